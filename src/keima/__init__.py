@@ -1,0 +1,12 @@
+"""Keima: AlphaGo as a pipeline. The public API is listed in docs/api.md.
+
+Conventions that hold everywhere:
+
+- A value or an outcome is for the side to move: +1 a win, 0 a draw, -1 a loss. An exception says
+  so in its name, as `black_score` does.
+- An action is `row * size + column`, counted from the top left corner. Pass is `size * size`.
+"""
+
+from keima.base.errors import KeimaError
+
+__all__ = ["KeimaError"]

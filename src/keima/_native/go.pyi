@@ -1,0 +1,74 @@
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+SOURCE_DIGEST: str
+PLANES: int
+
+class Game:
+    """A game of Go in progress, under area scoring and without suicide."""
+
+    def __init__(
+        self,
+        size: int = 19,
+        komi: float = 7.5,
+        *,
+        black: Sequence[int] = (),
+        white: Sequence[int] = (),
+        first: int = 1,
+        ko: Literal["simple", "positional", "situational"] = "positional",
+        max_moves: int | None = None,
+    ) -> None:
+        """`black` and `white` are setup stones. `max_moves` defaults to three for each point."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def komi(self) -> float: ...
+    @property
+    def pass_action(self) -> int: ...
+    @property
+    def to_move(self) -> int: ...
+    @property
+    def turn(self) -> int:
+        """The number of moves played, passes included."""
+
+    @property
+    def passes(self) -> int:
+        """The number of passes in a row, up to now."""
+
+    @property
+    def actions(self) -> list[int]: ...
+    @property
+    def is_over(self) -> bool:
+        """After two passes, or at `max_moves`. Play may still go on."""
+
+    def stones(self) -> NDArray[np.uint8]:
+        """[row, column]: EMPTY, BLACK or WHITE."""
+
+    def black_score(self) -> float:
+        """Black's area minus White's and komi, with every stone alive (Tromp-Taylor)."""
+
+    def outcome(self) -> float:
+        """+1, 0 or -1 for the side to move, if the game were scored now."""
+
+    def is_legal(self, action: int) -> bool: ...
+    def play(self, action: int, *, lenient: bool = False) -> None:
+        """Raise ValueError if the move is illegal. A lenient move may break superko."""
+
+    def after(self, actions: Sequence[int], *, lenient: bool = False) -> Game:
+        """A copy of the game with these moves played."""
+
+def replay(
+    size: int, actions: NDArray[np.uint16], spans: NDArray[np.int64], komis: NDArray[np.float32]
+) -> list[Game]: ...
+def encode(games: Sequence[Game], planes: int, symmetries: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """[game, row, column, plane]"""
+
+def legal_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
+    """[game, point]: the legal moves other than pass."""
+
+def sensible_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
+    """[game, point]: the legal moves that fill no eye of the mover's."""

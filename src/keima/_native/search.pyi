@@ -1,0 +1,35 @@
+import enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Channel(enum.Enum):
+    NETWORK = 0
+    ROLLOUT = 1
+
+class Rule(enum.Enum):
+    PUCT = 0
+    UCT = 1
+
+class Tree:
+    """See src/native/search/tree.hpp. Nodes are numbers, and the root is 0."""
+
+    def __init__(
+        self, rule: Rule, exploration: float, mixing: float, virtual_loss: int
+    ) -> None: ...
+    def select(self) -> tuple[int, list[int]]:
+        """A leaf, and the actions that lead to it."""
+
+    def expand(
+        self, node: int, actions: NDArray[np.int32], priors: NDArray[np.float32]
+    ) -> None: ...
+    def backup(self, node: int, value: float, channel: Channel) -> None: ...
+    def release(self, leaf: int) -> None: ...
+    def visits(self, node: int) -> int: ...
+    @property
+    def in_flight(self) -> int: ...
+    def root_value(self) -> float: ...
+    def root_moves(
+        self,
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:
+        """Actions, priors, visits and values. An unvisited move's value is NaN."""

@@ -1,0 +1,1 @@
+"""What every layer shares: the error type, settings, safe files, progress and processes."""

@@ -1,0 +1,68 @@
+"""Files that appear whole or not at all, and their digests."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from keima.base.errors import KeimaError
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
+    target = target.absolute()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    remove(draft)
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        remove(draft)
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
+    """The JSON file that describes a stored `what`, if this release can read its format."""
+    try:
+        manifest: dict[str, Any] = read_json(path)
+        found = int(manifest["format"])
+    except (OSError, ValueError, TypeError, KeyError):
+        raise KeimaError(
+            f"{path.parent} is not a {what}: it has no readable {path.name}."
+        ) from None
+    if found > version:
+        raise KeimaError(f"{path.parent} is a {what} of a newer format ({found}). Upgrade Keima.")
+    return manifest
+
+
+def digest(content: Any) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def path_digest(path: Path) -> str:
+    """A short digest of a file's bytes, or of the names and bytes of a folder's files."""
+    if path.is_dir():
+        return digest({child.name: path_digest(child) for child in path.iterdir()})
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,48 @@
+"""The base of all settings, and their three kinds.
+
+A *result* setting changes what a stage makes. An *extent* setting says how far a stage goes, so
+earlier work can be continued. A *resource* setting says what it runs on, and reruns nothing.
+"""
+
+import os
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """Frozen, and strict about unknown keys. A default is the paper's value unless it says not."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    def extent(self) -> set[str]:
+        """The names of the extent settings."""
+        return set()
+
+    def identity(self) -> dict[str, Any]:
+        """The result settings."""
+        return self.model_dump(mode="json", exclude=self.extent())
+
+
+class Resources(Settings):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` takes a GPU if there is one."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """`auto` takes bf16 where the hardware has it."""
+    cores: PositiveInt | None = None
+    """Threads for training, and processes for reading and playing games. null takes every core."""
+    loader_workers: NonNegativeInt = 0
+    """Processes that encode batches for each trainer. A GPU needs some; a CPU does not."""
+    checkpoint_seconds: PositiveFloat = 120
+    """The most training that a kill can lose."""
+
+    def core_count(self) -> int:
+        if self.cores:
+            return self.cores
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1

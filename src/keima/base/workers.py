@@ -1,0 +1,52 @@
+"""Work spread over processes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
+from multiprocessing.connection import Connection
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """Like `map`, reading only a little ahead. A single item or worker starts no process."""
+    items = iter(items)
+    head = list(islice(items, workers))
+    if len(head) < 2:
+        yield from map(function, chain(head, items))
+        return
+
+    context = multiprocessing.get_context("spawn")
+    lifeline, held_end = context.Pipe(duplex=False)
+    pending: deque[Future[Result]] = deque()
+    with ProcessPoolExecutor(len(head), context, _follow_parent, (lifeline,)) as pool:
+        try:
+            for item in chain(head, items):
+                pending.append(pool.submit(function, item))
+                if len(pending) > 4 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BaseException:
+            held_end.close()
+            raise
+
+
+def _follow_parent(lifeline: Connection) -> None:
+    """End this worker as soon as its parent gives up or is killed."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""Archives in, the game store, batches out."""

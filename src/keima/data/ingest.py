@@ -1,0 +1,195 @@
+"""Archives to a game store."""
+
+import csv
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from keima.base.errors import KeimaError
+from keima.base.files import remove
+from keima.base.progress import progress
+from keima.base.workers import map_in_order
+from keima.data.archives import Source, find_sources, sgf_files
+from keima.data.settings import IngestSettings
+from keima.data.store import GameStore, Split, StoredGame, StoreWriter
+from keima.go.record import Record
+from keima.go.sgf import Rejection, read_sgf
+
+_BYTES_PER_TASK = 1 << 19
+
+_File = tuple[Source, str, bytes]
+_Read = tuple[Source, str, Record | Rejection]
+
+
+def ingest(
+    paths: Sequence[Path], out: Path, settings: IngestSettings, workers: int = 1
+) -> dict[str, Any]:
+    """Write `games/` and `rejected.csv` into the folder `out`, and return the counts."""
+    sources = find_sources(paths)
+    sorter = _Sorter(out, settings, _test_sources(sources, settings))
+    for games in map_in_order(_read, _tasks(sources), workers):
+        for game in games:
+            sorter.add(*game)
+    return sorter.finish()
+
+
+def _tasks(sources: Sequence[Source]) -> Iterator[list[_File]]:
+    task: list[_File] = []
+    size = 0
+    with progress("reading games", sum(s.path.stat().st_size for s in sources)) as advance:
+        for source in sources:
+            for name, content in sgf_files(source, advance):
+                task.append((source, name, content))
+                size += len(content)
+                if size >= _BYTES_PER_TASK:
+                    yield task
+                    task, size = [], 0
+    yield task
+
+
+def _read(task: list[_File]) -> list[_Read]:
+    read: list[_Read] = []
+    for source, name, content in task:
+        games = list(read_sgf(content))
+        for number, game in enumerate(games, 1):
+            read.append((source, f"{name}#{number}" if len(games) > 1 else name, game))
+    return read
+
+
+def _test_sources(sources: Sequence[Source], settings: IngestSettings) -> set[Source]:
+    chosen = set()
+    for pattern in settings.test_archives:
+        matches = {
+            source
+            for source in sources
+            if fnmatchcase(source.name, pattern)
+            or fnmatchcase(PurePosixPath(source.name).name, pattern)
+        }
+        if not matches:
+            raise KeimaError(
+                f"No archive matches the test split {pattern!r}. "
+                "Add that archive, or change ingest.test_archives ([] holds out a random share)."
+            )
+        chosen |= matches
+    return chosen
+
+
+class _Sorter:
+    """Sends each game to a split or to the rejections.
+
+    The commonest board size is known only at the end, so until then each size has its own store.
+    """
+
+    def __init__(self, out: Path, settings: IngestSettings, test_sources: set[Source]) -> None:
+        self._out, self._settings, self._test_sources = out, settings, test_sources
+        self._stores: dict[int, StoreWriter] = {}
+        self._splits: dict[int, Counter[str]] = defaultdict(Counter)
+        self._stones: Counter[int] = Counter()
+        self._seen: dict[bytes, str] = {}
+        self._rejected: list[tuple[str, Rejection]] = []
+
+    def add(self, source: Source, name: str, game: Record | Rejection) -> None:
+        if isinstance(game, Rejection):
+            self._rejected.append((name, game))
+            return
+        stones = len(game.actions) - game.actions.count(game.size**2)
+        key = _identity(game)
+        if self._settings.size not in (None, game.size):
+            self._reject_size(name, game.size)
+        elif not stones:
+            self._rejected.append((name, Rejection("no stone played")))
+        elif key in self._seen:
+            self._rejected.append((name, Rejection("repeat", f"of {self._seen[key]}")))
+        else:
+            self._seen[key] = name
+            if game.size not in self._stores:
+                self._stores[game.size] = StoreWriter(self._out / f"games-{game.size}", game.size)
+            split = self._split(source, game, key)
+            self._stores[game.size].add(StoredGame(game, name, split))
+            self._splits[game.size][split] += 1
+            self._stones[game.size] += stones
+
+    def finish(self) -> dict[str, Any]:
+        if not self._stores:
+            raise KeimaError(self._why_none())
+        size = max(self._stores, key=lambda size: (self._stores[size].games, size))
+        for other, store in self._stores.items():
+            store.close()
+            if other != size:
+                for game in GameStore(store.folder):
+                    self._reject_size(game.source, other)
+                remove(store.folder)
+        kept, splits = self._stores[size], self._splits[size]
+        if self._settings.test_from and not splits["test"]:
+            raise KeimaError(
+                f"No game is dated {self._settings.test_from} or later. Choose an earlier date."
+            )
+        kept.folder.rename(self._out / "games")
+        self._write_rejections()
+        return {
+            "size": size,
+            "games_read": kept.games + len(self._rejected),
+            "games_kept": kept.games,
+            "positions": self._stones[size],
+            "games": {split: splits[split] for split in ("train", "validation", "test")},
+            "rejected": dict(Counter(why.reason for _, why in self._rejected).most_common()),
+        }
+
+    def _split(self, source: Source, game: Record, key: bytes) -> Split:
+        """By a hash of its moves, so that a game stays on its side when more games are added."""
+        settings = self._settings
+        if source in self._test_sources:
+            return "test"
+        if settings.test_from and _first_day(game.date) >= settings.test_from.isoformat():
+            return "test"
+        shares: dict[Split, float] = {"validation": settings.validation_share}
+        if not (settings.test_archives or settings.test_from):
+            shares["test"] = settings.test_share
+        for split in ("train", *shares):
+            if not self._splits[game.size][split]:
+                return split  # so that even three games fill every split
+        draw = int.from_bytes(key[:4]) / 2**32
+        if draw < shares["validation"]:
+            return "validation"
+        return "test" if 1 - draw <= shares.get("test", 0) else "train"
+
+    def _reject_size(self, name: str, size: int) -> None:
+        self._rejected.append((name, Rejection("other board size", f"{size}x{size}")))
+
+    def _why_none(self) -> str:
+        if not self._rejected:
+            return "No usable game: the archives hold no .sgf file."
+        counts = Counter(why.reason for _, why in self._rejected).most_common()
+        causes = ", ".join(f"{reason} ({count})" for reason, count in counts)
+        name, why = self._rejected[0]
+        wanted = self._settings.size
+        return f"No usable {f'{wanted}x{wanted} ' if wanted else ''}game: {causes}. " + (
+            f"The first is {name!r}: {why.detail or why.reason}."
+        )
+
+    def _write_rejections(self) -> None:
+        with (self._out / "rejected.csv").open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(["file", "reason", "detail"])
+            for name, why in self._rejected:
+                # A spreadsheet would run a name that starts like a formula.
+                table.writerow([re.sub(r"^(?=[=+@\t\r-])", "./", name), why.reason, why.detail])
+
+
+def _identity(game: Record) -> bytes:
+    """Equal for games with the same setup stones and moves."""
+    header = (game.size, game.first, len(game.black_setup), len(game.white_setup))
+    content = np.array(header + game.black_setup + game.white_setup + game.actions, "<u2")
+    return hashlib.blake2b(content.tobytes(), digest_size=16).digest()
+
+
+def _first_day(date: str) -> str:
+    """An SGF date as YYYY-MM-DD, or "" if it has none."""
+    parts = re.search(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", date)
+    return f"{parts[1]}-{parts[2] or 1:0>2}-{parts[3] or 1:0>2}" if parts else ""

@@ -1,0 +1,132 @@
+"""The game store: a folder of Parquet parts, one game a row. docs/formats.md has the columns."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from keima.base.errors import KeimaError
+from keima.base.files import read_manifest, write_json
+from keima.go.record import Record
+
+FORMAT = 1
+MANIFEST = "_store.json"  # Parquet readers skip names that start with an underscore
+_GAMES_PER_PART = 10_000
+
+Split = Literal["train", "validation", "test"]
+
+_ACTIONS = pa.list_(pa.uint16())
+_SCHEMA = pa.schema(
+    {
+        "source": pa.string(),
+        "split": pa.string(),
+        "size": pa.uint8(),
+        "komi": pa.float64(),
+        "black_setup": _ACTIONS,
+        "white_setup": _ACTIONS,
+        "first": pa.uint8(),
+        "actions": _ACTIONS,
+        "train_on": _ACTIONS,
+        "black_outcome": pa.int8(),
+        **dict.fromkeys(
+            ("result", "black", "white", "black_rank", "white_rank", "date"), pa.string()
+        ),
+    }
+)
+_RECORD_FIELDS = [field.name for field in fields(Record)]
+
+
+@dataclass(frozen=True, slots=True)
+class StoredGame:
+    record: Record
+    source: str
+    split: Split
+    train_on: tuple[int, ...] | None = None
+    """The positions to learn from, by moves played. None means those where a stone was played."""
+
+
+def write_part(path: Path, games: Sequence[StoredGame]) -> None:
+    columns = {
+        name: [getattr(game.record if hasattr(Record, name) else game, name) for game in games]
+        for name in _SCHEMA.names
+    }
+    pq.write_table(pa.table(columns, _SCHEMA), path, compression="zstd")
+
+
+def read_part(path: Path) -> Iterator[StoredGame]:
+    for row in _read_table(path, _SCHEMA.names).to_pylist():
+        row = {key: tuple(cell) if isinstance(cell, list) else cell for key, cell in row.items()}
+        record = Record(**{name: row[name] for name in _RECORD_FIELDS})
+        yield StoredGame(record, row["source"], row["split"], row["train_on"])
+
+
+def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
+    try:
+        return pq.ParquetFile(path).read(columns=columns)
+    except (pa.ArrowException, OSError):
+        raise KeimaError(f"{path} is missing or damaged. Make the game store again.") from None
+
+
+class StoreWriter:
+    """Fills a new folder, which is a store once `close` has run."""
+
+    def __init__(self, folder: Path, size: int) -> None:
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self.games = 0
+        self._size = size
+        self._parts: list[str] = []
+        self._waiting: list[StoredGame] = []
+
+    def add(self, game: StoredGame) -> None:
+        self._waiting.append(game)
+        self.games += 1
+        if len(self._waiting) == _GAMES_PER_PART:
+            self._flush()
+
+    def add_part(self, part: Path) -> None:
+        """Copy in a file that `write_part` made."""
+        self._flush()
+        self.games += pq.read_metadata(part).num_rows
+        shutil.copyfile(part, self._next_part())
+
+    def close(self) -> None:
+        self._flush()
+        manifest = {"format": FORMAT, "size": self._size, "games": self.games, "parts": self._parts}
+        write_json(self.folder / MANIFEST, manifest)
+
+    def _flush(self) -> None:
+        if self._waiting:
+            write_part(self._next_part(), self._waiting)
+            self._waiting = []
+
+    def _next_part(self) -> Path:
+        self._parts.append(f"part-{len(self._parts):05}.parquet")
+        return self.folder / self._parts[-1]
+
+
+class GameStore:
+    """A store, opened for reading. Iterating gives its games in order."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        manifest = read_manifest(self.folder / MANIFEST, "game store", FORMAT)
+        self.size: int = manifest["size"]
+        self._games: int = manifest["games"]
+        self._parts = [self.folder / name for name in manifest["parts"]]
+
+    def __len__(self) -> int:
+        return self._games
+
+    def __iter__(self) -> Iterator[StoredGame]:
+        for part in self._parts:
+            yield from read_part(part)
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Some columns of each part in turn."""
+        for part in self._parts:
+            yield _read_table(part, columns)

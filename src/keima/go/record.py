@@ -1,0 +1,52 @@
+"""A game as it is stored."""
+
+import re
+from dataclasses import dataclass
+
+from keima.go import BLACK, Game
+
+_WIN = re.compile(r"([BW])\+(?![TF])", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """The colours alternate from `first`; `actions` has a pass wherever a player moved twice."""
+
+    size: int
+    komi: float
+    actions: tuple[int, ...]
+    black_setup: tuple[int, ...] = ()
+    white_setup: tuple[int, ...] = ()
+    first: int = BLACK
+    result: str = ""  # as SGF writes it
+    black: str = ""
+    white: str = ""
+    black_rank: str = ""
+    white_rank: str = ""
+    date: str = ""
+
+    @classmethod
+    def of(cls, game: Game, black: str, white: str) -> "Record":
+        """The record of a game that began on an empty board, scored as it stands."""
+        score = game.black_score()
+        result = "0" if score == 0 else f"{'B' if score > 0 else 'W'}+{abs(score):g}"
+        return cls(
+            game.size, game.komi, tuple(game.actions), result=result, black=black, white=white
+        )
+
+    @property
+    def black_outcome(self) -> int | None:
+        """None if the result is unknown, or came by time or forfeit and not from the board."""
+        if win := _WIN.match(self.result):
+            return 1 if win[1].upper() == "B" else -1
+        return 0 if self.result.lower() in ("0", "draw", "jigo") else None
+
+    def replay(self, moves: int | None = None) -> Game:
+        """The game after its first `moves` moves, or all. Raise ValueError for an illegal one.
+
+        Superko is not enforced, since games under Japanese rules may repeat a position.
+        """
+        start = Game(
+            self.size, self.komi, black=self.black_setup, white=self.white_setup, first=self.first
+        )
+        return start.after(self.actions[:moves], lenient=True)

@@ -1,0 +1,34 @@
+"""The eight symmetries of the board. 0 is the identity."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+SYMMETRIES = 8
+
+
+@cache
+def action_images(size: int) -> NDArray[np.int64]:
+    """[symmetry, action]: where each action goes. Pass stays pass.
+
+    Bit 0 flips the rows, bit 1 flips the columns, and then bit 2 transposes, as in the core.
+    """
+    images = np.full((SYMMETRIES, size * size + 1), size * size)
+    for symmetry in range(SYMMETRIES):
+        row, column = np.divmod(np.arange(size * size), size)
+        if symmetry & 1:
+            row = size - 1 - row
+        if symmetry & 2:
+            column = size - 1 - column
+        if symmetry & 4:
+            row, column = column, row
+        images[symmetry, :-1] = row * size + column
+    images.flags.writeable = False
+    return images
+
+
+def canonical(actions: Sequence[int], size: int) -> tuple[int, ...]:
+    """One form for all eight images of a sequence of moves."""
+    return min(tuple(image) for image in action_images(size)[:, list(actions)].tolist())

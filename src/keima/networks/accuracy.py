@@ -1,0 +1,70 @@
+"""How well a model predicts the moves and outcomes of games.
+
+Each function gives one number for each position, so that ranks can pool theirs exactly.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.data.positions import Sample
+from keima.go import BLACK, Game, legal_moves
+
+Predictor = Callable[[Sequence[Game]], NDArray[np.float32]]
+"""Games to [game, point] logits, or to [game] values."""
+
+Scores = dict[str, NDArray[np.float64]]
+
+_MIDDLE_GAME = (0.25, 0.6)  # moves played, as shares of the board's points
+
+
+def move_scores(policy: Predictor, samples: Iterable[Sample]) -> Scores:
+    """`top1` and `top5`: is the move played among the policy's best legal moves?"""
+    ranks = [np.empty(0)]
+    for sample in samples:
+        rows = np.arange(len(sample.moves))
+        allowed = legal_moves(sample.games)
+        allowed[rows, sample.moves] = True  # the game's own rules may have allowed a repetition
+        logits = np.where(allowed, policy(sample.games), -np.inf)
+        played = logits[rows, sample.moves][:, None]
+        # Of equal logits the first is the better, as for argmax: a tie is no free hit.
+        earlier = np.arange(logits.shape[1]) < sample.moves[:, None]
+        ahead = ((logits > played) | ((logits == played) & earlier)).sum(axis=1)
+        ranks.append(np.where(np.isfinite(played[:, 0]), ahead, np.inf))
+    rank = np.concatenate(ranks)
+    return {"top1": (rank < 1).astype(float), "top5": (rank < 5).astype(float)}
+
+
+def value_scores(value: Predictor, samples: Iterable[Sample]) -> Scores:
+    """`mse` is (outcome - value)², from 0 to 4. The rest describe the positions."""
+    rows = [np.empty((4, 0))]
+    for sample in samples:
+        errors = (sample.outcomes - value(sample.games)) ** 2
+        black_to_move = [game.to_move == BLACK for game in sample.games]
+        filled = [game.turn / game.size**2 for game in sample.games]
+        rows.append(np.array([errors, sample.outcomes, black_to_move, filled], float))
+    names = ("mse", "outcome", "black_to_move", "filled")
+    return dict(zip(names, np.concatenate(rows, axis=1), strict=True))
+
+
+def summarise_moves(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
+    return {name: float(hits.mean()) for name, hits in scores.items()}
+
+
+def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
+    """The error overall and in the middle game, each beside that of the best constant.
+
+    The constant is fitted to these very positions, and for each colour, so that knowing who wins
+    more often is not mistaken for judgement.
+    """
+    low, high = _MIDDLE_GAME
+    middle = (scores["filled"] >= low) & (scores["filled"] <= high)
+    summary = {}
+    for prefix, chosen in (("", np.ones_like(middle)), ("midgame_", middle)):
+        if chosen.any():
+            sides = [scores["outcome"][chosen & (scores["black_to_move"] == b)] for b in (0, 1)]
+            spread = sum(side.var() * len(side) for side in sides if len(side))
+            summary[f"{prefix}mse"] = float(scores["mse"][chosen].mean())
+            summary[f"{prefix}constant_mse"] = float(spread / chosen.sum())
+    return summary

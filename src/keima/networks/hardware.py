@@ -1,0 +1,38 @@
+"""The device and number format to compute in."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from keima.base.errors import KeimaError
+from keima.base.settings import Resources
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, resources: Resources) -> Self:
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+        kind: str = resources.device
+        if kind == "auto":
+            kind = next(name for name, found in present.items() if found)
+        elif not present[kind]:
+            raise KeimaError(f"torch finds no {kind} device. Set resources.device to auto.")
+        bf16 = _has_bf16(kind) if resources.precision == "auto" else resources.precision == "bf16"
+        return cls(torch.device(kind), torch.bfloat16 if bf16 else torch.float32)
+
+    def planes(self, encoded: Tensor) -> Tensor:
+        """Planes cross to the device as bytes, and keep their channels-last layout."""
+        return encoded.to(self.device, non_blocking=True).to(self.dtype)
+
+
+def _has_bf16(kind: str) -> bool:
+    """Emulated bf16 is slower than fp32."""
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return kind == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

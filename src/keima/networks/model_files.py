@@ -1,0 +1,74 @@
+"""A model on disk: `model.safetensors` and `model.json`. Loading one never unpickles."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors import SafetensorError
+
+from keima.base.errors import KeimaError
+from keima.base.files import read_manifest, write_json
+from keima.base.settings import Settings
+from keima.networks.settings import Architecture, ValueHead
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+
+
+class Description(Settings):
+    format: int = FORMAT
+    kind: Literal["policy", "value", "rollout"]
+    size: Annotated[int, Field(ge=5, le=19)]
+    komi: float | None = None
+    """What it played under, for a model that learnt from outcomes."""
+    architecture: Architecture | None = None
+    head: ValueHead | None = None
+    data: str = ""
+    """A digest of what it was trained on."""
+
+
+def write_model(
+    folder: Path, description: Description, weights: Mapping[str, NDArray[Any]]
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
+    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
+    write_json(folder / DESCRIPTION, description.model_dump(mode="json"))
+
+
+def describe(folder: Path) -> Description:
+    if not folder.exists():
+        raise KeimaError(f"{folder} does not exist. Name a model folder, such as out/sl-policy.")
+    with refuse_damaged(folder):
+        return Description(**read_manifest(folder / DESCRIPTION, "model", FORMAT))
+
+
+def read_model(
+    folder: Path, kind: str, size: int | None
+) -> tuple[Description, dict[str, NDArray[Any]]]:
+    """Refuse a model of another kind or, if `size` is given, for another board."""
+    description = describe(folder)
+    if description.kind != kind:
+        raise KeimaError(f"{folder} holds a {description.kind} model. Name a {kind} model.")
+    if size not in (None, description.size):
+        own = description.size
+        raise KeimaError(
+            f"{folder} is a model for {own}x{own}, but the games are {size}x{size}. "
+            "Use a model and games of one size."
+        )
+    with refuse_damaged(folder):
+        return description, safetensors.numpy.load_file(folder / WEIGHTS)
+
+
+@contextmanager
+def refuse_damaged(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, OSError, ValueError, TypeError, KeyError, RuntimeError) as fault:
+        raise KeimaError(f"The model in {folder} is damaged. Restore or retrain it.") from fault

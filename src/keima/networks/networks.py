@@ -1,0 +1,94 @@
+"""The policy and value networks: a trunk and a head."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from keima.go.planes import VALUE_PLANES
+from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
+from keima.networks.settings import Architecture, ValueHead
+from keima.networks.trunks import TRUNKS
+
+
+class Network(nn.Module):
+    """Takes [batch, planes, size, size]."""
+
+    def __init__(self, description: Description) -> None:
+        super().__init__()
+        assert description.architecture is not None
+        self.description = description
+        self.architecture: Architecture = description.architecture
+        self.trunk = TRUNKS[self.architecture.trunk](self.architecture)
+
+    def save(self, folder: Path) -> None:
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+        write_model(folder, self.description, weights)
+
+    @classmethod
+    def _load(cls, folder: Path, kind: str, size: int | None) -> Self:
+        description, weights = read_model(folder, kind, size)
+        with refuse_damaged(folder):
+            network = cls(description)
+            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return network
+
+
+class PolicyNetwork(Network):
+    """Gives [batch, point] logits. As in the paper, it has no pass."""
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        self.head = nn.Conv2d(self.architecture.width, 1, 1, bias=False)
+        self.point_bias = nn.Parameter(torch.zeros(description.size**2))
+
+    @classmethod
+    def load(cls, folder: Path, size: int | None = None) -> Self:
+        return cls._load(folder, "policy", size)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.trunk(planes))
+        return logits.flatten(1).float() + self.point_bias
+
+
+class ValueNetwork(Network):
+    """Gives [batch] values from -1 to 1."""
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        width, hidden = self.architecture.width, 256
+        if description.head == "pooled":
+            features = [nn.Conv2d(width, width, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(1)]
+        else:
+            features, width = [nn.Conv2d(width, 1, 1)], description.size**2
+        self.head = nn.Sequential(
+            *features, nn.Flatten(), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+        )
+
+    @classmethod
+    def load(cls, folder: Path, size: int | None = None) -> Self:
+        return cls._load(folder, "value", size)
+
+    @classmethod
+    def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float, data: str) -> Self:
+        """A new network with the policy's trunk shape, which reads all 49 planes."""
+        architecture = policy.architecture.model_copy(update={"planes": VALUE_PLANES})
+        size = policy.description.size
+        return cls(
+            Description(
+                kind="value", size=size, komi=komi, architecture=architecture, head=head, data=data
+            )
+        )
+
+    def copy_trunk(self, policy: PolicyNetwork) -> None:
+        """Take the policy's trunk weights. Planes that it does not read start with no effect."""
+        weights = policy.trunk.state_dict()
+        first = next(name for name, tensor in weights.items() if tensor.ndim == 4)
+        extra = self.architecture.planes - policy.architecture.planes
+        weights[first] = nn.functional.pad(weights[first], (0, 0, 0, 0, 0, extra))
+        self.trunk.load_state_dict(weights)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        values: Tensor = self.head(self.trunk(planes))
+        return values.squeeze(1).float().tanh()

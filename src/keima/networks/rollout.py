@@ -1,0 +1,84 @@
+"""The rollout policy and the tree policy: linear softmaxes over mined patterns. No torch here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima._native import rollout as native
+from keima.data.positions import Sample
+from keima.go import Game
+from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
+
+PATTERN_KINDS = ("square", "response", "nakade", "diamond")  # in the core's order
+
+
+class Patterns:
+    """The patterns that have a weight of their own, as keys of each kind."""
+
+    def __init__(self, keys: Mapping[str, NDArray[np.uint64]]) -> None:
+        self.keys = {kind: keys[kind] for kind in PATTERN_KINDS}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Patterns, (self.keys,)
+
+    @classmethod
+    def mine(cls, samples: Iterable[Sample], most: Mapping[str, int], least_count: int) -> Self:
+        """The `most[kind]` patterns that were played most often, at least `least_count` times."""
+        played = np.concatenate([native.played_patterns(s.games, s.moves) for s in samples])
+        keys = {}
+        for kind, column in zip(PATTERN_KINDS, played.T, strict=True):
+            unique, counts = np.unique(column[column != native.NO_PATTERN], return_counts=True)
+            commonest = np.argsort(-counts, kind="stable")[: most[kind]]
+            keys[kind] = unique[commonest[counts[commonest] >= least_count]]
+        return cls(keys)
+
+    @cached_property
+    def features(self) -> native.FeatureSet:
+        return native.FeatureSet(list(self.keys.values()))
+
+
+class RolloutPolicy:
+    def __init__(
+        self,
+        patterns: Patterns,
+        rollout_weights: NDArray[np.float32],
+        tree_weights: NDArray[np.float32],
+    ) -> None:
+        self._arrays: dict[str, NDArray[Any]] = {
+            "rollout": rollout_weights,
+            "tree": tree_weights,
+            **patterns.keys,
+        }
+        self.native = native.LinearPolicy(patterns.features, rollout_weights, tree_weights)
+
+    @classmethod
+    def uniform(cls) -> Self:
+        """Plays every sensible move equally often."""
+        patterns = Patterns(dict.fromkeys(PATTERN_KINDS, np.empty(0, np.uint64)))
+        zeros = np.zeros(len(patterns.features), np.float32)
+        return cls(patterns, zeros, zeros)
+
+    @classmethod
+    def load(cls, folder: Path, size: int | None = None) -> Self:
+        _, arrays = read_model(folder, "rollout", size)
+        with refuse_damaged(folder):
+            return cls(Patterns(arrays), arrays["rollout"], arrays["tree"])
+
+    def save(self, folder: Path, size: int, data: str) -> None:
+        write_model(folder, Description(kind="rollout", size=size, data=data), self._arrays)
+
+    def logits(self, games: Sequence[Game]) -> NDArray[np.float32]:
+        """[game, point] for the rollout policy; -inf where a move is not sensible."""
+        return self.native.logits(games, tree=False)
+
+    def tree_logits(self, games: Sequence[Game]) -> NDArray[np.float32]:
+        """Likewise for the tree policy."""
+        return self.native.logits(games, tree=True)
+
+    def outcomes(self, games: Sequence[Game], seeds: NDArray[np.uint64]) -> NDArray[np.float32]:
+        """Play each game out once."""
+        return self.native.rollouts(games, seeds)[0]

@@ -1,0 +1,1 @@
+"""Players: one interface over random play, policies and search."""

@@ -1,0 +1,58 @@
+"""Players that do not search."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.go import Game, sensible_moves
+from keima.networks.accuracy import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyPlayer:
+    """Samples a policy's sensible moves; at temperature 0 it plays the top move.
+
+    It passes when no sensible move is left, or when that ends the game with a win. So games go on
+    until the dead stones are captured.
+    """
+
+    policy: Predictor
+    temperature: float = 1.0
+
+    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+        allowed = sensible_moves(games)
+        logits = np.where(allowed, self.policy(games), np.float32(-1e30))
+        if self.temperature:
+            odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+            actions = _sample(odds, rngs)
+        else:
+            actions = logits.argmax(axis=1)
+        wins_by_passing = np.array([game.passes == 1 and game.outcome() > 0 for game in games])
+        return _or_pass(actions, allowed.any(axis=1) & ~wins_by_passing, games)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomPlayer:
+    """Uniform over `moves`, and passes only when there is none."""
+
+    moves: Callable[[Sequence[Game]], NDArray[np.bool_]] = sensible_moves
+
+    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+        allowed = self.moves(games)
+        return _or_pass(_sample(allowed.astype(np.float32), rngs), allowed.any(axis=1), games)
+
+
+def _sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> NDArray[np.intp]:
+    sums = odds.cumsum(axis=1, dtype=np.float64)
+    draws = np.array([rng.random() for rng in rngs]) * sums[:, -1]
+    chosen: NDArray[np.intp] = (sums > draws[:, None]).argmax(axis=1)
+    return chosen
+
+
+def _or_pass(
+    actions: NDArray[np.intp], plays: NDArray[np.bool_], games: Sequence[Game]
+) -> list[int]:
+    chosen: list[int] = np.where(plays, actions, games[0].pass_action).tolist()
+    return chosen

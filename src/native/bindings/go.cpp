@@ -1,0 +1,145 @@
+// keima._native.go
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/batch.hpp"
+#include "go/planes.hpp"
+
+using namespace keima;
+using namespace nb::literals;
+
+namespace {
+
+Color to_color(int color) {
+    if (color != kBlack && color != kWhite)
+        throw std::invalid_argument("a colour must be BLACK or WHITE");
+    return Color(color);
+}
+
+KoRule to_ko_rule(const std::string& name) {
+    if (name == "simple") return KoRule::kSimple;
+    if (name == "positional") return KoRule::kPositional;
+    if (name == "situational") return KoRule::kSituational;
+    throw std::invalid_argument("the ko rule must be simple, positional or situational");
+}
+
+void construct(Game* game, int size, double komi, const std::vector<uint16_t>& black,
+               const std::vector<uint16_t>& white, int first, const std::string& ko,
+               std::optional<int> max_moves) {
+    Position start(size, black, white, to_color(first));
+    new (game) Game(start, komi, to_ko_rule(ko), max_moves.value_or(3 * size * size));
+}
+
+void play(Game& game, int action, bool lenient) {
+    try {
+        game.play(action, lenient);
+    } catch (const std::invalid_argument& cause) {
+        throw std::invalid_argument("move " + std::to_string(game.position().turn + 1) +
+                                    " is illegal: " + cause.what());
+    }
+}
+
+Game after(const Game& game, const std::vector<int>& actions, bool lenient) {
+    Game next = game;
+    for (int action : actions) play(next, action, lenient);
+    return next;
+}
+
+Output<uint8_t> stones(const Game& game) {
+    auto array = allocate<uint8_t>({size_t(game.size()), size_t(game.size())});
+    uint8_t* out = array.data();
+    const Board& board = game.position().board;
+    board.for_each_point([&](Point point) { *out++ = board[point]; });
+    return array;
+}
+
+// Row i of `spans` locates game i in `actions`, where its Black stones, White stones and moves lie
+// end to end: (start, Black stones, White stones, moves to play, first colour).
+std::vector<Game> replay(int size, const Input<uint16_t>& actions,
+                         nb::ndarray<const int64_t, nb::shape<-1, 5>, nb::device::cpu> spans,
+                         const Input<float>& komis) {
+    if (komis.size() != spans.shape(0)) throw std::invalid_argument("each game needs a komi");
+    nb::gil_scoped_release unlocked;
+    std::vector<Game> games;
+    games.reserve(spans.shape(0));
+    for (size_t i = 0; i < spans.shape(0); ++i) {
+        auto rest = view(actions);
+        auto take = [&](int column) {
+            auto count = size_t(spans(i, column));
+            if (count > rest.size()) throw std::invalid_argument("a game lies outside the actions");
+            return std::exchange(rest, rest.subspan(count)).first(count);
+        };
+        take(0);
+        auto black = take(1), white = take(2), moves = take(3);
+        Position start(size, black, white, to_color(int(spans(i, 4))));
+        games.emplace_back(start, komis(i), KoRule::kPositional, 3 * size * size);
+        for (int action : moves) play(games.back(), action, true);
+    }
+    return games;
+}
+
+Output<uint8_t> encode_batch(const nb::sequence& sequence, int planes,
+                             const Input<uint8_t>& symmetry_array) {
+    Batch games(sequence);
+    auto symmetries = games.one_each(symmetry_array);
+    if (planes < 1 || planes > kPlanes) throw std::invalid_argument("planes must be from 1 to 49");
+    for (int symmetry : symmetries)
+        if (symmetry >= kSymmetries) throw std::invalid_argument("a symmetry must be from 0 to 7");
+    auto array = allocate<uint8_t>({games.size(), games.side(), games.side(), size_t(planes)});
+    nb::gil_scoped_release unlocked;
+    LadderReader ladders;
+    for (size_t i = 0; i < games.size(); ++i)
+        encode(games[i].position(), symmetries[i], planes, ladders,
+               array.data() + i * games.area() * planes);
+    return array;
+}
+
+template <bool (Game::*allows)(Point) const>
+Output<bool> move_masks(const nb::sequence& sequence) {
+    Batch games(sequence);
+    auto array = allocate<bool>({games.size(), games.area()});
+    nb::gil_scoped_release unlocked;
+    bool* out = array.data();
+    for (size_t i = 0; i < games.size(); ++i)
+        games[i].position().board.for_each_point(
+            [&](Point point) { *out++ = (games[i].*allows)(point); });
+    return array;
+}
+
+}  // namespace
+
+NB_MODULE(go, m) {
+    m.attr("SOURCE_DIGEST") = KEIMA_SOURCE_DIGEST;
+    m.attr("PLANES") = int(kPlanes);
+
+    nb::class_<Game>(m, "Game")
+        .def("__init__", construct, "size"_a = 19, "komi"_a = 7.5, nb::kw_only(),
+             "black"_a = nb::tuple(), "white"_a = nb::tuple(), "first"_a = int(kBlack),
+             "ko"_a = "positional", "max_moves"_a = nb::none())
+        .def_prop_ro("size", &Game::size)
+        .def_prop_ro("komi", &Game::komi)
+        .def_prop_ro("pass_action", [](const Game& game) { return game.size() * game.size(); })
+        .def_prop_ro("to_move", [](const Game& game) { return int(game.position().to_move); })
+        .def_prop_ro("turn", [](const Game& game) { return game.position().turn; })
+        .def_prop_ro("passes", [](const Game& game) { return game.position().passes; })
+        .def_prop_ro("actions", &Game::actions)
+        .def_prop_ro("is_over", &Game::is_over)
+        .def("stones", stones)
+        .def("black_score", &Game::black_score)
+        .def("outcome", &Game::outcome)
+        .def(
+            "is_legal",
+            [](const Game& game, int action) {
+                return action >= 0 && action <= game.size() * game.size() &&
+                       game.is_legal(to_point(action, game.size()));
+            },
+            "action"_a)
+        .def("play", play, "action"_a, nb::kw_only(), "lenient"_a = false)
+        .def("after", after, "actions"_a, nb::kw_only(), "lenient"_a = false);
+
+    m.def("replay", replay, "size"_a, "actions"_a, "spans"_a, "komis"_a);
+    m.def("encode", encode_batch, "games"_a, "planes"_a, "symmetries"_a);
+    m.def("legal_moves", move_masks<&Game::is_legal>, "games"_a);
+    m.def("sensible_moves", move_masks<&Game::is_sensible>, "games"_a);
+}

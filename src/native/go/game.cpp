@@ -1,0 +1,43 @@
+#include "go/game.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace keima {
+
+Game::Game(const Position& start, double komi, KoRule ko_rule, int max_moves)
+    : position_(start), komi_(komi), ko_rule_(ko_rule), max_moves_(max_moves) {
+    if (!std::isfinite(komi)) throw std::invalid_argument("komi must be a finite number");
+    remember();
+}
+
+void Game::play(int action, bool lenient) {
+    if (!lenient && action >= 0 && action < size() * size()) {
+        Point point = to_point(action, size());
+        if (position_.board.is_legal(point, position_.to_move) && repeats(point))
+            throw std::invalid_argument("it repeats an earlier position");
+    }
+    position_.play_checked(action);
+    actions_.push_back(uint16_t(action));
+    remember();
+}
+
+uint64_t Game::key(uint64_t hash, Color to_move) const {
+    return ko_rule_ == KoRule::kSituational && to_move == kWhite ? ~hash : hash;
+}
+
+bool Game::repeats(Point point) const {
+    if (ko_rule_ == KoRule::kSimple) return false;
+    Color color = position_.to_move;
+    uint64_t after = key(position_.board.hash_after(point, color), opponent(color));
+    return filter_[after % kFilterBits] &&
+           std::find(history_.begin(), history_.end(), after) != history_.end();
+}
+
+void Game::remember() {
+    history_.push_back(key(position_.board.hash(), position_.to_move));
+    filter_.set(history_.back() % kFilterBits);
+}
+
+}  // namespace keima

@@ -1,0 +1,37 @@
+// Ladder reading.
+//
+// The attacker tries each atari. The defender extends, or captures a neighbouring chain that is in
+// atari. Three liberties are an escape, and so is a chase that needs the attacker to win a ko.
+#pragma once
+
+#include <deque>
+
+#include "go/board.hpp"
+
+namespace keima {
+
+// The moves worth trying for a chain in atari: its liberty, then the captures next to it.
+PointList<kMaxArea> rescue_moves(const Board& board, Point prey);
+
+class LadderReader {
+public:
+    // Does the atari at `move`, one of the two liberties of `prey`, win the chain?
+    bool captures(const Board& board, Point prey, Point move);
+
+    // Does `move`, one of its rescue_moves, save `prey`?
+    bool escapes(const Board& board, Point prey, Point move);
+
+private:
+    // Reading that runs longer than this counts as an escape. It bounds cycles of captures.
+    static constexpr int kMaxDepth = 400;
+    static constexpr int kMaxBoards = 20'000;
+
+    bool attack(const Board& board, Point prey, Point move, int depth);
+    bool defend(const Board& board, Point prey, Point move, int depth);
+    const Board& after(const Board& board, Point move, Color color, int depth);
+
+    std::deque<Board> line_;  // one board for each depth: too large for a thread's stack
+    int boards_ = 0;
+};
+
+}  // namespace keima

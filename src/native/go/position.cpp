@@ -1,0 +1,47 @@
+#include "go/position.hpp"
+
+#include <stdexcept>
+
+namespace keima {
+namespace {
+
+int checked_size(int size) {
+    if (size < kMinSize || size > kMaxSize)
+        throw std::invalid_argument("the board size must be from 5 to 19");
+    return size;
+}
+
+void set_up(Board& board, std::span<const uint16_t> stones, Color color) {
+    for (int action : stones) {
+        if (action >= board.size() * board.size())
+            throw std::invalid_argument("a setup stone is off the board");
+        Point point = to_point(action, board.size());
+        if (board[point] != kEmpty) throw std::invalid_argument("two setup stones share a point");
+        if (board.is_suicide(point, color) || board.effect(point, color).captured)
+            throw std::invalid_argument("a setup stone has no liberty");
+        board.play(point, color);
+    }
+}
+
+}  // namespace
+
+Position::Position(int size, std::span<const uint16_t> black, std::span<const uint16_t> white,
+                   Color first)
+    : board(checked_size(size)), to_move(first) {
+    set_up(board, black, kBlack);
+    set_up(board, white, kWhite);
+}
+
+void Position::play_checked(int action) {
+    int size = board.size();
+    if (action < 0 || action > size * size) throw std::invalid_argument("it is off the board");
+    Point point = to_point(action, size);
+    if (point != kPass) {
+        if (board[point] != kEmpty) throw std::invalid_argument("the point is occupied");
+        if (point == board.ko(to_move)) throw std::invalid_argument("it retakes a ko");
+        if (board.is_suicide(point, to_move)) throw std::invalid_argument("it is suicide");
+    }
+    play(point);
+}
+
+}  // namespace keima

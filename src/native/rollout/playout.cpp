@@ -1,0 +1,120 @@
+#include "rollout/playout.hpp"
+
+namespace keima {
+namespace {
+
+constexpr float kOne = 1 << 24;
+constexpr float kMostOdds = 0x1p53f;  // 361 of these fit an int64_t
+
+int64_t to_odds(float odds) { return int64_t(std::clamp(odds, 1.0f, kMostOdds)); }
+
+}  // namespace
+
+Playout::Playout(const LinearPolicy& policy, const Position& start)
+    : policy_(policy), position_(start), digits_(read_digits(start.board)) {
+    start.board.for_each_point([&](Point point) {
+        squares_[point] = uint32_t(digits_round(digits_, point, 8));
+        if (start.board[point] == kEmpty) mark_stale(point);
+    });
+}
+
+Point Playout::Odds::draw(Random& random) const {
+    if (total == 0) return kPass;
+    auto left = int64_t(random.below(uint64_t(total)));
+    int row = 2;
+    while (left >= rows[row]) left -= rows[row++];
+    Point point = row * kStride + 2;
+    while (left >= points[point]) left -= points[point++];
+    return point;
+}
+
+void Playout::mark_stale(Point point) {
+    int before = std::exchange(stale_for_[point], uint8_t(kBlack | kWhite));
+    if (!(before & kBlack)) odds_of(kBlack).stale.push(point);
+    if (!(before & kWhite)) odds_of(kWhite).stale.push(point);
+}
+
+// Suicide and eyes depend on the 3x3 code alone, so they go stale along with the pattern.
+void Playout::refresh(Color color) {
+    const Board& board = position_.board;
+    Odds& odds = odds_of(color);
+    for (Point point : odds.stale) {
+        stale_for_[point] &= uint8_t(~color);
+        if (board[point] != kEmpty || board.is_suicide(point, color) ||
+            board.is_eye(point, color)) {
+            odds.set(point, 0);
+        } else {
+            int feature = policy_.features().index(kSquare, relative(squares_[point], color));
+            odds.set(point, to_odds(kOne * policy_.factor(feature)));
+        }
+    }
+    odds.stale.clear();
+}
+
+Point Playout::sample(Random& random) {
+    const Color color = position_.to_move;
+    refresh(color);
+    Odds& odds = odds_of(color);
+
+    // Room for three features on each point of the diamond, rescues, nakade and the ko.
+    struct Change {
+        Point point;
+        int64_t before;
+    } undo[3 * 12 + kMaxArea + 7];
+    int changes = 0;
+    auto change = [&](Point point, int64_t value) {
+        undo[changes++] = {point, odds.points[point]};
+        odds.set(point, value);
+    };
+    if (Point ko = position_.board.ko(color); ko != kPass) change(ko, 0);
+    policy_.features().replies(position_, digits_, [&](Point point, int feature) {
+        if (int64_t before = odds.points[point])
+            change(point, to_odds(float(before) * policy_.factor(feature)));
+    });
+
+    Point move = odds.draw(random);
+    while (changes--) odds.set(undo[changes].point, undo[changes].before);
+    return move;
+}
+
+void Playout::set_digit(Point point, uint8_t digit) {
+    uint32_t change = std::exchange(digits_[point], digit) ^ digit;
+    for (int i = 0; i < 8; ++i) {
+        Point centre = point - kDiamondSteps[i];
+        squares_[centre] ^= change << 4 * i;
+        if (position_.board[centre] == kEmpty) mark_stale(centre);
+    }
+}
+
+void Playout::update_chains_round(Point point) {
+    const Board& board = position_.board;
+    for (int side : kSides) {
+        if (!is_stone(board[point + side])) continue;
+        uint8_t digit = digit_at(board, point + side);
+        if (digit == digits_[point + side]) continue;
+        board.for_each_stone(point + side, [&](Point stone) {
+            if (digits_[stone] != digit) set_digit(stone, digit);
+        });
+    }
+}
+
+void Playout::play(Point point) {
+    position_.play(point);
+    if (point == kPass) return;
+    mark_stale(point);
+    set_digit(point, digit_at(position_.board, point));
+    update_chains_round(point);
+    for (Point taken : position_.captures) {
+        mark_stale(taken);
+        set_digit(taken, 0);
+        update_chains_round(taken);
+    }
+}
+
+void Playout::finish(Random& random) {
+    int size = position_.board.size();
+    for (int moves = 0; position_.passes < 2 && moves < 3 * size * size; ++moves)
+        play(sample(random));
+}
+
+}  // namespace keima

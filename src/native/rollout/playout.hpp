@@ -1,0 +1,58 @@
+// A game played on by the rollout policy, under simple ko, with incremental features.
+//
+// Each point keeps its 3x3 code and, for each colour, its odds. A move changes the digits of the
+// stones placed and taken, and of chains that cross a liberty class; only the points next to those
+// are looked up again. The features of the last move are applied for one draw and then undone.
+#pragma once
+
+#include "go/random.hpp"
+#include "rollout/policy.hpp"
+
+namespace keima {
+
+class Playout {
+public:
+    Playout(const LinearPolicy& policy, const Position& start);
+
+    const Position& position() const { return position_; }
+
+    // Draws a sensible move, or kPass if there is none.
+    Point sample(Random& random);
+
+    // Plays a legal move or kPass.
+    void play(Point point);
+
+    // Plays to two passes, or to a cap of three moves a point, since simple ko allows cycles.
+    void finish(Random& random);
+
+private:
+    // One colour's odds in fixed point, so that sums stay exact through any number of updates.
+    struct Odds {
+        Grid<int64_t> points{};
+        std::array<int64_t, kRows> rows{};
+        int64_t total = 0;
+        PointList<kGrid> stale;
+
+        void set(Point point, int64_t odds) {
+            int64_t change = odds - std::exchange(points[point], odds);
+            rows[point / kStride] += change;
+            total += change;
+        }
+        Point draw(Random& random) const;
+    };
+
+    Odds& odds_of(Color color) { return odds_[color - kBlack]; }
+    void mark_stale(Point point);
+    void refresh(Color color);
+    void set_digit(Point point, uint8_t digit);
+    void update_chains_round(Point point);
+
+    const LinearPolicy& policy_;
+    Position position_;
+    Grid<uint8_t> digits_;
+    Grid<uint32_t> squares_{};
+    Grid<uint8_t> stale_for_{};  // kBlack and kWhite are one bit each
+    std::array<Odds, 2> odds_;
+};
+
+}  // namespace keima
