@@ -13,8 +13,6 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note, progress
 from keima.data.archives import Source, sgf_files
 
-KGS_PAGE = "https://u-go.net/gamerecords/"
-
 # The page has no checksums, but each name says how many games the archive holds.
 _LINK = re.compile(r"""href=["']((?:[^"']*/)?(KGS-(\d{4}(?:_\d\d)?)-19-(\d+)-\.tar\.gz))["']""")
 _ATTEMPTS = 3
@@ -39,7 +37,7 @@ def list_archives(page: str, base_url: str) -> list[Archive]:
     return sorted(archives.values(), key=lambda archive: archive.period)
 
 
-def download(out: Path, page_url: str = KGS_PAGE, periods: Sequence[str] = ()) -> list[Path]:
+def download(out: Path, page_url: str, periods: Sequence[str] = ()) -> list[Path]:
     """Fetch the archives whose period starts with one of `periods`, or all, into `out`.
 
     A whole archive is kept, and a part of one is continued.

@@ -1,7 +1,7 @@
 """Random access to the positions of a game store, through a flat, memory-mapped cache."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from keima._native.go import replay
 from keima.base.files import staged
+from keima.base.progress import progress
 from keima.data.store import GameStore, Split
 from keima.go import BLACK, Game
 
@@ -28,8 +29,9 @@ _GAME = np.dtype(
     ]
 )
 _FILES: dict[str, Any] = {"actions": "<u2", "turns": "<u2", "ends": "<i8", "games": _GAME}
-_COLUMNS = "split komi black_setup white_setup first actions train_on black_outcome".split()  # noqa: SIM905
+_COLUMNS = ("komi", "black_setup", "white_setup", "first", "actions", "train_on", "black_outcome")
 _KOMI_TOLERANCE = 1.0
+_SAMPLE_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,13 @@ class Positions:
             outcomes=np.where(black_to_move, games["black_outcome"], -games["black_outcome"]),
         )
 
-    def samples(self, indices: NDArray[np.int64], batch_size: int = 256) -> Iterator[Sample]:
-        for start in range(0, len(indices), batch_size):
-            yield self.take(indices[start : start + batch_size])
+    def samples(self, indices: NDArray[np.int64], label: str | None = None) -> Iterator[Sample]:
+        """The positions, a few at a time. With a label, a progress bar follows them."""
+        with progress(label, len(indices)) if label else nullcontext(lambda _: None) as advance:
+            for start in range(0, len(indices), _SAMPLE_SIZE):
+                sample = self.take(indices[start : start + _SAMPLE_SIZE])
+                yield sample
+                advance(len(sample.games))
 
 
 def _map(path: Path, dtype: Any) -> NDArray[Any]:
@@ -109,7 +115,7 @@ def _map(path: Path, dtype: Any) -> NDArray[Any]:
 def _selected(
     store: GameStore, split: Split | None, value_komi: float | None
 ) -> Iterator[pa.Table]:
-    for table in store.tables(_COLUMNS):
+    for table in store.tables(["split", *_COLUMNS]):
         keep = np.ones(len(table), bool)
         if split:
             keep &= pc.equal(table["split"], split).to_numpy()
@@ -127,7 +133,7 @@ def _write_cache(folder: Path, tables: Iterator[pa.Table], size: int) -> None:
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
         for table in tables:
-            for row in zip(*(table[name].to_numpy() for name in _COLUMNS[1:]), strict=True):
+            for row in zip(*(table[name].to_numpy() for name in _COLUMNS), strict=True):
                 komi, black, white, first, moves, turns, black_outcome = row
                 if turns is None:
                     turns = np.flatnonzero(moves != size * size)

@@ -1,0 +1,39 @@
+"""Seeded openings, so that games between deterministic players differ."""
+
+import numpy as np
+
+from keima.base.errors import KeimaError
+from keima.base.seeds import stream
+from keima.go import Game
+from keima.go.symmetry import canonical
+
+_TRIES = 50
+
+
+def make_openings(count: int, moves: int, size: int, seed: int) -> list[tuple[int, ...]]:
+    """Random stones away from the edge. No two openings are alike while the board has room.
+
+    Asking for more openings leaves the first ones as they were.
+    """
+    margin = 2 if size >= 9 else 1
+    inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()
+    if moves > len(inner) // 2:
+        raise KeimaError(f"An opening on {size}x{size} has at most {len(inner) // 2} moves.")
+    rng = stream(seed, "openings")
+    openings, seen = [], set()
+    for _ in range(count):
+        for _ in range(_TRIES):
+            opening = _draw(inner.tolist(), moves, size, rng)
+            if canonical(opening, size) not in seen:
+                break
+        seen.add(canonical(opening, size))
+        openings.append(opening)
+    return openings
+
+
+def _draw(points: list[int], moves: int, size: int, rng: np.random.Generator) -> tuple[int, ...]:
+    game = Game(size)
+    for point in rng.permutation(points).tolist():
+        if game.turn < moves and game.is_legal(point):
+            game.play(point)
+    return tuple(game.actions)

@@ -1,0 +1,96 @@
+"""Elo ratings, fitted to all games at once.
+
+A player `d` points stronger wins with probability 1 / (1 + 10 ** (-d / 400)), and a draw is half a
+win. As in BayesElo, the prior is virtual draws: about one for each player, spread over the
+opponents that it met. That keeps a clean sweep finite. A rating is the posterior's mode, and its
+95% interval comes from the profile of the posterior, so it is lopsided where the evidence is.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse, special
+
+from keima.base.errors import KeimaError
+from keima.go.record import Record
+
+_ELO_PER_LOGIT = 400 / math.log(10)
+_Z95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.float64]:
+    """[i, j]: the points that player i took from player j."""
+    points = np.zeros((len(names), len(names)))
+    for record in records:
+        assert record.black_outcome is not None
+        black, white = names.index(record.black), names.index(record.white)
+        points[black, white] += (1 + record.black_outcome) / 2
+        points[white, black] += (1 - record.black_outcome) / 2
+    return points
+
+
+def win_rate(points: float, games: int) -> Estimate:
+    """With Wilson's interval."""
+    share, pull = points / games, _Z95**2 / games
+    centre = (share + pull / 2) / (1 + pull)
+    radius = _Z95 * math.sqrt((share * (1 - share) + pull / 4) / games) / (1 + pull)
+    return Estimate(share, max(centre - radius, 0), min(centre + radius, 1))
+
+
+def fit_ratings(points: NDArray[np.float64], anchor: int) -> list[Estimate]:
+    """Each player's Elo above the anchor, from a cross table."""
+    met = (points + points.T) > 0
+    if sparse.csgraph.connected_components(met)[0] > 1:
+        raise KeimaError("Some players have no chain of games between them. Play more pairings.")
+    shares = 1 / met.sum(axis=1)
+    wins = points + met * (shares[:, None] + shares[None, :]) / 4
+
+    mode, least = _most_likely(wins, np.zeros(len(wins)), {anchor: 0.0})
+
+    def bound(player: int, direction: int) -> float:
+        def excess(distance: float) -> float:
+            held = {anchor: 0.0, player: mode[player] + direction * distance}
+            return _most_likely(wins, mode, held)[1] - least - _Z95**2 / 2
+
+        far = 1.0
+        while excess(far) < 0:
+            far *= 2
+        return float(mode[player] + direction * optimize.brentq(excess, 0, far, xtol=1e-4))
+
+    return [
+        Estimate(0, 0, 0)
+        if player == anchor
+        else Estimate(*(_ELO_PER_LOGIT * x for x in (rating, bound(player, -1), bound(player, 1))))
+        for player, rating in enumerate(mode.tolist())
+    ]
+
+
+def _most_likely(
+    wins: NDArray[np.float64], start: NDArray[np.float64], held: dict[int, float]
+) -> tuple[NDArray[np.float64], float]:
+    """The ratings, in logits, that are likeliest with some held, and their -log posterior."""
+    ratings = start.copy()
+    ratings[list(held)] = list(held.values())
+    free = [player for player in range(len(wins)) if player not in held]
+
+    def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        ratings[free] = guess
+        leads = ratings[:, None] - ratings[None, :]
+        surprise = wins * special.expit(-leads)
+        gradient = surprise.sum(axis=0) - surprise.sum(axis=1)
+        return float(-(wins * special.log_expit(leads)).sum()), gradient[free]
+
+    best = optimize.minimize(cost, ratings[free], jac=True).x if free else ratings[free]
+    return ratings, cost(best)[0]

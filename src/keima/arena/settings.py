@@ -1,0 +1,33 @@
+"""The settings of the tournament."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+
+from keima.base.settings import Settings
+
+PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "uct"]
+
+
+class TournamentSettings(Settings):
+    players: tuple[PlayerName, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
+    """Roughly strongest first. Ratings count from the last."""
+    reach: PositiveInt | None = None
+    """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
+    openings: PositiveInt = 100
+    """For each pairing; each is played with both colours."""
+    opening_moves: NonNegativeInt = 4
+    """Seeded random stones that start each game."""
+    uct_simulations: PositiveInt = 100_000
+    """For each move of the `uct` player."""
+    games_per_block: PositiveInt = 36
+    """Games played in one batch. A block is the unit of sharding and of resuming."""
+
+    def extent(self) -> set[str]:
+        return {"openings"}
+
+    @model_validator(mode="after")
+    def _check_players(self) -> Self:
+        if len(set(self.players)) < max(len(self.players), 2):
+            raise ValueError("players must name at least two players, each once")
+        return self

@@ -1,0 +1,75 @@
+"""keima evaluate."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keima.base.errors import KeimaError
+
+if TYPE_CHECKING:
+    from keima.networks.accuracy import Predictor
+
+
+class SplitName(StrEnum):
+    train = "train"
+    validation = "validation"
+    test = "test"
+
+
+def evaluate(
+    model: Annotated[Path, typer.Argument(help="A model folder, such as out/sl-policy.")],
+    paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files, folders or a store.")],
+    symmetries: Annotated[
+        int, typer.Option(min=1, max=8, help="Average a network over so many symmetries.")
+    ] = 1,
+    split: Annotated[SplitName | None, typer.Option(help="Only this split of a store.")] = None,
+    positions: Annotated[
+        int | None, typer.Option(min=1, help="At most so many, spread over the games.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Measure a policy's accuracy, or a value network's error, on any games."""
+    from keima.cli.games import open_games
+    from keima.cli.tables import print_figures
+    from keima.data.positions import Positions
+    from keima.networks import accuracy
+    from keima.networks.model_files import describe
+
+    model = model.parent if model.is_file() and model.stem == "model" else model
+    description = describe(model)
+    komi = description.komi if description.kind == "value" else None
+    with open_games(paths, None) as (store, scratch):
+        predictors = _load(model, description.kind, store.size, symmetries)
+        chosen = Positions(store, scratch / "cache", split.value if split else None, komi)
+        if not chosen:
+            need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
+            raise KeimaError(f"There is no game{need} to measure on. Give other games.")
+        indices = chosen.spread(positions)
+        figures: dict[str, float] = {"positions": len(indices)}
+        for prefix, predictor in predictors.items():
+            samples = chosen.samples(indices, label="measuring")
+            if description.kind == "value":
+                summary = accuracy.summarise_values(accuracy.value_scores(predictor, samples))
+            else:
+                summary = accuracy.summarise_moves(accuracy.move_scores(predictor, samples))
+            figures |= {prefix + name: figure for name, figure in summary.items()}
+    print_figures(figures, as_json)
+
+
+def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Predictor"]:
+    """By the prefix of their figures."""
+    if kind == "rollout":
+        from keima.networks.rollout import RolloutPolicy
+
+        policy = RolloutPolicy.load(model, size)
+        return {"": policy.logits, "tree_": policy.tree_logits}
+
+    from keima.base.settings import Resources
+    from keima.networks.hardware import Hardware
+    from keima.networks.inference import Inference
+    from keima.networks.networks import PolicyNetwork, ValueNetwork
+
+    network = (ValueNetwork if kind == "value" else PolicyNetwork).load(model, size)
+    return {"": Inference(network, Hardware.choose(Resources()), symmetries)}

@@ -1,0 +1,95 @@
+"""keima download and ingest."""
+
+import datetime
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keima.base.errors import KeimaError
+
+if TYPE_CHECKING:
+    from keima.data.store import GameStore
+
+_OUTPUTS = {"games", "rejected.csv", "metrics.json"}
+
+
+def download(
+    out: Annotated[Path, typer.Option(help="The folder to fetch into.")],
+    period: Annotated[
+        list[str] | None, typer.Option(help="Only a year (2018) or month (2019_01); repeatable.")
+    ] = None,
+    url: Annotated[str, typer.Option(help="The download page.")] = "https://u-go.net/gamerecords/",
+) -> None:
+    """Fetch the KGS archives. Run it again to resume."""
+    from keima.data.download import download as fetch
+
+    print(f"{len(fetch(out, url, period or ()))} archives are in {out}.")
+
+
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files or folders.")],
+    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    size: Annotated[
+        int | None, typer.Option(min=5, max=19, help="The board. Default: the commonest.")
+    ] = None,
+    test_archive: Annotated[
+        list[str] | None, typer.Option(help="Test on archives that match this; repeatable.")
+    ] = None,
+    test_from: Annotated[
+        datetime.datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="Test on games from this date on."),
+    ] = None,
+) -> None:
+    """Read games into a game store, and list those that were dropped."""
+    from keima.base.files import remove, staged, write_json
+    from keima.base.settings import Resources
+    from keima.data.ingest import ingest as read
+    from keima.data.settings import IngestSettings
+
+    if out.is_file() or (out.exists() and not _is_replaceable(out)):
+        raise KeimaError(f"{out} already holds other files. Name a new folder for --out.")
+    settings = IngestSettings(
+        size=size,
+        test_archives=tuple(test_archive or ()),
+        test_from=test_from.date() if test_from else None,
+    )
+    with staged(out.resolve()) as draft:
+        draft.mkdir()
+        metrics = read(paths, draft, settings, Resources().core_count())
+        write_json(draft / "metrics.json", metrics)
+        remove(out.resolve())
+    print(
+        f"Kept {metrics['games_kept']:,} of {metrics['games_read']:,} games, "
+        f"with {metrics['positions']:,} positions, in {out / 'games'}."
+    )
+    if dropped := ", ".join(f"{reason} ({n:,})" for reason, n in metrics["rejected"].items()):
+        print(f"Dropped: {dropped}. {out / 'rejected.csv'} lists them.")
+
+
+def _is_replaceable(out: Path) -> bool:
+    """Empty, or just what an earlier ingest wrote."""
+    from keima.data.store import MANIFEST
+
+    names = {child.name for child in out.iterdir()}
+    return not names or (names == _OUTPUTS and (out / "games" / MANIFEST).exists())
+
+
+@contextmanager
+def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple["GameStore", Path]]:
+    """A store of the games at `paths`, which may be one already, and a scratch folder."""
+    from keima.base.settings import Resources
+    from keima.data.ingest import ingest as read
+    from keima.data.settings import IngestSettings
+    from keima.data.store import MANIFEST, GameStore
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        stores = [f for f in (paths[0], paths[0] / "games") if (f / MANIFEST).exists()]
+        if len(paths) > 1 or not stores:
+            read(paths, scratch, IngestSettings(size=size), Resources().core_count())
+            stores = [scratch / "games"]
+        yield GameStore(stores[0]), scratch

@@ -1,0 +1,78 @@
+"""The measurements behind `keima bench`."""
+
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from keima.base.seeds import stream
+from keima.base.settings import Resources
+from keima.data.positions import Positions
+from keima.data.shuffle import draw
+from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.go import Game
+from keima.go.planes import encode
+from keima.go.record import Record
+from keima.networks.rollout import Patterns, RolloutPolicy
+from keima.players.player import play_out, seats
+from keima.players.policy import PolicyPlayer
+
+_BATCH = 128
+
+
+def planes_per_second(store: GameStore, cache: Path, seconds: float) -> float:
+    """All that training does for a position: shuffle, replay, and 48 planes under a symmetry."""
+    positions = Positions(store, cache)
+
+    def batch(step: int) -> None:
+        indices, symmetries = draw(step * _BATCH + np.arange(_BATCH), len(positions), seed=0)
+        encode(positions.take(indices).games, symmetries=symmetries)
+
+    return _BATCH * _rate(batch, seconds)
+
+
+def rollouts_per_second(policy: RolloutPolicy, size: int, seconds: float) -> tuple[float, float]:
+    """From the empty board to the end, and their mean length."""
+    boards, lengths = [Game(size)] * 16, []
+
+    def batch(step: int) -> None:
+        seeds = np.arange(step * len(boards), (step + 1) * len(boards), dtype=np.uint64)
+        lengths.append(policy.native.rollouts(boards, seeds)[1])
+
+    return len(boards) * _rate(batch, seconds), float(np.mean(lengths))
+
+
+def fit_briefly(store: GameStore, scratch: Path) -> RolloutPolicy:
+    """Speed depends on the patterns and weights, so an untrained policy would flatter it."""
+    from keima.training.fit import fit
+    from keima.training.patterns import PatternTrainee
+    from keima.training.settings import RolloutSettings
+
+    settings = RolloutSettings(steps=200, learning_rate=0.15, validation_positions=1)
+    positions = Positions(store, scratch / "fit")
+    samples = positions.samples(positions.spread(400_000), "mining patterns")
+    patterns = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
+    trainee = PatternTrainee(patterns, positions, positions, settings, Resources(), seed=0)
+    fit(trainee, scratch)
+    return trainee.policy()
+
+
+def stand_in_games(policy: RolloutPolicy, folder: Path) -> GameStore:
+    """19x19 games of a human length, played by the tree policy."""
+    player, count = PolicyPlayer(policy.tree_logits), 200
+    games = [Game(19, max_moves=220) for _ in range(count)]
+    play_out(games, [seats(player, player)] * count, [stream(0, "bench", n) for n in range(count)])
+    writer = StoreWriter(folder, 19)
+    for game in games:
+        writer.add(StoredGame(Record.of(game, "", ""), "bench", "train"))
+    writer.close()
+    return GameStore(folder)
+
+
+def _rate(work: Callable[[int], None], seconds: float) -> float:
+    steps, started = itertools.count(), time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < seconds:
+        work(next(steps))
+    return next(steps) / elapsed

@@ -1,0 +1,33 @@
+"""keima ui."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Serve MLflow, on the store that holds every workspace's runs."""
+    from keima.stages.tracking_store import tracking_uri
+
+    uri = tracking_uri()
+    if uri.startswith(("http://", "https://")):
+        print("Runs go to the server that MLFLOW_TRACKING_URI names. Open that address.")
+        return
+
+    from keima.stages.tracking import open_experiment
+
+    _, experiment = open_experiment()
+    print(f"Runs: http://{host}:{port}/#/experiments/{experiment}/runs", flush=True)
+    # The job runner and extra workers cost 40 seconds and 2 GB, and nothing here uses them.
+    # The store goes by the environment, since its address may hold a password.
+    environment = os.environ | {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_BACKEND_STORE_URI": uri,
+    }
+    options = ["--host", host, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options], environment)

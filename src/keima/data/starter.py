@@ -1,0 +1,9 @@
+"""The starter games: 9x9, engine-played, made by scripts/starter_games.py."""
+
+from pathlib import Path
+
+STARTER_SIZE = 9
+
+
+def starter_archive() -> Path:
+    return next(Path(__file__).parent.glob("starter-9-*.tar.gz"))

@@ -1,0 +1,88 @@
+"""The report: one HTML page that needs no other file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from keima.arena.standings import DESCRIPTIONS, Standings
+from keima.go import BLACK
+from keima.go.coordinates import to_vertex
+from keima.report.boards import board_svg
+from keima.report.plots import line_plot, rating_plot
+from keima.report.studies import HeatMap
+
+# Silver et al. (2016), Extended Data Table 7.
+_PAPER_ELO = {"rvp": 2890, "vp": 2177, "rp": 2416, "rv": 2077, "v": 1655, "r": 1457, "p": 1517}
+
+# For each stage: the title, the y axis, whether that is a share, and the columns to draw.
+_CURVES = {
+    "sl-policy": (
+        "SL policy",
+        "top-1",
+        True,
+        {"validation_top1": "held out", "train_top1": "training"},
+    ),
+    "rollout-policy": (
+        "Rollout and tree policies",
+        "top-1, held out",
+        True,
+        {"validation_top1": "rollout policy", "validation_tree_top1": "tree policy"},
+    ),
+    "rl-policy": (
+        "RL policy",
+        "games won, both sampling",
+        True,
+        {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
+    ),
+    "value": (
+        "Value network",
+        "mean squared error",
+        False,
+        {"validation_mse": "held out", "loss": "training", "validation_constant_mse": "constant"},
+    ),
+}
+CURVE_STAGES = tuple(_CURVES)
+
+
+def render(
+    name: str,
+    standings: Standings,
+    metrics: Mapping[str, Any],
+    curves: Mapping[str, pd.DataFrame],
+    errors: Mapping[str, pd.DataFrame],
+    heat_maps: Sequence[HeatMap],
+    settings: str,
+) -> str:
+    """`metrics` and `curves` are by stage, and `errors` by the title of each plot."""
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    return template.render(
+        name=name,
+        standings=standings,
+        rows={row.player: row for row in standings.rows},
+        metrics=metrics,
+        descriptions=DESCRIPTIONS,
+        paper_elo=_PAPER_ELO,
+        rating_plot=Markup(rating_plot(standings.rows)),
+        curves={
+            title: Markup(line_plot(curves[stage], labels, "step", y_label, percent))
+            for stage, (title, y_label, percent, labels) in _CURVES.items()
+        },
+        errors={
+            title: Markup(line_plot(table, {c: c for c in table.columns}, "move", "squared error"))
+            for title, table in errors.items()
+        },
+        boards=[(_caption(heat_map), Markup(board_svg(heat_map))) for heat_map in heat_maps],
+        settings=settings,
+    )
+
+
+def _caption(heat_map: HeatMap) -> str:
+    game = heat_map.game
+    mover = "Black" if game.to_move == BLACK else "White"
+    return f"Move {game.turn + 1}: {mover} played {to_vertex(heat_map.played, game.size)}"

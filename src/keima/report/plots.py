@@ -1,0 +1,56 @@
+"""Plots, as SVG to put inside a page."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from keima.arena.standings import Standing
+
+_COLOURS = ["#1f6f8b", "#d9772b", "#8a8f98", "#5b9a4b"]
+
+
+def rating_plot(rows: Sequence[Standing]) -> str:
+    figure, axes = _figure(5.0, 0.9 + 0.3 * len(rows))
+    errors = [[row.elo - row.low for row in rows], [row.high - row.elo for row in rows]]
+    names = [row.player for row in rows]
+    axes.errorbar([row.elo for row in rows], names, xerr=errors, fmt="o", color=_COLOURS[0])
+    axes.invert_yaxis()
+    axes.set_xlabel("Elo, with 95% interval")
+    return _svg(figure)
+
+
+def line_plot(
+    table: pd.DataFrame, labels: Mapping[str, str], x_label: str, y_label: str, percent: bool = False
+) -> str:
+    """One line for each column that `labels` names, against the table's index."""
+    figure, axes = _figure(5.0, 3.0)
+    for colour, (column, label) in zip(_COLOURS, labels.items(), strict=False):
+        axes.plot(table.index, table[column], marker=".", color=colour, label=label)
+    if percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.legend(frameon=False)
+    return _svg(figure)
+
+
+def _figure(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    axes = figure.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8e8e8")
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def _svg(figure: Figure) -> str:
+    """With no date and no random ids, so that equal figures give equal bytes."""
+    text = io.StringIO()
+    with mpl.rc_context({"svg.hashsalt": "keima", "svg.fonttype": "none"}):
+        blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=blank)
+    return "<svg" + text.getvalue().partition("<svg")[2]

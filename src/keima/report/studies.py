@@ -1,0 +1,64 @@
+"""What the report measures for itself, on held-out positions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from keima.base.seeds import stream
+from keima.data.positions import Positions
+from keima.go import Game, sensible_moves
+from keima.networks.accuracy import Predictor, value_scores
+from keima.networks.rollout import RolloutPolicy
+
+_BINS = 10
+_LEAST_IN_BIN = 10
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    game: Game
+    probabilities: NDArray[np.float32]
+    """[point]"""
+    played: int
+
+
+def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Predictor:
+    rng = stream(seed, "report rollouts")
+
+    def value(games: Sequence[Game]) -> NDArray[np.float32]:
+        seeds = rng.integers(2**64, size=(count, len(games)), dtype=np.uint64)
+        mean: NDArray[np.float32] = np.mean([policy.outcomes(games, row) for row in seeds], axis=0)
+        return mean
+
+    return value
+
+
+def error_by_move(judges: Mapping[str, Predictor], positions: Positions, most: int) -> pd.DataFrame:
+    """Each judge's mean squared error, indexed by the mean move number of a bin of positions."""
+    indices = positions.spread(most)
+    errors = pd.DataFrame(
+        {name: value_scores(f, positions.samples(indices))["mse"] for name, f in judges.items()}
+    )
+    errors["move"] = positions.turns(indices)
+    bins = int(np.clip(len(indices) // _LEAST_IN_BIN, 1, _BINS))
+    groups = (errors["move"].rank(method="first") - 1) * bins // len(errors)
+    return errors.groupby(groups).mean().set_index("move")
+
+
+def heat_maps(policy: Predictor, positions: Positions) -> list[HeatMap]:
+    """An early, a middle and a late position, each from a game of its own."""
+    indices = positions.spread(3000)
+    turns = positions.turns(indices)
+    picks = [
+        third[np.abs(turns[third] - share * positions.size**2).argmin()]
+        for third, share in zip(np.array_split(np.arange(len(indices)), 3), (0.1, 0.25, 0.45), strict=True)
+        if len(third)
+    ]
+    sample = positions.take(indices[picks])
+    logits = np.where(sensible_moves(sample.games), policy(sample.games), -1e30)
+    rows = zip(sample.games, softmax(logits, axis=1), sample.moves.tolist(), strict=True)
+    return [HeatMap(*row) for row in rows]

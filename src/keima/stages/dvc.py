@@ -1,0 +1,120 @@
+"""DVC: the graph as `dvc.yaml`, and the few things that Keima asks DVC to do."""
+
+import logging
+import os
+import re
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.stages.table import DATA, OUT, Stage
+
+GRAPH, DATA_FILE = "dvc.yaml", f"{DATA}.dvc"
+CODE_STAGE, SOURCES = "code", "src"
+LISTINGS = f"{OUT}/{CODE_STAGE}"
+
+_HEADER = "# Written by `keima init` from the stage table. Edits here are overwritten.\n"
+_IGNORED = ("__pycache__", "*.so", ".DS_Store")
+_PLOTS = {
+    "sl-policy": ["train_top1", "validation_top1"],
+    "rollout-policy": ["validation_top1", "validation_tree_top1"],
+    "rl-policy": ["win_rate_against_sl"],
+    "value": ["loss", "validation_mse"],
+}
+
+
+def graph(stages: Sequence[Stage]) -> str:
+    """The text of `dvc.yaml`. A stage depends on the listing of its code, not on the sources."""
+    entries: dict[str, Any] = {
+        CODE_STAGE: {
+            "cmd": f"keima stage {CODE_STAGE}",
+            "deps": [f"{SOURCES}/keima", f"{SOURCES}/native"],
+            "outs": [LISTINGS],
+        }
+    }
+    for stage in stages:
+        # The report closes the MLflow run of this very code, so any stage's code concerns it.
+        listing = LISTINGS if stage is stages[-1] else f"{LISTINGS}/{stage.name}.txt"
+        entries[stage.name] = {
+            "cmd": f"keima stage {stage.name}",
+            "deps": [*stage.inputs.values(), listing],
+            "params": list(stage.settings),
+            "outs": [stage.output],
+        }
+    content = {
+        "stages": entries,
+        "metrics": [f"{stages[-1].output}/metrics.json"],
+        "plots": [
+            {f"{OUT}/{name}/curves.csv": {"x": "step", "y": columns, "title": name}}
+            for name, columns in _PLOTS.items()
+        ],
+    }
+    return _HEADER + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)
+
+
+def initialise(root: Path) -> None:
+    if (root / ".dvc").is_dir():
+        return
+    with _errors():
+        from dvc.repo import Repo
+
+        with Repo.init(str(root)) as repo, repo.config.edit() as config:
+            config["core"].update(analytics=False, check_update=False)
+    (root / ".dvcignore").write_text("".join(f"{pattern}\n" for pattern in _IGNORED))
+
+
+def add_data(root: Path) -> None:
+    with _repo(root) as repo:
+        repo.add(DATA)
+
+
+def pinned_data(root: Path) -> tuple[int, int] | None:
+    """The number of files and of bytes that `data.dvc` records, if there is one."""
+    if not (root / DATA_FILE).exists():
+        return None
+    entry = yaml.safe_load((root / DATA_FILE).read_text())["outs"][0]
+    return entry.get("nfiles"), entry.get("size")
+
+
+def reproduce(root: Path) -> int:
+    """`dvc repro`. Return the exit status of the stage that failed, which has said why, or 0."""
+    from dvc.exceptions import ReproductionError
+    from dvc.stage.exceptions import StageCmdFailedError
+
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    with _repo(root) as repo:
+        try:
+            repo.reproduce()
+        except ReproductionError as error:
+            if not isinstance(error.__cause__, StageCmdFailedError):
+                raise
+            status = re.search(r"exited with (-?\d+)", str(error.__cause__))
+            code = int(status[1]) if status else 1
+            return code if code > 0 else 128 - code
+    return 0
+
+
+@contextmanager
+def _repo(root: Path) -> Iterator[Any]:
+    from dvc.repo import Repo
+
+    with _errors(), chdir(root), Repo() as repo:
+        yield repo
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    """Keep DVC's chatter off standard output, and its errors to one line."""
+    from dvc.exceptions import DvcException
+
+    logging.getLogger("dvc").setLevel(logging.ERROR)
+    try:
+        yield
+    except DvcException as error:
+        cause = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
+        raise KeimaError(f"DVC stopped: {' '.join(cause.split())}") from error

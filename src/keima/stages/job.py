@@ -1,0 +1,56 @@
+"""What a stage function is given. It knows nothing of DVC, MLflow or a cluster."""
+
+import csv
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keima.base.errors import KeimaError
+from keima.data.positions import Positions
+from keima.data.store import GameStore, Split
+
+if TYPE_CHECKING:  # at run time this would tie every stage's code digest to every setting
+    from keima.stages.recipe import Recipe
+
+Metrics = dict[str, Any]
+"""Numbers, in dictionaries of any depth."""
+
+
+def log_nothing(step: int, figures: Mapping[str, float]) -> None:
+    """The log of a process that does no tracking."""
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: "Recipe"
+    inputs: Mapping[str, Path]
+    """Folders, by the names in the stage table."""
+    digests: Mapping[str, str]
+    """Of the inputs."""
+    work: Path
+    """Outlives the job, and is the same only for equal result settings, inputs and code."""
+    out: Path
+    """Empty at first, and published when the stage function returns."""
+    log: Callable[[int, Mapping[str, float]], None] = log_nothing
+    shard: tuple[int, int] | None = None
+    """(index, count), if this job is to play only its share of the games."""
+
+    def portable(self) -> "Job":
+        """A copy that can be sent to another process."""
+        return replace(self, log=log_nothing)
+
+    def store(self, stage: str) -> GameStore:
+        return GameStore(self.inputs[stage] / "games")
+
+    def positions(self, stage: str, split: Split) -> Positions:
+        positions = Positions(self.store(stage), self.work / stage, split)
+        if not positions:
+            raise KeimaError(f"The {split} split of {stage} is empty. Give it more games.")
+        return positions
+
+    def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
+        with (self.out / "curves.csv").open("w", newline="") as file:
+            table = csv.DictWriter(file, list(curves[0]))
+            table.writeheader()
+            table.writerows(curves)

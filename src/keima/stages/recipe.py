@@ -1,0 +1,147 @@
+"""A recipe: every setting of a run, as typed, frozen data."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError
+
+from keima.arena.settings import TournamentSettings
+from keima.base.errors import KeimaError
+from keima.base.settings import Resources, Settings
+from keima.data.settings import IngestSettings
+from keima.players.settings import ValueGamesSettings
+from keima.report.settings import ReportSettings
+from keima.search.settings import SearchSettings
+from keima.training.settings import RlSettings, RolloutSettings, SlSettings, ValueSettings
+
+_BUILT_IN = Path(__file__).with_name("recipes")
+
+
+class Recipe(Settings):
+    name: str = "paper"
+    """The recipe that these settings started from."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Seeds every random choice."""
+    komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
+    """For self-play and the tournament. Paper: 7.5."""
+    ingest: IngestSettings = IngestSettings()
+    sl_policy: SlSettings = SlSettings()
+    rollout_policy: RolloutSettings = RolloutSettings()
+    rl_policy: RlSettings = RlSettings()
+    value_games: ValueGamesSettings = ValueGamesSettings()
+    value: ValueSettings = ValueSettings()
+    search: SearchSettings = SearchSettings()
+    tournament: TournamentSettings = TournamentSettings()
+    report: ReportSettings = ReportSettings()
+    resources: Resources = Resources()
+
+    def results(self) -> dict[str, Any]:
+        """Every setting but the resources."""
+        return self.model_dump(mode="json", exclude={"resources"})
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.yaml"))
+
+
+def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """A built-in recipe by name, or a YAML file, with `KEY=VALUE` changes.
+
+    A file may start from a built-in recipe with `extends: NAME`.
+    """
+    content = _read(source)
+    for override in overrides:
+        content = _merge(content, _parse_override(override))
+    try:
+        return Recipe.model_validate(content)
+    except ValidationError as error:
+        raise KeimaError(_explain(error.errors()[0])) from None
+
+
+def to_yaml(recipe: Recipe) -> str:
+    """The whole recipe, each setting under its documentation."""
+    header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
+    return "\n".join([header, "", *_yaml_lines(recipe, "")]) + "\n"
+
+
+def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    flat = {}
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _read(source: str | Path) -> dict[str, Any]:
+    path = _BUILT_IN / f"{source}.yaml" if source in recipe_names() else Path(source)
+    if not path.is_file():
+        names = ", ".join(recipe_names())
+        raise KeimaError(f"There is no recipe {str(source)!r}. Name a YAML file or one of {names}.")
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (yaml.YAMLError, ValueError) as error:
+        raise KeimaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise KeimaError(f"{path} holds no settings. Write them as `key: value`.")
+    base = content.pop("extends", None)
+    if base is not None and base not in recipe_names():
+        raise KeimaError(f"{path} extends {base!r}. Name one of {', '.join(recipe_names())}.")
+    return _merge(_read(base) if base else {}, {"name": path.stem} | content)
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    try:
+        content = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError):
+        equals = ""
+    if not equals:
+        raise KeimaError(
+            f"Cannot read the setting {override!r}. Write KEY=VALUE with a YAML value, as in "
+            """sl_policy.steps=500 or 'ingest.test_archives=["*2019*"]'."""
+        )
+    for part in reversed(key.strip().split(".")):
+        content = {part: content}
+    return dict(content)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        if isinstance(error["input"], dict) and (inner := flatten(error["input"])):
+            key += f".{next(iter(inner))}"
+        near = difflib.get_close_matches(key, flatten(Recipe().model_dump()), n=1, cutoff=0.4)
+        hint = f"Did you mean {near[0]}?" if near else "A workspace's params.yaml lists them all."
+        return f"There is no setting {key!r}. {hint}"
+    cause = error["msg"].removeprefix("Value error, ")
+    shown = "this" if isinstance(error["input"], dict) else repr(error["input"])
+    return f"The setting {key} cannot be {shown}: {cause[0].lower()}{cause[1:]}."
+
+
+def _yaml_lines(settings: BaseModel, indent: str) -> Iterator[str]:
+    values = settings.model_dump(mode="json")
+    for name, field in type(settings).model_fields.items():
+        if isinstance(section := getattr(settings, name), BaseModel):
+            yield f"{indent or chr(10)}{name}:"
+            yield from _yaml_lines(section, indent + "  ")
+        else:
+            yield f"{indent}# {field.description}"
+            # JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point.
+            value = re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(values[name], ensure_ascii=False))
+            yield f"{indent}{name}: {value}"

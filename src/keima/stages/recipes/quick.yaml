@@ -1,0 +1,63 @@
+# The first run: 9x9 on the starter games, in about 10 minutes on two cores.
+ingest:
+  size: 9
+  test_share: 0.05
+  validation_share: 0.02
+sl_policy:
+  network: {trunk: residual, depth: 3, width: 32}
+  steps: 1500
+  batch_size: 128
+  optimizer: muon
+  learning_rate: 0.008
+  warmup_steps: 30
+  schedule: linear
+  evaluate_every: 150
+  validation_positions: 2000
+rollout_policy:
+  steps: 600
+  batch_size: 500
+  learning_rate: 0.1
+  evaluate_every: 100
+  validation_positions: 4000
+rl_policy:
+  steps: 30
+  batch_size: 64
+  optimizer: adamw
+  learning_rate: 0.0005
+  evaluate_every: 5
+  pool_every: 10
+  validation_games: 60
+  test_openings: 100
+value_games:
+  games: 3000
+  games_per_block: 250
+  latest_random_move: 60
+  positions_per_game: 16
+  held_out_every: 15
+value:
+  steps: 600
+  batch_size: 128
+  optimizer: muon
+  learning_rate: 0.003
+  warmup_steps: 30
+  schedule: linear
+  evaluate_every: 60
+  validation_positions: 2000
+  head: pooled
+  start: sl
+  archive_share: 0.5
+search:
+  simulations: 48
+  exploration: 2.0
+  virtual_loss: 1
+  expansion_threshold: 1
+  prior_temperature: 1.0
+  leaves_per_batch: 4
+tournament:
+  reach: 4
+  openings: 3
+  uct_simulations: 200
+  games_per_block: 78
+report:
+  positions: 1000
+  rollouts: 16

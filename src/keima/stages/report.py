@@ -1,0 +1,63 @@
+"""report: the run on one page, and its headline figures."""
+
+import pandas as pd
+import torch
+import yaml
+
+from keima.arena.standings import Standings
+from keima.base.files import read_json
+from keima.data.positions import Positions
+from keima.networks.rollout import RolloutPolicy
+from keima.players.variants import Models
+from keima.report.page import CURVE_STAGES, render
+from keima.report.studies import error_by_move, heat_maps, mean_of_rollouts
+from keima.stages.job import Job, Metrics
+
+
+def run(job: Job) -> Metrics:
+    recipe = job.recipe
+    torch.set_num_threads(recipe.resources.core_count())
+    models = Models(job.inputs["sl-policy"].parent, resources=recipe.resources)
+    metrics = {stage: read_json(folder / "metrics.json") for stage, folder in job.inputs.items()}
+    page = render(
+        name=recipe.name,
+        standings=Standings.load(job.inputs["tournament"]),
+        metrics=metrics,
+        curves={s: pd.read_csv(job.inputs[s] / "curves.csv", index_col=0) for s in CURVE_STAGES},
+        errors=_value_errors(job, models),
+        heat_maps=heat_maps(models.sl, job.positions("ingest", "test")),
+        settings=yaml.safe_dump(recipe.results(), sort_keys=False),
+    )
+    (job.out / "index.html").write_text(page, encoding="utf-8")
+    return {
+        "sl_top1": metrics["sl-policy"]["test"]["top1"],
+        "sl_top5": metrics["sl-policy"]["test"]["top5"],
+        "rollout_top1": metrics["rollout-policy"]["test"]["top1"],
+        "tree_top1": metrics["rollout-policy"]["test"]["tree_top1"],
+        "rl_win_rate": metrics["rl-policy"]["sampling"]["win_rate"],
+        "rl_top_move_win_rate": metrics["rl-policy"]["top_move"]["win_rate"],
+        "value_train_mse": metrics["value"]["train"]["mse"],
+        "value_test_mse": metrics["value"]["test"]["mse"],
+        "elo": metrics["tournament"]["elo"],
+    }
+
+
+def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
+    settings, seed = job.recipe.report, job.recipe.seed
+    count = settings.rollouts
+    judges = {
+        "value network": models.value,
+        f"mean of {count} fast rollouts": mean_of_rollouts(models.rollout, count, seed),
+        f"mean of {count} uniform rollouts": mean_of_rollouts(RolloutPolicy.uniform(), count, seed),
+    }
+    held_out = {
+        "Even games from the archives": Positions(
+            job.store("ingest"), job.work / "ingest", "test", job.recipe.komi
+        ),
+        "Self-play games": job.positions("value-games", "test"),
+    }
+    return {
+        title: error_by_move(judges, positions, settings.positions)
+        for title, positions in held_out.items()
+        if positions
+    }

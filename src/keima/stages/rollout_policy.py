@@ -1,0 +1,30 @@
+"""rollout-policy: patterns are mined, and the rollout and tree policies learn their weights."""
+
+from keima.base.progress import is_main_process
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.rollout import Patterns
+from keima.stages.job import Job, Metrics
+from keima.training.fit import fit
+from keima.training.patterns import PatternTrainee
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, settings = job.recipe, job.recipe.rollout_policy
+    train, validation, test = (job.positions("ingest", s) for s in ("train", "validation", "test"))
+    samples = train.samples(train.spread(settings.mining_positions), "mining patterns")
+    patterns = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
+    trainee = PatternTrainee(patterns, train, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(trainee, job.work, job.log)
+    if not is_main_process():
+        return None
+
+    policy = trainee.policy()
+    policy.save(job.out, train.size, job.digests["ingest"])
+    job.write_curves(curves)
+    tested = test.spread(settings.test_positions)
+    rollout = summarise_moves(move_scores(policy.logits, test.samples(tested)))
+    tree = summarise_moves(move_scores(policy.tree_logits, test.samples(tested)))
+    return {
+        "test": {**rollout, "tree_top1": tree["top1"], "positions": len(tested)},
+        "patterns": {kind: len(keys) for kind, keys in patterns.keys.items()},
+    }

@@ -1,0 +1,36 @@
+"""sl-policy: the policy network learns the archives' moves."""
+
+import torch
+
+from keima.base.progress import is_main_process
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.model_files import Description
+from keima.networks.networks import PolicyNetwork
+from keima.stages.job import Job, Metrics
+from keima.training.fit import fit
+from keima.training.supervised import PolicyTrainee
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, settings = job.recipe, job.recipe.sl_policy
+    train, validation, test = (job.positions("ingest", s) for s in ("train", "validation", "test"))
+    torch.manual_seed(recipe.seed)
+    network = PolicyNetwork(
+        Description(
+            kind="policy",
+            size=train.size,
+            architecture=settings.network,
+            data=job.digests["ingest"],
+        )
+    )
+    sources = [(train, settings.batch_size)]
+    trainee = PolicyTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(trainee, job.work, job.log)
+    if not is_main_process():
+        return None
+
+    network.save(job.out)
+    job.write_curves(curves)
+    tested = test.spread(settings.test_positions)
+    scores = move_scores(trainee.frozen(network), test.samples(tested, "testing"))
+    return {"test": {**summarise_moves(scores), "positions": len(tested)}}

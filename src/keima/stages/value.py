@@ -1,0 +1,46 @@
+"""value: the value network learns who wins."""
+
+import torch
+
+from keima.base.progress import is_main_process, note
+from keima.data.positions import Positions
+from keima.networks.accuracy import summarise_values, value_scores
+from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.stages.job import Job, Metrics
+from keima.training.fit import fit
+from keima.training.supervised import ValueTrainee
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, settings = job.recipe, job.recipe.value
+    train, validation, test = (
+        job.positions("value-games", split) for split in ("train", "validation", "test")
+    )
+    policy = PolicyNetwork.load(job.inputs["sl-policy"], train.size)
+    torch.manual_seed(recipe.seed)
+    data = job.digests["value-games"]
+    network = ValueNetwork.shaped_like(policy, settings.head, recipe.komi, data)
+    if settings.start == "sl":
+        network.copy_trunk(policy)
+    sources = _sources(job, train)
+    trainee = ValueTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(trainee, job.work, job.log)
+    if not is_main_process():
+        return None
+
+    network.save(job.out)
+    job.write_curves(curves)
+    value, count = trainee.frozen(network), len(test.spread(settings.test_positions))
+    return {
+        name: summarise_values(value_scores(value, positions.samples(positions.spread(count))))
+        for name, positions in (("train", train), ("test", test))
+    }
+
+
+def _sources(job: Job, self_play: Positions) -> list[tuple[Positions, int]]:
+    settings, komi = job.recipe.value, job.recipe.komi
+    if count := int(settings.batch_size * settings.archive_share):
+        if archives := Positions(job.store("ingest"), job.work / "ingest", "train", komi):
+            return [(self_play, settings.batch_size - count), (archives, count)]
+        note(f"  the archives hold no even game with a komi near {komi:g}; using self-play alone")
+    return [(self_play, settings.batch_size)]

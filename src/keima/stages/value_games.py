@@ -1,0 +1,55 @@
+"""value-games: self-play games for the value network."""
+
+from functools import partial
+
+import pyarrow.compute as pc
+
+from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.go import Game
+from keima.networks.hardware import Hardware
+from keima.networks.inference import Inference
+from keima.networks.model_files import describe
+from keima.networks.networks import PolicyNetwork
+from keima.players.policy import PolicyPlayer
+from keima.players.value_games import play_value_games
+from keima.stages.blocks import play_blocks
+from keima.stages.job import Job, Metrics
+
+
+def run(job: Job) -> Metrics | None:
+    settings = job.recipe.value_games
+    size = describe(job.inputs["sl-policy"]).size
+    play = partial(_play, job.portable(), size)
+    parts = play_blocks(job, settings.games, settings.games_per_block, play)
+    if job.shard:
+        return None
+
+    writer = StoreWriter(job.out / "games", size)
+    for part in parts:
+        writer.add_part(part)
+    writer.close()
+    return _summary(GameStore(writer.folder))
+
+
+def _play(job: Job, size: int, numbers: range) -> list[StoredGame]:
+    recipe, hardware = job.recipe, Hardware.choose(job.recipe.resources)
+    sl, rl = (
+        PolicyPlayer(Inference(PolicyNetwork.load(job.inputs[stage], size), hardware))
+        for stage in ("sl-policy", "rl-policy")
+    )
+    start = Game(size, recipe.komi)
+    return play_value_games(numbers, start, sl, rl, recipe.value_games, recipe.seed)
+
+
+def _summary(store: GameStore) -> Metrics:
+    positions = moves = black_lead = 0
+    for table in store.tables(["train_on", "actions", "black_outcome"]):
+        positions += len(pc.list_flatten(table["train_on"]))
+        moves += len(pc.list_flatten(table["actions"]))
+        black_lead += pc.sum(table["black_outcome"]).as_py()
+    return {
+        "games": len(store),
+        "positions": positions,
+        "mean_length": moves / len(store),
+        "black_win_share": (1 + black_lead / len(store)) / 2,
+    }

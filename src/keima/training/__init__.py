@@ -1,0 +1,1 @@
+"""The Lightning modules, and the one way to fit them."""

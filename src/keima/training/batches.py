@@ -1,0 +1,65 @@
+"""Batches of stored positions, indexed by step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.base.errors import KeimaError
+from keima.data.positions import Positions, Sample
+from keima.data.shuffle import draw
+from keima.go.planes import encode
+from keima.go.symmetry import action_images
+from keima.training.ranks import Ranks
+
+Encoder = Callable[[Sample, NDArray[np.uint8]], dict[str, NDArray[Any]]]
+"""Takes positions and a symmetry for each."""
+
+
+@dataclass(frozen=True)
+class Batches:
+    """`batches[step]` is this rank's share of a batch that depends on the seed and step alone."""
+
+    sources: Sequence[tuple[Positions, int]]
+    """Each with the number of positions that it gives to a whole batch."""
+    encoder: Encoder
+    seed: int
+    ranks: Ranks
+
+    def __post_init__(self) -> None:
+        total = sum(count for _, count in self.sources)
+        if total % self.ranks.count:
+            raise KeimaError(
+                f"A batch of {total} does not divide among {self.ranks.count} ranks. "
+                "Change batch_size."
+            )
+
+    def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
+        samples, symmetries, dealt = [], [], 0
+        for positions, count in self.sources:
+            places = np.arange(count)
+            mine = places[(places + dealt) % self.ranks.count == self.ranks.rank]
+            indices, turned = draw(step * count + mine, len(positions), self.seed)
+            samples.append(positions.take(indices))
+            symmetries.append(turned)
+            dealt += count
+        joined = Sample(
+            games=[game for sample in samples for game in sample.games],
+            moves=np.concatenate([sample.moves for sample in samples]),
+            outcomes=np.concatenate([sample.outcomes for sample in samples]),
+        )
+        return self.encoder(joined, np.concatenate(symmetries))
+
+
+@dataclass(frozen=True)
+class PlaneEncoder:
+    planes: int
+
+    def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+        return {
+            "planes": encode(sample.games, self.planes, symmetries),
+            "moves": action_images(sample.games[0].size)[symmetries, sample.moves],
+            "outcomes": sample.outcomes,
+        }

@@ -1,0 +1,41 @@
+"""The state of a training run, as one file of tensors and plain values."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from keima.base.errors import KeimaError
+from keima.base.files import staged
+
+FORMAT = 1
+
+Curves = list[dict[str, float]]
+"""One row for each point, with its `step`."""
+
+
+@dataclass
+class Checkpoint:
+    step: int = 0
+    """The number of steps done."""
+    curves: Curves = field(default_factory=list)
+    sums: dict[str, torch.Tensor] = field(default_factory=dict)
+    """Of the training figures, since the last point of the curves."""
+    module: dict[str, Any] = field(default_factory=dict)
+    optimizer: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        with staged(path) as draft:
+            torch.save({"format": FORMAT, **vars(self)}, draft)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+            version = content.pop("format")
+        except Exception as fault:  # torch has no one error for a file that is not its own
+            raise KeimaError(f"{path} is damaged. Delete it to train afresh.") from fault
+        if version > FORMAT:
+            raise KeimaError(f"{path} is a checkpoint of a newer format. Upgrade Keima.")
+        return cls(**content)

@@ -1,0 +1,160 @@
+"""The one way to train: on any number of ranks, and resumable at any step.
+
+Lightning runs the loop, the precision and DDP. Position in the data, the rate and the checkpoint
+are functions of our own step count, since Lightning's resume replays the start of an epoch.
+"""
+
+import logging
+import math
+import signal
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch.utils.data import DataLoader
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note, progress
+from keima.networks.hardware import Hardware
+from keima.training.checkpoints import Checkpoint, Curves
+from keima.training.trainee import Trainee
+
+CHECKPOINT = "checkpoint.pt"
+
+Log = Callable[[int, Mapping[str, float]], None]
+"""Hears of each point of the curves: (step, figures)."""
+
+
+def fit(trainee: Trainee, folder: Path, log: Log = lambda step, figures: None) -> Curves:
+    """Train to the last step, from the checkpoint in `folder` if there is one.
+
+    SIGTERM or Ctrl-C ends the step, saves, and exits with status 128 plus the signal.
+    """
+    path, steps = folder / CHECKPOINT, trainee.settings.steps
+    state = Checkpoint.load(path) if path.exists() else Checkpoint()
+    if state.step > steps:
+        state = Checkpoint()
+    if state.step:
+        note(f"  resuming after step {state.step:,}")
+        trainee.load_state_dict(state.module)
+    torch.set_num_threads(max(trainee.resources.core_count() // trainee.ranks.on_this_node, 1))
+
+    if state.step < steps:
+        loader = _loader(trainee, range(state.step, steps))
+        with progress("training", steps, state.step) as advance, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="(pytorch_lightning|lightning_fabric)")
+            keeper = _Keeper(trainee, state, path, log, advance)
+            _trainer(trainee, keeper, folder).fit(trainee, loader)
+    trainee.to(Hardware.choose(trainee.resources).device)
+    return state.curves
+
+
+def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
+    workers = trainee.resources.loader_workers
+    return DataLoader(
+        trainee.batches(),  # type: ignore[arg-type]
+        batch_size=None,
+        sampler=steps,
+        num_workers=workers,
+        multiprocessing_context="spawn" if workers else None,
+        pin_memory=Hardware.choose(trainee.resources).device.type == "cuda",
+    )
+
+
+def _trainer(trainee: Trainee, keeper: pl.Callback, folder: Path) -> pl.Trainer:
+    for library in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    ranks = trainee.ranks
+    return pl.Trainer(
+        accelerator=Hardware.choose(trainee.resources).device.type,
+        strategy="ddp" if ranks.count > 1 else "auto",
+        devices=ranks.on_this_node,
+        num_nodes=ranks.count // ranks.on_this_node,
+        precision="bf16-mixed" if trainee.precision == torch.bfloat16 else "32-true",
+        max_epochs=1,
+        callbacks=[keeper],
+        default_root_dir=folder,
+        use_distributed_sampler=False,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+
+
+class _Keeper(pl.Callback):
+    """Keeps the step count, and with it the rate, the curves and the checkpoint."""
+
+    def __init__(
+        self,
+        trainee: Trainee,
+        state: Checkpoint,
+        path: Path,
+        log: Log,
+        advance: Callable[[int], None],
+    ) -> None:
+        self._trainee, self._state, self._path = trainee, state, path
+        self._log, self._advance = log, advance
+        self._saved_at = time.monotonic()
+        self._signal = 0
+
+    def on_train_start(self, trainer: pl.Trainer, *_: Any) -> None:
+        if self._state.step:
+            trainer.optimizers[0].load_state_dict(self._state.optimizer)
+        # Lightning's handler would exit with status 0, as if training had finished.
+        # It puts the original handlers back when `fit` returns.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda received, _: setattr(self, "_signal", received))
+
+    def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
+        for group in trainer.optimizers[0].param_groups:
+            group["lr"] = self._trainee.settings.rate(self._state.step)
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, _module: pl.LightningModule, outputs: Any, *_: Any
+    ) -> None:
+        state, settings = self._state, self._trainee.settings
+        state.step += 1
+        self._advance(1)
+        # One exchange averages the figures over the ranks, and tells all of any rank's signal.
+        signalled = torch.tensor(float(self._signal), device=self._trainee.device)
+        shared = torch.stack([*(figure.detach().float() for figure in outputs.values()), signalled])
+        *figures, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()
+        for name, figure in zip(outputs, figures, strict=True):
+            state.sums[name] = state.sums.get(name, 0.0) + figure.double()
+        if not math.isfinite(state.sums["loss"]):
+            raise KeimaError(
+                f"The loss is not finite at step {state.step}. Lower the stage's learning_rate."
+            )
+
+        overdue = time.monotonic() - self._saved_at > self._trainee.resources.checkpoint_seconds
+        if state.step % settings.evaluate_every == 0 or state.step == settings.steps:
+            point = self._add_point()
+            self._save(trainer)  # before the log, so that a resumed run repeats no point
+            self._log(state.step, point)
+        elif stop or overdue:
+            self._save(trainer)
+        if stop:
+            note(f"  stopped after step {state.step:,}; the same command resumes")
+            raise SystemExit(128 + (self._signal or signal.SIGTERM))
+
+    def _add_point(self) -> dict[str, float]:
+        state = self._state
+        steps = state.step - (state.curves[-1]["step"] if state.curves else 0)
+        point = {name: float(total) / steps for name, total in state.sums.items()}
+        point["learning_rate"] = self._trainee.settings.rate(state.step - 1)
+        point |= self._trainee.measure()
+        state.curves.append({"step": state.step, **point})
+        state.sums = {}
+        return point
+
+    def _save(self, trainer: pl.Trainer) -> None:
+        if trainer.is_global_zero:
+            self._state.module = self._trainee.state_dict()
+            self._state.optimizer = trainer.optimizers[0].state_dict()
+            self._state.save(self._path)
+        self._saved_at = time.monotonic()

@@ -1,0 +1,88 @@
+"""The rollout policy and the tree policy, trained side by side on the same batches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from keima.base.settings import Resources
+from keima.data.positions import Positions, Sample
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.rollout import Patterns, RolloutPolicy
+from keima.training.batches import Batches
+from keima.training.settings import RolloutSettings
+from keima.training.trainee import Trainee
+
+
+@dataclass(frozen=True)
+class _FeatureEncoder:
+    """Patterns are the same under every symmetry, so positions are not turned."""
+
+    patterns: Patterns
+
+    def __call__(self, sample: Sample, _: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+        batch = {"moves": sample.moves}
+        for rows in ("rollout", "tree"):
+            active = self.patterns.features.active(sample.games, tree_rows=rows == "tree")
+            batch[f"{rows}_cells"], batch[f"{rows}_features"] = active
+        return batch
+
+
+class PatternTrainee(Trainee):
+    def __init__(
+        self,
+        patterns: Patterns,
+        train: Positions,
+        validation: Positions,
+        settings: RolloutSettings,
+        resources: Resources,
+        seed: int,
+    ) -> None:
+        super().__init__(settings, resources, seed)
+        self._patterns, self._train, self._validation = patterns, train, validation
+        self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
+        self.rollout = nn.Parameter(torch.zeros(len(patterns.features)))
+        self.tree = nn.Parameter(torch.zeros(len(patterns.features)))
+
+    def policy(self) -> RolloutPolicy:
+        rollout, tree = (w.detach().cpu().numpy().copy() for w in (self.rollout, self.tree))
+        return RolloutPolicy(self._patterns, rollout, tree)
+
+    def batches(self) -> Batches:
+        sources = [(self._train, self.settings.batch_size)]
+        return Batches(sources, _FeatureEncoder(self._patterns), self.seed, self.ranks)
+
+    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        moves, points = batch["moves"], self._train.size**2
+
+        def add(logits: Tensor, weights: Tensor, rows: str) -> Tensor:
+            terms = weights.index_select(0, batch[f"{rows}_features"])
+            return logits.index_add(0, batch[f"{rows}_cells"], terms)
+
+        # Every sensible move has a feature, and no other move has.
+        blank = self.rollout.new_full((len(moves) * points,), -1e4)
+        blank[batch["rollout_cells"]] = 0
+        sensible = blank.view(-1, points).gather(1, moves[:, None])[:, 0] == 0
+
+        def loss(logits: Tensor) -> Tensor:
+            each = F.cross_entropy(logits.view(-1, points), moves, reduction="none")
+            return (each * sensible).mean()
+
+        rollout_loss = loss(add(blank, self.rollout, "rollout"))
+        tree_loss = loss(add(add(blank, self.tree, "rollout"), self.tree, "tree"))
+        return {
+            "loss": rollout_loss + tree_loss,
+            "rollout_loss": rollout_loss.detach(),
+            "tree_loss": tree_loss.detach(),
+        }
+
+    def measure(self) -> dict[str, float]:
+        policy, figures = self.policy(), {}
+        for prefix, logits in (("", policy.logits), ("tree_", policy.tree_logits)):
+            scores = move_scores(logits, self._validation.samples(self._held_out))
+            figures[f"validation_{prefix}top1"] = summarise_moves(self.ranks.pool(scores))["top1"]
+        return figures

@@ -1,0 +1,147 @@
+"""The RL policy: REINFORCE against a pool of earlier selves."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from keima.base.seeds import stream
+from keima.base.settings import Resources
+from keima.go import BLACK, WHITE, Game, sensible_moves
+from keima.go.planes import encode
+from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.players.player import play_out, seats
+from keima.players.policy import PolicyPlayer
+from keima.training.settings import RlSettings
+from keima.training.trainee import Trainee
+
+# Gradients are taken in chunks, since a step's positions do not fit in memory at once.
+_POINTS_PER_CHUNK = {"cpu": 10_000}
+_POINTS_PER_GPU_CHUNK = 200_000
+
+
+@dataclass(frozen=True)
+class Episode:
+    game: Game
+    """Finished."""
+    colour: int
+    """The learner's."""
+
+    @property
+    def outcome(self) -> float:
+        """For the learner."""
+        return self.game.outcome() * (1 if self.game.to_move == self.colour else -1)
+
+
+class ReinforceTrainee(Trainee):
+    """A batch is just a step's number: the step plays its own games, a share on each rank."""
+
+    settings: RlSettings
+
+    def __init__(
+        self,
+        network: PolicyNetwork,
+        baseline: ValueNetwork | None,
+        komi: float,
+        settings: RlSettings,
+        resources: Resources,
+        seed: int,
+    ) -> None:
+        super().__init__(settings, resources, seed)
+        self.network: PolicyNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # Batch norm keeps SL's statistics, so the policy that learns is the one that played.
+        self.network.eval()
+        self.pool = [self._snapshot()]
+        self._baselines = [baseline] if baseline else []  # in a list, it is no submodule
+        self._empty_board = Game(network.description.size, komi)
+
+    def get_extra_state(self) -> Any:
+        return self.pool
+
+    def set_extra_state(self, state: Any) -> None:
+        self.pool = state
+
+    def batches(self) -> range:
+        return range(self.settings.steps)
+
+    def training_step(self, step: int) -> dict[str, Tensor]:
+        if step and step % self.settings.pool_every == 0:
+            self.pool.append(self._snapshot())
+        opponent = self.pool[stream(self.seed, "rl opponent", step).integers(len(self.pool))]
+        episodes = self._play(opponent, self.settings.batch_size, "rl game", step)
+        # DDP averages over ranks, and the paper over games.
+        scale = self.ranks.count / self.settings.batch_size
+        points = sum((episode.outcome + 1) / 2 for episode in episodes)
+        return {
+            "loss": self.policy_loss(episodes) * scale,
+            "win_rate_against_pool": torch.tensor(points * scale, device=self.device),
+        }
+
+    def measure(self) -> dict[str, float]:
+        episodes = self._play(self.pool[0], self.settings.validation_games, "rl validation")
+        outcomes = self.ranks.pool({"z": np.array([episode.outcome for episode in episodes])})["z"]
+        return {"win_rate_against_sl": float(outcomes.mean() + 1) / 2, "pool": len(self.pool)}
+
+    def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
+        """-sum of log p(move) * (outcome - baseline), over the learner's stones.
+
+        The chunks' gradients are summed here and handed back through one linear term, so each
+        rank makes exactly one backward pass under DDP, however many positions it has.
+        """
+        examples = [example for episode in episodes for example in self._examples(episode)]
+        weights = list(self.network.parameters())
+        gradients = [torch.zeros_like(tensor) for tensor in weights]
+        total = torch.zeros((), device=self.device)
+        baseline = self.frozen(self._baselines[0]) if self._baselines else None
+        points = _POINTS_PER_CHUNK.get(self.device.type, _POINTS_PER_GPU_CHUNK)
+        chunk = points // self._empty_board.size**2
+        for start in range(0, len(examples), chunk):
+            games, moves, outcomes = zip(*examples[start : start + chunk], strict=True)
+            advantages = np.array(outcomes, np.float32) - (baseline(games) if baseline else 0)
+            loss = -(self._log_probabilities(games, moves) * self._tensor(advantages)).sum()
+            for gradient, part in zip(gradients, torch.autograd.grad(loss, weights), strict=True):
+                gradient += part
+            total += loss.detach()
+        linear = torch.stack([(w * g).sum() for w, g in zip(weights, gradients, strict=True)]).sum()
+        return total + (linear - linear.detach())
+
+    def _log_probabilities(self, games: Sequence[Game], moves: Sequence[int]) -> Tensor:
+        planes = torch.from_numpy(encode(games, self.network.architecture.planes))
+        logits: Tensor = self.network(self.hardware.planes(planes))
+        logits = logits.masked_fill(~self._tensor(sensible_moves(games)), -torch.inf)
+        return logits.log_softmax(1).gather(1, self._tensor(moves)[:, None])[:, 0]
+
+    def _examples(self, episode: Episode) -> list[tuple[Game, int, float]]:
+        game, examples, outcome = self._empty_board, [], episode.outcome
+        for action in episode.game.actions:
+            if game.to_move == episode.colour and action != game.pass_action:
+                examples.append((game, action, outcome))
+            game = game.after([action])
+        return examples
+
+    def _play(
+        self, weights: dict[str, Tensor], count: int, purpose: str, step: int = 0
+    ) -> list[Episode]:
+        """This rank's share of `count` games against a pool member, with alternating colours."""
+        network = copy.deepcopy(self.network)
+        network.load_state_dict(weights)
+        learner, opponent = (PolicyPlayer(self.frozen(net)) for net in (self.network, network))
+        seating = {BLACK: seats(learner, opponent), WHITE: seats(opponent, learner)}
+        numbers = range(count)[self.ranks.share]
+        episodes = [Episode(self._empty_board.after([]), (BLACK, WHITE)[n % 2]) for n in numbers]
+        play_out(
+            [episode.game for episode in episodes],
+            [seating[episode.colour] for episode in episodes],
+            [stream(self.seed, purpose, step, number) for number in numbers],
+        )
+        return episodes
+
+    def _snapshot(self) -> dict[str, Tensor]:
+        return {name: tensor.cpu().clone() for name, tensor in self.network.state_dict().items()}
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, device=self.device)

@@ -1,0 +1,50 @@
+"""What `fit` trains."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+import pytorch_lightning as pl
+import torch
+
+from keima.base.settings import Resources
+from keima.networks.hardware import Hardware
+from keima.networks.inference import Inference
+from keima.networks.networks import Network
+from keima.training.optimizers import make_optimizer
+from keima.training.ranks import Ranks
+from keima.training.settings import TrainingSettings
+
+
+class Steps(Protocol):
+    def __getitem__(self, step: int, /) -> Any:
+        """The batch of a step. It may be made in another process."""
+
+
+class Trainee(pl.LightningModule, ABC):
+    """A subclass gives `batches`, `training_step` and `measure`.
+
+    `training_step` returns {"loss": ...}, and any other figures to average for the curves.
+    """
+
+    def __init__(self, settings: TrainingSettings, resources: Resources, seed: int) -> None:
+        super().__init__()
+        self.settings, self.resources, self.seed = settings, resources, seed
+        self.ranks = Ranks.from_environment()
+        self.precision = Hardware.choose(resources).dtype
+
+    @abstractmethod
+    def batches(self) -> Steps: ...
+
+    @abstractmethod
+    def measure(self) -> dict[str, float]:
+        """The held-out figures for a point of the curves. Every rank calls it."""
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return make_optimizer(self, self.settings)
+
+    @property
+    def hardware(self) -> Hardware:
+        return Hardware(self.device, self.precision)
+
+    def frozen(self, network: Network) -> Inference:
+        return Inference(network, self.hardware)
