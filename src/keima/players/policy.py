@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from keima.go import Game, sensible_moves
 from keima.networks.accuracy import Predictor
@@ -51,8 +51,6 @@ def _sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> N
     return chosen
 
 
-def _or_pass(
-    actions: NDArray[np.intp], plays: NDArray[np.bool_], games: Sequence[Game]
-) -> list[int]:
+def _or_pass(actions: NDArray[np.intp], plays: ArrayLike, games: Sequence[Game]) -> list[int]:
     chosen: list[int] = np.where(plays, actions, games[0].pass_action).tolist()
     return chosen

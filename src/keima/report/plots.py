@@ -25,7 +25,11 @@ def rating_plot(rows: Sequence[Standing]) -> str:
 
 
 def line_plot(
-    table: pd.DataFrame, labels: Mapping[str, str], x_label: str, y_label: str, percent: bool = False
+    table: pd.DataFrame,
+    labels: Mapping[str, str],
+    x_label: str,
+    y_label: str,
+    percent: bool = False,
 ) -> str:
     """One line for each column that `labels` names, against the table's index."""
     figure, axes = _figure(5.0, 3.0)

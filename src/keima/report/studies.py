@@ -55,7 +55,9 @@ def heat_maps(policy: Predictor, positions: Positions) -> list[HeatMap]:
     turns = positions.turns(indices)
     picks = [
         third[np.abs(turns[third] - share * positions.size**2).argmin()]
-        for third, share in zip(np.array_split(np.arange(len(indices)), 3), (0.1, 0.25, 0.45), strict=True)
+        for third, share in zip(
+            np.array_split(np.arange(len(indices)), 3), (0.1, 0.25, 0.45), strict=True
+        )
         if len(third)
     ]
     sample = positions.take(indices[picks])

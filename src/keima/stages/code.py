@@ -13,15 +13,14 @@ from keima import _native
 from keima.base.files import path_digest, remove
 from keima.stages.table import Stage
 
+_PACKAGE = Path(__file__).resolve().parents[1]
 _INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
 class Sources:
     """The Python package and the C++ folder: by default, those that are running."""
 
-    def __init__(
-        self, package: Path = Path(__file__).resolve().parents[1], native: Path = _native.SOURCES
-    ) -> None:
+    def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
         self.roots = {"keima": package, "native": native}
         self._uses: dict[str, list[str]] = {}
 

@@ -71,7 +71,7 @@ def to_yaml(recipe: Recipe) -> str:
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in content.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

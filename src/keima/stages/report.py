@@ -7,6 +7,7 @@ import yaml
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.data.positions import Positions
+from keima.networks.accuracy import Predictor
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
 from keima.report.page import CURVE_STAGES, render
@@ -45,7 +46,7 @@ def run(job: Job) -> Metrics:
 def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
     settings, seed = job.recipe.report, job.recipe.seed
     count = settings.rollouts
-    judges = {
+    judges: dict[str, Predictor] = {
         "value network": models.value,
         f"mean of {count} fast rollouts": mean_of_rollouts(models.rollout, count, seed),
         f"mean of {count} uniform rollouts": mean_of_rollouts(RolloutPolicy.uniform(), count, seed),

@@ -12,6 +12,7 @@ from keima.go import Game
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
 from keima.networks.model_files import describe
+from keima.players.player import Player
 from keima.players.searching import uct_player
 from keima.players.variants import Models
 from keima.stages.blocks import play_blocks
@@ -45,7 +46,7 @@ def run(job: Job) -> Metrics | None:
 def _play(job: Job, size: int, schedule: Sequence[Fixture], numbers: range) -> list[StoredGame]:
     recipe = job.recipe
     models = Models(job.inputs["sl-policy"].parent, size, recipe.resources)
-    players = {
+    players: dict[str, Player] = {
         name: uct_player(recipe.tournament.uct_simulations)
         if name == "uct"
         else models.player(name, recipe.search)

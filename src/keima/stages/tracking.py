@@ -85,7 +85,9 @@ class PipelineRun:
         # A parameter cannot change, so a raised extent is recorded as a tag.
         logged, tags = run.data.params, {"mlflow.parentRunId": self.id}
         params = _params(settings)
-        tags |= {f"keima.now.{p.key}": p.value for p in params if logged.get(p.key, p.value) != p.value}
+        tags |= {
+            f"keima.now.{p.key}": p.value for p in params if logged.get(p.key, p.value) != p.value
+        }
         self._client.log_batch(
             run_id,
             params=[param for param in params if param.key not in logged],
@@ -103,7 +105,7 @@ class PipelineRun:
         self._client.set_terminated(run_id)
 
     def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
-        """Log the headline figures, and link each output, by its digest, to the run that made it."""
+        """Log the headline figures, and link each output by its digest to the run that made it."""
         _log_metrics(self._client, self.id, headline, step=0)
         self._client.log_artifact(self.id, str(report / "index.html"))
         links = []
@@ -119,7 +121,9 @@ class PipelineRun:
         return str(run.info.run_id)
 
     def _find(self, tag: str, value: str) -> Run | None:
-        runs = self._client.search_runs([self._experiment], f"tags.`{tag}` = '{value}'", max_results=1)
+        runs = self._client.search_runs(
+            [self._experiment], f"tags.`{tag}` = '{value}'", max_results=1
+        )
         return runs[0] if runs else None
 
     def _recall(self, memo: Path) -> Run | None:

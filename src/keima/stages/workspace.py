@@ -31,7 +31,7 @@ def prepare(
     games: Sequence[Path] = (),
     overrides: Sequence[str] = (),
 ) -> Recipe:
-    """Make the workspace, or bring it up to date. Everything is checked before a file is written."""
+    """Make the workspace, or bring it up to date. All is checked before a file is written."""
     is_new = not (root / PARAMS).exists()
     if is_new:
         _check_vacant(root)
@@ -75,7 +75,9 @@ def _choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str
         files: dict[str, Path] = {}
         for number, path in enumerate(games, 1):
             for source in find_sources([path]):
-                files[f"{number}/{source.name}" if source.name in files else source.name] = source.path
+                files[f"{number}/{source.name}" if source.name in files else source.name] = (
+                    source.path
+                )
         return files
     if (root / DATA).is_dir():
         return {}

@@ -1,0 +1,54 @@
+# `make run` and `make test` install into .venv first, where needed.
+
+PYTHON ?= python3
+# For a particular torch build: make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
+TORCH_INDEX ?=
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NATIVE := $(shell find src/native -name '*.cpp' -o -name '*.hpp')
+BUILD := --no-build-isolation --config-settings=build-dir=build/editable
+
+.PHONY: install run test test-full lint format
+
+install: .venv/installed
+	@$(BIN)/keima init
+
+run: .venv/installed
+	@$(BIN)/keima run
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
+
+test-full: .venv/installed
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m ''
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+	    --wheel-dir build/lint --config-settings=build-dir=build/lint \
+	    --config-settings=cmake.define.KEIMA_WERROR=ON .
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(NATIVE)
+
+.venv/ready: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	    { echo 'Keima needs Python 3.11 or later. Name one: make PYTHON=python3.12' >&2; exit 2; }
+	@echo '#include <span>' | $(CXX) -std=c++20 -fsyntax-only -x c++ - 2>/dev/null || \
+	    { echo 'Keima needs a C++20 compiler. Install g++ 11, clang 14 or later.' >&2; exit 2; }
+	@echo 'Installing into .venv. The first time takes a few minutes.' >&2
+	$(PYTHON) -m venv .venv
+	$(PIP) $(if $(TORCH_INDEX),--extra-index-url $(TORCH_INDEX)) torch
+	$(PIP) nanobind scikit-build-core cmake ninja
+	@touch $@
+
+.venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
+	$(PIP) $(BUILD) --editable '.[dev]'
+	@touch $@
