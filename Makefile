@@ -18,10 +18,10 @@ run: .venv/installed
 	@$(BIN)/keima run
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 test-full: .venv/installed
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m ''
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m ''
 
 lint: .venv/installed
 	$(BIN)/ruff check

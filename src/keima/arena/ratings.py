@@ -2,8 +2,11 @@
 
 A player `d` points stronger wins with probability 1 / (1 + 10 ** (-d / 400)), and a draw is half a
 win. As in BayesElo, the prior is virtual draws: about one for each player, spread over the
-opponents that it met. That keeps a clean sweep finite. A rating is the posterior's mode, and its
-95% interval comes from the profile of the posterior, so it is lopsided where the evidence is.
+opponents that it met. That keeps a clean sweep finite. A rating is the posterior's mode.
+
+A 95% interval is for a player's place among the others: it is the profile of the posterior along
+the player's lead over their mean. So the anchor has one too, and an anchor that loses every game
+does not blur all the rest.
 """
 
 import math
@@ -57,40 +60,44 @@ def fit_ratings(points: NDArray[np.float64], anchor: int) -> list[Estimate]:
     shares = 1 / met.sum(axis=1)
     wins = points + met * (shares[:, None] + shares[None, :]) / 4
 
-    mode, least = _most_likely(wins, np.zeros(len(wins)), {anchor: 0.0})
+    mode, least = _most_likely(wins, np.zeros(len(wins)))
 
-    def bound(player: int, direction: int) -> float:
+    def reach(player: int, direction: int) -> float:
+        lead = mode[player] - np.delete(mode, player).mean()
+
         def excess(distance: float) -> float:
-            held = {anchor: 0.0, player: mode[player] + direction * distance}
+            held = (player, lead + direction * distance)
             return _most_likely(wins, mode, held)[1] - least - _Z95**2 / 2
 
         far = 1.0
         while excess(far) < 0:
             far *= 2
-        return float(mode[player] + direction * optimize.brentq(excess, 0, far, xtol=1e-4))
+        return _ELO_PER_LOGIT * float(optimize.brentq(excess, 0, far, xtol=1e-4))
 
     return [
-        Estimate(0, 0, 0)
-        if player == anchor
-        else Estimate(*(_ELO_PER_LOGIT * x for x in (rating, bound(player, -1), bound(player, 1))))
-        for player, rating in enumerate(mode.tolist())
+        Estimate(elo, elo - reach(player, -1), elo + reach(player, 1))
+        for player, elo in enumerate((_ELO_PER_LOGIT * (mode - mode[anchor])).tolist())
     ]
 
 
 def _most_likely(
-    wins: NDArray[np.float64], start: NDArray[np.float64], held: dict[int, float]
+    wins: NDArray[np.float64], start: NDArray[np.float64], held: tuple[int, float] | None = None
 ) -> tuple[NDArray[np.float64], float]:
-    """The ratings, in logits, that are likeliest with some held, and their -log posterior."""
-    ratings = start.copy()
-    ratings[list(held)] = list(held.values())
-    free = [player for player in range(len(wins)) if player not in held]
+    """The likeliest ratings, in logits, and their -log posterior.
+
+    `held` fixes a player's lead over the mean of the others.
+    """
+    weights, offsets = np.eye(len(wins)), np.zeros(len(wins))
+    if held:
+        player, offsets[player] = held
+        weights[player] = (1 - weights[player]) / (len(wins) - 1)
 
     def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        ratings[free] = guess
+        ratings = weights @ guess + offsets
         leads = ratings[:, None] - ratings[None, :]
         surprise = wins * special.expit(-leads)
         gradient = surprise.sum(axis=0) - surprise.sum(axis=1)
-        return float(-(wins * special.log_expit(leads)).sum()), gradient[free]
+        return float(-(wins * special.log_expit(leads)).sum()), gradient @ weights
 
-    best = optimize.minimize(cost, ratings[free], jac=True).x if free else ratings[free]
-    return ratings, cost(best)[0]
+    best = optimize.minimize(cost, start, jac=True)
+    return weights @ best.x + offsets, best.fun

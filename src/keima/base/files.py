@@ -23,11 +23,12 @@ def remove(path: Path) -> None:
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
     target = target.absolute()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    nearest = next(folder for folder in target.parents if folder.is_dir())
+    draft = nearest / f".{target.name}.{os.getpid()}.partial"
     remove(draft)
     try:
         yield draft
+        target.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(target)
     finally:
         remove(draft)

@@ -23,7 +23,7 @@ def print_standings(standings: "Standings") -> None:
             DESCRIPTIONS[row.player],
             str(row.simulations or ""),
             f"{row.elo:.0f}",
-            "anchor" if row.player == standings.anchor else f"{row.low:.0f} to {row.high:.0f}",
+            f"{row.low:.0f} to {row.high:.0f}",
             f"{row.points:g}/{row.games}",
         )
     Console(markup=False, highlight=False).print(table)

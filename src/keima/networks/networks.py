@@ -17,7 +17,8 @@ class Network(nn.Module):
 
     def __init__(self, description: Description) -> None:
         super().__init__()
-        assert description.architecture is not None
+        if description.architecture is None:
+            raise ValueError("a network needs an architecture")
         self.description = description
         self.architecture: Architecture = description.architecture
         self.trunk = TRUNKS[self.architecture.trunk](self.architecture)

@@ -5,13 +5,13 @@ ingest:
   validation_share: 0.02
 sl_policy:
   network: {trunk: residual, depth: 3, width: 32}
-  steps: 1500
+  steps: 2500
   batch_size: 128
   optimizer: muon
   learning_rate: 0.008
   warmup_steps: 30
   schedule: linear
-  evaluate_every: 150
+  evaluate_every: 250
   validation_positions: 2000
 rollout_policy:
   steps: 600
@@ -20,44 +20,43 @@ rollout_policy:
   evaluate_every: 100
   validation_positions: 4000
 rl_policy:
-  steps: 30
+  steps: 100
   batch_size: 64
   optimizer: adamw
   learning_rate: 0.0005
-  evaluate_every: 5
-  pool_every: 10
-  validation_games: 60
-  test_openings: 100
+  evaluate_every: 20
+  pool_every: 20
+  validation_games: 200
+  test_openings: 200
 value_games:
-  games: 3000
+  games: 10000
   games_per_block: 250
   latest_random_move: 60
   positions_per_game: 16
-  held_out_every: 15
+  held_out_every: 25
 value:
-  steps: 600
+  steps: 2000
   batch_size: 128
   optimizer: muon
-  learning_rate: 0.003
+  learning_rate: 0.004
   warmup_steps: 30
   schedule: linear
-  evaluate_every: 60
-  validation_positions: 2000
+  evaluate_every: 200
+  validation_positions: 4000
   head: pooled
   start: sl
-  archive_share: 0.5
+  archive_share: 0.25
 search:
-  simulations: 48
+  simulations: 64
   exploration: 2.0
   virtual_loss: 1
   expansion_threshold: 1
   prior_temperature: 1.0
   leaves_per_batch: 4
 tournament:
-  reach: 4
-  openings: 3
-  uct_simulations: 200
-  games_per_block: 78
+  openings: 6
+  uct_simulations: 256
+  games_per_block: 72
 report:
-  positions: 1000
+  positions: 2000
   rollouts: 16

@@ -1,0 +1,42 @@
+# 19x19 on the KGS archives, in about two hours on two cores.
+extends: quick
+ingest:
+  size: 19
+  test_archives: ["*2019_01*"]
+  validation_share: 0.01
+sl_policy:
+  network: {depth: 4, width: 48}
+  steps: 24000
+  learning_rate: 0.006
+  warmup_steps: 100
+  evaluate_every: 2000
+  validation_positions: 10000
+rollout_policy:
+  steps: 8000
+  learning_rate: 0.04
+  evaluate_every: 1000
+  mining_positions: 8000000
+  validation_positions: 20000
+rl_policy:
+  steps: 80
+  batch_size: 32
+  learning_rate: 0.0002
+  validation_games: 100
+  test_openings: 100
+value_games:
+  games: 5000
+  games_per_block: 100
+  latest_random_move: 400
+  positions_per_game: 32
+value:
+  steps: 4000
+  learning_rate: 0.002
+  evaluate_every: 400
+  archive_share: 0.5
+search:
+  simulations: 48
+tournament:
+  reach: 4
+  openings: 3
+  uct_simulations: 96
+  games_per_block: 26

@@ -1,0 +1,73 @@
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from support.commands import run
+
+from keima.base.telemetry import turn_off_telemetry
+
+turn_off_telemetry()
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory, worker_id):
+    """A folder that all test processes see."""
+    base = tmp_path_factory.getbasetemp()
+    return base if worker_id == "master" else base.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment(shared):
+    """Keep the tests away from the user's own runs, and each process on one thread."""
+    os.environ |= {
+        "KEIMA_HOME": str(shared / "home"),
+        "DVC_SITE_CACHE_DIR": str(shared / "dvc"),
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"], "/usr/games"]),
+        "OMP_NUM_THREADS": "1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
+    }
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+        os.environ.pop(name, None)
+
+
+def _missing(reason):
+    (pytest.fail if os.environ.get("KEIMA_TEST_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if "KEIMA_TEST_DATA" not in os.environ:
+        _missing("KEIMA_TEST_DATA does not name the folder of public game records")
+    return Path(os.environ["KEIMA_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def kgs_january(public_data):
+    return public_data / "kgs" / "KGS-2019_01-19-2095-.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: shutil.which(name) or _missing(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def smoke(shared):
+    """A finished `smoke` workspace, not to be changed. Its run's output is beside it."""
+    root = shared / "smoke"
+    with FileLock(shared / "smoke.lock"):
+        if not (shared / "smoke.txt").exists():
+            result = run("keima", "run", root, "--recipe", "smoke", "--set", "resources.cores=1")
+            (shared / "smoke.txt").write_text(result.stdout)
+    return root
+
+
+@pytest.fixture
+def workspace(smoke, tmp_path):
+    """A copy of it, with no unfinished or cached work."""
+    skipped = shutil.ignore_patterns("work", "runs", "tmp")
+    return shutil.copytree(smoke, tmp_path / "workspace", symlinks=True, ignore=skipped)

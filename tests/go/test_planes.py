@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from support import oracle
+from support.games import archive_records, random_record, starter_records
+
+from keima.go import Game
+from keima.go.planes import encode
+from keima.go.symmetry import action_images, canonical
+
+
+def check(records, every):
+    """Return how often each plane was set, so that a test can show what it covered."""
+    seen = np.zeros(49, int)
+    for number, record in enumerate(records):
+        boards = oracle.history(record)
+        for turn in range(number % every, len(boards), every):
+            expected = oracle.planes(boards[: turn + 1])
+            encoded = encode([record.replay(turn)] * 8, 49, range(8))
+            for symmetry in range(8):
+                np.testing.assert_array_equal(encoded[symmetry], oracle.turned(expected, symmetry))
+            seen += expected.any(axis=(1, 2))
+    return seen
+
+
+def test_random_games_agree_with_the_oracle_under_all_symmetries():
+    records = [random_record(size, seed) for size in (5, 7, 9) for seed in range(5)]
+    seen = check([*records, random_record(13, 0)], every=3)
+    assert np.flatnonzero(seen == 0).tolist() == [47]
+
+
+def test_starter_games_agree_with_the_oracle():
+    assert check(starter_records()[:12], every=4)[44:46].min() > 10
+
+
+def test_kgs_games_agree_with_the_oracle(kgs_january):
+    records = archive_records(kgs_january, 16)
+    assert any(record.black_setup for record in records)
+    assert check(records, every=13)[44:46].min() > 10
+
+
+@pytest.mark.parametrize("planes", [1, 4, 12, 20, 21, 44, 45, 48])
+def test_fewer_planes_are_the_first_ones(planes):
+    games = [record.replay(30) for record in starter_records()[:20]]
+    np.testing.assert_array_equal(encode(games, planes), encode(games, 49)[:, :planes])
+
+
+@pytest.mark.parametrize("symmetry", range(8))
+def test_an_action_follows_its_point_and_pass_stays_pass(symmetry):
+    images = action_images(7)[symmetry]
+    assert images[49] == 49
+    for action in range(49):
+        stone = encode([Game(7).after([action])], 2, symmetry)[0, 1]
+        assert np.flatnonzero(stone).tolist() == [images[action]]
+
+
+def test_the_images_of_a_game_share_one_canonical_form():
+    moves = [1, 20, 81, 33]
+    assert len({canonical(image, 9) for image in action_images(9)[:, moves]}) == 1
+    assert canonical(moves, 9) != canonical([1, 20, 81, 34], 9)
+
+
+@pytest.mark.parametrize(("planes", "symmetry"), [(0, 0), (50, 0), (48, 8)])
+def test_planes_and_symmetries_that_do_not_exist_are_refused(planes, symmetry):
+    with pytest.raises(ValueError, match="."):
+        encode([Game(9)], planes, symmetry)

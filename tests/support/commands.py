@@ -1,0 +1,65 @@
+"""Real commands, as a user runs them."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+
+def run(*command, cwd=None, status=0, env=None):
+    result = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def refusal(*arguments, cwd=None):
+    """The one line with which `keima` turns the arguments down."""
+    result = run("keima", *arguments, cwd=cwd, status=2)
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@contextmanager
+def started(*command, cwd=None, env=None, **streams):
+    """A process that is ended, with its children, when the block is left."""
+    process = subprocess.Popen(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        start_new_session=True,
+        **streams,
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,93 @@
+import os
+import signal
+
+import pytest
+import torch
+from support.games import make_positions, starter_records
+from support.networks import ONE_CORE, tiny_policy, weights
+
+from keima import KeimaError
+from keima.training.fit import CHECKPOINT, fit
+from keima.training.settings import SlSettings
+from keima.training.supervised import PolicyTrainee
+
+
+class Watched(PolicyTrainee):
+    """Records each step's examples and rate, and can be interrupted in a step."""
+
+    def __init__(self, positions, interrupt=None, resources=ONE_CORE, **changes):
+        settings = {"steps": 20, "batch_size": 8, "optimizer": "muon", "learning_rate": 0.01}
+        settings |= {"warmup_steps": 3, "halve_every": 6, "evaluate_every": 5}
+        settings = SlSettings(**settings | {"validation_positions": 20} | changes)
+        network = tiny_policy(trunk="residual")
+        super().__init__(network, [(positions, 8)], positions, settings, resources, seed=1)
+        self.seen, self._interrupt = [], interrupt
+
+    def training_step(self, batch):
+        self.seen.append((batch["moves"].tolist(), self.optimizers().param_groups[0]["lr"]))
+        if self._interrupt and len(self.seen) == 7:
+            self._interrupt()
+        return super().training_step(batch)
+
+
+@pytest.fixture(scope="module")
+def positions(tmp_path_factory):
+    return make_positions(tmp_path_factory.mktemp("games"), starter_records()[:2])
+
+
+@pytest.fixture(scope="module")
+def unbroken(positions, tmp_path_factory):
+    trainee = Watched(positions)
+    return trainee, fit(trainee, tmp_path_factory.mktemp("unbroken"))
+
+
+def assert_continues(unbroken, trainee, folder, done):
+    whole, curves = unbroken
+    assert fit(trainee, folder) == curves
+    assert trainee.seen == whole.seen[done:]
+    assert torch.equal(weights(trainee), weights(whole))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_and_fails_and_the_rerun_equals_an_unbroken_run(
+    positions, unbroken, tmp_path, number
+):
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit) as stop:
+        fit(Watched(positions, lambda: os.kill(os.getpid(), number)), tmp_path)
+    assert stop.value.code == 128 + number
+    assert signal.getsignal(signal.SIGTERM) == handler
+    assert signal.getsignal(signal.SIGINT) == signal.default_int_handler
+    assert_continues(unbroken, Watched(positions), tmp_path, done=7)
+
+
+def test_a_crash_loses_only_the_steps_since_the_checkpoint(positions, unbroken, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        fit(Watched(positions, lambda: 1 / 0), tmp_path)
+    assert_continues(unbroken, Watched(positions), tmp_path, done=5)
+
+
+def test_a_higher_step_limit_goes_on_and_a_lower_one_starts_afresh(positions, unbroken, tmp_path):
+    fit(Watched(positions, steps=10), tmp_path)
+    assert_continues(unbroken, Watched(positions), tmp_path, done=10)
+    assert_continues(unbroken, Watched(positions), tmp_path, done=20)
+    shorter = Watched(positions, steps=5)
+    assert fit(shorter, tmp_path) == unbroken[1][:1]
+
+
+def test_loader_processes_change_nothing(positions, unbroken, tmp_path):
+    resources = ONE_CORE.model_copy(update={"loader_workers": 2})
+    assert_continues(unbroken, Watched(positions, resources=resources), tmp_path, done=0)
+
+
+def test_the_rate_warms_up_and_halves(unbroken):
+    rates = [rate for _, rate in unbroken[0].seen]
+    assert rates[:7] == pytest.approx([0.0025, 0.005, 0.0075, 0.01, 0.01, 0.01, 0.005])
+
+
+def test_divergence_and_a_damaged_checkpoint_get_clear_errors(positions, tmp_path):
+    with pytest.raises(KeimaError, match="not finite"):
+        fit(Watched(positions, optimizer="sgd", learning_rate=1e30), tmp_path)
+    (tmp_path / CHECKPOINT).write_bytes(b"junk")
+    with pytest.raises(KeimaError, match="damaged"):
+        fit(Watched(positions), tmp_path)
