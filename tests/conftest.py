@@ -69,5 +69,31 @@ def smoke(shared):
 @pytest.fixture
 def workspace(smoke, tmp_path):
     """A copy of it, with no unfinished or cached work."""
+    return _copy_workspace(smoke, tmp_path / "workspace")
+
+
+def _copy_workspace(source, target):
     skipped = shutil.ignore_patterns("work", "runs", "tmp")
-    return shutil.copytree(smoke, tmp_path / "workspace", symlinks=True, ignore=skipped)
+    return shutil.copytree(source, target, symlinks=True, ignore=skipped)
+
+
+@pytest.fixture
+def own_store(smoke, tmp_path, monkeypatch):
+    """An empty MLflow store for this test alone."""
+    monkeypatch.setenv("KEIMA_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def longer_match(smoke, shared):
+    """The `smoke` workspace after one changed setting. `dvc exp run`'s output is beside it."""
+    root = shared / "longer"
+    with FileLock(shared / "longer.lock"):
+        if not (shared / "longer.txt").exists():
+            _copy_workspace(smoke, root)
+            run("git", "add", "dvc.lock", cwd=root)
+            identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
+            run("git", *identity, "commit", "--message", "Run", cwd=root)
+            result = run("dvc", "exp", "run", "-S", "tournament.openings=2", cwd=root)
+            (shared / "longer.txt").write_text(result.stdout)
+    return root

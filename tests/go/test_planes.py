@@ -61,5 +61,5 @@ def test_the_images_of_a_game_share_one_canonical_form():
 
 @pytest.mark.parametrize(("planes", "symmetry"), [(0, 0), (50, 0), (48, 8)])
 def test_planes_and_symmetries_that_do_not_exist_are_refused(planes, symmetry):
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match="must be from"):
         encode([Game(9)], planes, symmetry)

@@ -118,13 +118,13 @@ def test_random_games_fill_the_board_before_they_end():
     ],
 )
 def test_the_core_refuses_bad_arguments(mistake):
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match="must|board|stone|batch|game|illegal"):
         mistake()
 
 
 def test_a_refused_move_changes_nothing():
     game = Game(9).after([3])
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match="occupied"):
         game.play(3)
     assert (game.actions, game.to_move) == ([3], WHITE)
 

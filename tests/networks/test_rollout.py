@@ -184,5 +184,5 @@ def test_the_core_refuses_weights_and_seeds_that_do_not_fit(patterns, policy):
     for weights in (np.zeros(size - 1, np.float32), np.full(size, np.nan, np.float32)):
         with pytest.raises(ValueError, match="weight"):
             RolloutPolicy(patterns, weights, weights)
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match="each game needs one"):
         policy.outcomes([split_board(7.5)] * 2, np.zeros(1, np.uint64))

@@ -1,6 +1,8 @@
 """Real commands, as a user runs them."""
 
+import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -63,3 +65,12 @@ def free_port():
 def is_listening(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stale_stages(root):
+    """The stages that DVC finds changed in themselves, before any of them has rerun."""
+    return set(json.loads(run("dvc", "status", "--json", cwd=root).stdout))
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(.+)'", output)

@@ -5,7 +5,7 @@ ingest:
   validation_share: 0.02
 sl_policy:
   network: {trunk: residual, depth: 3, width: 32}
-  steps: 2500
+  steps: 2000
   batch_size: 128
   optimizer: muon
   learning_rate: 0.008
@@ -20,22 +20,22 @@ rollout_policy:
   evaluate_every: 100
   validation_positions: 4000
 rl_policy:
-  steps: 100
+  steps: 60
   batch_size: 64
   optimizer: adamw
   learning_rate: 0.0005
-  evaluate_every: 20
-  pool_every: 20
-  validation_games: 200
+  evaluate_every: 15
+  pool_every: 15
+  validation_games: 100
   test_openings: 200
 value_games:
-  games: 10000
+  games: 7000
   games_per_block: 250
   latest_random_move: 60
   positions_per_game: 16
   held_out_every: 25
 value:
-  steps: 2000
+  steps: 1400
   batch_size: 128
   optimizer: muon
   learning_rate: 0.004

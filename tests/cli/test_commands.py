@@ -1,0 +1,80 @@
+import json
+
+import pandas as pd
+import pytest
+from support.commands import refusal, run
+from support.games import tar_bytes
+
+from keima.base.files import read_json
+from keima.data.starter import starter_archive
+
+
+def test_help_and_ingest_load_no_heavy_library(tmp_path):
+    for arguments in (["--help"], ["ingest", starter_archive(), "--out", tmp_path / "out"]):
+        log = run("python", "-X", "importtime", "-m", "keima", *arguments).stderr
+        loaded = {line.split("|")[-1].strip() for line in log.splitlines()}
+        assert "typer" in loaded
+        assert not loaded & {"torch", "mlflow", "dvc", "matplotlib"}
+    games = pd.read_parquet(tmp_path / "out/games")
+    assert len(games) == read_json(tmp_path / "out/metrics.json")["games_kept"] == 2117
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("ingest nowhere --out new", "nowhere"),
+        ("ingest broken.tar.gz --out new", "broken.tar.gz"),
+        ("ingest empty.tar.gz --out new", "no stone"),
+        ("ingest empty.tar.gz --out .", "already holds other files"),
+        ("ingest empty.tar.gz --out new --size 40", "--size"),
+        ("run new --games nowhere", "nowhere"),
+        ("run new --set sl_policy.stepz=1", "Did you mean sl_policy.steps"),
+        ("stage ingest", "is no workspace"),
+        ("evaluate nowhere empty.tar.gz", "nowhere"),
+        ("frobnicate", "frobnicate"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, command, complaint):
+    (tmp_path / "broken.tar.gz").write_bytes(b"not an archive")
+    (tmp_path / "empty.tar.gz").write_bytes(tar_bytes({"a.sgf": "(;SZ[9])"}))
+    assert complaint in refusal(*command.split(), cwd=tmp_path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["broken.tar.gz", "empty.tar.gz"]
+
+
+def test_a_model_for_another_board_is_refused(smoke, tmp_path):
+    (tmp_path / "game.sgf").write_text("(;SZ[13];B[dd];W[jj])")
+    line = refusal("evaluate", smoke / "out/rollout-policy", tmp_path / "game.sgf")
+    assert "model for 9x9, but the games are 13x13" in line
+
+
+def evaluate(smoke, model, *options):
+    command = ("keima", "evaluate", smoke / "out" / model, *options, "--split", "test", "--json")
+    return json.loads(run(*command).stdout)
+
+
+@pytest.mark.parametrize(
+    ("model", "games", "figure"),
+    [
+        ("sl-policy", "ingest", "top1"),
+        ("rollout-policy", "ingest", "tree_top1"),
+        ("value", "value-games", "mse"),
+    ],
+)
+def test_evaluate_agrees_with_the_stage(smoke, model, games, figure):
+    figures = evaluate(smoke, model, smoke / "out" / games, "--positions", "1000")
+    expected = read_json(smoke / "out" / model / "metrics.json")["test"][figure]
+    assert figures[figure] == pytest.approx(expected, abs=0.003)
+
+
+def test_eight_symmetries_predict_better_than_one(smoke):
+    one, eight = (
+        evaluate(smoke, "sl-policy", smoke / "out/ingest", "--symmetries", n) for n in "18"
+    )
+    assert eight["top5"] > one["top5"]
+
+
+def test_bench_plays_rollouts_to_the_end(smoke):
+    options = ("--rollout", smoke / "out/rollout-policy", "--seconds", "0.05", "--json")
+    figures = json.loads(run("keima", "bench", *options).stdout)
+    assert 361 < figures["mean_rollout_length_19"] < 2 * 361
+    assert {"planes_per_second", "rollouts_per_second_19"} <= set(figures)

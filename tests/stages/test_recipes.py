@@ -1,0 +1,48 @@
+import pytest
+
+from keima import KeimaError
+from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names, to_yaml
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_a_recipe_survives_being_written_as_params(name, tmp_path):
+    recipe = load_recipe(name, ["rl_policy.learning_rate=1.0e-7", "ingest.test_from=2019-01-01"])
+    (tmp_path / "params.yaml").write_text(to_yaml(recipe))
+    assert load_recipe(tmp_path / "params.yaml") == recipe
+    assert recipe.name == name
+
+
+def test_every_setting_is_documented():
+    assert "# None" not in to_yaml(Recipe())
+
+
+def test_paper_sees_as_many_examples_as_the_paper():
+    paper = load_recipe("paper")
+    assert paper.sl_policy.steps * paper.sl_policy.batch_size == 340_000_000 * 16
+    assert paper.value.steps * paper.value.batch_size == 50_000_000 * 32
+    assert paper.sl_policy.batch_size % 50 == paper.value.batch_size % 50 == 0
+
+
+def test_a_file_changes_only_what_it_names(tmp_path):
+    (tmp_path / "wide.yaml").write_text("extends: quick\nsl_policy: {network: {width: 64}}")
+    wide, quick = (flatten(load_recipe(r).model_dump()) for r in (tmp_path / "wide.yaml", "quick"))
+    assert dict(wide.items() - quick.items()) == {"name": "wide", "sl_policy.network.width": 64}
+
+
+@pytest.mark.parametrize(
+    ("override", "complaint"),
+    [
+        ("sl_policy.stepz=3", "no setting 'sl_policy.stepz'. Did you mean sl_policy.steps?"),
+        ("sl.steps=3", "no setting 'sl.steps'. Did you mean"),
+        ("sl_policy.steps=0", "sl_policy.steps cannot be 0"),
+        ("sl_policy.steps=many", "sl_policy.steps cannot be 'many'"),
+        ("komi=.nan", "komi cannot be nan"),
+        ("tournament.players=[p, p]", "at least two players, each once"),
+        ("seed", "Write KEY=VALUE"),
+        ("seed=[", "Write KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_named(override, complaint):
+    with pytest.raises(KeimaError) as refusal:
+        load_recipe("quick", [override])
+    assert complaint in str(refusal.value)
