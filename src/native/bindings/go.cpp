@@ -74,6 +74,7 @@ std::vector<Game> replay(int size, const Input<uint16_t>& actions,
         auto black = take(1), white = take(2), moves = take(3);
         Position start(size, black, white, to_color(int(spans(i, 4))));
         games.emplace_back(start, komis(i), KoRule::kPositional, 3 * size * size);
+        games.back().reserve(moves.size());
         for (int action : moves) play(games.back(), action, true);
     }
     return games;

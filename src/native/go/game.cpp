@@ -12,6 +12,11 @@ Game::Game(const Position& start, double komi, KoRule ko_rule, int max_moves)
     remember();
 }
 
+void Game::reserve(size_t moves) {
+    actions_.reserve(moves);
+    history_.reserve(moves + 1);
+}
+
 void Game::play(int action, bool lenient) {
     if (!lenient && action >= 0 && action < size() * size()) {
         Point point = to_point(action, size());

@@ -29,6 +29,8 @@ public:
     // A lenient move may break superko. Play may go on after the game is over.
     void play(int action, bool lenient = false);
 
+    void reserve(size_t moves);
+
     bool is_over() const { return position_.passes >= 2 || position_.turn >= max_moves_; }
     double black_score() const { return position_.board.black_area_lead() - komi_; }
     float outcome() const { return area_outcome(position_.board, komi_, position_.to_move); }

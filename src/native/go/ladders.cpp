@@ -1,6 +1,18 @@
 #include "go/ladders.hpp"
 
 namespace keima {
+namespace {
+
+// After the atari at `move`, would extending give three liberties on empty points alone?
+bool has_room_to_run(const Board& board, Point prey, Point move) {
+    PointList<2> liberties = board.last_liberties(prey);
+    Point exit = liberties[liberties[0] == move];
+    int room = 0;
+    for (int side : kSides) room += board[exit + side] == kEmpty && exit + side != move;
+    return room >= 3;
+}
+
+}  // namespace
 
 PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
     PointList<kMaxArea> moves;
@@ -34,6 +46,7 @@ const Board& LadderReader::after(const Board& board, Point move, Color color, in
 bool LadderReader::attack(const Board& board, Point prey, Point move, int depth) {
     Color defender = board[prey];
     if (!board.is_legal(move, opponent(defender))) return false;
+    if (has_room_to_run(board, prey, move)) return false;
     if (depth >= kMaxDepth || boards_ >= kMaxBoards) return false;
     const Board& next = after(board, move, opponent(defender), depth);
     if (next.ko(defender) != kPass) return false;
