@@ -118,7 +118,7 @@ def test_random_games_fill_the_board_before_they_end():
     ],
 )
 def test_the_core_refuses_bad_arguments(mistake):
-    with pytest.raises(ValueError, match="must|board|stone|batch|game|illegal"):
+    with pytest.raises(ValueError, match=r"must|board|stone|batch|game|illegal"):
         mistake()
 
 
