@@ -6,11 +6,12 @@ ingest:
   validation_share: 0.01
 sl_policy:
   network: {depth: 4, width: 48}
-  steps: 24000
+  steps: 7000
   learning_rate: 0.006
   warmup_steps: 100
-  evaluate_every: 2000
+  evaluate_every: 1000
   validation_positions: 10000
+  test_positions: 50000
 rollout_policy:
   steps: 8000
   learning_rate: 0.04
@@ -18,25 +19,26 @@ rollout_policy:
   mining_positions: 8000000
   validation_positions: 20000
 rl_policy:
-  steps: 80
+  steps: 20
   batch_size: 32
   learning_rate: 0.0002
-  validation_games: 100
-  test_openings: 100
+  evaluate_every: 10
+  validation_games: 50
+  test_openings: 50
 value_games:
-  games: 5000
+  games: 2000
   games_per_block: 100
   latest_random_move: 400
   positions_per_game: 32
 value:
-  steps: 4000
+  steps: 1200
   learning_rate: 0.002
-  evaluate_every: 400
+  evaluate_every: 300
   archive_share: 0.5
 search:
   simulations: 48
 tournament:
   reach: 4
-  openings: 3
+  openings: 1
   uct_simulations: 96
   games_per_block: 26
