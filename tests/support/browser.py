@@ -15,7 +15,7 @@ _FLAGS = (
     "--disable-sync",
     "--disable-dev-shm-usage",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--window-size=1400,1600",
+    "--window-size=1400,2600",
 )
 
 
