@@ -16,6 +16,8 @@ from keima.base.files import path_digest, read_json
 from keima.networks.networks import PolicyNetwork
 from keima.stages.recipe import flatten
 
+_TEXT = "return document.body.innerText"
+
 
 def parent_of(workspace):
     report = tracking.runs(stage="report", output=path_digest(workspace / "out/report"))[0]
@@ -66,15 +68,15 @@ def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, t
     with ui, browser(program) as page:
         wait_for(lambda: is_listening(port))
         page.get(f"http://127.0.0.1:{port}/#/compare-runs?runs={runs}&experiments={experiments}")
-
-        def row(name):
-            text = page.execute_script("return document.body.innerText")
-            rows = re.findall(rf"{name}\s+(-?[\d.]+)\s+(-?[\d.]+)\s", text)
-            return [float(cell) for row in rows[-1:] for cell in row]
-
-        shown = wait_for(lambda: row("elo.rvp"))
-        assert shown == pytest.approx([p.data.metrics["elo.rvp"] for p in parents], abs=0.5)
-        assert row("tournament.openings") == [1, 2]
+        wait_for(lambda: "elo.rvp" in page.execute_script(_TEXT).partition("\nMetrics\n")[2])
+        text = page.execute_script(_TEXT)
+    assert "tournament.openings\t1\t2\n" in text
+    # The table of metrics reads as a column of names, and then the figures row by row.
+    cells = re.search(r"\nMetrics\nShow diff only\n(.*?)\nArtifacts", text, re.DOTALL)[1].split()
+    names, figures = cells[: len(cells) // 3], map(float, cells[len(cells) // 3 :])
+    assert "elo.rvp" in names
+    expected = [parent.data.metrics[name] for name in names for parent in parents]
+    assert list(figures) == pytest.approx(expected, rel=0.002, abs=0.001)
 
 
 def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
