@@ -4,12 +4,17 @@ PYTHON ?= python3
 # For a particular torch build: make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
 
+# make images REGISTRY=registry.example.com/team/ ENGINE=podman
+ENGINE ?= docker
+REGISTRY ?=
+TAG ?= latest
+
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find src/native -name '*.cpp' -o -name '*.hpp')
 BUILD := --no-build-isolation --config-settings=build-dir=build/editable
 
-.PHONY: install run test test-full lint format
+.PHONY: install run test test-full lint format images
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -38,6 +43,10 @@ format: .venv/installed
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(NATIVE)
 
+images:
+	$(ENGINE) build --file dockerfiles/Dockerfile --target cpu --tag $(REGISTRY)keima-cpu:$(TAG) .
+	$(ENGINE) build --file dockerfiles/Dockerfile --target cuda --tag $(REGISTRY)keima-cuda:$(TAG) .
+
 .venv/ready: constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 	    { echo 'Keima needs Python 3.11 or later. Name one: make PYTHON=python3.12' >&2; exit 2; }
@@ -50,5 +59,5 @@ format: .venv/installed
 	@touch $@
 
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
-	$(PIP) $(BUILD) --editable '.[dev]'
+	$(PIP) $(BUILD) --editable '.[dev,kubeflow]'
 	@touch $@

@@ -200,6 +200,8 @@ report:
 resources:
   # `auto` takes a GPU if there is one.
   device: "auto"
+  # GPUs of this machine that train SL, RL and value together. Without GPUs, CPU processes.
+  devices: 1
   # `auto` takes bf16 where the hardware has it.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
@@ -208,3 +210,73 @@ resources:
   loader_workers: 0
   # The most training that a kill can lose.
   checkpoint_seconds: 120.0
+
+cluster:
+  # Of a failed task. A retry resumes from the last checkpoint.
+  retries: 3
+  ingest:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+  sl_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  rollout_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+  rl_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  value_games:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that each play a share of the games.
+    shards: 1
+  value:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  tournament:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that each play a share of the games.
+    shards: 1
+  report:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0

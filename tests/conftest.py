@@ -30,7 +30,12 @@ def _environment(shared):
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
     }
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+    for name in (
+        "MLFLOW_TRACKING_URI",
+        "MLFLOW_EXPERIMENT_NAME",
+        "KUBECONFIG",
+        "KUBERNETES_SERVICE_HOST",
+    ):
         os.environ.pop(name, None)
 
 
@@ -48,6 +53,13 @@ def public_data():
 @pytest.fixture(scope="session")
 def kgs_january(public_data):
     return public_data / "kgs" / "KGS-2019_01-19-2095-.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def trainer_crds():
+    if "KEIMA_TEST_CRDS" not in os.environ:
+        _missing("KEIMA_TEST_CRDS does not name the folder of Kubeflow Trainer's CRDs")
+    return sorted(Path(os.environ["KEIMA_TEST_CRDS"]).glob("*.yaml*"))
 
 
 @pytest.fixture(scope="session")

@@ -9,15 +9,17 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+import psutil
 
-def run(*command, cwd=None, status=0, env=None):
+
+def run(*command, cwd=None, status=0, env=None, seconds=600):
     result = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=seconds,
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result
@@ -44,8 +46,14 @@ def started(*command, cwd=None, env=None, **streams):
     try:
         yield process
     finally:
+        # torchrun's ranks have sessions of their own, so the group is not enough.
+        is_running = process.poll() is None
+        children = psutil.Process(process.pid).children(recursive=True) if is_running else []
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         process.wait()
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,8 @@ def staged(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
     target = target.absolute()
     nearest = next(folder for folder in target.parents if folder.is_dir())
-    draft = nearest / f".{target.name}.{os.getpid()}.partial"
+    # Pods that share a volume have process numbers in common.
+    draft = nearest / f".{target.name}.{socket.gethostname()}-{os.getpid()}.partial"
     remove(draft)
     try:
         yield draft

@@ -31,6 +31,8 @@ class Settings(BaseModel):
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes a GPU if there is one."""
+    devices: PositiveInt = 1
+    """GPUs of this machine that train SL, RL and value together. Without GPUs, CPU processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """`auto` takes bf16 where the hardware has it."""
     cores: PositiveInt | None = None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from keima.base.errors import KeimaError
+from keima.base.errors import KeimaError, one_line_errors
 from keima.base.telemetry import turn_off_telemetry
 from keima.cli import bench, evaluate, games, pipeline, ui
 
@@ -19,6 +19,7 @@ for command in (
     pipeline.run,
     pipeline.init,
     pipeline.stage,
+    pipeline.pull,
     games.download,
     games.ingest,
     evaluate.evaluate,
@@ -45,17 +46,13 @@ def _options(
     turn_off_telemetry()
 
 
+def run_app(commands: typer.Typer) -> None:
+    with one_line_errors():
+        try:
+            sys.exit(commands(standalone_mode=False))
+        except typer.TyperException as error:
+            raise KeimaError(error.format_message()) from None
+
+
 def main() -> None:
-    """A user's mistake gets one line and status 2."""
-    try:
-        sys.exit(app(standalone_mode=False))
-    except KeimaError as error:
-        cause = str(error)
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
-    except typer.TyperException as error:
-        cause = error.format_message()
-    if cause:
-        printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in cause)
-        print(f"keima: {printable}", file=sys.stderr)
-    sys.exit(2)
+    run_app(app)

@@ -1,6 +1,7 @@
-"""keima run, init and stage."""
+"""keima run, init, stage and pull."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -62,20 +63,53 @@ def stage(
         str | None,
         typer.Option(metavar="I/N", help="Play only share I of N; a plain run then merges them."),
     ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="resources.KEY=VALUE", help="For this run alone."),
+    ] = None,
+    code: Annotated[
+        str | None, typer.Option(hidden=True, help="The digest that the installed code must have.")
+    ] = None,
+    heartbeat: Annotated[
+        Path | None, typer.Option(hidden=True, help="Stop when this file stops changing.")
+    ] = None,
 ) -> None:
-    """Run one stage. This is what DVC calls."""
-    from keima.stages import dvc
+    """Run one stage. This is what DVC and Kubeflow call."""
+    from keima.cluster.heartbeat import stop_without
+    from keima.stages import dvc, torchrun, workspace
     from keima.stages.code import Sources
     from keima.stages.runner import run_stage
-    from keima.stages.table import stage_table
-    from keima.stages.workspace import read_recipe
+    from keima.stages.table import find_stage, stage_table
 
-    recipe = read_recipe(folder)
+    recipe = workspace.read_recipe(folder, overrides or ())
+    if recipe.results() != workspace.read_recipe(folder).results():
+        raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
+    if code and code != Sources().digest(stage_table(recipe)):
+        raise KeimaError("The run's images hold different code. Build both from one commit.")
     if name == dvc.CODE_STAGE:
-        watched = Sources(folder / dvc.SOURCES / "keima", folder / dvc.SOURCES / "native")
-        watched.write_listings(stage_table(recipe), folder / dvc.LISTINGS)
-    else:
-        run_stage(folder, recipe, name, _parse_shard(shard) if shard else None)
+        workspace.list_code(folder)
+        return
+    devices, chosen = recipe.resources.devices, find_stage(recipe, name)
+    if devices > 1 and chosen.network and not (shard or torchrun.is_under_torchrun()):
+        torchrun.check_batch(recipe, chosen, devices)
+        torchrun.become_torchrun(recipe, sys.argv[1:])
+    if heartbeat:
+        stop_without(heartbeat)
+    run_stage(folder, recipe, name, _parse_shard(shard) if shard else None)
+
+
+def pull(
+    run: Annotated[str, typer.Argument(help="The name or id of its parent run in MLflow.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
+    remote: Annotated[
+        str | None, typer.Option(help="The DVC remote, if it has another address from here.")
+    ] = None,
+) -> None:
+    """Fetch the workspace of a Kubeflow run: its recipe, games, models and report."""
+    from keima.cluster.results import pull_workspace
+
+    pull_workspace(run, folder, remote)
+    print(f"{folder.absolute()} holds the run {run}.")
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

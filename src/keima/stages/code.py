@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from keima import _native
-from keima.base.files import path_digest, remove
+from keima.base.files import digest, path_digest, remove
 from keima.stages.table import Stage
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -35,6 +35,10 @@ class Sources:
                     self._uses[name] = list(self._used_by(name))
                 waiting += self._uses[name]
         return "".join(f"{path_digest(self._path(name))}  {name}\n" for name in sorted(found))
+
+    def digest(self, stages: Sequence[Stage]) -> str:
+        """Of all the code that the stages run."""
+        return digest([self.listing(stage) for stage in stages])
 
     def write_listings(self, stages: Sequence[Stage], folder: Path) -> None:
         remove(folder)

@@ -3,7 +3,9 @@
 import logging
 import os
 import re
+import shutil
 import sysconfig
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -12,13 +14,15 @@ from typing import Any
 import yaml
 
 from keima.base.errors import KeimaError
+from keima.base.urls import without_login
 from keima.stages.table import DATA, OUT, Stage
 
-GRAPH, DATA_FILE = "dvc.yaml", f"{DATA}.dvc"
+GRAPH, LOCK, DATA_FILE = "dvc.yaml", "dvc.lock", f"{DATA}.dvc"
 CODE_STAGE, SOURCES = "code", "src"
 LISTINGS = f"{OUT}/{CODE_STAGE}"
 
 _HEADER = "# Written by `keima init` from the stage table. Edits here are overwritten.\n"
+_REMOTE = "store"
 _IGNORED = ("__pycache__", "*.so", ".DS_Store")
 _PLOTS = {
     "sl-policy": ["train_top1", "validation_top1"],
@@ -79,6 +83,69 @@ def pinned_data(root: Path) -> tuple[int, int] | None:
         return None
     entry = yaml.safe_load((root / DATA_FILE).read_text())["outs"][0]
     return entry.get("nfiles"), entry.get("size")
+
+
+def read_pin(file: Path) -> tuple[str, str]:
+    """The hash of the folder that a `.dvc` file pins, and its repository's default remote or ""."""
+    try:
+        pin = yaml.safe_load(file.read_bytes())["outs"][0]["md5"]
+    except (yaml.YAMLError, LookupError, TypeError):
+        pin = ""
+    if not is_pin(pin):
+        raise KeimaError(f"{file} pins no folder. Name the {DATA_FILE} of a workspace.")
+    with _repo(file.absolute().parent) as repo:
+        remote = repo.config["remote"].get(repo.config["core"].get("remote"), {})
+        return pin, remote.get("url", "")
+
+
+def is_pin(text: object) -> bool:
+    return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{32}\.dir", text))
+
+
+def fetch_folder(pin: str, remote: str, target: Path) -> None:
+    """Copy a folder out of a remote, by its hash."""
+    from dvc.repo import Repo
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        with _errors():
+            Repo.init(name, no_scm=True).close()
+        pinned = {"outs": [{"md5": pin, "hash": "md5", "path": DATA}]}
+        (scratch / DATA_FILE).write_text(yaml.safe_dump(pinned))
+        set_remote(scratch, remote)
+        pull(scratch)
+        shutil.copytree(scratch / DATA, target)
+
+
+def set_remote(root: Path, url: str) -> None:
+    with _repo(root) as repo, repo.config.edit() as config:
+        config["remote"][_REMOTE] = {"url": url}
+        config["core"]["remote"] = _REMOTE
+
+
+def commit(root: Path, stage: str | None = None) -> None:
+    """Record the outputs as they stand: those of one stage, or all."""
+    with _repo(root) as repo:
+        repo.commit(stage, force=True)
+
+
+def push(root: Path, target: str | None = None) -> None:
+    with _repo(root) as repo:
+        repo.push(target)
+
+
+def pull(root: Path) -> None:
+    from dvc.exceptions import CheckoutError
+
+    with _repo(root) as repo:
+        try:
+            repo.pull()
+        except CheckoutError:
+            url = without_login(repo.config["remote"][_REMOTE]["url"])
+            raise KeimaError(
+                f"Cannot fetch the pinned files from {url}. "
+                "Check the remote and its credentials, and that `dvc push` has run."
+            ) from None
 
 
 def reproduce(root: Path) -> int:

@@ -17,6 +17,7 @@ from keima.data.settings import IngestSettings
 from keima.players.settings import ValueGamesSettings
 from keima.report.settings import ReportSettings
 from keima.search.settings import SearchSettings
+from keima.stages.pods import Cluster
 from keima.training.settings import RlSettings, RolloutSettings, SlSettings, ValueSettings
 
 _BUILT_IN = Path(__file__).with_name("recipes")
@@ -39,10 +40,11 @@ class Recipe(Settings):
     tournament: TournamentSettings = TournamentSettings()
     report: ReportSettings = ReportSettings()
     resources: Resources = Resources()
+    cluster: Cluster = Cluster()
 
     def results(self) -> dict[str, Any]:
         """Every setting but the resources."""
-        return self.model_dump(mode="json", exclude={"resources"})
+        return self.model_dump(mode="json", exclude={"resources", "cluster"})
 
 
 def recipe_names() -> list[str]:
@@ -54,7 +56,10 @@ def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
     A file may start from a built-in recipe with `extends: NAME`.
     """
-    content = _read(source)
+    return resolve_recipe(_read(source), overrides)
+
+
+def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:
     for override in overrides:
         content = _merge(content, _parse_override(override))
     try:

@@ -20,6 +20,7 @@ from keima.stages.code import Sources
 from keima.stages.job import Job, Metrics
 from keima.stages.recipe import Recipe
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
+from keima.stages.torchrun import check_batch
 
 
 def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | None = None) -> None:
@@ -27,8 +28,10 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     stage, sources = find_stage(recipe, name), Sources()
     if shard and not stage.shards:
         raise KeimaError(f"{name} cannot be sharded. Leave out --shard.")
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not stage.trains:
+    ranks = int(os.environ.get("WORLD_SIZE", "1"))
+    if ranks > 1 and not stage.trains:
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
+    check_batch(recipe, stage, ranks)
     job = _prepare(root, recipe, stage, sources.listing(stage), shard)
     if shard or not is_main_process():
         _call(stage, job)
@@ -38,7 +41,7 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
 
     note(name, style="bold")
     started = time.monotonic()
-    code = digest([sources.listing(each) for each in stage_table(recipe)])
+    code = sources.digest(stage_table(recipe))
     data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
     with _alone(job.work, name), pipeline.stage(stage, job.work) as run:
@@ -54,14 +57,19 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
 
 
-def _prepare(
-    root: Path, recipe: Recipe, stage: Stage, listing: str, shard: tuple[int, int] | None
-) -> Job:
+def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
     inputs = {name: root / folder for name, folder in stage.inputs.items()}
     for name, folder in inputs.items():
         if not folder.is_dir():
             remedy = f"Run {name} first." if name in stage.after else "Check the path."
             raise KeimaError(f"{stage.name} reads {folder}, which is no folder. {remedy}")
+    return inputs
+
+
+def _prepare(
+    root: Path, recipe: Recipe, stage: Stage, listing: str, shard: tuple[int, int] | None
+) -> Job:
+    inputs = find_inputs(root, stage)
     digests = {name: path_digest(folder) for name, folder in inputs.items()}
     work = root / WORK / f"{stage.name}-{_fingerprint(recipe, stage, digests, listing)}"
     work.mkdir(parents=True, exist_ok=True)

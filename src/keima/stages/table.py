@@ -1,6 +1,7 @@
 """The stage table: what each stage reads. Every engine's graph is made from it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from keima.base.errors import KeimaError
 from keima.stages.recipe import Recipe
@@ -19,6 +20,8 @@ class Stage:
     """Other inputs, by name."""
     trains: bool = False
     """It makes a model and curves, and can run under torchrun."""
+    network: bool = False
+    """What it trains is a network, and so worth several devices."""
     shards: bool = False
 
     @property
@@ -41,13 +44,14 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
     models = ("sl-policy", "rollout-policy", "rl-policy", "value")
     play = ("seed", "komi")
+    network = partial(Stage, trains=True, network=True)
     stages = [
         Stage("ingest", (), ("ingest",), {"data": DATA}),
-        Stage("sl-policy", ("ingest",), ("seed", "sl_policy"), trains=True),
+        network("sl-policy", ("ingest",), ("seed", "sl_policy")),
         Stage("rollout-policy", ("ingest",), ("seed", "rollout_policy"), trains=True),
-        Stage("rl-policy", ("sl-policy",), (*play, "rl_policy"), baseline, trains=True),
+        network("rl-policy", ("sl-policy",), (*play, "rl_policy"), baseline),
         Stage("value-games", ("sl-policy", "rl-policy"), (*play, "value_games"), shards=True),
-        Stage("value", ("ingest", "sl-policy", "value-games"), (*play, "value"), trains=True),
+        network("value", ("ingest", "sl-policy", "value-games"), (*play, "value")),
         Stage("tournament", models, (*play, "search", "tournament"), shards=True),
     ]
     return [*stages, Stage("report", tuple(s.name for s in stages), tuple(recipe.results()))]

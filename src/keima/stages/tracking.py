@@ -6,9 +6,11 @@ lock, by a digest of the recipe, the data and the code.
 
 import logging
 import os
+import shutil
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,12 +22,14 @@ from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest
+from keima.base.urls import without_login
 from keima.stages.job import Metrics
 from keima.stages.recipe import Recipe, flatten
 from keima.stages.table import Stage
 from keima.stages.tracking_store import data_folder, tracking_uri
 
 _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors")
+_WORKSPACE = "workspace"
 
 
 def open_experiment() -> tuple[MlflowClient, str]:
@@ -41,7 +45,8 @@ def open_experiment() -> tuple[MlflowClient, str]:
             experiment = client.get_experiment_by_name(name)
         except MlflowException as error:
             raise KeimaError(
-                "Cannot open the MLflow store. Check MLFLOW_TRACKING_URI, or unset it."
+                f"Cannot open the MLflow store {without_login(uri)}. "
+                "Check MLFLOW_TRACKING_URI, or unset it."
             ) from error
         if experiment is None:
             # A database has no artifact folder of its own, and MLflow would take the current one.
@@ -63,11 +68,12 @@ class PipelineRun:
         self._recipe = recipe
         self._tags = {"keima.data": data, "keima.code": code, **_git_tags(root)}
         key = digest([recipe.results(), data, code])
+        self.name = f"{recipe.name}-{key[:6]}"
         with _lock():
             if run := self._find("keima.pipeline", key):
                 self.id: str = run.info.run_id
             else:
-                self.id = self._create(f"{recipe.name}-{key[:6]}", {"keima.pipeline": key})
+                self.id = self._create(self.name, {"keima.pipeline": key})
         self._client.log_batch(self.id, params=_params(recipe.results()))
 
     @contextmanager
@@ -116,6 +122,12 @@ class PipelineRun:
         self._client.set_tag(self.id, "mlflow.note.content", "Stages: " + ", ".join(links))
         self._client.set_terminated(self.id)
 
+    def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
+        """Log what `fetch_workspace` needs."""
+        for file in files:
+            self._client.log_artifact(self.id, str(file), _WORKSPACE)
+        self._client.set_tag(self.id, "keima.remote", remote)
+
     def _create(self, name: str, tags: Mapping[str, str]) -> str:
         run = self._client.create_run(self._experiment, tags=self._tags | dict(tags), run_name=name)
         return str(run.info.run_id)
@@ -159,6 +171,26 @@ class StageRun:
                 self._client.create_registered_model(name)
             tags = {"keima.recipe": self._recipe, "keima.output": output}
             self._client.create_model_version(name, source, self._id, tags)
+
+
+def fetch_workspace(run: str, folder: Path) -> str:
+    """Download the files attached to a pipeline run, by its id or name. Return its DVC remote."""
+    client, experiment = open_experiment()
+    pushed = client.search_runs([experiment], "tags.`keima.remote` != ''")
+    found = next((each for each in pushed if run in (each.info.run_id, each.info.run_name)), None)
+    if found is None:
+        latest = ", ".join(each.info.run_name for each in pushed[:5])
+        hint = f"The latest are {latest}." if pushed else "Check MLFLOW_TRACKING_URI."
+        raise KeimaError(f"No run named {run!r} has been pushed to a DVC remote. {hint}")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(client.download_artifacts(found.info.run_id, _WORKSPACE, scratch), folder)
+    return str(found.data.tags["keima.remote"])
+
+
+def fail_fast() -> None:
+    """Before any work is done, a server that is down is better reported than waited for."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 
 
 def _lock() -> FileLock:

@@ -32,8 +32,7 @@ def prepare(
     overrides: Sequence[str] = (),
 ) -> Recipe:
     """Make the workspace, or bring it up to date. All is checked before a file is written."""
-    is_new = not (root / PARAMS).exists()
-    if is_new:
+    if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or _DEFAULT_RECIPE, overrides)
     else:
@@ -44,21 +43,31 @@ def prepare(
                 f"Name a new folder for {recipe_name!r}."
             )
     files = _choose_games(root, recipe, games)
+    furnish(root, recipe)
+    if _copy_games(root, files) or dvc.pinned_data(root) is None:
+        dvc.add_data(root)
+    commit_once(root)
+    return recipe
+
+
+def furnish(root: Path, recipe: Recipe) -> None:
+    """Everything but the games: the recipe, the graph, git and DVC."""
     if shutil.which("git") is None:
         raise KeimaError("A workspace is a git repository, and git is missing. Install it.")
-
     root.mkdir(parents=True, exist_ok=True)
-    if is_new or recipe != read_recipe(root):
+    if not (root / PARAMS).exists() or recipe != read_recipe(root):
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
     if not (root / ".git").exists():
         _git(root, "init")
     _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", *_link_sources(root)])
     dvc.initialise(root)
-    if _copy_games(root, files) or dvc.pinned_data(root) is None:
-        dvc.add_data(root)
-    _commit_once(root)
-    return recipe
+
+
+def list_code(root: Path) -> None:
+    """The `code` stage."""
+    watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
+    watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
 
 
 def _check_vacant(root: Path) -> None:
@@ -146,13 +155,14 @@ def _write(path: Path, text: str) -> None:
             draft.write_text(text, encoding="utf-8")
 
 
-def _commit_once(root: Path) -> None:
+def commit_once(root: Path) -> None:
     """DVC's experiments need a commit to start from. Any later one is the user's to make."""
     if _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
     has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
     identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
     files = [PARAMS, dvc.GRAPH, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore"]
+    files += [dvc.LOCK] if (root / dvc.LOCK).exists() else []
     _git(root, "add", *files)
     _git(root, *identity, "commit", "--message", "Make a Keima workspace", "--", *files)
 

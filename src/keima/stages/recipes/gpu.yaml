@@ -46,3 +46,9 @@ report:
   rollouts: 100
 resources:
   loader_workers: 2
+cluster:
+  sl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
+  rl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
+  value_games: {gpus: 1, cpus: 4, memory_gb: 16}
+  value: {gpus: 1, cpus: 4, memory_gb: 16}
+  tournament: {gpus: 1, cpus: 4, memory_gb: 16}

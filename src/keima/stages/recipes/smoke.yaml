@@ -26,7 +26,7 @@ rl_policy:
   test_openings: 4
 value_games:
   games: 60
-  games_per_block: 60
+  games_per_block: 30
   held_out_every: 6
 value:
   steps: 20
@@ -39,6 +39,10 @@ tournament:
   reach: 1
   openings: 1
   uct_simulations: 8
+  games_per_block: 8
 report:
   positions: 100
   rollouts: 2
+cluster:
+  value_games: {shards: 2}
+  tournament: {shards: 2}

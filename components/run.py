@@ -1,0 +1,42 @@
+"""The tasks round the stages."""
+
+from components import component
+
+
+@component
+def plan(
+    recipe: str,
+    overrides: str,
+    data: str,
+    remote: str,
+    tracking_uri: str,
+    image: str,
+    gpu_image: str,
+) -> str:
+    """Check the run, fetch its games, and make its workspace on the volume."""
+    from keima.base.errors import one_line_errors
+    from keima.cluster.plan import plan
+
+    with one_line_errors():
+        return plan(
+            recipe, overrides, data, remote, tracking_uri, image, gpu_image
+        ).model_dump_json()
+
+
+@component
+def shard(ticket: str, stage: str, number: int) -> None:
+    """Play a share of a stage's games."""
+    from keima.cluster.tasks import shard_task
+
+    shard_task(ticket, stage, number)
+
+
+@component
+def push(ticket: str) -> None:
+    """Version the outputs with DVC, and push them for `keima pull`."""
+    from keima.base.errors import one_line_errors
+    from keima.cluster.results import push_workspace
+    from keima.cluster.ticket import Ticket
+
+    with one_line_errors():
+        push_workspace(Ticket.redeem(ticket))

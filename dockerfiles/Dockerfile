@@ -1,0 +1,54 @@
+# Two targets, `cpu` and `cuda`, which differ in their torch. `make images` builds both.
+# constraints.txt pins the Python packages, and torch chooses its own CUDA libraries.
+ARG BASE=python:3.11.14-slim-bookworm
+
+
+FROM ${BASE} AS wheel
+# For a network that reaches packages through a mirror.
+ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ \
+    && rm -rf /var/lib/apt/lists/*
+COPY constraints.txt /
+RUN python3 -m venv /tools && /tools/bin/pip install --no-cache-dir --constraint /constraints.txt \
+    cmake nanobind ninja scikit-build-core
+COPY . /source
+RUN PATH=/tools/bin:$PATH pip wheel --no-deps --no-build-isolation --wheel-dir /wheel /source
+
+
+FROM ${BASE} AS runtime
+# A workspace is a git repository, and a shared volume may report any owner for it.
+RUN apt-get update && apt-get install --yes --no-install-recommends git \
+    && rm -rf /var/lib/apt/lists/* \
+    && git config --system safe.directory '*' \
+    && useradd --create-home --uid 1000 keima \
+    && python3 -m venv /opt/keima
+COPY constraints.txt /opt/keima/
+ENV PATH=/opt/keima/bin:/usr/local/bin:/usr/bin:/bin \
+    PIP_CONSTRAINT=/opt/keima/constraints.txt \
+    PIP_NO_CACHE_DIR=1 \
+    PYTHONUNBUFFERED=1 \
+    DVC_NO_ANALYTICS=1 \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    MLFLOW_MODEL_CATALOG_URI=
+WORKDIR /home/keima
+CMD ["keima", "--help"]
+
+
+FROM runtime AS cpu
+ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN PIP_EXTRA_INDEX_URL=$TORCH_INDEX pip install torch
+COPY --from=wheel /wheel /opt/wheel
+RUN pip install "$(echo /opt/wheel/*.whl)[kubeflow]"
+USER 1000:1000
+
+
+# PyPI's torch brings the CUDA libraries, so the node needs only its driver.
+FROM runtime AS cuda
+ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
+RUN pip install torch && python3 -c 'import sys, torch; sys.exit(not torch.version.cuda)'
+COPY --from=wheel /wheel /opt/wheel
+RUN pip install "$(echo /opt/wheel/*.whl)[kubeflow]"
+# Some clusters mount the driver here.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 1000:1000

@@ -1,0 +1,112 @@
+"""python -m pipelines."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from kfp.compiler import Compiler
+
+from components import GPU_IMAGE, IMAGE
+from keima.arena.standings import Standings
+from keima.base.errors import KeimaError
+from keima.cli.main import run_app
+from keima.cli.pipeline import Overrides
+from keima.cli.tables import print_standings
+from keima.cluster.commands import check_data
+from keima.stages import dvc
+from keima.stages.recipe import load_recipe
+from pipelines.graph import TRACKING_URI, Defaults, build
+from pipelines.local import run_locally
+from pipelines.submit import Server
+
+app = typer.Typer(
+    help="Keima as a Kubeflow pipeline.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+RecipeName = Annotated[str, typer.Option(help="smoke, quick, cpu, gpu, paper, or a YAML file.")]
+Data = Annotated[
+    str,
+    typer.Option(help="A workspace's data.dvc, or a folder on the volume. Default: starter games."),
+]
+Remote = Annotated[str, typer.Option(help="The DVC remote's URL. Default: that of the data.dvc.")]
+TrackingUri = Annotated[str, typer.Option(help="The MLflow server, as the pods reach it.")]
+Image = Annotated[str, typer.Option(help="For pods without a GPU.")]
+GpuImage = Annotated[str, typer.Option(help="For pods with a GPU.")]
+
+
+@app.command("compile")
+def compile_(
+    recipe: RecipeName = "quick",
+    overrides: Overrides = None,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("pipeline.yaml"),
+    data: Data = "",
+    remote: Remote = "",
+    tracking_uri: TrackingUri = TRACKING_URI,
+    image: Image = IMAGE,
+    gpu_image: GpuImage = GPU_IMAGE,
+) -> None:
+    """Write the pipeline, to upload in the KFP UI. The options become its parameters' defaults."""
+    defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
+    pipeline = build(load_recipe(recipe, overrides or ()), defaults)
+    if out.suffix not in (".yaml", ".yml"):
+        raise KeimaError(f"KFP reads a pipeline as YAML. Name a .yaml file for --out, not {out}.")
+    Compiler().compile(pipeline, str(out))
+    print(out)
+
+
+@app.command()
+def local(
+    recipe: RecipeName = "quick",
+    overrides: Overrides = None,
+    data: Data = "",
+    remote: Remote = "",
+    volume: Annotated[Path, typer.Option(help="Stands in for the volume.")] = Path("runs/volume"),
+) -> None:
+    """Run the graph on this machine, with kfp.local."""
+    data, remote = _locate(data, remote)
+    data = str(Path(data).absolute()) if data and Path(data).is_dir() else data
+    out = run_locally(load_recipe(recipe, overrides or ()), data, remote, volume)
+    print_standings(Standings.load(out / "tournament"))
+    print(f"Report: {out / 'report' / 'index.html'}")
+
+
+@app.command()
+def submit(
+    host: Annotated[str, typer.Option(help="The KFP API, such as http://localhost:8080.")],
+    recipe: RecipeName = "quick",
+    overrides: Overrides = None,
+    data: Data = "",
+    remote: Remote = "",
+    tracking_uri: TrackingUri = TRACKING_URI,
+    image: Image = IMAGE,
+    gpu_image: GpuImage = GPU_IMAGE,
+    namespace: Annotated[str | None, typer.Option(help="Yours, in a multi-user install.")] = None,
+    experiment: Annotated[str, typer.Option(help="The KFP experiment.")] = "keima",
+    token: Annotated[str | None, typer.Option(envvar="KFP_TOKEN", help="A bearer token.")] = None,
+    cache: Annotated[bool, typer.Option(help="Let KFP skip the tasks that it has run.")] = True,
+    wait: Annotated[bool, typer.Option(help="Follow the run, and fail if it fails.")] = False,
+) -> None:
+    """Start a run on a cluster, and print its address."""
+    chosen = load_recipe(recipe, overrides or ())
+    defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
+    check_data(chosen, defaults.data, defaults.remote)
+    pipeline, server = build(chosen, defaults), Server(host, namespace, token)
+    run = server.submit(pipeline, f"keima-{chosen.name}", experiment, cache)
+    print(server.address(run), flush=True)
+    if wait:
+        print(state := server.wait(run))
+        raise typer.Exit(state != "SUCCEEDED")
+
+
+def _locate(data: str, remote: str) -> tuple[str, str]:
+    if not data.endswith(".dvc"):
+        return data, remote
+    pin, default = dvc.read_pin(Path(data))
+    return pin, remote or default
+
+
+if __name__ == "__main__":
+    run_app(app)

@@ -1,0 +1,128 @@
+"""The KFP graph of a recipe, made from the stage table as `dvc.yaml` is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kfp import dsl, kubernetes
+
+from components import GPU_IMAGE, IMAGE, run, stages
+from keima.base.urls import refuse_login
+from keima.cluster.commands import check_batches
+from keima.cluster.trainjob import GPU
+from keima.cluster.volume import MOUNT
+from keima.stages.pods import Pod
+from keima.stages.recipe import Recipe
+from keima.stages.table import stage_table
+
+TRACKING_URI = "http://keima-mlflow:5000"
+SERVICE_ACCOUNT = CLAIM = "keima"
+
+_SMALL = Pod(cpus=1, memory_gb=4)
+_S3_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
+_MLFLOW_KEYS = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """Of the run's parameters."""
+
+    data: str = ""
+    remote: str = ""
+    tracking_uri: str = TRACKING_URI
+    image: str = IMAGE
+    gpu_image: str = GPU_IMAGE
+
+
+def build(recipe: Recipe, defaults: Defaults) -> Any:
+    check_batches(recipe)
+    for url in (defaults.remote, defaults.tracking_uri):
+        refuse_login(url)
+
+    def alphago(
+        overrides: str = "",
+        data: str = defaults.data,
+        remote: str = defaults.remote,
+        tracking_uri: str = defaults.tracking_uri,
+        image: str = defaults.image,
+        gpu_image: str = defaults.gpu_image,
+    ) -> dsl.HTML:
+        """Game archives go in, and a rated Go program comes out.
+
+        Args:
+            overrides: Changes to the recipe, such as `seed=1 search.mixing=0.25`. The `cluster`
+                settings shape the graph, and cannot change here.
+            data: The md5 in a data.dvc, or a folder on the volume. Empty means the starter games.
+            remote: The DVC remote that has the games and gets the outputs.
+            tracking_uri: The MLflow server.
+            image: For pods without a GPU.
+            gpu_image: For pods with one.
+        """
+        placer = _Placer(image, gpu_image, recipe.cluster.retries)
+        # As text, since KFP turns the integers in a dictionary into floats.
+        plan = run.plan(
+            recipe=recipe.model_dump_json(),
+            overrides=overrides,
+            data=data,
+            remote=remote,
+            tracking_uri=tracking_uri,
+            image=image,
+            gpu_image=gpu_image,
+        )
+        last = _add_stages(recipe, plan.output, placer)
+        push = run.push(ticket=plan.output).after(last)
+        # What `plan` finds is a mistake, which no retry would mend.
+        for task in (placer.place(plan, _SMALL, retry=False), placer.place(push, _SMALL)):
+            task.set_caching_options(False)
+            _use_secret(task, "keima-s3", _S3_KEYS)
+        return last.outputs["output"]
+
+    return dsl.pipeline(alphago, name="keima", display_name=f"Keima: {recipe.name}")
+
+
+def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineTask:
+    """Return the last task. Shards are unrolled, since not every backend can gather a loop."""
+    tasks: dict[str, dsl.PipelineTask] = {}
+    for stage in stage_table(recipe):
+        pod, count = recipe.cluster.pod(stage.name), recipe.cluster.shards(stage.name)
+        shards = [
+            placer.place(run.shard(ticket=ticket, stage=stage.name, number=number), pod)
+            .set_caching_options(False)  # it has no output, and skips the blocks that exist
+            .set_display_name(f"{stage.name} {number}/{count}")
+            .after(*(tasks[name] for name in stage.after))
+            for number in range(1, count + 1)
+            if count > 1
+        ]
+        inputs = {name.replace("-", "_"): tasks[name].outputs["output"] for name in stage.after}
+        task = getattr(stages, stage.name.replace("-", "_"))(ticket=ticket, **inputs)
+        # A task that only merges shards, or follows a TrainJob, does no heavy work itself.
+        is_light = shards or recipe.cluster.nodes(stage.name) > 1
+        tasks[stage.name] = placer.place(task.after(*shards), _SMALL if is_light else pod)
+    return task
+
+
+@dataclass(frozen=True)
+class _Placer:
+    image: str
+    gpu_image: str
+    retries: int
+
+    def place(self, task: dsl.PipelineTask, pod: Pod, retry: bool = True) -> dsl.PipelineTask:
+        task.set_container_image(self.gpu_image if pod.gpus else self.image)
+        task.set_cpu_request(str(pod.cpus))
+        task.set_memory_request(f"{pod.memory_gb}Gi").set_memory_limit(f"{pod.memory_gb}Gi")
+        if pod.gpus:
+            task.set_accelerator_type(GPU).set_accelerator_limit(pod.gpus)
+        if retry and self.retries:
+            # By default, KFP retries neither a task that exits nor any after the first hour.
+            task.set_retry(self.retries, "30s", backoff_max_duration="2160h", policy="Always")
+        kubernetes.mount_pvc(task, CLAIM, MOUNT)
+        # Loader workers and NCCL pass data through /dev/shm, which is 64 MB by default.
+        kubernetes.empty_dir_mount(task, "shm", "/dev/shm", medium="Memory")
+        kubernetes.use_field_path_as_env(task, "KEIMA_NAMESPACE", "metadata.namespace")
+        kubernetes.use_field_path_as_env(task, "KEIMA_POD", "metadata.name")
+        _use_secret(task, "keima-mlflow", _MLFLOW_KEYS)
+        return task
+
+
+def _use_secret(task: dsl.PipelineTask, name: str, keys: tuple[str, ...]) -> None:
+    kubernetes.use_secret_as_env(task, name, {key: key for key in keys}, optional=True)

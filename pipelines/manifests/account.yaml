@@ -1,0 +1,25 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: keima}
+---
+# What the TrainJob launcher does. KFP's own Role does not cover Trainer.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: keima}
+rules:
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [create, get, delete]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: keima}
+subjects: [{kind: ServiceAccount, name: keima}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keima}
+---
+# What any KFP task does. In a multi-user install, bind the ClusterRole `kubeflow-edit` instead.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: keima-pipeline-runner}
+subjects: [{kind: ServiceAccount, name: keima}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pipeline-runner}

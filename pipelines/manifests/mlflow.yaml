@@ -1,0 +1,50 @@
+# It has no login, so it is not exposed: reach it by `kubectl port-forward`.
+apiVersion: v1
+kind: Service
+metadata: {name: keima-mlflow}
+spec:
+  selector: {app: keima-mlflow}
+  ports: [{name: http, port: 5000}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: keima-mlflow}
+spec:
+  strategy: {type: Recreate}  # two servers must not migrate one database
+  selector:
+    matchLabels: {app: keima-mlflow}
+  template:
+    metadata:
+      # KFP's pods have no sidecar, so one here would turn them away.
+      labels: {app: keima-mlflow, sidecar.istio.io/inject: "false"}
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: mlflow
+          image: keima-cpu
+          # The server passes artifacts on to S3, so that its clients need no S3 credentials.
+          command: [mlflow, server, --serve-artifacts, --workers=2]
+          env:
+            - {name: MLFLOW_HOST, value: 0.0.0.0}
+            - {name: MLFLOW_PORT, value: "5000"}
+            - name: MLFLOW_SERVER_ALLOWED_HOSTS
+              value: keima-mlflow:*,localhost:*,127.0.0.1:*
+            - {name: MLFLOW_SERVER_ENABLE_JOB_EXECUTION, value: "false"}
+            - name: MLFLOW_BACKEND_STORE_URI
+              value: postgresql+psycopg2://mlflow@keima-postgres:5432/mlflow
+            - name: PGPASSWORD
+              valueFrom:
+                secretKeyRef: {name: keima-postgres, key: password}
+          envFrom:
+            - configMapRef: {name: keima-mlflow}
+            - secretRef: {name: keima-s3}
+          readinessProbe:
+            httpGet: {path: /health, port: 5000}
+          resources:
+            requests: {cpu: 500m, memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,105 @@
+"""A run on a cluster, through the KFP API."""
+
+import itertools
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import kfp
+import requests
+from kfp_server_api import ApiException
+from urllib3.exceptions import HTTPError
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.base.urls import refuse_login
+from pipelines.graph import SERVICE_ACCOUNT
+
+_FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
+
+
+class Server:
+    def __init__(self, host: str, namespace: str | None, token: str | None) -> None:
+        """Only a multi-user install takes a namespace."""
+        self._host, self._namespace = refuse_login(host).rstrip("/"), namespace
+        self._probe(token)
+        with self._errors(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            self._client = kfp.Client(self._host, existing_token=token)
+
+    def submit(self, pipeline: Any, name: str, experiment: str, cache: bool) -> str:
+        """Return the run's id."""
+        with self._errors(), redirect_stdout(sys.stderr):
+            run = self._client.create_run_from_pipeline_func(
+                pipeline,
+                run_name=name,
+                experiment_name=experiment,
+                namespace=self._namespace,
+                service_account=SERVICE_ACCOUNT,
+                # True would also cache the tasks that must always run.
+                enable_caching=None if cache else False,
+            )
+        return str(run.run_id)
+
+    def address(self, run: str) -> str:
+        query = f"?ns={quote(self._namespace)}" if self._namespace else ""
+        return f"{self._host}/{query}#/runs/details/{run}"
+
+    def wait(self, run: str) -> str:
+        """Return the final state. The client's own wait would never end for a cancelled run."""
+        state = None
+        for poll in itertools.count():
+            with self._errors():
+                previous, state = state, self._client.get_run(run).state
+            if state in _FINAL_STATES:
+                break
+            if state != previous:
+                note(f"The run is {str(state).lower()}.")
+            time.sleep(min(poll, 30))
+        return str(state)
+
+    def _probe(self, token: str | None) -> None:
+        """The client would retry a wrong address for half a minute, with a traceback each time."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            reply = requests.get(f"{self._host}/apis/v2beta1/healthz", headers=headers, timeout=15)
+        except requests.RequestException:
+            raise self._unreachable() from None
+        if reply.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise self._refused(reply.reason)
+        try:
+            reply.raise_for_status()
+            is_shared = reply.json().get("multi_user")
+        except (requests.RequestException, AttributeError):
+            raise KeimaError(
+                f"{self._host} does not answer as Kubeflow Pipelines. Check --host and --token."
+            ) from None
+        if is_shared and not self._namespace:
+            raise KeimaError(f"{self._host} serves several users. Give your --namespace.")
+        if not is_shared:
+            self._namespace = None
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except HTTPError:
+            raise self._unreachable() from None
+        except ApiException as error:
+            answer = " ".join(str(error.body or error.reason).split())[:500]
+            if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                raise self._refused(answer) from None
+            raise KeimaError(f"{self._host} answered {error.status}: {answer}") from None
+
+    def _unreachable(self) -> KeimaError:
+        return KeimaError(f"Cannot reach {self._host}. Check --host, with its http:// or https://.")
+
+    def _refused(self, answer: str) -> KeimaError:
+        return KeimaError(
+            f"{self._host} refused permission ({answer}). Check --token and --namespace, "
+            f"and that KFP allows the service account `{SERVICE_ACCOUNT}`."
+        )

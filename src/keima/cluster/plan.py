@@ -1,0 +1,122 @@
+"""A run's first task: check all that can be checked, then make its workspace on the volume."""
+
+import json
+import re
+import shlex
+import shutil
+import uuid
+from pathlib import Path
+
+from filelock import FileLock
+
+from keima.base.errors import KeimaError
+from keima.base.files import digest, path_digest, remove, staged
+from keima.base.progress import note
+from keima.base.urls import refuse_login
+from keima.cluster import trainjob
+from keima.cluster.commands import check_batches, check_data
+from keima.cluster.ticket import Ticket, use_tracking_server
+from keima.cluster.volume import Volume
+from keima.data.starter import starter_archive
+from keima.stages import dvc, tracking, workspace
+from keima.stages.code import Sources
+from keima.stages.recipe import Recipe, resolve_recipe
+from keima.stages.table import DATA, WORK, stage_table
+
+_STAMP = ".made"
+
+
+def plan(
+    recipe_json: str,
+    overrides: str,
+    data: str,
+    remote: str,
+    tracking_uri: str,
+    image: str,
+    gpu_image: str,
+) -> Ticket:
+    """The arguments are the pipeline's parameters."""
+    recipe, volume = _resolve(recipe_json, overrides), Volume.mounted()
+    check_batches(recipe)
+    check_data(recipe, data, remote)
+    use_tracking_server(refuse_login(tracking_uri))
+    tracking.fail_fast()
+    tracking.open_experiment()
+    stages = stage_table(recipe)
+    ticket = Ticket(
+        code=Sources().digest(stages),
+        remote=refuse_login(remote),
+        tracking_uri=tracking_uri,
+        image=image,
+        gpu_image=gpu_image,
+        resources=recipe.resources,
+        cluster=recipe.cluster,
+    )
+    for stage in stages:
+        if recipe.cluster.nodes(stage.name) > 1:
+            trainjob.rehearse(trainjob.describe(ticket, recipe, stage))
+
+    games = _fetch_games(volume, data, remote)
+    others = [_other_input(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
+    ticket = ticket.model_copy(update={"data": path_digest(games)})
+    # It starts as the name of the MLflow run does.
+    key = digest([recipe.results(), ticket.data, ticket.code])
+    name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
+    ticket = ticket.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
+    if remote:
+        dvc.set_remote(ticket.workspace, remote)
+        dvc.push(ticket.workspace, DATA)  # a remote that refuses should not wait for the last task
+    parent = tracking.PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
+    note(f"The workspace is {ticket.workspace}, and the MLflow run is {parent.name}.")
+    return ticket
+
+
+def _resolve(recipe_json: str, overrides: str) -> Recipe:
+    try:
+        content, changes = json.loads(recipe_json), shlex.split(overrides)
+    except ValueError as error:
+        raise KeimaError(f"Cannot read the overrides ({error}). Write A=1 'B=[2, 3]'.") from None
+    recipe = resolve_recipe(content, changes)
+    if recipe.cluster != resolve_recipe(content).cluster:
+        raise KeimaError("The `cluster` settings shape the graph. Compile it again with --set.")
+    return recipe
+
+
+def _other_input(folder: str) -> str:
+    if not (Path(folder).is_absolute() and Path(folder).is_dir()):
+        raise KeimaError(f"{folder} is no folder. Name one on the volume, by its whole path.")
+    return path_digest(Path(folder))
+
+
+def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
+    if data and not dvc.is_pin(data):
+        if not (volume.root / data).is_dir():
+            raise KeimaError(f"{volume.root / data} is no folder. Check the data parameter.")
+        return volume.root / data
+    folder = volume.games / (data or f"starter-{path_digest(starter_archive())}")
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with staged(folder) as draft:
+                if data:
+                    dvc.fetch_folder(data, remote, draft)
+                else:
+                    draft.mkdir()
+                    shutil.copy(starter_archive(), draft)
+    return folder
+
+
+def _make(volume: Volume, name: str, recipe: Recipe, games: Path) -> str:
+    """Return the workspace's stamp, which is new whenever the workspace is."""
+    root = volume.runs / name
+    with FileLock(f"{root}.lock"):
+        if not (root / _STAMP).exists():
+            remove(root)
+        workspace.furnish(root, recipe)
+        if not (root / _STAMP).exists():
+            shutil.copytree(games, root / DATA)
+            dvc.add_data(root)
+            workspace.commit_once(root)
+            volume.work.mkdir(exist_ok=True)
+            (root / WORK).symlink_to(volume.work)
+            (root / _STAMP).write_text(uuid.uuid4().hex)
+        return (root / _STAMP).read_text()

@@ -1,0 +1,45 @@
+"""A finished run's way to a laptop: its outputs by DVC, and their hashes by MLflow."""
+
+from pathlib import Path
+
+from keima.base.errors import KeimaError
+from keima.base.files import path_digest, staged
+from keima.base.progress import note
+from keima.cluster.ticket import Ticket
+from keima.stages import dvc, tracking, workspace
+from keima.stages.workspace import PARAMS
+
+
+def push_workspace(ticket: Ticket) -> None:
+    root = ticket.workspace
+    workspace.list_code(root)
+    dvc.commit(root)
+    if not ticket.remote:
+        note(f"The run has no DVC remote, so its outputs are only in {root}.")
+        return
+    dvc.set_remote(root, ticket.remote)
+    dvc.push(root)
+    run = tracking.PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
+    files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK)]
+    run.attach_workspace(files, ticket.remote)
+    note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
+
+
+def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
+    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        raise KeimaError(f"{folder} is not empty. Name a new folder.")
+    tracking.fail_fast()
+    with staged(folder) as draft:
+        pushed_to = tracking.fetch_workspace(run, draft)
+        workspace.furnish(draft, workspace.read_recipe(draft))
+        dvc.set_remote(draft, remote or pushed_to)
+        dvc.pull(draft)
+        # A wheel and a checkout lay the same sources out differently, so list them from here.
+        theirs = path_digest(draft / dvc.LISTINGS)
+        workspace.list_code(draft)
+        dvc.commit(draft, dvc.CODE_STAGE)
+        if path_digest(draft / dvc.LISTINGS) != theirs:
+            note(
+                "The run used another version of Keima. `dvc status` lists the stages that differ."
+            )
+        workspace.commit_once(draft)

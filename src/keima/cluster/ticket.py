@@ -1,0 +1,54 @@
+"""What a run's first task tells all the others."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from keima.base.settings import Resources
+from keima.cluster.volume import Volume
+from keima.stages.pods import Cluster
+from keima.stages.recipe import Recipe
+from keima.stages.workspace import read_recipe
+
+
+class Ticket(BaseModel, frozen=True):
+    """It is an input of every task, so KFP's cache misses whenever any of it changes."""
+
+    run: str = "rehearsal"
+    """The workspace's name, which has a digest of the recipe, the games and the code."""
+    made: str = ""
+    """New whenever the workspace is, so that no cached task points into a deleted one."""
+    data: str = ""
+    code: str
+    remote: str
+    tracking_uri: str
+    image: str
+    gpu_image: str
+    resources: Resources = Resources()
+    cluster: Cluster = Cluster()
+    """Runs that differ only in these two share a workspace, so its recipe may have another's."""
+
+    @classmethod
+    def redeem(cls, text: str) -> Self:
+        ticket = cls.model_validate_json(text)
+        use_tracking_server(ticket.tracking_uri)
+        return ticket
+
+    @property
+    def workspace(self) -> Path:
+        return Volume.mounted().runs / self.run
+
+    def heartbeat(self, stage: str) -> Path:
+        return self.workspace / f".{stage}.heartbeat"
+
+    def recipe(self) -> Recipe:
+        own = {"resources": self.resources, "cluster": self.cluster}
+        return read_recipe(self.workspace).model_copy(update=own)
+
+
+def use_tracking_server(uri: str) -> None:
+    """For this process and its children."""
+    if uri:
+        os.environ["MLFLOW_TRACKING_URI"] = uri

@@ -1,0 +1,64 @@
+"""The volume that all pods of all runs share."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from keima.base.errors import KeimaError
+from keima.base.files import digest, path_digest, remove, staged
+from keima.stages.code import Sources
+from keima.stages.recipe import Recipe
+from keima.stages.runner import find_inputs
+from keima.stages.table import Stage
+
+MOUNT = "/keima"
+
+
+@dataclass(frozen=True)
+class Volume:
+    root: Path
+
+    @classmethod
+    def mounted(cls) -> Self:
+        root = Path(os.environ.get("KEIMA_VOLUME", MOUNT))
+        if not (root.is_dir() and os.access(root, os.W_OK)):
+            raise KeimaError(f"Cannot write to {root}. Give user {os.getuid()} the `keima` volume.")
+        return cls(root)
+
+    @property
+    def runs(self) -> Path:
+        """A workspace for each recipe, data and code."""
+        return self.root / "runs"
+
+    @property
+    def games(self) -> Path:
+        """Each version of the archives that a run has asked for."""
+        return self.root / "games"
+
+    @property
+    def work(self) -> Path:
+        """The work folders of all workspaces, so that one run continues another's training."""
+        return self.root / "work"
+
+    def finished(self, workspace: Path, recipe: Recipe, stage: Stage) -> Path:
+        """Where the output of this very work is kept for other runs. It plays DVC's run cache."""
+        settings = {key: recipe.results()[key] for key in stage.settings}
+        inputs = {name: path_digest(path) for name, path in find_inputs(workspace, stage).items()}
+        key = digest([settings, inputs, Sources().listing(stage)])
+        return self.root / "finished" / f"{stage.name}-{key}"
+
+
+def mirror(source: Path, target: Path) -> None:
+    """Make `target` equal to a folder whose files never change, by hard links if possible."""
+    with staged(target) as draft:
+        shutil.copytree(source, draft, copy_function=_link_or_copy)
+        remove(target)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -1,0 +1,42 @@
+"""A trainer on several ranks."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from keima.base.errors import KeimaError
+from keima.stages.recipe import Recipe
+from keima.stages.table import Stage
+
+
+def is_under_torchrun() -> bool:
+    return "WORLD_SIZE" in os.environ
+
+
+def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
+    """Positions are shared evenly, since DDP gives each rank equal weight. Games need not be."""
+    section = stage.name.replace("-", "_")
+    if not stage.trains or stage.name == "rl-policy":
+        return
+    if (batch := getattr(recipe, section).batch_size) % ranks:
+        raise KeimaError(
+            f"{section}.batch_size is {batch}, which does not divide among {ranks} ranks. "
+            f"Make it {(batch // ranks + 1) * ranks}, say."
+        )
+
+
+def become_torchrun(recipe: Recipe, arguments: Sequence[str]) -> NoReturn:
+    """Replace this process by torchrun, which runs `keima ARGUMENTS` on each device."""
+    import torch
+
+    from keima.networks.hardware import Hardware
+
+    devices, kind = recipe.resources.devices, Hardware.choose(recipe.resources).device.type
+    if kind != "cpu" and devices > (found := getattr(torch, kind).device_count()):
+        raise KeimaError(f"torch finds {found} {kind} devices. Lower resources.devices to that.")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    options = ["--local-addr", "127.0.0.1", "--nproc-per-node", str(devices), "--module"]
+    # Keima sets each rank's threads. Left unset, this variable draws a warning from torchrun.
+    environment = {"OMP_NUM_THREADS": "1"} | dict(os.environ)
+    os.execve(sys.executable, [*torchrun, *options, "keima", *arguments], environment)

@@ -1,0 +1,87 @@
+import shutil
+
+import pytest
+from support.commands import free_port, run
+
+from keima import KeimaError
+from keima.base.files import path_digest
+from keima.cluster.plan import plan
+from keima.stages import dvc
+from keima.stages.recipe import load_recipe
+from keima.stages.workspace import read_recipe
+
+SMOKE = load_recipe("smoke").model_dump_json()
+
+
+@pytest.fixture(autouse=True)
+def volume(tmp_path, monkeypatch):
+    (tmp_path / "volume").mkdir()
+    monkeypatch.setenv("KEIMA_VOLUME", str(tmp_path / "volume"))
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "plans")
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_HTTP_REQUEST_MAX_RETRIES"):
+        monkeypatch.setenv(name, "")  # so that what `plan` sets is undone
+        monkeypatch.delenv(name)
+    return tmp_path / "volume"
+
+
+def planned(overrides="", data="", remote="", tracking_uri="", recipe=SMOKE):
+    return plan(recipe, overrides, data, remote, tracking_uri, "cpu", "cuda")
+
+
+def test_settings_arrive_as_they_do_under_dvc():
+    changes = ["sl_policy.network.depth=2", "sl_policy.learning_rate=1e-5", "ingest.size=9"]
+    expected = load_recipe("smoke", changes)
+    from_the_form = planned(" ".join(changes))
+    assert read_recipe(from_the_form.workspace).model_dump_json() == expected.model_dump_json()
+    assert planned(recipe=expected.model_dump_json()) == from_the_form
+
+
+def test_the_ticket_changes_with_the_games_and_with_a_deleted_workspace(volume):
+    (volume / "mine").mkdir()
+    (volume / "mine/a.sgf").write_text("(;SZ[9];B[ee])")
+    first = planned(data="mine")
+    second = planned("resources.cores=7", "mine")
+    assert (second.run, second.made) == (first.run, first.made)
+    assert (first.recipe().resources.cores, second.recipe().resources.cores) == (None, 7)
+    shutil.rmtree(first.workspace)
+    assert planned(data="mine") != first
+    (volume / "mine/a.sgf").write_text("(;SZ[9];B[cc])")
+    assert planned(data="mine").run != first.run
+
+
+def test_games_come_from_the_remote_at_the_pinned_version(workspace, tmp_path):
+    run("dvc", "remote", "add", "--default", "mine", tmp_path / "remote", cwd=workspace)
+    (workspace / "data/README").write_text("the first version")
+    dvc.add_data(workspace)
+    dvc.push(workspace, "data")
+    (pin, remote), games = dvc.read_pin(workspace / "data.dvc"), path_digest(workspace / "data")
+    (workspace / "data/README").write_text("a later version")
+    dvc.add_data(workspace)
+    dvc.push(workspace, "data")
+
+    root = planned(data=pin, remote=remote).workspace
+    assert path_digest(root / "data") == games
+    assert dvc.read_pin(root / "data.dvc") == (pin, remote)
+    with pytest.raises(KeimaError, match="that `dvc push` has run"):
+        planned(data="0" * 32 + ".dir", remote=remote)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "complaint"),
+    [
+        ({"overrides": "sed=1"}, "Did you mean seed"),
+        ({"overrides": "'seed=1"}, "Cannot read the overrides"),
+        ({"overrides": "cluster.tournament.shards=9"}, "Compile it again"),
+        ({"overrides": "resources.devices=3"}, "does not divide among 3 ranks"),
+        ({"overrides": "ingest.size=19"}, "needs 19x19 games"),
+        ({"overrides": "rl_policy.baseline=nowhere"}, "is no folder"),
+        ({"data": "nowhere"}, "is no folder"),
+        ({"data": "0" * 32 + ".dir"}, "no remote is named"),
+        ({"remote": "https://me:hunter2@127.0.0.1/x"}, "https://127.0.0.1/x comes with a password"),
+        ({"tracking_uri": "http://127.0.0.1:PORT"}, "Cannot open the MLflow store"),
+    ],
+)
+def test_a_mistake_is_found_before_a_workspace_is_made(volume, parameters, complaint):
+    with pytest.raises(KeimaError, match=complaint):
+        planned(**{k: v.replace("PORT", str(free_port())) for k, v in parameters.items()})
+    assert not (volume / "runs").exists()

@@ -1,0 +1,88 @@
+"""The real KFP client talks to a stand-in that records its requests."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlparse
+
+import pytest
+from support.commands import free_port
+from support.kfp_spec import pipelines
+
+TOKEN = "hunter2"
+PIN = "0" * 32 + ".dir"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        route = f"{self.command} {urlparse(self.path).path.removeprefix('/apis/v2beta1/')}"
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.bodies[route] = body and json.loads(body)
+        answers = {
+            "GET healthz": lambda: {"multi_user": True},
+            "GET experiments": dict,
+            "POST experiments": lambda: {"experiment_id": "e1"},
+            "POST runs": lambda: {"run_id": "r1"},
+            "GET runs/r1": lambda: {"run_id": "r1", "state": self.server.states.pop(0)},
+        }
+        allowed = route == "GET healthz" or self.headers["Authorization"] == f"Bearer {TOKEN}"
+        self.send_response(200 if allowed else 403)
+        self.end_headers()
+        self.wfile.write(json.dumps(answers[route]() if allowed else {}).encode())
+
+    do_GET = do_POST = answer  # noqa: N815
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.bodies, server.url = {}, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def submit(host, *options, token=TOKEN, **keywords):
+    return pipelines("submit", "--host", host, *options, env={"KFP_TOKEN": token}, **keywords)
+
+
+def test_a_run_is_sent_with_its_parameters_and_followed(server):
+    server.states = ["RUNNING", "SUCCEEDED"]
+    data = ("--recipe=paper", "--data", PIN, "--remote=s3://games/dvc", "--gpu-image=mine:1")
+    result = submit(server.url, *data, "--namespace=team", "--experiment=big", "--wait")
+    assert result.stdout.splitlines() == [f"{server.url}/?ns=team#/runs/details/r1", "SUCCEEDED"]
+    experiment, run = server.bodies["POST experiments"], server.bodies["POST runs"]
+    assert (experiment["display_name"], experiment["namespace"]) == ("big", "team")
+    assert (run["experiment_id"], run["service_account"]) == ("e1", "keima")
+    root = run["pipeline_spec"]["pipeline_spec"]["root"]
+    sent = {k: v["defaultValue"] for k, v in root["inputDefinitions"]["parameters"].items()}
+    assert (sent["data"], sent["remote"], sent["gpu_image"]) == (PIN, "s3://games/dvc", "mine:1")
+    assert not root["dag"]["tasks"]["plan"]["cachingOptions"].get("enableCache")
+    assert TOKEN not in json.dumps(run) + result.stderr
+
+
+def test_waiting_for_a_cancelled_run_fails(server):
+    server.states = ["CANCELED"]
+    assert submit(server.url, "--namespace=team", "--wait", status=1).stdout.endswith("CANCELED\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "token", "complaint"),
+    [
+        (["--namespace=team"], "wrong", "refused permission"),
+        ([], TOKEN, "Give your --namespace"),
+        (["--namespace=team", "--recipe=paper"], TOKEN, "needs 19x19 games"),
+    ],
+)
+def test_a_refusal_is_one_line_and_starts_no_run(server, options, token, complaint):
+    (line,) = submit(server.url, *options, token=token, status=2).stderr.splitlines()
+    assert complaint in line
+    assert "POST runs" not in server.bodies
+
+
+def test_an_unreachable_host_is_one_line():
+    (line,) = submit(f"http://127.0.0.1:{free_port()}", status=2).stderr.splitlines()
+    assert "Cannot reach" in line
