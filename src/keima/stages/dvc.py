@@ -130,22 +130,13 @@ def commit(root: Path, stage: str | None = None) -> None:
 
 
 def push(root: Path, target: str | None = None) -> None:
-    with _repo(root) as repo:
+    with _repo(root) as repo, _remote_errors(repo, "push to", ""):
         repo.push(target)
 
 
 def pull(root: Path) -> None:
-    from dvc.exceptions import CheckoutError
-
-    with _repo(root) as repo:
-        try:
-            repo.pull()
-        except CheckoutError:
-            url = without_login(repo.config["remote"][_REMOTE]["url"])
-            raise KeimaError(
-                f"Cannot fetch the pinned files from {url}. "
-                "Check the remote and its credentials, and that `dvc push` has run."
-            ) from None
+    with _repo(root) as repo, _remote_errors(repo, "fetch from", ", and that `dvc push` has run"):
+        repo.pull()
 
 
 def reproduce(root: Path) -> int:
@@ -185,3 +176,15 @@ def _errors() -> Iterator[None]:
     except DvcException as error:
         cause = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
         raise KeimaError(f"DVC stopped: {' '.join(cause.split())}") from error
+
+
+@contextmanager
+def _remote_errors(repo: Any, action: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each kind of storage has errors of its own
+        url = without_login(repo.config["remote"][repo.config["core"]["remote"]]["url"])
+        cause = " ".join(str(error).split())[:200]
+        raise KeimaError(
+            f"Cannot {action} {url} ({cause}). Check the remote and its credentials{advice}."
+        ) from error
