@@ -9,6 +9,7 @@ option(KEIMA_WERROR "Treat compiler warnings as errors" OFF)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 set(native ${PROJECT_SOURCE_DIR}/src/native)
 set(warnings -Wall -Wextra -Wshadow $<$<BOOL:${KEIMA_WERROR}>:-Werror>)
@@ -23,12 +24,13 @@ foreach(source ${sources})
 endforeach()
 string(SHA256 source_digest "${digests}")
 
-list(FILTER sources INCLUDE REGEX "/(go|rollout|search)/[a-z_]+\\.cpp$")
+list(FILTER sources INCLUDE REGEX "/(engine|go|rollout|search)/[a-z_]+\\.cpp$")
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${native})
+target_link_libraries(core PUBLIC Threads::Threads)
 target_compile_options(core PRIVATE ${warnings})
 
-foreach(module go rollout search)
+foreach(module engine go rollout search)
   nanobind_add_module(${module} NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN keima NOMINSIZE
                       ${native}/bindings/${module}.cpp)
   target_link_libraries(${module} PRIVATE core)

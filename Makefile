@@ -11,7 +11,7 @@ TAG ?= latest
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-NATIVE := $(shell find src/native -name '*.cpp' -o -name '*.hpp')
+NATIVE := $(shell find src/native tests/native -name '*.cpp' -o -name '*.hpp')
 BUILD := --no-build-isolation --config-settings=build-dir=build/editable
 
 .PHONY: install run test test-full lint format images

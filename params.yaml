@@ -178,7 +178,7 @@ search:
   leaves_per_batch: 4
 
 tournament:
-  # Roughly strongest first. Ratings count from the last.
+  # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
   players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
   # Each player meets the next so many in the list. null means everyone. Paper: everyone.
   reach: null
@@ -188,6 +188,8 @@ tournament:
   opening_moves: 4
   # For each move of the `uct` player.
   uct_simulations: 256
+  # For the `gnugo` player. Paper: 10.
+  gnugo_level: 10
   # Games played in one batch. A block is the unit of sharding and of resuming.
   games_per_block: 72
 

@@ -17,7 +17,7 @@ RUN PATH=/tools/bin:$PATH pip wheel --no-deps --no-build-isolation --wheel-dir /
 
 FROM ${BASE} AS runtime
 # A workspace is a git repository, and a shared volume may report any owner for it.
-RUN apt-get update && apt-get install --yes --no-install-recommends git \
+RUN apt-get update && apt-get install --yes --no-install-recommends git gnugo \
     && rm -rf /var/lib/apt/lists/* \
     && git config --system safe.directory '*' \
     && useradd --create-home --uid 1000 keima \

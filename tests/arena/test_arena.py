@@ -10,6 +10,8 @@ from keima import KeimaError
 from keima.arena.matches import count_distinct, play_fixtures, schedule
 from keima.arena.openings import make_openings
 from keima.arena.ratings import cross_table, fit_ratings, win_rate
+from keima.arena.standings import Standings
+from keima.base.files import write_json
 from keima.go import Game
 from keima.go.record import Record
 from keima.players.policy import PolicyPlayer
@@ -79,3 +81,36 @@ def test_more_openings_only_add_games():
     assert many[: len(few)] == few
     pairings = Counter("".join(sorted(f.black + f.white)) for f in many)
     assert pairings == dict.fromkeys(["ab", "ac", "bc", "bd", "cd"], 10)
+
+
+def test_gating_games_show_a_rise_that_fresh_games_do_not():
+    """Fifty equal candidates are each gated at 55 wins in 100."""
+    rng = np.random.default_rng(1)
+    passed = [wins for wins in rng.binomial(100, 0.5, 50) if wins >= 55]
+    count = len(passed) + 1
+    gating, fresh = np.zeros((2, count, count))
+    for n, wins in enumerate(passed):
+        gating[n + 1, n], gating[n, n + 1] = wins, 100 - wins
+    for i, j in zip(*np.triu_indices(count, 1), strict=True):
+        fresh[i, j] = rng.binomial(100, 0.5)
+        fresh[j, i] = 100 - fresh[i, j]
+    assert fit_ratings(gating, anchor=0)[-1].value > 250
+    ratings = fit_ratings(fresh, anchor=0)
+    assert abs(ratings[-1].value) < ratings[-1].high - ratings[-1].low < 80
+
+
+def test_players_with_no_chain_to_the_anchor_are_named():
+    points = np.kron(np.eye(2), [[0, 3], [2, 0]])
+    with pytest.raises(KeimaError, match="from a, b to the anchor"):
+        fit_ratings(points, anchor=3, names="abcd")
+
+
+def test_standings_of_format_1_still_open(tmp_path):
+    row = {"player": "r", "elo": 0, "low": -1, "high": 1, "games": 2, "points": 1}
+    old = {"format": 1, "size": 9, "komi": 7.5, "anchor": "r", "games": 2, "distinct_games": 2}
+    old |= {"endings": {"two_passes": 2, "move_cap": 0}}
+    write_json(
+        tmp_path / "standings.json",
+        old | {"rows": [row | {"points_against": {}, "simulations": 64}]},
+    )
+    assert Standings.load(tmp_path).rows[0].budget == "64 sims"

@@ -84,3 +84,11 @@ def test_a_failed_stage_stops_the_run_with_its_own_line(tmp_path):
     assert result.stderr.splitlines()[-1].startswith("keima: ")
     assert "Traceback" not in result.stderr
     assert not (tmp_path / "new/out/ingest").exists()
+
+
+def test_gnu_go_can_be_the_anchor(workspace, own_store, program):
+    program("gnugo")
+    rerun(workspace, "tournament", "tournament={players: [p, gnugo], gnugo_level: 0}")
+    standings = read_json(workspace / "out/tournament/standings.json")
+    assert (standings["anchor"], standings["endings"]["two_passes"]) == ("gnugo", 2)
+    assert [(row["player"], row["points"]) for row in standings["rows"]] == [("gnugo", 2), ("p", 0)]

@@ -57,5 +57,10 @@ def count_distinct(records: Sequence[Record]) -> int:
 
 
 def count_endings(records: Sequence[Record]) -> dict[str, int]:
-    passed = Counter(record.actions[-2:] == (record.size**2,) * 2 for record in records)
-    return {"two_passes": passed[True], "move_cap": passed[False]}
+    def ending(record: Record) -> str:
+        passed = record.actions[-2:] == (record.size**2,) * 2
+        uncounted = {"R": "resignation", "T": "time", "F": "forfeit"}.get(record.result[2:3])
+        return uncounted or ("two_passes" if passed else "move_cap")
+
+    counts = Counter(map(ending, records))
+    return {n: counts[n] for n in ("two_passes", "move_cap", "resignation", "time", "forfeit")}

@@ -37,10 +37,10 @@ def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.f
     """[i, j]: the points that player i took from player j."""
     points = np.zeros((len(names), len(names)))
     for record in records:
-        assert record.black_outcome is not None
+        black_points = {"B": 1, "W": 0, "0": 0.5}[record.result[0]]  # on time and forfeits too
         black, white = names.index(record.black), names.index(record.white)
-        points[black, white] += (1 + record.black_outcome) / 2
-        points[white, black] += (1 - record.black_outcome) / 2
+        points[black, white] += black_points
+        points[white, black] += 1 - black_points
     return points
 
 
@@ -52,11 +52,20 @@ def win_rate(points: float, games: int) -> Estimate:
     return Estimate(share, max(centre - radius, 0), min(centre + radius, 1))
 
 
-def fit_ratings(points: NDArray[np.float64], anchor: int) -> list[Estimate]:
+def fit_ratings(
+    points: NDArray[np.float64], anchor: int, names: Sequence[str] = ()
+) -> list[Estimate]:
     """Each player's Elo above the anchor, from a cross table."""
     met = (points + points.T) > 0
-    if sparse.csgraph.connected_components(met)[0] > 1:
-        raise KeimaError("Some players have no chain of games between them. Play more pairings.")
+    pools, pool = sparse.csgraph.connected_components(met)
+    if pools > 1:
+        apart = ", ".join(
+            name for name, own in zip(names, pool, strict=False) if own != pool[anchor]
+        )
+        raise KeimaError(
+            f"There is no chain of games from {apart or 'some players'} to the anchor. "
+            "Play more pairings."
+        )
     shares = 1 / met.sum(axis=1)
     wins = points + met * (shares[:, None] + shares[None, :]) / 4
 

@@ -1,17 +1,17 @@
 """The settings of the tournament."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keima.base.settings import Settings
 
-PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "uct"]
+PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "uct", "gnugo"]
 
 
 class TournamentSettings(Settings):
     players: tuple[PlayerName, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
-    """Roughly strongest first. Ratings count from the last."""
+    """Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go."""
     reach: PositiveInt | None = None
     """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
     openings: PositiveInt = 100
@@ -20,6 +20,8 @@ class TournamentSettings(Settings):
     """Seeded random stones that start each game."""
     uct_simulations: PositiveInt = 100_000
     """For each move of the `uct` player."""
+    gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
+    """For the `gnugo` player. Paper: 10."""
     games_per_block: PositiveInt = 36
     """Games played in one batch. A block is the unit of sharding and of resuming."""
 

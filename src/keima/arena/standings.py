@@ -1,14 +1,17 @@
 """A tournament's outcome, as it is stored and shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
+from keima.arena.matches import count_distinct, count_endings
+from keima.arena.ratings import cross_table, fit_ratings
 from keima.base.files import read_manifest, write_json
+from keima.go.record import Record
 
-FORMAT = 1
+FORMAT = 2
 FILE = "standings.json"
 
 DESCRIPTIONS = {
@@ -21,6 +24,14 @@ DESCRIPTIONS = {
     "p": "SL policy alone",
     "rl": "RL policy alone",
     "uct": "plain UCT",
+    "gnugo": "GNU Go",
+}
+_ENDINGS = {
+    "two_passes": "by two passes",
+    "move_cap": "at the move cap",
+    "resignation": "by resignation",
+    "time": "on time",
+    "forfeit": "by forfeit",
 }
 
 
@@ -33,7 +44,13 @@ class Standing(BaseModel):
     points: float
     points_against: dict[str, float]
     """For each opponent that it met."""
-    simulations: int
+    budget: str
+    """For each move, in words."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_format_1(cls, row: dict[str, Any]) -> dict[str, Any]:
+        return {"budget": sims_text(row.get("simulations", 0))} | row
 
 
 class Standings(BaseModel):
@@ -54,9 +71,42 @@ class Standings(BaseModel):
         return cls(**read_manifest(folder / FILE, "tournament", FORMAT))
 
     def conditions(self) -> str:
+        endings = (f"{count} {_ENDINGS[name]}" for name, count in self.endings.items() if count)
         return (
             f"{self.size}x{self.size}, komi {self.komi:g}, {self.anchor} = 0. "
-            f"{self.games} games, {self.distinct_games} distinct; "
-            f"{self.endings['two_passes']} ended by two passes and "
-            f"{self.endings['move_cap']} at the move cap."
+            f"{self.games} games, {self.distinct_games} distinct. Ended: {', '.join(endings)}."
         )
+
+
+def sims_text(simulations: int) -> str:
+    return f"{simulations:,} sims" if simulations else ""
+
+
+def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings:
+    """`budgets` has every player's name, and the last is the anchor."""
+    names = list(budgets)
+    points = cross_table(records, names)
+    games = points + points.T
+    ratings = fit_ratings(points, anchor=len(names) - 1, names=names)
+    rows = [
+        Standing(
+            player=name,
+            elo=round(rating.value, 1),
+            low=round(rating.low, 1),
+            high=round(rating.high, 1),
+            games=int(games[i].sum()),
+            points=points[i].sum(),
+            points_against={other: points[i, j] for j, other in enumerate(names) if games[i, j]},
+            budget=budgets[name],
+        )
+        for i, (name, rating) in enumerate(zip(names, ratings, strict=True))
+    ]
+    return Standings(
+        size=records[0].size,
+        komi=records[0].komi,
+        anchor=names[-1],
+        games=len(records),
+        distinct_games=count_distinct(records),
+        endings=count_endings(records),
+        rows=sorted(rows, key=lambda row: -row.elo),
+    )

@@ -5,9 +5,20 @@ earlier work can be continued. A *resource* setting says what it runs on, and re
 """
 
 import os
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from keima.base.errors import KeimaError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -26,6 +37,18 @@ class Settings(BaseModel):
     def identity(self) -> dict[str, Any]:
         """The result settings."""
         return self.model_dump(mode="json", exclude=self.extent())
+
+
+Kind = TypeVar("Kind", bound=Settings)
+
+
+def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault["msg"][0].lower() + fault["msg"][1:]
+        raise KeimaError(f"{fault['loc'][0]} cannot be {fault['input']!r}: {cause}.") from None
 
 
 class Resources(Settings):

@@ -7,7 +7,7 @@ import typer
 
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.telemetry import turn_off_telemetry
-from keima.cli import bench, evaluate, games, pipeline, ui
+from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, ui
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -24,6 +24,11 @@ for command in (
     games.ingest,
     evaluate.evaluate,
     ui.ui,
+    play.play,
+    gtp.gtp,
+    arena.match,
+    arena.tournament,
+    review.review,
     bench.bench,
 ):
     app.command()(command)

@@ -15,18 +15,23 @@ if TYPE_CHECKING:
 def print_standings(standings: "Standings") -> None:
     from keima.arena.standings import DESCRIPTIONS
 
-    numbers = ("Simulations", "Elo", "95% interval", "Points")
-    table = Table("Player", "", *(Column(n, justify="right") for n in numbers), box=box.SIMPLE_HEAD)
+    numbers = ("Budget a move", "Elo", "95% interval", "Points")
+    table = Table(
+        Column("Player", overflow="fold"),
+        "",
+        *(Column(n, justify="right") for n in numbers),
+        box=box.SIMPLE_HEAD,
+    )
     for row in standings.rows:
         table.add_row(
             row.player,
-            DESCRIPTIONS[row.player],
-            str(row.simulations or ""),
+            DESCRIPTIONS.get(row.player, ""),
+            row.budget,
             f"{row.elo:.0f}",
             f"{row.low:.0f} to {row.high:.0f}",
             f"{row.points:g}/{row.games}",
         )
-    Console(markup=False, highlight=False).print(table)
+    Console(markup=False, highlight=False, emoji=False).print(table)
     print(standings.conditions())
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from keima.go import BLACK, Game
+from keima.go.scoring import result_text
 
 _WIN = re.compile(r"([BW])\+(?![TF])", re.IGNORECASE)
 
@@ -28,8 +29,7 @@ class Record:
     @classmethod
     def of(cls, game: Game, black: str, white: str) -> "Record":
         """The record of a game that began on an empty board, scored as it stands."""
-        score = game.black_score()
-        result = "0" if score == 0 else f"{'B' if score > 0 else 'W'}+{abs(score):g}"
+        result = result_text(game.black_score())
         return cls(
             game.size, game.komi, tuple(game.actions), result=result, black=black, white=white
         )

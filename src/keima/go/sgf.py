@@ -44,11 +44,19 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
             yield Rejection(*rejected.args)
 
 
-def write_sgf(record: Record) -> str:
+def read_rules(content: bytes) -> str:
+    """What the first game gives as its rules."""
+    return next((line.text("RU") for line in main_lines(decode(content))), "")
+
+
+def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
     names = {action: name for name, action in _points(record.size).items() if name != "tt"}
     text = f"(;GM[1]FF[4]CA[UTF-8]SZ[{record.size}]KM[{record.komi:g}]"
-    for name, attribute in _TEXT.items():
-        if value := getattr(record, attribute):
+    texts = {name: getattr(record, attribute) for name, attribute in _TEXT.items()}
+    if len(record.black_setup) > 1 and not record.white_setup:
+        texts["HA"] = str(len(record.black_setup))
+    for name, value in (texts | {"RU": rules, "GC": comment}).items():
+        if value:
             text += name + "[" + re.sub(r"([\\\]])", r"\\\1", value) + "]"
     for name, stones in (("AB", record.black_setup), ("AW", record.white_setup)):
         if stones:

@@ -52,8 +52,14 @@ class Inference:
         turned_back = [logits[:, image] for logits, image in zip(outputs, images, strict=False)]
         return torch.stack(turned_back).log_softmax(2).logsumexp(0).numpy()
 
+    def read(self, planes: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """For positions that are encoded already, with at least the planes that it reads."""
+        return self._forward(torch.from_numpy(planes[:, : self._planes])).numpy()
+
     def _run(self, games: Sequence[Game], symmetry: int) -> torch.Tensor:
-        planes = torch.from_numpy(encode(games, self._planes, symmetry))
+        return self._forward(torch.from_numpy(encode(games, self._planes, symmetry)))
+
+    def _forward(self, planes: torch.Tensor) -> torch.Tensor:
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
             batches = planes.split(self._batch_size)
             return torch.cat([self._network(self._hardware.planes(b)) for b in batches]).cpu()

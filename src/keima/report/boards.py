@@ -1,8 +1,10 @@
-"""A board with a policy's heat map, as SVG."""
+"""Boards as SVG. One unit is one line of the board."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from keima.go import BLACK, EMPTY
+from keima.go import BLACK, EMPTY, Game
 from keima.go.coordinates import COLUMNS
 from keima.report.studies import HeatMap
 
@@ -11,33 +13,55 @@ _LEAST_LABELLED = 0.03
 
 
 def board_svg(heat_map: HeatMap) -> str:
-    """One unit is one line of the board. A dot marks the last move, and a ring the next."""
-    game, size = heat_map.game, heat_map.game.size
-    last = size - 1
-    shapes = [f'<rect class="wood" x="-1.3" y="-0.8" width="{size + 1.1}" height="{size + 1.1}"/>']
-    for line in range(size):
-        shapes += [
-            f'<path class="line" d="M0 {line}H{last}M{line} 0V{last}"/>',
-            f'<text class="edge" x="{line}" y="{last + 0.85}">{COLUMNS[line]}</text>',
-            f'<text class="edge" x="-0.85" y="{line}">{size - line}</text>',
-        ]
-    most = heat_map.probabilities.max()
-    for action, stone in enumerate(game.stones().ravel()):
-        y, x = divmod(action, size)
-        share = heat_map.probabilities[action]
-        if stone != EMPTY:
-            colour = "black" if stone == BLACK else "white"
-            shapes.append(f'<circle class="{colour}" cx="{x}" cy="{y}" r="0.47"/>')
-        elif share >= _LEAST_SHOWN:
-            opacity = 0.15 + 0.85 * np.sqrt(share / most)
-            shapes.append(
-                f'<circle class="heat" cx="{x}" cy="{y}" r="0.45" opacity="{opacity:.2f}"/>'
-            )
-            if share >= _LEAST_LABELLED:
-                shapes.append(f'<text class="share" x="{x}" y="{y}">{share * 100:.0f}</text>')
-        if [action] == game.actions[-1:]:
-            shapes.append(f'<circle class="last" cx="{x}" cy="{y}" r="0.14"/>')
+    """A ring marks the move that was played."""
+    size, most, shapes = heat_map.game.size, heat_map.probabilities.max(), []
+    for action, share in enumerate(heat_map.probabilities[: size * size]):
+        if share >= _LEAST_SHOWN:
+            opacity = f' opacity="{0.15 + 0.85 * np.sqrt(share / most):.2f}"'
+            shapes.append(_circle("heat", action, size, 0.45, opacity))
+        if share >= _LEAST_LABELLED:
+            shapes.append(_label("share", action, size, f"{share * 100:.0f}"))
         if action == heat_map.played:
-            shapes.append(f'<circle class="played" cx="{x}" cy="{y}" r="0.47"/>')
-    box = f"-1.3 -0.8 {size + 1.1} {size + 1.1}"
-    return f'<svg class="board" role="img" viewBox="{box}">{"".join(shapes)}</svg>'
+            shapes.append(_circle("played", action, size))
+    return _svg(heat_map.game, shapes)
+
+
+def line_svg(game: Game, line: Sequence[int]) -> str:
+    """As in a book: numbered stones, with none taken off, and a point keeping its first."""
+    shapes, taken = [], {game.pass_action, *np.flatnonzero(game.stones()).tolist()}
+    for number, action in enumerate(line):
+        if action not in taken:
+            taken.add(action)
+            colour = "black" if (game.to_move == BLACK) == (number % 2 == 0) else "white"
+            shapes.append(_circle(colour, action, game.size))
+            shapes.append(_label(f"on-{colour}", action, game.size, str(number + 1)))
+    return _svg(game, shapes)
+
+
+def _svg(game: Game, marks: Sequence[str]) -> str:
+    side = game.size + 1.1
+    wood = f'<rect class="wood" x="-1.3" y="-0.8" width="{side}" height="{side}"/>'
+    shapes = "".join([wood, *_position(game), *marks])
+    return f'<svg class="board" role="img" viewBox="-1.3 -0.8 {side} {side}">{shapes}</svg>'
+
+
+def _position(game: Game) -> Iterator[str]:
+    """A dot marks the last move."""
+    size, last = game.size, game.size - 1
+    for line in range(size):
+        yield f'<path class="line" d="M0 {line}H{last}M{line} 0V{last}"/>'
+        yield f'<text class="edge" x="{line}" y="{last + 0.85}">{COLUMNS[line]}</text>'
+        yield f'<text class="edge" x="-0.85" y="{line}">{size - line}</text>'
+    for action, stone in enumerate(game.stones().ravel()):
+        if stone != EMPTY:
+            yield _circle("black" if stone == BLACK else "white", action, size)
+        if [action] == game.actions[-1:]:
+            yield _circle("last", action, size, 0.14)
+
+
+def _circle(kind: str, action: int, size: int, radius: float = 0.47, more: str = "") -> str:
+    return f'<circle class="{kind}" cx="{action % size}" cy="{action // size}" r="{radius}"{more}/>'
+
+
+def _label(kind: str, action: int, size: int, text: str) -> str:
+    return f'<text class="{kind}" x="{action % size}" y="{action // size}">{text}</text>'

@@ -1,10 +1,8 @@
 """The report: one HTML page that needs no other file."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 from markupsafe import Markup
 
@@ -14,9 +12,11 @@ from keima.go.coordinates import to_vertex
 from keima.report.boards import board_svg
 from keima.report.plots import line_plot, rating_plot
 from keima.report.studies import HeatMap
+from keima.report.templates import fill
 
 # Silver et al. (2016), Extended Data Table 7.
 _PAPER_ELO = {"rvp": 2890, "vp": 2177, "rp": 2416, "rv": 2077, "v": 1655, "r": 1457, "p": 1517}
+_PAPER_ELO["gnugo"] = 431  # Table 6, at level 10
 
 # For each stage: the title, the y axis, whether that is a share, and the columns to draw.
 _CURVES = {
@@ -58,10 +58,8 @@ def render(
     settings: str,
 ) -> str:
     """`metrics` and `curves` are by stage, and `errors` by the title of each plot."""
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
-    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    return template.render(
+    return fill(
+        "page.html",
         name=name,
         standings=standings,
         rows={row.player: row for row in standings.rows},

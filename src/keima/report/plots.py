@@ -42,6 +42,19 @@ def line_plot(
     return _svg(figure)
 
 
+def win_rate_plot(chances: Sequence[float], marked: Sequence[int]) -> str:
+    """`chances` is by moves played, and `marked` are the moves to point out."""
+    figure, axes = _figure(10.0, 2.8)
+    axes.fill_between(range(len(chances)), chances, 0.5, color=_COLOURS[0], alpha=0.15)
+    axes.plot(chances, color=_COLOURS[0])
+    for move in marked:
+        axes.plot(move, chances[move], "o", color=_COLOURS[1])
+        axes.annotate(str(move), (move, chances[move]), (4, 5), textcoords="offset points")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel="move", xlim=(0, len(chances)), ylim=(-0.02, 1.02))
+    return _svg(figure)
+
+
 def _figure(width: float, height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.add_subplot()

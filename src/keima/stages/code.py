@@ -54,7 +54,7 @@ class Sources:
         return (name for name in names if self._path(name).is_file())
 
     def _files_of(self, module: str) -> Iterator[str]:
-        """What importing a module runs, with the page template that it may have beside it."""
+        """What importing a module runs, with the template that it may have beside it."""
         parts = module.split(".")
         if parts[0] != "keima":
             return

@@ -188,6 +188,21 @@ def fetch_workspace(run: str, folder: Path) -> str:
     return str(found.data.tags["keima.remote"])
 
 
+def log_event(
+    name: str, key: str, settings: Mapping[str, Any], figures: Metrics, folder: Path
+) -> None:
+    """A match or tournament is one run, however often its command is repeated."""
+    client, experiment = open_experiment()
+    if client.search_runs([experiment], f"tags.`keima.event` = '{key}'", max_results=1):
+        return
+    run = client.create_run(experiment, tags={"keima.event": key}, run_name=name[:200]).info.run_id
+    client.log_batch(run, params=_params(settings))
+    _log_metrics(client, run, figures, step=0)
+    for file in folder.glob("*.json"):
+        client.log_artifact(run, str(file))
+    client.set_terminated(run)
+
+
 def fail_fast() -> None:
     """Before any work is done, a server that is down is better reported than waited for."""
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")

@@ -67,7 +67,7 @@ auto rollouts(const LinearPolicy& policy, const nb::sequence& sequence,
             const Position& start = games[i].position();
             Playout playout(policy, start);
             Random random(seeds[i]);
-            playout.finish(random);
+            playout.finish([&](const Position&) { return playout.sample(random); });
             const Position& end = playout.position();
             outcomes.data()[i] = area_outcome(end.board, games[i].komi(), start.to_move);
             lengths.data()[i] = end.turn - start.turn;

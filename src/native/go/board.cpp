@@ -149,15 +149,11 @@ void Board::remove(Point head, Captures* captures) {
     });
 }
 
-int Board::black_area_lead() const {
-    int lead = 0;
+Grid<Color> Board::owners() const {
+    Grid<Color> owners = color_;
     Grid<bool> seen{};
     for_each_point([&](Point start) {
-        if (color_[start] != kEmpty) {
-            lead += color_[start] == kBlack ? 1 : -1;
-            return;
-        }
-        if (seen[start]) return;
+        if (color_[start] != kEmpty || seen[start]) return;
         PointList<kMaxArea> region;
         region.push(start);
         seen[start] = true;
@@ -169,9 +165,15 @@ int Board::black_area_lead() const {
                 if (color_[other] == kEmpty && !std::exchange(seen[other], true))
                     region.push(other);
             }
-        if (reaches == kBlack) lead += region.size();
-        if (reaches == kWhite) lead -= region.size();
+        if (is_stone(Color(reaches)))
+            for (Point point : region) owners[point] = Color(reaches);
     });
+    return owners;
+}
+
+int Board::black_area_lead() const {
+    int lead = 0;
+    for (Color owner : owners()) lead += (owner == kBlack) - (owner == kWhite);
     return lead;
 }
 

@@ -81,7 +81,8 @@ public:
     // Plays a legal move or kPass, and appends the stones it takes to `captures`.
     void play(Point point, Color color, Captures* captures = nullptr);
 
-    // Black's area minus White's, with every stone alive (Tromp-Taylor).
+    // With every stone alive (Tromp-Taylor): who has each point, or kEmpty; and Black's lead.
+    Grid<Color> owners() const;
     int black_area_lead() const;
 
 private:

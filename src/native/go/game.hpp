@@ -29,6 +29,9 @@ public:
     // A lenient move may break superko. Play may go on after the game is over.
     void play(int action, bool lenient = false);
 
+    // Forgets the passes just played, as when a game goes on after them.
+    void resume() { position_.passes = 0; }
+
     void reserve(size_t moves);
 
     bool is_over() const { return position_.passes >= 2 || position_.turn >= max_moves_; }

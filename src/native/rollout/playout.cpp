@@ -51,16 +51,16 @@ void Playout::refresh(Color color) {
     odds.stale.clear();
 }
 
-Point Playout::sample(Random& random) {
+Point Playout::sample(Random& random, Veto veto) {
     const Color color = position_.to_move;
     refresh(color);
     Odds& odds = odds_of(color);
 
-    // Room for three features on each point of the diamond, rescues, nakade and the ko.
+    // Room for three features on each point of the diamond, rescues, vetoes, nakade and the ko.
     struct Change {
         Point point;
         int64_t before;
-    } undo[3 * 12 + kMaxArea + 7];
+    } undo[3 * 12 + 2 * kMaxArea + 7];
     int changes = 0;
     auto change = [&](Point point, int64_t value) {
         undo[changes++] = {point, odds.points[point]};
@@ -73,6 +73,8 @@ Point Playout::sample(Random& random) {
     });
 
     Point move = odds.draw(random);
+    for (; veto && move != kPass && veto(position_.board, move, color); move = odds.draw(random))
+        change(move, 0);
     while (changes--) odds.set(undo[changes].point, undo[changes].before);
     return move;
 }
@@ -109,12 +111,6 @@ void Playout::play(Point point) {
         set_digit(taken, 0);
         update_chains_round(taken);
     }
-}
-
-void Playout::finish(Random& random) {
-    int size = position_.board.size();
-    for (int moves = 0; position_.passes < 2 && moves < 3 * size * size; ++moves)
-        play(sample(random));
 }
 
 }  // namespace keima

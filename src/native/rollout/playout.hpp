@@ -16,14 +16,20 @@ public:
 
     const Position& position() const { return position_; }
 
-    // Draws a sensible move, or kPass if there is none.
-    Point sample(Random& random);
+    using Veto = bool (*)(const Board&, Point, Color);
+
+    // Draws a sensible move that has no veto, or kPass if there is none.
+    Point sample(Random& random, Veto veto = nullptr);
 
     // Plays a legal move or kPass.
     void play(Point point);
 
     // Plays to two passes, or to a cap of three moves a point, since simple ko allows cycles.
-    void finish(Random& random);
+    template <typename Choose>
+    void finish(Choose choose) {
+        const int cap = position_.turn + 3 * position_.board.size() * position_.board.size();
+        while (position_.passes < 2 && position_.turn < cap) play(choose(position_));
+    }
 
 private:
     // One colour's odds in fixed point, so that sums stay exact through any number of updates.

@@ -20,17 +20,29 @@ float uct(float q, float /*prior*/, float visits, float parent_visits, float c) 
     return (q + 1) / 2 + c * std::sqrt(std::log(parent_visits) / visits);
 }
 
+void check_priors(std::span<const float> priors, size_t count) {
+    if (count == 0 || priors.size() != count)
+        throw std::invalid_argument("a node needs at least one action, and a prior for each");
+    if (!std::all_of(priors.begin(), priors.end(), [](float p) { return p >= 0 && p <= 1; }))
+        throw std::invalid_argument("priors must be from 0 to 1");
+}
+
+size_t highest(std::span<const float> priors) {
+    return size_t(std::max_element(priors.begin(), priors.end()) - priors.begin());
+}
+
 }  // namespace
 
-Tree::Tree(TreeSettings settings) : settings_(settings), nodes_(1) {
+Tree::Tree(TreeSettings settings, size_t limit) : settings_(settings), limit_(limit), nodes_(1) {
     if (!(settings.mixing >= 0 && settings.mixing <= 1))
         throw std::invalid_argument("mixing must be from 0 to 1");
     if (!(settings.exploration >= 0) || settings.virtual_loss < 0)
         throw std::invalid_argument("exploration and virtual loss cannot be negative");
+    nodes_.reserve(limit);
 }
 
 float Tree::mean_value(const Node& node, float unknown) const {
-    auto [values, rollouts] = node.counts;
+    const int values = node.counts[0], rollouts = node.counts[1];
     if (!values && !rollouts) return unknown;
     float mixing = !values ? 1 : !rollouts ? 0 : settings_.mixing;
     return (1 - mixing) * node.totals[0] / float(std::max(values, 1)) +
@@ -38,11 +50,10 @@ float Tree::mean_value(const Node& node, float unknown) const {
 }
 
 int Tree::best_child(const Node& parent) const {
-    auto losses = [&](const Node& node) {
-        return float(node.in_flight) * float(settings_.virtual_loss);
-    };
+    const auto loss = float(settings_.virtual_loss);
     float parent_visits = 0;
-    for (const Node& child : children(parent)) parent_visits += float(child.visits) + losses(child);
+    for (const Node& child : children(parent))
+        parent_visits += float(child.visits) + float(child.in_flight) * loss;
     parent_visits = std::max(parent_visits, 1.0f);
 
     // A move with no result yet is taken to be as good as the position it is played in.
@@ -52,9 +63,9 @@ int Tree::best_child(const Node& parent) const {
     float best_score = -std::numeric_limits<float>::infinity();
     for (const Node& child : children(parent)) {
         float q = mean_value(child, first_guess);
-        float visits = float(child.visits) + losses(child);
-        if (losses(child) > 0) q = (q * float(child.visits) - losses(child)) / visits;
-        float score = rule(q, child.prior, visits, parent_visits, settings_.exploration);
+        float visits = float(child.visits), losses = float(child.in_flight) * loss;
+        if (losses > 0) q = (q * visits - losses) / (visits + losses);
+        float score = rule(q, child.prior, visits + losses, parent_visits, settings_.exploration);
         if (score > best_score) {
             best_score = score;
             best = &child;
@@ -65,59 +76,81 @@ int Tree::best_child(const Node& parent) const {
 
 int Tree::select() {
     int node = kRoot;
-    ++nodes_[node].in_flight;
-    while (nodes_[node].children) {
+    nodes_[node].in_flight.add(1);
+    while (nodes_[node].children.acquire()) {
         node = best_child(nodes_[node]);
-        ++nodes_[node].in_flight;
+        nodes_[node].in_flight.add(1);
     }
     return node;
 }
 
 std::vector<int> Tree::path(int node) const {
     std::vector<int> actions;
-    for (; node != kRoot; node = at(node).parent) actions.push_back(at(node).action);
+    for (; node != kRoot; node = nodes_[node].parent) actions.push_back(nodes_[node].action);
     std::reverse(actions.begin(), actions.end());
     return actions;
 }
 
-void Tree::expand(int node, std::span<const int32_t> actions, std::span<const float> priors) {
-    if (actions.empty() || actions.size() != priors.size())
-        throw std::invalid_argument("a node needs at least one action, and a prior for each");
-    if (!std::all_of(priors.begin(), priors.end(), [](float p) { return p >= 0 && p <= 1; }))
-        throw std::invalid_argument("priors must be from 0 to 1");
+bool Tree::expand(int node, std::span<const int32_t> actions, std::span<const float> priors) {
+    check_priors(priors, actions.size());
+    std::lock_guard lock(growth_);
+    if (nodes_[node].children || !fits(actions.size())) return false;
+    nodes_[node].first_child = int(nodes_.size());
+    nodes_[node].favourite = actions[highest(priors)];
+    for (size_t i = 0; i < actions.size(); ++i)
+        nodes_.push_back({.parent = node, .action = actions[i], .prior = priors[i]});
+    nodes_[node].children.publish(int(actions.size()));
+    return true;
+}
 
-    if (at(node).children == 0) {
-        nodes_[node].first_child = int(nodes_.size());
-        nodes_[node].children = int(actions.size());
-        for (int action : actions) nodes_.push_back({.parent = node, .action = action});
-    }
-    auto old = children(nodes_[node]);
-    if (!std::equal(old.begin(), old.end(), actions.begin(), actions.end(),
-                    [](const Node& child, int action) { return child.action == action; }))
-        throw std::invalid_argument("the node was expanded with other actions");
-    for (size_t i = 0; i < priors.size(); ++i)
-        nodes_[nodes_[node].first_child + i].prior = priors[i];
+bool Tree::has_room(size_t count) {
+    std::lock_guard lock(growth_);
+    return fits(count);
+}
+
+void Tree::set_priors(int node, std::span<const float> priors) {
+    check_priors(priors, children(nodes_[node]).size());
+    Node* first = &nodes_[nodes_[node].first_child];
+    for (size_t i = 0; i < priors.size(); ++i) first[i].prior = priors[i];
+    nodes_[node].favourite = first[highest(priors)].action;
 }
 
 void Tree::backup(int node, float value, Channel channel) {
     if (!(value >= -1 && value <= 1)) throw std::invalid_argument("a value must be from -1 to 1");
-    do {
-        int parent = at(node).parent;
+    for (; node >= 0; node = nodes_[node].parent) {
         value = -value;
-        ++nodes_[node].counts[size_t(channel)];
-        nodes_[node].totals[size_t(channel)] += value;
-        node = parent;
-    } while (node >= 0);
+        nodes_[node].counts[size_t(channel)].add(1);
+        nodes_[node].totals[size_t(channel)].add(value);
+    }
 }
 
 void Tree::release(int leaf) {
-    int below = 0;
-    for (const Node& child : children(at(leaf))) below += child.in_flight;
-    if (at(leaf).in_flight == below) throw std::invalid_argument("the leaf was not selected");
     for (int node = leaf; node >= 0; node = nodes_[node].parent) {
-        --nodes_[node].in_flight;
-        ++nodes_[node].visits;
+        nodes_[node].in_flight.add(-1);
+        nodes_[node].visits.add(1);
     }
+}
+
+// Children lie after their parent, so one pass slides the subtree to the front, in place. A kept
+// node tells its children its new place, as a parent below -1; a node that is not told is dropped.
+void Tree::advance(int action) {
+    auto moves = children(nodes_[kRoot]);
+    auto next = std::find_if(moves.begin(), moves.end(),
+                             [&](const Node& child) { return child.action == action; });
+    if (next == moves.end()) return clear();
+
+    const auto root = size_t(&*next - nodes_.data());
+    int kept = 0;
+    for (size_t old = root; old < nodes_.size(); ++old) {
+        if (old != root && nodes_[old].parent >= -1) continue;
+        Node& node = nodes_[kept] = nodes_[old];
+        node.parent = old == root ? -1 : -2 - node.parent;
+        if (old != root && nodes_[node.parent].first_child == int(old))
+            nodes_[node.parent].first_child = kept;
+        for (int i = 0; i < node.children; ++i) nodes_[node.first_child + i].parent = -2 - kept;
+        ++kept;
+    }
+    nodes_.resize(size_t(kept));
 }
 
 }  // namespace keima

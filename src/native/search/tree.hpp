@@ -2,12 +2,17 @@
 //
 // One simulation is: select() a leaf; expand() it and backup() values as they arrive; release() it.
 // Values are from the side to move: at the leaf for backup(), at the root for what is read out.
+//
+// Any number of threads may run simulations on a tree that has a limit. Only growing takes a lock.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
+
+#include "search/relaxed.hpp"
 
 namespace keima {
 
@@ -25,20 +30,23 @@ struct TreeSettings {
 struct Node {
     int parent = -1;
     int action = -1;
-    float prior = 0;
     int first_child = 0;
-    int children = 0;
-    int visits = 0;               // finished simulations
-    int in_flight = 0;            // selected and not yet released
-    std::array<int, 2> counts{};  // by Channel
-    std::array<float, 2> totals{};
+    Relaxed<int> children{};
+    Relaxed<float> prior{};
+    Relaxed<int> favourite = -1;           // the action with the highest prior among its children
+    Relaxed<int> visits{};                 // finished simulations
+    Relaxed<int> in_flight{};              // selected and not yet released
+    Relaxed<int> claims{};                 // see Tree::claim
+    std::array<Relaxed<int>, 2> counts{};  // by Channel
+    std::array<Relaxed<float>, 2> totals{};
 };
 
 class Tree {
 public:
     static constexpr int kRoot = 0;
 
-    explicit Tree(TreeSettings settings);
+    // With a limit on its nodes, they never move in memory. 0 means no limit.
+    explicit Tree(TreeSettings settings, size_t limit = 0);
 
     // Walks to a leaf, leaving a virtual loss on the way.
     int select();
@@ -46,18 +54,31 @@ public:
     // The actions that lead from the root to a node.
     std::vector<int> path(int node) const;
 
-    // Gives a leaf its children. For a node that has these children, it replaces their priors.
-    void expand(int node, std::span<const int32_t> actions, std::span<const float> priors);
+    // Gives a leaf its children. Returns false if it has some already, or the tree is full.
+    bool expand(int node, std::span<const int32_t> actions, std::span<const float> priors);
+
+    bool has_room(size_t nodes);
+
+    // Replaces the priors of a node's children.
+    void set_priors(int node, std::span<const float> priors);
+
+    // True for the first caller only, so that a position is sent to the value network once.
+    bool claim(int node) { return nodes_[node].claims.add(1) == 0; }
 
     void backup(int node, float value, Channel channel);
 
     // Ends a simulation: its virtual loss becomes one visit.
     void release(int leaf);
 
-    // Throws std::out_of_range for a node that does not exist.
-    const Node& at(int node) const { return nodes_.at(size_t(node)); }
+    // These need a tree with no simulation in flight.
+    void advance(int action);  // keeps only what lies below this move
+    void clear() { nodes_.assign(1, Node{}); }
+    size_t size() const { return nodes_.size(); }
+
+    const Node& operator[](int node) const { return nodes_[size_t(node)]; }
     std::span<const Node> children(const Node& node) const {
-        return {nodes_.data() + node.first_child, size_t(node.children)};
+        auto count = size_t(node.children.acquire());
+        return {nodes_.data() + (count ? node.first_child : 0), count};
     }
 
     // The mixed value Q for the player who moved into the node, or `unknown` before any result.
@@ -65,9 +86,12 @@ public:
 
 private:
     int best_child(const Node& parent) const;
+    bool fits(size_t count) const { return !limit_ || nodes_.size() + count <= limit_; }
 
     TreeSettings settings_;
+    size_t limit_;
     std::vector<Node> nodes_;
+    std::mutex growth_;
 };
 
 }  // namespace keima

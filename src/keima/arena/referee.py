@@ -1,0 +1,103 @@
+"""One game between any two players, judged by the rules and the clock."""
+
+import re
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from keima.arena.matches import Fixture
+from keima.base.errors import KeimaError
+from keima.base.seeds import stream
+from keima.base.settings import Settings
+from keima.engine.clock import Clock
+from keima.engine.entrants import Entrant
+from keima.engine.outside import Outside
+from keima.engine.player import RESIGN, Contestant
+from keima.go import BLACK, WHITE
+from keima.go.coordinates import to_vertex
+from keima.go.match_state import MatchState
+from keima.go.record import Record
+from keima.go.scoring import result_text
+from keima.players.gtp_client import EngineError
+
+
+class Conditions(Settings):
+    size: Annotated[int, Field(ge=5, le=19)]
+    komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
+    seed: NonNegativeInt = 0
+    opening_moves: NonNegativeInt = 4
+    clock: PositiveFloat | None = None
+    """Seconds for each side's whole game."""
+    patience: PositiveFloat = 300
+    """Seconds after which an outside engine counts as hung."""
+
+
+@dataclass(frozen=True)
+class Played:
+    record: Record
+    reason: str = ""
+    """For a forfeit."""
+
+
+def play_game(
+    fixture: Fixture, entrants: dict[str, Entrant], conditions: Conditions, scorer: Entrant | None
+) -> Played:
+    """Area scoring with every stone alive, unless an outside `scorer` counts."""
+    state = MatchState(conditions.size, conditions.komi, "chinese" if scorer else "tromp-taylor")
+    for action in fixture.opening:
+        state = state.after(state.to_move, action)
+    seed = int(stream(conditions.seed, "arena game", fixture.number).integers(1, 2**30))
+    with ExitStack() as stack:
+
+        def start(entrant: Entrant, offset: int) -> Contestant:
+            return stack.enter_context(closing(entrant.start(seed + offset, conditions.patience)))
+
+        names = {BLACK: fixture.black, WHITE: fixture.white}
+        players = {colour: start(entrants[name], colour) for colour, name in names.items()}
+        state, result, reason = _play(state, players, conditions.clock, scorer is None)
+        if not result and scorer:
+            result = _ask_score(start(scorer, 0), state)
+    result = result or result_text(state.game().black_score())
+    record = replace(state.record(), result=result, black=fixture.black, white=fixture.white)
+    return Played(record, reason and f"{names[state.to_move]} {reason}")
+
+
+def _play(
+    state: MatchState, players: dict[int, Contestant], seconds: float | None, capture_dead: bool
+) -> tuple[MatchState, str, str]:
+    """Also return the result, unless it is to be counted, and the reason for a forfeit."""
+    clocks = {colour: Clock(seconds) for colour in players} if seconds else {}
+    while not (game := state.game()).is_over:
+        colour = state.to_move
+        loses, clock = "W+" if colour == BLACK else "B+", clocks.get(colour)
+        try:
+            if isinstance(player := players[colour], Outside):
+                player.tell(state)  # off the clock, since the first time it waits for the start-up
+            started = time.monotonic()
+            action = player.move(state, colour, clock, capture_dead)
+        except EngineError as error:
+            return state, f"{loses}F", str(error)
+        if clock:
+            clock.main -= time.monotonic() - started
+            if clock.main < 0:
+                return state, f"{loses}T", ""
+        if action == RESIGN:
+            return state, f"{loses}R", ""
+        if not game.is_legal(action):
+            return state, f"{loses}F", f"played the illegal move {to_vertex(action, state.size)!r}"
+        state = state.after(colour, action)
+    return state, "", ""
+
+
+def _ask_score(scorer: Contestant, state: MatchState) -> str:
+    assert isinstance(scorer, Outside)
+    try:
+        result = scorer.final_score(state).upper()
+    except EngineError as error:
+        raise KeimaError(f"The scorer {error}. The same command resumes.") from None
+    if not re.fullmatch(r"0|[BW]\+[\d.]+", result):
+        raise KeimaError(f"The scorer gave {result[:40]!r} as a score. Name another.")
+    return result

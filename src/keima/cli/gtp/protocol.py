@@ -1,0 +1,109 @@
+"""The Go Text Protocol's framing: lines in, answers out, and the types of arguments."""
+
+import inspect
+import math
+import os
+import queue
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TextIO
+
+from keima.go import BLACK, WHITE
+
+Handler = Callable[..., str | None]
+"""Takes a command's arguments, as text."""
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class GtpError(Exception):
+    """Its message is the answer."""
+
+
+def read_colour(text: str) -> int:
+    if text.lower() not in ("b", "black", "w", "white"):
+        raise GtpError("syntax error")
+    return BLACK if text[0] in "bB" else WHITE
+
+
+def read_number(text: str, least: float = 0) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)) and least <= number < 2**31:
+            return number
+    raise GtpError("syntax error")
+
+
+def read_integer(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise GtpError("syntax error")
+    return int(text)
+
+
+class Channel:
+    """A thread reads ahead, so that a search can see that a command is waiting."""
+
+    def __init__(self, source: int, answers: TextIO) -> None:
+        self.received_at = time.monotonic()
+        """Of the command in hand. The opponent's clock stopped no later."""
+        self._answers = answers
+        self._lines: queue.Queue[tuple[float, list[str]] | None] = queue.Queue()
+        self._id, self._has_begun = "", False
+        threading.Thread(target=self._read, args=(source,), daemon=True).start()
+
+    def is_quiet(self) -> bool:
+        return self._lines.empty()
+
+    def stream(self, line: str | None = None) -> None:
+        """Begin the answer, if need be, and add a line to it."""
+        self._write(("" if self._has_begun else f"={self._id}\n") + (f"{line}\n" if line else ""))
+        self._has_begun = True
+
+    def serve(self, table: Mapping[str, Handler], idle: Callable[[], None]) -> None:
+        """Until `quit`, or until either pipe closes."""
+        with suppress(BrokenPipeError):
+            while line := self._lines.get():
+                self.received_at, words = line
+                self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
+                name, *arguments = words or [""]
+                self._answer(table.get(name), arguments)
+                if name == "quit" and not arguments:
+                    return
+                with suppress(Exception):  # the next search will meet it again, and say so
+                    idle()
+
+    def _answer(self, handler: Handler | None, arguments: list[str]) -> None:
+        self._has_begun = False
+        try:
+            if handler is None:
+                raise GtpError("unknown command")
+            try:
+                inspect.signature(handler).bind(*arguments)
+            except TypeError:
+                raise GtpError("syntax error") from None
+            sign, text = "=", handler(*arguments) or ""
+        except BrokenPipeError:
+            raise
+        except Exception as error:  # a GUI would wait for ever on an engine that died
+            sign, text = "?", " ".join(str(error).split()) or type(error).__name__
+        self._write("\n" if self._has_begun else f"{sign}{self._id} {text}\n\n")
+
+    def _write(self, text: str) -> None:
+        self._answers.write(text)
+        self._answers.flush()
+
+    def _read(self, source: int) -> None:
+        """By the descriptor: a thread that waits in `sys.stdin` holds a lock that exit needs."""
+        rest = b""
+        while True:
+            more = os.read(source, 65536)
+            *lines, rest = (rest + (more or b"\n")).split(b"\n")
+            for line in lines:
+                text = _CONTROLS.sub("", line.decode(errors="replace")).partition("#")[0]
+                if words := text.split():
+                    self._lines.put((time.monotonic(), words))
+            if not more:
+                self._lines.put(None)
+                return

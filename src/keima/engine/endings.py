@@ -1,0 +1,83 @@
+"""Dead stones, seki and the score, judged by who has each point at the end of many rollouts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima._native.engine import survey
+from keima.go import BLACK, EMPTY, WHITE
+from keima.go.match_state import MatchState, opponent
+from keima.go.scoring import Count, Mask, around, regions, spread
+from keima.networks.rollout import RolloutPolicy
+
+_SURE = 0.6
+"""A point is settled when one side has it in four rollouts of five."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: MatchState
+    count: Count
+    black_lead: NDArray[np.float32]
+    """[row, column], from -1 to 1."""
+    shared: Mask
+    """Liberties that neither side can fill."""
+
+    @property
+    def black_score(self) -> float:
+        """As the players would count it, if they stopped here."""
+        state = self.state
+        if state.rules == "tromp-taylor":
+            return state.game().black_score()
+        lead = self.count.black_lead(state.rules, state.black_played_more)
+        if self.is_far_from_over:  # borders mean little yet, so the rollouts' guess is better
+            lead = round(float(self.black_lead.sum()))
+            lead -= state.black_played_more if state.rules == "japanese" else 0
+        return lead - state.white_bonus
+
+    @property
+    def is_far_from_over(self) -> bool:
+        undecided = (self._open | self._unsettled) & ~around(self.count.stones != EMPTY)
+        return bool(undecided.sum() > self.state.size)
+
+    def wins(self, colour: int) -> bool:
+        return self.black_score * (1 if colour == BLACK else -1) > 0
+
+    @property
+    def is_disputed(self) -> bool:
+        """Could stones still live or die?"""
+        return bool((self._unsettled & (self.count.stones != EMPTY)).sum() > self.state.size / 4)
+
+    def work_left(self, colour: int, capture_dead: bool) -> Mask:
+        """The points where a move might still change the count."""
+        work = self._open | around(self._unsettled & ~self._open)
+        if capture_dead:
+            work |= around(self.count.dead & (self.count.stones == opponent(colour)))
+        mask: Mask = work & (self.count.stones == EMPTY) & ~self.shared
+        return mask
+
+    @property
+    def _open(self) -> Mask:
+        owned = self.count.surrounded(BLACK) | self.count.surrounded(WHITE)
+        mask: Mask = ((self.count.stones == EMPTY) | self.count.dead) & ~owned & ~self.shared
+        return mask
+
+    @property
+    def _unsettled(self) -> Mask:
+        return (abs(self.black_lead) < _SURE) & ~self.shared
+
+
+def judge(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> Verdict:
+    game = state.game()
+    stones = game.stones()
+    lead, neutral = (a.reshape(stones.shape) for a in survey(policy.native, game, rollouts, seed=0))
+    dead = np.zeros(stones.shape, bool)
+    for colour, sign in ((BLACK, 1), (WHITE, -1)):
+        for chain in regions(stones == colour):
+            dead |= chain & (lead[chain].mean() * sign < 0)
+    shared = (neutral > 0.5) & (stones == EMPTY)
+    seki = np.zeros(stones.shape, bool)
+    for colour in (BLACK, WHITE):
+        seki |= spread(shared, (stones == colour) & ~dead)
+    return Verdict(state, Count(stones, dead, seki), lead, shared)

@@ -1,0 +1,157 @@
+"""The engine's decisions: how long to think, and whether to play, pass or resign."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from keima.engine.clock import Clock
+from keima.engine.endings import Verdict, judge
+from keima.engine.player import RESIGN, Contestant
+from keima.engine.settings import EngineSettings
+from keima.engine.thinking import Candidate, Parts, Thinker
+from keima.go import sensible_moves
+from keima.go.match_state import MatchState, opponent
+from keima.go.scoring import Mask
+
+_SLICE_SECONDS = 0.1
+_BATCHES_PER_SLICE = 8
+_LEAST_VISITS_TO_RESIGN = 50
+_HARMLESS_LOSS = 0.1
+_THREAT = 0.3
+
+
+class Engine(Contestant):
+    def __init__(self, parts: Parts, settings: EngineSettings) -> None:
+        self.size, self.settings, self.rollout = parts.size, settings, parts.rollout
+        self.thinker = Thinker(parts, settings)
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called now and then while it thinks about a move."""
+        self._hopeless_turns: set[int] = set()
+        self._overrun = 0.0  # of a slice, whose queues are emptied after its time is up
+
+    def move(
+        self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
+    ) -> int:
+        started, game = time.monotonic(), state.game(colour)
+        aim, most = self._allot(state, colour, clock)
+        answers_pass = state.has_just_passed(opponent(colour))
+        if answers_pass and state.rules == "tromp-taylor" and game.outcome() > 0:
+            return state.pass_action
+        work, shared = None, None
+        if answers_pass or (game.stones() > 0).mean() > 0.3:
+            # A rollout from a late position takes about 0.5 µs for each point of the board.
+            affordable = aim / 4 / (0.5e-6 * state.size**2) if clock else math.inf
+            verdict = judge(state, self.rollout, int(max(min(affordable, 200), 16)))
+            work = verdict.work_left(colour, capture_dead).ravel() & sensible_moves([game])[0]
+            shared = verdict.shared.ravel()
+            if answers_pass and (not work.any() or _can_stop(verdict, colour, capture_dead)):
+                return state.pass_action
+            if not work.any():
+                return self._pass_or_defend(state, colour, started, aim)
+
+        self.thinker.look_at(state, colour)
+        self._think(started, aim, most)
+        candidates = self.thinker.candidates()
+        if self._should_resign(state, candidates):
+            return RESIGN
+        if shared is not None:
+            candidates = _sparing_seki(candidates, shared)
+        return _choose(candidates, state.pass_action, work)
+
+    def analyse(self, state: MatchState, colour: int) -> list[Candidate]:
+        """Spend a move's budget, and decide nothing."""
+        self.thinker.look_at(state, colour)
+        self._think(time.monotonic(), *self._allot(state, colour, None))
+        return self.thinker.candidates()
+
+    def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
+        """Search for as long as `go_on` says."""
+        self.thinker.look_at(state, colour)
+        while go_on():
+            if not self.thinker.run(seconds=_SLICE_SECONDS / 2):
+                time.sleep(_SLICE_SECONDS)
+
+    def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
+        """Rollouts miss deep threats, so search what the opponent could do after a pass."""
+        best = []
+        for half, now in enumerate((state, state.after(colour, state.pass_action)), 1):
+            self.thinker.look_at(now, colour if half == 1 else opponent(colour))
+            self._think(started, aim * half / 2, aim * half / 2)
+            best.append(self.thinker.candidates()[0])
+        own, theirs = best
+        return own.action if own.value + theirs.value > _THREAT else state.pass_action
+
+    def _allot(self, state: MatchState, colour: int, clock: Clock | None) -> tuple[float, float]:
+        limit = self.settings.time_limit(bool(clock))
+        aim, most = clock.allot(state.game(colour)) if clock else (limit, limit)
+        return min(aim, limit), min(most, limit)
+
+    def _think(self, started: float, aim: float, most: float) -> None:
+        """In slices. With no time limit they are cut by simulations, which can be repeated."""
+        left = 2**31 - 1 if self.settings.sims is None else self.settings.sims
+        self._overrun /= 2
+        while left > 0:
+            spent = time.monotonic() - started + self._overrun
+            if spent >= most or (spent >= aim and _is_decided(self.thinker.candidates())):
+                return
+            if math.isinf(most):
+                size = self.settings.leaves_per_batch * _BATCHES_PER_SLICE * self.settings.threads
+                done = self.thinker.run(min(left, size))
+            else:
+                seconds = min((aim if spent < aim else most) - spent, _SLICE_SECONDS)
+                before = time.monotonic()
+                done = self.thinker.run(left, seconds)
+                self._overrun = max(self._overrun, time.monotonic() - before - seconds)
+            left = left - done if done else 0
+            self.on_progress()
+
+    def _should_resign(self, state: MatchState, candidates: Sequence[Candidate]) -> bool:
+        """Only after two hopeless moves in a row, and not before a handicap could be made up."""
+        turn, area = len(state.moves), state.size**2
+        self._hopeless_turns &= {turn - 2, turn - 1}
+        if (
+            turn >= area * (0.25 + 0.03 * state.handicap)
+            and sum(each.visits for each in candidates) >= _LEAST_VISITS_TO_RESIGN
+            and max(candidates[0].value, self.thinker.value) < self.settings.resign
+        ):
+            self._hopeless_turns.add(turn)
+            return turn - 2 in self._hopeless_turns
+        return False
+
+
+def _can_stop(verdict: Verdict, colour: int, capture_dead: bool) -> bool:
+    """The opponent has passed: does a pass end the game with a win that will stand?"""
+    if verdict.is_far_from_over or verdict.is_disputed or not verdict.wins(colour):
+        return False
+    count = verdict.count
+    return not (capture_dead and (count.dead & (count.stones == opponent(colour))).any())
+
+
+def _is_decided(candidates: Sequence[Candidate]) -> bool:
+    """Of the moves that were seriously searched, the most visited has the best value too."""
+    best = candidates[0]
+    return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)
+
+
+def _sparing_seki(candidates: list[Candidate], shared: Mask) -> list[Candidate]:
+    """In a game that is decided, a search sees no harm in filling a shared liberty."""
+    others = [c for c in candidates if c.action == len(shared) or not shared[c.action]]
+    return candidates if candidates[0].value > others[0].value + _THREAT else others
+
+
+def _choose(candidates: Sequence[Candidate], pass_action: int, work: Mask | None) -> int:
+    """When the result is sure every move looks alike, so prefer one that finishes the game."""
+    best = candidates[0]
+    stones = [each for each in candidates if each.action != pass_action]
+    if work is None:
+        return (stones or candidates)[0].action
+    useful = [each for each in stones if work[each.action]]
+    tried = [each for each in useful if each.visits]
+    good = [each for each in tried if each.value >= best.value - _HARMLESS_LOSS]
+    if best.action == pass_action or not best.visits:
+        choices = good if tried else useful
+    elif abs(best.value) > 1 - _HARMLESS_LOSS:
+        choices = [each for each in good if each.visits >= best.visits // 20]
+    else:
+        choices = []
+    return (choices or candidates)[0].action

@@ -1,0 +1,42 @@
+"""Whoever takes a turn in one game: Keima's engine, a random mover, or an outside program."""
+
+from abc import ABC, abstractmethod
+
+from keima.base.errors import KeimaError
+from keima.base.seeds import stream
+from keima.engine.clock import Clock
+from keima.go.match_state import MatchState
+from keima.players.policy import RandomPlayer
+
+RESIGN = -1
+
+
+class Contestant(ABC):
+    size: int | None = None
+    """The one board that it plays on, if it has networks."""
+
+    @abstractmethod
+    def move(
+        self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
+    ) -> int:
+        """An action, or RESIGN. With `capture_dead`, it does not pass while dead stones stand."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what it holds."""
+
+    def check_size(self, size: int) -> None:
+        if self.size not in (None, size):
+            raise KeimaError(
+                f"The models are for {self.size}x{self.size}, but the board is {size}x{size}. "
+                "Name another workspace with from=DIR."
+            )
+
+
+class RandomContestant(Contestant):
+    def __init__(self, seed: int) -> None:
+        self._rng = stream(seed, "random player")
+
+    def move(
+        self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
+    ) -> int:
+        return RandomPlayer().choose([state.game(colour)], [self._rng])[0]

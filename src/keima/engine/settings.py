@@ -1,0 +1,37 @@
+"""The keys of a PLAYER."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from keima.base.settings import Share
+from keima.search.settings import SearchSettings
+
+
+class EngineSettings(SearchSettings):
+    sims: Annotated[int, Field(ge=0, le=10**7)] | None = None
+    """New simulations for each move."""
+    seconds: PositiveFloat | None = None
+    """For each move. With neither this, `sims` nor a clock, it is 2."""
+    threads: Annotated[int, Field(ge=1, le=1024)] = 1
+    """Search threads. Paper: 40."""
+    devices: str = "auto"
+    """For the networks, such as `cuda:0+cuda:1`. Paper: 8 GPUs."""
+    uses: Literal["rvp", "vp", "rp", "rv", "v", "r", "p"] = "rvp"
+    """Rollouts, the value network, the policy network."""
+    ponder: bool = False
+    """Search in the opponent's time. Paper: true."""
+    resign: Annotated[float, Field(ge=-1, le=0)] = -0.8
+    """The value below which it resigns; -1 means never. Paper: -0.8."""
+    reply_share: Share = 0.8
+    """How often a rollout plays a reply that the tree has cached. Paper: "high"."""
+    symmetries: Annotated[int, Field(ge=1, le=8)] = 8
+    """Each evaluation draws one of the first so many. Paper: 8."""
+    memory_mb: Annotated[int, Field(ge=1, le=50_000)] = 1024
+    """For the tree. A full tree stops growing, and its leaves go on being rolled out."""
+    seed: NonNegativeInt = 0
+    """With one thread and `sims`, the same seed gives the same game."""
+
+    def time_limit(self, has_clock: bool) -> float:
+        return self.seconds or (math.inf if has_clock or self.sims is not None else 2)

@@ -1,0 +1,122 @@
+"""The native threaded search, kept from move to move."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima._native.engine import Search
+from keima._native.search import Rule
+from keima.base.progress import note
+from keima.base.seeds import stream
+from keima.engine.settings import EngineSettings
+from keima.go.match_state import MatchState
+from keima.go.record import Record
+from keima.networks.rollout import RolloutPolicy
+
+Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
+
+_MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
+_KOMI_TOLERANCE = 1.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    action: int
+    prior: float
+    visits: int
+    value: float
+    """NaN if it was never tried."""
+    line: list[int]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a search is made of."""
+
+    rollout: RolloutPolicy
+    devices: Sequence[Device] = ()
+    size: int | None = None
+    """The board that the networks read."""
+    value_komi: float | None = None
+    rule: Rule = Rule.PUCT
+
+
+class Thinker:
+    def __init__(self, parts: Parts, settings: EngineSettings) -> None:
+        self._parts, self._settings = parts, settings
+        self._search: Search | None = None
+        self._root: Record | None = None
+        self._warned: set[str] = set()
+        self._rng = stream(settings.seed, "engine")
+
+    def look_at(self, state: MatchState, colour: int) -> None:
+        """Make this the root, keeping the subtree if it follows from the last one."""
+        root = replace(state.record(colour), komi=state.area_komi(colour))
+        old, self._root = self._root, root
+        if self._search and old and old == replace(root, actions=root.actions[: len(old.actions)]):
+            for action in root.actions[len(old.actions) :]:
+                self._search.advance(action)
+        else:
+            self._search = None  # first, so that two trees never hold memory at once
+            self._search = self._new_search(state, root)
+        self.run(0)
+
+    def run(self, simulations: int = _MOST_VISITS, seconds: float = math.inf) -> int:
+        """Return the simulations that it made."""
+        assert self._search
+        before, seed = self._search.visits, int(self._rng.integers(2**63))
+        count = max(min(simulations, _MOST_VISITS - before), 0)
+        self._search.run(count, seconds, self._settings.threads, tuple(self._parts.devices), seed)
+        return self._search.visits - before
+
+    def candidates(self) -> list[Candidate]:
+        """Best first: by visits, then by value, then by prior."""
+        assert self._search
+        moves = [Candidate(*move) for move in self._search.root_moves()]
+        return sorted(moves, key=lambda m: (-m.visits, -m.value if m.visits else 0, -m.prior))
+
+    @property
+    def value(self) -> float:
+        assert self._search
+        return self._search.root_value()
+
+    def _new_search(self, state: MatchState, root: Record) -> Search:
+        settings = self._settings
+        values = "v" in settings.uses and self._suits_value_network(state, root.komi)
+        return Search(
+            self._parts.rollout.native,
+            root.replay(),
+            rule=self._parts.rule,
+            exploration=settings.exploration,
+            mixing=settings.mixing,
+            virtual_loss=settings.virtual_loss,
+            memory=settings.memory_mb << 20,
+            rollouts="r" in settings.uses or not values,
+            values=values,
+            priors="p" in settings.uses,
+            expansion_threshold=settings.expansion_threshold,
+            prior_temperature=settings.prior_temperature,
+            reply_share=settings.reply_share,
+            batch=settings.leaves_per_batch,
+            symmetries=settings.symmetries,
+        )
+
+    def _suits_value_network(self, state: MatchState, area_komi: float) -> bool:
+        """The network knows one komi and no handicap. Rollouts count what is really there."""
+        trained = self._parts.value_komi
+        if trained is None or (area_komi == trained and not state.handicap):
+            return True
+        suits = abs(area_komi - trained) <= _KOMI_TOLERANCE and not state.handicap
+        game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
+        game += f" and handicap {state.handicap}" if state.handicap else ""
+        outcome = "it may misjudge a close game" if suits else "rollouts alone will judge"
+        warning = (
+            f"The value network learnt even games at komi {trained:g}. With {game}, {outcome}."
+        )
+        if warning not in self._warned:
+            self._warned.add(warning)
+            note(warning)
+        return suits

@@ -1,0 +1,34 @@
+"""Where handicap stones go."""
+
+
+def most_fixed_stones(size: int) -> int:
+    return 0 if size < 7 else 9 if size % 2 and size > 7 else 4
+
+
+def fixed_handicap(size: int, count: int) -> list[int]:
+    """The star points, as GTP orders them. Raise ValueError if the board has too few."""
+    if not 2 <= count <= most_fixed_stones(size):
+        raise ValueError(f"a fixed handicap of {count} does not fit a board of {size}")
+    near = 3 if size >= 12 else 2
+    far, middle = size - 1 - near, size // 2
+    corners = [(far, near), (near, far), (near, near), (far, far)]
+    sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
+    has_centre = count > 4 and count % 2
+    points = (corners + sides)[: count - has_centre] + [(middle, middle)] * has_centre
+    return [row * size + column for row, column in points]
+
+
+def free_handicap(size: int, count: int) -> list[int]:
+    """The star points first, and then the points furthest from any stone and from the edge."""
+    fixed = min(count, most_fixed_stones(size))
+    stones = fixed_handicap(size, fixed) if fixed >= 2 else []
+
+    def room(point: int) -> float:
+        row, column = divmod(point, size)
+        edge = min(row, column, size - 1 - row, size - 1 - column) + 1
+        gaps = (abs(complex(row - stone // size, column - stone % size)) for stone in stones)
+        return min([edge * 1.3, *gaps])
+
+    while len(stones) < count:
+        stones.append(max(range(size * size), key=room))
+    return stones

@@ -1,0 +1,125 @@
+"""A game as a person or a GUI conducts it: with handicap, moves out of turn, and undo."""
+
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+from keima.base.errors import KeimaError
+from keima.go import BLACK, WHITE, Game
+from keima.go.record import Record
+from keima.go.scoring import Rules, handicap_points, rules_named
+from keima.go.sgf import Rejection, read_rules, read_sgf
+
+Move = tuple[int, int]
+"""(colour, action)"""
+
+
+def opponent(colour: int) -> int:
+    return BLACK + WHITE - colour
+
+
+@dataclass(frozen=True)
+class MatchState:
+    size: int = 19
+    komi: float = 7.5
+    rules: Rules = "chinese"
+    black_setup: tuple[int, ...] = ()
+    white_setup: tuple[int, ...] = ()
+    first: int = BLACK
+    moves: tuple[Move, ...] = ()
+
+    @classmethod
+    def of(cls, record: Record, rules: Rules) -> Self:
+        colours = (record.first, opponent(record.first))
+        moves = tuple((colours[turn % 2], action) for turn, action in enumerate(record.actions))
+        # A record has a pass of White's between handicap stones that were written as moves.
+        run = len(list(takewhile(lambda m: (m[0] == WHITE) == (m[1] == record.size**2), moves)))
+        moves = moves[:run:2] + moves[run:] if run > 2 and record.first == BLACK else moves
+        setup = (record.black_setup, record.white_setup)
+        return cls(record.size, record.komi, rules, *setup, record.first, moves)
+
+    @property
+    def pass_action(self) -> int:
+        return self.size**2
+
+    @property
+    def to_move(self) -> int:
+        return opponent(self.moves[-1][0]) if self.moves else self.first
+
+    @property
+    def is_over(self) -> bool:
+        return [action for _, action in self.moves[-2:]] == [self.pass_action] * 2
+
+    def has_just_passed(self, colour: int) -> bool:
+        return self.moves[-1:] == ((colour, self.pass_action),)
+
+    def cleared(self) -> Self:
+        return type(self)(self.size, self.komi, self.rules)
+
+    def with_handicap(self, stones: list[int]) -> Self:
+        """Raise ValueError for stones that cannot stand."""
+        state = replace(self.cleared(), black_setup=tuple(stones), first=WHITE)
+        state.game()
+        return state
+
+    def after(self, colour: int, action: int) -> Self:
+        """Raise ValueError for an illegal move. One that repeats a position is let through."""
+        self.game(colour).play(action, lenient=True)
+        return replace(self, moves=(*self.moves, (colour, action)))
+
+    def until(self, moves: int) -> Self:
+        return replace(self, moves=self.moves[:moves])
+
+    def record(self, to_move: int | None = None) -> Record:
+        """Opening stones of Black's in a row are a handicap. A missed turn becomes a pass."""
+        run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
+        run = run if len(run) > 1 and not self.white_setup else []
+        moves, to_move = self.moves[len(run) :], to_move or self.to_move
+        first = expected = moves[0][0] if moves else to_move
+        actions: list[int] = []
+        for colour, action in moves:
+            actions += [action] if colour == expected else [self.pass_action, action]
+            expected = opponent(colour)
+        actions += [] if to_move == expected else [self.pass_action]
+        black = tuple(sorted([*self.black_setup, *(action for _, action in run)]))
+        return Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
+
+    def game(self, to_move: int | None = None) -> Game:
+        """With the komi under which counting by area gives these rules' winner."""
+        return replace(self.record(to_move), komi=self.area_komi(to_move)).replay()
+
+    @property
+    def handicap(self) -> int:
+        """A GUI sets up any position as Black's stones and then White's. That is no handicap."""
+        stones = len(self.record().black_setup)
+        played = stones - len(self.black_setup)
+        is_position = [colour for colour, _ in self.moves[played : played + 2]] == [WHITE, WHITE]
+        return 0 if stones < 2 or played > 9 or is_position or self.white_setup else stones
+
+    @property
+    def white_bonus(self) -> float:
+        return self.komi + handicap_points(self.rules, self.handicap)
+
+    @property
+    def black_played_more(self) -> int:
+        """Stones ever put down: Black's minus White's."""
+        played = [colour for colour, action in self.moves if action != self.pass_action]
+        setup = len(self.black_setup) - len(self.white_setup)
+        return setup + played.count(BLACK) - played.count(WHITE)
+
+    def area_komi(self, to_move: int | None = None) -> float:
+        """Area exceeds territory by the stones played. The last may go to either side."""
+        if self.rules != "japanese":
+            return self.white_bonus
+        last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5
+        return self.komi + self.black_played_more + last_stone
+
+
+def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
+    """The first game of an SGF file. `rules` is for a file that names none that is known."""
+    content = path.read_bytes()
+    record = next(read_sgf(content))
+    if isinstance(record, Rejection):
+        raise KeimaError(f"Cannot use {path}: {record.reason}. {record.detail}".strip())
+    return MatchState.of(record, rules_named(read_rules(content)) or rules), record

@@ -1,0 +1,28 @@
+// The paper's last-good-reply cache: what the tree likes after a move, for rollouts to play too.
+#pragma once
+
+#include <vector>
+
+#include "go/position.hpp"
+#include "search/relaxed.hpp"
+
+namespace keima {
+
+// Threads share it. An entry is one word, so it is never seen half written.
+class ReplyCache {
+public:
+    ReplyCache() : entries_(kEntries) {}
+
+    void remember(const Position& position, Point reply);
+
+    // A sensible move that was remembered after the same move, with the same surroundings of both.
+    // Otherwise kPass.
+    Point reply(const Position& position) const;
+
+private:
+    static constexpr size_t kEntries = 1 << 15;
+
+    std::vector<Relaxed<uint64_t>> entries_;
+};
+
+}  // namespace keima

@@ -1,0 +1,96 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from support import tracking
+from support.commands import refusal, run
+
+from keima.go.sgf import read_sgf
+
+BAD_ENGINE = f"gtp:{sys.executable} {Path(__file__).parents[1] / 'support/bad_engine.py'}"
+
+
+def hold(folder, *arguments):
+    return json.loads(run("keima", *arguments, "--json", cwd=folder).stdout)
+
+
+def records(result, folder):
+    return [
+        next(read_sgf(f.read_bytes())) for f in sorted(folder.glob(f"{result['folder']}/sgf/*"))
+    ]
+
+
+def test_a_match_resumes_goes_further_and_is_logged(tmp_path, own_store):
+    match = ("match", "uct,sims=100", "random", "--size=7")
+    first = hold(tmp_path, *match, "--games=4", "--workers=2")
+    assert (first["win_rate"], first["distinct_games"]) == (1, 4)
+    games, files = records(first, tmp_path), sorted(tmp_path.glob("runs/arena/*/games/*"))
+    files.pop().unlink()
+    times = [file.stat().st_mtime_ns for file in files]
+
+    second = hold(tmp_path, *match, "--games=6", "--workers=1")
+    assert records(second, tmp_path)[:4] == games
+    assert [file.stat().st_mtime_ns for file in files] == times
+    assert [r.data.params["games"] for r in tracking.runs()] == ["4", "6"]
+    assert tracking.runs()[1].data.metrics["win_rate"] == second["win_rate"]
+    assert "other players" in refusal(*match, "--komi=5", "--out", first["folder"], cwd=tmp_path)
+
+
+def test_two_workspaces_and_gnu_go_are_rated_in_one_pool(smoke, longer_match, program, tmp_path):
+    program("gnugo")
+    players = (f"alphago,from={smoke},sims=8,name=[b]one", f"policy,from={longer_match},name=two")
+    lines = run(
+        "keima", "tournament", *players, "gnugo,level=0", "--games=2", "--workers=1", cwd=tmp_path
+    ).stdout
+    assert "9x9, komi 7.5, gnugo,level=0 = 0. 6 games" in lines
+    assert "forfeit" not in lines
+    (row,) = [line for line in lines.splitlines() if "[b]one" in line]
+    assert "8 sims" in row
+
+
+def test_a_scorer_counts_the_games(program, tmp_path):
+    program("gnugo")
+    options = ("--size=7", "--games=2", "--workers=1", "--scorer=gnugo")
+    result = hold(tmp_path, "match", "uct,sims=100,resign=-1", "random", *options)
+    assert (result["win_rate"], result["endings"]["two_passes"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("crash", "crashed"),
+        ("hang", "hung"),
+        ("repeat", "illegal move 'A1'"),
+        ("babble", "'[bold]'"),
+    ],
+)
+def test_a_faulty_engine_forfeits_with_its_reason(tmp_path, fault, reason):
+    options = ("--games=2", "--patience=1.5", "--workers=1")
+    result = hold(tmp_path, "match", "random", f"{BAD_ENGINE} {fault}", *options)
+    assert (result["win_rate"], result["endings"]["forfeit"]) == (1, 2)
+    assert all(reason in line for line in result["forfeits"])
+    assert [record.result for record in records(result, tmp_path)] == ["B+F", "W+F"]
+
+
+def test_a_slow_engine_loses_on_time(tmp_path):
+    result = hold(tmp_path, "match", "random", f"{BAD_ENGINE} dawdle", "--games=2", "--clock=1")
+    assert (result["win_rate"], result["endings"]["time"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("match random gtp:nowhere", "Cannot start nowhere"),
+        ("match random gtp:true", "true crashed at `boardsize 9`"),
+        ("match random random --games 3", "Make --games 4"),
+        ("gtp alphazero", "no player 'alphazero'"),
+        ("gtp uct,sim=3", "Did you mean sims?"),
+        ("gtp uct,sims=many", "sims cannot be 'many'"),
+        ("gtp alphago,from=.", "holds no trained models"),
+        ("play policy,from=SMOKE --size 13", "models are for 9x9"),
+    ],
+)
+def test_a_bad_player_gets_one_line(smoke, tmp_path, arguments, complaint):
+    assert complaint in refusal(*arguments.replace("SMOKE", str(smoke)).split(), cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []

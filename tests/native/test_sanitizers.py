@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from support.commands import run
+
+from keima._native import SOURCES
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_the_core_runs_clean(sanitizers, program, tmp_path):
+    core = [file for file in SOURCES.glob("*/*.cpp") if file.parent.name != "bindings"]
+    flags = ["-std=c++20", "-O1", "-g", "-pthread", "-fno-sanitize-recover=all", f"-I{SOURCES}"]
+    test, binary = Path(__file__).with_name("engine_test.cpp"), tmp_path / "engine_test"
+    run(program("c++"), *flags, f"-fsanitize={sanitizers}", test, *core, "-o", binary)
+    result = run(binary)
+    assert (result.stdout, result.stderr) == ("all passed\n", "")
