@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def print_standings(standings: "Standings") -> None:
     from keima.arena.standings import DESCRIPTIONS
 
-    numbers = ("Budget a move", "Elo", "95% interval", "Points")
+    numbers = ("Budget", "Elo", "95% interval", "Points")
     table = Table(
         Column("Player", overflow="fold"),
         "",

@@ -73,12 +73,14 @@ class Engine(Contestant):
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
         """Rollouts miss deep threats, so search what the opponent could do after a pass."""
-        best = []
-        for half, now in enumerate((state, state.after(colour, state.pass_action)), 1):
-            self.thinker.look_at(now, colour if half == 1 else opponent(colour))
-            self._think(started, aim * half / 2, aim * half / 2)
-            best.append(self.thinker.candidates()[0])
-        own, theirs = best
+
+        def best(now: MatchState, mover: int, until: float) -> Candidate:
+            self.thinker.look_at(now, mover)
+            self._think(started, until, until)
+            return self.thinker.candidates()[0]
+
+        own = best(state, colour, aim / 2)
+        theirs = best(state.after(colour, state.pass_action), opponent(colour), aim)
         return own.action if own.value + theirs.value > _THREAT else state.pass_action
 
     def _allot(self, state: MatchState, colour: int, clock: Clock | None) -> tuple[float, float]:
@@ -148,7 +150,7 @@ def _choose(candidates: Sequence[Candidate], pass_action: int, work: Mask | None
     useful = [each for each in stones if work[each.action]]
     tried = [each for each in useful if each.visits]
     good = [each for each in tried if each.value >= best.value - _HARMLESS_LOSS]
-    if best.action == pass_action or not best.visits:
+    if best.action == pass_action:
         choices = good if tried else useful
     elif abs(best.value) > 1 - _HARMLESS_LOSS:
         choices = [each for each in good if each.visits >= best.visits // 20]
