@@ -18,6 +18,21 @@ ingest:
   test_share: 0.05
   # The share of games that learning curves are measured on. The paper has no such split.
   validation_share: 0.02
+  filters:
+    # Of both players, such as "6d". Paper: 6d.
+    least_rank: null
+    # Earlier games are dropped.
+    first_date: null
+    # Later games are dropped.
+    last_date: null
+    # 0 keeps only even games.
+    most_handicap: null
+    # The least and the most.
+    komi: null
+    # Shorter games are dropped.
+    least_moves: 0
+    # Kinds to keep, of points, resignation, draw, time, forfeit and unknown. [] keeps all.
+    results: []
 
 sl_policy:
   # Paper: 340M asynchronous steps of 16, which is as many examples.

@@ -83,4 +83,4 @@ def test_the_winner_agrees_with_gnu_gos_scoring_tests(public_data, policy, tmp_p
 def test_a_handicap_that_a_file_gives_as_moves_is_one(tmp_path):
     (tmp_path / "a.sgf").write_text("(;SZ[19]HA[2];B[pd];B[dp];W[dd])")
     state, _ = load_game(tmp_path / "a.sgf", "chinese")
-    assert (state.handicap, len(state.moves), state.to_move) == (2, 3, BLACK)
+    assert (state.handicap, len(state.moves), state.to_move) == (2, 1, BLACK)

@@ -59,7 +59,7 @@ def test_the_main_line_is_the_first_variation_and_comments_hide_no_moves():
 
 
 def test_two_moves_of_one_colour_have_a_pass_between_them():
-    assert list(read("(;SZ[9];B[aa];B[bb])").actions) == actions("A9 pass B8", 9)
+    assert list(read("(;SZ[9];B[cc];W[aa];W[bb])").actions) == actions("C7 A9 pass B8", 9)
 
 
 def test_a_rectangle_of_setup_stones():

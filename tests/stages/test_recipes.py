@@ -46,3 +46,11 @@ def test_a_bad_setting_is_named(override, complaint):
     with pytest.raises(KeimaError) as refusal:
         load_recipe("quick", [override])
     assert complaint in str(refusal.value)
+
+
+def test_values_and_files_are_read_as_people_write_them(tmp_path):
+    text = "\ufeffextends: quick\r\nvalue:\r\n  steps: 10_000\r\n  learning_rate: 1e-3\r\n"
+    (tmp_path / "quick.yaml").write_bytes(text.encode())
+    typed = load_recipe("quick", ["value.steps=10_000", "value.learning_rate=1e-3"])
+    assert load_recipe(tmp_path / "quick.yaml") == typed
+    assert (typed.value.steps, typed.value.learning_rate) == (10000, 0.001)

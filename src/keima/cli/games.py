@@ -43,12 +43,17 @@ def ingest(
         datetime.datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="Test on games from this date on."),
     ] = None,
+    filters: Annotated[
+        list[str] | None,
+        typer.Option("--filter", metavar="KEY=VALUE", help="Such as least_rank=6d; repeatable."),
+    ] = None,
 ) -> None:
     """Read games into a game store, and list those that were dropped."""
     from keima.base.files import remove, staged, write_json
     from keima.base.settings import Resources
     from keima.data.ingest import ingest as read
     from keima.data.settings import IngestSettings
+    from keima.stages.recipe import resolve_recipe
 
     if out.is_file() or (out.exists() and not _is_replaceable(out)):
         raise KeimaError(f"{out} already holds other files. Name a new folder for --out.")
@@ -56,6 +61,7 @@ def ingest(
         size=size,
         test_archives=tuple(test_archive or ()),
         test_from=test_from.date() if test_from else None,
+        filters=resolve_recipe({}, [f"ingest.filters.{f}" for f in filters or ()]).ingest.filters,
     )
     with staged(out.resolve()) as draft:
         draft.mkdir()

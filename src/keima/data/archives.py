@@ -1,18 +1,24 @@
-"""SGF files, streamed out of archives and folders. Nothing is unpacked to disk."""
+"""SGF files, streamed out of archives and folders. No member is written to disk by its name."""
 
 import lzma
+import shutil
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import IO
 
 from keima.base.errors import KeimaError
+from keima.go.sgf import MOST_BYTES
 
 _TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _SUFFIXES = (".sgf", ".zip", *_TARS)
+_MOST_DEPTH = 3
+_MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
@@ -52,46 +58,85 @@ def sgf_files(
     source: Source, advance: Callable[[int], None] = lambda _: None
 ) -> Iterator[tuple[str, bytes]]:
     """(name, content) of each SGF file. `advance` hears of the source's bytes as they are read."""
-    suffix = source.name.lower()
+    size, reported = source.path.stat().st_size, 0
     with source.path.open("rb") as file:
-        if suffix.endswith(".sgf"):
-            yield _printable(source.name), file.read()
-            advance(file.tell())
-            return
-        reported = 0
         try:
-            for name, content in (_zip_members if suffix.endswith(".zip") else _tar_members)(file):
-                yield _printable(f"{source.name}/{name}"), content
+            for name, content in _Unpacker(size).files(source.name, file, depth=0):
+                yield _printable(name), content
                 advance(max(file.tell() - reported, 0))
                 reported = max(file.tell(), reported)
-        except (*_FAULTS, RuntimeError) as fault:  # zipfile's error for an encrypted member
+        except _LimitError as limit:
             raise KeimaError(
-                f"{source.path} is a broken archive ({str(fault).splitlines()[0].rstrip(':')}). "
-                "Fetch it again or leave it out."
+                f"{source.path} {limit}. Unpack it yourself, or leave it out."
             ) from None
-        advance(source.path.stat().st_size - reported)
+        except (*_FAULTS, RuntimeError) as fault:  # zipfile's error for an encrypted member
+            cause = (str(fault) or "it ends early").splitlines()[0].rstrip(":")
+            raise KeimaError(
+                f"{source.path} is a broken archive ({cause}). Fetch it again or leave it out."
+            ) from None
+    advance(size - reported)
 
 
-def _tar_members(file: BinaryIO) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(fileobj=file) as archive:
-        for member in archive:
-            if member.isfile() and _is_wanted(member.name, (".sgf",)):
-                content = archive.extractfile(member)
-                assert content is not None
-                yield member.name, content.read()
-        # tarfile takes a cut or damaged header for the end. A whole archive has only zeros left,
-        # and reading them to the last makes the decompressor check its sum.
-        assert archive.fileobj is not None
-        rest = archive.fileobj.read(1 << 24)
-        if not rest or any(rest):
-            raise tarfile.ReadError("its end is missing or damaged")
+class _LimitError(Exception):
+    """Says what the archive does that it should not."""
 
 
-def _zip_members(file: BinaryIO) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            if not member.is_dir() and _is_wanted(member.filename, (".sgf",)):
-                yield member.filename, archive.read(member)
+class _Unpacker:
+    """Counts all that one source unpacks to, wanted or not, since skipping takes time too."""
+
+    def __init__(self, packed: int) -> None:
+        self._room = max(packed * _MOST_RATIO, _LEAST_ROOM)
+
+    def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
+        if name.lower().endswith(".sgf"):
+            yield (
+                name,
+                file.read(MOST_BYTES + 1),
+            )  # enough for the reader to see that it is too long
+            return
+        if depth == _MOST_DEPTH:
+            raise _LimitError(f"has archives more than {_MOST_DEPTH} deep")
+        members = self._zip_members if name.lower().endswith(".zip") else self._tar_members
+        with _seekable(file) if depth else nullcontext(file) as archive:
+            for member, content in members(archive):
+                yield from self.files(f"{name}/{member}", content, depth + 1)
+
+    def _count(self, size: int) -> None:
+        self._room -= size + tarfile.BLOCKSIZE
+        if self._room < 0:
+            raise _LimitError(f"unpacks to over {_MOST_RATIO} times its size")
+
+    def _tar_members(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+        with tarfile.open(fileobj=file) as archive:
+            for member in archive:
+                self._count(member.size)
+                if member.isfile() and _is_wanted(member.name, _SUFFIXES):
+                    content = archive.extractfile(member)
+                    assert content is not None
+                    yield member.name, content
+            # tarfile takes a cut or damaged header for the end. A whole archive has only zeros
+            # left, and reading them to the last makes the decompressor check its sum.
+            assert archive.fileobj is not None
+            rest = archive.fileobj.read(1 << 24)
+            if not rest or any(rest):
+                raise tarfile.ReadError("its end is missing or damaged")
+
+    def _zip_members(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+        with zipfile.ZipFile(file) as archive:
+            for member in archive.infolist():
+                self._count(member.file_size)
+                if not member.is_dir() and _is_wanted(member.filename, _SUFFIXES):
+                    with archive.open(member) as content:
+                        yield member.filename, content
+
+
+@contextmanager
+def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Going back in a compressed member would unpack it again from its start."""
+    with tempfile.SpooledTemporaryFile(MOST_BYTES) as copy:
+        shutil.copyfileobj(member, copy)
+        copy.seek(0)
+        yield copy
 
 
 def _is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:

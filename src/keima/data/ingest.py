@@ -16,6 +16,7 @@ from keima.base.files import remove
 from keima.base.progress import progress
 from keima.base.workers import map_in_order
 from keima.data.archives import Source, find_sources, sgf_files
+from keima.data.filters import filtered, first_day
 from keima.data.settings import IngestSettings
 from keima.data.store import GameStore, Split, StoredGame, StoreWriter
 from keima.go.record import Record
@@ -104,6 +105,8 @@ class _Sorter:
             self._reject_size(name, game.size)
         elif not stones:
             self._rejected.append((name, Rejection("no stone played")))
+        elif unwanted := filtered(game, self._settings.filters):
+            self._rejected.append((name, unwanted))
         elif key in self._seen:
             self._rejected.append((name, Rejection("repeat", f"of {self._seen[key]}")))
         else:
@@ -146,7 +149,7 @@ class _Sorter:
         settings = self._settings
         if source in self._test_sources:
             return "test"
-        if settings.test_from and _first_day(game.date) >= settings.test_from.isoformat():
+        if settings.test_from and first_day(game.date) >= settings.test_from.isoformat():
             return "test"
         shares: dict[Split, float] = {"validation": settings.validation_share}
         if not (settings.test_archives or settings.test_from):
@@ -187,9 +190,3 @@ def _identity(game: Record) -> bytes:
     header = (game.size, game.first, len(game.black_setup), len(game.white_setup))
     content = np.array(header + game.black_setup + game.white_setup + game.actions, "<u2")
     return hashlib.blake2b(content.tobytes(), digest_size=16).digest()
-
-
-def _first_day(date: str) -> str:
-    """An SGF date as YYYY-MM-DD, or "" if it has none."""
-    parts = re.search(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", date)
-    return f"{parts[1]}-{parts[2] or 1:0>2}-{parts[3] or 1:0>2}" if parts else ""

@@ -1,13 +1,33 @@
 """The settings of ingestion."""
 
 import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from keima.base.settings import Settings
 
 _HeldOut = Annotated[float, Field(gt=0, lt=0.5)]
+
+
+_ResultKind = Literal["points", "resignation", "draw", "time", "forfeit", "unknown"]
+
+
+class Filters(Settings):
+    least_rank: Annotated[str, Field(pattern=r"^\d\d?[kdp]$")] | None = None
+    """Of both players, such as "6d". Paper: 6d."""
+    first_date: datetime.date | None = None
+    """Earlier games are dropped."""
+    last_date: datetime.date | None = None
+    """Later games are dropped."""
+    most_handicap: NonNegativeInt | None = None
+    """0 keeps only even games."""
+    komi: tuple[float, float] | None = None
+    """The least and the most."""
+    least_moves: NonNegativeInt = 0
+    """Shorter games are dropped."""
+    results: tuple[_ResultKind, ...] = ()
+    """Kinds to keep, of points, resignation, draw, time, forfeit and unknown. [] keeps all."""
 
 
 class IngestSettings(Settings):
@@ -21,3 +41,4 @@ class IngestSettings(Settings):
     """The share of games to test on, if no archive or date is named. Paper: 1M of 29.4M moves."""
     validation_share: _HeldOut = 0.01
     """The share of games that learning curves are measured on. The paper has no such split."""
+    filters: Filters = Filters()

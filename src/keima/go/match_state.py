@@ -33,9 +33,6 @@ class MatchState:
     def of(cls, record: Record, rules: Rules) -> Self:
         colours = (record.first, opponent(record.first))
         moves = tuple((colours[turn % 2], action) for turn, action in enumerate(record.actions))
-        # A record has a pass of White's between handicap stones that were written as moves.
-        run = len(list(takewhile(lambda m: (m[0] == WHITE) == (m[1] == record.size**2), moves)))
-        moves = moves[:run:2] + moves[run:] if run > 2 and record.first == BLACK else moves
         setup = (record.black_setup, record.white_setup)
         return cls(record.size, record.komi, rules, *setup, record.first, moves)
 

@@ -4,11 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice, takewhile
 from string import ascii_lowercase
 
 from keima.go import BLACK, MAX_SIZE, MIN_SIZE, WHITE
+from keima.go.handicap import fixed_handicap, most_fixed_stones
 from keima.go.record import Record
-from keima.go.sgf_syntax import MainLine, decode, main_lines
+from keima.go.sgf_syntax import MainLine, main_lines
+from keima.go.sgf_text import decode
+from keima.go.sgf_values import read_komi, standard_result
+
+MOST_BYTES = 32 << 20
+MOST_GAMES = 100_000
 
 _COLOURS = {"B": BLACK, "W": WHITE}
 _TEXT = {
@@ -34,7 +41,13 @@ class _RejectedError(Exception):
 
 def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
     """Each game of an SGF file: its main line, checked move by move, or why it is of no use."""
-    lines = list(main_lines(decode(content)))
+    if len(content) > MOST_BYTES:
+        yield Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
+        return
+    lines = list(islice(main_lines(decode(content)), MOST_GAMES + 1))
+    if len(lines) > MOST_GAMES:
+        yield Rejection("file too large", f"over {MOST_GAMES:,} games")
+        return
     if not lines:
         yield Rejection("not SGF")
     for line in lines:
@@ -81,17 +94,19 @@ def _interpret(line: MainLine) -> Record:
     if line.has_late_setup:
         raise _RejectedError("stones set up in mid-game")
     size = _size(line)
-    first = line.moves[0][0] if line.moves else line.text("PL").upper()
+    texts = {attribute: line.text(name) for name, attribute in _TEXT.items()}
     try:
         cleared = _setup(line, "AE", size)
+        black, white = (_setup(line, name, size) - cleared for name in ("AB", "AW"))
+        black, moves = (black, line.moves) if black or white else _handicap(line, size)
         record = Record(
             size=size,
             komi=_komi(line, size),
-            actions=_actions(line, size),
-            black_setup=tuple(sorted(_setup(line, "AB", size) - cleared)),
-            white_setup=tuple(sorted(_setup(line, "AW", size) - cleared)),
-            first=_COLOURS.get(first, BLACK),
-            **{attribute: line.text(name) for name, attribute in _TEXT.items()},
+            actions=_actions(moves, size),
+            black_setup=tuple(sorted(black)),
+            white_setup=tuple(sorted(white)),
+            first=_COLOURS.get(moves[0][0] if moves else line.text("PL").upper(), BLACK),
+            **texts | {"result": standard_result(texts["result"])},
         )
         record.replay()
     except KeyError as error:
@@ -111,14 +126,28 @@ def _size(line: MainLine) -> int:
 
 def _komi(line: MainLine, size: int) -> float:
     text = line.text("KM") or "0"
-    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", text) or abs(float(text)) > size * size:
+    if (komi := read_komi(text)) is None or abs(komi) > size * size:
         raise _RejectedError("unreadable komi", f"KM[{text}]")
-    return float(text)
+    return komi
+
+
+def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]]]:
+    """For a game with no setup stones: those that it gives in another way, and its real moves."""
+    run = list(takewhile(lambda move: move[0] == "B" and move[1] not in ("", "tt"), line.moves))
+    stones = {_points(size)[point] for _, point in run}
+    if len(stones) == len(run) > 1:
+        return stones, line.moves[len(run) :]
+    count = int(line.text("HA")) if re.fullmatch("[0-9][0-9]?", line.text("HA")) else 0
+    if count < 2 or not line.moves or line.moves[0][0] == "B":
+        return set(), line.moves
+    if count == 3 or count > most_fixed_stones(size):  # servers put a third stone differently
+        raise _RejectedError("unknown handicap stones", f"HA[{count}] and no AB")
+    return set(fixed_handicap(size, count)), line.moves
 
 
 def _setup(line: MainLine, name: str, size: int) -> set[int]:
     stones: set[int] = set()
-    for value in filter(None, line.properties.get(name, [])):
+    for value in filter(None, set(line.properties.get(name, []))):
         corners = [divmod(_points(size)[corner], size) for corner in value.strip().split(":")]
         rows, columns = zip(*corners, strict=True)
         for row in range(min(rows), max(rows) + 1):
@@ -126,9 +155,9 @@ def _setup(line: MainLine, name: str, size: int) -> set[int]:
     return stones
 
 
-def _actions(line: MainLine, size: int) -> tuple[int, ...]:
+def _actions(moves: list[tuple[str, str]], size: int) -> tuple[int, ...]:
     points, actions, previous = _points(size), [], ""
-    for colour, point in line.moves:
+    for colour, point in moves:
         if colour == previous:
             actions.append(size * size)
         actions.append(points[point])

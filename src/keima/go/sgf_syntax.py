@@ -4,10 +4,11 @@ Nearly all of an archive is plain moves, so one pattern takes a whole run of the
 several times faster than a general parser, which builds a tree node for each move.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+MOST_MOVES = 5_000
 
 _START = re.compile(r"\(\s*(?=;)")
 _VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
@@ -21,7 +22,9 @@ _TOKEN = re.compile(
     )""",
     re.DOTALL | re.VERBOSE,
 )
-_CHARSET = re.compile(rb"CA\[([\w-]+)\]")
+_ROOT = re.compile(r"\(\s*(?=;\s*(?:[A-Z]{2}\[[^\]\[]{0,200}\]\s*){0,20}?(?:GM|FF|SZ)\[)")
+_CUT_SHORT = "it stops in mid-game"
+_COLOURS = ("B", "W")
 _SETUP = ("AB", "AW", "AE")
 
 
@@ -39,7 +42,7 @@ class MainLine:
         return self.properties.get(name, [""])[0].strip()
 
     def add(self, name: str, values: list[str]) -> None:
-        if name in ("B", "W"):
+        if name in _COLOURS:
             self.moves += [(name, value.strip()) for value in values]
         elif self.moves and name in _SETUP:
             self.has_late_setup = True
@@ -47,36 +50,30 @@ class MainLine:
             self.properties.setdefault(name, []).extend(map(_unescape, values))
 
 
-def decode(content: bytes) -> str:
-    """By the declared character set, then UTF-8, and last by SGF's default, Latin-1."""
-    declared = _CHARSET.search(content)
-    for charset in (declared[1].decode() if declared else "utf-8", "utf-8"):
-        try:
-            text = content.removeprefix(codecs.BOM_UTF8).decode(charset)
-        except (LookupError, ValueError):
-            continue
-        if "(" in text:
-            return text
-    return content.decode("latin-1")
-
-
 def main_lines(text: str) -> Iterator[MainLine]:
-    """One for each game. Text between games is skipped, and a fault ends the file."""
-    position = 0
-    while start := _START.search(text, position):
+    """One for each game. Text between games is skipped, and a fault costs only its own game."""
+    start = _START.search(text)
+    while start:
         line, position = _read_game(text, start.end())
         yield line
-        if line.fault:
-            return
+        # After a fault, a `(;` may be just a variation of the broken game.
+        start = (_ROOT if line.fault else _START).search(text, position)
 
 
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
+    """Also return where to look for the next game."""
     line, depth, on_main_line = MainLine(), 1, True
     while depth:
         token = _TOKEN.match(text, position)
         if token is None:
-            ended = "]" not in text[position:]
-            line.fault = "it stops in mid-game" if ended else f"bad syntax at character {position}"
+            ended = text.find("]", position) < 0
+            line.fault = _CUT_SHORT if ended else f"bad syntax at character {position}"
+            break
+        if _begins_another_game(token, text):
+            line.fault = _CUT_SHORT
+            break
+        if len(line.moves) + (token["moves"] or "").count(";") > MOST_MOVES:
+            line.fault = f"it has more than {MOST_MOVES:,} moves"
             break
         position = token.end()
         if token["mark"] == "(":
@@ -90,6 +87,13 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
             name = re.sub("[a-z]", "", token["name"])  # FF[3] allows AddBlack for AB
             line.add(name, _VALUES.findall(token["property"]))
     return line, position
+
+
+def _begins_another_game(token: re.Match[str], text: str) -> bool:
+    """A game that was cut short would take the next for a variation, or for part of a move."""
+    if token["mark"] == "(":
+        return bool(_ROOT.match(text, token.end() - 1))
+    return token["name"] in _COLOURS and bool(_ROOT.search(text, token.start(), token.end()))
 
 
 def _unescape(value: str) -> str:

@@ -1,0 +1,52 @@
+"""The bytes of an SGF file as text, whatever its CA property says."""
+
+import codecs
+import re
+from contextlib import suppress
+
+from keima.go.sgf_syntax import main_lines
+from keima.go.sgf_values import standard_result
+
+_CHARSET = re.compile(rb"CA\s*\[\s*([\w-]{1,30})\s*\]")
+# Files that name a national standard use the larger set that Windows made of it.
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_GUESSES = ("euc_kr", "gb2312", "latin-1", "cp932", "gb18030", "cp949")
+
+
+def decode(content: bytes) -> str:
+    """Text that is valid UTF-8 is hardly ever anything else. Other text gets the best reading."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", "replace")
+    for order in ("utf-16-le", "utf-16-be"):
+        if content.startswith("(;".encode(order)):
+            return content.decode(order, "replace")
+    with suppress(UnicodeDecodeError):
+        return content.decode("utf-8-sig")
+    readings = []
+    for charset in (*_declared(content), *_GUESSES):
+        with suppress(LookupError, ValueError):
+            text = content.decode(charset)
+            if charset != "euc_kr" or not re.search(r"[^\0-\x7f가-힣]", text):
+                readings.append(text)
+    return max(readings, key=_merit)
+
+
+def _declared(content: bytes) -> list[str]:
+    with suppress(LookupError):
+        if found := _CHARSET.search(content):
+            name = codecs.lookup(found[1].decode()).name
+            return [_SUPERSETS.get(name, name)]
+    return []
+
+
+def _merit(text: str) -> tuple[int, int, bool]:
+    """A wrong reading can take a bracket for half a character, or half one for a backslash.
+
+    Either swallows the next property or move, so the right reading is among those with the most.
+    """
+    games = parts = results = 0
+    for line in main_lines(text):
+        games += not line.fault
+        parts += len(line.moves) + len(line.properties)
+        results += standard_result(line.text("RE")) != line.text("RE")
+    return games, parts + results, not re.search(r"[\x80-\x9f]", text)

@@ -1,0 +1,65 @@
+"""Results, komi and ranks as people and servers write them."""
+
+import re
+import unicodedata
+
+_COLOURS = {"B": r"black|[黑黒흑]", "W": r"white|[白백]"}
+_DRAW = re.compile(r"0|draw|jigo|和棋?|持碁|ジゴ|引き?分け?|무승부|빅")
+_WINS = re.compile(r"\b(wins?|won)\b|[胜勝승]")
+_MANNERS = {
+    "T": r"^t$|time|超[时時]|時間|시간",
+    "F": r"^f$|forfeit|不[战戰戦]|反則|犯[规規]|부전|반칙|기권",
+    "R": r"^r$|resign|中[盘盤押]|불계",
+}
+# Fox writes komi in hundredths: of points, or of Chinese stones, which are two points each.
+_KOMI = {
+    750: 7.5,
+    650: 6.5,
+    550: 5.5,
+    375: 7.5,
+    325: 6.5,
+    275: 5.5,
+    3.75: 7.5,
+    3.25: 6.5,
+    2.75: 5.5,
+}
+
+
+def standard_result(text: str) -> str:
+    """B+R, W+T, B+F, W+3.5, B+ or 0. Text that names no one winner is returned as it is."""
+    plain = unicodedata.normalize("NFKC", text).strip().lower()
+    if _DRAW.fullmatch(plain):
+        return "0"
+    if standard := re.fullmatch(r"(b|w|black|white)\s*\+\s*(.*)", plain, re.DOTALL):
+        winner, rest = standard[1][0].upper(), standard[2]
+    else:
+        named = [colour for colour, words in _COLOURS.items() if re.search(words, plain)]
+        if len(named) != 1 or not _WINS.search(plain):
+            return text
+        winner, rest = named[0], plain
+    manner = next((sign for sign, words in _MANNERS.items() if re.search(words, rest)), "")
+    return f"{winner}+{manner or _margin(rest)}"
+
+
+def _margin(text: str) -> str:
+    """In points. A margin in Chinese stones is left out."""
+    found = re.search(r"(?:^|by )(\d+(?:[.,]\d+)?)(?: points?)?$|(\d+(?:\.\d+)?)\s*[目집]", text)
+    half = 0.5 if re.search(r"[目집]\s*[半반]|[半반]\s*[目집]", text) else 0
+    points = float((found[1] or found[2]).replace(",", ".")) if found else 0
+    return f"{points + half:g}" if points + half else ""
+
+
+def read_komi(text: str) -> float | None:
+    if not re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)", text):
+        return None
+    written = float(text.replace(",", "."))
+    return _KOMI.get(written, written)
+
+
+def rank_strength(text: str) -> int | None:
+    """1 kyu is 0 and 1 dan is 1. Professionals count from 10."""
+    found = re.match(r"(\d\d?)\s*([kdp级級급段단])", unicodedata.normalize("NFKC", text).lower())
+    if not found:
+        return None
+    number = int(found[1])
+    return 9 + number if found[2] == "p" else number if found[2] in "d段단" else 1 - number

@@ -1,0 +1,72 @@
+import io
+import zipfile
+
+import pytest
+from support.commands import refusal, run
+from support.games import tar_bytes
+
+from keima import KeimaError
+from keima.base.files import read_json
+from keima.data.archives import Source, sgf_files
+from keima.data.filters import filtered
+from keima.data.settings import Filters
+from keima.go.record import Record
+
+
+def zip_bytes(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def files_of(folder, content):
+    (folder / "a.zip").write_bytes(content)
+    return dict(sgf_files(Source("a.zip", folder / "a.zip")))
+
+
+def test_archives_inside_archives_are_read_and_litter_is_not(tmp_path):
+    inner = zip_bytes({"c.tgz": tar_bytes({"../one.SGF": "1"})})
+    content = zip_bytes({"b.zip": inner, "two.sgf": "2", "__MACOSX/._two.sgf": "x", "a.txt": "x"})
+    assert files_of(tmp_path, content) == {
+        "a.zip/b.zip/c.tgz/../one.SGF": b"1",
+        "a.zip/two.sgf": b"2",
+    }
+    with pytest.raises(KeimaError, match="more than 3 deep"):
+        files_of(tmp_path, zip_bytes({"outer.zip": content}))
+
+
+def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("keima.data.archives._LEAST_ROOM", 1 << 20)
+    with pytest.raises(KeimaError, match="over 200 times its size"):
+        files_of(tmp_path, zip_bytes({"a.sgf": b" " * (4 << 20)}))
+
+
+GAME = Record(19, 0.5, (0,) * 50, (60, 300), (), 2, "W+T", "", "", "5d?", "1p", "2015-03-07,08")
+
+
+@pytest.mark.parametrize(
+    ("key", "keeps", "drops"),
+    [
+        ("least_rank", "5d", "6d"),
+        ("least_rank", "1k", "1p"),
+        ("first_date", "2015-03-07", "2015-03-08"),
+        ("last_date", "2015-03-07", "2015-03-06"),
+        ("most_handicap", 2, 0),
+        ("komi", (0, 0.5), (5.5, 7.5)),
+        ("least_moves", 50, 51),
+        ("results", ["time", "draw"], ["points", "resignation"]),
+    ],
+)
+def test_a_filter_draws_its_line(key, keeps, drops):
+    assert filtered(GAME, Filters(**{key: keeps})) is None
+    assert filtered(GAME, Filters(**{key: drops})).reason.startswith("filtered by")
+
+
+def test_ingest_takes_filters_and_counts_what_they_drop(tmp_path):
+    (tmp_path / "a.sgf").write_text("(;BR[7d]WR[6d];B[aa])(;BR[7d]WR[2k];B[bb])(;;B[cc])")
+    ingest = ("ingest", tmp_path / "a.sgf", "--out", tmp_path / "out", "--filter")
+    assert "Did you mean ingest.filters.least_rank" in refusal(*ingest, "least_rnak=6d")
+    run("keima", *ingest, "least_rank=6d")
+    assert read_json(tmp_path / "out/metrics.json")["rejected"] == {"filtered by rank": 2}
