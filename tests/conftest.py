@@ -12,6 +12,11 @@ from keima.base.telemetry import turn_off_telemetry
 turn_off_telemetry()
 
 
+def pytest_collection_modifyitems(items):
+    """The second worker starts in the middle, and so has work while the first runs `smoke`."""
+    items.sort(key=lambda item: "smoke" not in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory, worker_id):
     """A folder that all test processes see."""

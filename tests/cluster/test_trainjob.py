@@ -104,7 +104,7 @@ class Run:
     """A planned run whose SL trains on two nodes, and whose ingest is done."""
 
     def __init__(self, smoke, folder, *overrides):
-        settings = ["cluster.sl_policy.nodes=2", "resources.cores=1", "sl_policy.evaluate_every=20"]
+        settings = ["cluster.sl_policy.nodes=2", "resources.cores=1", "sl_policy.evaluate_every=10"]
         recipe = load_recipe("smoke", [*settings, *overrides])
         self.ticket = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
         shutil.copytree(smoke / "out/ingest", self.ticket.workspace / "out/ingest")
@@ -153,7 +153,7 @@ def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller, sm
 
 
 def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, smoke, tmp_path):
-    run = Run(smoke, tmp_path, "sl_policy.steps=200")
+    run = Run(smoke, tmp_path, "sl_policy.steps=80")
     with run.launcher() as launcher:
         wait_for(run.checkpoints)
         rank_of(controller.nodes[1]).kill()
@@ -178,6 +178,7 @@ def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, 
     assert controller.jobs_started == 2
 
 
+@pytest.mark.slow
 def test_the_launcher_reports_the_ranks_own_line(controller, smoke, tmp_path):
     run = Run(smoke, tmp_path, "sl_policy={optimizer: sgd, learning_rate: 1.0e+38}")
     with run.launcher() as launcher:

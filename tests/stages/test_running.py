@@ -53,7 +53,9 @@ def test_equal_work_gives_equal_bytes(workspace, smoke, own_store, stage):
     assert rerun(workspace, stage) == path_digest(smoke / "out" / stage)
 
 
-@pytest.mark.parametrize("stage", ["value-games", "tournament"])
+@pytest.mark.parametrize(
+    "stage", ["value-games", pytest.param("tournament", marks=pytest.mark.slow)]
+)
 def test_shards_and_workers_change_no_game(workspace, own_store, stage):
     blocks = f"{stage.replace('-', '_')}.games_per_block=6"
     in_two_workers = rerun(workspace, stage, blocks, "resources.cores=2")

@@ -52,12 +52,11 @@ def assert_continues(unbroken, trainee, folder, done):
 def test_a_signal_saves_and_fails_and_the_rerun_equals_an_unbroken_run(
     positions, unbroken, tmp_path, number
 ):
-    handler = signal.getsignal(signal.SIGTERM)
+    handlers = [signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGINT)]
     with pytest.raises(SystemExit) as stop:
         fit(Watched(positions, lambda: os.kill(os.getpid(), number)), tmp_path)
     assert stop.value.code == 128 + number
-    assert signal.getsignal(signal.SIGTERM) == handler
-    assert signal.getsignal(signal.SIGINT) == signal.default_int_handler
+    assert [signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGINT)] == handlers
     assert_continues(unbroken, Watched(positions), tmp_path, done=7)
 
 
