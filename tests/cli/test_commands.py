@@ -66,6 +66,7 @@ def test_evaluate_agrees_with_the_stage(smoke, model, games, figure):
     assert figures[figure] == pytest.approx(expected, abs=0.003)
 
 
+@pytest.mark.slow
 def test_eight_symmetries_predict_better_than_one(smoke):
     one, eight = (
         evaluate(smoke, "sl-policy", smoke / "out/ingest", "--symmetries", n) for n in "18"

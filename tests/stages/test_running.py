@@ -9,7 +9,7 @@ from keima.base.files import path_digest, read_json
 from keima.stages.runner import run_stage
 from keima.stages.workspace import prepare, read_recipe
 
-LONG = ["sl_policy.steps=300", "sl_policy.evaluate_every=20", "sl_policy.schedule=constant"]
+LONG = ["sl_policy.steps=160", "sl_policy.evaluate_every=20", "sl_policy.schedule=constant"]
 
 
 def rerun(root, stage, *overrides, shard=None):

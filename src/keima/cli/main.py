@@ -1,5 +1,7 @@
 """The `keima` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -52,6 +54,7 @@ def _options(
 
 
 def run_app(commands: typer.Typer) -> None:
+    atexit.register(gc.freeze)  # a last collection of all that torch imported takes a second
     with one_line_errors():
         try:
             sys.exit(commands(standalone_mode=False))
