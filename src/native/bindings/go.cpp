@@ -111,6 +111,7 @@ Output<bool> move_masks(const nb::sequence& sequence) {
 }  // namespace
 
 NB_MODULE(go, m) {
+    nb::set_leak_warnings(false);  // the commands skip Python's last garbage collection
     m.attr("SOURCE_DIGEST") = KEIMA_SOURCE_DIGEST;
     m.attr("PLANES") = int(kPlanes);
 
