@@ -18,9 +18,8 @@ def volume(tmp_path, monkeypatch):
     (tmp_path / "volume").mkdir()
     monkeypatch.setenv("KEIMA_VOLUME", str(tmp_path / "volume"))
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "plans")
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_HTTP_REQUEST_MAX_RETRIES"):
-        monkeypatch.setenv(name, "")  # so that what `plan` sets is undone
-        monkeypatch.delenv(name)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # so that what `plan` sets is undone
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     return tmp_path / "volume"
 
 

@@ -1,9 +1,6 @@
-import io
-import zipfile
-
 import pytest
 from support.commands import refusal, run
-from support.games import tar_bytes
+from support.games import tar_bytes, zip_bytes
 
 from keima import KeimaError
 from keima.base.files import read_json
@@ -11,14 +8,6 @@ from keima.data.archives import Source, sgf_files
 from keima.data.filters import filtered
 from keima.data.settings import Filters
 from keima.go.record import Record
-
-
-def zip_bytes(files):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
 
 
 def files_of(folder, content):
@@ -41,6 +30,15 @@ def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("keima.data.archives._LEAST_ROOM", 1 << 20)
     with pytest.raises(KeimaError, match="over 200 times its size"):
         files_of(tmp_path, zip_bytes({"a.sgf": b" " * (4 << 20)}))
+
+
+def test_a_name_of_megabytes_is_refused(tmp_path):
+    with pytest.raises(KeimaError, match="header of over 1 MB"):
+        files_of(tmp_path, zip_bytes({"a.tgz": tar_bytes({"a" * (2 << 20): ""})}))
+
+
+def test_a_member_with_no_name_is_litter(tmp_path):
+    assert files_of(tmp_path, zip_bytes({"#": "1"}).replace(b"#", b"\0")) == {}
 
 
 GAME = Record(19, 0.5, (0,) * 50, (60, 300), (), 2, "W+T", "", "", "5d?", "1p", "2015-03-07,08")

@@ -31,6 +31,9 @@ def read(text, charset="utf-8"):
         ("AB[dp][pd]", "HA[2]"),
         ("AB[dp][pd]", "HA[2];B[pd];B[dp]"),
         ("AB[dp][pd]", ";B[pd];B[dp]"),
+        ("(;GM", "(GM"),
+        ("KM[7.5]", "KO[黒7目半]"),
+        ("RE[", "C[see (;GM[1\\])]RE["),
         ("7.5", "7,5"),
         ("7.5", "750"),
         ("7.5", "375"),
@@ -89,6 +92,20 @@ def test_results(written, standard):
     assert standard_result(written) == standard
 
 
+def test_a_name_that_ends_in_half_a_backslash_swallows_no_move():
+    text = "(;PB[表];B[aa];W[bb];B[cc])"
+    assert read(text, "shift_jis") == read(text) == Record(19, 0, (0, 20, 40), black="表")
+
+
+def test_foxs_komi_is_in_stones():
+    assert read("(;AP[foxwq]KM[375];B[aa])").komi == 7.5
+
+
+def test_a_codec_that_is_no_character_set_is_not_used():
+    (game,) = read_sgf(b"(;CA[unicode_escape]PB[\\ud800\xe9];B[aa])")
+    assert game.black == "ud800é"
+
+
 def test_an_unknown_result_gives_no_label():
     game = read("(;KM[]RE[?];B[aa])")
     assert (game.komi, game.black_outcome) == (0, None)
@@ -102,7 +119,13 @@ def test_a_handicap_whose_stones_are_unknown_is_not_guessed():
 
 @pytest.mark.parametrize(
     "broken",
-    ["(;SZ[19];B[aa];W[bb]", "(;SZ[19];B[aa];W[b", "(;SZ[19];B[aa]?(;W[bb])(;W[cc]))", "(;B[aa];W"],
+    [
+        "(;SZ[19];B[aa];W[bb]",
+        "(;SZ[19];B[aa];W[b",
+        "(;SZ[19];B[aa]C[a comm",
+        "(;SZ[19];B[aa]?(;W[bb])(;W[cc]))",
+        "(;B[aa];W",
+    ],
 )
 def test_a_broken_game_costs_only_itself(broken):
     first, middle, last = read_sgf((CLEAN + broken + CLEAN).encode())
@@ -115,3 +138,4 @@ def test_limits():
     assert read("(;)" * (MOST_GAMES + 1)).detail == "over 100,000 games"
     assert read("(;" + ";B[];W[]" * 2501 + ")").detail == "it has more than 5,000 moves"
     assert len(read("(;" + "(;B[](;W[]" * 2000 + ")" * 4001).actions) == 4000
+    assert "100,000 values" in read("(;AB" + "[aa]" * 100_001 + ")").detail

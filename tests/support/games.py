@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+import zipfile
 from functools import cache
 from itertools import islice
 
@@ -72,4 +73,12 @@ def tar_bytes(files, compression="gz"):
             member = tarfile.TarInfo(name)
             member.size = len(text.encode())
             archive.addfile(member, io.BytesIO(text.encode()))
+    return content.getvalue()
+
+
+def zip_bytes(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
     return content.getvalue()

@@ -7,14 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from keima.arena.matches import Fixture, schedule
 from keima.arena.openings import make_openings
 from keima.arena.referee import Conditions, Played, play_game
 from keima.arena.standings import Standings, tabulate
 from keima.base.errors import KeimaError
-from keima.base.files import read_json, read_manifest, staged, write_json
+from keima.base.files import DRAFTS, exclusive, read_json, read_manifest, staged, write_json
 from keima.base.progress import note, progress
 from keima.base.workers import map_in_order
 from keima.engine.entrants import Entrant
@@ -50,11 +48,9 @@ class Event:
         fixtures = schedule([entrant.name for entrant in self.entrants], openings)
         self._check_players()
         self._claim(folder)
-        try:
-            with FileLock(folder / "lock", timeout=0):
-                self._play_missing(fixtures, folder, workers)
-        except Timeout:
-            raise KeimaError(f"Another command is playing in {folder}. Wait for it.") from None
+        busy = f"Another command is playing in {folder}. Wait for it."
+        with exclusive(folder / "lock", busy, seconds=0):
+            self._play_missing(fixtures, folder, workers)
         played = [_load(_file(folder, fixture)) for fixture in fixtures]
         budgets = {entrant.name: self._budget(entrant) for entrant in self.entrants}
         standings = tabulate([game.record for game in played], budgets)
@@ -85,7 +81,7 @@ class Event:
         if (folder / MANIFEST).exists():
             if read_manifest(folder / MANIFEST, "match", FORMAT) != self.identity():
                 raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
-        elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        elif folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
         else:
             with staged(folder / MANIFEST) as draft:

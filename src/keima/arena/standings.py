@@ -8,7 +8,8 @@ from pydantic import BaseModel, model_validator
 
 from keima.arena.matches import count_distinct, count_endings
 from keima.arena.ratings import cross_table, fit_ratings
-from keima.base.files import read_manifest, write_json
+from keima.base.errors import KeimaError
+from keima.base.files import read_manifest, staged, write_json
 from keima.go.record import Record
 
 FORMAT = 2
@@ -64,11 +65,15 @@ class Standings(BaseModel):
     """Best first."""
 
     def save(self, folder: Path) -> None:
-        write_json(folder / FILE, {"format": FORMAT, **self.model_dump()})
+        with staged(folder / FILE) as draft:
+            write_json(draft, {"format": FORMAT, **self.model_dump()})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(**read_manifest(folder / FILE, "tournament", FORMAT))
+        try:
+            return cls(**read_manifest(folder / FILE, "tournament", FORMAT))
+        except (ValueError, AttributeError):
+            raise KeimaError(f"{folder / FILE} is damaged. Run the tournament again.") from None
 
     def conditions(self) -> str:
         endings = (f"{count} {_ENDINGS[name]}" for name, count in self.endings.items() if count)

@@ -10,7 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from keima.base.errors import KeimaError
+
+DRAFTS = ".*.partial"
+"""Matches what `staged` leaves behind when its process is killed."""
 
 
 def remove(path: Path) -> None:
@@ -30,10 +35,33 @@ def staged(target: Path) -> Iterator[Path]:
     remove(draft)
     try:
         yield draft
+        flush(draft)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(target)
     finally:
         remove(draft)
+
+
+def flush(path: Path) -> None:
+    """To the disk. Otherwise a machine that loses power may keep a rename and lose the bytes."""
+    for file in (path, *path.rglob("*")):
+        if file.is_file() and not file.is_symlink():
+            with file.open("rb") as opened:
+                os.fsync(opened.fileno())
+
+
+@contextmanager
+def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
+    """Hold a lock, which a kill releases too. Refuse if another process keeps it so long."""
+    lock = FileLock(file)
+    try:
+        lock.acquire(timeout=seconds)
+    except Timeout:
+        raise KeimaError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -49,7 +77,7 @@ def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = read_json(path)
         found = int(manifest["format"])
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError, OverflowError):
         raise KeimaError(
             f"{path.parent} is not a {what}: it has no readable {path.name}."
         ) from None

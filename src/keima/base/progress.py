@@ -9,6 +9,8 @@ from datetime import timedelta
 from rich import progress as bars
 from rich.console import Console
 
+from keima.base.errors import printable
+
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES = 20
 
@@ -20,7 +22,7 @@ def is_main_process() -> bool:
 
 def note(text: str, style: str | None = None) -> None:
     if is_main_process():
-        _console.print(text, style=style)
+        _console.print(printable(text), style=style)
 
 
 @contextmanager

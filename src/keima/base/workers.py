@@ -6,10 +6,12 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from itertools import chain, islice
 from multiprocessing.connection import Connection
 from typing import TypeVar
+
+from keima.base.errors import KeimaError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +38,10 @@ def map_in_order(
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        except BrokenExecutor:
+            raise KeimaError(
+                "A worker process was killed, perhaps for lack of memory. The same command resumes."
+            ) from None
         except BaseException:
             held_end.close()
             raise

@@ -98,7 +98,6 @@ def _hold(
     from keima.base.settings import Resources, checked
     from keima.cli.tables import print_standings
     from keima.engine.entrants import parse_player
-    from keima.stages import tracking
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
@@ -111,8 +110,6 @@ def _hold(
     key = digest(event.identity())
     folder = out or Path("runs", "arena", key)
     threads = max(entrant.settings.threads for entrant in entrants)
-    tracking.fail_fast()
-    tracking.open_experiment()
     standings, played = event.hold(
         games, folder, workers or max(Resources().core_count() // threads, 1)
     )
@@ -136,9 +133,36 @@ def _hold(
     settings |= event.conditions.model_dump() | {"games": games}
     elo = {row.player: row.elo for row in standings.rows}
     figures |= {f"elo.{n}": elo[entrant.name] for n, entrant in enumerate(entrants, 1)}
-    tracking.log_event(
-        " v ".join(e.name for e in entrants), f"{key}-{games}", settings, figures, folder
+    _log(" v ".join(e.name for e in entrants), f"{key}-{games}", settings, figures, folder)
+
+
+def _log(
+    name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
+) -> None:
+    """A match or tournament is one run, however often its command is repeated."""
+    import shutil
+    import tempfile
+    import time
+
+    from keima.base.progress import note
+    from keima.stages.outbox import Address, Letter
+    from keima.stages.runs import as_params
+    from keima.stages.tracking import deliver
+
+    letter = Letter(
+        to=Address(tag="keima.event", key=key, name=name),
+        milliseconds=round(time.time() * 1000),
+        params=as_params(settings),
+        metrics=figures,
+        status="FINISHED",
     )
+    with tempfile.TemporaryDirectory() as files:
+        for file in folder.glob("*.json"):
+            shutil.copy(file, files)
+        try:
+            deliver(letter, Path(files))
+        except KeimaError as error:
+            note(f"warning: {error} The same command logs the result later.", style="yellow")
 
 
 def _match_figures(standings: "Standings", player: str) -> dict[str, float]:

@@ -22,6 +22,8 @@ for command in (
     pipeline.init,
     pipeline.stage,
     pipeline.pull,
+    pipeline.sync,
+    pipeline.clean,
     games.download,
     games.ingest,
     evaluate.evaluate,

@@ -1,4 +1,4 @@
-"""keima run, init, stage and pull."""
+"""keima run, init, stage, pull, sync and clean."""
 
 import re
 import sys
@@ -32,13 +32,20 @@ def run(
 ) -> None:
     """Make the workspace if needed, and run every stage that is out of date."""
     from keima.arena.standings import Standings
+    from keima.base.progress import note
+    from keima.base.signals import exit_on_sigterm
     from keima.cli.tables import print_standings
     from keima.stages import dvc, workspace
     from keima.stages.table import OUT
 
-    workspace.prepare(folder, recipe, games or (), overrides or ())
-    if status := dvc.reproduce(folder):
-        raise typer.Exit(status)
+    exit_on_sigterm()
+    with workspace.prepared(folder, recipe, games or (), overrides or ()):
+        if status := dvc.reproduce(folder):
+            raise typer.Exit(status)
+    try:
+        _deliver(folder)
+    except KeimaError as error:
+        note(f"warning: {error}", style="yellow")
     print_standings(Standings.load(folder / OUT / "tournament"))
     print(f"Report: {(folder / OUT / 'report' / 'index.html').absolute()}")
 
@@ -75,6 +82,7 @@ def stage(
     ] = None,
 ) -> None:
     """Run one stage. This is what DVC and Kubeflow call."""
+    from keima.base.signals import exit_on_sigterm, follow_leader
     from keima.cluster.heartbeat import stop_without
     from keima.stages import dvc, torchrun, workspace
     from keima.stages.code import Sources
@@ -93,6 +101,8 @@ def stage(
     if devices > 1 and chosen.network and not (shard or torchrun.is_under_torchrun()):
         torchrun.check_batch(recipe, chosen, devices)
         torchrun.become_torchrun(recipe, sys.argv[1:])
+    exit_on_sigterm()
+    follow_leader()
     if heartbeat:
         stop_without(heartbeat)
     run_stage(folder, recipe, name, _parse_shard(shard) if shard else None)
@@ -110,6 +120,46 @@ def pull(
 
     pull_workspace(run, folder, remote)
     print(f"{folder.absolute()} holds the run {run}.")
+
+
+def sync(folder: Folder = Path()) -> None:
+    """Give MLflow the figures that it missed while it was down."""
+    from keima.stages.workspace import read_recipe
+
+    read_recipe(folder)
+    print(f"Delivered {_deliver(folder)} messages. MLflow is up to date.")
+
+
+def clean(
+    folder: Folder = Path(),
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also the checkpoints and games of today's settings.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Delete the work files that are no longer needed. Outputs and games stay."""
+    from keima.base.errors import printable
+    from keima.stages.cleaning import reclaim
+    from keima.stages.recovery import claim
+    from keima.stages.workspace import read_recipe
+
+    recipe = read_recipe(folder)
+    with claim(folder):
+        sizes = reclaim(folder, recipe, everything, dry_run)
+    for path, size in sizes.items():
+        print(f"{size / 1e6:9,.1f} MB  {printable(str(path))}")
+    print(f"{'Would free' if dry_run else 'Freed'} {sum(sizes.values()) / 1e6:,.1f} MB.")
+
+
+def _deliver(folder: Path) -> int:
+    from keima.stages.outbox import Outbox
+
+    outbox = Outbox(folder)
+    if count := len(outbox.letters()):
+        from keima.stages.tracking import deliver
+
+        outbox.empty(deliver)
+    return count
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

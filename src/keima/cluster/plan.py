@@ -21,6 +21,7 @@ from keima.data.starter import starter_archive
 from keima.stages import dvc, tracking, workspace
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe, resolve_recipe
+from keima.stages.runs import PipelineRun
 from keima.stages.table import DATA, WORK, stage_table
 
 _STAMP = ".made"
@@ -40,7 +41,6 @@ def plan(
     check_batches(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))
-    tracking.fail_fast()
     tracking.open_experiment()
     stages = stage_table(recipe)
     ticket = Ticket(
@@ -66,7 +66,9 @@ def plan(
     if remote:
         dvc.set_remote(ticket.workspace, remote)
         dvc.push(ticket.workspace, DATA)  # a remote that refuses should not wait for the last task
-    parent = tracking.PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
+    parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
+    parent.open()
+    parent.outbox.empty(tracking.deliver)
     note(f"The workspace is {ticket.workspace}, and the MLflow run is {parent.name}.")
     return ticket
 

@@ -7,6 +7,7 @@ from keima.base.files import path_digest, staged
 from keima.base.progress import note
 from keima.cluster.ticket import Ticket
 from keima.stages import dvc, tracking, workspace
+from keima.stages.runs import PipelineRun
 from keima.stages.workspace import PARAMS
 
 
@@ -14,21 +15,22 @@ def push_workspace(ticket: Ticket) -> None:
     root = ticket.workspace
     workspace.list_code(root)
     dvc.commit(root)
+    run = PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
     if not ticket.remote:
+        run.outbox.empty(tracking.deliver)
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
         return
     dvc.set_remote(root, ticket.remote)
     dvc.push(root)
-    run = tracking.PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
     files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK)]
     run.attach_workspace(files, ticket.remote)
+    run.outbox.empty(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
 
 
 def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise KeimaError(f"{folder} is not empty. Name a new folder.")
-    tracking.fail_fast()
     with staged(folder) as draft:
         pushed_to = tracking.fetch_workspace(run, draft)
         workspace.furnish(draft, workspace.read_recipe(draft))

@@ -1,5 +1,6 @@
 """SGF files, streamed out of archives and folders. No member is written to disk by its name."""
 
+import errno
 import lzma
 import shutil
 import tarfile
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from keima.base.errors import KeimaError
 from keima.go.sgf import MOST_BYTES
@@ -19,6 +20,7 @@ _TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _SUFFIXES = (".sgf", ".zip", *_TARS)
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
+_LONGEST_HEADER, _LONG_HEADERS = 1 << 20, b"LKxgX"
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
@@ -69,7 +71,10 @@ def sgf_files(
             raise KeimaError(
                 f"{source.path} {limit}. Unpack it yourself, or leave it out."
             ) from None
-        except (*_FAULTS, RuntimeError) as fault:  # zipfile's error for an encrypted member
+        # zipfile has the last three for an encrypted member, a damaged name and a wild offset.
+        except (*_FAULTS, RuntimeError, ValueError, OverflowError) as fault:
+            if isinstance(fault, OSError) and fault.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
             cause = (str(fault) or "it ends early").splitlines()[0].rstrip(":")
             raise KeimaError(
                 f"{source.path} is a broken archive ({cause}). Fetch it again or leave it out."
@@ -81,6 +86,15 @@ class _LimitError(Exception):
     """Says what the archive does that it should not."""
 
 
+class _Member(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, whatever size it claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in _LONG_HEADERS and self.size > _LONGEST_HEADER:
+            raise _LimitError(f"has a header of over {_LONGEST_HEADER >> 20} MB")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 class _Unpacker:
     """Counts all that one source unpacks to, wanted or not, since skipping takes time too."""
 
@@ -89,10 +103,8 @@ class _Unpacker:
 
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
         if name.lower().endswith(".sgf"):
-            yield (
-                name,
-                file.read(MOST_BYTES + 1),
-            )  # enough for the reader to see that it is too long
+            # One byte more than the limit lets the reader see that the file is too long.
+            yield name, file.read(MOST_BYTES + 1)
             return
         if depth == _MOST_DEPTH:
             raise _LimitError(f"has archives more than {_MOST_DEPTH} deep")
@@ -107,8 +119,9 @@ class _Unpacker:
             raise _LimitError(f"unpacks to over {_MOST_RATIO} times its size")
 
     def _tar_members(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
-        with tarfile.open(fileobj=file) as archive:
-            for member in archive:
+        with tarfile.open(fileobj=file, tarinfo=_Member) as archive:
+            while member := archive.next():
+                archive.members.clear()  # type: ignore[attr-defined]  # or it keeps them all
                 self._count(member.size)
                 if member.isfile() and _is_wanted(member.name, _SUFFIXES):
                     content = archive.extractfile(member)
@@ -125,7 +138,7 @@ class _Unpacker:
         with zipfile.ZipFile(file) as archive:
             for member in archive.infolist():
                 self._count(member.file_size)
-                if not member.is_dir() and _is_wanted(member.filename, _SUFFIXES):
+                if _is_wanted(member.filename, _SUFFIXES):
                     with archive.open(member) as content:
                         yield member.filename, content
 

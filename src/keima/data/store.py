@@ -54,7 +54,7 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
         name: [getattr(game.record if hasattr(Record, name) else game, name) for game in games]
         for name in _SCHEMA.names
     }
-    pq.write_table(pa.table(columns, _SCHEMA), path, compression="zstd")
+    pq.write_table(pa.table(columns, _SCHEMA), path, compression="zstd", write_page_checksum=True)
 
 
 def read_part(path: Path) -> Iterator[StoredGame]:
@@ -66,8 +66,9 @@ def read_part(path: Path) -> Iterator[StoredGame]:
 
 def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
-        return pq.ParquetFile(path).read(columns=columns)
-    except (pa.ArrowException, OSError):
+        table = pq.ParquetFile(path, page_checksum_verification=True).read(columns=columns)
+        return table.select(columns).cast(pa.schema(map(_SCHEMA.field, columns)))
+    except (pa.ArrowException, OSError, KeyError, ValueError):
         raise KeimaError(f"{path} is missing or damaged. Make the game store again.") from None
 
 
@@ -115,9 +116,14 @@ class GameStore:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         manifest = read_manifest(self.folder / MANIFEST, "game store", FORMAT)
-        self.size: int = manifest["size"]
-        self._games: int = manifest["games"]
-        self._parts = [self.folder / name for name in manifest["parts"]]
+        try:
+            self.size, self._games = int(manifest["size"]), int(manifest["games"])
+            self._parts = [self.folder / name for name in manifest["parts"]]
+            held = sum(pq.read_metadata(part).num_rows for part in self._parts)
+        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+            held = None
+        if held is None or held != self._games:
+            raise KeimaError(f"{self.folder} is a damaged game store. Make it again.")
 
     def __len__(self) -> int:
         return self._games

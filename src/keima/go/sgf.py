@@ -7,6 +7,8 @@ from functools import cache
 from itertools import islice, takewhile
 from string import ascii_lowercase
 
+import numpy as np
+
 from keima.go import BLACK, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.handicap import fixed_handicap, most_fixed_stones
 from keima.go.record import Record
@@ -44,17 +46,15 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
     if len(content) > MOST_BYTES:
         yield Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
         return
-    lines = list(islice(main_lines(decode(content)), MOST_GAMES + 1))
-    if len(lines) > MOST_GAMES:
-        yield Rejection("file too large", f"over {MOST_GAMES:,} games")
-        return
-    if not lines:
-        yield Rejection("not SGF")
-    for line in lines:
+    games: list[Record | Rejection] = []
+    for line in islice(main_lines(decode(content)), MOST_GAMES + 1):
         try:
-            yield _interpret(line)
+            games.append(_interpret(line))
         except _RejectedError as rejected:
-            yield Rejection(*rejected.args)
+            games.append(Rejection(*rejected.args))
+    if len(games) > MOST_GAMES:
+        games = [Rejection("file too large", f"over {MOST_GAMES:,} games")]
+    yield from games or [Rejection("not SGF")]
 
 
 def read_rules(content: bytes) -> str:
@@ -64,19 +64,24 @@ def read_rules(content: bytes) -> str:
 
 def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
     names = {action: name for name, action in _points(record.size).items() if name != "tt"}
-    text = f"(;GM[1]FF[4]CA[UTF-8]SZ[{record.size}]KM[{record.komi:g}]"
+    text = f"(;GM[1]FF[4]CA[UTF-8]SZ[{record.size}]KM[{_decimal(record.komi)}]"
     texts = {name: getattr(record, attribute) for name, attribute in _TEXT.items()}
     if len(record.black_setup) > 1 and not record.white_setup:
         texts["HA"] = str(len(record.black_setup))
     for name, value in (texts | {"RU": rules, "GC": comment}).items():
         if value:
-            text += name + "[" + re.sub(r"([\\\]])", r"\\\1", value) + "]"
+            text += name + "[" + re.sub(r"([\\\[\]])", r"\\\1", value) + "]"
     for name, stones in (("AB", record.black_setup), ("AW", record.white_setup)):
         if stones:
             text += name + "".join(f"[{names[stone]}]" for stone in stones)
     order = "BW" if record.first == BLACK else "WB"
     moves = (f";{order[turn % 2]}[{names[action]}]" for turn, action in enumerate(record.actions))
     return f"{text}PL[{order[0]}]\n{''.join(moves)})\n"
+
+
+def _decimal(number: float) -> str:
+    """SGF has no exponents."""
+    return np.format_float_positional(number, trim="-")
 
 
 @cache
@@ -95,6 +100,7 @@ def _interpret(line: MainLine) -> Record:
         raise _RejectedError("stones set up in mid-game")
     size = _size(line)
     texts = {attribute: line.text(name) for name, attribute in _TEXT.items()}
+    texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in's name for it
     try:
         cleared = _setup(line, "AE", size)
         black, white = (_setup(line, name, size) - cleared for name in ("AB", "AW"))
@@ -110,7 +116,7 @@ def _interpret(line: MainLine) -> Record:
         )
         record.replay()
     except KeyError as error:
-        raise _RejectedError("illegal move", f"{error} is not on the board") from None
+        raise _RejectedError("illegal move", f"{error!s:.40} is not on the board") from None
     except ValueError as error:
         raise _RejectedError("illegal move", str(error)) from None
     return record
@@ -125,7 +131,7 @@ def _size(line: MainLine) -> int:
 
 
 def _komi(line: MainLine, size: int) -> float:
-    text = line.text("KM") or "0"
+    text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in's name for it
     if (komi := read_komi(text)) is None or abs(komi) > size * size:
         raise _RejectedError("unreadable komi", f"KM[{text}]")
     return komi
@@ -148,7 +154,7 @@ def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]
 def _setup(line: MainLine, name: str, size: int) -> set[int]:
     stones: set[int] = set()
     for value in filter(None, set(line.properties.get(name, []))):
-        corners = [divmod(_points(size)[corner], size) for corner in value.strip().split(":")]
+        corners = [divmod(_points(size)[corner], size) for corner in value.strip().split(":", 1)]
         rows, columns = zip(*corners, strict=True)
         for row in range(min(rows), max(rows) + 1):
             stones.update(range(row * size + min(columns), row * size + max(columns) + 1))

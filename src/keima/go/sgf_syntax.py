@@ -9,20 +9,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 MOST_MOVES = 5_000
+MOST_VALUES = 100_000
 
-_START = re.compile(r"\(\s*(?=;)")
+# The Nihon Ki-in's files have no semicolon before their first property.
+_START = re.compile(r"\(\s*+(?=;|[A-Z]{2}\[)")
 _VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
 _VALUES = re.compile(_VALUE, re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:\r\n?|\n|(.))", re.DOTALL)
 _MOVE = re.compile(r"([BW])\[([a-z]*)\]")
 _TOKEN = re.compile(
     rf"""\s*+(?:
-        (?P<moves>(?:;\s*+[BW]\[[a-z]*+\]\s*+(?!\[))++)
+        (?P<moves>(?:;\s*+[BW]\[[a-z]*+\]\s*+(?!\[)){{1,1000}}+)
       | (?P<property>(?P<name>[A-Za-z]++)\s*+(?:{_VALUE}\s*+)++)
       | (?P<mark>[;()])
     )""",
     re.DOTALL | re.VERBOSE,
 )
-_ROOT = re.compile(r"\(\s*(?=;\s*(?:[A-Z]{2}\[[^\]\[]{0,200}\]\s*){0,20}?(?:GM|FF|SZ)\[)")
+_ROOT = re.compile(r"\(\s*+(?=;\s*+(?:[A-Z]{2}\[[^\]\[]{0,200}\]\s*+){0,20}?(?:GM|FF|SZ)\[)")
+_SWALLOWED = re.compile(r"\(\s*+;\s*+[A-Z]{2}\[[^\]\[\\]*+\]")
 _CUT_SHORT = "it stops in mid-game"
 _COLOURS = ("B", "W")
 _SETUP = ("AB", "AW", "AE")
@@ -62,7 +66,7 @@ def main_lines(text: str) -> Iterator[MainLine]:
 
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Also return where to look for the next game."""
-    line, depth, on_main_line = MainLine(), 1, True
+    line, depth, on_main_line, values = MainLine(), 1, True, 0
     while depth:
         token = _TOKEN.match(text, position)
         if token is None:
@@ -72,10 +76,10 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
         if _begins_another_game(token, text):
             line.fault = _CUT_SHORT
             break
-        if len(line.moves) + (token["moves"] or "").count(";") > MOST_MOVES:
-            line.fault = f"it has more than {MOST_MOVES:,} moves"
-            break
         position = token.end()
+        if on_main_line and (values := values + text.count("]", *token.span())) > MOST_VALUES:
+            line.fault = f"its main line has more than {MOST_VALUES:,} values"
+            break
         if token["mark"] == "(":
             depth += 1
         elif token["mark"] == ")":
@@ -86,15 +90,20 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
         elif on_main_line and token["property"]:
             name = re.sub("[a-z]", "", token["name"])  # FF[3] allows AddBlack for AB
             line.add(name, _VALUES.findall(token["property"]))
+        if len(line.moves) > MOST_MOVES:
+            line.fault = f"it has more than {MOST_MOVES:,} moves"
+            break
     return line, position
 
 
 def _begins_another_game(token: re.Match[str], text: str) -> bool:
-    """A game that was cut short would take the next for a variation, or for part of a move."""
+    """A game that was cut short would take the next for a variation, or for part of a value."""
     if token["mark"] == "(":
         return bool(_ROOT.match(text, token.end() - 1))
-    return token["name"] in _COLOURS and bool(_ROOT.search(text, token.start(), token.end()))
+    if not token["name"] or text.find("(", *token.span()) < 0:
+        return False
+    return any(_ROOT.match(text, each.start()) for each in _SWALLOWED.finditer(text, *token.span()))
 
 
 def _unescape(value: str) -> str:
-    return re.sub(r"\\\r?\n|\\(.)", r"\1", value, flags=re.DOTALL) if "\\" in value else value
+    return _ESCAPE.sub(r"\1", value) if "\\" in value else value

@@ -2,14 +2,19 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from keima.go.sgf_syntax import main_lines
 from keima.go.sgf_values import standard_result
 
 _CHARSET = re.compile(rb"CA\s*\[\s*([\w-]{1,30})\s*\]")
+# Python has codecs that are no character sets, such as punycode and unicode_escape.
+_CHARSETS = re.compile(r"big5|cp|euc|gb|iso8859|johab|koi8|mac|shift_jis|tis")
 # Files that name a national standard use the larger set that Windows made of it.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_GAMES_TO_JUDGE_BY = 1_000
 _GUESSES = ("euc_kr", "gb2312", "latin-1", "cp932", "gb18030", "cp949")
 
 
@@ -22,20 +27,22 @@ def decode(content: bytes) -> str:
             return content.decode(order, "replace")
     with suppress(UnicodeDecodeError):
         return content.decode("utf-8-sig")
-    readings = []
+    return max(_readings(content), key=_merit)
+
+
+def _readings(content: bytes) -> Iterator[str]:
     for charset in (*_declared(content), *_GUESSES):
         with suppress(LookupError, ValueError):
             text = content.decode(charset)
             if charset != "euc_kr" or not re.search(r"[^\0-\x7f가-힣]", text):
-                readings.append(text)
-    return max(readings, key=_merit)
+                yield text
 
 
 def _declared(content: bytes) -> list[str]:
     with suppress(LookupError):
         if found := _CHARSET.search(content):
             name = codecs.lookup(found[1].decode()).name
-            return [_SUPERSETS.get(name, name)]
+            return [_SUPERSETS.get(name, name)] if _CHARSETS.match(name) else []
     return []
 
 
@@ -45,7 +52,7 @@ def _merit(text: str) -> tuple[int, int, bool]:
     Either swallows the next property or move, so the right reading is among those with the most.
     """
     games = parts = results = 0
-    for line in main_lines(text):
+    for line in islice(main_lines(text), _GAMES_TO_JUDGE_BY):
         games += not line.fault
         parts += len(line.moves) + len(line.properties)
         results += standard_result(line.text("RE")) != line.text("RE")

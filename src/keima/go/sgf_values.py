@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+_LONGEST_RESULT = 100
 _COLOURS = {"B": r"black|[黑黒흑]", "W": r"white|[白백]"}
 _DRAW = re.compile(r"0|draw|jigo|和棋?|持碁|ジゴ|引き?分け?|무승부|빅")
 _WINS = re.compile(r"\b(wins?|won)\b|[胜勝승]")
@@ -27,6 +28,8 @@ _KOMI = {
 
 def standard_result(text: str) -> str:
     """B+R, W+T, B+F, W+3.5, B+ or 0. Text that names no one winner is returned as it is."""
+    if len(text) > _LONGEST_RESULT:
+        return text
     plain = unicodedata.normalize("NFKC", text).strip().lower()
     if _DRAW.fullmatch(plain):
         return "0"
@@ -46,10 +49,12 @@ def _margin(text: str) -> str:
     found = re.search(r"(?:^|by )(\d+(?:[.,]\d+)?)(?: points?)?$|(\d+(?:\.\d+)?)\s*[目집]", text)
     half = 0.5 if re.search(r"[目집]\s*[半반]|[半반]\s*[目집]", text) else 0
     points = float((found[1] or found[2]).replace(",", ".")) if found else 0
-    return f"{points + half:g}" if points + half else ""
+    return f"{points + half:g}" if 0.01 <= points + half < 10_000 else ""
 
 
 def read_komi(text: str) -> float | None:
+    if words := re.fullmatch(r"(?:黒|コミ)?([0-9]{1,3})[目집](半|반)?", text):
+        return int(words[1]) + 0.5 * bool(words[2])
     if not re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)", text):
         return None
     written = float(text.replace(",", "."))

@@ -63,7 +63,10 @@ def read_model(
             "Use a model and games of one size."
         )
     with refuse_damaged(folder):
-        return description, safetensors.numpy.load_file(folder / WEIGHTS)
+        weights = safetensors.numpy.load_file(folder / WEIGHTS)
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise ValueError("a weight is not finite")
+        return description, weights
 
 
 @contextmanager

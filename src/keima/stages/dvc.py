@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import sqlite3
 import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,16 +15,22 @@ from typing import Any
 import yaml
 
 from keima.base.errors import KeimaError
+from keima.base.signals import lead
 from keima.base.urls import without_login
 from keima.stages.table import DATA, OUT, Stage
 
 GRAPH, LOCK, DATA_FILE = "dvc.yaml", "dvc.lock", f"{DATA}.dvc"
 CODE_STAGE, SOURCES = "code", "src"
 LISTINGS = f"{OUT}/{CODE_STAGE}"
+SETUP = {
+    ".dvc/config": "[core]\n    analytics = False\n    check_update = False\n",
+    ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    ".dvcignore": "__pycache__\n*.so\n.DS_Store\n",
+}
+"""What `dvc init` makes. Written one by one, they cannot be left half made."""
 
 _HEADER = "# Written by `keima init` from the stage table. Edits here are overwritten.\n"
 _REMOTE = "store"
-_IGNORED = ("__pycache__", "*.so", ".DS_Store")
 _PLOTS = {
     "sl-policy": ["train_top1", "validation_top1"],
     "rollout-policy": ["validation_top1", "validation_tree_top1"],
@@ -61,17 +68,6 @@ def graph(stages: Sequence[Stage]) -> str:
     return _HEADER + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)
 
 
-def initialise(root: Path) -> None:
-    if (root / ".dvc").is_dir():
-        return
-    with _errors():
-        from dvc.repo import Repo
-
-        with Repo.init(str(root)) as repo, repo.config.edit() as config:
-            config["core"].update(analytics=False, check_update=False)
-    (root / ".dvcignore").write_text("".join(f"{pattern}\n" for pattern in _IGNORED))
-
-
 def add_data(root: Path) -> None:
     with _repo(root) as repo:
         repo.add(DATA)
@@ -79,9 +75,10 @@ def add_data(root: Path) -> None:
 
 def pinned_data(root: Path) -> tuple[int, int] | None:
     """The number of files and of bytes that `data.dvc` records, if there is one."""
-    if not (root / DATA_FILE).exists():
+    try:
+        entry = yaml.safe_load((root / DATA_FILE).read_bytes())["outs"][0]
+    except (FileNotFoundError, yaml.YAMLError, LookupError, TypeError):
         return None
-    entry = yaml.safe_load((root / DATA_FILE).read_text())["outs"][0]
     return entry.get("nfiles"), entry.get("size")
 
 
@@ -145,6 +142,7 @@ def reproduce(root: Path) -> int:
     from dvc.stage.exceptions import StageCmdFailedError
 
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    lead()
     with _repo(root) as repo:
         try:
             repo.reproduce()
@@ -173,7 +171,9 @@ def _errors() -> Iterator[None]:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         yield
-    except DvcException as error:
+    except (DvcException, sqlite3.Error) as error:
+        if isinstance(error.__cause__, OSError):
+            raise error.__cause__ from None
         cause = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
         raise KeimaError(f"DVC stopped: {' '.join(cause.split())}") from error
 

@@ -3,24 +3,25 @@
 import importlib
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, remove, write_json
+from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
 from keima.base.progress import is_main_process, note
 from keima.base.settings import Settings
 from keima.stages.code import Sources
 from keima.stages.job import Job, Metrics
 from keima.stages.recipe import Recipe
+from keima.stages.runs import PipelineRun
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
 from keima.stages.torchrun import check_batch
+from keima.stages.workspace import read_recipe
+
+WORK_LOCK = "lock"
 
 
 def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | None = None) -> None:
@@ -32,24 +33,35 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     if ranks > 1 and not stage.trains:
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
     check_batch(recipe, stage, ranks)
-    job = _prepare(root, recipe, stage, sources.listing(stage), shard)
+    work, digests = find_work(root, recipe, stage, sources.listing(stage))
+    work.mkdir(parents=True, exist_ok=True)
+    job = Job(recipe, find_inputs(root, stage), digests, work, work / OUT, shard=shard)
     if shard or not is_main_process():
         _call(stage, job)
         return
 
-    from keima.stages.tracking import PipelineRun  # MLflow takes seconds to import
+    from keima.stages.tracking import deliver  # MLflow takes seconds to import
 
     note(name, style="bold")
-    started = time.monotonic()
+    started, settings = time.monotonic(), _written_settings(root, stage)
     code = sources.digest(stage_table(recipe))
     data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
-    with _alone(job.work, name), pipeline.stage(stage, job.work) as run:
+    importlib.import_module(stage.module)  # before there is a second thread that imports
+    busy = f"{name} is already running in this workspace. Wait for it."
+    with (
+        exclusive(job.work / WORK_LOCK, busy, seconds=30),
+        pipeline.outbox.courier(deliver),
+        pipeline.stage(stage, job.work) as run,
+    ):
         remove(job.out)
         job.out.mkdir()
         metrics = _call(stage, replace(job, log=run.log))
         assert metrics is not None
         write_json(job.out / "metrics.json", metrics)
+        # DVC records the settings and inputs as they are when a stage ends.
+        if (settings, job.digests) != (_written_settings(root, stage), _digests(job.inputs)):
+            raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         run.finish(metrics, job.out)
         if stage.name == "report":
             pipeline.finish(metrics, job.out, job.digests)
@@ -66,22 +78,25 @@ def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
     return inputs
 
 
-def _prepare(
-    root: Path, recipe: Recipe, stage: Stage, listing: str, shard: tuple[int, int] | None
-) -> Job:
-    inputs = find_inputs(root, stage)
-    digests = {name: path_digest(folder) for name, folder in inputs.items()}
-    work = root / WORK / f"{stage.name}-{_fingerprint(recipe, stage, digests, listing)}"
-    work.mkdir(parents=True, exist_ok=True)
-    return Job(recipe, inputs, digests, work, work / OUT, shard=shard)
-
-
-def _fingerprint(recipe: Recipe, stage: Stage, digests: Mapping[str, str], listing: str) -> str:
+def find_work(
+    root: Path, recipe: Recipe, stage: Stage, listing: str
+) -> tuple[Path, dict[str, str]]:
+    """The folder that is named by a stage's fingerprint, and the digests of its inputs."""
+    digests = _digests(find_inputs(root, stage))
     settings: dict[str, Any] = {}
     for key in stage.settings:
         value = getattr(recipe, key)
         settings[key] = value.identity() if isinstance(value, Settings) else value
-    return digest([settings, digests, listing])
+    return root / WORK / f"{stage.name}-{digest([settings, digests, listing])}", digests
+
+
+def _digests(inputs: Mapping[str, Path]) -> dict[str, str]:
+    return {name: path_digest(folder) for name, folder in inputs.items()}
+
+
+def _written_settings(root: Path, stage: Stage) -> list[Any]:
+    written = read_recipe(root).results()
+    return [written[key] for key in stage.settings]
 
 
 def _call(stage: Stage, job: Job) -> Metrics | None:
@@ -89,20 +104,8 @@ def _call(stage: Stage, job: Job) -> Metrics | None:
     return metrics
 
 
-@contextmanager
-def _alone(work: Path, name: str) -> Iterator[None]:
-    lock = FileLock(work / "lock")
-    try:
-        lock.acquire(timeout=5)
-    except Timeout:
-        raise KeimaError(f"{name} is already running in this workspace. Wait for it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _publish(job: Job, target: Path) -> None:
+    flush(job.out)
     target.parent.mkdir(exist_ok=True)
     replaced = job.work / "replaced"
     remove(replaced)

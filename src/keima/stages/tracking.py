@@ -1,53 +1,47 @@
-"""MLflow: a parent run for each pipeline run, and a child for each stage.
-
-Nothing hands a stage its parent under plain `dvc repro`, so the parent is found, or made under a
-lock, by a digest of the recipe, the data and the code.
-"""
+"""The one module that speaks to MLflow."""
 
 import logging
 import os
 import shutil
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
-from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest
+from keima.base.files import staged
+from keima.base.progress import note
 from keima.base.urls import without_login
-from keima.stages.job import Metrics
-from keima.stages.recipe import Recipe, flatten
-from keima.stages.table import Stage
-from keima.stages.tracking_store import data_folder, tracking_uri
+from keima.stages.outbox import Address, Letter
+from keima.stages.runs import WORKSPACE_FILES
+from keima.stages.tracking_store import data_folder, experiment_name, tracking_uri
 
-_ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors")
-_WORKSPACE = "workspace"
+_SQLITE = "sqlite:///"
+_ENVIRONMENT = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # MLflow would wait minutes for a server that is down. What it misses is sent again later.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
 
 
 def open_experiment() -> tuple[MlflowClient, str]:
     """The client, and the id of Keima's experiment. Both store and experiment are made if new."""
     for library in ("mlflow", "alembic"):
         logging.getLogger(library).setLevel(logging.WARNING)
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "keima")
-    # Processes that open a new SQLite store at once collide in its migrations.
+    logging.getLogger("urllib3").setLevel(logging.ERROR)
+    os.environ.update(_ENVIRONMENT | dict(os.environ))
+    uri, name = tracking_uri(), experiment_name()
     with _lock():
         try:
+            _make_sqlite_store(uri)
             client = MlflowClient(uri, uri)
             experiment = client.get_experiment_by_name(name)
-        except MlflowException as error:
-            raise KeimaError(
-                f"Cannot open the MLflow store {without_login(uri)}. "
-                "Check MLFLOW_TRACKING_URI, or unset it."
-            ) from error
+        except Exception as error:  # each kind of store has errors of its own
+            raise _unreachable() from error
         if experiment is None:
             # A database has no artifact folder of its own, and MLflow would take the current one.
             artifacts = (data_folder() / "artifacts").as_uri() if uri.startswith("sqlite") else None
@@ -61,116 +55,19 @@ def open_experiment() -> tuple[MlflowClient, str]:
         return client, experiment.experiment_id
 
 
-class PipelineRun:
-    def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
-        """`data` and `code` are digests."""
-        self._client, self._experiment = open_experiment()
-        self._recipe = recipe
-        self._tags = {"keima.data": data, "keima.code": code, **_git_tags(root)}
-        key = digest([recipe.results(), data, code])
-        self.name = f"{recipe.name}-{key[:6]}"
+def deliver(letter: Letter, files: Path) -> None:
+    """Raise KeimaError if the store cannot take the letter now."""
+    try:
+        client, experiment = open_experiment()
         with _lock():
-            if run := self._find("keima.pipeline", key):
-                self.id: str = run.info.run_id
-            else:
-                self.id = self._create(self.name, {"keima.pipeline": key})
-        self._client.log_batch(self.id, params=_params(recipe.results()))
-
-    @contextmanager
-    def stage(self, stage: Stage, work: Path) -> Iterator["StageRun"]:
-        """A work folder has one run, however often the stage is resumed or taken further."""
-        settings = {key: self._recipe.results()[key] for key in stage.settings}
-        with _lock():
-            memo = work / f"mlflow-{digest([tracking_uri(), self._experiment])}"
-            run = self._recall(memo)
-            if run is None:
-                run = self._client.get_run(self._create(stage.name, {"keima.stage": stage.name}))
-                memo.write_text(run.info.run_id)
-        run_id = run.info.run_id
-
-        # A parameter cannot change, so a raised extent is recorded as a tag.
-        logged, tags = run.data.params, {"mlflow.parentRunId": self.id}
-        params = _params(settings)
-        tags |= {
-            f"keima.now.{p.key}": p.value for p in params if logged.get(p.key, p.value) != p.value
-        }
-        self._client.log_batch(
-            run_id,
-            params=[param for param in params if param.key not in logged],
-            tags=[RunTag(key, value) for key, value in tags.items()],
-        )
-        for each in (run_id, self.id):
-            self._client.update_run(each, "RUNNING")
-        try:
-            yield StageRun(self._client, run_id, stage, self._recipe.name)
-        except BaseException as error:
-            for each in (run_id, self.id):
-                status = "FAILED" if isinstance(error, Exception) else "KILLED"
-                self._client.set_terminated(each, status)
-            raise
-        self._client.set_terminated(run_id)
-
-    def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
-        """Log the headline figures, and link each output by its digest to the run that made it."""
-        _log_metrics(self._client, self.id, headline, step=0)
-        self._client.log_artifact(self.id, str(report / "index.html"))
-        links = []
-        for stage, output in outputs.items():
-            if run := self._find("keima.output", output):
-                self._client.set_tag(self.id, f"keima.run.{stage}", run.info.run_id)
-                links.append(f"[{stage}](#/experiments/{self._experiment}/runs/{run.info.run_id})")
-        self._client.set_tag(self.id, "mlflow.note.content", "Stages: " + ", ".join(links))
-        self._client.set_terminated(self.id)
-
-    def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
-        """Log what `fetch_workspace` needs."""
-        for file in files:
-            self._client.log_artifact(self.id, str(file), _WORKSPACE)
-        self._client.set_tag(self.id, "keima.remote", remote)
-
-    def _create(self, name: str, tags: Mapping[str, str]) -> str:
-        run = self._client.create_run(self._experiment, tags=self._tags | dict(tags), run_name=name)
-        return str(run.info.run_id)
-
-    def _find(self, tag: str, value: str) -> Run | None:
-        runs = self._client.search_runs(
-            [self._experiment], f"tags.`{tag}` = '{value}'", max_results=1
-        )
-        return runs[0] if runs else None
-
-    def _recall(self, memo: Path) -> Run | None:
-        with suppress(FileNotFoundError, MlflowException):
-            run = self._client.get_run(memo.read_text())
-            if run.info.lifecycle_stage == "active":
-                return run
-        return None
-
-
-class StageRun:
-    def __init__(self, client: MlflowClient, run_id: str, stage: Stage, recipe: str) -> None:
-        self._client, self._id, self._stage, self._recipe = client, run_id, stage, recipe
-        self._started = time.monotonic()
-
-    def log(self, step: int, figures: Mapping[str, float]) -> None:
-        _log_metrics(self._client, self._id, figures, step)
-
-    def finish(self, metrics: Metrics, out: Path) -> None:
-        self.log(0, metrics | {"seconds": time.monotonic() - self._started})
-        for pattern in _ARTIFACT_PATTERNS:
-            for file in out.glob(pattern):
-                self._client.log_artifact(self._id, str(file))
-        run, output = self._client.get_run(self._id), path_digest(out)
-        if self._stage.trains and run.data.tags.get("keima.output") != output:
-            self._register(run.info.artifact_uri, output)
-        self._client.set_tag(self._id, "keima.output", output)
-
-    def _register(self, source: str, output: str) -> None:
-        name = f"keima-{self._stage.name}"
-        with _lock():
-            if not self._client.search_registered_models(f"name = '{name}'"):
-                self._client.create_registered_model(name)
-            tags = {"keima.recipe": self._recipe, "keima.output": output}
-            self._client.create_model_version(name, source, self._id, tags)
+            _Delivery(client, experiment, letter).make(files)
+    except KeimaError:
+        raise
+    except Exception as error:
+        if getattr(error, "error_code", "") != "INVALID_PARAMETER_VALUE":
+            raise _unreachable() from error
+        # It would be refused for ever, and hold up all that follow.
+        note(f"  warning: MLflow refused figures of {letter.to.name}: {error!s:.200}")
 
 
 def fetch_workspace(run: str, folder: Path) -> str:
@@ -182,48 +79,93 @@ def fetch_workspace(run: str, folder: Path) -> str:
         latest = ", ".join(each.info.run_name for each in pushed[:5])
         hint = f"The latest are {latest}." if pushed else "Check MLFLOW_TRACKING_URI."
         raise KeimaError(f"No run named {run!r} has been pushed to a DVC remote. {hint}")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(client.download_artifacts(found.info.run_id, _WORKSPACE, scratch), folder)
+        files = client.download_artifacts(found.info.run_id, WORKSPACE_FILES, scratch)
+        shutil.copytree(files, folder)
     return str(found.data.tags["keima.remote"])
 
 
-def log_event(
-    name: str, key: str, settings: Mapping[str, Any], figures: Metrics, folder: Path
-) -> None:
-    """A match or tournament is one run, however often its command is repeated."""
-    client, experiment = open_experiment()
-    if client.search_runs([experiment], f"tags.`keima.event` = '{key}'", max_results=1):
-        return
-    run = client.create_run(experiment, tags={"keima.event": key}, run_name=name[:200]).info.run_id
-    client.log_batch(run, params=_params(settings))
-    _log_metrics(client, run, figures, step=0)
-    for file in folder.glob("*.json"):
-        client.log_artifact(run, str(file))
-    client.set_terminated(run)
+class _Delivery:
+    def __init__(self, client: MlflowClient, experiment: str, letter: Letter) -> None:
+        self._client, self._experiment, self._letter = client, experiment, letter
+        self._run = self._open(letter.to)
+        self._id: str = self._run.info.run_id
+
+    def make(self, files: Path) -> None:
+        letter, client, logged = self._letter, self._client, self._run.data.params
+        if any(file.is_file() for file in files.rglob("*")):
+            client.log_artifacts(self._id, str(files))
+        # A parameter cannot change, so a raised extent is recorded as a tag.
+        tags = {f"keima.now.{k}": v for k, v in letter.params.items() if logged.get(k, v) != v}
+        tags |= letter.tags | self._links()
+        client.log_batch(
+            self._id,
+            self._new_metrics(),
+            [Param(key, value) for key, value in letter.params.items() if key not in logged],
+            [RunTag(key, value) for key, value in tags.items()],
+        )
+        if letter.model:
+            self._register(letter.model)
+        if letter.status == "RUNNING":
+            client.update_run(self._id, letter.status)
+        elif letter.status:
+            client.set_terminated(self._id, letter.status, letter.milliseconds)
+
+    def _new_metrics(self) -> list[Metric]:
+        """A resumed stage may pass a point of its curve again."""
+        letter = self._letter
+        if letter.step and letter.metrics:
+            curve = self._client.get_metric_history(self._id, next(reversed(letter.metrics)))
+            if any(point.step == letter.step for point in curve):
+                return []
+        return [Metric(k, v, letter.milliseconds, letter.step) for k, v in letter.metrics.items()]
+
+    def _links(self) -> dict[str, str]:
+        tags, links = {}, []
+        if self._letter.parent:
+            tags["mlflow.parentRunId"] = self._open(self._letter.parent).info.run_id
+        for stage, output in self._letter.outputs.items():
+            if run := self._find("keima.output", output):
+                tags[f"keima.run.{stage}"] = run.info.run_id
+                links.append(f"[{stage}](#/experiments/{self._experiment}/runs/{run.info.run_id})")
+        return tags | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
+
+    def _register(self, tags: dict[str, str]) -> None:
+        name, client = f"keima-{self._letter.to.name}", self._client
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        if all(v.tags != tags for v in client.search_model_versions(f"run_id = '{self._id}'")):
+            client.create_model_version(name, self._run.info.artifact_uri, self._id, tags)
+
+    def _open(self, address: Address) -> Run:
+        return self._find(address.tag, address.key) or self._client.create_run(
+            self._experiment,
+            self._letter.milliseconds,
+            address.tags | {address.tag: address.key},
+            address.name[:200],
+        )
+
+    def _find(self, tag: str, value: str) -> Run | None:
+        query = f"tags.`{tag}` = '{value}'"
+        return next(iter(self._client.search_runs([self._experiment], query, max_results=1)), None)
 
 
-def fail_fast() -> None:
-    """Before any work is done, a server that is down is better reported than waited for."""
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+def _make_sqlite_store(uri: str) -> None:
+    """A kill in the midst of MLflow's migrations would leave a store that never opens."""
+    if uri.startswith(_SQLITE) and "?" not in uri:
+        file = Path(uri.removeprefix(_SQLITE))
+        if not file.exists():
+            with staged(file) as draft:
+                MlflowClient(f"{_SQLITE}{draft}").search_experiments(max_results=1)
+
+
+def _unreachable() -> KeimaError:
+    return KeimaError(
+        f"Cannot open the MLflow store {without_login(tracking_uri())}. "
+        "Check MLFLOW_TRACKING_URI, or unset it."
+    )
 
 
 def _lock() -> FileLock:
+    """Processes that each find no store or run would each make one."""
     return FileLock(data_folder() / "mlflow.lock")
-
-
-def _params(settings: Mapping[str, Any]) -> list[Param]:
-    return [Param(key, str(value)) for key, value in flatten(settings).items()]
-
-
-def _log_metrics(client: MlflowClient, run_id: str, figures: Mapping[str, Any], step: int) -> None:
-    now = int(time.time() * 1000)
-    client.log_batch(run_id, [Metric(k, float(v), now, step) for k, v in flatten(figures).items()])
-
-
-def _git_tags(root: Path) -> dict[str, str]:
-    with suppress(OSError, subprocess.CalledProcessError):
-        command = ["git", "rev-parse", "--verify", "HEAD"]
-        commit = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
-        return {"mlflow.source.git.commit": commit.stdout.strip()}
-    return {}

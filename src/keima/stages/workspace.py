@@ -2,7 +2,8 @@
 
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from keima.base.errors import KeimaError
@@ -13,6 +14,7 @@ from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.stages import dvc
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe, load_recipe, to_yaml
+from keima.stages.recovery import claim
 from keima.stages.table import DATA, OUT, WORK, stage_table
 
 PARAMS = "params.yaml"
@@ -31,7 +33,16 @@ def prepare(
     games: Sequence[Path] = (),
     overrides: Sequence[str] = (),
 ) -> Recipe:
-    """Make the workspace, or bring it up to date. All is checked before a file is written."""
+    """Make the workspace, or bring it up to date."""
+    with prepared(root, recipe_name, games, overrides) as recipe:
+        return recipe
+
+
+@contextmanager
+def prepared(
+    root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
+) -> Iterator[Recipe]:
+    """Prepare it and keep other commands out. All is checked before a file is written."""
     if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or _DEFAULT_RECIPE, overrides)
@@ -43,11 +54,12 @@ def prepare(
                 f"Name a new folder for {recipe_name!r}."
             )
     files = _choose_games(root, recipe, games)
-    furnish(root, recipe)
-    if _copy_games(root, files) or dvc.pinned_data(root) is None:
-        dvc.add_data(root)
-    commit_once(root)
-    return recipe
+    with claim(root):
+        furnish(root, recipe)
+        if _copy_games(root, files) or dvc.pinned_data(root) is None:
+            dvc.add_data(root)
+        commit_once(root)
+        yield recipe
 
 
 def furnish(root: Path, recipe: Recipe) -> None:
@@ -59,9 +71,13 @@ def furnish(root: Path, recipe: Recipe) -> None:
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
     if not (root / ".git").exists():
-        _git(root, "init")
+        with staged(root / ".git") as draft:
+            _git(root, "init", "--bare", str(draft))
+            _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
     _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", *_link_sources(root)])
-    dvc.initialise(root)
+    for name, text in dvc.SETUP.items():
+        if not (root / name).exists():
+            _write(root / name, text)
 
 
 def list_code(root: Path) -> None:
@@ -159,6 +175,8 @@ def commit_once(root: Path) -> None:
     """DVC's experiments need a commit to start from. Any later one is the user's to make."""
     if _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
+    for lock in (root / ".git").rglob("*.lock"):  # left by a kill in the midst of what follows
+        lock.unlink()
     has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
     identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
     files = [PARAMS, dvc.GRAPH, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore"]

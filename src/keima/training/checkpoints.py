@@ -1,5 +1,6 @@
 """The state of a training run, as one file of tensors and plain values."""
 
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -26,16 +27,17 @@ class Checkpoint:
     optimizer: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
+        content = io.BytesIO()  # torch would report a full disk as a RuntimeError
+        torch.save({"format": FORMAT, **vars(self)}, content)
         with staged(path) as draft:
-            torch.save({"format": FORMAT, **vars(self)}, draft)
+            draft.write_bytes(content.getbuffer())
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             content = torch.load(path, map_location="cpu", weights_only=True)
-            version = content.pop("format")
+            if content.pop("format") <= FORMAT:
+                return cls(**content)
         except Exception as fault:  # torch has no one error for a file that is not its own
             raise KeimaError(f"{path} is damaged. Delete it to train afresh.") from fault
-        if version > FORMAT:
-            raise KeimaError(f"{path} is a checkpoint of a newer format. Upgrade Keima.")
-        return cls(**content)
+        raise KeimaError(f"{path} is a checkpoint of a newer format. Upgrade Keima.")

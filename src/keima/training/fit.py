@@ -126,16 +126,12 @@ class _Keeper(pl.Callback):
         *figures, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()
         for name, figure in zip(outputs, figures, strict=True):
             state.sums[name] = state.sums.get(name, 0.0) + figure.double()
-        if not math.isfinite(state.sums["loss"]):
-            raise KeimaError(
-                f"The loss is not finite at step {state.step}. Lower the stage's learning_rate."
-            )
+        _check_finite(math.isfinite(state.sums["loss"]), "The loss", state.step)
 
         overdue = time.monotonic() - self._saved_at > self._trainee.resources.checkpoint_seconds
         if state.step % settings.evaluate_every == 0 or state.step == settings.steps:
-            point = self._add_point()
-            self._save(trainer)  # before the log, so that a resumed run repeats no point
-            self._log(state.step, point)
+            self._log(state.step, self._add_point())  # first, so that a kill loses no point
+            self._save(trainer)
         elif stop or overdue:
             self._save(trainer)
         if stop:
@@ -148,13 +144,21 @@ class _Keeper(pl.Callback):
         point = {name: float(total) / steps for name, total in state.sums.items()}
         point["learning_rate"] = self._trainee.settings.rate(state.step - 1)
         point |= self._trainee.measure()
+        _check_finite(all(map(math.isfinite, point.values())), "A held-out figure", state.step)
         state.curves.append({"step": state.step, **point})
         state.sums = {}
         return point
 
     def _save(self, trainer: pl.Trainer) -> None:
+        is_finite = all(weights.isfinite().all() for weights in self._trainee.parameters())
+        _check_finite(is_finite, "A weight", self._state.step)
         if trainer.is_global_zero:
             self._state.module = self._trainee.state_dict()
             self._state.optimizer = trainer.optimizers[0].state_dict()
             self._state.save(self._path)
         self._saved_at = time.monotonic()
+
+
+def _check_finite(is_finite: bool, what: str, step: int) -> None:
+    if not is_finite:
+        raise KeimaError(f"{what} is not finite at step {step}. Lower the stage's learning_rate.")

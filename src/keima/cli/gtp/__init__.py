@@ -29,7 +29,8 @@ def gtp(
     from keima.cli.gtp.protocol import Channel
     from keima.engine.entrants import parse_player
 
-    channel = Channel(sys.stdin.fileno(), answers)
+    channel = Channel(answers)
+    channel.listen(sys.stdin.fileno())
     entrant = parse_player(player, Resources().core_count())
     with closing(entrant.start()) as contestant:
         commands = Commands(contestant, channel, rules.value, gtp_version or version("keima"))

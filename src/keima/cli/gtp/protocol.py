@@ -23,6 +23,10 @@ class GtpError(Exception):
     """Its message is the answer."""
 
 
+def read_words(line: bytes) -> list[str]:
+    return _CONTROLS.sub("", line.decode(errors="replace")).partition("#")[0].split()
+
+
 def read_colour(text: str) -> int:
     if text.lower() not in ("b", "black", "w", "white"):
         raise GtpError("syntax error")
@@ -45,12 +49,14 @@ def read_integer(text: str) -> int:
 class Channel:
     """A thread reads ahead, so that a search can see that a command is waiting."""
 
-    def __init__(self, source: int, answers: TextIO) -> None:
+    def __init__(self, answers: TextIO) -> None:
         self.received_at = time.monotonic()
         """Of the command in hand. The opponent's clock stopped no later."""
         self._answers = answers
         self._lines: queue.Queue[tuple[float, list[str]] | None] = queue.Queue()
         self._id, self._has_begun = "", False
+
+    def listen(self, source: int) -> None:
         threading.Thread(target=self._read, args=(source,), daemon=True).start()
 
     def is_quiet(self) -> bool:
@@ -66,13 +72,17 @@ class Channel:
         with suppress(BrokenPipeError):
             while line := self._lines.get():
                 self.received_at, words = line
-                self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
-                name, *arguments = words or [""]
-                self._answer(table.get(name), arguments)
-                if name == "quit" and not arguments:
+                if not self.obey(table, words):
                     return
                 with suppress(Exception):  # the next search will meet it again, and say so
                     idle()
+
+    def obey(self, table: Mapping[str, Handler], words: list[str]) -> bool:
+        """Answer one command, and say whether to go on."""
+        self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
+        name, *arguments = words or [""]
+        self._answer(table.get(name), arguments)
+        return name != "quit" or bool(arguments)
 
     def _answer(self, handler: Handler | None, arguments: list[str]) -> None:
         self._has_begun = False
@@ -101,8 +111,7 @@ class Channel:
             more = os.read(source, 65536)
             *lines, rest = (rest + (more or b"\n")).split(b"\n")
             for line in lines:
-                text = _CONTROLS.sub("", line.decode(errors="replace")).partition("#")[0]
-                if words := text.split():
+                if words := read_words(line):
                     self._lines.put((time.monotonic(), words))
             if not more:
                 self._lines.put(None)

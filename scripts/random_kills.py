@@ -1,0 +1,116 @@
+"""Kill the `smoke` pipeline at random moments, and compare what it makes with an unbroken run.
+
+    python scripts/random_kills.py --kills 20
+
+Each moment is a random time into a random one of the steps that are left, so that every part of
+the run is hit. The signal is SIGKILL, SIGTERM or Ctrl-C's SIGINT.
+"""
+
+import argparse
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from keima.base.files import path_digest
+from keima.base.telemetry import turn_off_telemetry
+from keima.stages.recipe import load_recipe
+from keima.stages.table import stage_table
+
+STEPS = ["set-up", *(stage.name for stage in stage_table(load_recipe("smoke")))]
+SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+SETTINGS = ["--set", "resources={cores: 1, checkpoint_seconds: 0.2}"]
+
+
+def start(root: Path) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        [sys.executable, "-m", "keima", "run", str(root), "--recipe", "smoke", *SETTINGS],
+        env=os.environ | {"KEIMA_HOME": f"{root}-home"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+
+
+def run_whole(root: Path) -> dict[str, float]:
+    """Return the seconds from the start of each step to that of the next."""
+    with start(root) as process:
+        assert process.stderr
+        times, lines = [time.monotonic()], []
+        for line in process.stderr:
+            lines.append(line)
+            times += [time.monotonic()] * (line.strip() in STEPS)
+    if process.returncode:
+        sys.exit("".join(lines))
+    ends = [*times[1:], time.monotonic()]
+    return {step: end - begin for step, begin, end in zip(STEPS, times, ends, strict=False)}
+
+
+def interrupt(root: Path, step: str, seconds: float, number: signal.Signals) -> bool:
+    """Say whether the run was still going."""
+    with start(root) as process:
+        assert process.stderr
+        if step != STEPS[0]:
+            any(line.strip() in STEPS[STEPS.index(step) :] for line in process.stderr)
+        with suppress(subprocess.TimeoutExpired):
+            if process.wait(seconds):
+                sys.exit(f"The run failed by itself:\n{process.stderr.read()}")
+            return False
+        os.killpg(process.pid, number)
+        process.stderr.read()
+    return process.returncode != 0
+
+
+def outputs(root: Path) -> dict[str, str]:
+    return {name: path_digest(root / "out" / name) for name in STEPS[1:]}
+
+
+def tracked(root: Path) -> Counter[tuple[str, str, int]]:
+    """Each MLflow run's name, status and number of points on its curve."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{root}-home/mlflow.db")
+    runs = client.search_runs([each.experiment_id for each in client.search_experiments()])
+    return Counter(
+        (
+            run.info.run_name,
+            run.info.status,
+            len(client.get_metric_history(run.info.run_id, "loss")),
+        )
+        for run in runs
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    turn_off_telemetry()
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    rng, kills = random.Random(options.seed), 0
+    with tempfile.TemporaryDirectory() as folder:
+        unbroken, broken = Path(folder, "unbroken"), Path(folder, "broken")
+        lengths = run_whole(unbroken)
+        for step in sorted(rng.choices(STEPS, k=options.kills), key=STEPS.index):
+            seconds, number = rng.uniform(0, 0.8 * lengths[step]), rng.choice(SIGNALS)
+            hit = interrupt(broken, step, seconds, number)
+            kills += hit
+            print(f"{number.name} {seconds:4.1f} s into {step}{'' if hit else ': too late'}")
+        run_whole(broken)
+        for name, compare in (("outputs", outputs), ("MLflow runs", tracked)):
+            if compare(broken) != compare(unbroken):
+                sys.exit(f"The {name} differ:\n{compare(unbroken)}\n{compare(broken)}")
+    print(f"After {kills} kills, the outputs and MLflow runs equal those of an unbroken run.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Which of a workspace's work files are no longer needed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from keima.base.errors import KeimaError
+from keima.base.files import DRAFTS, exclusive, remove
+from keima.stages.code import Sources
+from keima.stages.recipe import Recipe
+from keima.stages.runner import WORK_LOCK, find_work
+from keima.stages.table import DATA, WORK, stage_table
+
+
+def reclaim(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
+    """Return the bytes of each path that goes. Replaced games and undelivered figures never do.
+
+    Work for other settings, inputs or code goes. So do the caches of a finished stage, whose
+    checkpoint or games stay, to go further from, unless `everything` is to go.
+    """
+    if (root / WORK).is_symlink():
+        raise KeimaError(f"{root / WORK} is shared with other workspaces. Clean it by hand.")
+    sizes = {path: _size(path) for path in root.glob(DRAFTS)}
+    for path in () if dry_run else sizes:
+        remove(path)
+    for folder, paths in _unneeded(root, recipe, everything):
+        with suppress(KeimaError), exclusive(folder / WORK_LOCK, "it is running", seconds=0):
+            sizes |= {path: _size(path) for path in paths}
+            for path in () if dry_run else paths:
+                remove(path)
+    return sizes
+
+
+def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
+    """Each work folder, with what can go of it."""
+    stages, sources = {stage.name: stage for stage in stage_table(recipe)}, Sources()
+    for folder in sorted((root / WORK).glob("*-*")):
+        named = re.fullmatch(r"(.+)-[0-9a-f]{16}", folder.name)
+        if not (named and folder.is_dir()) or named[1] == DATA:
+            continue
+        if everything or not (stage := stages.get(named[1])):
+            yield folder, [folder]
+        elif not all((root / path).is_dir() for path in stage.inputs.values()):
+            continue  # its inputs may yet come out as they were
+        elif folder != find_work(root, recipe, stage, sources.listing(stage))[0]:
+            yield folder, [folder]
+        elif (root / stage.output).is_dir():
+            yield folder, [path for path in folder.iterdir() if path.is_dir() or path.match(DRAFTS)]
+
+
+def _size(path: Path) -> int:
+    return sum(file.lstat().st_size for file in [path, *path.rglob("*")] if not file.is_dir())

@@ -1,0 +1,128 @@
+"""What MLflow is still to be told, kept on disk, so that a server that is down costs nothing.
+
+A letter is a folder: a JSON message, and the files that go with it. Letters are delivered in
+order, and one that is delivered twice has no more effect than once.
+"""
+
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from keima.base.files import digest, remove, staged
+from keima.base.progress import note
+from keima.stages.table import WORK
+from keima.stages.tracking_store import experiment_name, tracking_uri
+
+OUTBOX = "outbox"
+FILES = "files"
+
+_MESSAGE = "message.json"
+_SECONDS_BETWEEN_TRIES = 30
+_SECONDS_FOR_LAST_TRY = 90
+
+
+class Address(BaseModel, frozen=True):
+    """A run is found by the value of one tag, and is made if there is none."""
+
+    tag: str
+    key: str
+    name: str
+    tags: dict[str, str] = {}
+
+
+class Letter(BaseModel):
+    format: Literal[1] = 1
+    to: Address
+    milliseconds: int = 0
+    parent: Address | None = None
+    params: dict[str, str] = {}
+    tags: dict[str, str] = {}
+    step: int = 0
+    metrics: dict[str, float] = {}
+    status: str | None = None
+    model: dict[str, str] | None = None
+    """Register the run's files as a version of the model of its name, with these tags."""
+    outputs: dict[str, str] = {}
+    """Link to the runs that made these outputs, which are digests by stage."""
+
+
+Deliver = Callable[[Letter, Path], None]
+"""Takes a letter and the folder of its files. It raises if the store cannot be reached."""
+
+
+class Outbox:
+    """Of one workspace, for the store and experiment that are in use."""
+
+    def __init__(self, root: Path) -> None:
+        self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
+        self._posted = threading.Event()
+
+    def letters(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]*"))
+
+    def post(self, letter: Letter, files: Iterable[Path] = (), under: str = "") -> None:
+        """`under` is the files' folder among the run's artifacts."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        now = time.time_ns()
+        with staged(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
+            (draft / FILES / under).mkdir(parents=True)
+            for file in files:
+                shutil.copyfile(file, draft / FILES / under / file.name)
+            stamped = letter.model_copy(update={"milliseconds": now // 10**6})
+            (draft / _MESSAGE).write_text(stamped.model_dump_json(), encoding="utf-8")
+        self._posted.set()
+
+    def empty(self, deliver: Deliver) -> None:
+        if not self.letters():
+            return
+        with FileLock(self._folder / "lock"):
+            for folder in self.letters():
+                try:
+                    letter = Letter.model_validate_json((folder / _MESSAGE).read_bytes())
+                except FileNotFoundError:
+                    pass  # it was delivered, and its removal was cut short
+                except ValidationError:
+                    note(f"  warning: {folder} is damaged or of a newer format; it stays there")
+                    continue
+                else:
+                    deliver(letter, folder / FILES)
+                    (folder / _MESSAGE).unlink()
+                remove(folder)
+
+    @contextmanager
+    def courier(self, deliver: Deliver) -> Iterator[None]:
+        """Deliver in the background while the block runs, and try once more at its end."""
+        closing = threading.Event()
+
+        def carry() -> None:
+            is_last = is_down = False
+            while not is_last:
+                closing.wait(_SECONDS_BETWEEN_TRIES) if is_down else self._posted.wait()
+                self._posted.clear()
+                is_last = closing.is_set()
+                try:
+                    self.empty(deliver)
+                    is_down = False
+                except Exception as fault:  # each kind of store has errors of its own
+                    if not is_down:
+                        note(f"  warning: {str(fault)[:300]}", style="yellow")
+                    is_down = True
+
+        thread = threading.Thread(target=carry, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            closing.set()
+            self._posted.set()
+            thread.join(_SECONDS_FOR_LAST_TRY)
+            if self.letters():
+                note("  MLflow's figures are kept. The next stage, or `keima sync`, delivers them.")

@@ -1,0 +1,131 @@
+"""The files in `stored` were made by released versions. Never change them; add new ones."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.games import make_positions, starter_records
+from support.networks import ONE_CORE, frozen, tiny_policy
+
+from keima import KeimaError
+from keima.arena.event import Event
+from keima.arena.referee import Conditions
+from keima.arena.standings import Standings
+from keima.base.files import read_json, write_json
+from keima.data.positions import Positions
+from keima.data.store import GameStore, StoredGame
+from keima.engine.entrants import parse_player
+from keima.go import WHITE, Game
+from keima.go.record import Record
+from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.networks.rollout import RolloutPolicy
+from keima.stages.workspace import prepare
+from keima.training.checkpoints import Checkpoint
+from keima.training.fit import fit
+from keima.training.settings import SlSettings
+from keima.training.supervised import PolicyTrainee
+
+STORED = Path(__file__).with_name("stored")
+ANSWERS = read_json(STORED / "answers.json")
+GAMES = {9: Game(9).after([40, 20, 30]), 5: Game(5).after([12, 6, 7])}
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return lambda name: shutil.copytree(STORED / name, tmp_path / name)
+
+
+def test_a_game_store(tmp_path):
+    texts = ("W+R", "黒", "white", "1d", "2p", "2020-01-02")
+    store = GameStore(STORED / "store-1")
+    assert list(store) == [
+        StoredGame(
+            Record(9, 0.5, (40, 81, 3), (20, 60), (), WHITE, *texts), "a.zip/b.sgf", "train"
+        ),
+        StoredGame(Record(9, 7, (0, 1, 2, 3), result="0"), "value-games#1", "test", (1, 3)),
+    ]
+    sample = Positions(store, tmp_path).take(np.arange(4))
+    assert (sample.moves.tolist(), sample.outcomes.tolist()) == ([40, 3, 1, 3], [1, 1, 0, 0])
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS if not name.startswith("rollout")])
+def test_a_network(name):
+    network = (ValueNetwork if name.startswith("value") else PolicyNetwork).load(STORED / name)
+    outputs = frozen(network)([GAMES[network.description.size]])
+    assert outputs.ravel()[:8] == pytest.approx(ANSWERS[name], abs=3e-6)
+
+
+def test_a_rollout_policy():
+    policy = RolloutPolicy.load(STORED / "rollout-1")
+    logits = [each([GAMES[9]])[0, 21:25] for each in (policy.logits, policy.tree_logits)]
+    assert np.concatenate(logits) == pytest.approx(ANSWERS["rollout-1"], abs=3e-6)
+
+
+def test_a_checkpoint(copy, tmp_path):
+    positions, folder = make_positions(tmp_path, starter_records()[:2]), copy("checkpoint-1")
+    settings = SlSettings(steps=3, batch_size=8, optimizer="muon", validation_positions=4)
+    network = tiny_policy(trunk="residual", depth=1, width=2)
+    trainee = PolicyTrainee(network, [(positions, 8)], positions, settings, ONE_CORE, seed=1)
+    assert [point["step"] for point in fit(trainee, folder)] == [2, 3]
+
+
+def test_a_match_goes_further(copy):
+    folder = copy("match-1")
+    assert [row.points for row in Standings.load(folder).rows] == [2, 0]
+    players = [parse_player("uct,sims=2"), parse_player("random")]
+    standings, played = Event(players, Conditions(size=5, opening_moves=2)).hold(4, folder, 1)
+    assert (standings.games, played[0].record.actions[:4]) == (4, (12, 11, 16, 23))
+
+
+def test_a_workspace(copy):
+    recipe = prepare(copy("workspace-1"))
+    assert (recipe.name, recipe.sl_policy.steps, recipe.cluster.tournament.shards) == (
+        "smoke",
+        60,
+        2,
+    )
+
+
+def _cut(file):
+    file.write_bytes(file.read_bytes()[:-9])
+
+
+def _foreign(file):
+    other = STORED / "rollout-1/model.safetensors"
+    {
+        ".json": lambda: write_json(file, {"format": 1}),
+        ".parquet": lambda: pd.DataFrame({"size": ["a", "b"]}).to_parquet(file),
+    }.get(file.suffix, lambda: shutil.copy(other, file))()
+
+
+def _newer(file):
+    write_json(file, read_json(file) | {"format": 99})
+
+
+_FILES = {
+    "store-1/_store.json": lambda folder: list(GameStore(folder)),
+    "store-1/part-00000.parquet": lambda folder: list(GameStore(folder)),
+    "policy-plain-1/model.json": PolicyNetwork.load,
+    "policy-plain-1/model.safetensors": PolicyNetwork.load,
+    "rollout-1/model.json": RolloutPolicy.load,
+    "checkpoint-1/checkpoint.pt": lambda folder: Checkpoint.load(folder / "checkpoint.pt"),
+    "match-1/standings.json": Standings.load,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        (name, spoil)
+        for name in _FILES
+        for spoil in (_cut, _foreign, *[_newer] * name.endswith(".json"))
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Detected pickle")
+def test_a_spoilt_file_is_refused(copy, tmp_path, name, spoil):
+    folder = copy(Path(name).parent)
+    spoil(tmp_path / name)
+    with pytest.raises(KeimaError, match="Upgrade" if spoil is _newer else "damaged|is not a"):
+        _FILES[name](folder)

@@ -1,0 +1,224 @@
+"""Properties that hold for any bytes. The tests feed them seeded input, and so does the fuzzer."""
+
+import io
+import math
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from keima import KeimaError
+from keima._native import engine, go, rollout, search
+from keima.cli.gtp.commands import Commands
+from keima.cli.gtp.protocol import Channel, GtpError, read_words
+from keima.data.archives import Source, sgf_files
+from keima.data.filters import filtered
+from keima.data.settings import Filters
+from keima.engine.entrants import parse_player
+from keima.go import Game, legal_moves, sensible_moves
+from keima.go.planes import encode
+from keima.go.record import Record
+from keima.go.sgf import read_sgf, write_sgf
+from support.games import tar_bytes, zip_bytes
+
+_GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"
+_FILTERS = Filters(least_rank="30k", first_date="1000-01-01", results=["points"])
+
+
+def sgf(content):
+    """Every game is rejected with a reason, or else survives being written and read again."""
+    games = list(read_sgf(content))
+    assert games
+    for game in games:
+        if isinstance(game, Record):
+            filtered(game, _FILTERS)
+            assert list(read_sgf(write_sgf(game).encode())) == [game]
+        else:
+            assert f"{game.reason}{game.detail}".encode()
+
+
+def archive(content):
+    """An archive gives files, or is refused in one line."""
+    name = "a.zip" if content.startswith(b"PK") else "a.tar"
+    with tempfile.TemporaryDirectory() as folder, suppress(KeimaError):
+        (path := Path(folder, name)).write_bytes(content)
+        assert all(member.encode() for member, _ in sgf_files(Source(name, path)))
+
+
+def gtp(content):
+    """Each command gets one framed answer, fails only on purpose, and changes nothing if so."""
+    answers, surprises = io.StringIO(), []
+    channel = Channel(answers)
+    channel.is_quiet = lambda: False  # as if the next command were waiting
+    commands = Commands(parse_player("uct,sims=2,memory_mb=1").start(), channel, "chinese", "1")
+    commands.boardsize("5")
+
+    def watched(handler):
+        def call(*arguments):
+            try:
+                return handler(*arguments)
+            except Exception as error:
+                surprises.extend([] if isinstance(error, GtpError) else [error])
+                raise
+
+        call.__wrapped__ = handler
+        return call
+
+    table = {name: watched(h) for name, h in commands.table.items() if name != "loadsgf"}
+    for words in filter(None, map(read_words, content.split(b"\n"))):
+        number, before = words[0] if re.fullmatch("[0-9]+", words[0]) else "", commands._state
+        answers.seek(answers.truncate(0))
+        channel.obey(table, words)
+        assert not surprises, surprises
+        assert re.fullmatch(rf"[=?]{number}( .*)?\n(.+\n)*\n", answers.getvalue())
+        assert answers.getvalue()[0] == "=" or commands._state == before
+        commands._state.game()
+
+
+def native(content):
+    """No call to the core crashes, and those that it accepts agree with each other."""
+    draw = _Draws(content)
+    with suppress(ValueError):
+        game = Game(
+            draw.below(17) + 4,
+            draw.number(),
+            black=draw.some(3, 100),
+            white=draw.some(3, 100),
+            first=draw.pick(1, 2, 1, 2, 1, 2, 0),
+            ko=draw.pick("simple", "positional", "situational"),
+        )
+        policy = _policy(draw, game)
+        while draw.left:
+            with suppress(ValueError, IndexError):
+                draw.pick(_play, _play, _play, _look, _replay, _roll, _tree, _search)(
+                    draw, game, policy
+                )
+
+
+class _Draws:
+    """Choices made from bytes. When the bytes run out, every choice is the first."""
+
+    def __init__(self, content):
+        self.left = list(reversed(content))
+
+    def below(self, bound):
+        length = 1 if bound <= 256 else 2
+        return int.from_bytes(self.left.pop() if self.left else 0 for _ in range(length)) % bound
+
+    def pick(self, *choices):
+        return choices[self.below(len(choices))]
+
+    def some(self, most, bound):
+        return [self.below(bound) for _ in range(self.below(most + 1))]
+
+    def number(self):
+        return self.pick(*[0.5, 1.0, 0.0] * 8, -1.0, 7.5, 1e30, -1e30, 1e-40, math.nan, math.inf)
+
+    def whole(self):
+        return self.pick(*[1, 2, 3] * 6, 0, -1, 9, 2**31 - 1, -(2**31))
+
+
+def _policy(draw, game):
+    played = rollout.played_patterns([game], np.array([draw.below(25)]))[0].tolist()
+    keys = [[key] * (key != rollout.NO_PATTERN) + draw.some(2, 65536) for key in played]
+    features = rollout.FeatureSet([np.array(kind, np.uint64) for kind in keys])
+    weights = np.random.default_rng(draw.below(256)).normal(size=(2, len(features)))
+    return rollout.LinearPolicy(features, *(weights * draw.pick(1, 0, 50, 1e37)).astype(np.float32))
+
+
+def _play(draw, game, _):
+    for action in draw.some(30, game.pass_action + 3):
+        is_legal, turn = game.is_legal(action - 1), game.turn
+        with suppress(ValueError):
+            game.play(action - 1)
+        assert game.turn == turn + is_legal
+
+
+def _look(draw, game, policy):
+    legal, sensible = legal_moves([game])[0], sensible_moves([game])[0]
+    assert legal.tolist() == [game.is_legal(point) for point in range(game.pass_action)]
+    assert not (sensible & ~legal).any()
+    logits = policy.logits([game], tree=bool(draw.below(2)))[0]
+    assert np.isneginf(logits[game.stones().ravel() > 0]).all()
+    planes = encode([game], draw.below(50) + 1, draw.below(9))[0]
+    assert planes[:2].sum() == (game.stones() > 0).sum() or len(planes) < 2
+
+
+def _replay(draw, game, _):
+    spans = np.array([[draw.whole() - 1, draw.whole() - 1, draw.whole() - 1, draw.whole(), 1]])
+    go.replay(game.size, np.array(game.actions, np.uint16), spans, np.float32([draw.number()]))
+
+
+def _roll(draw, game, policy):
+    outcomes, lengths = policy.rollouts([game], np.uint64([draw.below(256)]))
+    assert abs(outcomes[0]) <= 1
+    assert lengths[0] <= 3 * game.pass_action
+    assert abs(engine.survey(policy, game, draw.below(3), seed=0)[0]).max() <= 1
+    assert policy.draw_counts(game, draw.some(4, game.pass_action + 2), 5, seed=0).sum() == 5
+
+
+def _tree(draw, *_):
+    rule = draw.pick(*search.Rule)
+    tree = search.Tree(rule, draw.number(), draw.number(), draw.whole())
+    for _ in range(draw.below(30)):
+        node = tree.select()[0] if draw.below(4) else draw.whole()
+        actions = np.int32(draw.some(4, 9))
+        with suppress(ValueError, IndexError):
+            tree.expand(node, actions, np.float32([draw.number() for _ in actions]))
+            tree.backup(node, draw.number(), draw.pick(*search.Channel))
+            tree.release(node)
+        assert tree.in_flight >= 0
+    assert abs(tree.root_value()) <= 1.001
+
+
+def _search(draw, game, policy):
+    numbers = ("exploration", "mixing", "prior_temperature", "reply_share")
+    settings = {name: draw.number() for name in numbers}
+    settings |= {n: draw.whole() for n in ("virtual_loss", "expansion_threshold", "symmetries")}
+    settings |= {name: bool(draw.below(2)) for name in ("rollouts", "values", "priors")}
+    settings |= {"memory": draw.pick(1 << 20, 30_000, 1), "batch": draw.whole()}
+    tree = engine.Search(policy, game, rule=draw.pick(*search.Rule), **settings)
+    answer = draw.number()
+
+    def device(is_value, planes):
+        return np.full(len(planes) * (1 if is_value else game.pass_action), answer, np.float32)
+
+    for _ in range(draw.below(3) + 1):
+        before, count = tree.visits, draw.below(6)
+        tree.run(count, math.inf, draw.below(3) + 1, (device,), seed=0)
+        assert tree.visits == before + count
+        tree.advance(draw.pick(*tree.root_moves())[0])
+
+
+def _script(*commands):
+    return "\n".join(commands).encode()
+
+
+_JAPANESE = write_sgf(replace(Record(5, 0.5, (6, 7, 25)), black="表", result="黒3目半勝ち"))
+
+PROPERTIES = {
+    sgf: [
+        _GAME.encode(),
+        f"text ({_GAME[2:]}(;C[a (b)];B[dd](;W[ee];AE[dd])(;W[ff]))(;HA[4];W[aa])".encode("utf-16"),
+        _JAPANESE.replace("UTF-8", "SJIS").encode("shift_jis") * 2,
+        "(;KM[375]RE[흑 반집승]WR[1급];B[pd];B[dp];W[];W[aa])".encode("euc-kr"),
+    ],
+    archive: [
+        tar_bytes({"a.sgf": _GAME, "long/" * 30 + "é.sgf": _GAME}, ""),
+        tar_bytes({"a.sgf": _GAME}),
+        zip_bytes({"é.sgf": _GAME, "b.tgz": tar_bytes({"a.sgf": _GAME})}),
+    ],
+    gtp: [
+        _script("1 name\r", "# a", "komi 0.5", "play B C3", "play w pass", "genmove b", "undo"),
+        _script("boardsize 7", "fixed_handicap 4", "kgs-rules japanese", "final_score"),
+        _script("set_free_handicap A1 B2", "play W A2", "showboard", "final_status_list dead"),
+        _script("time_settings 9 1 2", "time_left b 5 1", "lz-genmove_analyze b 0", "clear_board"),
+        _script("kgs-time_settings byoyomi 0 5 3", "place_free_handicap 5", "lz-analyze w 1"),
+        _script("play b A2", "play b B1", "kgs-genmove_cleanup w", "reg_genmove b", "9 quit"),
+    ],
+    native: [bytes([n + 1, 0, 0, 0]) + np.random.default_rng(n).bytes(400) for n in range(6)],
+}
+"""Each with the inputs to start from."""
