@@ -25,6 +25,12 @@ from keima.stages.workspace import prepare, prepared, read_recipe
 TO = Address(tag="keima.work", key="key", name="stage")
 
 
+@pytest.fixture(autouse=True)
+def _own_experiment(smoke, monkeypatch):
+    """Or these stages would reopen the parent of the `smoke` run."""
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "faults")
+
+
 @pytest.fixture
 def new(tmp_path):
     prepare(tmp_path / "new", "smoke")
@@ -84,8 +90,7 @@ def test_a_server_that_never_answers_holds_up_no_post(tmp_path, monkeypatch):
     assert len(outbox.letters()) == 2
 
 
-def test_a_letter_that_comes_twice_counts_once(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "letters")
+def test_a_letter_that_comes_twice_counts_once(tmp_path):
     for time in (1, 2):
         letter = Letter(to=TO, milliseconds=time, step=5, metrics={"loss": 1}, model={"a": "b"})
         deliver(letter, tmp_path)
