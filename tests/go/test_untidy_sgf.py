@@ -32,6 +32,7 @@ def read(text, charset="utf-8"):
         ("AB[dp][pd]", "HA[2];B[pd];B[dp]"),
         ("AB[dp][pd]", ";B[pd];B[dp]"),
         ("(;GM", "(GM"),
+        (";W", ";w"),
         ("KM[7.5]", "KO[黒7目半]"),
         ("RE[", "C[see (;GM[1\\])]RE["),
         ("7.5", "7,5"),
@@ -85,6 +86,11 @@ def test_any_encoding_gives_the_same_game(declared, charset, name, result):
         ("黑胜3/4子", "B+"),
         ("黑超时负", "黑超时负"),
         ("黑负白胜", "黑负白胜"),
+        ("B+Illegal", "B+F"),
+        ("W+TO", "W+T"),
+        ("흑 무승부", "흑 무승부"),
+        ("白棋认输,对方胜", "白棋认输,对方胜"),
+        ("Black did not win", "Black did not win"),
         ("Void", "Void"),
     ],
 )
@@ -113,6 +119,7 @@ def test_an_unknown_result_gives_no_label():
 
 def test_a_handicap_whose_stones_are_unknown_is_not_guessed():
     assert read("(;HA[3];W[aa])").reason == "unknown handicap stones"
+    assert read("(;HA[4]AB[cc][gg];B[cg];B[gc])").reason == "unknown handicap stones"
     stones = {from_vertex(vertex, 19) for vertex in ("D4", "D16", "Q4", "Q16", "K10")}
     assert set(read("(;HA[5];W[aa])").black_setup) == stones
 
@@ -124,6 +131,8 @@ def test_a_handicap_whose_stones_are_unknown_is_not_guessed():
         "(;SZ[19];B[aa];W[b",
         "(;SZ[19];B[aa]C[a comm",
         "(;SZ[19];B[aa]?(;W[bb])(;W[cc]))",
+        "(;B[aa];W[bb]C[oops;B[cc];W[dd])",
+        "(;B[aa];W[bb]);B[cc];W[dd])",
         "(;B[aa];W",
     ],
 )
@@ -131,6 +140,17 @@ def test_a_broken_game_costs_only_itself(broken):
     first, middle, last = read_sgf((CLEAN + broken + CLEAN).encode())
     assert isinstance(first, Record)
     assert (middle.reason, last) == ("broken SGF", first)
+
+
+@pytest.mark.parametrize("broken", ["(;PB[x];B[aa]!;W[bb])", "(;PB[x];B[aa]", "(;PB[x]C[cut"])
+def test_games_with_no_size_are_found_after_a_broken_one(broken):
+    games = list(read_sgf(f"{broken}(;PB[a];B[cc])(;PB[b];B[ee])".encode()))
+    assert [games[0].reason, *(game.black for game in games[1:])] == ["broken SGF", "a", "b"]
+
+
+@pytest.mark.parametrize("end", ["", "]", "\\]"])
+def test_a_value_that_never_closes_is_scanned_once(end):
+    assert len(list(read_sgf(("(;SZ[]!" + "(;GM[ " * 1000 + end).encode()))) <= 3
 
 
 def test_limits():

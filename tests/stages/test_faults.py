@@ -47,8 +47,9 @@ def test_figures_wait_for_a_store_that_is_down(workspace, tmp_path, monkeypatch)
         Outbox(workspace).empty(deliver)
 
     reclaim(workspace, read_recipe(workspace), everything=True, dry_run=False)
-    (tmp_path / "store").unlink()
-    assert "up to date" in run("keima", "sync", workspace).stdout
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/right.db")
+    assert "wait for another MLflow store" in run("keima", "sync", workspace, status=2).stderr
+    run("keima", "sync", workspace, "--all")
     (tracked,) = tracking.runs(stage="rollout-policy")
     assert [step for step, _ in tracking.curve(tracked, "loss")] == [20, 40]
     assert (tracked.info.status, tracked.data.tags["keima.output"]) == ("FINISHED", before)
@@ -99,6 +100,17 @@ def test_a_letter_that_comes_twice_counts_once(tmp_path):
     assert len(tracking.client().search_model_versions("name = 'keima-stage'")) == 1
 
 
+def test_files_that_are_refused_hold_up_no_later_figures(tmp_path):
+    outbox, to = Outbox(tmp_path), Address(tag="keima.work", key="refused", name="no/model")
+    outbox.post(Letter(to=to, model={"a": "b"}, status="FINISHED"))
+    outbox.post(Letter(to=to, metrics={"later": 1}))
+    with pytest.raises(KeimaError, match="did not take the files"):
+        outbox.empty(deliver)
+    (tracked,) = tracking.runs(work="refused")
+    assert (tracked.info.status, tracked.data.metrics) == ("FINISHED", {"later": 1})
+    assert len(outbox.letters()) == 1
+
+
 def test_a_write_that_fails_publishes_nothing_and_the_rerun_is_whole(workspace, smoke):
     (workspace / "out/sl-policy").rename(workspace / "before")
     limited = "ulimit -f 80; exec keima stage sl-policy"  # less than a checkpoint
@@ -117,14 +129,16 @@ def test_a_full_disk_is_named(capsys):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, pytest.param(9, marks=pytest.mark.slow)])
 def test_a_signal_to_the_command_alone_stops_its_stage(new, number):
-    with started("keima", "run", new, stderr=subprocess.PIPE, text=True) as process:
+    with started(
+        "keima", "run", new, env={"SHELL": ""}, stderr=subprocess.PIPE, text=True
+    ) as process:
         assert "ingest\n" in process.stderr
-        (stage,) = psutil.Process(process.pid).children()
+        stage = psutil.Process(process.pid).children(recursive=True)[-1]
         process.send_signal(number)
         assert process.wait() != 0
+        assert number == signal.SIGKILL or not stage.is_running()
         assert "done in" not in process.stderr.read()
     assert not (new / "out/ingest").exists()
-    assert not stage.is_running() or stage.status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_second_command_is_kept_out(new):
@@ -144,7 +158,7 @@ def test_settings_that_change_under_a_stage_stop_it(new, monkeypatch):
     assert not (new / "out/ingest").exists()
 
 
-@pytest.mark.parametrize("length", [0, 30, -1])
+@pytest.mark.parametrize("length", [0, 22, 30, -1])
 def test_dvc_files_that_were_cut_short_are_made_again(workspace, length):
     whole = (workspace / "data.dvc").read_bytes()
     (workspace / ".dvc/tmp").mkdir()
@@ -176,8 +190,12 @@ def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace):
     (workspace / "work/data-0123456789abcdef").mkdir()
     (workspace / "work/data-0123456789abcdef/mine.sgf").touch()
     outputs = path_digest(workspace / "out")
+    (workspace / "out/ingest/.DS_Store").touch()
     assert "Would free" in run("keima", "clean", workspace, "--dry-run").stdout
     assert work() == ["checkpoint.pt", "checkpoint.pt", "ingest", "ingest", "mine.sgf"]
+    (workspace / "out/ingest/stale").touch()  # `keima run` would put this input right again
+    assert reclaim(workspace, read_recipe(workspace), everything=False, dry_run=False) == {}
+    (workspace / "out/ingest/stale").unlink()
     reclaim(workspace, read_recipe(workspace), everything=False, dry_run=False)
     assert work() == ["checkpoint.pt", "mine.sgf"]
     reclaim(workspace, read_recipe(workspace), everything=True, dry_run=False)

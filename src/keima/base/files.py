@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 
 from keima.base.errors import KeimaError
 
+LITTER = ".DS_Store"
+"""macOS writes it into any folder that is looked at."""
 DRAFTS = ".*.partial"
 """Matches what `staged` leaves behind when its process is killed."""
 
@@ -94,6 +96,6 @@ def digest(content: Any) -> str:
 def path_digest(path: Path) -> str:
     """A short digest of a file's bytes, or of the names and bytes of a folder's files."""
     if path.is_dir():
-        return digest({child.name: path_digest(child) for child in path.iterdir()})
+        return digest({c.name: path_digest(c) for c in path.iterdir() if c.name != LITTER})
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

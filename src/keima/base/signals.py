@@ -24,10 +24,12 @@ def lead() -> None:
     """The stages that this process starts get time to save on SIGTERM, and stop if it is killed."""
 
     def pass_on(number: int, _frame: object) -> None:
-        stages = psutil.Process().children()
-        for stage in stages:
-            with suppress(psutil.NoSuchProcess):
-                stage.send_signal(number)
+        stages = []
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):  # DVC's shell has become the stage, or started it
+                is_shell = child.cmdline()[-2:-1] == ["-c"]
+                stages += (is_shell and child.children()) or [child]
+                stages[-1].send_signal(number)
         psutil.wait_procs(stages)
         raise SystemExit(128 + number)
 

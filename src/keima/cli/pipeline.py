@@ -122,12 +122,25 @@ def pull(
     print(f"{folder.absolute()} holds the run {run}.")
 
 
-def sync(folder: Folder = Path()) -> None:
+def sync(
+    folder: Folder = Path(),
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also what was meant for another store or experiment.")
+    ] = False,
+) -> None:
     """Give MLflow the figures that it missed while it was down."""
+    from keima.stages.outbox import Outbox
     from keima.stages.workspace import read_recipe
 
     read_recipe(folder)
-    print(f"Delivered {_deliver(folder)} messages. MLflow is up to date.")
+    if everything:
+        Outbox(folder).adopt_strays()
+    print(f"Delivered {_deliver(folder)} messages.")
+    if strays := Outbox(folder).strays():
+        raise KeimaError(
+            f"{len(strays)} messages wait for another MLflow store or experiment. "
+            "Name it as before, or send them to this one with --all."
+        )
 
 
 def clean(

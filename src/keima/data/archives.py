@@ -139,6 +139,9 @@ class _Unpacker:
             for member in archive.infolist():
                 self._count(member.file_size)
                 if _is_wanted(member.filename, _SUFFIXES):
+                    is_piecewise = member.compress_type <= zipfile.ZIP_DEFLATED
+                    if not is_piecewise and member.file_size > MOST_BYTES:  # it is unpacked whole
+                        raise _LimitError(f"has a bzip2 or LZMA file of over {MOST_BYTES >> 20} MB")
                     with archive.open(member) as content:
                         yield member.filename, content
 

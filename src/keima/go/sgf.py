@@ -19,6 +19,7 @@ from keima.go.sgf_values import read_komi, standard_result
 MOST_BYTES = 32 << 20
 MOST_GAMES = 100_000
 
+_MOST_KOMI = 200  # more is some server's hundredths
 _COLOURS = {"B": BLACK, "W": WHITE}
 _TEXT = {
     "PB": "black",
@@ -105,6 +106,12 @@ def _interpret(line: MainLine) -> Record:
         cleared = _setup(line, "AE", size)
         black, white = (_setup(line, name, size) - cleared for name in ("AB", "AW"))
         black, moves = (black, line.moves) if black or white else _handicap(line, size)
+        if (
+            not white
+            and len(black) < _handicap_count(line)
+            and [c for c, _ in moves[:2]] == ["B"] * 2
+        ):
+            raise _RejectedError("unknown handicap stones", "some are set up and some are played")
         record = Record(
             size=size,
             komi=_komi(line, size),
@@ -132,7 +139,7 @@ def _size(line: MainLine) -> int:
 
 def _komi(line: MainLine, size: int) -> float:
     text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in's name for it
-    if (komi := read_komi(text)) is None or abs(komi) > size * size:
+    if (komi := read_komi(text)) is None or abs(komi) > min(size * size, _MOST_KOMI):
         raise _RejectedError("unreadable komi", f"KM[{text}]")
     return komi
 
@@ -143,12 +150,16 @@ def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]
     stones = {_points(size)[point] for _, point in run}
     if len(stones) == len(run) > 1:
         return stones, line.moves[len(run) :]
-    count = int(line.text("HA")) if re.fullmatch("[0-9][0-9]?", line.text("HA")) else 0
+    count = _handicap_count(line)
     if count < 2 or not line.moves or line.moves[0][0] == "B":
         return set(), line.moves
     if count == 3 or count > most_fixed_stones(size):  # servers put a third stone differently
         raise _RejectedError("unknown handicap stones", f"HA[{count}] and no AB")
     return set(fixed_handicap(size, count)), line.moves
+
+
+def _handicap_count(line: MainLine) -> int:
+    return int(line.text("HA")) if re.fullmatch("[0-9][0-9]?", line.text("HA")) else 0
 
 
 def _setup(line: MainLine, name: str, size: int) -> set[int]:

@@ -25,8 +25,13 @@ _TOKEN = re.compile(
     )""",
     re.DOTALL | re.VERBOSE,
 )
-_ROOT = re.compile(r"\(\s*+(?=;\s*+(?:[A-Z]{2}\[[^\]\[]{0,200}\]\s*+){0,20}?(?:GM|FF|SZ)\[)")
-_SWALLOWED = re.compile(r"\(\s*+;\s*+[A-Z]{2}\[[^\]\[\\]*+\]")
+_NODE_WITH = r"\(\s*+(?=;\s*+(?:[A-Z]{2}\[[^\]\[]{0,200}\]\s*+){0,20}?(%s)\[)"
+_ROOT = re.compile(_NODE_WITH % "GM|FF|SZ")
+_HEADER = re.compile(_NODE_WITH % "GM|FF|SZ|CA|PB|PW|EV|DT|KM|RE")
+_SWALLOWED_GAME = re.compile(r"\(\s*+;\s*+[A-Z]{2}\[[^\]\[\\]*+\]")
+_SWALLOWED_MOVE = re.compile(r";[BW]\[[a-t]{2}\]")
+_STRAY_MOVE = re.compile(r"\s*+;\s*+[BW]\[")
+_UNFINISHED = re.compile(r"\s*+[A-Za-z]*+\s*+(?:\[(?:[^\\\]]++|\\.?)*+)?\Z", re.DOTALL)
 _CUT_SHORT = "it stops in mid-game"
 _COLOURS = ("B", "W")
 _SETUP = ("AB", "AW", "AE")
@@ -61,48 +66,61 @@ def main_lines(text: str) -> Iterator[MainLine]:
         line, position = _read_game(text, start.end())
         yield line
         # After a fault, a `(;` may be just a variation of the broken game.
-        start = (_ROOT if line.fault else _START).search(text, position)
+        start = (_HEADER if line.fault else _START).search(text, position)
 
 
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Also return where to look for the next game."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0
-    while depth:
+    while depth and not line.fault:
         token = _TOKEN.match(text, position)
         if token is None:
-            ended = text.find("]", position) < 0
-            line.fault = _CUT_SHORT if ended else f"bad syntax at character {position}"
-            break
-        if _begins_another_game(token, text):
+            is_end = _UNFINISHED.match(text, position)
+            line.fault = _CUT_SHORT if is_end else f"bad syntax at character {position}"
+            return line, len(text) if is_end else position
+        if (another := _find_another_game(token, text, line)) is not None:
             line.fault = _CUT_SHORT
-            break
+            return line, another
         position = token.end()
-        if on_main_line and (values := values + text.count("]", *token.span())) > MOST_VALUES:
-            line.fault = f"its main line has more than {MOST_VALUES:,} values"
-            break
         if token["mark"] == "(":
             depth += 1
         elif token["mark"] == ")":
             depth -= 1
             on_main_line = False  # the main line is the first variation at every branch
-        elif on_main_line and token["moves"]:
-            line.moves += _MOVE.findall(token["moves"])
-        elif on_main_line and token["property"]:
-            name = re.sub("[a-z]", "", token["name"])  # FF[3] allows AddBlack for AB
-            line.add(name, _VALUES.findall(token["property"]))
-        if len(line.moves) > MOST_MOVES:
-            line.fault = f"it has more than {MOST_MOVES:,} moves"
-            break
+        elif on_main_line and (values := values + text.count("]", *token.span())) > MOST_VALUES:
+            line.fault = f"its main line has more than {MOST_VALUES:,} values"
+        elif on_main_line:
+            _add(token, line)
+    if not line.fault and _STRAY_MOVE.match(text, position):
+        line.fault = f"moves follow its end at character {position}"
     return line, position
 
 
-def _begins_another_game(token: re.Match[str], text: str) -> bool:
+def _add(token: re.Match[str], line: MainLine) -> None:
+    if token["moves"]:
+        line.moves += _MOVE.findall(token["moves"])
+    elif token["property"]:
+        # FF[3] allows AddBlack for AB.
+        name = re.sub("[a-z]", "", token["name"]) or token["name"].upper()
+        line.add(name, _VALUES.findall(token["property"]))
+        if ";" in token["property"] and _SWALLOWED_MOVE.search(token["property"]):
+            line.fault = f"a value of {name:.10} is not closed"
+    if len(line.moves) > MOST_MOVES:
+        line.fault = f"it has more than {MOST_MOVES:,} moves"
+
+
+def _find_another_game(token: re.Match[str], text: str, line: MainLine) -> int | None:
     """A game that was cut short would take the next for a variation, or for part of a value."""
     if token["mark"] == "(":
-        return bool(_ROOT.match(text, token.end() - 1))
-    if not token["name"] or text.find("(", *token.span()) < 0:
-        return False
-    return any(_ROOT.match(text, each.start()) for each in _SWALLOWED.finditer(text, *token.span()))
+        header = _HEADER.match(text, token.end() - 1)
+        # A variation may name the players, but not once more.
+        is_new = header and (_ROOT.match(text, header.start()) or header[1] in line.properties)
+        return token.end() - 1 if is_new else None
+    if token["name"] and text.find("(", *token.span()) >= 0:
+        for each in _SWALLOWED_GAME.finditer(text, *token.span()):
+            if _HEADER.match(text, each.start()):
+                return each.start()
+    return None
 
 
 def _unescape(value: str) -> str:

@@ -7,9 +7,10 @@ _LONGEST_RESULT = 100
 _COLOURS = {"B": r"black|[黑黒흑]", "W": r"white|[白백]"}
 _DRAW = re.compile(r"0|draw|jigo|和棋?|持碁|ジゴ|引き?分け?|무승부|빅")
 _WINS = re.compile(r"\b(wins?|won)\b|[胜勝승]")
+_DOUBTS = re.compile(r"\bno|n't|los[et]|[负負输輸敗败对對無무패]")
 _MANNERS = {
-    "T": r"^t$|time|超[时時]|時間|시간",
-    "F": r"^f$|forfeit|不[战戰戦]|反則|犯[规規]|부전|반칙|기권",
+    "T": r"^to?\.?$|time|超[时時]|時間|시간",
+    "F": r"^f\.?$|forfeit|default|illegal|dis(qual|conn)|不[战戰戦]|反則|犯[规規]|부전|반칙|기권",
     "R": r"^r$|resign|中[盘盤押]|불계",
 }
 # Fox writes komi in hundredths: of points, or of Chinese stones, which are two points each.
@@ -37,7 +38,7 @@ def standard_result(text: str) -> str:
         winner, rest = standard[1][0].upper(), standard[2]
     else:
         named = [colour for colour, words in _COLOURS.items() if re.search(words, plain)]
-        if len(named) != 1 or not _WINS.search(plain):
+        if len(named) != 1 or not _WINS.search(plain) or _DOUBTS.search(plain):
             return text
         winner, rest = named[0], plain
     manner = next((sign for sign, words in _MANNERS.items() if re.search(words, rest)), "")

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, exclusive, remove
+from keima.stages import dvc
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe
 from keima.stages.runner import WORK_LOCK, find_work
@@ -21,7 +24,7 @@ def reclaim(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict
     """
     if (root / WORK).is_symlink():
         raise KeimaError(f"{root / WORK} is shared with other workspaces. Clean it by hand.")
-    sizes = {path: _size(path) for path in root.glob(DRAFTS)}
+    sizes = {path: _size(path) for path in root.glob(DRAFTS) if not _is_being_written(path)}
     for path in () if dry_run else sizes:
         remove(path)
     for folder, paths in _unneeded(root, recipe, everything):
@@ -35,18 +38,29 @@ def reclaim(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict
 def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
     """Each work folder, with what can go of it."""
     stages, sources = {stage.name: stage for stage in stage_table(recipe)}, Sources()
+    changed, unsettled = set() if everything else dvc.changed_stages(root), set()
+    for each in stages.values():
+        is_missing = not all((root / path).is_dir() for path in each.inputs.values())
+        if is_missing or {*each.after, dvc.DATA_FILE} & (changed | unsettled):
+            unsettled.add(each.name)
     for folder in sorted((root / WORK).glob("*-*")):
         named = re.fullmatch(r"(.+)-[0-9a-f]{16}", folder.name)
         if not (named and folder.is_dir()) or named[1] == DATA:
             continue
         if everything or not (stage := stages.get(named[1])):
             yield folder, [folder]
-        elif not all((root / path).is_dir() for path in stage.inputs.values()):
-            continue  # its inputs may yet come out as they were
+        elif stage.name in unsettled:
+            continue  # its inputs are to be made again, and may come out as they once were
         elif folder != find_work(root, recipe, stage, sources.listing(stage))[0]:
             yield folder, [folder]
         elif (root / stage.output).is_dir():
             yield folder, [path for path in folder.iterdir() if path.is_dir() or path.match(DRAFTS)]
+
+
+def _is_being_written(draft: Path) -> bool:
+    """A file that only looks like a draft counts too."""
+    writer = re.search(r"-([0-9]{1,9})$", draft.stem)
+    return not writer or psutil.pid_exists(int(writer[1]))
 
 
 def _size(path: Path) -> int:

@@ -136,6 +136,12 @@ def pull(root: Path) -> None:
         repo.pull()
 
 
+def changed_stages(root: Path) -> set[str]:
+    """As `dvc status` lists them, `data.dvc` included."""
+    with _repo(root) as repo:
+        return set(repo.status())
+
+
 def reproduce(root: Path) -> int:
     """`dvc repro`. Return the exit status of the stage that failed, which has said why, or 0."""
     from dvc.exceptions import ReproductionError

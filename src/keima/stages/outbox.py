@@ -16,6 +16,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from keima.base.errors import KeimaError
 from keima.base.files import digest, remove, staged
 from keima.base.progress import note
 from keima.stages.table import WORK
@@ -54,6 +55,10 @@ class Letter(BaseModel):
     """Link to the runs that made these outputs, which are digests by stage."""
 
 
+class PartlyDeliveredError(KeimaError):
+    """The figures arrived and the files did not. Later letters need not wait for this one."""
+
+
 Deliver = Callable[[Letter, Path], None]
 """Takes a letter and the folder of its files. It raises if the store cannot be reached."""
 
@@ -80,22 +85,33 @@ class Outbox:
             (draft / _MESSAGE).write_text(stamped.model_dump_json(), encoding="utf-8")
         self._posted.set()
 
+    def strays(self) -> list[Path]:
+        """The workspace's letters for other stores or experiments."""
+        return [f for f in self._folder.parent.glob("*/[0-9]*") if f.parent != self._folder]
+
+    def adopt_strays(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for letter in self.strays():
+            letter.rename(self._folder / letter.name)
+
     def empty(self, deliver: Deliver) -> None:
+        """Raise KeimaError if a letter is left."""
         if not self.letters():
             return
+        faults = []
         with FileLock(self._folder / "lock"):
             for folder in self.letters():
                 try:
-                    letter = Letter.model_validate_json((folder / _MESSAGE).read_bytes())
-                except FileNotFoundError:
-                    pass  # it was delivered, and its removal was cut short
+                    if (message := folder / _MESSAGE).exists():  # or its removal was cut short
+                        deliver(Letter.model_validate_json(message.read_bytes()), folder / FILES)
+                        message.unlink()
+                    remove(folder)
                 except ValidationError:
-                    note(f"  warning: {folder} is damaged or of a newer format; it stays there")
-                    continue
-                else:
-                    deliver(letter, folder / FILES)
-                    (folder / _MESSAGE).unlink()
-                remove(folder)
+                    faults.append(f"{folder} is damaged or of a newer format. Delete it.")
+                except PartlyDeliveredError as fault:
+                    faults.append(str(fault))
+        if faults:
+            raise KeimaError(faults[0])
 
     @contextmanager
     def courier(self, deliver: Deliver) -> Iterator[None]:

@@ -56,7 +56,7 @@ def _set_aside_damaged(root: Path, name: str, key: str) -> None:
     content = file.read_bytes()
     if b"<<<<<<<" in content:
         raise KeimaError(f"{file} has a merge conflict. Resolve it.")
-    with suppress(yaml.YAMLError, LookupError, TypeError):
+    with suppress(yaml.YAMLError, LookupError, TypeError, AttributeError):
         entries = yaml.safe_load(content)[key]
         outs = entries if key == "outs" else [o for s in entries.values() for o in s["outs"]]
         if content.endswith(b"\n") and all(out["path"] for out in outs):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import staged
 from keima.base.progress import note
 from keima.base.urls import without_login
-from keima.stages.outbox import Address, Letter
+from keima.stages.outbox import Address, Letter, PartlyDeliveredError
 from keima.stages.runs import WORKSPACE_FILES
 from keima.stages.tracking_store import data_folder, experiment_name, tracking_uri
 
@@ -93,8 +94,6 @@ class _Delivery:
 
     def make(self, files: Path) -> None:
         letter, client, logged = self._letter, self._client, self._run.data.params
-        if any(file.is_file() for file in files.rglob("*")):
-            client.log_artifacts(self._id, str(files))
         # A parameter cannot change, so a raised extent is recorded as a tag.
         tags = {f"keima.now.{k}": v for k, v in letter.params.items() if logged.get(k, v) != v}
         tags |= letter.tags | self._links()
@@ -104,12 +103,20 @@ class _Delivery:
             [Param(key, value) for key, value in letter.params.items() if key not in logged],
             [RunTag(key, value) for key, value in tags.items()],
         )
-        if letter.model:
-            self._register(letter.model)
         if letter.status == "RUNNING":
             client.update_run(self._id, letter.status)
         elif letter.status:
             client.set_terminated(self._id, letter.status, letter.milliseconds)
+        try:
+            if any(file.is_file() for file in files.rglob("*")):
+                client.log_artifacts(self._id, str(files))
+            if letter.model:
+                self._register(letter.model)
+        except Exception as error:  # such as a registry or a bucket that refuses this user
+            cause = re.sub(r"\S+://\S+", "its address", " ".join(str(error).split()))[:200]
+            raise PartlyDeliveredError(
+                f"MLflow did not take the files of {letter.to.name} ({cause}). Check its rights."
+            ) from error
 
     def _new_metrics(self) -> list[Metric]:
         """A resumed stage may pass a point of its curve again."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, staged
+from keima.base.files import LITTER, digest, path_digest, staged
 from keima.base.progress import note
 from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
@@ -140,7 +140,7 @@ def _copy_games(root: Path, files: dict[str, Path]) -> bool:
 
 
 def _contents(files: dict[str, Path]) -> str:
-    return digest({name: path_digest(file) for name, file in files.items()})
+    return digest({name: path_digest(file) for name, file in files.items() if file.name != LITTER})
 
 
 def _link_sources(root: Path) -> list[str]:

@@ -36,8 +36,9 @@ def fit(trainee: Trainee, folder: Path, log: Log = lambda step, figures: None) -
     """
     path, steps = folder / CHECKPOINT, trainee.settings.steps
     state = Checkpoint.load(path) if path.exists() else Checkpoint()
-    if state.step > steps:
-        state = Checkpoint()
+    if state.step > steps:  # a short trial must not overwrite a long run
+        path = path.with_stem(f"{path.stem}-{steps}")
+        state = Checkpoint.load(path) if path.exists() else Checkpoint()
     if state.step:
         note(f"  resuming after step {state.step:,}")
         trainee.load_state_dict(state.module)
