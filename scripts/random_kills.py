@@ -2,8 +2,8 @@
 
     python scripts/random_kills.py --kills 20
 
-Each moment is a random time into a random one of the steps that are left, so that every part of
-the run is hit. The signal is SIGKILL, SIGTERM or Ctrl-C's SIGINT.
+The kills are shared out over the set-up and the stages, and each comes at a random time into its
+step. The signal is SIGKILL, SIGTERM or Ctrl-C's SIGINT.
 """
 
 import argparse
@@ -100,7 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         unbroken, broken = Path(folder, "unbroken"), Path(folder, "broken")
         lengths = run_whole(unbroken)
-        for step in sorted(rng.choices(STEPS, k=options.kills), key=STEPS.index):
+        for step in (STEPS[n * len(STEPS) // options.kills] for n in range(options.kills)):
             seconds, number = rng.uniform(0, 0.8 * lengths[step]), rng.choice(SIGNALS)
             hit = interrupt(broken, step, seconds, number)
             kills += hit
