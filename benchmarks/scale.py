@@ -45,8 +45,8 @@ def write_copy(games: list[bytes], number: int, file: Path) -> None:
 
 
 def measure(*arguments: str | Path) -> str:
-    """The most resident memory is that of the command and its workers together."""
-    started, most = time.monotonic(), 0
+    """Both figures are for the command and its workers together."""
+    before, most = sum(os.times()[2:4]), 0
     process = psutil.Popen([sys.executable, "-m", "keima", *arguments], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
@@ -55,7 +55,7 @@ def measure(*arguments: str | Path) -> str:
         time.sleep(0.1)
     if process.returncode:
         sys.exit(process.returncode)
-    return f"{time.monotonic() - started:.0f} s, {most / 1e6:,.0f} MB"
+    return f"{sum(os.times()[2:4]) - before:.0f} processor seconds, {most / 1e6:,.0f} MB"
 
 
 def main() -> None:
