@@ -8,7 +8,6 @@ Ingest drops repeats, so each copy of a game is turned, and from the ninth on lo
 import argparse
 import io
 import os
-import re
 import subprocess
 import sys
 import tarfile
@@ -16,27 +15,29 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from string import ascii_lowercase
 
+import numpy as np
 import psutil
 
 from keima.base.files import read_json
 from keima.data.archives import find_sources, sgf_files
 from keima.go.symmetry import SYMMETRIES, action_images
 
-_POINTS = [(x + y).encode() for y in ascii_lowercase[:19] for x in ascii_lowercase[:19]]
-_POINT = re.compile(rb"(?<=\[)([a-s]{2})(?=\])")
 _SHORT = "{steps: 20, validation_positions: 1000, test_positions: 1000}"
 
 
 def write_copy(games: list[bytes], number: int, file: Path) -> None:
-    images = action_images(19)[number % SYMMETRIES]
-    turned = {point: _POINTS[image] for point, image in zip(_POINTS, images, strict=False)}
-    with tarfile.open(file, "w:gz", compresslevel=1) as archive:
+    text = np.frombuffer(b"".join(games), np.uint8).copy()
+    is_letter = (text >= ord("a")) & (text <= ord("s"))
+    is_point = (text[:-3] == ord("[")) & is_letter[1:-2] & is_letter[2:-1] & (text[3:] == ord("]"))
+    at = np.flatnonzero(is_point)
+    column, row = (text[at + offset].astype(int) - ord("a") for offset in (1, 2))
+    image = action_images(19)[number % SYMMETRIES][row * 19 + column]
+    text[at + 1], text[at + 2] = image % 19 + ord("a"), image // 19 + ord("a")
+    turned = io.BytesIO(text.tobytes())
+    with tarfile.open(file, "w:gz", compresslevel=1, format=tarfile.USTAR_FORMAT) as archive:
         for index, game in enumerate(games):
-            pieces = _POINT.split(game)
-            pieces[1::2] = map(turned.__getitem__, pieces[1::2])
-            content = b"".join(pieces)
+            content = turned.read(len(game))
             for _ in range(number // SYMMETRIES):
                 content = content.rpartition(b";")[0] + b")"
             member = tarfile.TarInfo(f"games/{index}.sgf")
