@@ -3,7 +3,8 @@
     python scripts/random_kills.py --kills 20
 
 The kills are shared out over the set-up and the stages, and each comes at a random time into its
-step. The signal is SIGKILL, SIGTERM or Ctrl-C's SIGINT.
+step. The signal is SIGKILL, SIGTERM or Ctrl-C's SIGINT. With `--disk`, every step also meets a full
+disk; give it a small file system of its own, such as a tmpfs of 200 MB.
 """
 
 import argparse
@@ -54,8 +55,8 @@ def run_whole(root: Path) -> dict[str, float]:
     return {step: end - begin for step, begin, end in zip(STEPS, times, ends, strict=False)}
 
 
-def interrupt(root: Path, step: str, seconds: float, number: signal.Signals) -> bool:
-    """Say whether the run was still going."""
+def interrupt(root: Path, step: str, seconds: float, number: signal.Signals | None) -> bool:
+    """With no signal, fill the disk. Say whether the run was stopped."""
     with start(root) as process:
         assert process.stderr
         if step != STEPS[0]:
@@ -64,8 +65,15 @@ def interrupt(root: Path, step: str, seconds: float, number: signal.Signals) -> 
             if process.wait(seconds):
                 sys.exit(f"The run failed by itself:\n{process.stderr.read()}")
             return False
-        os.killpg(process.pid, number)
-        process.stderr.read()
+        with tempfile.TemporaryFile(dir=root.parent, buffering=0) as ballast:
+            if number:
+                os.killpg(process.pid, number)
+            with suppress(OSError):
+                while not number:
+                    ballast.write(bytes(1 << 20))
+            last_words = process.stderr.read().splitlines()[-1:]
+    if not number:
+        print(*last_words)
     return process.returncode != 0
 
 
@@ -93,23 +101,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--disk", type=Path)
     options = parser.parse_args()
     turn_off_telemetry()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     rng, kills = random.Random(options.seed), 0
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=options.disk) as folder:
         unbroken, broken = Path(folder, "unbroken"), Path(folder, "broken")
         lengths = run_whole(unbroken)
-        for step in (STEPS[n * len(STEPS) // options.kills] for n in range(options.kills)):
-            seconds, number = rng.uniform(0, 0.8 * lengths[step]), rng.choice(SIGNALS)
+        steps = (STEPS[n * len(STEPS) // options.kills] for n in range(options.kills))
+        faults: list[tuple[str, signal.Signals | None]] = [(s, rng.choice(SIGNALS)) for s in steps]
+        faults += [(step, None) for step in STEPS if options.disk]
+        for step, number in sorted(faults, key=lambda fault: STEPS.index(fault[0])):
+            seconds = rng.uniform(0, 0.7 * lengths[step])
             hit = interrupt(broken, step, seconds, number)
             kills += hit
-            print(f"{number.name} {seconds:4.1f} s into {step}{'' if hit else ': too late'}")
+            what = number.name if number else "Full disk"
+            print(f"{what} {seconds:.1f} s into {step}{'' if hit else ': too late'}")
         run_whole(broken)
         for name, compare in (("outputs", outputs), ("MLflow runs", tracked)):
             if compare(broken) != compare(unbroken):
                 sys.exit(f"The {name} differ:\n{compare(unbroken)}\n{compare(broken)}")
-    print(f"After {kills} kills, the outputs and MLflow runs equal those of an unbroken run.")
+    print(f"After {kills} stops, the outputs and MLflow runs equal those of an unbroken run.")
 
 
 if __name__ == "__main__":
