@@ -32,6 +32,11 @@ def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
         files_of(tmp_path, zip_bytes({"a.sgf": b" " * (4 << 20)}))
 
 
+@pytest.mark.parametrize("length", [65_535, 65_536, 200_000])
+def test_a_long_file_is_read_whole(tmp_path, length):
+    assert files_of(tmp_path, zip_bytes({"a.sgf": "x" * length})) == {"a.zip/a.sgf": b"x" * length}
+
+
 def test_a_name_of_megabytes_is_refused(tmp_path):
     with pytest.raises(KeimaError, match="header of over 1 MB"):
         files_of(tmp_path, zip_bytes({"a.tgz": tar_bytes({"a" * (2 << 20): ""})}))

@@ -18,6 +18,7 @@ from keima.go.sgf import MOST_BYTES
 
 _TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _SUFFIXES = (".sgf", ".zip", *_TARS)
+_USUAL_BYTES = 1 << 16
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
 _LONGEST_HEADER, _LONG_HEADERS = 1 << 20, b"LKxgX"
@@ -103,8 +104,11 @@ class _Unpacker:
 
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
         if name.lower().endswith(".sgf"):
-            # One byte more than the limit lets the reader see that the file is too long.
-            yield name, file.read(MOST_BYTES + 1)
+            # Python sets aside all that a read asks for, so it starts small. One byte more than
+            # the limit lets the reader see that the file is too long.
+            head = file.read(_USUAL_BYTES)
+            is_whole = len(head) < _USUAL_BYTES
+            yield name, head if is_whole else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
             return
         if depth == _MOST_DEPTH:
             raise _LimitError(f"has archives more than {_MOST_DEPTH} deep")
