@@ -24,13 +24,13 @@ foreach(source ${sources})
 endforeach()
 string(SHA256 source_digest "${digests}")
 
-list(FILTER sources INCLUDE REGEX "/(engine|go|rollout|search)/[a-z_]+\\.cpp$")
+list(FILTER sources INCLUDE REGEX "/(convolution|engine|go|rollout|search)/[a-z_]+\\.cpp$")
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${native})
 target_link_libraries(core PUBLIC Threads::Threads)
 target_compile_options(core PRIVATE ${warnings})
 
-foreach(module engine go rollout search)
+foreach(module convolution engine go rollout search shuffle)
   nanobind_add_module(${module} NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN keima NOMINSIZE
                       ${native}/bindings/${module}.cpp)
   target_link_libraries(${module} PRIVATE core)

@@ -6,8 +6,8 @@ import pytest
 from support.games import make_positions, make_store, random_record, split_board, starter_records
 
 from keima import KeimaError
+from keima._native.shuffle import draw
 from keima.data.positions import Positions
-from keima.data.shuffle import draw
 from keima.data.store import GameStore
 from keima.go.record import Record
 

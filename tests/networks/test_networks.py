@@ -8,9 +8,9 @@ from support.games import make_positions, starter_records
 from support.networks import frozen, tiny_policy, tiny_value
 
 from keima import KeimaError
+from keima._native.shuffle import draw
 from keima.base.settings import Resources
 from keima.data.positions import Sample
-from keima.data.shuffle import draw
 from keima.go import Game
 from keima.go.planes import encode
 from keima.go.symmetry import action_images

@@ -54,10 +54,10 @@ def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes a GPU if there is one."""
-    devices: PositiveInt = 1
-    """GPUs of this machine that train SL, RL and value together. Without GPUs, CPU processes."""
+    devices: PositiveInt | Literal["auto"] = 1
+    """GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 where the hardware has it."""
+    """`auto` takes bf16 on a GPU that has it."""
     cores: PositiveInt | None = None
     """Threads for training, and processes for reading and playing games. null takes every core."""
     loader_workers: NonNegativeInt = 0

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError, one_line_errors
+from keima.base.memory import keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
 from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, ui
 
@@ -53,6 +54,7 @@ def _options(
     ] = False,
 ) -> None:
     turn_off_telemetry()
+    keep_freed_memory()
 
 
 def run_app(commands: typer.Typer) -> None:

@@ -97,10 +97,11 @@ def stage(
     if name == dvc.CODE_STAGE:
         workspace.list_code(folder)
         return
-    devices, chosen = recipe.resources.devices, find_stage(recipe, name)
-    if devices > 1 and chosen.network and not (shard or torchrun.is_under_torchrun()):
+    chosen = find_stage(recipe, name)
+    may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
+    if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
         torchrun.check_batch(recipe, chosen, devices)
-        torchrun.become_torchrun(recipe, sys.argv[1:])
+        torchrun.become_torchrun(recipe, devices, sys.argv[1:])
     exit_on_sigterm()
     follow_leader()
     if heartbeat:

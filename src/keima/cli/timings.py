@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from keima._native.shuffle import draw
 from keima.base.seeds import stream
 from keima.base.settings import Resources
 from keima.data.positions import Positions
-from keima.data.shuffle import draw
 from keima.data.store import GameStore, StoredGame, StoreWriter
 from keima.go import Game
 from keima.go.planes import encode

@@ -12,7 +12,8 @@ from keima.stages.torchrun import check_batch
 def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
     if not stage.network:
         return 1
-    return recipe.cluster.pod(stage.name).gpus or recipe.resources.devices
+    devices = recipe.resources.devices
+    return recipe.cluster.pod(stage.name).gpus or (1 if devices == "auto" else devices)
 
 
 def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage) -> list[str]:

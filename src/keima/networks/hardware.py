@@ -32,7 +32,5 @@ class Hardware:
 
 
 def _has_bf16(kind: str) -> bool:
-    """Emulated bf16 is slower than fp32."""
-    if kind == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return kind == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    """Emulated bf16 is slower than fp32. A CPU has the core's fast convolutions only in fp32."""
+    return kind == "cuda" and bool(torch.cuda.is_bf16_supported(including_emulation=False))

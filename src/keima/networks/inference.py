@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from keima.go import Game
 from keima.go.planes import encode
 from keima.go.symmetry import SYMMETRIES, action_images
+from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
 from keima.networks.networks import Network
 from keima.networks.trunks import NormedConvolution
@@ -36,6 +37,9 @@ class Inference:
             if isinstance(module, NormedConvolution):
                 module.fuse()
         self._network.to(hardware.device, hardware.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in self._network.modules():
+            if isinstance(module, Convolution):
+                module.freeze()
         points = _POINTS_PER_BATCH.get(hardware.device.type, _POINTS_PER_GPU_BATCH)
         self._batch_size = points // self.description.size**2
 

@@ -11,10 +11,14 @@ ValueHead = Literal["dense", "pooled"]
 
 class Architecture(Settings):
     trunk: Literal["plain", "residual"] = "plain"
-    """`plain` is the paper's stack of convolutions; `residual` has skips and batch norm."""
+    """`plain` is the paper's stack of convolutions; `residual` has skips."""
     depth: PositiveInt = 12
     """Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12."""
     width: PositiveInt = 192
     """Filters in each convolution. Paper: 192."""
+    batch_norm: bool = True
+    """In a residual trunk. Without it, a CPU trains on more positions in the same time."""
+    global_pooling: bool = False
+    """Every third residual block also sees the whole board's mean and maximum. Paper: false."""
     planes: Annotated[int, Field(ge=1, le=49)] = 48
     """The network reads the first so many feature planes. Paper: 48."""

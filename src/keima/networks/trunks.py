@@ -4,18 +4,24 @@ A trunk's first convolution is the one that reads the planes.
 """
 
 from collections.abc import Callable
+from typing import cast
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from keima.networks.convolution import Convolution, finish
 from keima.networks.settings import Architecture
 
 
 def plain(architecture: Architecture) -> nn.Module:
     layers: list[nn.Module] = []
     for index in range(architecture.depth):
-        inputs, kernel = (architecture.planes, 5) if index == 0 else (architecture.width, 3)
-        convolution = nn.Conv2d(inputs, architecture.width, kernel, padding="same")
+        convolution = (
+            Convolution(architecture.width, architecture.width)
+            if index
+            else nn.Conv2d(architecture.planes, architecture.width, 5, padding="same")
+        )
         # torch's default scale fades a signal to nothing over twelve layers.
         nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
         layers += [convolution, nn.ReLU(inplace=True)]
@@ -23,8 +29,10 @@ def plain(architecture: Architecture) -> nn.Module:
 
 
 def residual(architecture: Architecture) -> nn.Module:
-    blocks = [ResidualBlock(architecture.width) for _ in range(architecture.depth)]
-    stem = NormedConvolution(architecture.planes, architecture.width)
+    pools = [architecture.global_pooling and n % 3 == 1 for n in range(architecture.depth)]
+    width, norm = architecture.width, architecture.batch_norm
+    blocks = [(PoolingBlock if pool else ResidualBlock)(width, norm) for pool in pools]
+    stem = NormedConvolution(architecture.planes, width, norm)
     return nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
 
 
@@ -32,12 +40,19 @@ TRUNKS: dict[str, Callable[[Architecture], nn.Module]] = {"plain": plain, "resid
 
 
 class NormedConvolution(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        super().__init__(convolution, nn.BatchNorm2d(outputs))
+    def __init__(self, inputs: int, outputs: int, norm: bool = True) -> None:
+        norms = [nn.BatchNorm2d(outputs)] if norm else []
+        super().__init__(Convolution(inputs, outputs, bias=not norm), *norms)
+
+    def forward(self, features: Tensor, skip: Tensor | None = None, relu: bool = False) -> Tensor:
+        if len(self) == 1:
+            return cast(Tensor, self[0](features, skip, relu))
+        return finish(super().forward(features), skip, relu)
 
     def fuse(self) -> None:
         """Fold the batch norm into the convolution, for inference."""
+        if len(self) == 1:
+            return
         convolution, norm = self
         assert isinstance(convolution, nn.Conv2d)
         assert isinstance(norm, nn.BatchNorm2d)
@@ -46,11 +61,25 @@ class NormedConvolution(nn.Sequential):
 
 
 class ResidualBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, norm: bool) -> None:
         super().__init__()
-        self.first = NormedConvolution(width, width)
-        self.second = NormedConvolution(width, width)
+        self.first = NormedConvolution(width, width, norm)
+        self.second = NormedConvolution(width, width, norm)
 
     def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.second(self.first(features).relu_())
-        return (features + change).relu_()
+        return cast(Tensor, self.second(self.first(features, relu=True), features, relu=True))
+
+
+class PoolingBlock(ResidualBlock):
+    """After KataGo (Wu, 2019): what the channels hold anywhere shifts all channels everywhere."""
+
+    def __init__(self, width: int, norm: bool) -> None:
+        super().__init__(width, norm)
+        self.shift = nn.Linear(2 * width, width, bias=False)
+        nn.init.zeros_(self.shift.weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        inner = self.first(features, relu=True)
+        highest = nn.functional.max_pool2d(inner, inner.shape[2:]).flatten(1)
+        shift = self.shift(torch.cat([inner.mean((2, 3)), highest / 4], 1))
+        return cast(Tensor, self.second(inner, features + shift[:, :, None, None], relu=True))

@@ -26,13 +26,27 @@ def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
         )
 
 
-def become_torchrun(recipe: Recipe, arguments: Sequence[str]) -> NoReturn:
+def count_devices(recipe: Recipe, stage: Stage) -> int:
+    """On a CPU, processes use the cores better than threads do, until their batches get small."""
+    resources = recipe.resources
+    if resources.devices != "auto":
+        return resources.devices
+
+    from keima.networks.hardware import Hardware
+
+    if Hardware.choose(resources).device.type != "cpu":
+        return 1
+    batch = getattr(recipe, stage.name.replace("-", "_")).batch_size
+    return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)
+
+
+def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> NoReturn:
     """Replace this process by torchrun, which runs `keima ARGUMENTS` on each device."""
     import torch
 
     from keima.networks.hardware import Hardware
 
-    devices, kind = recipe.resources.devices, Hardware.choose(recipe.resources).device.type
+    kind = Hardware.choose(recipe.resources).device.type
     if kind != "cpu" and devices > (found := getattr(torch, kind).device_count()):
         raise KeimaError(f"torch finds {found} {kind} devices. Lower resources.devices to that.")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keima._native.shuffle import draw
 from keima.base.errors import KeimaError
 from keima.data.positions import Positions, Sample
-from keima.data.shuffle import draw
 from keima.go.planes import encode
 from keima.go.symmetry import action_images
 from keima.training.ranks import Ranks

@@ -8,41 +8,52 @@
 namespace keima {
 namespace {
 
-constexpr uint64_t kPointBits = 0x1ff;
+// An entry holds the reply, a hash of the last move's 3x3 alone, and a hash of all the rest.
+constexpr uint64_t kPointBits = 0x1ff, kQuickBits = 0xffff0000;
 static_assert(kGrid <= kPointBits + 1);
 
-// A hash of the point and its 3x3: colours, liberties, and the sizes of the chains that it touches.
-uint64_t context(const Board& board, Point point, uint64_t salt) {
-    uint64_t code = uint64_t(point) << 4 | digit_at(board, point);
-    for (int corner : kCorners) code = code << 4 | digit_at(board, point + corner);
-    for (int side : kSides) {
-        int stones = is_stone(board[point + side]) ? std::min(board.stones(point + side), 3) : 0;
-        code = code << 6 | uint64_t(stones) << 4 | digit_at(board, point + side);
-    }
-    return Random(code ^ salt).next();
+uint64_t quick_key(const Position& position, uint32_t square) {
+    return Random(uint64_t(square) << 32 | uint64_t(position.last) << 2 | position.to_move).next();
 }
 
-uint64_t entry(const Board& board, uint64_t key, Point reply) {
-    return (context(board, reply, key) & ~kPointBits) | uint64_t(reply);
+uint32_t square_round(const Board& board, Point point) {
+    uint32_t code = 0;
+    for (int i = 0; i < 8; ++i)
+        code |= uint32_t(digit_at(board, point + kDiamondSteps[i])) << 4 * i;
+    return code;
+}
+
+// The point's own digit, and the sizes of the chains that it touches.
+uint64_t chains_round(const Board& board, Point point) {
+    uint64_t code = digit_at(board, point);
+    for (int side : kSides) code = code << 2 | uint64_t(std::min(board.stones(point + side), 3));
+    return code;
+}
+
+uint64_t entry(const Position& position, uint64_t key, Point reply) {
+    const Board& board = position.board;
+    const uint64_t rest = uint64_t(square_round(board, reply)) << 32 |
+                          chains_round(board, reply) << 16 | chains_round(board, position.last);
+    return (Random(key ^ rest).next() & ~(kPointBits | kQuickBits)) | (key & kQuickBits) |
+           uint64_t(reply);
 }
 
 }  // namespace
 
 void ReplyCache::remember(const Position& position, Point reply) {
     if (position.last == kPass || reply == kPass) return;
-    uint64_t key = context(position.board, position.last, 0);
-    uint64_t wanted = entry(position.board, key, reply);
+    uint64_t key = quick_key(position, square_round(position.board, position.last));
+    uint64_t wanted = entry(position, key, reply);
     // Writing what is there already would take the cache line from every other core.
     if (entries_[key % kEntries] != wanted) entries_[key % kEntries] = wanted;
 }
 
-Point ReplyCache::reply(const Position& position) const {
-    if (position.last == kPass) return kPass;
-    uint64_t key = context(position.board, position.last, 0);
-    uint64_t found = entries_[key % kEntries];
+Point ReplyCache::reply(const Position& position, uint32_t square) const {
+    const uint64_t key = quick_key(position, square), found = entries_[key % kEntries];
+    if ((found ^ key) & kQuickBits) return kPass;
     auto point = Point(found & kPointBits);
-    if (point == kPass || !position.is_sensible(point)) return kPass;
-    return found == entry(position.board, key, point) ? point : kPass;
+    if (point == kPass || position.last == kPass || !position.is_sensible(point)) return kPass;
+    return found == entry(position, key, point) ? point : kPass;
 }
 
 }  // namespace keima

@@ -16,11 +16,11 @@ public:
     void remember(const Position& position, Point reply);
 
     // A sensible move that was remembered after the same move, with the same surroundings of both.
-    // Otherwise kPass.
-    Point reply(const Position& position) const;
+    // Otherwise kPass. `square` is the 3x3 code round the last move, which a playout has at hand.
+    Point reply(const Position& position, uint32_t square) const;
 
 private:
-    static constexpr size_t kEntries = 1 << 15;
+    static constexpr size_t kEntries = 1 << 13;
 
     std::vector<Relaxed<uint64_t>> entries_;
 };

@@ -57,7 +57,7 @@ Board roll_out(const LinearPolicy& policy, const Position& start, Random& random
     constexpr uint64_t kSteps = 1024;
     Playout playout(policy, start);
     playout.finish([&](const Position& position) {
-        Point reply = replies ? replies->reply(position) : kPass;
+        Point reply = replies ? replies->reply(position, playout.square(position.last)) : kPass;
         if (reply != kPass && float(random.below(kSteps)) < reply_share * kSteps &&
             !is_pointless_self_atari(position.board, reply, position.to_move))
             return reply;

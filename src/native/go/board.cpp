@@ -1,7 +1,5 @@
 #include "go/board.hpp"
 
-#include <bitset>
-
 #include "go/random.hpp"
 
 namespace keima {
@@ -53,23 +51,20 @@ MoveEffect Board::effect(Point point, Color color) const {
         effect.liberties = liberties_[friends[0]] - 1;
         for (int side : kSides)
             effect.liberties +=
-                color_[point + side] == kEmpty && !touches(point + side, friends[0]);
+                (color_[point + side] == kEmpty) & !touches(point + side, friends[0]);
         return effect;
     }
 
-    std::bitset<kGrid> seen;
-    seen.set(point);
-    for (int side : kSides) seen.set(point + side);
+    Grid<bool> seen{};
+    seen[point] = true;
+    for (int side : kSides) seen[point + side] = true;
     for (Point head : friends)
         for_each_stone(head, [&](Point stone) {
             for (int side : kSides) {
                 Point other = stone + side;
                 bool free = color_[other] == kEmpty;
                 for (Point victim : victims) free |= head_[other] == victim;
-                if (free && !seen[other]) {
-                    seen[other] = true;
-                    ++effect.liberties;
-                }
+                effect.liberties += free & !std::exchange(seen[other], true);
             }
         });
     return effect;
@@ -127,8 +122,7 @@ void Board::merge(Point first, Point second) {
         stones_[first] >= stones_[second] ? std::pair{first, second} : std::pair{second, first};
     for_each_stone(small, [&, large = large](Point stone) {
         for (int side : kSides)
-            if (color_[stone + side] == kEmpty && !touches(stone + side, large))
-                ++liberties_[large];
+            liberties_[large] += (color_[stone + side] == kEmpty) & !touches(stone + side, large);
         head_[stone] = uint16_t(large);
     });
     stones_[large] += stones_[small];

@@ -31,6 +31,13 @@ public:
     int liberties(Point stone) const { return liberties_[head_[stone]]; }
     int stones(Point stone) const { return stones_[head_[stone]]; }
 
+    // Is a stone of the chain of this name next to the point?
+    bool touches(Point point, Point head) const {
+        int count = 0;
+        for (int side : kSides) count += head_[point + side] == head;
+        return count > 0;
+    }
+
     // The liberties of a chain that has at most two.
     PointList<2> last_liberties(Point stone) const;
 
@@ -86,10 +93,6 @@ public:
     int black_area_lead() const;
 
 private:
-    bool touches(Point point, Point head) const {
-        return head_[point - kStride] == head || head_[point - 1] == head ||
-               head_[point + 1] == head || head_[point + kStride] == head;
-    }
     void merge(Point first, Point second);
     void remove(Point head, Captures* captures);
 

@@ -12,6 +12,10 @@ bool has_room_to_run(const Board& board, Point prey, Point move) {
     return room >= 3;
 }
 
+bool is_worth_trying(const Board& board, Point prey, Point atari) {
+    return board.is_legal(atari, opponent(board[prey])) && !has_room_to_run(board, prey, atari);
+}
+
 }  // namespace
 
 PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
@@ -28,40 +32,45 @@ PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
 
 bool LadderReader::captures(const Board& board, Point prey, Point move) {
     boards_ = 0;
-    return attack(board, prey, move, 0);
+    return is_worth_trying(board, prey, move) && attack(copy(board, 0), prey, move, 0);
 }
 
 bool LadderReader::escapes(const Board& board, Point prey, Point move) {
     boards_ = 0;
-    return defend(board, prey, move, 0);
+    return board.is_legal(move, board[prey]) && defend(copy(board, 0), prey, move, 0);
 }
 
-const Board& LadderReader::after(const Board& board, Point move, Color color, int depth) {
-    ++boards_;
-    Board& next = depth < int(line_.size()) ? line_[depth] = board : line_.emplace_back(board);
-    next.play(move, color);
-    return next;
+Board& LadderReader::copy(const Board& board, int depth) {
+    if (depth >= int(line_.size())) line_.resize(size_t(depth) + 1);
+    if (!line_[depth]) line_[depth] = std::make_unique<Board>(board);
+    return *line_[depth] = board;
 }
 
-bool LadderReader::attack(const Board& board, Point prey, Point move, int depth) {
-    Color defender = board[prey];
-    if (!board.is_legal(move, opponent(defender))) return false;
-    if (has_room_to_run(board, prey, move)) return false;
-    if (depth >= kMaxDepth || boards_ >= kMaxBoards) return false;
-    const Board& next = after(board, move, opponent(defender), depth);
-    if (next.ko(defender) != kPass) return false;
-    for (Point reply : rescue_moves(next, prey))
-        if (defend(next, prey, reply, depth + 1)) return false;
+bool LadderReader::attack(Board& board, Point prey, Point move, int depth) {
+    const Color defender = board[prey];
+    if (depth >= kMaxDepth || boards_++ >= kMaxBoards) return false;
+    board.play(move, opponent(defender));
+    if (board.ko(defender) != kPass) return false;
+    const auto replies = rescue_moves(board, prey);
+    for (int i = 0; i < replies.size(); ++i) {
+        if (!board.is_legal(replies[i], defender)) continue;
+        Board& next = i + 1 == replies.size() ? board : copy(board, depth + 1);
+        if (defend(next, prey, replies[i], depth + 1)) return false;
+    }
     return true;
 }
 
-bool LadderReader::defend(const Board& board, Point prey, Point move, int depth) {
-    Color defender = board[prey];
-    if (!board.is_legal(move, defender)) return false;
-    const Board& next = after(board, move, defender, depth);
-    if (next.liberties(prey) != 2) return next.liberties(prey) > 2;
-    for (Point atari : next.last_liberties(prey))
-        if (attack(next, prey, atari, depth + 1)) return false;
+bool LadderReader::defend(Board& board, Point prey, Point move, int depth) {
+    ++boards_;
+    board.play(move, board[prey]);
+    if (board.liberties(prey) != 2) return board.liberties(prey) > 2;
+    PointList<2> ataris;
+    for (Point atari : board.last_liberties(prey))
+        if (is_worth_trying(board, prey, atari)) ataris.push(atari);
+    for (int i = 0; i < ataris.size(); ++i) {
+        Board& next = i + 1 == ataris.size() ? board : copy(board, depth + 1);
+        if (attack(next, prey, ataris[i], depth + 1)) return false;
+    }
     return true;
 }
 

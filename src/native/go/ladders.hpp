@@ -4,7 +4,8 @@
 // atari. Three liberties are an escape, and so is a chase that needs the attacker to win a ko.
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "go/board.hpp"
 
@@ -26,11 +27,12 @@ private:
     static constexpr int kMaxDepth = 400;
     static constexpr int kMaxBoards = 20'000;
 
-    bool attack(const Board& board, Point prey, Point move, int depth);
-    bool defend(const Board& board, Point prey, Point move, int depth);
-    const Board& after(const Board& board, Point move, Color color, int depth);
+    // These play on the board that they are given, so it is copied only where there is a choice.
+    bool attack(Board& board, Point prey, Point move, int depth);
+    bool defend(Board& board, Point prey, Point move, int depth);
+    Board& copy(const Board& board, int depth);
 
-    std::deque<Board> line_;  // one board for each depth: too large for a thread's stack
+    std::vector<std::unique_ptr<Board>> line_;  // by depth: too large for a thread's stack
     int boards_ = 0;
 };
 

@@ -31,23 +31,67 @@ constexpr auto kBytesOfBits = [] {
     return table;
 }();
 
+using Bits = Grid<uint64_t>;
+
+// Adds a point to a list if `wanted`. Branches on the board's content are what encoding pays for.
+struct Selection {
+    std::array<uint16_t, kMaxArea + 1> points;
+    int size = 0;
+
+    void offer(Point point, bool wanted) {
+        points[size] = uint16_t(point);
+        size += wanted;
+    }
+    const uint16_t* begin() const { return points.data(); }
+    const uint16_t* end() const { return points.data() + size; }
+};
+
 uint64_t stone_planes(const Position& position, Point stone) {
     return bit(position.board[stone] == position.to_move ? kOwn : kOpponent) |
            bit(kTurnsSince + bin(position.turn - position.played_at[stone] + 1)) |
            bit(kLiberties + bin(position.board.liberties(stone)));
 }
 
-uint64_t move_planes(const Board& board, Point point, Color color) {
-    int around = 0;
-    for (int side : kSides) around |= board[point + side];
-    if (around == kEmpty) return bit(kCaptureSize) | bit(kLibertiesAfter + bin(4)) | bit(kSensible);
-
-    if (!board.is_legal(point, color)) return 0;
-    MoveEffect effect = board.effect(point, color);
+uint64_t effect_planes(const MoveEffect& effect) {
     return bit(kCaptureSize + bin(effect.captured + 1)) |
            (effect.liberties == 1 ? bit(kSelfAtariSize + bin(effect.stones)) : 0) |
-           bit(kLibertiesAfter + bin(effect.liberties)) |
-           (board.is_eye(point, color) ? 0 : bit(kSensible));
+           bit(kLibertiesAfter + bin(effect.liberties));
+}
+
+// Most moves capture nothing, have an empty neighbour, and touch one stone of their colour or none.
+void mark_moves(const Position& position, const Selection& stones, const Selection& vacant,
+                Bits& bits) {
+    const Board& board = position.board;
+    const Color color = position.to_move;
+    constexpr int kRoom = 1, kFriend = 8, kVictim = 64;
+    Grid<uint16_t> kinds{};
+    for (Point point : vacant) kinds[point] = kRoom;
+    for (Point stone : stones)
+        kinds[stone] = board[stone] == color ? kFriend : (board.liberties(stone) == 1) * kVictim;
+
+    Selection extensions, others;
+    for (Point point : vacant) {
+        int around = 0;
+        for (int side : kSides) around += kinds[point + side];
+        const int room = around % kFriend, rest = around / kFriend;
+        const bool is_alone = (room > 0) & (rest == 0), is_extension = (room > 0) & (rest == 1);
+        bits[point] |= is_alone * (effect_planes({0, 1, std::max(room, 1)}) | bit(kSensible));
+        extensions.offer(point, is_extension);
+        others.offer(point, !(is_alone | is_extension));
+    }
+    for (Point point : extensions) {
+        Point chain = 0;
+        for (int side : kSides)
+            chain |= (kinds[point + side] == kFriend) * board.chain(point + side);
+        int liberties = board.liberties(chain) - 1;
+        for (int side : kSides)
+            liberties += (kinds[point + side] == kRoom) & !board.touches(point + side, chain);
+        bits[point] |= effect_planes({0, board.stones(chain) + 1, liberties}) | bit(kSensible);
+    }
+    for (Point point : others)
+        if (board.is_legal(point, color))
+            bits[point] |= effect_planes(board.effect(point, color)) |
+                           (board.is_eye(point, color) ? 0 : bit(kSensible));
 }
 
 }  // namespace
@@ -55,23 +99,24 @@ uint64_t move_planes(const Board& board, Point point, Color color) {
 void encode(const Position& position, int symmetry, int planes, LadderReader& ladders,
             uint8_t* out) {
     const Board& board = position.board;
-    const Color color = position.to_move;
     const int size = board.size();
 
-    Grid<uint64_t> bits;
-    bits.fill(bit(kOnes) | (color == kBlack ? bit(kBlackToMove) : 0));
-    auto mark = [&](Point point, int plane) { bits[point] |= bit(plane); };
+    Bits bits;
+    bits.fill(bit(kOnes) | (position.to_move == kBlack ? bit(kBlackToMove) : 0));
+    Selection stones, vacant, weak_chains;
     board.for_each_point([&](Point point) {
-        if (board[point] == kEmpty) {
-            mark(point, kVacant);
-            if (planes > kCaptureSize) bits[point] |= move_planes(board, point, color);
-        } else {
-            bits[point] |= stone_planes(position, point);
-            if (planes > kLadderCapture && board.liberties(point) <= 2 &&
-                board.chain(point) == point)
-                mark_ladders(position, point, ladders, mark);
-        }
+        stones.offer(point, board[point] != kEmpty);
+        vacant.offer(point, board[point] == kEmpty);
     });
+    for (Point point : vacant) bits[point] |= bit(kVacant);
+    for (Point stone : stones) {
+        bits[stone] |= stone_planes(position, stone);
+        weak_chains.offer(stone, (board.chain(stone) == stone) & (board.liberties(stone) <= 2));
+    }
+    if (planes > kCaptureSize) mark_moves(position, stones, vacant, bits);
+    auto mark = [&](Point point, int plane) { bits[point] |= bit(plane); };
+    if (planes > kLadderCapture)
+        for (Point chain : weak_chains) mark_ladders(position, chain, ladders, mark);
 
     for (int row = 0; row < size; ++row)
         for (int column = 0; column < size; ++column) {
@@ -79,7 +124,8 @@ void encode(const Position& position, int symmetry, int planes, LadderReader& la
             uint8_t* cell = out + (new_row * size + new_column) * planes;
             uint64_t rest = bits[point_at(row, column)];
             int left = planes;
-            for (; left >= 8; left -= 8, cell += 8, rest >>= 8)
+#pragma GCC unroll 6
+            for (int i = 0; i < kPlanes / 8 && left >= 8; ++i, left -= 8, cell += 8, rest >>= 8)
                 std::memcpy(cell, kBytesOfBits[rest & 255].data(), 8);
             for (; left > 0; --left, rest >>= 1) *cell++ = rest & 1;
         }

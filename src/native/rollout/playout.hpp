@@ -15,6 +15,7 @@ public:
     Playout(const LinearPolicy& policy, const Position& start);
 
     const Position& position() const { return position_; }
+    uint32_t square(Point point) const { return squares_[point]; }
 
     using Veto = bool (*)(const Board&, Point, Color);
 

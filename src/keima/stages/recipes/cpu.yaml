@@ -5,11 +5,12 @@ ingest:
   test_archives: ["*2019_01*"]
   validation_share: 0.01
 sl_policy:
-  network: {depth: 4, width: 48}
-  steps: 7000
-  learning_rate: 0.006
+  network: {depth: 4, width: 48, batch_norm: false, global_pooling: true}
+  steps: 18000
+  learning_rate: 0.003
+  weight_decay: 0.05
   warmup_steps: 100
-  evaluate_every: 1000
+  evaluate_every: 2000
   validation_positions: 10000
   test_positions: 50000
 rollout_policy:
@@ -42,3 +43,5 @@ tournament:
   openings: 1
   uct_simulations: 96
   games_per_block: 26
+resources:
+  devices: auto

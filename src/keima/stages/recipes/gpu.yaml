@@ -1,7 +1,7 @@
 # 19x19 on the KGS archives, in a night on one GPU. It has never run: the budgets are estimates.
 extends: cpu
 sl_policy:
-  network: {depth: 10, width: 128}
+  network: {depth: 10, width: 128, batch_norm: true}
   steps: 120000
   batch_size: 512
   learning_rate: 0.002

@@ -1,0 +1,109 @@
+"""Self-play and training beside their bare network, and that beside torch's own convolutions.
+
+    python benchmarks/overheads.py KGS-2019_01-19-2095-.tar.gz
+
+The network is the shipped 19x19 policy, which is that of the `cpu` recipe.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+import torch.nn.functional as F
+from pairs import compare, use_one_core
+
+from keima.base.settings import Resources
+from keima.cli.games import open_games
+from keima.data.positions import Positions
+from keima.engine.shipped import shipped_models
+from keima.go import Game
+from keima.go.planes import encode
+from keima.networks.convolution import Convolution
+from keima.networks.hardware import Hardware
+from keima.networks.inference import Inference
+from keima.networks.networks import PolicyNetwork
+from keima.players.policy import PolicyPlayer
+from keima.players.value_games import play_value_games
+from keima.stages.recipe import load_recipe
+from keima.training.fit import fit
+from keima.training.optimizers import make_optimizer
+from keima.training.supervised import PolicyTrainee
+
+RECIPE = load_recipe("cpu", ["sl_policy={steps: 12, batch_size: 64, validation_positions: 1}"])
+ONE_CORE = Resources(device="cpu", cores=1)
+
+
+def network(name: str = "sl-policy") -> PolicyNetwork:
+    return PolicyNetwork.load(shipped_models(19) / name).to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+def rate(count: int, work: Callable[[], object], repeats: int) -> float:
+    work()
+    started = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return count * repeats / (time.perf_counter() - started)
+
+
+def forward() -> float:
+    inference, planes = Inference(network(), Hardware.choose(ONE_CORE)), encode([Game(19)] * 128)
+    return rate(len(planes), lambda: inference.read(planes), repeats=16)
+
+
+def self_play() -> float:
+    hardware, started = Hardware.choose(ONE_CORE), time.perf_counter()
+    sl, rl = (PolicyPlayer(Inference(network(n), hardware)) for n in ("sl-policy", "rl-policy"))
+    games = play_value_games(range(32), Game(19), sl, rl, RECIPE.value_games, seed=0)
+    return sum(len(game.record.actions) for game in games) / (time.perf_counter() - started)
+
+
+def constant_batch() -> float:
+    policy, count = network(), RECIPE.sl_policy.batch_size
+    optimizer = make_optimizer(policy, RECIPE.sl_policy)
+    planes, moves = torch.from_numpy(encode([Game(19)] * count)).float(), torch.arange(count)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        F.cross_entropy(policy(planes), moves).backward()
+        optimizer.step()
+
+    return rate(count, step, repeats=8)
+
+
+def training(positions: Positions) -> float:
+    """From the start of the second step to that of the last."""
+    settings, times = RECIPE.sl_policy, []
+
+    class Timed(PolicyTrainee):
+        def on_train_batch_start(self, *_: object) -> None:
+            times.append(time.perf_counter())
+
+    trainee = Timed(network(), [(positions, settings.batch_size)], positions, settings, ONE_CORE, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        fit(trainee, Path(folder))
+    return settings.batch_size * (len(times) - 2) / (times[-1] - times[1])
+
+
+def by_torch(measure: Callable[[], float]) -> Callable[[], float]:
+    return patch.object(Convolution, "_suits_the_core", lambda *_: False)(measure)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("games", type=Path, nargs="+")
+    use_one_core()
+    torch.set_num_threads(1)
+    with open_games(parser.parse_args().games, 19) as (store, scratch):
+        positions = Positions(store, scratch / "cache")
+        compare("Training positions a second", lambda: training(positions), "Bare", constant_batch)
+    compare("Self-play positions a second", self_play, "Bare", forward, rounds=3)
+    for what, bare in (("Bare training", constant_batch), ("Bare forward pass", forward)):
+        compare(what, bare, "With torch's convolutions", by_torch(bare), rounds=3)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""Keima's speed beside Pachi's and KataGo's, and the time from `keima gtp` to its first move.
+
+    python benchmarks/peers.py --pachi PATH --katago PATH --network b6c96.bin.gz
+
+Pachi's flat Monte Carlo engine plays its default playouts and does nothing else. Keima's search
+has two networks where KataGo's has one; each gets b6c96's size, and random weights.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from pairs import compare, use_one_core
+
+from keima.cli.timings import rollouts_per_second
+from keima.engine.engine import Engine
+from keima.engine.entrants import parse_player
+from keima.engine.shipped import shipped_models
+from keima.go import BLACK
+from keima.go.coordinates import from_vertex
+from keima.go.match_state import MatchState
+from keima.networks.model_files import Description
+from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.networks.rollout import RolloutPolicy
+from keima.networks.settings import Architecture
+from keima.players.gtp_client import GtpClient
+
+_OPENING = ("Q16", "D4", "Q3", "D17", "R5", "C15", "F3", "C6")
+_VISITS = 300
+_KATAGO = f"""
+rules = chinese
+maxVisits = {_VISITS}
+numSearchThreads = 1
+numEigenThreadsPerModel = 1
+ponderingEnabled = false
+allowResignation = false
+searchFactorAfterOnePass = 1
+logAllGTPCommunication = false
+logSearchInfo = false
+logToStderr = false
+"""
+
+
+def seconds_for(engine: GtpClient, command: str) -> float:
+    started = time.perf_counter()
+    engine.ask(command)
+    return time.perf_counter() - started
+
+
+def beside_pachi(pachi: str, size: int) -> None:
+    policy, count = (
+        RolloutPolicy.load(shipped_models(size) / "rollout-policy"),
+        1_500_000 // size**2,
+    )
+    with closing(
+        GtpClient([pachi, "-e", "montecarlo", "-t", f"={count}", "playout=moggy"])
+    ) as peer:
+
+        def theirs() -> float:
+            for command in (f"boardsize {size}", "clear_board", "komi 7.5"):
+                peer.ask(command)
+            return count / seconds_for(peer, "genmove b")
+
+        def ours() -> float:
+            return rollouts_per_second(policy, size, seconds=1.5)[0]
+
+        compare(f"Rollouts a second, {size}x{size}", ours, "Pachi", theirs)
+
+
+def beside_katago(katago: str, network: str, folder: Path) -> None:
+    shape = Architecture(trunk="residual", depth=6, width=96, global_pooling=True)
+    policy = PolicyNetwork(Description(kind="policy", size=19, architecture=shape))
+    policy.save(folder / "sl-policy")
+    ValueNetwork.shaped_like(policy, "pooled", 7.5, "").save(folder / "value")
+    (folder / "rollout-policy").symlink_to(shipped_models(19) / "rollout-policy")
+    (config := folder / "gtp.cfg").write_text(_KATAGO)
+    moves = tuple((1 + n % 2, from_vertex(vertex, 19)) for n, vertex in enumerate(_OPENING))
+
+    def ours(threshold: int) -> float:
+        keys = f"from={folder},uses=vp,sims={_VISITS},expansion_threshold={threshold}"
+        # Random weights give flat priors. Sharpened, they make a tree as deep as a real one.
+        engine = parse_player(f"alphago,{keys},prior_temperature=0.1,exploration=2").start()
+        assert isinstance(engine, Engine)
+        started = time.perf_counter()
+        visits = sum(move.visits for move in engine.analyse(MatchState(moves=moves), BLACK))
+        return visits / (time.perf_counter() - started)
+
+    with closing(GtpClient([katago, "gtp", "-model", network, "-config", str(config)])) as peer:
+
+        def theirs() -> float:
+            plays = (f"play {'bw'[n % 2]} {vertex}" for n, vertex in enumerate(_OPENING))
+            for command in ("clear_board", "clear_cache", *plays):
+                peer.ask(command)
+            return _VISITS / seconds_for(peer, "genmove b")
+
+        for threshold, when in ((1, "second"), (0, "first")):
+            what = f"Visits a second, a leaf expanded on its {when} visit"
+            compare(what, partial(ours, threshold), "KataGo", theirs, rounds=3)
+
+
+def first_move() -> float:
+    with closing(GtpClient([sys.executable, "-m", "keima", "gtp", "alphago,from=shipped"])) as ours:
+        return seconds_for(ours, "genmove b")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option in ("--pachi", "--katago", "--network"):
+        parser.add_argument(option, required=True)
+    options = parser.parse_args()
+    use_one_core()
+    for size in (19, 9):
+        beside_pachi(options.pachi, size)
+    with tempfile.TemporaryDirectory() as folder:
+        beside_katago(options.katago, options.network, Path(folder))
+    seconds = statistics.median(first_move() for _ in range(3))
+    print(f"From start to the first move, 2 s of search included: {seconds:.1f} s.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+"""The models that come with the package. Each folder's README.md says how they were made."""
+
+from pathlib import Path
+
+SIZES = (9, 19)
+
+
+def shipped_models(size: int) -> Path:
+    """Laid out like a workspace's `out`. For another board, those of the nearest one."""
+    nearest = 9 if size < 13 else 19
+    return Path(__file__).with_name("models") / f"{nearest}x{nearest}"

@@ -1,0 +1,110 @@
+// keima._native.convolution
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+#include <future>
+#include <stdexcept>
+
+#include "bindings/arrays.hpp"
+#include "convolution/winograd.hpp"
+
+using namespace keima;
+using namespace nb::literals;
+
+namespace {
+
+template <typename T, int kDimensions>
+using Array = nb::ndarray<T, nb::ndim<kDimensions>, nb::c_contig, nb::device::cpu>;
+using Features = Array<const float, 4>;
+
+constexpr size_t kLeastWorkForAThread = 1 << 23;  // multiplications; less is not worth its start
+
+void require(bool holds, const char* complaint) {
+    if (!holds) throw std::invalid_argument(complaint);
+}
+
+template <typename Boards>
+bool has_shape(const Boards& array, const Layer& layer, int channels) {
+    const int shape[] = {layer.boards, layer.side, layer.side, channels};
+    return std::equal(shape, shape + 4, array.shape_ptr());
+}
+
+template <typename Boards>
+Layer describe(const Features& features, const Boards& result, int lanes) {
+    const Layer layer{int(features.shape(0)), int(features.shape(1)), int(features.shape(3)),
+                      int(result.shape(3))};
+    require(has_shape(features, layer, layer.inputs) && has_shape(result, layer, layer.outputs),
+            "the boards must be square, and alike on both sides of a layer");
+    for (int channels : {layer.inputs, layer.outputs})
+        require(channels > 0 && channels <= 4096 && channels % kChannelStep == 0,
+                "channels must come in sixteens, up to 4096");
+    require(layer.side <= 1024, "a board is too large");
+    require((lanes == 4 || lanes == 8 || lanes == 16) && lanes <= widest_lanes(),
+            "this processor has no such lanes");
+    return layer;
+}
+
+int team_size(const Layer& layer, int threads) {
+    size_t work = size_t(layer.boards) * layer.area() * size_t(layer.inputs * layer.outputs);
+    return std::max(std::min({threads, layer.boards, int(work / kLeastWorkForAThread)}), 1);
+}
+
+// Calls work(member, that member's layer, its first point) for an equal share of the boards each.
+template <typename Work>
+void share_out(const Layer& layer, int team, Work work) {
+    auto run = [&](int member) {
+        auto edge = [&](int n) { return int(int64_t(layer.boards) * n / team); };
+        Layer part = layer;
+        part.boards = edge(member + 1) - edge(member);
+        work(member, part, size_t(edge(member)) * layer.area());
+    };
+    std::vector<std::future<void>> others;
+    for (int member = 1; member < team; ++member)
+        others.push_back(std::async(std::launch::async, run, member));
+    run(0);
+    for (auto& other : others) other.get();
+}
+
+void convolve_into(const Features& features, const Array<const float, 3>& filters,
+                   const Array<float, 4>& result, const std::optional<Input<float>>& bias,
+                   const std::optional<Features>& skip, bool relu, int threads, int lanes) {
+    const Layer layer = describe(features, result, lanes);
+    require(filters.size() == layer.filter_size(), "the filters do not fit the channels");
+    require(!bias || int(bias->size()) == layer.outputs, "each output needs a bias");
+    require(!skip || has_shape(*skip, layer, layer.outputs), "a skip must have the result's shape");
+    nb::gil_scoped_release unlocked;
+    share_out(layer, team_size(layer, threads), [&](int, const Layer& part, size_t point) {
+        const Finish finish{bias ? bias->data() : nullptr,
+                            skip ? skip->data() + point * layer.outputs : nullptr, relu};
+        convolve(part, features.data() + point * layer.inputs, filters.data(), finish,
+                 result.data() + point * layer.outputs, lanes);
+    });
+}
+
+Output<float> filter_gradients(const Features& features, const Features& gradient, int threads,
+                               int lanes) {
+    const Layer layer = describe(features, gradient, lanes);
+    const int team = team_size(layer, threads);
+    auto sums =
+        allocate<float>({size_t(team), kTileTerms, size_t(layer.inputs), size_t(layer.outputs)});
+    nb::gil_scoped_release unlocked;
+    std::fill_n(sums.data(), sums.size(), 0.0f);
+    share_out(layer, team, [&](int member, const Layer& part, size_t point) {
+        add_filter_gradient(part, features.data() + point * layer.inputs,
+                            gradient.data() + point * layer.outputs,
+                            sums.data() + member * layer.filter_size(), lanes);
+    });
+    return sums;
+}
+
+}  // namespace
+
+NB_MODULE(convolution, m) {
+    m.attr("CHANNEL_STEP") = kChannelStep;
+    m.attr("LANES") = widest_lanes();
+    m.def("convolve", convolve_into, "features"_a, "filters"_a, "result"_a.noconvert(),
+          "bias"_a = nb::none(), "skip"_a = nb::none(), "relu"_a = false, "threads"_a = 1,
+          "lanes"_a = widest_lanes());
+    m.def("filter_gradients", filter_gradients, "features"_a, "gradient"_a, "threads"_a = 1,
+          "lanes"_a = widest_lanes());
+}

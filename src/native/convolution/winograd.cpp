@@ -1,0 +1,310 @@
+#include "convolution/winograd.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+// The kernels are written once, for vectors of any width. Inlining them into a function that is
+// compiled for AVX2 or AVX-512 is what makes them use those instructions.
+#define KEIMA_INLINE inline __attribute__((always_inline))
+
+namespace keima {
+namespace {
+
+constexpr int kTilesAtOnce = 50;  // so that their terms stay in the second-level cache
+
+// The terms of some tiles, as matrices of [tile][channel], in memory that the thread keeps.
+class Terms {
+public:
+    Terms(int matrices, int channels) : stride_(size_t(kTilesAtOnce + 1) * size_t(channels) + 16) {
+        thread_local std::vector<float> memory;
+        memory.resize(std::max(memory.size(), stride_ * size_t(matrices) + 16));
+        data_ = memory.data() + (-reinterpret_cast<uintptr_t>(memory.data()) % 64) / sizeof(float);
+    }
+
+    float* matrix(int index) const { return data_ + size_t(index) * stride_; }
+    size_t stride() const { return stride_; }
+
+private:
+    size_t stride_;
+    float* data_;
+};
+
+struct Tile {
+    Tile(const Layer& layer, size_t number) : side(layer.side) {
+        const auto across = size_t(side + 3) / 4;
+        first_point = number / (across * across) * layer.area();
+        top = int(number / across % across) * 4;
+        left = int(number % across) * 4;
+    }
+
+    static size_t count(const Layer& layer) {
+        const auto across = size_t(layer.side + 3) / 4;
+        return size_t(layer.boards) * across * across;
+    }
+
+    bool has(int row, int column) const {
+        return unsigned(top + row) < unsigned(side) && unsigned(left + column) < unsigned(side);
+    }
+    size_t point(int row, int column) const {
+        return first_point + size_t((top + row) * side + left + column);
+    }
+
+    int side, top, left;
+    size_t first_point;
+};
+
+// Asks for some tiles' boards, a part at a time, so that memory is read while products are made.
+class Prefetch {
+public:
+    Prefetch(const Layer& layer, size_t first_tile, const float* features, int channels) {
+        const size_t all = Tile::count(layer);
+        if (first_tile >= all) return;
+        const size_t first = Tile(layer, first_tile).first_point;
+        const size_t last = Tile(layer, std::min(first_tile + kTilesAtOnce, all) - 1).first_point;
+        next_ = features + first * channels;
+        lines_ = (last + layer.area() - first) * channels / kLine / kTileTerms;
+    }
+
+    KEIMA_INLINE void next_part() {
+        for (size_t i = 0; i < lines_; ++i, next_ += kLine) __builtin_prefetch(next_, 0, 1);
+    }
+
+private:
+    static constexpr size_t kLine = 16;
+    const float* next_ = nullptr;
+    size_t lines_ = 0;
+};
+
+template <int kLanes>
+struct Kernels {
+    typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+
+    static KEIMA_INLINE Vector& at(float* data) { return *reinterpret_cast<Vector*>(data); }
+    static KEIMA_INLINE const Vector& at(const float* data) {
+        return *reinterpret_cast<const Vector*>(data);
+    }
+
+    // The paper's three transforms along one line of a tile: B transposed, A, and A transposed.
+    static KEIMA_INLINE void spread_inputs(const Vector (&d)[6], Vector (&out)[6]) {
+        Vector a = d[4] - 4 * d[2], b = d[3] - 4 * d[1], c = d[4] - d[2], e = d[3] - d[1];
+        out[0] = 4 * d[0] + (a - d[2]);
+        out[1] = a + b;
+        out[2] = a - b;
+        out[3] = c + 2 * e;
+        out[4] = c - 2 * e;
+        out[5] = d[5] - d[3] - 4 * e;
+    }
+    static KEIMA_INLINE void spread_outputs(const Vector (&d)[4], Vector (&out)[6]) {
+        Vector a = d[0] + d[2], b = d[1] + d[3], c = d[0] + 4 * d[2], e = d[1] + 4 * d[3];
+        out[0] = d[0];
+        out[1] = a + b;
+        out[2] = a - b;
+        out[3] = c + 2 * e;
+        out[4] = c - 2 * e;
+        out[5] = d[3];
+    }
+    static KEIMA_INLINE void gather(const Vector (&m)[6], Vector (&out)[4]) {
+        Vector a = m[1] + m[2], b = m[1] - m[2], c = m[3] + m[4], e = m[3] - m[4];
+        out[0] = m[0] + a + c;
+        out[1] = b + 2 * e;
+        out[2] = a + 4 * c;
+        out[3] = b + 8 * e + m[5];
+    }
+
+    template <int kSpan>
+    static KEIMA_INLINE void spread_line(const Vector (&line)[kSpan], Vector (&out)[6]) {
+        if constexpr (kSpan == 6)
+            spread_inputs(line, out);
+        else
+            spread_outputs(line, out);
+    }
+
+    // A tile's terms, from its 6x6 inputs or from its 4x4 outputs.
+    template <int kSpan>
+    static KEIMA_INLINE void spread(const Tile& tile, const float* features, int channels,
+                                    float* terms, size_t stride) {
+        constexpr int kRim = (kSpan - 4) / 2;
+        for (int channel = 0; channel < channels; channel += kLanes) {
+            Vector rows[kSpan][6], line[kSpan], out[6];
+#pragma GCC unroll 1
+            for (int row = 0; row < kSpan; ++row) {
+#pragma GCC unroll 6
+                for (int i = 0; i < kSpan; ++i) {
+                    line[i] = Vector{};
+                    if (tile.has(row - kRim, i - kRim))
+                        line[i] =
+                            at(features + tile.point(row - kRim, i - kRim) * channels + channel);
+                }
+                spread_line(line, rows[row]);
+            }
+            for (int column = 0; column < 6; ++column) {
+#pragma GCC unroll 6
+                for (int i = 0; i < kSpan; ++i) line[i] = rows[i][column];
+                spread_line(line, out);
+#pragma GCC unroll 6
+                for (int i = 0; i < 6; ++i)
+                    at(terms + (i * 6 + column) * stride + channel) = out[i];
+            }
+        }
+    }
+
+    static KEIMA_INLINE void collect(const Tile& tile, const float* terms, size_t stride,
+                                     int channels, const Finish finish, float* result) {
+        for (int channel = 0; channel < channels; channel += kLanes) {
+            Vector columns[6][4], line[6], out[4], bias{};
+            if (finish.bias) bias = at(finish.bias + channel);
+            for (int column = 0; column < 6; ++column) {
+#pragma GCC unroll 6
+                for (int i = 0; i < 6; ++i)
+                    line[i] = at(terms + (i * 6 + column) * stride + channel);
+                gather(line, columns[column]);
+            }
+#pragma GCC unroll 1
+            for (int row = 0; row < 4; ++row) {
+#pragma GCC unroll 6
+                for (int i = 0; i < 6; ++i) line[i] = columns[i][row];
+                gather(line, out);
+#pragma GCC unroll 4
+                for (int i = 0; i < 4; ++i) {
+                    if (!tile.has(row, i)) continue;
+                    const size_t place = tile.point(row, i) * channels + channel;
+                    Vector sum = out[i] + bias;
+                    if (finish.skip) sum += at(finish.skip + place);
+                    if (finish.rectify) sum = sum < 0 ? Vector{} : sum;
+                    at(result + place) = sum;
+                }
+            }
+        }
+    }
+
+    // out[row][column] is the sum over i of left[row * row_step + i * step] * right[i][column].
+    struct Product {
+        const float* left;
+        size_t row_step, step;
+        const float* right;
+        float* out;
+        int rows, depth, columns;
+        bool adds;
+    };
+
+    // In blocks of sums that fill the registers. The rows are rounded up to whole blocks.
+    template <int kRows, int kVectors>
+    static KEIMA_INLINE void multiply(const Product& p, int column = 0) {
+        for (; column + kVectors * kLanes <= p.columns; column += kVectors * kLanes)
+            for (int row = 0; row < p.rows; row += kRows)
+                multiply_block<kRows, kVectors>(p, row, column);
+        if constexpr (kVectors > 1) multiply<kRows, kVectors - 1>(p, column);
+    }
+
+    template <int kRows, int kVectors>
+    static KEIMA_INLINE void multiply_block(const Product& p, int row, int column) {
+        const float *left = p.left + row * p.row_step, *right = p.right + column;
+        float* out = p.out + size_t(row) * p.columns + column;
+        Vector sums[kRows * kVectors] = {};
+#pragma GCC unroll 2
+        for (int i = 0; i < p.depth; ++i, left += p.step, right += p.columns)
+#pragma GCC unroll 20
+            for (int n = 0; n < kRows * kVectors; ++n)
+                sums[n] += left[n / kVectors * p.row_step] * at(right + n % kVectors * kLanes);
+#pragma GCC unroll 20
+        for (int n = 0; n < kRows * kVectors; ++n) {
+            Vector& place = at(out + n / kVectors * p.columns + n % kVectors * kLanes);
+            if (p.adds) sums[n] += place;
+            place = sums[n];
+        }
+    }
+
+    // A product goes to the matrix before its own, which is free by then.
+    static KEIMA_INLINE void run(const Layer layer, const float* features, const float* filters,
+                                 const Finish finish, float* result) {
+        const int inputs = layer.inputs, outputs = layer.outputs;
+        const Terms terms(kTileTerms + 1, std::max(inputs, outputs));
+        for (size_t first = 0, all = Tile::count(layer); first < all; first += kTilesAtOnce) {
+            const int tiles = int(std::min<size_t>(kTilesAtOnce, all - first));
+            for (int n = 0; n < tiles; ++n)
+                spread<6>({layer, first + n}, features, inputs, terms.matrix(1) + n * inputs,
+                          terms.stride());
+            Prefetch next_input(layer, first + tiles, features, inputs);
+            Prefetch output(layer, first, result, outputs);
+            for (int term = 0; term < kTileTerms; ++term) {
+                next_input.next_part();
+                output.next_part();
+                multiply<5, kLanes == 16 ? 4 : 2>({terms.matrix(term + 1), size_t(inputs), 1,
+                                                   filters + size_t(term) * inputs * outputs,
+                                                   terms.matrix(term), tiles, inputs, outputs,
+                                                   false});
+            }
+            for (int n = 0; n < tiles; ++n)
+                collect({layer, first + n}, terms.matrix(0) + n * outputs, terms.stride(), outputs,
+                        finish, result);
+        }
+    }
+
+    static KEIMA_INLINE void run(const Layer layer, const float* features, const float* gradient,
+                                 float* sums) {
+        const int inputs = layer.inputs, outputs = layer.outputs;
+        const Terms terms(2 * kTileTerms, std::max(inputs, outputs));
+        for (size_t first = 0, all = Tile::count(layer); first < all; first += kTilesAtOnce) {
+            const int tiles = int(std::min<size_t>(kTilesAtOnce, all - first));
+            for (int n = 0; n < tiles; ++n) {
+                const Tile tile(layer, first + n);
+                spread<6>(tile, features, inputs, terms.matrix(0) + n * inputs, terms.stride());
+                spread<4>(tile, gradient, outputs, terms.matrix(kTileTerms) + n * outputs,
+                          terms.stride());
+            }
+            Prefetch next_input(layer, first + tiles, features, inputs);
+            Prefetch next_gradient(layer, first + tiles, gradient, outputs);
+            for (int term = 0; term < kTileTerms; ++term) {
+                next_input.next_part();
+                next_gradient.next_part();
+                multiply<4, kLanes == 16 ? 4 : 3>(
+                    {terms.matrix(term), 1, size_t(inputs), terms.matrix(kTileTerms + term),
+                     sums + size_t(term) * inputs * outputs, inputs, tiles, outputs, true});
+            }
+        }
+    }
+};
+
+#ifdef __x86_64__
+template <typename... Arguments>
+__attribute__((target("avx2,fma"))) void run_on_avx2(Arguments... arguments) {
+    Kernels<8>::run(arguments...);
+}
+
+template <typename... Arguments>
+__attribute__((target("avx512f"))) void run_on_avx512(Arguments... arguments) {
+    Kernels<16>::run(arguments...);
+}
+#endif
+
+template <typename... Arguments>
+void run(int lanes, Arguments... arguments) {
+#ifdef __x86_64__
+    if (lanes == 16) return run_on_avx512(arguments...);
+    if (lanes == 8) return run_on_avx2(arguments...);
+#endif
+    Kernels<4>::run(arguments...);
+}
+
+}  // namespace
+
+int widest_lanes() {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f")) return 16;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
+#endif
+    return 4;
+}
+
+void convolve(const Layer& layer, const float* features, const float* filters, const Finish& finish,
+              float* result, int lanes) {
+    run(lanes, layer, features, filters, finish, result);
+}
+
+void add_filter_gradient(const Layer& layer, const float* features, const float* gradient,
+                         float* sums, int lanes) {
+    run(lanes, layer, features, gradient, sums);
+}
+
+}  // namespace keima

@@ -1,0 +1,42 @@
+// 3x3 convolutions on a processor, by Winograd's F(4x4, 3x3) (Lavin and Gray, 2016).
+//
+// A board is cut into tiles of 4x4 points. Each tile's 6x6 input is transformed, so that the
+// convolution becomes 36 matrix products over the channels. On 19x19 that is 3.6 times fewer
+// multiplications than torch makes. A board's result does not depend on the rest of its batch.
+//
+// Features are [board][row][column][channel], and filters are transformed: [36][input][output].
+#pragma once
+
+#include <cstddef>
+
+namespace keima {
+
+inline constexpr int kTileTerms = 36;
+inline constexpr int kChannelStep = 16;  // channel counts are multiples of this
+
+struct Layer {
+    int boards, side, inputs, outputs;
+
+    size_t area() const { return size_t(side) * size_t(side); }
+    size_t filter_size() const { return kTileTerms * size_t(inputs) * size_t(outputs); }
+};
+
+// What is done to each sum before it is stored, in this order.
+struct Finish {
+    const float* bias = nullptr;  // [output]
+    const float* skip = nullptr;  // shaped like the result
+    bool rectify = false;
+};
+
+// The most floats that this processor multiplies at once: 4, 8 or 16.
+int widest_lanes();
+
+// `lanes` is 4, 8 or 16, and at most the widest.
+void convolve(const Layer& layer, const float* features, const float* filters, const Finish& finish,
+              float* result, int lanes);
+
+// Adds the gradient of the transformed filters to `sums`, given that of the result.
+void add_filter_gradient(const Layer& layer, const float* features, const float* gradient,
+                         float* sums, int lanes);
+
+}  // namespace keima
