@@ -80,6 +80,22 @@ def test_loader_processes_change_nothing(positions, unbroken, tmp_path):
     assert_continues(unbroken, Watched(positions, resources=resources), tmp_path, done=0)
 
 
+def test_figures_that_are_read_late_as_on_a_gpu_give_the_same_curves(
+    positions, unbroken, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Watched, "steps_between_reads", 3)
+    with pytest.raises(SystemExit):
+        fit(Watched(positions, lambda: os.kill(os.getpid(), signal.SIGTERM)), tmp_path)
+    assert_continues(unbroken, Watched(positions), tmp_path, done=8)
+
+
+@pytest.mark.slow
+def test_a_compiled_network_learns_the_same(positions, unbroken, tmp_path):
+    compiled = Watched(positions, resources=ONE_CORE.model_copy(update={"compile": True}))
+    losses = [point["loss"] for point in fit(compiled, tmp_path)]
+    assert losses == pytest.approx([point["loss"] for point in unbroken[1]], rel=0.01)
+
+
 def test_the_rate_warms_up_and_halves(unbroken):
     rates = [rate for _, rate in unbroken[0].seen]
     assert rates[:7] == pytest.approx([0.0025, 0.005, 0.0075, 0.01, 0.01, 0.01, 0.005])

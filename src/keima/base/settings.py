@@ -57,11 +57,13 @@ class Resources(Settings):
     devices: PositiveInt | Literal["auto"] = 1
     """GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a GPU that has it."""
+    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX."""
     cores: PositiveInt | None = None
     """Threads for training, and processes for reading and playing games. null takes every core."""
     loader_workers: NonNegativeInt = 0
     """Processes that encode batches for each trainer. A GPU needs some; a CPU does not."""
+    compile: bool = False
+    """Train SL and value through torch.compile. It is for a GPU, and needs a C compiler."""
     checkpoint_seconds: PositiveFloat = 120
     """The most training that a kill can lose."""
 

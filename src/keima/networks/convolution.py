@@ -69,7 +69,7 @@ class _Winograd(torch.autograd.Function):
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         if rectified is not None:
             gradient = torch.ops.aten.threshold_backward(gradient, rectified, 0)
-        threads = torch.get_num_threads()
+        threads = min(torch.get_num_threads(), 8)  # each has sums of its own
         arrays = _as_array(features), _as_array(gradient)
         terms = torch.from_numpy(native.filter_gradients(*arrays, threads)).sum(0)
         taps = (_TAPS_TO_TERMS.T @ terms.flatten(1)).view(3, 3, *terms.shape[1:])

@@ -28,9 +28,13 @@ class Hardware:
 
     def planes(self, encoded: Tensor) -> Tensor:
         """Planes cross to the device as bytes, and keep their channels-last layout."""
+        if self.device.type == "cuda" and encoded.is_cpu:
+            encoded = encoded.pin_memory()
         return encoded.to(self.device, non_blocking=True).to(self.dtype)
 
 
 def _has_bf16(kind: str) -> bool:
-    """Emulated bf16 is slower than fp32. A CPU has the core's fast convolutions only in fp32."""
-    return kind == "cuda" and bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    """Emulated bf16 is slower than fp32. Of CPUs, only matrix units outdo the core's fp32."""
+    if kind == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())

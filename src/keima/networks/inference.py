@@ -16,7 +16,7 @@ from keima.networks.networks import Network
 from keima.networks.trunks import NormedConvolution
 
 # On a CPU, larger batches leave the cache and run slower.
-_POINTS_PER_BATCH = {"cpu": 6_000}
+_POINTS_PER_THREAD = 6_000
 _POINTS_PER_GPU_BATCH = 400_000
 
 
@@ -40,7 +40,8 @@ class Inference:
         for module in self._network.modules():
             if isinstance(module, Convolution):
                 module.freeze()
-        points = _POINTS_PER_BATCH.get(hardware.device.type, _POINTS_PER_GPU_BATCH)
+        on_cpu = hardware.device.type == "cpu"
+        points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU_BATCH
         self._batch_size = points // self.description.size**2
 
     def __call__(self, games: Sequence[Game]) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """The rollout policy and the tree policy: linear softmaxes over mined patterns. No torch here."""
 
+import array
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,10 +29,14 @@ class Patterns:
     @classmethod
     def mine(cls, samples: Iterable[Sample], most: Mapping[str, int], least_count: int) -> Self:
         """The `most[kind]` patterns that were played most often, at least `least_count` times."""
-        played = np.concatenate([native.played_patterns(s.games, s.moves) for s in samples])
+        played = {kind: array.array("Q") for kind in PATTERN_KINDS}  # each grows in one piece
+        for sample in samples:
+            columns = native.played_patterns(sample.games, sample.moves).T
+            for kind, column in zip(PATTERN_KINDS, columns, strict=True):
+                played[kind].frombytes(column[column != native.NO_PATTERN].tobytes())
         keys = {}
-        for kind, column in zip(PATTERN_KINDS, played.T, strict=True):
-            unique, counts = np.unique(column[column != native.NO_PATTERN], return_counts=True)
+        for kind in PATTERN_KINDS:
+            unique, counts = np.unique(np.asarray(played.pop(kind)), return_counts=True)
             commonest = np.argsort(-counts, kind="stable")[: most[kind]]
             keys[kind] = unique[commonest[counts[commonest] >= least_count]]
         return cls(keys)

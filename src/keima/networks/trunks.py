@@ -80,6 +80,9 @@ class PoolingBlock(ResidualBlock):
 
     def forward(self, features: Tensor) -> Tensor:
         inner = self.first(features, relu=True)
-        highest = nn.functional.max_pool2d(inner, inner.shape[2:]).flatten(1)
+        if inner.is_cpu:  # amax's gradient takes more passes over memory, which a GPU can afford
+            highest = nn.functional.max_pool2d(inner, inner.shape[2:]).flatten(1)
+        else:
+            highest = inner.amax((2, 3))
         shift = self.shift(torch.cat([inner.mean((2, 3)), highest / 4], 1))
         return cast(Tensor, self.second(inner, features + shift[:, :, None, None], relu=True))

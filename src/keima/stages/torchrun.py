@@ -34,7 +34,9 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
 
     from keima.networks.hardware import Hardware
 
-    if Hardware.choose(resources).device.type != "cpu":
+    network = recipe.sl_policy.network
+    has_norm = network.trunk == "residual" and network.batch_norm  # it would see the split batch
+    if has_norm or Hardware.choose(resources).device.type != "cpu":
         return 1
     batch = getattr(recipe, stage.name.replace("-", "_")).batch_size
     return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)

@@ -62,6 +62,7 @@ def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
         sampler=steps,
         num_workers=workers,
         multiprocessing_context="spawn" if workers else None,
+        prefetch_factor=4 if workers else None,
         pin_memory=Hardware.choose(trainee.resources).device.type == "cuda",
     )
 
@@ -76,6 +77,7 @@ def _trainer(trainee: Trainee, keeper: pl.Callback, folder: Path) -> pl.Trainer:
         devices=ranks.on_this_node,
         num_nodes=ranks.count // ranks.on_this_node,
         precision="bf16-mixed" if trainee.precision == torch.bfloat16 else "32-true",
+        benchmark=trainee.has_fixed_shapes,
         max_epochs=1,
         callbacks=[keeper],
         default_root_dir=folder,
@@ -102,6 +104,7 @@ class _Keeper(pl.Callback):
         self._log, self._advance = log, advance
         self._saved_at = time.monotonic()
         self._signal = 0
+        self._unread: list[torch.Tensor] = []
 
     def on_train_start(self, trainer: pl.Trainer, *_: Any) -> None:
         if self._state.step:
@@ -121,16 +124,13 @@ class _Keeper(pl.Callback):
         state, settings = self._state, self._trainee.settings
         state.step += 1
         self._advance(1)
-        # One exchange averages the figures over the ranks, and tells all of any rank's signal.
-        signalled = torch.tensor(float(self._signal), device=self._trainee.device)
-        shared = torch.stack([*(figure.detach().float() for figure in outputs.values()), signalled])
-        *figures, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()
-        for name, figure in zip(outputs, figures, strict=True):
-            state.sums[name] = state.sums.get(name, 0.0) + figure.double()
-        _check_finite(math.isfinite(state.sums["loss"]), "The loss", state.step)
-
+        self._unread.append(torch.stack([figure.detach().float() for figure in outputs.values()]))
+        is_point = state.step % settings.evaluate_every == 0 or state.step == settings.steps
+        if not (is_point or len(self._unread) >= self._trainee.steps_between_reads):
+            return
+        stop = self._read_figures(trainer, list(outputs))
         overdue = time.monotonic() - self._saved_at > self._trainee.resources.checkpoint_seconds
-        if state.step % settings.evaluate_every == 0 or state.step == settings.steps:
+        if is_point:
             self._log(state.step, self._add_point())  # first, so that a kill loses no point
             self._save(trainer)
         elif stop or overdue:
@@ -138,6 +138,18 @@ class _Keeper(pl.Callback):
         if stop:
             note(f"  stopped after step {state.step:,}; the same command resumes")
             raise SystemExit(128 + (self._signal or signal.SIGTERM))
+
+    def _read_figures(self, trainer: pl.Trainer, names: list[str]) -> bool:
+        """One exchange averages the figures over the ranks, and tells all of any rank's signal."""
+        signalled = torch.full_like(self._unread[0], self._signal)
+        shared, sums = torch.stack([*self._unread, signalled]), self._state.sums
+        *steps, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()
+        self._unread = []
+        for figures in steps:
+            for name, figure in zip(names, figures, strict=True):
+                sums[name] = sums.get(name, 0.0) + figure.double()
+        _check_finite(math.isfinite(sums["loss"]), "The loss", self._state.step)
+        return bool(stop.any())
 
     def _add_point(self) -> dict[str, float]:
         state = self._state

@@ -16,6 +16,8 @@ from keima.training.trainee import Trainee
 
 
 class _Supervised(Trainee):
+    has_fixed_shapes = True
+
     def __init__(
         self,
         network: Network,
@@ -28,6 +30,8 @@ class _Supervised(Trainee):
         """`train` pairs each source of positions with its part of a batch."""
         super().__init__(settings, resources, seed)
         self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A function is no submodule, so checkpoints are the same either way.
+        self._run = torch.compile(network.forward) if resources.compile else network.forward
         self._train, self._validation = train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
 
@@ -40,7 +44,7 @@ class PolicyTrainee(_Supervised):
     """Maximises the likelihood of the moves played."""
 
     def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        logits = self.network(self.hardware.planes(batch["planes"]))
+        logits = self._run(self.hardware.planes(batch["planes"]))
         return {
             "loss": F.cross_entropy(logits, batch["moves"]),
             "train_top1": (logits.argmax(1) == batch["moves"]).float().mean(),
@@ -56,7 +60,7 @@ class ValueTrainee(_Supervised):
     """Minimises the squared error of the outcomes."""
 
     def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        values = self.network(self.hardware.planes(batch["planes"]))
+        values = self._run(self.hardware.planes(batch["planes"]))
         return {"loss": F.mse_loss(values, batch["outcomes"])}
 
     def measure(self) -> dict[str, float]:

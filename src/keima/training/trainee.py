@@ -26,6 +26,9 @@ class Trainee(pl.LightningModule, ABC):
     `training_step` returns {"loss": ...}, and any other figures to average for the curves.
     """
 
+    has_fixed_shapes = False
+    """Every step is alike and short, so cuDNN may time its kernels and a GPU may run ahead."""
+
     def __init__(self, settings: TrainingSettings, resources: Resources, seed: int) -> None:
         super().__init__()
         self.settings, self.resources, self.seed = settings, resources, seed
@@ -45,6 +48,11 @@ class Trainee(pl.LightningModule, ABC):
     @property
     def hardware(self) -> Hardware:
         return Hardware(self.device, self.precision)
+
+    @property
+    def steps_between_reads(self) -> int:
+        """Reading a figure makes the CPU wait for the GPU."""
+        return 32 if self.has_fixed_shapes and self.device.type != "cpu" else 1
 
     def frozen(self, network: Network) -> Inference:
         return Inference(network, self.hardware)

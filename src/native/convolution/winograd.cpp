@@ -225,6 +225,9 @@ struct Kernels {
             for (int n = 0; n < tiles; ++n)
                 spread<6>({layer, first + n}, features, inputs, terms.matrix(1) + n * inputs,
                           terms.stride());
+            for (int term = 1; term <= kTileTerms; ++term)  // stale rows might decay to denormals
+                std::fill_n(terms.matrix(term) + tiles * inputs, (5 - tiles % 5) % 5 * inputs,
+                            0.0f);
             Prefetch next_input(layer, first + tiles, features, inputs);
             Prefetch output(layer, first, result, outputs);
             for (int term = 0; term < kTileTerms; ++term) {

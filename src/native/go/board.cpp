@@ -51,7 +51,7 @@ MoveEffect Board::effect(Point point, Color color) const {
         effect.liberties = liberties_[friends[0]] - 1;
         for (int side : kSides)
             effect.liberties +=
-                (color_[point + side] == kEmpty) & !touches(point + side, friends[0]);
+                int(color_[point + side] == kEmpty) & !touches(point + side, friends[0]);
         return effect;
     }
 
@@ -64,7 +64,7 @@ MoveEffect Board::effect(Point point, Color color) const {
                 Point other = stone + side;
                 bool free = color_[other] == kEmpty;
                 for (Point victim : victims) free |= head_[other] == victim;
-                effect.liberties += free & !std::exchange(seen[other], true);
+                effect.liberties += int(free) & !std::exchange(seen[other], true);
             }
         });
     return effect;
@@ -122,7 +122,8 @@ void Board::merge(Point first, Point second) {
         stones_[first] >= stones_[second] ? std::pair{first, second} : std::pair{second, first};
     for_each_stone(small, [&, large = large](Point stone) {
         for (int side : kSides)
-            liberties_[large] += (color_[stone + side] == kEmpty) & !touches(stone + side, large);
+            liberties_[large] +=
+                int(color_[stone + side] == kEmpty) & !touches(stone + side, large);
         head_[stone] = uint16_t(large);
     });
     stones_[large] += stones_[small];

@@ -85,7 +85,7 @@ void mark_moves(const Position& position, const Selection& stones, const Selecti
             chain |= (kinds[point + side] == kFriend) * board.chain(point + side);
         int liberties = board.liberties(chain) - 1;
         for (int side : kSides)
-            liberties += (kinds[point + side] == kRoom) & !board.touches(point + side, chain);
+            liberties += int(kinds[point + side] == kRoom) & !board.touches(point + side, chain);
         bits[point] |= effect_planes({0, board.stones(chain) + 1, liberties}) | bit(kSensible);
     }
     for (Point point : others)
@@ -111,7 +111,7 @@ void encode(const Position& position, int symmetry, int planes, LadderReader& la
     for (Point point : vacant) bits[point] |= bit(kVacant);
     for (Point stone : stones) {
         bits[stone] |= stone_planes(position, stone);
-        weak_chains.offer(stone, (board.chain(stone) == stone) & (board.liberties(stone) <= 2));
+        weak_chains.offer(stone, int(board.chain(stone) == stone) & (board.liberties(stone) <= 2));
     }
     if (planes > kCaptureSize) mark_moves(position, stones, vacant, bits);
     auto mark = [&](Point point, int plane) { bits[point] |= bit(plane); };

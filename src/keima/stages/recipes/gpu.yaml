@@ -45,7 +45,8 @@ report:
   positions: 10000
   rollouts: 100
 resources:
-  loader_workers: 2
+  devices: 1
+  loader_workers: 3
 cluster:
   sl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
   rl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
