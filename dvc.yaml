@@ -43,8 +43,8 @@ stages:
     cmd: keima stage report
     deps: [out/ingest, out/sl-policy, out/rollout-policy, out/rl-policy, out/value-games, out/value, out/tournament,
       out/code]
-    params: [name, seed, komi, ingest, sl_policy, rollout_policy, rl_policy, value_games, value, search,
-      tournament, report]
+    params: [name, graph, seed, komi, ingest, sl_policy, rollout_policy, rl_policy, value_games, value,
+      search, tournament, report]
     outs: [out/report]
 metrics: [out/report/metrics.json]
 plots:
@@ -62,5 +62,5 @@ plots:
     title: rl-policy
 - out/value/curves.csv:
     x: step
-    y: [loss, validation_mse]
+    y: [train_mse, validation_mse]
     title: value

@@ -2,6 +2,8 @@
 
 # The recipe that these settings started from.
 name: "quick"
+# The stages: those of the 2016 paper, or generations of self-play.
+graph: "alphago"
 # Seeds every random choice.
 seed: 0
 # For self-play and the tournament. Paper: 7.5.
@@ -43,6 +45,8 @@ sl_policy:
   optimizer: "muon"
   # Paper: 0.003 for a batch of 16. This is 50 times that, and untested.
   learning_rate: 0.008
+  # For `sgd`. Paper: none.
+  momentum: 0.0
   # Paper: none.
   weight_decay: 0.0
   # The rate rises from zero over these steps. Paper: none.
@@ -51,19 +55,27 @@ sl_policy:
   schedule: "linear"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 250
   # The most positions behind a point of the learning curve.
   validation_positions: 2000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
+  # With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal.
+  weighting: "equal"
   network:
-    # `plain` is the paper's stack of convolutions; `residual` has skips and batch norm.
+    # `plain` is the paper's stack of convolutions; `residual` has skips.
     trunk: "residual"
     # Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12.
     depth: 3
     # Filters in each convolution. Paper: 192.
     width: 32
+    # In a residual trunk. Without it, a CPU trains on more positions in the same time.
+    batch_norm: true
+    # Every third residual block also sees the whole board's mean and maximum. Paper: false.
+    global_pooling: false
     # The network reads the first so many feature planes. Paper: 48.
     planes: 48
 
@@ -76,6 +88,8 @@ rollout_policy:
   optimizer: "adamw"
   # The peak rate.
   learning_rate: 0.1
+  # For `sgd`. Paper: none.
+  momentum: 0.0
   # Paper: none.
   weight_decay: 0.0
   # The rate rises from zero over these steps. Paper: none.
@@ -84,6 +98,8 @@ rollout_policy:
   schedule: "linear"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 100
   # The most positions behind a point of the learning curve.
@@ -113,6 +129,8 @@ rl_policy:
   optimizer: "adamw"
   # The paper does not give it. This one is untested.
   learning_rate: 0.0005
+  # For `sgd`. Paper: none.
+  momentum: 0.0
   # Paper: none.
   weight_decay: 0.0
   # The rate rises from zero over these steps. Paper: none.
@@ -121,8 +139,18 @@ rl_policy:
   schedule: "constant"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 15
+  # `actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce.
+  method: "reinforce"
+  # A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0.
+  sharpness_rate: 0.0
+  # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
+  probability_cap: 1.0
+  # The share of random moves in the games of `q-learning`.
+  epsilon: 0.05
   # Steps between additions of the current weights to the opponent pool. Paper: 500.
   pool_every: 15
   # The folder of a value model from an earlier run. Paper: none at first, then the value net.
@@ -141,6 +169,8 @@ value_games:
   latest_random_move: 60
   # Others are drawn from those that follow the first, up to the same limit. Paper: 1.
   positions_per_game: 16
+  # Of all other moves, so that the `q` player's network has seen bad ones. Paper: 0.
+  random_share: 0.0
   # Of every so many games, one goes to the validation split and one to the test split.
   held_out_every: 25
 
@@ -153,6 +183,8 @@ value:
   optimizer: "muon"
   # Paper: 0.003 for a batch of 32. This is 50 times that, and untested.
   learning_rate: 0.004
+  # For `sgd`. Paper: none.
+  momentum: 0.0
   # Paper: none.
   weight_decay: 0.0
   # The rate rises from zero over these steps. Paper: none.
@@ -161,14 +193,18 @@ value:
   schedule: "linear"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 200
   # The most positions behind a point of the learning curve.
   validation_positions: 4000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
-  # `pooled` averages features over the board, and overfits less. Paper: dense.
+  # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
   head: "pooled"
+  # Of that loss, for a `territory` head. The squared error of the value has weight 1.
+  ownership_weight: 4.0
   # The trunk has the SL network's shape; `sl` takes its weights too. Paper: scratch.
   start: "sl"
   # The share of each batch taken from the archives' even games. Paper: 0.
@@ -193,10 +229,6 @@ search:
   leaves_per_batch: 4
 
 tournament:
-  # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
-  players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
-  # Each player meets the next so many in the list. null means everyone. Paper: everyone.
-  reach: null
   # For each pairing; each is played with both colours.
   openings: 6
   # Seeded random stones that start each game.
@@ -207,6 +239,10 @@ tournament:
   gnugo_level: 10
   # Games played in one batch. A block is the unit of sharding and of resuming.
   games_per_block: 72
+  # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
+  players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
+  # Each player meets the next so many in the list. null means everyone. Paper: everyone.
+  reach: null
 
 report:
   # The most held-out positions behind each plot of error by move number.
@@ -217,14 +253,16 @@ report:
 resources:
   # `auto` takes a GPU if there is one.
   device: "auto"
-  # GPUs of this machine that train SL, RL and value together. Without GPUs, CPU processes.
+  # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
   devices: 1
-  # `auto` takes bf16 where the hardware has it.
+  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
   cores: null
   # Processes that encode batches for each trainer. A GPU needs some; a CPU does not.
   loader_workers: 0
+  # Train SL and value through torch.compile. It is for a GPU, and needs a C compiler.
+  compile: false
   # The most training that a kill can lose.
   checkpoint_seconds: 120.0
 

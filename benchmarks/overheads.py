@@ -33,6 +33,7 @@ from keima.training.fit import fit
 from keima.training.optimizers import make_optimizer
 from keima.training.supervised import PolicyTrainee
 
+# A batch of 64 is what each of the recipe's two processes gets on two cores.
 RECIPE = load_recipe("cpu", ["sl_policy={steps: 12, batch_size: 64, validation_positions: 1}"])
 ONE_CORE = Resources(device="cpu", cores=1)
 

@@ -4,12 +4,15 @@ import os
 import statistics
 from collections.abc import Callable
 
+from keima.base.memory import keep_freed_memory
+
 Rate = Callable[[], float]
 
 
 def use_one_core() -> None:
     """For this process and the programs that it starts."""
     os.environ["OMP_NUM_THREADS"] = "1"
+    keep_freed_memory()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 

@@ -2,8 +2,9 @@
 
     python benchmarks/peers.py --pachi PATH --katago PATH --network b6c96.bin.gz
 
-Pachi's flat Monte Carlo engine plays its default playouts and does nothing else. Keima's search
-has two networks where KataGo's has one; each gets b6c96's size, and random weights.
+Pachi's flat Monte Carlo engine plays its default playouts and does nothing else, and so does
+`keima bench`. Keima's search has two networks where KataGo's has one; each gets b6c96's size, and
+random weights.
 """
 
 import argparse
@@ -78,11 +79,13 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
     policy.save(folder / "sl-policy")
     ValueNetwork.shaped_like(policy, "pooled", 7.5, "").save(folder / "value")
     (folder / "rollout-policy").symlink_to(shipped_models(19) / "rollout-policy")
+    (folder / "params.yaml").write_text("search: {mixing: 0}")
     (config := folder / "gtp.cfg").write_text(_KATAGO)
     moves = tuple((1 + n % 2, from_vertex(vertex, 19)) for n, vertex in enumerate(_OPENING))
 
     def ours(threshold: int) -> float:
         keys = f"from={folder},uses=vp,sims={_VISITS},expansion_threshold={threshold}"
+        keys += ",leaves_per_batch=1"  # as KataGo's one thread has
         # Random weights give flat priors. Sharpened, they make a tree as deep as a real one.
         engine = parse_player(f"alphago,{keys},prior_temperature=0.1,exploration=2").start()
         assert isinstance(engine, Engine)

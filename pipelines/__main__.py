@@ -10,7 +10,7 @@ from components import GPU_IMAGE, IMAGE
 from keima.arena.standings import Standings
 from keima.base.errors import KeimaError
 from keima.cli.main import run_app
-from keima.cli.pipeline import Overrides
+from keima.cli.pipeline import RECIPE_HELP, Overrides
 from keima.cli.tables import print_standings
 from keima.cluster.commands import check_data
 from keima.stages import dvc
@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-RecipeName = Annotated[str, typer.Option(help="smoke, quick, cpu, gpu, paper, or a YAML file.")]
+RecipeName = Annotated[str, typer.Option(help=RECIPE_HELP)]
 Data = Annotated[
     str,
     typer.Option(help="A workspace's data.dvc, or a folder on the volume. Default: starter games."),

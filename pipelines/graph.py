@@ -1,21 +1,26 @@
 """The KFP graph of a recipe, made from the stage table as `dvc.yaml` is."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from kfp import dsl, kubernetes
 
-from components import GPU_IMAGE, IMAGE, run, stages
+from components import GPU_IMAGE, IMAGE, run, stages, zero
+from keima.base.errors import KeimaError
 from keima.base.urls import refuse_login
 from keima.cluster.commands import check_batches
 from keima.cluster.trainjob import GPU
 from keima.cluster.volume import MOUNT
 from keima.stages.pods import Pod
 from keima.stages.recipe import Recipe
-from keima.stages.table import stage_table
+from keima.stages.table import Stage, stage_table
 
 TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"
+
+MOST_BLOCKS = 100
+"""Of generations. A workflow is one Kubernetes object, which may have about 1.5 MB."""
 
 _SMALL = Pod(cpus=1, memory_gb=4)
 _S3_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
@@ -35,10 +40,15 @@ class Defaults:
 
 def build(recipe: Recipe, defaults: Defaults) -> Any:
     check_batches(recipe)
+    if recipe.generations > MOST_BLOCKS * recipe.generations_per_stage:
+        raise KeimaError(
+            f"More than {MOST_BLOCKS} stages of generations would be too large for Kubernetes. "
+            f"Set generations_per_stage to {math.ceil(recipe.generations / MOST_BLOCKS)} or more."
+        )
     for url in (defaults.remote, defaults.tracking_uri):
         refuse_login(url)
 
-    def alphago(
+    def keima(
         overrides: str = "",
         data: str = defaults.data,
         remote: str = defaults.remote,
@@ -46,7 +56,7 @@ def build(recipe: Recipe, defaults: Defaults) -> Any:
         image: str = defaults.image,
         gpu_image: str = defaults.gpu_image,
     ) -> dsl.HTML:
-        """Game archives go in, and a rated Go program comes out.
+        """A recipe goes in, and a rated Go program comes out.
 
         Args:
             overrides: Changes to the recipe, such as `seed=1 search.mixing=0.25`. The `cluster`
@@ -76,28 +86,38 @@ def build(recipe: Recipe, defaults: Defaults) -> Any:
             _use_secret(task, "keima-s3", _S3_KEYS)
         return last.outputs["output"]
 
-    return dsl.pipeline(alphago, name="keima", display_name=f"Keima: {recipe.name}")
+    return dsl.pipeline(keima, name="keima", display_name=f"Keima: {recipe.name}")
 
 
 def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineTask:
     """Return the last task. Shards are unrolled, since not every backend can gather a loop."""
     tasks: dict[str, dsl.PipelineTask] = {}
     for stage in stage_table(recipe):
-        pod, count = recipe.cluster.pod(stage.name), recipe.cluster.shards(stage.name)
+        pod, count = recipe.cluster.pod(stage.kind), recipe.cluster.shards(stage.kind)
+        # The Zero graph is a chain, so a task that follows one stage follows all before it.
+        before = [tasks[name] for name in stage.after[-1 if recipe.graph == "zero" else 0 :]]
         shards = [
             placer.place(run.shard(ticket=ticket, stage=stage.name, number=number), pod)
             .set_caching_options(False)  # it has no output, and skips the blocks that exist
             .set_display_name(f"{stage.name} {number}/{count}")
-            .after(*(tasks[name] for name in stage.after))
+            .after(*before)
             for number in range(1, count + 1)
             if count > 1
         ]
-        inputs = {name.replace("-", "_"): tasks[name].outputs["output"] for name in stage.after}
-        task = getattr(stages, stage.name.replace("-", "_"))(ticket=ticket, **inputs)
+        task = _task(recipe, stage, ticket, tasks).after(*before)
         # A task that only merges shards, or follows a TrainJob, does no heavy work itself.
-        is_light = shards or recipe.cluster.nodes(stage.name) > 1
+        is_light = shards or recipe.cluster.nodes(stage.kind) > 1
         tasks[stage.name] = placer.place(task.after(*shards), _SMALL if is_light else pod)
     return task
+
+
+def _task(recipe: Recipe, stage: Stage, ticket: Any, tasks: dict[str, dsl.PipelineTask]) -> Any:
+    if recipe.graph == "alphago" or stage.name == "ingest":
+        inputs = {name.replace("-", "_"): tasks[name].outputs["output"] for name in stage.after}
+        return getattr(stages, stage.name.replace("-", "_"))(ticket=ticket, **inputs)
+    if stage.training:
+        return zero.zero(ticket=ticket, stage=stage.name).set_display_name(stage.name)
+    return getattr(zero, stage.name)(ticket=ticket)
 
 
 @dataclass(frozen=True)

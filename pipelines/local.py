@@ -37,7 +37,7 @@ def _on_this_machine(recipe: Recipe) -> Recipe:
     """Shards stay, but each stage gets the resources that DVC would give it."""
     changes = ["cluster.retries=0"]
     for stage in stage_table(recipe):
-        pod = f"cluster.{stage.name.replace('-', '_')}"
+        pod = f"cluster.{stage.kind.replace('-', '_')}"
         changes += [f"{pod}.gpus=0", f"{pod}.cpus={recipe.resources.core_count()}"]
         changes += [f"{pod}.nodes=1"] if stage.network else []
     return resolve_recipe(recipe.model_dump(mode="json"), changes)

@@ -7,9 +7,11 @@ import pytest
 from filelock import FileLock
 from support.commands import run
 
+from keima.base.memory import collect_garbage_rarely
 from keima.base.telemetry import turn_off_telemetry
 
 turn_off_telemetry()
+collect_garbage_rarely()
 
 
 def pytest_collection_modifyitems(items):
@@ -75,11 +77,21 @@ def program():
 @pytest.fixture(scope="session")
 def smoke(shared):
     """A finished `smoke` workspace, not to be changed. Its run's output is beside it."""
-    root = shared / "smoke"
-    with FileLock(shared / "smoke.lock"):
-        if not (shared / "smoke.txt").exists():
-            result = run("keima", "run", root, "--recipe", "smoke", "--set", "resources.cores=1")
-            (shared / "smoke.txt").write_text(result.stdout)
+    return _run_once(shared, "smoke")
+
+
+@pytest.fixture(scope="session")
+def zero_smoke(shared):
+    """Likewise."""
+    return _run_once(shared, "zero-smoke")
+
+
+def _run_once(shared, recipe):
+    root = shared / recipe
+    with FileLock(shared / f"{recipe}.lock"):
+        if not (shared / f"{recipe}.txt").exists():
+            result = run("keima", "run", root, "--recipe", recipe, "--set", "resources.cores=1")
+            (shared / f"{recipe}.txt").write_text(result.stdout)
     return root
 
 
@@ -94,9 +106,21 @@ def _copy_workspace(source, target):
     return shutil.copytree(source, target, symlinks=True, ignore=skipped)
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Making MLflow's tables takes seconds."""
+    from mlflow import MlflowClient
+
+    file = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{file}").search_experiments()
+    return file
+
+
 @pytest.fixture
-def own_store(smoke, tmp_path, monkeypatch):
+def own_store(smoke, empty_store, tmp_path, monkeypatch):
     """An empty MLflow store for this test alone."""
+    (tmp_path / "home").mkdir()
+    shutil.copy(empty_store, tmp_path / "home")
     monkeypatch.setenv("KEIMA_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
 

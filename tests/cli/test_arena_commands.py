@@ -37,6 +37,7 @@ def test_a_match_resumes_goes_further_and_is_logged(tmp_path, own_store):
     assert "other players" in refusal(*match, "--komi=5", "--out", first["folder"], cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_two_workspaces_and_gnu_go_are_rated_in_one_pool(smoke, longer_match, program, tmp_path):
     program("gnugo")
     players = (f"alphago,from={smoke},sims=8,name=[b]one", f"policy,from={longer_match},name=two")

@@ -80,7 +80,8 @@ def test_a_match_goes_further(copy):
 
 
 def test_a_workspace(copy):
-    recipe = prepare(copy("workspace-1"))
+    recipe = prepare(root := copy("workspace-1"))
+    assert "sharpness_rate" in (root / "params.yaml").read_text()  # or `dvc exp run -S` would fail
     assert (recipe.name, recipe.sl_policy.steps, recipe.cluster.tournament.shards) == (
         "smoke",
         60,

@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 
@@ -6,10 +7,12 @@ import yaml
 from support.commands import refusal, run, stale_stages
 from support.kfp_spec import Compiled, pipelines
 
+from keima import KeimaError
 from keima.base.files import path_digest, read_json
 from keima.stages import dvc
 from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
+from pipelines.graph import Defaults, build
 
 STAGES = [stage.name for stage in stage_table(load_recipe("paper"))]
 
@@ -108,6 +111,36 @@ def test_a_mistake_compiles_nothing(tmp_path, option, complaint):
     (line,) = result.stderr.splitlines()
     assert complaint in line
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "blocks"),
+    [("zero-paper", 3), pytest.param("alphazero-paper", 100, marks=pytest.mark.slow)],
+)
+def test_generations_are_an_unrolled_chain_that_kubernetes_can_hold(tmp_path, name, blocks):
+    graph = Compiled(tmp_path / "z.yaml", "--recipe", name, f"--set=generations={10 * blocks}")
+    chain = ["plan", "zero", *(f"zero-{number}" for number in range(2, blocks + 1)), "shard"]
+    for before, task in itertools.pairwise(chain):
+        assert set(graph.tasks[task]["dependentTasks"]) == {"plan", before}
+    last = graph.tasks[chain[-2]]["inputs"]["parameters"]["stage"]["runtimeValue"]["constant"]
+    assert last == f"zero-{10 * blocks - 9}-{10 * blocks}"
+    assert len(json.dumps(list(yaml.safe_load_all(graph.text)))) < 500_000
+
+
+def test_a_longer_chain_is_refused():
+    with pytest.raises(KeimaError, match="Set generations_per_stage to 11 or more"):
+        build(load_recipe("zero-paper", ["generations=1001"]), Defaults())
+
+
+def test_a_local_zero_run_makes_dvcs_bytes(zero_smoke, own_store, tmp_path):
+    options = ("--set=resources.cores=1", "--volume", tmp_path, "--remote", tmp_path / "remote")
+    result = pipelines("local", "--recipe=zero-smoke", *options)
+    (root,) = tmp_path.glob("runs/zero-smoke-*/")
+    assert path_digest(root / "out") == path_digest(zero_smoke / "out")
+    run(
+        "keima", "pull", re.search(r"`keima pull (\S+) DIR`", result.stderr)[1], tmp_path / "pulled"
+    )
+    assert path_digest(tmp_path / "pulled/out") == path_digest(root / "out")
 
 
 def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(smoke, own_store, tmp_path):

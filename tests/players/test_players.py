@@ -6,7 +6,7 @@ from keima import KeimaError
 from keima.arena.matches import play_fixtures, schedule
 from keima.arena.ratings import cross_table
 from keima.go import WHITE, Game
-from keima.players.policy import PolicyPlayer, RandomPlayer
+from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
 from keima.players.settings import ValueGamesSettings
 from keima.players.value_games import play_value_games
@@ -31,6 +31,27 @@ def liking(**logits):
 def test_a_policy_is_sampled_at_its_temperature(temperature, share):
     player = PolicyPlayer(liking(A9=np.log(3), B9=0), temperature)
     assert choices(player, Game(9), 2000).count(0) / 2000 == pytest.approx(share, abs=0.03)
+
+
+def test_clipped_sampling_cuts_the_top_probability_and_renormalises():
+    player = PolicyPlayer(liking(A9=np.log(9), B9=0), cap=0.3)
+    assert choices(player, Game(9), 2000).count(0) / 2000 == pytest.approx(3 / 4, abs=0.03)
+
+
+def test_epsilon_is_the_share_of_random_moves():
+    player = Exploring(PolicyPlayer(liking(A9=0), temperature=0), 0.2)
+    assert choices(player, Game(9), 2000).count(0) / 2000 == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize("opening", ["A2 A1", "E5 A2 A1"])
+def test_the_after_state_player_leaves_the_opponent_worst_off(opening):
+    def stone_lead(games):
+        return np.float32(
+            [2 * (g.stones() == g.to_move).sum() - (g.stones() > 0).sum() for g in games]
+        )
+
+    game = Game(9).after(actions(opening, 9))
+    assert choices(after_state_player(stone_lead), game) == actions("B1", 9)
 
 
 def test_no_player_breaks_superko():

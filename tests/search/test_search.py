@@ -1,8 +1,7 @@
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from support.games import split_board
+from support.tictactoe import TicTacToe
 
 from keima._native.search import Channel, Rule, Tree
 from keima.go import BLACK, WHITE, Game
@@ -10,31 +9,6 @@ from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
 from keima.search.lockstep import search
 from keima.search.settings import SearchSettings
-
-LINES = ["012", "345", "678", "036", "147", "258", "048", "246"]
-
-
-@dataclass(frozen=True)
-class TicTacToe:
-    moves: str = ""
-
-    @property
-    def is_over(self):
-        return len(self.moves) == 9 or self.outcome() != 0
-
-    def outcome(self):
-        return -any(set(line) <= set(self.moves[::-2]) for line in LINES)
-
-    def after(self, actions):
-        return TicTacToe(self.moves + "".join(map(str, actions)))
-
-    def free(self):
-        return [cell for cell in range(9) if str(cell) not in self.moves]
-
-    def minimax(self):
-        return (
-            self.outcome() if self.is_over else -min(self.after([c]).minimax() for c in self.free())
-        )
 
 
 def even_priors(states):

@@ -28,7 +28,9 @@ def weights(folder):
     return np.concatenate([tensors[name].ravel() for name in sorted(tensors)])
 
 
-@pytest.mark.parametrize("stage", ["sl-policy", "rl-policy", "value"])
+@pytest.mark.parametrize(
+    "stage", ["sl-policy", "rl-policy", pytest.param("value", marks=pytest.mark.slow)]
+)
 def test_two_nodes_learn_what_one_process_learns(workspace, own_store, stage):
     recipe, out = prepare(workspace, overrides=EXACT), workspace / "out" / stage
     for each in dict.fromkeys(["sl-policy", stage]):
@@ -47,6 +49,7 @@ def test_two_nodes_learn_what_one_process_learns(workspace, own_store, stage):
     assert abs(weights(out) - alone).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_ranks_and_their_workers_see_each_example_once_an_epoch(tmp_path):
     make_store(tmp_path / "games", [Record(9, 7.5, (number,)) for number in range(64)])
     run_on_two_nodes(Path(__file__).parents[1] / "support/numbered.py", tmp_path)
@@ -57,6 +60,7 @@ def test_ranks_and_their_workers_see_each_example_once_an_epoch(tmp_path):
     assert (point["sum_of_11"], point["sum_of_1"]) == (66, 1)
 
 
+@pytest.mark.slow
 def test_two_devices_go_on_to_a_higher_step_limit_in_one_run(workspace, own_store):
     settings = ["resources.devices=2", "sl_policy={schedule: constant, evaluate_every: 5}"]
     for steps in (10, 20):

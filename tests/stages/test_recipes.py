@@ -6,14 +6,14 @@ from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names, to_y
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_a_recipe_survives_being_written_as_params(name, tmp_path):
-    recipe = load_recipe(name, ["rl_policy.learning_rate=1.0e-7", "ingest.test_from=2019-01-01"])
+    recipe = load_recipe(name, ["ingest.test_share=1.0e-7", "ingest.test_from=2019-01-01"])
     (tmp_path / "params.yaml").write_text(to_yaml(recipe))
     assert load_recipe(tmp_path / "params.yaml") == recipe
     assert recipe.name == name
 
 
 def test_every_setting_is_documented():
-    assert "# None" not in to_yaml(Recipe())
+    assert "# None" not in to_yaml(Recipe()) + to_yaml(Recipe(graph="zero"))
 
 
 def test_paper_sees_as_many_examples_as_the_paper():
@@ -21,6 +21,18 @@ def test_paper_sees_as_many_examples_as_the_paper():
     assert paper.sl_policy.steps * paper.sl_policy.batch_size == 340_000_000 * 16
     assert paper.value.steps * paper.value.batch_size == 50_000_000 * 32
     assert paper.sl_policy.batch_size % 50 == paper.value.batch_size % 50 == 0
+
+
+@pytest.mark.parametrize(("name", "games"), [("zero-paper", 5e6), ("alphazero-paper", 140e6)])
+def test_the_zero_papers_budgets(name, games):
+    recipe = load_recipe(name)
+    assert recipe.generations * recipe.zero.self_play.games == games
+    assert recipe.generations * recipe.zero.training.steps == 700_000
+
+
+def test_the_rate_drops_as_in_alphago_zero():
+    rate = load_recipe("zero-paper").zero.training.rate
+    assert list(map(rate, (399_999, 400_000, 600_000))) == pytest.approx([1e-2, 1e-3, 1e-4])
 
 
 def test_a_file_changes_only_what_it_names(tmp_path):

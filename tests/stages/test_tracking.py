@@ -80,6 +80,7 @@ def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, t
 
 
 def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
+    (own_store / "mlflow.db").unlink()
     roots = [shutil.copytree(workspace, tmp_path / str(n), symlinks=True) for n in range(4)]
     with ExitStack() as stack:
         stages = [stack.enter_context(started("keima", "stage", "ingest", cwd=r)) for r in roots]

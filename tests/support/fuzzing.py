@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from keima import KeimaError
-from keima._native import engine, go, rollout, search
+from keima._native import convolution, engine, go, rollout, search
 from keima.cli.gtp.commands import Commands
 from keima.cli.gtp.protocol import Channel, GtpError, read_words
 from keima.data.archives import Source, sgf_files
@@ -19,7 +19,7 @@ from keima.data.filters import filtered
 from keima.data.settings import Filters
 from keima.engine.entrants import parse_player
 from keima.go import Game, legal_moves, sensible_moves
-from keima.go.planes import encode
+from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
 from support.games import tar_bytes, zip_bytes
@@ -53,7 +53,7 @@ def gtp(content):
     answers, surprises = io.StringIO(), []
     channel = Channel(answers)
     channel.is_quiet = lambda: False  # as if the next command were waiting
-    commands = Commands(parse_player("uct,sims=2,memory_mb=1").start(), channel, "chinese", "1")
+    commands = Commands(parse_player("uct,sims=2,memory_mb=1"), channel, "chinese", "1")
     commands.boardsize("5")
 
     def watched(handler):
@@ -93,7 +93,7 @@ def native(content):
         policy = _policy(draw, game)
         while draw.left:
             with suppress(ValueError, IndexError):
-                draw.pick(_play, _play, _play, _look, _replay, _roll, _tree, _search)(
+                draw.pick(_play, _play, _play, _look, _replay, _roll, _tree, _search, _convolve)(
                     draw, game, policy
                 )
 
@@ -143,6 +143,7 @@ def _look(draw, game, policy):
     assert not (sensible & ~legal).any()
     logits = policy.logits([game], tree=bool(draw.below(2)))[0]
     assert np.isneginf(logits[game.stones().ravel() > 0]).all()
+    assert encode_history([game], draw.below(8))[0, :2].sum() == (game.stones() > 0).sum()
     planes = encode([game], draw.below(50) + 1, draw.below(9))[0]
     assert planes[:2].sum() == (game.stones() > 0).sum() or len(planes) < 2
 
@@ -170,6 +171,10 @@ def _tree(draw, *_):
             tree.expand(node, actions, np.float32([draw.number() for _ in actions]))
             tree.backup(node, draw.number(), draw.pick(*search.Channel))
             tree.release(node)
+        with suppress(ValueError, IndexError):
+            leaves, _ = tree.select_many([draw.below(4) - 1])
+            tree.settle(leaves, np.float32([[draw.number(), 0]]), np.float32([draw.number()]))
+            tree.advance(draw.below(9))
         assert tree.in_flight >= 0
     assert abs(tree.root_value()) <= 1.001
 
@@ -191,6 +196,19 @@ def _search(draw, game, policy):
         tree.run(count, math.inf, draw.below(3) + 1, (device,), seed=0)
         assert tree.visits == before + count
         tree.advance(draw.pick(*tree.root_moves())[0])
+
+
+def _convolve(draw, *_):
+    boards, side = draw.below(4), draw.below(21)
+    inputs, outputs = (draw.pick(16, 32, 48, 80, 0, 8) for _ in range(2))
+    lanes = draw.pick(4, convolution.LANES, 5)
+    features = np.ones((boards, side, side, inputs), np.float32)
+    result = np.full((boards, side, side + draw.pick(0, 0, 0, 1), outputs), np.nan, np.float32)
+    filters = np.zeros((36, inputs, outputs), np.float32)
+    bias, skip = np.ones(outputs, np.float32), np.ones_like(result)
+    convolution.convolve(features, filters, result, bias, skip, True, draw.whole(), lanes)
+    assert (result == 2).all()
+    assert np.isfinite(convolution.filter_gradients(features, result, draw.whole(), lanes)).all()
 
 
 def _script(*commands):

@@ -7,7 +7,8 @@ from keima.networks.hardware import Hardware
 from keima.networks.inference import Inference
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork, ValueNetwork
-from keima.networks.settings import Architecture
+from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.zero import ZeroJudge, ZeroNetwork
 
 ONE_CORE = Resources(device="cpu", precision="fp32", cores=1)
 
@@ -20,6 +21,11 @@ def tiny_policy(size=9, trunk="plain", seed=0, **shape):
 
 def tiny_value(size=9, head="dense", **shape):
     return ValueNetwork.shaped_like(tiny_policy(size, **shape), head, komi=7.5, data="")
+
+
+def tiny_judge(**options):
+    network = ZeroNetwork.new(ZeroArchitecture(depth=1, width=16), 5, 0.5, seed=0)
+    return ZeroJudge(network, Hardware.choose(ONE_CORE), **options)
 
 
 def frozen(network, symmetries=1):

@@ -122,6 +122,16 @@ def test_reinforce_learns_to_beat_its_start_while_the_pool_grows(tmp_path):
     assert figures["pool"] == 3
 
 
+def test_a_learnt_sharpness_is_folded_into_the_policy(tmp_path):
+    shape = {"steps": 3, "batch_size": 4, "validation_games": 2}
+    trainee = reinforcer(learning_rate=1e-9, sharpness_rate=0.2, **shape)
+    fit(trainee, tmp_path)
+    factor = np.exp(trainee.sharpness.item() * 0.2 / 1e-9)
+    before, after = (frozen(net)([Game(5)]) for net in (tiny_policy(5), trainee.policy()))
+    assert 0.02 < abs(np.log(factor)) < 0.65
+    assert after == pytest.approx(before * factor, abs=1e-5)
+
+
 def test_reinforce_resumes_with_its_pool(tmp_path):
     shape = {"batch_size": 4, "pool_every": 2, "validation_games": 2}
     whole, resumed = reinforcer(steps=8, **shape), reinforcer(steps=8, **shape)

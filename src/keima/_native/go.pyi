@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 SOURCE_DIGEST: str
 PLANES: int
+HISTORY_PLANES: int
 
 class Game:
     """A game of Go in progress, under area scoring and without suicide."""
@@ -66,6 +67,12 @@ def replay(
 ) -> list[Game]: ...
 def encode(games: Sequence[Game], planes: int, symmetries: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """[game, row, column, plane]"""
+
+def encode_history(games: Sequence[Game], symmetries: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """[game, row, column, plane]"""
+
+def black_owners(games: Sequence[Game]) -> NDArray[np.int8]:
+    """[game, point]: +1 if Black has the point with every stone alive, -1 if White has it, or 0."""
 
 def legal_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
     """[game, point]: the legal moves other than pass."""

@@ -1,4 +1,5 @@
 import enum
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,26 @@ class Tree:
     """See src/native/search/tree.hpp. Nodes are numbers, and the root is 0."""
 
     def __init__(
-        self, rule: Rule, exploration: float, mixing: float, virtual_loss: int
+        self,
+        rule: Rule,
+        exploration: float,
+        mixing: float,
+        virtual_loss: int,
+        exploration_base: float = 0,
+        inherits_value: bool = True,
     ) -> None: ...
     def select(self) -> tuple[int, list[int]]:
         """A leaf, and the actions that lead to it."""
 
+    def select_many(self, moves: Sequence[int]) -> tuple[list[int], list[list[int]]]:
+        """A leaf below each root move, which is a place in `root_moves`, or -1 for any."""
+
+    def settle(
+        self, leaves: Sequence[int], logits: NDArray[np.float32], values: NDArray[np.float32]
+    ) -> None:
+        """Expand, back up and release each leaf. An action whose logit is -inf gets no child."""
+
+    def advance(self, action: int) -> None: ...
     def expand(
         self, node: int, actions: NDArray[np.int32], priors: NDArray[np.float32]
     ) -> None: ...
@@ -28,6 +44,13 @@ class Tree:
     def visits(self, node: int) -> int: ...
     @property
     def in_flight(self) -> int: ...
+    @property
+    def is_expanded(self) -> bool: ...
+    @property
+    def memory(self) -> int: ...
+    def best_lines(self) -> list[list[int]]:
+        """For each of the root's moves."""
+
     def root_value(self) -> float: ...
     def root_moves(
         self,

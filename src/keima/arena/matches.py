@@ -23,12 +23,22 @@ class Fixture:
 def schedule(
     names: Sequence[str], openings: Sequence[tuple[int, ...]], reach: int | None = None
 ) -> list[Fixture]:
-    """Each pairing plays each opening with both colours. More openings only add to the end."""
-    pairings = [
+    return fixtures_for(neighbours(names, reach), openings)
+
+
+def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]:
+    """Each with the next so many, or with all."""
+    return [
         (first, second)
         for place, first in enumerate(names, 1)
         for second in names[place : place + (reach or len(names))]
     ]
+
+
+def fixtures_for(
+    pairings: Sequence[tuple[str, str]], openings: Sequence[tuple[int, ...]]
+) -> list[Fixture]:
+    """Each pairing plays each opening with both colours. More openings only add to the end."""
     games = [
         (black, white, opening)
         for opening in openings

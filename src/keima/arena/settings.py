@@ -1,4 +1,4 @@
-"""The settings of the tournament."""
+"""The settings of the tournaments."""
 
 from typing import Annotated, Literal, Self
 
@@ -6,14 +6,11 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keima.base.settings import Settings
 
-PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "uct", "gnugo"]
+Anchor = Literal["uct", "gnugo", "random"]
+PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "q", Anchor]
 
 
-class TournamentSettings(Settings):
-    players: tuple[PlayerName, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
-    """Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go."""
-    reach: PositiveInt | None = None
-    """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
+class PoolSettings(Settings):
     openings: PositiveInt = 100
     """For each pairing; each is played with both colours."""
     opening_moves: NonNegativeInt = 4
@@ -28,8 +25,34 @@ class TournamentSettings(Settings):
     def extent(self) -> set[str]:
         return {"openings"}
 
+
+class TournamentSettings(PoolSettings):
+    players: tuple[PlayerName, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
+    """Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go."""
+    reach: PositiveInt | None = None
+    """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
+
     @model_validator(mode="after")
     def _check_players(self) -> Self:
         if len(set(self.players)) < max(len(self.players), 2):
             raise ValueError("players must name at least two players, each once")
+        return self
+
+
+class ZeroTournamentSettings(PoolSettings):
+    uct_simulations: PositiveInt = 10_000
+    """For each move of the `uct` player."""
+    generations: Annotated[int, Field(ge=2)] = 20
+    """So many are rated, evenly spaced from the first to the last. The best is rated too."""
+    reach: PositiveInt = 2
+    """Each meets so many of those before it, and every anchor."""
+    anchors: tuple[Anchor, ...] = ("random", "uct")
+    """Ratings count from the last. `gnugo` needs GNU Go."""
+    simulations: PositiveInt = 1_600
+    """For each move of a network, by the method of `zero.search`."""
+
+    @model_validator(mode="after")
+    def _check_anchors(self) -> Self:
+        if len(set(self.anchors)) < max(len(self.anchors), 1):
+            raise ValueError("anchors must name at least one player, each once")
         return self

@@ -24,6 +24,8 @@ DESCRIPTIONS = {
     "r": "rollouts",
     "p": "SL policy alone",
     "rl": "RL policy alone",
+    "q": "best after-state",
+    "random": "random moves",
     "uct": "plain UCT",
     "gnugo": "GNU Go",
 }

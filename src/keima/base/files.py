@@ -52,6 +52,14 @@ def flush(path: Path) -> None:
                 os.fsync(opened.fileno())
 
 
+def link_or_copy(source: str, target: str) -> None:
+    """For a file that never changes."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
 @contextmanager
 def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
     """Hold a lock, which a kill releases too. Refuse if another process keeps it so long."""

@@ -1,6 +1,8 @@
-"""Keeps glibc from handing each batch's memory back to the system."""
+"""Less time spent on handing memory back."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
@@ -15,3 +17,9 @@ def keep_freed_memory() -> None:
             if variable not in os.environ:
                 os.environ[variable] = str(size)
                 ctypes.CDLL(None).mallopt(number, size)
+
+
+def collect_garbage_rarely() -> None:
+    """Going through all that torch and MLflow import takes two seconds, and one more at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

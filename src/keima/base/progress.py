@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich import progress as bars
@@ -12,6 +13,7 @@ from rich.console import Console
 from keima.base.errors import printable
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_are_fleeting = ContextVar("bars are fleeting", default=False)
 _SECONDS_BETWEEN_LINES = 20
 
 
@@ -37,9 +39,21 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with bars.Progress(*columns, console=_console, speed_estimate_period=600) as bar:
+    with bars.Progress(
+        *columns, console=_console, speed_estimate_period=600, transient=_are_fleeting.get()
+    ) as bar:
         task = bar.add_task(label, total=total, completed=done)
         yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def fleeting_bars() -> Iterator[None]:
+    """For a loop with many: each leaves the terminal when it is full."""
+    token = _are_fleeting.set(True)
+    try:
+        yield
+    finally:
+        _are_fleeting.reset(token)
 
 
 class _Lines:

@@ -105,6 +105,7 @@ def _hold(
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
     entrants = with_distinct_names([parse_player(player) for player in players])
     size = size or next(filter(None, (entrant.size for entrant in entrants)), 9)
+    entrants = [entrant.on_board(size) for entrant in entrants]
     counter = parse_player(scorer) if scorer else None
     event = Event(entrants, checked(Conditions, conditions | {"size": size}), counter)
     key = digest(event.identity())

@@ -71,5 +71,11 @@ def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Pred
     from keima.networks.inference import Inference
     from keima.networks.networks import PolicyNetwork, ValueNetwork
 
+    if kind == "zero":
+        from keima.networks.zero import ZeroJudge, ZeroNetwork
+
+        if symmetries > 1:
+            raise KeimaError("A zero network is measured in one symmetry. Leave out --symmetries.")
+        return {"": ZeroJudge(ZeroNetwork.load(model, size), Hardware.choose(Resources())).policy}
     network = (ValueNetwork if kind == "value" else PolicyNetwork).load(model, size)
     return {"": Inference(network, Hardware.choose(Resources()), symmetries)}

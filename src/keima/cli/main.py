@@ -1,14 +1,12 @@
 """The `keima` command."""
 
-import atexit
-import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from keima.base.errors import KeimaError, one_line_errors
-from keima.base.memory import keep_freed_memory
+from keima.base.memory import collect_garbage_rarely, keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
 from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, ui
 
@@ -58,7 +56,7 @@ def _options(
 
 
 def run_app(commands: typer.Typer) -> None:
-    atexit.register(gc.freeze)  # a last collection of all that torch imported takes a second
+    collect_garbage_rarely()
     with one_line_errors():
         try:
             sys.exit(commands(standalone_mode=False))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, policy, uct, random, gnugo or gtp:COMMAND."
+PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo or gtp:COMMAND."
 
 
 class RulesName(Enum):

@@ -9,10 +9,15 @@ import typer
 
 from keima.base.errors import KeimaError
 
+RECIPE_HELP = (
+    "smoke, quick, cpu, gpu, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
+    "alphazero-paper, or a YAML file."
+)
+
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The workspace.")]
 RecipeName = Annotated[
     str | None,
-    typer.Option(help="smoke, quick (the default), cpu, gpu, paper, or a YAML file."),
+    typer.Option(help=f"{RECIPE_HELP} Default: quick."),
 ]
 Games = Annotated[
     list[Path] | None,
@@ -97,6 +102,8 @@ def stage(
     if name == dvc.CODE_STAGE:
         workspace.list_code(folder)
         return
+    if recipe.graph == "zero":
+        workspace.check_graph(folder, recipe)
     chosen = find_stage(recipe, name)
     may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
     if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:

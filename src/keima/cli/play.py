@@ -50,7 +50,7 @@ def play(
     state = MatchState(size or entrant.size or 9, komi, rules.value)
     if handicap > 1:
         state = state.with_handicap(free_handicap(state.size, handicap))
-    with closing(entrant.start()) as rival:
+    with closing(entrant.on_board(state.size).start()) as rival:
         rival.check_size(state.size)
         TerminalGame(
             state, BLACK if colour is Colour.black else WHITE, rival, entrant.name, out

@@ -35,10 +35,10 @@ def review(
         raise KeimaError(f"A review is a web page. Name a .html file for --out, not {out}.")
     if not state.moves:
         raise KeimaError(f"{game} has no move to review.")
-    entrant = parse_player(player, Resources().core_count())
+    entrant = parse_player(player, Resources().core_count(), state.size)
     with closing(entrant.start()) as engine:
         if not isinstance(engine, Engine) or engine.settings.sims == 0:
-            raise KeimaError("Only a player that searches can review. Name alphago or uct.")
+            raise KeimaError("Only a player that searches can review. Name alphago, zero or uct.")
         engine.check_size(state.size)
         steps = review_game(engine, state)
     with staged(out) as draft:

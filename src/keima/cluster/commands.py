@@ -5,20 +5,21 @@ from keima.cluster.ticket import Ticket
 from keima.data.starter import STARTER_SIZE
 from keima.stages import dvc
 from keima.stages.recipe import Recipe
-from keima.stages.table import Stage, stage_table
+from keima.stages.table import Stage, reads_games, stage_table
 from keima.stages.torchrun import check_batch
+from keima.stages.workspace import check_no_games
 
 
 def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
     if not stage.network:
         return 1
     devices = recipe.resources.devices
-    return recipe.cluster.pod(stage.name).gpus or (1 if devices == "auto" else devices)
+    return recipe.cluster.pod(stage.kind).gpus or (1 if devices == "auto" else devices)
 
 
 def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage) -> list[str]:
     """Of `keima`. A pod sees all its node's cores, so it is told how many are its own."""
-    pod, given = recipe.cluster.pod(stage.name), recipe.resources
+    pod, given = recipe.cluster.pod(stage.kind), recipe.resources
     own = {"cores": given.cores or pod.cpus, "devices": ranks_per_pod(recipe, stage)}
     # `auto` would fall back to the CPU if the driver failed, and hold the GPUs for weeks.
     resources = given.model_copy(update=own | ({"device": "cuda"} if pod.gpus else {}))
@@ -30,11 +31,13 @@ def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage) -> list[str]:
 
 def check_batches(recipe: Recipe) -> None:
     for stage in stage_table(recipe):
-        check_batch(recipe, stage, recipe.cluster.nodes(stage.name) * ranks_per_pod(recipe, stage))
+        check_batch(recipe, stage, recipe.cluster.nodes(stage.kind) * ranks_per_pod(recipe, stage))
 
 
 def check_data(recipe: Recipe, data: str, remote: str) -> None:
-    if not data and (size := recipe.ingest.size) not in (None, STARTER_SIZE):
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(data))
+    elif not data and (size := recipe.ingest.size) not in (None, STARTER_SIZE):
         raise KeimaError(f"The recipe {recipe.name!r} needs {size}x{size} games. Give its data.")
     if dvc.is_pin(data) and not remote:
         raise KeimaError("The games are pinned by DVC, but no remote is named. Give the remote.")

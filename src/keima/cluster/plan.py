@@ -22,7 +22,7 @@ from keima.stages import dvc, tracking, workspace
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe, resolve_recipe
 from keima.stages.runs import PipelineRun
-from keima.stages.table import DATA, WORK, stage_table
+from keima.stages.table import DATA, WORK, reads_games, stage_table
 
 _STAMP = ".made"
 
@@ -52,20 +52,20 @@ def plan(
         resources=recipe.resources,
         cluster=recipe.cluster,
     )
-    for stage in stages:
-        if recipe.cluster.nodes(stage.name) > 1:
+    for stage in {stage.kind: stage for stage in stages}.values():
+        if recipe.cluster.nodes(stage.kind) > 1:
             trainjob.rehearse(trainjob.describe(ticket, recipe, stage))
 
-    games = _fetch_games(volume, data, remote)
+    games = _fetch_games(volume, data, remote) if reads_games(recipe) else None
     others = [_other_input(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
-    ticket = ticket.model_copy(update={"data": path_digest(games)})
+    ticket = ticket.model_copy(update={"data": path_digest(games) if games else ""})
     # It starts as the name of the MLflow run does.
     key = digest([recipe.results(), ticket.data, ticket.code])
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
     ticket = ticket.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
     if remote:
         dvc.set_remote(ticket.workspace, remote)
-        dvc.push(ticket.workspace, DATA)  # a remote that refuses should not wait for the last task
+        _try_remote(ticket.workspace)
     parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
     parent.open()
     parent.outbox.empty(tracking.deliver)
@@ -81,7 +81,23 @@ def _resolve(recipe_json: str, overrides: str) -> Recipe:
     recipe = resolve_recipe(content, changes)
     if recipe.cluster != resolve_recipe(content).cluster:
         raise KeimaError("The `cluster` settings shape the graph. Compile it again with --set.")
+    if _names(recipe) != _names(resolve_recipe(content)):
+        raise KeimaError("These overrides change the stages. Compile the graph again with --set.")
     return recipe
+
+
+def _names(recipe: Recipe) -> list[str]:
+    return [stage.name for stage in stage_table(recipe)]
+
+
+def _try_remote(root: Path) -> None:
+    """A remote that refuses should not wait for the last task."""
+    if (root / DATA).exists():
+        dvc.push(root, DATA)
+    else:
+        workspace.list_code(root)
+        dvc.commit(root, dvc.CODE_STAGE)
+        dvc.push(root, dvc.CODE_STAGE)
 
 
 def _other_input(folder: str) -> str:
@@ -107,7 +123,7 @@ def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
     return folder
 
 
-def _make(volume: Volume, name: str, recipe: Recipe, games: Path) -> str:
+def _make(volume: Volume, name: str, recipe: Recipe, games: Path | None) -> str:
     """Return the workspace's stamp, which is new whenever the workspace is."""
     root = volume.runs / name
     with FileLock(f"{root}.lock"):
@@ -115,8 +131,9 @@ def _make(volume: Volume, name: str, recipe: Recipe, games: Path) -> str:
             remove(root)
         workspace.furnish(root, recipe)
         if not (root / _STAMP).exists():
-            shutil.copytree(games, root / DATA)
-            dvc.add_data(root)
+            if games:
+                shutil.copytree(games, root / DATA)
+                dvc.add_data(root)
             workspace.commit_once(root)
             volume.work.mkdir(exist_ok=True)
             (root / WORK).symlink_to(volume.work)

@@ -22,7 +22,7 @@ def push_workspace(ticket: Ticket) -> None:
         return
     dvc.set_remote(root, ticket.remote)
     dvc.push(root)
-    files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK)]
+    files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
     run.attach_workspace(files, ticket.remote)
     run.outbox.empty(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")

@@ -51,7 +51,7 @@ def _run_stage(ticket: Ticket, name: str) -> Path:
             if not (output.exists() and path_digest(output) == path_digest(finished)):
                 mirror(finished, output)
             return output
-        if recipe.cluster.nodes(name) > 1:
+        if recipe.cluster.nodes(stage.kind) > 1:
             from keima.cluster import trainjob
 
             with beating(ticket.heartbeat(name)):
@@ -67,7 +67,7 @@ def _run_shard(ticket: Ticket, name: str, shard: int) -> None:
     recipe = ticket.recipe()
     stage = find_stage(recipe, name)
     if not Volume.mounted().finished(ticket.workspace, recipe, stage).exists():
-        share = f"{shard}/{recipe.cluster.shards(name)}"
+        share = f"{shard}/{recipe.cluster.shards(stage.kind)}"
         _keima([*stage_arguments(ticket, recipe, stage), "--shard", share])
 
 

@@ -24,7 +24,7 @@ _NORMAL_WAITS = (None, "ContainerCreating", "PodInitializing")
 
 def describe(ticket: Ticket, recipe: Recipe, stage: Stage) -> Manifest:
     """The name is a digest of the job, so that a restarted launcher finds it again."""
-    pod = recipe.cluster.pod(stage.name)
+    pod = recipe.cluster.pod(stage.kind)
     requests = {"cpu": str(pod.cpus), "memory": f"{pod.memory_gb}Gi"}
     requests |= {GPU: str(pod.gpus)} if pod.gpus else {}
     tracking = ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME")
@@ -38,7 +38,7 @@ def describe(ticket: Ticket, recipe: Recipe, stage: Stage) -> Manifest:
                 *("--heartbeat", str(ticket.heartbeat(stage.name))),
             ],
             "env": [{"name": n, "value": os.environ[n]} for n in tracking if n in os.environ],
-            "numNodes": recipe.cluster.nodes(stage.name),
+            "numNodes": recipe.cluster.nodes(stage.kind),
             "numProcPerNode": ranks_per_pod(recipe, stage),
             "resourcesPerNode": {
                 "requests": requests,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, remove, staged
+from keima.base.files import digest, link_or_copy, path_digest, remove, staged
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe
 from keima.stages.runner import find_inputs
@@ -44,7 +44,7 @@ class Volume:
 
     def finished(self, workspace: Path, recipe: Recipe, stage: Stage) -> Path:
         """Where the output of this very work is kept for other runs. It plays DVC's run cache."""
-        settings = {key: recipe.results()[key] for key in stage.settings}
+        settings = recipe.results(stage.settings)
         inputs = {name: path_digest(path) for name, path in find_inputs(workspace, stage).items()}
         key = digest([settings, inputs, Sources().listing(stage)])
         return self.root / "finished" / f"{stage.name}-{key}"
@@ -53,12 +53,5 @@ class Volume:
 def mirror(source: Path, target: Path) -> None:
     """Make `target` equal to a folder whose files never change, by hard links if possible."""
     with staged(target) as draft:
-        shutil.copytree(source, draft, copy_function=_link_or_copy)
+        shutil.copytree(source, draft, copy_function=link_or_copy)
         remove(target)
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)

@@ -1,10 +1,10 @@
 """Random access to the positions of a game store, through a flat, memory-mapped cache."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from keima._native.go import replay
+from keima._native.go import black_owners, replay
 from keima.base.files import staged
 from keima.base.progress import progress
 from keima.data.store import GameStore, Split
@@ -23,13 +23,18 @@ _GAME = np.dtype(
         ("start", "<i8"),  # in `actions`: Black's setup stones, then White's, then the moves
         ("black", "<i2"),
         ("white", "<i2"),
+        ("moves", "<i4"),
         ("first", "i1"),
+        ("played_out", "?"),
         ("komi", "<f4"),
         ("black_outcome", "<f4"),
     ]
 )
 _FILES: dict[str, Any] = {"actions": "<u2", "turns": "<u2", "ends": "<i8", "games": _GAME}
-_COLUMNS = ("komi", "black_setup", "white_setup", "first", "actions", "train_on", "black_outcome")
+_COLUMNS = (
+    *("komi", "black_setup", "white_setup", "first"),
+    *("actions", "train_on", "black_outcome", "played_out"),
+)
 _KOMI_TOLERANCE = 1.0
 _SAMPLE_SIZE = 256
 
@@ -41,13 +46,36 @@ class Sample:
     """What was played next."""
     outcomes: NDArray[np.float32]
     """For the side to move; NaN if unknown."""
+    owners: NDArray[np.float32] | None = None
+    """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
+    targets: NDArray[np.float32] | None = None
+    """[game, action]: the policy that a search found."""
+
+    @classmethod
+    def join(cls, samples: Sequence[Self]) -> Self:
+        columns = ([getattr(sample, each.name) for sample in samples] for each in fields(cls)[1:])
+        arrays: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
+        return cls([game for sample in samples for game in sample.games], *arrays)
+
+    def rows(self, order: NDArray[np.intp]) -> Self:
+        columns = (getattr(self, each.name) for each in fields(self)[1:])
+        arrays: list[Any] = [None if column is None else column[order] for column in columns]
+        return type(self)([self.games[row] for row in order], *arrays)
+
+
+class Examples(Protocol):
+    """Positions to draw batches from."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, indices: NDArray[np.int64]) -> Sample: ...
 
 
 class Positions:
     """The training positions of one split, or of all games, numbered from 0.
 
     With `value_komi`, only games that can teach a value network of that komi count: those with a
-    result, no setup stones, and a komi within a point of it.
+    result, no setup stones, and a komi within a point of it. With `owners`, samples have those.
     """
 
     def __init__(
@@ -56,17 +84,16 @@ class Positions:
         cache: Path,
         split: Split | None = None,
         value_komi: float | None = None,
+        owners: bool = False,
     ) -> None:
-        self.size = store.size
-        self._arguments = (store, cache, split, value_komi)
-        folder = cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}"
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / "lock"):
-            if not folder.exists():
-                with staged(folder) as draft:
-                    _write_cache(draft, _selected(store, split, value_komi), store.size)
+        self.size, self._has_owners = store.size, owners
+        self._arguments = (store, cache, split, value_komi, owners)
+        folder = cached(
+            cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}",
+            lambda draft: _write_cache(draft, _selected(store, split, value_komi), store.size),
+        )
         self._actions, self._turns, self._ends, self._games = (
-            _map(folder / name, dtype) for name, dtype in _FILES.items()
+            mapped(folder / name, dtype) for name, dtype in _FILES.items()
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,12 +116,15 @@ class Positions:
     def take(self, indices: NDArray[np.int64]) -> Sample:
         games = self._games[np.searchsorted(self._ends, indices, side="right")]
         turns = self.turns(indices)
-        spans = np.stack([games["start"], games["black"], games["white"], turns, games["first"]], 1)
-        black_to_move = (games["first"] == BLACK) == (turns % 2 == 0)
+        signs = np.where(
+            (games["first"] == BLACK) == (turns % 2 == 0), np.float32(1), np.float32(-1)
+        )
+        moves = self._actions[games["start"] + games["black"] + games["white"] + turns]
         return Sample(
-            games=replay(self.size, self._actions, spans, np.ascontiguousarray(games["komi"])),
-            moves=self._actions[spans[:, :4].sum(axis=1)].astype(np.int64),
-            outcomes=np.where(black_to_move, games["black_outcome"], -games["black_outcome"]),
+            games=self._replay(games, turns),
+            moves=moves.astype(np.int64),
+            outcomes=games["black_outcome"] * signs,
+            owners=self._black_owners(games) * signs[:, None] if self._has_owners else None,
         )
 
     def samples(self, indices: NDArray[np.int64], label: str | None = None) -> Iterator[Sample]:
@@ -105,8 +135,29 @@ class Positions:
                 yield sample
                 advance(len(sample.games))
 
+    def _replay(self, games: NDArray[Any], turns: NDArray[Any]) -> list[Game]:
+        spans = np.stack([games["start"], games["black"], games["white"], turns, games["first"]], 1)
+        return replay(self.size, self._actions, spans, np.ascontiguousarray(games["komi"]))
 
-def _map(path: Path, dtype: Any) -> NDArray[Any]:
+    def _black_owners(self, games: NDArray[Any]) -> NDArray[np.float32]:
+        owners = np.full((len(games), self.size**2), np.nan, np.float32)
+        if len(known := games[games["played_out"]]):
+            owners[games["played_out"]] = black_owners(self._replay(known, known["moves"]))
+        return owners
+
+
+def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """The first process to need the folder fills it, and others wait."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "lock"):
+        if not folder.exists():
+            with staged(folder) as draft:
+                draft.mkdir()
+                fill(draft)
+    return folder
+
+
+def mapped(path: Path, dtype: Any) -> NDArray[Any]:
     if path.stat().st_size == 0:
         return np.empty(0, dtype)
     return np.asarray(np.memmap(path, dtype, "r"))
@@ -128,22 +179,22 @@ def _selected(
 
 
 def _write_cache(folder: Path, tables: Iterator[pa.Table], size: int) -> None:
-    folder.mkdir()
     start = positions = 0
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
         for table in tables:
             for row in zip(*(table[name].to_numpy() for name in _COLUMNS), strict=True):
-                komi, black, white, first, moves, turns, black_outcome = row
+                komi, black, white, first, moves, turns, black_outcome, played_out = row
                 if turns is None:
                     turns = np.flatnonzero(moves != size * size)
                 positions += len(turns)
+                lengths = len(black), len(white), len(moves)
                 content = {
                     "actions": np.concatenate([black, white, moves]),
                     "turns": turns,
                     "ends": positions,
-                    "games": (start, len(black), len(white), first, komi, black_outcome),
+                    "games": (start, *lengths, first, bool(played_out), komi, black_outcome),
                 }
                 for name, dtype in _FILES.items():
                     files[name].write(np.asarray(content[name], dtype).tobytes())
-                start += len(black) + len(white) + len(moves)
+                start += sum(lengths)

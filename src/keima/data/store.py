@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -35,8 +35,13 @@ _SCHEMA = pa.schema(
         **dict.fromkeys(
             ("result", "black", "white", "black_rank", "white_rank", "date"), pa.string()
         ),
+        "played_out": pa.bool_(),
+        "target_actions": pa.list_(_ACTIONS),
+        "target_shares": pa.list_(pa.list_(pa.float32())),
+        "root_values": pa.list_(pa.float32()),
     }
 )
+_OPTIONAL = {"played_out", "target_actions", "target_shares", "root_values"}
 _RECORD_FIELDS = [field.name for field in fields(Record)]
 
 
@@ -47,6 +52,13 @@ class StoredGame:
     split: Split
     train_on: tuple[int, ...] | None = None
     """The positions to learn from, by moves played. None means those where a stone was played."""
+    played_out: bool | None = None
+    """It was played on to be counted with every stone alive, so each point has an owner."""
+    target_actions: tuple[tuple[int, ...], ...] | None = None
+    target_shares: tuple[tuple[float, ...], ...] | None = None
+    """For each position of `train_on`: the policy that a search found there."""
+    root_values: tuple[float, ...] | None = None
+    """For each position that was searched: the better of its value and its best move's."""
 
 
 def write_part(path: Path, games: Sequence[StoredGame]) -> None:
@@ -59,14 +71,23 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
 
 def read_part(path: Path) -> Iterator[StoredGame]:
     for row in _read_table(path, _SCHEMA.names).to_pylist():
-        row = {key: tuple(cell) if isinstance(cell, list) else cell for key, cell in row.items()}
+        row = {key: _frozen(cell) for key, cell in row.items()}
         record = Record(**{name: row[name] for name in _RECORD_FIELDS})
-        yield StoredGame(record, row["source"], row["split"], row["train_on"])
+        others = {name: row[name] for name in ("source", "split", "train_on", *_OPTIONAL)}
+        yield StoredGame(record, **others)
+
+
+def _frozen(cell: Any) -> Any:
+    if not isinstance(cell, list):
+        return cell
+    return tuple(map(tuple, cell) if cell and isinstance(cell[0], list) else cell)
 
 
 def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
         table = pq.ParquetFile(path, page_checksum_verification=True).read(columns=columns)
+        for name in _OPTIONAL.intersection(columns).difference(table.column_names):
+            table = table.append_column(name, pa.nulls(len(table)))
         return table.select(columns).cast(pa.schema(map(_SCHEMA.field, columns)))
     except (pa.ArrowException, OSError, KeyError, ValueError):
         raise KeimaError(f"{path} is missing or damaged. Make the game store again.") from None

@@ -3,29 +3,41 @@
 import difflib
 import math
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
+from keima.base.progress import note
 from keima.base.settings import checked
 from keima.engine.engine import Engine
-from keima.engine.loading import load_parts
+from keima.engine.finding import (
+    SHIPPED,
+    find_models,
+    find_zero,
+    local_models,
+    recipes_search,
+    size_of,
+)
+from keima.engine.loading import load_after_state_player, load_parts, load_zero
 from keima.engine.outside import Outside
-from keima.engine.player import Contestant, RandomContestant
+from keima.engine.player import Contestant, Unhurried
 from keima.engine.settings import EngineSettings
+from keima.engine.shipped import SIZES, shipped_models
 from keima.engine.thinking import Parts
-from keima.networks.model_files import describe
+from keima.engine.zero import ZeroEngine
+from keima.networks.model_files import WEIGHTS
 from keima.networks.rollout import RolloutPolicy
 from keima.players.gtp_client import gnugo_command
+from keima.players.policy import RandomPlayer
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
     "policy": {"uses": "p", "sims": 0, "symmetries": 1, "prior_temperature": 1},
+    "q": {"sims": 0},
+    "zero": {"exploration": 1.25, "virtual_loss": 1},
     "uct": {"uses": "r", "exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
     | {"reply_share": 0},
     "random": {},
@@ -42,25 +54,39 @@ class Entrant:
     kind: str
     settings: EngineSettings = field(default_factory=EngineSettings)
     out: Path | None = None
-    """The folder with its models."""
+    """The folder with its models, or that of its one model."""
     command: tuple[str, ...] = ()
+    description: tuple[str, int] | None = None
+    """The arguments of `parse_player`, if its models depend on the board."""
+
+    def on_board(self, size: int) -> "Entrant":
+        if self.description is None:
+            return self
+        return replace(parse_player(*self.description, size), name=self.name)
 
     def start(self, seed: int = 0, patience: float = 300) -> Contestant:
         seed += self.settings.seed
         if self.command:
             return Outside([word.replace("{seed}", str(seed)) for word in self.command], patience)
         if self.kind == "random":
-            return RandomContestant(seed)
+            return Unhurried(RandomPlayer(), seed)
         chosen = self.settings.model_copy(update={"seed": seed})
         if self.out is None:
             return Engine(Parts(RolloutPolicy.uniform(), rule=Rule.UCT), chosen)
+        if self.kind == "zero":
+            parts = load_zero(self.out, chosen.devices, chosen.threads, chosen.symmetries)
+            return ZeroEngine(parts, chosen)
+        if self.kind == "q":
+            player = load_after_state_player(self.out, chosen.devices, chosen.threads)
+            return Unhurried(player, seed, size_of(self.out))
         parts = load_parts(self.out, chosen.uses, chosen.priors, chosen.devices, chosen.threads)
         return Engine(parts, chosen)
 
     @property
     def size(self) -> int | None:
-        """The board that its models learnt on."""
-        return describe(self.out / "rollout-policy").size if self.out else None
+        """The board that its models learnt on, unless they are shipped ones, which go by it."""
+        is_own = self.out and self.out not in map(shipped_models, SIZES)
+        return size_of(self.out) if self.out and is_own else None
 
     def budget(self, has_clock: bool) -> str:
         """For each move, in words."""
@@ -72,7 +98,7 @@ class Entrant:
 
     def identity(self) -> dict[str, Any]:
         """All that decides how it plays."""
-        folders = [self.out / name for name in _MODELS] if self.out else []
+        folders = [self.out / name for name in (*_MODELS, WEIGHTS)] if self.out else []
         return {
             "name": self.name,
             "kind": self.kind,
@@ -82,8 +108,8 @@ class Entrant:
         }
 
 
-def parse_player(text: str, threads: int = 1) -> Entrant:
-    """`threads` is for a player that does not say."""
+def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
+    """`threads` is for a player that does not say, and `size` for one that names no models."""
     if text.startswith("gtp:"):
         return _outside(text)
     kind, *pairs = (part.strip() for part in text.split(","))
@@ -98,11 +124,22 @@ def parse_player(text: str, threads: int = 1) -> Entrant:
         return Entrant(name, kind, command=(*gnugo_command(int(level), 0)[:-1], "{seed}"))
 
     folder = keys.pop("from", None)
-    out = _find_models(folder) if kind in ("alphago", "policy") else None
+    if kind == "zero":
+        settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)
+        return Entrant(name, kind, settings, find_zero(folder))
+    size = None if keys.get("uses") == "r" and not folder and local_models() else size
+    out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
     if folder and not out:
         raise KeimaError(f"{kind} uses no models. Leave out from=.")
-    content = {"threads": threads} | (_recipes_search(out) if out else {}) | _PRESETS[kind] | keys
-    return Entrant(name, kind, checked(EngineSettings, content), out)
+    content = {"threads": threads} | (recipes_search(out) if out else {}) | _PRESETS[kind] | keys
+    is_free = folder in (None, SHIPPED)
+    if out and is_free and size not in (None, size_of(out)) and content.get("uses") != "r":
+        if kind != "alphago" or "uses" in keys:
+            raise KeimaError(f"No networks are shipped for {size}x{size}. Name some with from=DIR.")
+        note(f"No networks are shipped for {size}x{size}. The search will use rollouts alone.")
+        content["uses"] = "r"
+    description = (text, threads) if out and is_free else None
+    return Entrant(name, kind, checked(EngineSettings, content), out, description=description)
 
 
 def _outside(text: str) -> Entrant:
@@ -125,20 +162,3 @@ def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
         if not keys[key]:
             raise KeimaError(f"The key {key} has no value. Write {key}=VALUE.")
     return keys
-
-
-def _find_models(folder: str | None) -> Path:
-    root = Path(folder or "").expanduser()
-    for out in (root / "out", root):
-        if (out / "rollout-policy").is_dir():
-            return out.absolute()
-    where = root if folder else "This folder"
-    raise KeimaError(f"{where} holds no trained models. Name a finished workspace with from=DIR.")
-
-
-def _recipes_search(out: Path) -> dict[str, Any]:
-    """The constants that suit the models are those that their own tournament used."""
-    try:
-        return dict(yaml.safe_load((out.parent / "params.yaml").read_bytes())["search"])
-    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
-        return {}

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
+from keima.engine.shipped import shipped_models
 from keima.engine.thinking import Device, Parts
+from keima.go import Game
 from keima.networks.model_files import describe
 from keima.networks.rollout import RolloutPolicy
+from keima.players.player import Player
+from keima.players.policy import after_state_player
 
 if TYPE_CHECKING:
     from keima.networks.hardware import Hardware
@@ -32,6 +36,33 @@ def load_parts(out: Path, uses: str, priors: str, devices: str, threads: int) ->
     size = describe(network).size
     loaded = [_device(_hardware(name), policy, value, size) for name in devices.split("+")]
     return Parts(rollout, loaded, size, describe(value).komi if value else None)
+
+
+@cache
+def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts:
+    import torch
+
+    from keima.networks.zero import ZeroJudge, ZeroNetwork
+
+    if "+" in devices:
+        raise KeimaError("zero searches on one device. Name only one.")
+    torch.set_num_threads(threads)
+    network = ZeroNetwork.load(model)
+    size, komi = network.description.size, network.description.komi
+    judge = ZeroJudge(network, _hardware(devices), symmetries, fill_eyes=False)
+    judge([Game(size)], np.zeros(1, np.uint64))  # the first call is slow
+    rollout = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
+    return Parts(rollout, size=size, value_komi=komi, judge=judge)
+
+
+def load_after_state_player(out: Path, devices: str, threads: int) -> Player:
+    import torch
+
+    from keima.networks.inference import Inference
+    from keima.networks.networks import ValueNetwork
+
+    torch.set_num_threads(threads)
+    return after_state_player(Inference(ValueNetwork.load(out / "value"), _hardware(devices)))
 
 
 def _hardware(name: str) -> "Hardware":

@@ -1,4 +1,4 @@
-"""Whoever takes a turn in one game: Keima's engine, a random mover, or an outside program."""
+"""Whoever takes a turn in one game: Keima's engine, a simpler player, or an outside program."""
 
 from abc import ABC, abstractmethod
 
@@ -6,7 +6,7 @@ from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.engine.clock import Clock
 from keima.go.match_state import MatchState
-from keima.players.policy import RandomPlayer
+from keima.players.player import Player
 
 RESIGN = -1
 
@@ -32,11 +32,13 @@ class Contestant(ABC):
             )
 
 
-class RandomContestant(Contestant):
-    def __init__(self, seed: int) -> None:
-        self._rng = stream(seed, "random player")
+class Unhurried(Contestant):
+    """One of the pipeline's players that does not search, and so needs no clock."""
+
+    def __init__(self, player: Player, seed: int, size: int | None = None) -> None:
+        self._player, self._rng, self.size = player, stream(seed, "random player"), size
 
     def move(
         self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
     ) -> int:
-        return RandomPlayer().choose([state.game(colour)], [self._rng])[0]
+        return self._player.choose([state.game(colour)], [self._rng])[0]

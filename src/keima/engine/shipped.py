@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-SIZES = (9, 19)
+SIZES = (9,)
 
 
 def shipped_models(size: int) -> Path:
     """Laid out like a workspace's `out`. For another board, those of the nearest one."""
-    nearest = 9 if size < 13 else 19
+    nearest = SIZES[0 if size < 13 else -1]
     return Path(__file__).with_name("models") / f"{nearest}x{nearest}"

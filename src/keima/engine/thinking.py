@@ -1,8 +1,9 @@
-"""The native threaded search, kept from move to move."""
+"""A search, kept from move to move."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,11 @@ from keima._native.search import Rule
 from keima.base.progress import note
 from keima.base.seeds import stream
 from keima.engine.settings import EngineSettings
+from keima.go import Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
+from keima.search.zero import Judge
 
 Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
 
@@ -42,12 +45,25 @@ class Parts:
     """The board that the networks read."""
     value_komi: float | None = None
     rule: Rule = Rule.PUCT
+    judge: Judge[Game] | None = None
+    """A Zero network, in place of the devices."""
+
+
+class Searching(Protocol):
+    @property
+    def visits(self) -> int: ...
+    def advance(self, action: int) -> None: ...
+    def run(
+        self, simulations: int, seconds: float, threads: int, devices: tuple[Device, ...], seed: int
+    ) -> None: ...
+    def root_value(self) -> float: ...
+    def root_moves(self) -> list[tuple[int, float, int, float, list[int]]]: ...
 
 
 class Thinker:
     def __init__(self, parts: Parts, settings: EngineSettings) -> None:
         self._parts, self._settings = parts, settings
-        self._search: Search | None = None
+        self._search: Searching | None = None
         self._root: Record | None = None
         self._warned: set[str] = set()
         self._rng = stream(settings.seed, "engine")
@@ -83,7 +99,7 @@ class Thinker:
         assert self._search
         return self._search.root_value()
 
-    def _new_search(self, state: MatchState, root: Record) -> Search:
+    def _new_search(self, state: MatchState, root: Record) -> Searching:
         settings = self._settings
         values = "v" in settings.uses and self._suits_value_network(state, root.komi)
         return Search(
@@ -110,13 +126,13 @@ class Thinker:
         if trained is None or (area_komi == trained and not state.handicap):
             return True
         suits = abs(area_komi - trained) <= _KOMI_TOLERANCE and not state.handicap
+        self._warn(state, "it may misjudge a close game" if suits else "rollouts alone will judge")
+        return suits
+
+    def _warn(self, state: MatchState, outcome: str) -> None:
         game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
         game += f" and handicap {state.handicap}" if state.handicap else ""
-        outcome = "it may misjudge a close game" if suits else "rollouts alone will judge"
-        warning = (
-            f"The value network learnt even games at komi {trained:g}. With {game}, {outcome}."
-        )
-        if warning not in self._warned:
+        learnt = f"The value network learnt even games at komi {self._parts.value_komi:g}."
+        if (warning := f"{learnt} With {game}, {outcome}.") not in self._warned:
             self._warned.add(warning)
             note(warning)
-        return suits

@@ -1,4 +1,4 @@
-"""The feature planes of the 2016 paper. src/native/go/planes.hpp defines each one."""
+"""The papers' input planes. planes.hpp and history.hpp in src/native/go define each one."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from keima.go import Game
 
 VALUE_PLANES = go.PLANES
 POLICY_PLANES = VALUE_PLANES - 1
+HISTORY_PLANES = go.HISTORY_PLANES
 
 
 def encode(
@@ -19,5 +20,13 @@ def encode(
 
     `symmetries` is one number for all games, or one for each.
     """
-    each = np.broadcast_to(np.asarray(symmetries, np.uint8), len(games))
-    return go.encode(games, planes, np.ascontiguousarray(each)).transpose(0, 3, 1, 2)
+    return go.encode(games, planes, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
+
+
+def encode_history(games: Sequence[Game], symmetries: ArrayLike = 0) -> NDArray[np.uint8]:
+    """AlphaGo Zero's 17 planes, likewise."""
+    return go.encode_history(games, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
+
+
+def _one_each(symmetries: ArrayLike, games: Sequence[Game]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(np.broadcast_to(np.asarray(symmetries, np.uint8), len(games)))

@@ -32,7 +32,7 @@ class Convolution(nn.Conv2d):
             return _convolve(_padded(features), *self._frozen, skip, relu)
         if not self._suits_the_core(features):
             return finish(super().forward(features), skip, relu)
-        result: Tensor = _Winograd.apply(
+        result: Tensor = _Winograd.apply(  # type: ignore[no-untyped-call]
             _padded(features), _padded(self.weight), self.bias, skip, relu
         )
         return result

@@ -1,5 +1,6 @@
 """The device and number format to compute in."""
 
+import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,7 +25,9 @@ class Hardware:
         elif not present[kind]:
             raise KeimaError(f"torch finds no {kind} device. Set resources.device to auto.")
         bf16 = _has_bf16(kind) if resources.precision == "auto" else resources.precision == "bf16"
-        return cls(torch.device(kind), torch.bfloat16 if bf16 else torch.float32)
+        rank = os.environ.get("LOCAL_RANK")  # a rank may play games before Lightning picks its GPU
+        device = torch.device(kind, int(rank)) if kind == "cuda" and rank else torch.device(kind)
+        return cls(device, torch.bfloat16 if bf16 else torch.float32)
 
     def planes(self, encoded: Tensor) -> Tensor:
         """Planes cross to the device as bytes, and keep their channels-last layout."""

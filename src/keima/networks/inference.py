@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,18 +21,11 @@ _POINTS_PER_THREAD = 6_000
 _POINTS_PER_GPU_BATCH = 400_000
 
 
-class Inference:
-    """A frozen copy of a network. Calling it gives [game, point] logits or [game] values.
+class Frozen:
+    """A copy of a network that no longer learns. Calling it gives the outputs of each batch."""
 
-    With several symmetries it averages the probabilities, or the values, over the first so many.
-    """
-
-    def __init__(self, network: Network, hardware: Hardware, symmetries: int = 1) -> None:
-        if not 1 <= symmetries <= SYMMETRIES:
-            raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}")
-        self.description = network.description
-        self._hardware, self._symmetries = hardware, symmetries
-        self._planes = network.architecture.planes
+    def __init__(self, network: Network, hardware: Hardware) -> None:
+        self._hardware = hardware
         self._network = copy.deepcopy(network).eval().requires_grad_(False)
         for module in list(self._network.modules()):
             if isinstance(module, NormedConvolution):
@@ -42,7 +36,27 @@ class Inference:
                 module.freeze()
         on_cpu = hardware.device.type == "cpu"
         points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU_BATCH
-        self._batch_size = points // self.description.size**2
+        self._batch_size = points // network.description.size**2
+
+    def __call__(self, planes: NDArray[np.uint8]) -> list[Any]:
+        with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
+            batches = torch.from_numpy(planes).split(self._batch_size)
+            return [self._network(self._hardware.planes(batch)) for batch in batches]
+
+
+class Inference:
+    """A frozen policy or value network. Calling it gives [game, point] logits or [game] values.
+
+    With several symmetries it averages the probabilities, or the values, over the first so many.
+    """
+
+    def __init__(self, network: Network, hardware: Hardware, symmetries: int = 1) -> None:
+        if not 1 <= symmetries <= SYMMETRIES:
+            raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}")
+        self.description = network.description
+        self._symmetries = symmetries
+        self._planes = network.architecture.planes
+        self._network = Frozen(network, hardware)
 
     def __call__(self, games: Sequence[Game]) -> NDArray[np.float32]:
         size = self.description.size
@@ -59,12 +73,7 @@ class Inference:
 
     def read(self, planes: NDArray[np.uint8]) -> NDArray[np.float32]:
         """For positions that are encoded already, with at least the planes that it reads."""
-        return self._forward(torch.from_numpy(planes[:, : self._planes])).numpy()
+        return torch.cat(self._network(planes[:, : self._planes])).cpu().numpy()
 
     def _run(self, games: Sequence[Game], symmetry: int) -> torch.Tensor:
-        return self._forward(torch.from_numpy(encode(games, self._planes, symmetry)))
-
-    def _forward(self, planes: torch.Tensor) -> torch.Tensor:
-        with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
-            batches = planes.split(self._batch_size)
-            return torch.cat([self._network(self._hardware.planes(b)) for b in batches]).cpu()
+        return torch.cat(self._network(encode(games, self._planes, symmetry))).cpu()

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
 from keima.base.settings import Settings
-from keima.networks.settings import Architecture, ValueHead
+from keima.networks.settings import Architecture, PolicyHead, ValueHead
 
 FORMAT = 1
 DESCRIPTION = "model.json"
@@ -23,12 +23,13 @@ WEIGHTS = "model.safetensors"
 
 class Description(Settings):
     format: int = FORMAT
-    kind: Literal["policy", "value", "rollout"]
+    kind: Literal["policy", "value", "rollout", "zero"]
     size: Annotated[int, Field(ge=5, le=19)]
     komi: float | None = None
     """What it played under, for a model that learnt from outcomes."""
     architecture: Architecture | None = None
     head: ValueHead | None = None
+    policy_head: PolicyHead | None = None
     data: str = ""
     """A digest of what it was trained on."""
 

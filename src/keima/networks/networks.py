@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from keima.go.planes import VALUE_PLANES
+from keima.networks.heads import value_head
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
 from keima.networks.settings import Architecture, ValueHead
 from keima.networks.trunks import TRUNKS
@@ -49,7 +50,10 @@ class PolicyNetwork(Network):
         return cls._load(folder, "policy", size)
 
     def forward(self, planes: Tensor) -> Tensor:
-        logits: Tensor = self.head(self.trunk(planes))
+        return self.logits(self.trunk(planes))
+
+    def logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.head(features)
         return logits.flatten(1).float() + self.point_bias
 
 
@@ -58,14 +62,7 @@ class ValueNetwork(Network):
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
-        width, hidden = self.architecture.width, 256
-        if description.head == "pooled":
-            features = [nn.Conv2d(width, width, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(1)]
-        else:
-            features, width = [nn.Conv2d(width, 1, 1)], description.size**2
-        self.head = nn.Sequential(
-            *features, nn.Flatten(), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, 1)
-        )
+        self.head = value_head(description.head, self.architecture.width, description.size)
 
     @classmethod
     def load(cls, folder: Path, size: int | None = None) -> Self:
@@ -92,4 +89,4 @@ class ValueNetwork(Network):
 
     def forward(self, planes: Tensor) -> Tensor:
         values: Tensor = self.head(self.trunk(planes))
-        return values.squeeze(1).float().tanh()
+        return values

@@ -6,7 +6,8 @@ from pydantic import Field, PositiveInt
 
 from keima.base.settings import Settings
 
-ValueHead = Literal["dense", "pooled"]
+ValueHead = Literal["dense", "pooled", "territory"]
+PolicyHead = Literal["dense", "pointwise"]
 
 
 class Architecture(Settings):
@@ -22,3 +23,18 @@ class Architecture(Settings):
     """Every third residual block also sees the whole board's mean and maximum. Paper: false."""
     planes: Annotated[int, Field(ge=1, le=49)] = 48
     """The network reads the first so many feature planes. Paper: 48."""
+
+
+class ZeroArchitecture(Settings):
+    depth: PositiveInt = 19
+    """Residual blocks of two convolutions. Paper: 19, or 39."""
+    width: PositiveInt = 256
+    """Filters in each convolution. Paper: 256."""
+    batch_norm: bool = True
+    """Without it, a CPU trains on more positions in the same time. Paper: true."""
+    global_pooling: bool = False
+    """Every third block also sees the whole board's mean and maximum. Paper: false."""
+    policy_head: PolicyHead = "dense"
+    """`pointwise` judges every point with the same weights. Paper: dense."""
+    value_head: ValueHead = "dense"
+    """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""

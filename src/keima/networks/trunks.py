@@ -47,7 +47,7 @@ class NormedConvolution(nn.Sequential):
     def forward(self, features: Tensor, skip: Tensor | None = None, relu: bool = False) -> Tensor:
         if len(self) == 1:
             return cast(Tensor, self[0](features, skip, relu))
-        return finish(super().forward(features), skip, relu)
+        return finish(super().forward(features), skip, relu)  # type: ignore[no-untyped-call]
 
     def fuse(self) -> None:
         """Fold the batch norm into the convolution, for inference."""

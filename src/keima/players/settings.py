@@ -1,10 +1,11 @@
-"""The settings of the value network's games."""
+"""The settings of the games that networks learn from."""
 
+import math
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from keima.base.settings import Settings
+from keima.base.settings import Settings, Share
 
 
 class ValueGamesSettings(Settings):
@@ -16,8 +17,35 @@ class ValueGamesSettings(Settings):
     """The random move is one of the first so many. null scales the paper's 450 to the board."""
     positions_per_game: PositiveInt = 1
     """Others are drawn from those that follow the first, up to the same limit. Paper: 1."""
+    random_share: Share = 0.0
+    """Of all other moves, so that the `q` player's network has seen bad ones. Paper: 0."""
     held_out_every: Annotated[int, Field(ge=3)] = 100
     """Of every so many games, one goes to the validation split and one to the test split."""
 
     def extent(self) -> set[str]:
         return {"games"}
+
+
+class SelfPlaySettings(Settings):
+    games: PositiveInt = 25_000
+    """In a generation. Paper: 25,000."""
+    games_per_block: PositiveInt = 64
+    """Games played in one batch. A block is the unit of sharding and of resuming."""
+    sampled_moves: NonNegativeInt = 30
+    """The first so many are drawn by their visits, and later ones are the best. Paper: 30."""
+    full_search_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Playout cap randomisation: other moves get a fast search, and teach nothing. Paper: 1."""
+    fast_simulations: PositiveInt = 100
+    """For those other moves."""
+    played_out_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """Games in which nobody may resign. They show when it is safe. Paper: 0.1."""
+    wrong_resignations: Share = 0.05
+    """The most of those games whose winner may have fallen below the threshold. Paper: 0.05."""
+    highest_threshold: Annotated[float, Field(ge=-1, le=0)] = -0.5
+    """Nobody resigns at a better value. The paper gives no limit."""
+
+    def may_resign(self, game: int) -> bool:
+        """The others are spread evenly, and the first game is one of them."""
+        return math.ceil(game * self.played_out_share) == math.ceil(
+            (game + 1) * self.played_out_share
+        )

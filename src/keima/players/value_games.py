@@ -7,7 +7,7 @@ from keima.data.store import Split, StoredGame
 from keima.go import Game, legal_moves
 from keima.go.record import Record
 from keima.players.player import Player, Seat, play_out
-from keima.players.policy import RandomPlayer
+from keima.players.policy import Exploring, RandomPlayer
 from keima.players.settings import ValueGamesSettings
 
 _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
@@ -19,6 +19,8 @@ def play_value_games(
     """A game that ends before its random move is stored, but has no position to learn from."""
     latest = settings.latest_random_move or round(450 * start.size**2 / 361)
     random = RandomPlayer(legal_moves)
+    if settings.random_share:
+        sl, rl = (Exploring(player, settings.random_share) for player in (sl, rl))
 
     def seat(random_move: int) -> Seat:
         def player(game: Game) -> Player:
@@ -37,6 +39,7 @@ def play_value_games(
             source=f"value-games#{number}",
             split=_HELD_OUT.get(number % settings.held_out_every, "train"),
             train_on=_positions(range(first, min(game.turn, latest + 1)), settings, rng),
+            played_out=True,
         )
         for number, game, first, rng in zip(numbers, games, random_moves, rngs, strict=True)
     ]

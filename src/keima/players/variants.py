@@ -1,4 +1,4 @@
-"""The paper's seven variants and the RL policy, made from a run's four models."""
+"""The paper's seven variants and two more players, made from a run's four models."""
 
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
 from keima.players.player import Player
-from keima.players.policy import PolicyPlayer
+from keima.players.policy import PolicyPlayer, after_state_player
 from keima.players.searching import SearchPlayer
 from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
@@ -48,12 +48,17 @@ class Models:
     def player(self, name: str, settings: SearchSettings) -> Player:
         """The letters say what a search uses: rollouts, the value network, the policy network.
 
-        Without `p` the tree policy gives the priors. `p` alone and `rl` play their top move.
+        Without `p` the tree policy gives the priors. `p` alone and `rl` play their top move,
+        and `q` the move whose result the value network likes best.
         """
+        if name == "q":
+            return after_state_player(self.value)
         if name in ("p", "rl"):
             return PolicyPlayer(self.sl if name == "p" else self.rl, temperature=0)
         if name not in _SEARCHERS:
-            raise KeimaError(f"There is no player {name!r}. Use {', '.join(_SEARCHERS)}, p or rl.")
+            raise KeimaError(
+                f"There is no player {name!r}. Use {', '.join(_SEARCHERS)}, p, rl or q."
+            )
         if "p" in name:
             policy = self.sl if settings.priors == "sl" else self.rl
             priors = GoPriors(policy, settings.prior_temperature)

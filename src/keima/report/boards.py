@@ -3,13 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from markupsafe import Markup
 
 from keima.go import BLACK, EMPTY, Game
-from keima.go.coordinates import COLUMNS
+from keima.go.coordinates import COLUMNS, to_vertex
 from keima.report.studies import HeatMap
 
 _LEAST_SHOWN = 0.005
 _LEAST_LABELLED = 0.03
+
+
+def captioned(heat_maps: Sequence[HeatMap]) -> list[tuple[str, Markup]]:
+    def caption(game: Game, played: int) -> str:
+        mover = "Black" if game.to_move == BLACK else "White"
+        return f"Move {game.turn + 1}: {mover} played {to_vertex(played, game.size)}"
+
+    return [(caption(each.game, each.played), Markup(board_svg(each))) for each in heat_maps]
 
 
 def board_svg(heat_map: HeatMap) -> str:

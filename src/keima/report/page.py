@@ -6,11 +6,10 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from keima.arena.standings import DESCRIPTIONS, Standings
-from keima.go import BLACK
-from keima.go.coordinates import to_vertex
-from keima.report.boards import board_svg
-from keima.report.plots import line_plot, rating_plot
+from keima.arena.standings import Standings
+from keima.report.boards import captioned
+from keima.report.plots import line_plot
+from keima.report.ratings import rating_sections
 from keima.report.studies import HeatMap
 from keima.report.templates import fill
 
@@ -42,7 +41,11 @@ _CURVES = {
         "Value network",
         "mean squared error",
         False,
-        {"validation_mse": "held out", "loss": "training", "validation_constant_mse": "constant"},
+        {
+            "validation_mse": "held out",
+            "train_mse": "training",
+            "validation_constant_mse": "constant",
+        },
     ),
 }
 CURVE_STAGES = tuple(_CURVES)
@@ -62,11 +65,8 @@ def render(
         "page.html",
         name=name,
         standings=standings,
-        rows={row.player: row for row in standings.rows},
         metrics=metrics,
-        descriptions=DESCRIPTIONS,
-        paper_elo=_PAPER_ELO,
-        rating_plot=Markup(rating_plot(standings.rows)),
+        ratings=rating_sections(standings, _PAPER_ELO),
         curves={
             title: Markup(line_plot(curves[stage], labels, "step", y_label, percent))
             for stage, (title, y_label, percent, labels) in _CURVES.items()
@@ -75,12 +75,6 @@ def render(
             title: Markup(line_plot(table, {c: c for c in table.columns}, "move", "squared error"))
             for title, table in errors.items()
         },
-        boards=[(_caption(heat_map), Markup(board_svg(heat_map))) for heat_map in heat_maps],
+        boards=captioned(heat_maps),
         settings=settings,
     )
-
-
-def _caption(heat_map: HeatMap) -> str:
-    game = heat_map.game
-    mover = "Black" if game.to_move == BLACK else "White"
-    return f"Move {game.turn + 1}: {mover} played {to_vertex(heat_map.played, game.size)}"

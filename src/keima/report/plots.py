@@ -7,7 +7,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from keima.arena.standings import Standing
 
@@ -21,6 +21,23 @@ def rating_plot(rows: Sequence[Standing]) -> str:
     axes.errorbar([row.elo for row in rows], names, xerr=errors, fmt="o", color=_COLOURS[0])
     axes.invert_yaxis()
     axes.set_xlabel("Elo, with 95% interval")
+    return _svg(figure)
+
+
+def generation_plot(rows: Sequence[Standing]) -> str:
+    """Players named gen-N make a curve, and each of the others a level line."""
+    figure, axes = _figure(10.0, 3.6)
+    nets = {int(row.player[4:]): row for row in rows if row.player.startswith("gen-")}
+    numbers, curve = zip(*sorted(nets.items()), strict=True)
+    lows, highs = [row.low for row in curve], [row.high for row in curve]
+    axes.fill_between(numbers, lows, highs, color=_COLOURS[0], alpha=0.15, linewidth=0)
+    axes.plot(numbers, [row.elo for row in curve], marker="o", color=_COLOURS[0])
+    for row in rows:
+        if row not in curve:
+            axes.axhline(row.elo, color=_COLOURS[2], linestyle="--", linewidth=1)
+            axes.annotate(row.player, (numbers[-1], row.elo), ha="right", va="bottom")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="generation", ylabel="Elo, with 95% interval")
     return _svg(figure)
 
 

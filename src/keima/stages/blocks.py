@@ -4,6 +4,7 @@ A network's output can differ in its last bits with the batch that it is in. A b
 the same games and runs on one thread, so neither workers nor shards nor a restart change a game.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,11 @@ from pathlib import Path
 import torch
 
 from keima.base.files import staged
-from keima.base.progress import progress
+from keima.base.progress import is_main_process, progress
 from keima.base.workers import map_in_order
 from keima.data.store import StoredGame, write_part
 from keima.stages.job import Job
+from keima.training.ranks import Ranks
 
 Play = Callable[[range], Sequence[StoredGame]]
 """Plays the games with these numbers. It is sent to other processes."""
@@ -22,16 +24,47 @@ Play = Callable[[range], Sequence[StoredGame]]
 
 def play_blocks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
     """Play the job's blocks that the work folder lacks, and return the parts of all its blocks."""
-    blocks = [range(games)[n : n + games_per_block] for n in range(0, games, games_per_block)]
+    blocks = _blocks(games, games_per_block)
     if job.shard:
         blocks = blocks[job.shard[0] :: job.shard[1]]
-    missing = [block for block in blocks if not _part(job.work, block).exists()]
-    total = sum(map(len, blocks))
-    with progress("playing", total, total - sum(map(len, missing))) as advance:
-        workers = job.recipe.resources.core_count()
-        for played in map_in_order(partial(_play_block, play, job.work), missing, workers):
-            advance(played)
+    _play_missing(blocks, job.work, play, job.recipe.resources.core_count())
     return [_part(job.work, block) for block in blocks]
+
+
+def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
+    """Each rank is a shard, and waits for the others' parts."""
+    blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
+    workers = max(job.recipe.resources.core_count() // ranks.on_this_node, 1)
+    _play_missing(blocks[ranks.share], job.work, play, workers)
+    return [_awaited(_part(job.work, block)) for block in blocks]
+
+
+def by_first_rank(path: Path, make: Callable[[Path], None]) -> None:
+    """It makes the file or folder if that is missing, while the others wait."""
+    if is_main_process() and not path.exists():
+        with staged(path) as draft:
+            make(draft)
+    _awaited(path)
+
+
+def _awaited(path: Path) -> Path:
+    """A collective would time out. If a rank dies, torchrun or its TrainJob ends the others."""
+    started = time.monotonic()
+    while not path.exists():
+        time.sleep(min(0.01 + (time.monotonic() - started) / 50, 5))
+    return path
+
+
+def _blocks(games: int, games_per_block: int) -> list[range]:
+    return [range(games)[n : n + games_per_block] for n in range(0, games, games_per_block)]
+
+
+def _play_missing(blocks: Sequence[range], folder: Path, play: Play, workers: int) -> None:
+    missing = [block for block in blocks if not _part(folder, block).exists()]
+    if total := sum(map(len, blocks)):
+        with progress("playing", total, total - sum(map(len, missing))) as advance:
+            for played in map_in_order(partial(_play_block, play, folder), missing, workers):
+                advance(played)
 
 
 def _part(folder: Path, block: range) -> Path:

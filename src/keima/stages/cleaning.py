@@ -11,6 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, exclusive, remove
 from keima.stages import dvc
 from keima.stages.code import Sources
+from keima.stages.job import GENERATION
 from keima.stages.recipe import Recipe
 from keima.stages.runner import WORK_LOCK, find_work
 from keima.stages.table import DATA, WORK, stage_table
@@ -37,8 +38,9 @@ def reclaim(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict
 
 def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
     """Each work folder, with what can go of it."""
-    stages, sources = {stage.name: stage for stage in stage_table(recipe)}, Sources()
-    changed, unsettled = set() if everything else dvc.changed_stages(root), set()
+    stages, sources = {stage.work_name: stage for stage in stage_table(recipe)}, Sources()
+    changed = set() if everything else dvc.changed_stages(root)
+    unsettled: set[str] = set()
     for each in stages.values():
         is_missing = not all((root / path).is_dir() for path in each.inputs.values())
         if is_missing or {*each.after, dvc.DATA_FILE} & (changed | unsettled):
@@ -54,7 +56,11 @@ def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Pa
         elif folder != find_work(root, recipe, stage, sources.listing(stage))[0]:
             yield folder, [folder]
         elif (root / stage.output).is_dir():
-            yield folder, [path for path in folder.iterdir() if path.is_dir() or path.match(DRAFTS)]
+            yield folder, list(filter(_is_scratch, folder.iterdir()))
+
+
+def _is_scratch(path: Path) -> bool:
+    return path.match(DRAFTS) or (path.is_dir() and not path.name.startswith(GENERATION))
 
 
 def _is_being_written(draft: Path) -> bool:

@@ -31,12 +31,6 @@ SETUP = {
 
 _HEADER = "# Written by `keima init` from the stage table. Edits here are overwritten.\n"
 _REMOTE = "store"
-_PLOTS = {
-    "sl-policy": ["train_top1", "validation_top1"],
-    "rollout-policy": ["validation_top1", "validation_tree_top1"],
-    "rl-policy": ["win_rate_against_sl"],
-    "value": ["loss", "validation_mse"],
-}
 
 
 def graph(stages: Sequence[Stage]) -> str:
@@ -48,6 +42,8 @@ def graph(stages: Sequence[Stage]) -> str:
             "outs": [LISTINGS],
         }
     }
+    if any(stage.generations for stage in stages):  # these decide which stages there are to list
+        entries[CODE_STAGE]["params"] = ["generations", "generations_per_stage", "zero.start"]
     for stage in stages:
         # The report closes the MLflow run of this very code, so any stage's code concerns it.
         listing = LISTINGS if stage is stages[-1] else f"{LISTINGS}/{stage.name}.txt"
@@ -61,8 +57,9 @@ def graph(stages: Sequence[Stage]) -> str:
         "stages": entries,
         "metrics": [f"{stages[-1].output}/metrics.json"],
         "plots": [
-            {f"{OUT}/{name}/curves.csv": {"x": "step", "y": columns, "title": name}}
-            for name, columns in _PLOTS.items()
+            {f"{s.output}/curves.csv": {"x": "step", "y": list(s.plots), "title": s.name}}
+            for s in stages
+            if s.plots
         ],
     }
     return _HEADER + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)

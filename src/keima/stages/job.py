@@ -17,6 +17,10 @@ Metrics = dict[str, Any]
 """Numbers, in dictionaries of any depth."""
 
 
+GENERATION = "generation-"
+"""Starts the name of a folder of work that is no cache."""
+
+
 def log_nothing(step: int, figures: Mapping[str, float]) -> None:
     """The log of a process that does no tracking."""
 
@@ -35,6 +39,8 @@ class Job:
     log: Callable[[int, Mapping[str, float]], None] = log_nothing
     shard: tuple[int, int] | None = None
     """(index, count), if this job is to play only its share of the games."""
+    generations: range = range(0)
+    """Those of a block of the Zero graph."""
 
     def portable(self) -> "Job":
         """A copy that can be sent to another process."""
@@ -43,8 +49,8 @@ class Job:
     def store(self, stage: str) -> GameStore:
         return GameStore(self.inputs[stage] / "games")
 
-    def positions(self, stage: str, split: Split) -> Positions:
-        positions = Positions(self.store(stage), self.work / stage, split)
+    def positions(self, stage: str, split: Split, owners: bool = False) -> Positions:
+        positions = Positions(self.store(stage), self.work / stage, split, owners=owners)
         if not positions:
             raise KeimaError(f"The {split} split of {stage} is empty. Give it more games.")
         return positions

@@ -50,7 +50,7 @@ class Letter(BaseModel):
     metrics: dict[str, float] = {}
     status: str | None = None
     model: dict[str, str] | None = None
-    """Register the run's files as a version of the model of its name, with these tags."""
+    """Register the run's files as a version of the model of its stage, with these tags."""
     outputs: dict[str, str] = {}
     """Link to the runs that made these outputs, which are digests by stage."""
 

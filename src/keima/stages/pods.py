@@ -33,10 +33,13 @@ class Cluster(Settings):
     rl_policy: TrainerPods = TrainerPods()
     value_games: ShardPods = ShardPods()
     value: TrainerPods = TrainerPods()
+    zero_start: TrainerPods = TrainerPods()
+    zero: TrainerPods = TrainerPods()
     tournament: ShardPods = ShardPods()
     report: Pod = Pod()
 
     def pod(self, stage: str) -> Pod:
+        """`stage` is a stage's kind."""
         pod: Pod = getattr(self, stage.replace("-", "_"))
         return pod
 

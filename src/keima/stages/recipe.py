@@ -4,13 +4,14 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
-from keima.arena.settings import TournamentSettings
+from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources, Settings
 from keima.data.settings import IngestSettings
@@ -18,19 +19,49 @@ from keima.players.settings import ValueGamesSettings
 from keima.report.settings import ReportSettings
 from keima.search.settings import SearchSettings
 from keima.stages.pods import Cluster
-from keima.training.settings import RlSettings, RolloutSettings, SlSettings, ValueSettings
+from keima.stages.zero.settings import ZeroSettings
+from keima.training.settings import (
+    RlSettings,
+    RolloutSettings,
+    SlSettings,
+    ValueSettings,
+    ZeroStartSettings,
+)
 
 _BUILT_IN = Path(__file__).with_name("recipes")
+
+# The keys that only one graph reads.
+_OWN_KEYS = {
+    "alphago": {
+        *("sl_policy", "rollout_policy", "rl_policy", "value_games", "value"),
+        *("search", "tournament", "report"),
+        *("cluster.sl_policy", "cluster.rollout_policy", "cluster.rl_policy"),
+        *("cluster.value_games", "cluster.value"),
+    },
+    "zero": {
+        *("generations", "generations_per_stage", "zero", "zero_start", "zero_tournament"),
+        *("cluster.zero", "cluster.zero_start"),
+    },
+}
 
 
 class Recipe(Settings):
     name: str = "paper"
     """The recipe that these settings started from."""
+    graph: Literal["alphago", "zero"] = "alphago"
+    """The stages: those of the 2016 paper, or generations of self-play."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Seeds every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     """For self-play and the tournament. Paper: 7.5."""
+    generations: PositiveInt = 200
+    """Of self-play and training. More continue a finished run. Paper: 4.9M games in all."""
+    generations_per_stage: PositiveInt = 10
+    """A stage is a step of DVC's or a task of Kubeflow's. It changes no result."""
+    zero: ZeroSettings = ZeroSettings()
+    zero_tournament: ZeroTournamentSettings = ZeroTournamentSettings()
     ingest: IngestSettings = IngestSettings()
+    zero_start: ZeroStartSettings = ZeroStartSettings()
     sl_policy: SlSettings = SlSettings()
     rollout_policy: RolloutSettings = RolloutSettings()
     rl_policy: RlSettings = RlSettings()
@@ -42,9 +73,18 @@ class Recipe(Settings):
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
 
-    def results(self) -> dict[str, Any]:
-        """Every setting but the resources."""
-        return self.model_dump(mode="json", exclude={"resources", "cluster"})
+    def section(self, key: str) -> Any:
+        """A setting or a group of them, such as `zero.network`."""
+        return reduce(getattr, key.split("."), self)
+
+    def results(self, keys: Sequence[str] = ()) -> dict[str, Any]:
+        """Every setting of its graph but the resources, or only some."""
+        whole = self.model_dump(mode="json", exclude={"resources", "cluster", *self.unread()})
+        return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys} or whole
+
+    def unread(self) -> set[str]:
+        """The keys of the other graph."""
+        return {key for graph, keys in _OWN_KEYS.items() if graph != self.graph for key in keys}
 
 
 def recipe_names() -> list[str]:
@@ -63,15 +103,23 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     for override in overrides:
         content = _merge(content, _parse_override(override))
     try:
-        return Recipe.model_validate(content)
+        recipe = Recipe.model_validate(content)
     except ValidationError as error:
         raise KeimaError(_explain(error.errors()[0])) from None
+    defaults = Recipe()
+    for key in sorted(recipe.unread()):
+        if recipe.section(key) != defaults.section(key):
+            other = "quick" if recipe.graph == "zero" else "zero-quick"
+            raise KeimaError(
+                f"The {recipe.graph} graph does not read {key}. Use a recipe such as {other}."
+            )
+    return recipe
 
 
 def to_yaml(recipe: Recipe) -> str:
     """The whole recipe, each setting under its documentation."""
     header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
-    return "\n".join([header, "", *_yaml_lines(recipe, "")]) + "\n"
+    return "\n".join([header, "", *_yaml_lines(recipe, "", recipe.unread())]) + "\n"
 
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -139,12 +187,14 @@ def _explain(error: Mapping[str, Any]) -> str:
     return f"The setting {key} cannot be {shown}: {cause[0].lower()}{cause[1:]}."
 
 
-def _yaml_lines(settings: BaseModel, indent: str) -> Iterator[str]:
-    values = settings.model_dump(mode="json")
+def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[str]:
+    values, indent = settings.model_dump(mode="json"), "  " * prefix.count(".")
     for name, field in type(settings).model_fields.items():
+        if prefix + name in hidden:
+            continue
         if isinstance(section := getattr(settings, name), BaseModel):
             yield f"{indent or chr(10)}{name}:"
-            yield from _yaml_lines(section, indent + "  ")
+            yield from _yaml_lines(section, f"{prefix}{name}.", hidden)
         else:
             yield f"{indent}# {field.description}"
             # JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point.

@@ -10,7 +10,7 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.reinforce import ReinforceTrainee
+from keima.training.textbook import TRAINEES
 
 _OPENING_MOVES = 4
 
@@ -20,13 +20,14 @@ def run(job: Job) -> Metrics | None:
     network = PolicyNetwork.load(job.inputs["sl-policy"])
     size = network.description.size
     baseline = ValueNetwork.load(job.inputs["baseline"], size) if settings.baseline else None
-    trainee = ReinforceTrainee(
+    trainee = TRAINEES[settings.method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
     )
     curves = fit(trainee, job.work, job.log)
     if not is_main_process():
         return None
 
+    network = trainee.policy()
     network.description = network.description.model_copy(
         update={"komi": recipe.komi, "data": job.digests["sl-policy"]}
     )

@@ -30,12 +30,20 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     if shard and not stage.shards:
         raise KeimaError(f"{name} cannot be sharded. Leave out --shard.")
     ranks = int(os.environ.get("WORLD_SIZE", "1"))
-    if ranks > 1 and not stage.trains:
+    if ranks > 1 and not stage.training:
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
     check_batch(recipe, stage, ranks)
     work, digests = find_work(root, recipe, stage, sources.listing(stage))
     work.mkdir(parents=True, exist_ok=True)
-    job = Job(recipe, find_inputs(root, stage), digests, work, work / OUT, shard=shard)
+    job = Job(
+        recipe,
+        find_inputs(root, stage),
+        digests,
+        work,
+        work / OUT,
+        shard=shard,
+        generations=stage.generations,
+    )
     if shard or not is_main_process():
         _call(stage, job)
         return
@@ -85,18 +93,17 @@ def find_work(
     digests = _digests(find_inputs(root, stage))
     settings: dict[str, Any] = {}
     for key in stage.settings:
-        value = getattr(recipe, key)
+        value = recipe.section(key)
         settings[key] = value.identity() if isinstance(value, Settings) else value
-    return root / WORK / f"{stage.name}-{digest([settings, digests, listing])}", digests
+    return root / WORK / f"{stage.work_name}-{digest([settings, digests, listing])}", digests
 
 
 def _digests(inputs: Mapping[str, Path]) -> dict[str, str]:
     return {name: path_digest(folder) for name, folder in inputs.items()}
 
 
-def _written_settings(root: Path, stage: Stage) -> list[Any]:
-    written = read_recipe(root).results()
-    return [written[key] for key in stage.settings]
+def _written_settings(root: Path, stage: Stage) -> dict[str, Any]:
+    return read_recipe(root).results(stage.settings)
 
 
 def _call(stage: Stage, job: Job) -> Metrics | None:

@@ -4,6 +4,7 @@ Nothing hands a stage its parent under plain `dvc repro`, so the parent's addres
 the recipe, the data and the code.
 """
 
+import csv
 import subprocess
 import time
 import uuid
@@ -42,9 +43,9 @@ class PipelineRun:
         if not (memo := work / "run").exists():
             with staged(memo) as draft:
                 draft.write_text(uuid.uuid4().hex)
-        tags = self._tags | {"keima.stage": stage.name}
+        tags = self._tags | {"keima.stage": stage.kind}
         to = Address(tag="keima.work", key=memo.read_text(), name=stage.name, tags=tags)
-        params = as_params({key: self._recipe.results()[key] for key in stage.settings})
+        params = as_params(self._recipe.results(stage.settings))
         try:
             self.open("RUNNING")
             self.outbox.post(Letter(to=to, parent=self._address, params=params, status="RUNNING"))
@@ -58,6 +59,8 @@ class PipelineRun:
 
     def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
         """Log the headline figures, and link each output by its digest to the run that made it."""
+        for step, figures in _curves(report):
+            self.outbox.post(Letter(to=self._address, step=step, metrics=figures))
         letter = Letter(
             to=self._address, metrics=flatten(headline), outputs=dict(outputs), status="FINISHED"
         )
@@ -83,7 +86,7 @@ class StageRun:
             to=self._address,
             metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
             tags=tags,
-            model=tags | {"keima.recipe": self._recipe} if self._stage.trains else None,
+            model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
             status="FINISHED",
         )
         self._outbox.post(letter, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
@@ -91,6 +94,13 @@ class StageRun:
 
 def as_params(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value) for key, value in flatten(settings).items()}
+
+
+def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
+    """A Zero run's curves span its stages, so the parent gets them whole."""
+    if (file := report / "curves.csv").exists():
+        for row in csv.DictReader(file.read_text().splitlines()):
+            yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
 
 
 def _git_tags(root: Path) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """The stage table: what each stage reads. Every engine's graph is made from it."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 from keima.base.errors import KeimaError
 from keima.stages.recipe import Recipe
 
 DATA, OUT, WORK = "data", "out", "work"
+
+_PLAY = ("seed", "komi")
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,37 @@ class Stage:
     after: tuple[str, ...]
     """The stages whose outputs it reads."""
     settings: tuple[str, ...]
-    """The top-level keys of the recipe that it reads, resources aside."""
+    """The keys of the recipe that it reads, resources aside."""
     folders: dict[str, str] = field(default_factory=dict)
     """Other inputs, by name."""
-    trains: bool = False
-    """It makes a model and curves, and can run under torchrun."""
-    network: bool = False
-    """What it trains is a network, and so worth several devices."""
+    training: str = ""
+    """The key of its trainer's settings, if it makes a model. It can then run under torchrun."""
+    plots: tuple[str, ...] = ()
+    """Columns of its curves, for DVC to draw."""
     shards: bool = False
+    generations: range = range(0)
+    code: str = ""
+    """Its module below `keima.stages`, if that is not named after it."""
+
+    @property
+    def kind(self) -> str:
+        """Its name, but for blocks of generations, which share one."""
+        return "zero" if self.generations else self.name
+
+    @property
+    def work_name(self) -> str:
+        """A block that gets more generations keeps its work."""
+        return f"{self.kind}-{self.generations[0]}" if self.generations else self.name
+
+    @property
+    def network(self) -> bool:
+        """What it trains is a network, and so worth several devices."""
+        return bool(self.training) and self.name != "rollout-policy"
 
     @property
     def module(self) -> str:
         """Holds the stage's function, `run`."""
-        return f"keima.stages.{self.name.replace('-', '_')}"
+        return f"keima.stages.{self.code or self.name.replace('-', '_')}"
 
     @property
     def output(self) -> str:
@@ -41,20 +60,15 @@ class Stage:
 
 def stage_table(recipe: Recipe) -> list[Stage]:
     """In an order that they can run in."""
-    baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
-    models = ("sl-policy", "rollout-policy", "rl-policy", "value")
-    play = ("seed", "komi")
-    network = partial(Stage, trains=True, network=True)
-    stages = [
-        Stage("ingest", (), ("ingest",), {"data": DATA}),
-        network("sl-policy", ("ingest",), ("seed", "sl_policy")),
-        Stage("rollout-policy", ("ingest",), ("seed", "rollout_policy"), trains=True),
-        network("rl-policy", ("sl-policy",), (*play, "rl_policy"), baseline),
-        Stage("value-games", ("sl-policy", "rl-policy"), (*play, "value_games"), shards=True),
-        network("value", ("ingest", "sl-policy", "value-games"), (*play, "value")),
-        Stage("tournament", models, (*play, "search", "tournament"), shards=True),
-    ]
-    return [*stages, Stage("report", tuple(s.name for s in stages), tuple(recipe.results()))]
+    is_zero = recipe.graph == "zero"
+    stages = _zero(recipe) if is_zero else _alphago(recipe)
+    plots = ("black_win_share", "early_passes", "resigned", "false_resignations") * is_zero
+    after, code = tuple(stage.name for stage in stages), "zero.report" * is_zero
+    return [*stages, Stage("report", after, tuple(recipe.results()), plots=plots, code=code)]
+
+
+def reads_games(recipe: Recipe) -> bool:
+    return stage_table(recipe)[0] == _INGEST
 
 
 def find_stage(recipe: Recipe, name: str) -> Stage:
@@ -62,3 +76,54 @@ def find_stage(recipe: Recipe, name: str) -> Stage:
     if name not in stages:
         raise KeimaError(f"There is no stage {name!r}. The stages are {', '.join(stages)}.")
     return stages[name]
+
+
+_INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
+
+
+def _alphago(recipe: Recipe) -> list[Stage]:
+    def trainer(name: str, after: tuple[str, ...], keys: tuple[str, ...], *plots: str) -> Stage:
+        section = name.replace("-", "_")
+        folders = baseline if name == "rl-policy" else {}
+        return Stage(name, after, (*keys, section), folders, training=section, plots=plots)
+
+    baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
+    models = ("sl-policy", "rollout-policy", "rl-policy", "value")
+    return [
+        _INGEST,
+        trainer("sl-policy", ("ingest",), ("seed",), "train_top1", "validation_top1"),
+        trainer(
+            "rollout-policy", ("ingest",), ("seed",), "validation_top1", "validation_tree_top1"
+        ),
+        trainer("rl-policy", ("sl-policy",), _PLAY, "win_rate_against_sl"),
+        Stage("value-games", ("sl-policy", "rl-policy"), (*_PLAY, "value_games"), shards=True),
+        trainer(
+            "value", ("ingest", "sl-policy", "value-games"), _PLAY, "train_mse", "validation_mse"
+        ),
+        Stage("tournament", models, (*_PLAY, "search", "tournament"), shards=True),
+    ]
+
+
+def _zero(recipe: Recipe) -> list[Stage]:
+    """A chain of blocks. A block's output holds all that the next one needs."""
+    stages = []
+    if recipe.zero.start == "archives":
+        keys = (*_PLAY, "zero.size", "zero.network", "zero.symmetries", "zero_start")
+        start = Stage("zero-start", ("ingest",), keys, training="zero_start", code="zero.start")
+        stages += [_INGEST, start]
+    everyone = range(1, recipe.generations + 1)
+    for first in everyone[:: recipe.generations_per_stage]:
+        block = everyone[first - 1 :][: recipe.generations_per_stage]
+        stages.append(
+            Stage(
+                f"zero-{first}-{block[-1]}",
+                tuple(stage.name for stage in stages[-1:]),
+                (*_PLAY, "zero"),
+                training="zero.training",
+                generations=block,
+                code="zero.generations",
+            )
+        )
+    blocks = tuple(stage.name for stage in stages if stage.generations)
+    keys = (*_PLAY, "generations", "generations_per_stage", "zero", "zero_tournament")
+    return [*stages, Stage("tournament", blocks, keys, shards=True, code="zero.tournament")]

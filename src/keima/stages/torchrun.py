@@ -16,10 +16,10 @@ def is_under_torchrun() -> bool:
 
 def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
     """Positions are shared evenly, since DDP gives each rank equal weight. Games need not be."""
-    section = stage.name.replace("-", "_")
-    if not stage.trains or stage.name == "rl-policy":
+    section = stage.training
+    if not section or stage.name == "rl-policy":
         return
-    if (batch := getattr(recipe, section).batch_size) % ranks:
+    if (batch := recipe.section(section).batch_size) % ranks:
         raise KeimaError(
             f"{section}.batch_size is {batch}, which does not divide among {ranks} ranks. "
             f"Make it {(batch // ranks + 1) * ranks}, say."
@@ -36,9 +36,11 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
 
     network = recipe.sl_policy.network
     has_norm = network.trunk == "residual" and network.batch_norm  # it would see the split batch
+    if recipe.graph == "zero":
+        has_norm = recipe.zero.network.batch_norm
     if has_norm or Hardware.choose(resources).device.type != "cpu":
         return 1
-    batch = getattr(recipe, stage.name.replace("-", "_")).batch_size
+    batch = recipe.section(stage.training).batch_size
     return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)
 
 

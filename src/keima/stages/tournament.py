@@ -5,17 +5,15 @@ from functools import partial
 
 from keima.arena.matches import Fixture, play_fixtures, schedule
 from keima.arena.openings import make_openings
-from keima.arena.standings import sims_text, tabulate
-from keima.data.store import StoredGame, read_part
+from keima.arena.standings import sims_text
+from keima.data.store import StoredGame
 from keima.go import Game
-from keima.go.sgf import write_sgf
 from keima.networks.model_files import describe
-from keima.players.gnugo import GnuGoPlayer
 from keima.players.player import Player
-from keima.players.searching import uct_player
 from keima.players.variants import Models
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
+from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
 
 
 def run(job: Job) -> Metrics | None:
@@ -28,27 +26,13 @@ def run(job: Job) -> Metrics | None:
     if job.shard:
         return None
 
-    records = [game.record for part in parts for game in read_part(part)]
-    (job.out / "sgf").mkdir()
-    for number, record in enumerate(records):
-        path = job.out / "sgf" / f"{number:05}-{record.black}-{record.white}.sgf"
-        path.write_text(write_sgf(record), encoding="utf-8")
-    standings = tabulate(records, _budgets(job))
-    standings.save(job.out)
-    return {
-        "elo": {row.player: row.elo for row in standings.rows},
-        "games": standings.games,
-        "distinct_games": standings.distinct_games,
-    }
+    return publish_standings(parts, _budgets(job), job.out)
 
 
 def _play(job: Job, size: int, schedule: Sequence[Fixture], numbers: range) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.tournament
     models = Models(job.inputs["sl-policy"].parent, size, recipe.resources)
-    anchors: dict[str, Player] = {
-        "uct": uct_player(settings.uct_simulations),
-        "gnugo": GnuGoPlayer(settings.gnugo_level),
-    }
+    anchors = anchor_players(settings)
     players: dict[str, Player] = {
         n: anchors.get(n) or models.player(n, recipe.search) for n in settings.players
     }
@@ -59,6 +43,5 @@ def _play(job: Job, size: int, schedule: Sequence[Fixture], numbers: range) -> l
 
 def _budgets(job: Job) -> dict[str, str]:
     settings, search = job.recipe.tournament, sims_text(job.recipe.search.simulations)
-    others = {"p": "", "rl": "", "uct": sims_text(settings.uct_simulations)}
-    others["gnugo"] = f"level {settings.gnugo_level}"
+    others = dict.fromkeys(("p", "rl", "q"), "") | anchor_budgets(settings)
     return {name: others.get(name, search) for name in settings.players}

@@ -138,7 +138,8 @@ class _Delivery:
         return tags | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
 
     def _register(self, tags: dict[str, str]) -> None:
-        name, client = f"keima-{self._letter.to.name}", self._client
+        to, client = self._letter.to, self._client
+        name = f"keima-{to.tags.get('keima.stage', to.name)}"
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name)
         if all(v.tags != tags for v in client.search_model_versions(f"run_id = '{self._id}'")):

@@ -22,7 +22,7 @@ def run(job: Job) -> Metrics | None:
     network = ValueNetwork.shaped_like(policy, settings.head, recipe.komi, data)
     if settings.start == "sl":
         network.copy_trunk(policy)
-    sources = _sources(job, train)
+    sources = _sources(job)
     trainee = ValueTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
     curves = fit(trainee, job.work, job.log)
     if not is_main_process():
@@ -37,10 +37,12 @@ def run(job: Job) -> Metrics | None:
     }
 
 
-def _sources(job: Job, self_play: Positions) -> list[tuple[Positions, int]]:
+def _sources(job: Job) -> list[tuple[Positions, int]]:
     settings, komi = job.recipe.value, job.recipe.komi
+    owners = settings.head == "territory"
+    self_play = job.positions("value-games", "train", owners)
     if count := int(settings.batch_size * settings.archive_share):
-        if archives := Positions(job.store("ingest"), job.work / "ingest", "train", komi):
+        if archives := Positions(job.store("ingest"), job.work / "ingest", "train", komi, owners):
             return [(self_play, settings.batch_size - count), (archives, count)]
         note(f"  the archives hold no even game with a komi near {komi:g}; using self-play alone")
     return [(self_play, settings.batch_size)]

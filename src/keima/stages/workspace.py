@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import yaml
+
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER, digest, path_digest, staged
 from keima.base.progress import note
@@ -13,9 +15,9 @@ from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.stages import dvc
 from keima.stages.code import Sources
-from keima.stages.recipe import Recipe, load_recipe, to_yaml
+from keima.stages.recipe import Recipe, flatten, load_recipe, to_yaml
 from keima.stages.recovery import claim
-from keima.stages.table import DATA, OUT, WORK, stage_table
+from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 
 PARAMS = "params.yaml"
 _DEFAULT_RECIPE = "quick"
@@ -56,7 +58,7 @@ def prepared(
     files = _choose_games(root, recipe, games)
     with claim(root):
         furnish(root, recipe)
-        if _copy_games(root, files) or dvc.pinned_data(root) is None:
+        if reads_games(recipe) and (_copy_games(root, files) or dvc.pinned_data(root) is None):
             dvc.add_data(root)
         commit_once(root)
         yield recipe
@@ -67,7 +69,7 @@ def furnish(root: Path, recipe: Recipe) -> None:
     if shutil.which("git") is None:
         raise KeimaError("A workspace is a git repository, and git is missing. Install it.")
     root.mkdir(parents=True, exist_ok=True)
-    if not (root / PARAMS).exists() or recipe != read_recipe(root):
+    if not (root / PARAMS).exists() or not _is_written(root, recipe):
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
     if not (root / ".git").exists():
@@ -80,10 +82,34 @@ def furnish(root: Path, recipe: Recipe) -> None:
             _write(root / name, text)
 
 
+def check_no_games(recipe: Recipe, has_games: bool) -> None:
+    if has_games:
+        raise KeimaError(
+            f"The recipe {recipe.name!r} learns from no games. Set zero.start=archives to use them."
+        )
+
+
+def check_graph(root: Path, recipe: Recipe) -> None:
+    """`dvc exp run -S` changes the settings, but not the stages that follow from them."""
+    graph = yaml.safe_load((root / dvc.GRAPH).read_bytes())["stages"]
+    if list(graph) != [dvc.CODE_STAGE, *(stage.name for stage in stage_table(recipe))]:
+        raise KeimaError(
+            f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
+        )
+
+
 def list_code(root: Path) -> None:
     """The `code` stage."""
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
     watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
+
+
+def _is_written(root: Path, recipe: Recipe) -> bool:
+    """DVC needs every setting in the file, those of a later release too."""
+    held, wanted = (
+        yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
+    )
+    return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
 
 
 def _check_vacant(root: Path) -> None:
@@ -96,6 +122,9 @@ def _check_vacant(root: Path) -> None:
 
 def _choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str, Path]:
     """The files that `data/` should hold, by name. Empty if it is to stay as it is."""
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(games))
+        return {}
     if games:
         files: dict[str, Path] = {}
         for number, path in enumerate(games, 1):
@@ -179,8 +208,8 @@ def commit_once(root: Path) -> None:
         lock.unlink()
     has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
     identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
-    files = [PARAMS, dvc.GRAPH, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore"]
-    files += [dvc.LOCK] if (root / dvc.LOCK).exists() else []
+    files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
+    files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
     _git(root, "add", *files)
     _git(root, *identity, "commit", "--message", "Make a Keima workspace", "--", *files)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from keima._native.shuffle import draw
 from keima.base.errors import KeimaError
-from keima.data.positions import Positions, Sample
+from keima.data.positions import Examples, Sample
 from keima.go.planes import encode
 from keima.go.symmetry import action_images
 from keima.training.ranks import Ranks
@@ -22,7 +22,7 @@ Encoder = Callable[[Sample, NDArray[np.uint8]], dict[str, NDArray[Any]]]
 class Batches:
     """`batches[step]` is this rank's share of a batch that depends on the seed and step alone."""
 
-    sources: Sequence[tuple[Positions, int]]
+    sources: Sequence[tuple[Examples, int]]
     """Each with the number of positions that it gives to a whole batch."""
     encoder: Encoder
     seed: int
@@ -45,12 +45,7 @@ class Batches:
             samples.append(positions.take(indices))
             symmetries.append(turned)
             dealt += count
-        joined = Sample(
-            games=[game for sample in samples for game in sample.games],
-            moves=np.concatenate([sample.moves for sample in samples]),
-            outcomes=np.concatenate([sample.outcomes for sample in samples]),
-        )
-        return self.encoder(joined, np.concatenate(symmetries))
+        return self.encoder(Sample.join(samples), np.concatenate(symmetries))
 
 
 @dataclass(frozen=True)
@@ -58,8 +53,17 @@ class PlaneEncoder:
     planes: int
 
     def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
-        return {
-            "planes": encode(sample.games, self.planes, symmetries),
-            "moves": action_images(sample.games[0].size)[symmetries, sample.moves],
-            "outcomes": sample.outcomes,
-        }
+        planes = encode(sample.games, self.planes, symmetries)
+        return {"planes": planes} | labels(sample, symmetries)
+
+
+def labels(sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+    """All that there is to learn from a sample, turned as its planes are."""
+    images = action_images(sample.games[0].size)[symmetries]
+    moves = images[np.arange(len(images)), sample.moves]
+    found: dict[str, NDArray[Any]] = {"moves": moves, "outcomes": sample.outcomes}
+    for name, by_action in (("owners", sample.owners), ("targets", sample.targets)):
+        if by_action is not None:
+            found[name] = np.empty_like(by_action)
+            np.put_along_axis(found[name], images[:, : by_action.shape[1]], by_action, axis=1)
+    return found

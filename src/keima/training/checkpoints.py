@@ -11,6 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import staged
 
 FORMAT = 1
+CHECKPOINT = "checkpoint.pt"
 
 Curves = list[dict[str, float]]
 """One row for each point, with its `step`."""

@@ -20,17 +20,17 @@ from torch.utils.data import DataLoader
 from keima.base.errors import KeimaError
 from keima.base.progress import note, progress
 from keima.networks.hardware import Hardware
-from keima.training.checkpoints import Checkpoint, Curves
+from keima.training.checkpoints import CHECKPOINT, Checkpoint, Curves
 from keima.training.trainee import Trainee
-
-CHECKPOINT = "checkpoint.pt"
 
 Log = Callable[[int, Mapping[str, float]], None]
 """Hears of each point of the curves: (step, figures)."""
 
 
-def fit(trainee: Trainee, folder: Path, log: Log = lambda step, figures: None) -> Curves:
-    """Train to the last step, from the checkpoint in `folder` if there is one.
+def fit(
+    trainee: Trainee, folder: Path, log: Log = lambda step, figures: None, start: Path | None = None
+) -> Curves:
+    """Train to the last step, from the checkpoint in `folder`, or else from the one at `start`.
 
     SIGTERM or Ctrl-C ends the step, saves, and exits with status 128 plus the signal.
     """
@@ -41,6 +41,9 @@ def fit(trainee: Trainee, folder: Path, log: Log = lambda step, figures: None) -
         state = Checkpoint.load(path) if path.exists() else Checkpoint()
     if state.step:
         note(f"  resuming after step {state.step:,}")
+    elif start:
+        state = Checkpoint.load(start)
+    if state.step:
         trainee.load_state_dict(state.module)
     torch.set_num_threads(max(trainee.resources.core_count() // trainee.ranks.on_this_node, 1))
 
@@ -50,6 +53,8 @@ def fit(trainee: Trainee, folder: Path, log: Log = lambda step, figures: None) -
             warnings.filterwarnings("ignore", module="(pytorch_lightning|lightning_fabric)")
             keeper = _Keeper(trainee, state, path, log, advance)
             _trainer(trainee, keeper, folder).fit(trainee, loader)
+        if keeper.signal:  # it came as the last step was being saved
+            raise SystemExit(128 + keeper.signal)
     trainee.to(Hardware.choose(trainee.resources).device)
     return state.curves
 
@@ -103,7 +108,7 @@ class _Keeper(pl.Callback):
         self._trainee, self._state, self._path = trainee, state, path
         self._log, self._advance = log, advance
         self._saved_at = time.monotonic()
-        self._signal = 0
+        self.signal = 0
         self._unread: list[torch.Tensor] = []
 
     def on_train_start(self, trainer: pl.Trainer, *_: Any) -> None:
@@ -112,7 +117,7 @@ class _Keeper(pl.Callback):
         # Lightning's handler would exit with status 0, as if training had finished.
         # It puts the original handlers back when `fit` returns.
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda received, _: setattr(self, "_signal", received))
+            signal.signal(number, lambda received, _: setattr(self, "signal", received))
 
     def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
         for group in trainer.optimizers[0].param_groups:
@@ -125,7 +130,7 @@ class _Keeper(pl.Callback):
         state.step += 1
         self._advance(1)
         self._unread.append(torch.stack([figure.detach().float() for figure in outputs.values()]))
-        is_point = state.step % settings.evaluate_every == 0 or state.step == settings.steps
+        is_point = settings.is_point(state.step)
         if not (is_point or len(self._unread) >= self._trainee.steps_between_reads):
             return
         stop = self._read_figures(trainer, list(outputs))
@@ -137,11 +142,11 @@ class _Keeper(pl.Callback):
             self._save(trainer)
         if stop:
             note(f"  stopped after step {state.step:,}; the same command resumes")
-            raise SystemExit(128 + (self._signal or signal.SIGTERM))
+            raise SystemExit(128 + (self.signal or signal.SIGTERM))
 
     def _read_figures(self, trainer: pl.Trainer, names: list[str]) -> bool:
         """One exchange averages the figures over the ranks, and tells all of any rank's signal."""
-        signalled = torch.full_like(self._unread[0], self._signal)
+        signalled = torch.full_like(self._unread[0], self.signal)
         shared, sums = torch.stack([*self._unread, signalled]), self._state.sums
         *steps, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()
         self._unread = []

@@ -5,15 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from keima.training.settings import TrainingSettings
+from keima.training.settings import Optimisation
 
 
-def make_optimizer(module: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
-    kind = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW, "muon": Muon}[settings.optimizer]
-    optimizer: torch.optim.Optimizer = kind(
-        list(module.parameters()), lr=settings.learning_rate, weight_decay=settings.weight_decay
-    )
-    return optimizer
+def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Optimizer:
+    weights, rate, decay = list(module.parameters()), settings.learning_rate, settings.weight_decay
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(weights, rate, settings.momentum, weight_decay=decay)
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW(weights, rate, weight_decay=decay)
+    return Muon(weights, rate, decay)
 
 
 class Muon(torch.optim.Optimizer):

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from keima.base.seeds import stream
 from keima.base.settings import Resources
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.go.planes import encode
+from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork, ValueNetwork
-from keima.players.player import play_out, seats
+from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.training.settings import RlSettings
 from keima.training.trainee import Trainee
@@ -55,9 +56,18 @@ class ReinforceTrainee(Trainee):
         self.network: PolicyNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # Batch norm keeps SL's statistics, so the policy that learns is the one that played.
         self.network.eval()
+        self.sharpness = nn.Parameter(torch.zeros(())) if settings.sharpness_rate else None
         self.pool = [self._snapshot()]
         self._baselines = [baseline] if baseline else []  # in a list, it is no submodule
         self._empty_board = Game(network.description.size, komi)
+
+    def policy(self) -> PolicyNetwork:
+        """A copy of the network, with the learnt sharpness folded in."""
+        network = copy.deepcopy(self.network)
+        with torch.no_grad():
+            for weights in (network.head.weight, network.point_bias):
+                weights.mul_(self._factor())
+        return network
 
     def get_extra_state(self) -> Any:
         return self.pool
@@ -87,13 +97,13 @@ class ReinforceTrainee(Trainee):
         return {"win_rate_against_sl": float(outcomes.mean() + 1) / 2, "pool": len(self.pool)}
 
     def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
-        """-sum of log p(move) * (outcome - baseline), over the learner's stones.
+        """Over the learner's stones, with any baseline taken from their outcomes.
 
         The chunks' gradients are summed here and handed back through one linear term, so each
         rank makes exactly one backward pass under DDP, however many positions it has.
         """
         examples = [example for episode in episodes for example in self._examples(episode)]
-        weights = list(self.network.parameters())
+        weights = list(self.parameters())
         gradients = [torch.zeros_like(tensor) for tensor in weights]
         total = torch.zeros((), device=self.device)
         baseline = self.frozen(self._baselines[0]) if self._baselines else None
@@ -102,18 +112,35 @@ class ReinforceTrainee(Trainee):
         for start in range(0, len(examples), chunk):
             games, moves, outcomes = zip(*examples[start : start + chunk], strict=True)
             advantages = np.array(outcomes, np.float32) - (baseline(games) if baseline else 0)
-            loss = -(self._log_probabilities(games, moves) * self._tensor(advantages)).sum()
+            loss = self._loss(games, self._tensor(moves), self._tensor(advantages))
             for gradient, part in zip(gradients, torch.autograd.grad(loss, weights), strict=True):
                 gradient += part
             total += loss.detach()
         linear = torch.stack([(w * g).sum() for w, g in zip(weights, gradients, strict=True)]).sum()
         return total + (linear - linear.detach())
 
-    def _log_probabilities(self, games: Sequence[Game], moves: Sequence[int]) -> Tensor:
-        planes = torch.from_numpy(encode(games, self.network.architecture.planes))
-        logits: Tensor = self.network(self.hardware.planes(planes))
-        logits = logits.masked_fill(~self._tensor(sensible_moves(games)), -torch.inf)
-        return logits.log_softmax(1).gather(1, self._tensor(moves)[:, None])[:, 0]
+    def _player(self, network: Inference) -> Player:
+        return PolicyPlayer(network, cap=self.settings.probability_cap)
+
+    def _loss(self, games: Sequence[Game], moves: Tensor, outcomes: Tensor) -> Tensor:
+        """-sum of log p(move) * outcome."""
+        logits = self.network(self._planes(games))
+        return -(self._log_probabilities(logits, games, moves) * outcomes).sum()
+
+    def _factor(self) -> Tensor | float:
+        """Scaled so that the one optimiser moves it at its own rate."""
+        scale = self.settings.sharpness_rate / self.settings.learning_rate
+        return 1.0 if self.sharpness is None else (self.sharpness * scale).exp()
+
+    def _planes(self, games: Sequence[Game]) -> Tensor:
+        planes = encode(games, self.network.architecture.planes)
+        return self.hardware.planes(torch.from_numpy(planes))
+
+    def _log_probabilities(self, logits: Tensor, games: Sequence[Game], moves: Tensor) -> Tensor:
+        logits = (logits * self._factor()).masked_fill(
+            ~self._tensor(sensible_moves(games)), -torch.inf
+        )
+        return logits.log_softmax(1).gather(1, moves[:, None])[:, 0]
 
     def _examples(self, episode: Episode) -> list[tuple[Game, int, float]]:
         game, examples, outcome = self._empty_board, [], episode.outcome
@@ -129,7 +156,7 @@ class ReinforceTrainee(Trainee):
         """This rank's share of `count` games against a pool member, with alternating colours."""
         network = copy.deepcopy(self.network)
         network.load_state_dict(weights)
-        learner, opponent = (PolicyPlayer(self.frozen(net)) for net in (self.network, network))
+        learner, opponent = (self._player(self.frozen(net)) for net in (self.policy(), network))
         seating = {BLACK: seats(learner, opponent), WHITE: seats(opponent, learner)}
         numbers = range(count)[self.ranks.share]
         episodes = [Episode(self._empty_board.after([]), (BLACK, WHITE)[n % 2]) for n in numbers]
@@ -141,7 +168,7 @@ class ReinforceTrainee(Trainee):
         return episodes
 
     def _snapshot(self) -> dict[str, Tensor]:
-        return {name: tensor.cpu().clone() for name, tensor in self.network.state_dict().items()}
+        return {name: tensor.cpu().clone() for name, tensor in self.policy().state_dict().items()}
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self.device)

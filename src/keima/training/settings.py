@@ -1,14 +1,22 @@
-"""The settings of the four trainers."""
+"""The settings of the trainers."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from keima.base.settings import Settings
+from keima.base.settings import Settings, Share
 from keima.networks.settings import Architecture, ValueHead
 
 
-class TrainingSettings(Settings):
+class Optimisation(Settings):
     steps: PositiveInt
     """Optimiser steps."""
     batch_size: PositiveInt
@@ -17,6 +25,8 @@ class TrainingSettings(Settings):
     """`muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd."""
     learning_rate: PositiveFloat
     """The peak rate."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """For `sgd`. Paper: none."""
     weight_decay: NonNegativeFloat = 0.0
     """Paper: none."""
     warmup_steps: NonNegativeInt = 0
@@ -25,8 +35,12 @@ class TrainingSettings(Settings):
     """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
     halve_every: PositiveInt = 1_600_000
     """Steps, for the `halving` schedule. Paper: 80M steps of 16."""
-    evaluate_every: PositiveInt = 20_000
-    """Steps between the points of the learning curve."""
+    drop_at: tuple[PositiveInt, ...] = ()
+    """Steps at which the rate falls to a tenth, whatever the schedule."""
+
+    def is_point(self, steps_done: int) -> bool:
+        """Of the learning curve."""
+        return steps_done == self.steps
 
     def extent(self) -> set[str]:
         return set() if self.schedule == "linear" else {"steps"}
@@ -38,7 +52,16 @@ class TrainingSettings(Settings):
             "halving": 0.5 ** (step // self.halve_every),
             "linear": 1 - step / self.steps,
         }[self.schedule]
+        decay /= math.prod(10 for drop in self.drop_at if step >= drop)
         return self.learning_rate * decay * min((step + 1) / (self.warmup_steps + 1), 1)
+
+
+class TrainingSettings(Optimisation):
+    evaluate_every: PositiveInt = 20_000
+    """Steps between the points of the learning curve."""
+
+    def is_point(self, steps_done: int) -> bool:
+        return steps_done % self.evaluate_every == 0 or steps_done == self.steps
 
 
 class SupervisedSettings(TrainingSettings):
@@ -57,6 +80,8 @@ class SlSettings(SupervisedSettings):
     """Paper: 0.003 for a batch of 16. This is 50 times that, and untested."""
     warmup_steps: NonNegativeInt = 10_000
     """The rate rises from zero over these steps. Paper: none."""
+    weighting: Literal["equal", "result"] = "equal"
+    """With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal."""
     network: Architecture = Architecture()
 
 
@@ -102,6 +127,14 @@ class RlSettings(TrainingSettings):
     """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
     evaluate_every: PositiveInt = 100
     """Steps between the points of the learning curve."""
+    method: Literal["reinforce", "actor-critic", "q-learning"] = "reinforce"
+    """`actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce."""
+    sharpness_rate: NonNegativeFloat = 0.0
+    """A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0."""
+    probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1."""
+    epsilon: Share = 0.05
+    """The share of random moves in the games of `q-learning`."""
     pool_every: PositiveInt = 500
     """Steps between additions of the current weights to the opponent pool. Paper: 500."""
     baseline: str | None = None
@@ -110,6 +143,14 @@ class RlSettings(TrainingSettings):
     """Games against SL behind a point of the learning curve."""
     test_openings: PositiveInt = 200
     """Openings of each final match against SL; each is played with both colours."""
+
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        if self.baseline and self.method != "reinforce":
+            raise ValueError(f"{self.method} takes no baseline")
+        if self.sharpness_rate and self.method == "q-learning":
+            raise ValueError("q-learning samples nothing, so its sharpness_rate must be 0")
+        return self
 
 
 class ValueSettings(SupervisedSettings):
@@ -122,8 +163,48 @@ class ValueSettings(SupervisedSettings):
     warmup_steps: NonNegativeInt = 10_000
     """The rate rises from zero over these steps. Paper: none."""
     head: ValueHead = "dense"
-    """`pooled` averages features over the board, and overfits less. Paper: dense."""
+    """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""
+    ownership_weight: NonNegativeFloat = 4.0
+    """Of that loss, for a `territory` head. The squared error of the value has weight 1."""
     start: Literal["scratch", "sl"] = "scratch"
     """The trunk has the SL network's shape; `sl` takes its weights too. Paper: scratch."""
     archive_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of each batch taken from the archives' even games. Paper: 0."""
+
+
+class ZeroTrainingSettings(Optimisation):
+    steps: PositiveInt = 3_500
+    """In a generation. Paper: 700,000 in all."""
+    batch_size: PositiveInt = 2_048
+    """Positions in a step, over all ranks. Paper: 2,048; AlphaZero: 4,096."""
+    learning_rate: PositiveFloat = 0.01
+    """Paper: 0.01; AlphaZero: 0.02."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """For `sgd`. Paper: 0.9."""
+    weight_decay: NonNegativeFloat = 0.0002
+    """Paper: a loss of 0.0001 times the squared weights, which comes to this."""
+    schedule: Literal["constant", "halving"] = "constant"
+    """Its steps count on from one generation to the next."""
+    halve_every: PositiveInt = 100_000
+    """Steps, for the `halving` schedule."""
+    drop_at: tuple[PositiveInt, ...] = (400_000, 600_000)
+    """Steps at which the rate falls to a tenth. Paper: 400,000 and 600,000."""
+    value_weight: NonNegativeFloat = 1.0
+    """Of the value's squared error. The policy's cross-entropy has weight 1. Paper: 1."""
+    ownership_weight: NonNegativeFloat = 4.0
+    """Of the loss on who owns each point, for a `territory` head."""
+
+
+class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
+    steps: PositiveInt = 800_000
+    """Optimiser steps. Paper: about 800,000."""
+    learning_rate: PositiveFloat = 0.1
+    """Paper: 0.1."""
+    schedule: Literal["constant", "halving", "linear"] = "constant"  # type: ignore[assignment]
+    """`linear` reaches zero at the last step."""
+    drop_at: tuple[PositiveInt, ...] = (200_000, 400_000, 600_000, 700_000)
+    """Steps at which the rate falls to a tenth. These are the paper's."""
+    value_weight: NonNegativeFloat = 0.01
+    """Of the value's squared error. Paper: 0.01, since whole games are soon learnt by heart."""
+    test_positions: PositiveInt | None = 100_000
+    """The most positions behind the final figures. null takes the whole test split."""

@@ -1,5 +1,6 @@
 """The SL policy and the value network: both learn from stored positions."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import torch
@@ -9,10 +10,13 @@ from torch import Tensor
 from keima.base.settings import Resources
 from keima.data.positions import Positions
 from keima.networks.accuracy import move_scores, summarise_moves, summarise_values, value_scores
-from keima.networks.networks import Network
+from keima.networks.heads import ownership_loss
+from keima.networks.networks import Network, ValueNetwork
 from keima.training.batches import Batches, PlaneEncoder
-from keima.training.settings import SupervisedSettings
+from keima.training.settings import SlSettings, SupervisedSettings, ValueSettings
 from keima.training.trainee import Trainee
+
+_RULED_OUT = 16.0  # -ln of a probability of about one in ten million
 
 
 class _Supervised(Trainee):
@@ -31,7 +35,7 @@ class _Supervised(Trainee):
         super().__init__(settings, resources, seed)
         self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # A function is no submodule, so checkpoints are the same either way.
-        self._run = torch.compile(network.forward) if resources.compile else network.forward
+        self._run = torch.compile(self._losses) if resources.compile else self._losses
         self._train, self._validation = train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
 
@@ -39,14 +43,27 @@ class _Supervised(Trainee):
         encoder = PlaneEncoder(self.network.architecture.planes)
         return Batches(self._train, encoder, self.seed, self.ranks)
 
+    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self._run(self.hardware.planes(batch["planes"]), batch)
+
+    @abstractmethod
+    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]: ...
+
 
 class PolicyTrainee(_Supervised):
     """Maximises the likelihood of the moves played."""
 
-    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        logits = self._run(self.hardware.planes(batch["planes"]))
+    settings: SlSettings
+
+    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        logits = self.network(planes)
+        losses = F.cross_entropy(logits, batch["moves"], reduction="none")
+        if self.settings.weighting == "result":
+            # A loser's move could be made ever less likely, so its loss stops at some point.
+            weights = batch["outcomes"].nan_to_num()
+            losses = torch.where(weights < 0, losses.clamp(max=_RULED_OUT), losses) * weights
         return {
-            "loss": F.cross_entropy(logits, batch["moves"]),
+            "loss": losses.mean(),
             "train_top1": (logits.argmax(1) == batch["moves"]).float().mean(),
         }
 
@@ -57,11 +74,19 @@ class PolicyTrainee(_Supervised):
 
 
 class ValueTrainee(_Supervised):
-    """Minimises the squared error of the outcomes."""
+    """Minimises the squared error of the outcomes, and that of the owners if it is given them."""
 
-    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        values = self._run(self.hardware.planes(batch["planes"]))
-        return {"loss": F.mse_loss(values, batch["outcomes"])}
+    network: ValueNetwork
+    settings: ValueSettings
+
+    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        features, head = self.network.trunk(planes), self.network.head
+        error = F.mse_loss(head(features), batch["outcomes"])
+        if "owners" not in batch:
+            return {"loss": error, "train_mse": error.detach()}
+        ownership = ownership_loss(head, features, batch["owners"])
+        loss = error + self.settings.ownership_weight * ownership
+        return {"loss": loss, "train_mse": error, "ownership_loss": ownership}
 
     def measure(self) -> dict[str, float]:
         scores = value_scores(self.frozen(self.network), self._validation.samples(self._held_out))

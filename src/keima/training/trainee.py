@@ -12,7 +12,7 @@ from keima.networks.inference import Inference
 from keima.networks.networks import Network
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
-from keima.training.settings import TrainingSettings
+from keima.training.settings import Optimisation
 
 
 class Steps(Protocol):
@@ -29,7 +29,7 @@ class Trainee(pl.LightningModule, ABC):
     has_fixed_shapes = False
     """Every step is alike and short, so cuDNN may time its kernels and a GPU may run ahead."""
 
-    def __init__(self, settings: TrainingSettings, resources: Resources, seed: int) -> None:
+    def __init__(self, settings: Optimisation, resources: Resources, seed: int) -> None:
         super().__init__()
         self.settings, self.resources, self.seed = settings, resources, seed
         self.ranks = Ranks.from_environment()

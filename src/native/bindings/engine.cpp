@@ -69,25 +69,13 @@ void run(Search& self, int simulations, double seconds, int threads, const nb::t
     search.run(simulations, seconds, threads, devices, seed);
 }
 
-std::vector<int> best_line(const Tree& tree, const Node& first) {
-    std::vector<int> line;
-    for (const Node* node = &first; node;) {
-        line.push_back(node->action);
-        const Node* next = nullptr;
-        for (const Node& child : tree.children(*node))
-            if (child.visits > (next ? int(next->visits) : 0)) next = &child;
-        node = next;
-    }
-    return line;
-}
-
 auto root_moves(Search& self) {
     const Tree& tree = self.idle().tree();
     std::vector<std::tuple<int, float, int, float, std::vector<int>>> moves;
     for (const Node& child : tree.children(tree[Tree::kRoot]))
         moves.emplace_back(child.action, child.prior, child.visits,
                            tree.mean_value(child, std::numeric_limits<float>::quiet_NaN()),
-                           best_line(tree, child));
+                           tree.best_line(child));
     return moves;
 }
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/batch.hpp"
+#include "go/history.hpp"
 #include "go/planes.hpp"
 
 using namespace keima;
@@ -80,19 +81,50 @@ std::vector<Game> replay(int size, const Input<uint16_t>& actions,
     return games;
 }
 
+std::span<const uint8_t> checked_symmetries(const Batch& games, const Input<uint8_t>& array) {
+    auto symmetries = games.one_each(array);
+    for (int symmetry : symmetries)
+        if (symmetry >= kSymmetries) throw std::invalid_argument("a symmetry must be from 0 to 7");
+    return symmetries;
+}
+
 Output<uint8_t> encode_batch(const nb::sequence& sequence, int planes,
                              const Input<uint8_t>& symmetry_array) {
     Batch games(sequence);
-    auto symmetries = games.one_each(symmetry_array);
+    auto symmetries = checked_symmetries(games, symmetry_array);
     if (planes < 1 || planes > kPlanes) throw std::invalid_argument("planes must be from 1 to 49");
-    for (int symmetry : symmetries)
-        if (symmetry >= kSymmetries) throw std::invalid_argument("a symmetry must be from 0 to 7");
     auto array = allocate<uint8_t>({games.size(), games.side(), games.side(), size_t(planes)});
     nb::gil_scoped_release unlocked;
     LadderReader ladders;
     for (size_t i = 0; i < games.size(); ++i)
         encode(games[i].position(), symmetries[i], planes, ladders,
                array.data() + i * games.area() * planes);
+    return array;
+}
+
+Output<uint8_t> encode_histories(const nb::sequence& sequence,
+                                 const Input<uint8_t>& symmetry_array) {
+    Batch games(sequence);
+    auto symmetries = checked_symmetries(games, symmetry_array);
+    auto array = allocate<uint8_t>({games.size(), games.side(), games.side(), kHistoryPlanes});
+    nb::gil_scoped_release unlocked;
+    for (size_t i = 0; i < games.size(); ++i)
+        encode_history(games[i], symmetries[i], array.data() + i * games.area() * kHistoryPlanes);
+    return array;
+}
+
+Output<int8_t> black_owners(const nb::sequence& sequence) {
+    Batch games(sequence);
+    auto array = allocate<int8_t>({games.size(), games.area()});
+    nb::gil_scoped_release unlocked;
+    int8_t* out = array.data();
+    for (size_t i = 0; i < games.size(); ++i) {
+        const Board& board = games[i].position().board;
+        const Grid<Color> owners = board.owners();
+        board.for_each_point([&](Point point) {
+            *out++ = int8_t((owners[point] == kBlack) - (owners[point] == kWhite));
+        });
+    }
     return array;
 }
 
@@ -114,6 +146,7 @@ NB_MODULE(go, m) {
     nb::set_leak_warnings(false);  // the commands skip Python's last garbage collection
     m.attr("SOURCE_DIGEST") = KEIMA_SOURCE_DIGEST;
     m.attr("PLANES") = int(kPlanes);
+    m.attr("HISTORY_PLANES") = kHistoryPlanes;
 
     nb::class_<Game>(m, "Game")
         .def("__init__", construct, "size"_a = 19, "komi"_a = 7.5, nb::kw_only(),
@@ -142,6 +175,8 @@ NB_MODULE(go, m) {
 
     m.def("replay", replay, "size"_a, "actions"_a, "spans"_a, "komis"_a);
     m.def("encode", encode_batch, "games"_a, "planes"_a, "symmetries"_a);
+    m.def("encode_history", encode_histories, "games"_a, "symmetries"_a);
+    m.def("black_owners", black_owners, "games"_a);
     m.def("legal_moves", move_masks<&Game::is_legal>, "games"_a);
     m.def("sensible_moves", move_masks<&Game::is_sensible>, "games"_a);
 }

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "bindings/arrays.hpp"
@@ -44,6 +45,56 @@ void release(Tree& tree, int leaf) {
     tree.release(leaf);
 }
 
+// A move is named by its place among the root's, and -1 leaves the choice to the tree.
+auto select_many(Tree& tree, const std::vector<int>& moves) {
+    const Node& root = tree[Tree::kRoot];
+    for (int move : moves)
+        if (move < -1 || move >= root.children) throw std::out_of_range("there is no such move");
+    std::vector<int> leaves;
+    std::vector<std::vector<int>> paths;
+    for (int move : moves) {
+        leaves.push_back(tree.select(move < 0 ? Tree::kRoot : root.first_child + move));
+        paths.push_back(tree.path(leaves.back()));
+    }
+    return std::tuple{leaves, paths};
+}
+
+// Gives the leaf a child for each logit above -infinity, with their softmax as priors.
+void grow(Tree& tree, int leaf, std::span<const float> logits) {
+    std::vector<int32_t> actions;
+    std::vector<float> priors;
+    actions.reserve(logits.size());
+    priors.reserve(logits.size());
+    float highest = -INFINITY, sum = 0;
+    for (float logit : logits) highest = std::max(highest, logit);
+    for (size_t action = 0; action < logits.size(); ++action)
+        if (logits[action] != -INFINITY) {
+            actions.push_back(int32_t(action));
+            sum += priors.emplace_back(std::exp(logits[action] - highest));
+        }
+    for (float& prior : priors) prior /= sum;
+    tree.expand(leaf, actions, priors);
+}
+
+void settle(Tree& tree, const std::vector<int>& leaves,
+            const nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>& logits,
+            const Input<float>& values) {
+    if (logits.shape(0) != leaves.size() || values.size() != leaves.size())
+        throw std::invalid_argument("each leaf needs its logits and its value");
+    for (size_t i = 0; i < leaves.size(); ++i) {
+        release(tree, leaves[i]);
+        grow(tree, leaves[i], {logits.data() + i * logits.shape(1), logits.shape(1)});
+        tree.backup(leaves[i], values(i), Channel::kNetwork);
+    }
+}
+
+auto best_lines(const Tree& tree) {
+    std::vector<std::vector<int>> lines;
+    for (const Node& child : tree.children(tree[Tree::kRoot]))
+        lines.push_back(tree.best_line(child));
+    return lines;
+}
+
 auto root_moves(const Tree& tree) {
     std::vector<int32_t> actions, visits;
     std::vector<float> priors, values;
@@ -67,15 +118,26 @@ NB_MODULE(search, m) {
     nb::class_<Tree>(m, "Tree")
         .def(
             "__init__",
-            [](Tree* tree, Rule rule, float exploration, float mixing, int virtual_loss) {
-                new (tree) Tree({rule, exploration, mixing, virtual_loss});
+            [](Tree* tree, Rule rule, float exploration, float mixing, int virtual_loss, float base,
+               bool inherits_value) {
+                new (tree) Tree({rule, exploration, mixing, virtual_loss, base, inherits_value});
             },
-            "rule"_a, "exploration"_a, "mixing"_a, "virtual_loss"_a)
+            "rule"_a, "exploration"_a, "mixing"_a, "virtual_loss"_a, "exploration_base"_a = 0.0f,
+            "inherits_value"_a = true)
         .def("select",
              [](Tree& tree) {
                  int leaf = tree.select();
                  return std::tuple{leaf, tree.path(leaf)};
              })
+        .def("select_many", select_many, "moves"_a)
+        .def("settle", settle, "leaves"_a, "logits"_a, "values"_a)
+        .def(
+            "advance",
+            [](Tree& tree, int action) {
+                if (tree[Tree::kRoot].in_flight) throw std::invalid_argument("a leaf is selected");
+                tree.advance(action);
+            },
+            "action"_a)
         .def("expand", expand, "node"_a, "actions"_a, "priors"_a)
         .def("backup", backup, "node"_a, "value"_a, "channel"_a)
         .def("release", release, "leaf"_a)
@@ -83,6 +145,9 @@ NB_MODULE(search, m) {
             "visits", [](const Tree& tree, int node) { return int(at(tree, node).visits); },
             "node"_a)
         .def_prop_ro("in_flight", [](const Tree& tree) { return int(tree[Tree::kRoot].in_flight); })
+        .def_prop_ro("is_expanded", [](const Tree& tree) { return tree[Tree::kRoot].children > 0; })
+        .def_prop_ro("memory", [](const Tree& tree) { return tree.size() * sizeof(Node); })
+        .def("best_lines", best_lines)
         .def("root_value", [](const Tree& tree) { return -tree.mean_value(tree[Tree::kRoot], 0); })
         .def("root_moves", root_moves);
 }

@@ -24,6 +24,7 @@ void Game::play(int action, bool lenient) {
             throw std::invalid_argument("it repeats an earlier position");
     }
     position_.play_checked(action);
+    for (Point point : position_.captures) captures_.push_back({position_.turn - 1, point});
     actions_.push_back(uint16_t(action));
     remember();
 }

@@ -10,12 +10,18 @@ namespace keima {
 
 enum class KoRule { kSimple, kPositional, kSituational };
 
+struct Capture {
+    int turn;  // moves played before the one that took it
+    Point point;
+};
+
 class Game {
 public:
     Game(const Position& start, double komi, KoRule ko_rule, int max_moves);
 
     const Position& position() const { return position_; }
     const std::vector<uint16_t>& actions() const { return actions_; }
+    const std::vector<Capture>& captures() const { return captures_; }
     int size() const { return position_.board.size(); }
     double komi() const { return komi_; }
 
@@ -50,6 +56,7 @@ private:
     KoRule ko_rule_;
     int max_moves_;
     std::vector<uint16_t> actions_;
+    std::vector<Capture> captures_;
     std::vector<uint64_t> history_;
     std::bitset<kFilterBits> filter_;  // spares nearly every move the scan of history_
 };

@@ -36,7 +36,7 @@ size_t highest(std::span<const float> priors) {
 Tree::Tree(TreeSettings settings, size_t limit) : settings_(settings), limit_(limit), nodes_(1) {
     if (!(settings.mixing >= 0 && settings.mixing <= 1))
         throw std::invalid_argument("mixing must be from 0 to 1");
-    if (!(settings.exploration >= 0) || settings.virtual_loss < 0)
+    if (!(settings.exploration >= 0 && settings.exploration_base >= 0) || settings.virtual_loss < 0)
         throw std::invalid_argument("exploration and virtual loss cannot be negative");
     nodes_.reserve(limit);
 }
@@ -56,8 +56,9 @@ int Tree::best_child(const Node& parent) const {
         parent_visits += float(child.visits) + float(child.in_flight) * loss;
     parent_visits = std::max(parent_visits, 1.0f);
 
-    // A move with no result yet is taken to be as good as the position it is played in.
-    const float first_guess = -mean_value(parent, 0);
+    const float first_guess = settings_.inherits_value ? -mean_value(parent, 0) : 0;
+    const float base = settings_.exploration_base;
+    const float c = settings_.exploration + (base > 0 ? std::log1p((1 + parent_visits) / base) : 0);
     const auto rule = settings_.rule == Rule::kPuct ? puct : uct;
     const Node* best = &nodes_[parent.first_child];
     float best_score = -std::numeric_limits<float>::infinity();
@@ -65,7 +66,7 @@ int Tree::best_child(const Node& parent) const {
         float q = mean_value(child, first_guess);
         float visits = float(child.visits), losses = float(child.in_flight) * loss;
         if (losses > 0) q = (q * visits - losses) / (visits + losses);
-        float score = rule(q, child.prior, visits + losses, parent_visits, settings_.exploration);
+        float score = rule(q, child.prior, visits + losses, parent_visits, c);
         if (score > best_score) {
             best_score = score;
             best = &child;
@@ -74,9 +75,10 @@ int Tree::best_child(const Node& parent) const {
     return int(best - nodes_.data());
 }
 
-int Tree::select() {
-    int node = kRoot;
-    nodes_[node].in_flight.add(1);
+int Tree::select(int through) {
+    for (int above = through; above >= 0; above = nodes_[above].parent)
+        nodes_[above].in_flight.add(1);
+    int node = through;
     while (nodes_[node].children.acquire()) {
         node = best_child(nodes_[node]);
         nodes_[node].in_flight.add(1);
@@ -89,6 +91,18 @@ std::vector<int> Tree::path(int node) const {
     for (; node != kRoot; node = nodes_[node].parent) actions.push_back(nodes_[node].action);
     std::reverse(actions.begin(), actions.end());
     return actions;
+}
+
+std::vector<int> Tree::best_line(const Node& first) const {
+    std::vector<int> line;
+    for (const Node* node = &first; node;) {
+        line.push_back(node->action);
+        const Node* next = nullptr;
+        for (const Node& child : children(*node))
+            if (child.visits > (next ? int(next->visits) : 0)) next = &child;
+        node = next;
+    }
+    return line;
 }
 
 bool Tree::expand(int node, std::span<const int32_t> actions, std::span<const float> priors) {

@@ -24,6 +24,9 @@ struct TreeSettings {
     float exploration;  // c_puct, or UCT's constant
     float mixing;       // lambda: the rollouts' share of a value
     int virtual_loss;   // lost games that stand in for each simulation in flight
+
+    float exploration_base = 0;  // AlphaZero's c_puct grows by ln((1 + N + base) / base); 0 is off
+    bool inherits_value = true;  // an untried move is worth as much as its position, or else 0
 };
 
 // A position, and the edge that leads to it. Totals are for the player who moved along that edge.
@@ -48,11 +51,14 @@ public:
     // With a limit on its nodes, they never move in memory. 0 means no limit.
     explicit Tree(TreeSettings settings, size_t limit = 0);
 
-    // Walks to a leaf, leaving a virtual loss on the way.
-    int select();
+    // Walks to a leaf, leaving a virtual loss on the way. It may be told a node to go through.
+    int select(int through = kRoot);
 
     // The actions that lead from the root to a node.
     std::vector<int> path(int node) const;
+
+    // A node's action, and the most visited ones below it.
+    std::vector<int> best_line(const Node& node) const;
 
     // Gives a leaf its children. Returns false if it has some already, or the tree is full.
     bool expand(int node, std::span<const int32_t> actions, std::span<const float> priors);

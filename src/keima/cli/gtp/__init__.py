@@ -32,6 +32,6 @@ def gtp(
     channel = Channel(answers)
     channel.listen(sys.stdin.fileno())
     entrant = parse_player(player, Resources().core_count())
-    with closing(entrant.start()) as contestant:
-        commands = Commands(contestant, channel, rules.value, gtp_version or version("keima"))
+    answer = gtp_version or version("keima")
+    with closing(Commands(entrant, channel, rules.value, answer)) as commands:
         channel.serve(commands.table, commands.idle)

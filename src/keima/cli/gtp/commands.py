@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from keima.base.errors import KeimaError
+from keima.base.progress import note
 from keima.cli.gtp.analysis import Reporter, read_arguments
 from keima.cli.gtp.protocol import (
     Channel,
@@ -20,7 +21,8 @@ from keima.cli.gtp.protocol import (
 from keima.cli.gtp.timekeeping import Timekeeper
 from keima.engine.endings import Verdict, judge
 from keima.engine.engine import Engine
-from keima.engine.player import RESIGN, Contestant
+from keima.engine.entrants import Entrant
+from keima.engine.player import RESIGN
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.drawing import draw_board
@@ -31,10 +33,10 @@ from keima.networks.rollout import RolloutPolicy
 
 
 class Commands:
-    def __init__(self, player: Contestant, channel: Channel, rules: Rules, version: str) -> None:
-        self._player, self._channel, self._time = player, channel, Timekeeper()
-        self._engine = player if isinstance(player, Engine) else None
-        self._state = MatchState(player.size or MAX_SIZE, rules=rules)
+    def __init__(self, entrant: Entrant, channel: Channel, rules: Rules, version: str) -> None:
+        self._entrant, self._channel, self._time = entrant, channel, Timekeeper()
+        self._player = entrant.start()
+        self._state = MatchState(self._player.size or MAX_SIZE, rules=rules)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
             "protocol_version": lambda: "2",
@@ -68,6 +70,13 @@ class Commands:
             self.table["lz-analyze"] = self.lz_analyze
             self.table["lz-genmove_analyze"] = self.lz_genmove_analyze
 
+    @property
+    def _engine(self) -> Engine | None:
+        return self._player if isinstance(self._player, Engine) else None
+
+    def close(self) -> None:
+        self._player.close()
+
     def idle(self) -> None:
         """Ponder, if the last thing on the board is our own move."""
         state, engine = self._state, self._engine
@@ -76,8 +85,11 @@ class Commands:
 
     def boardsize(self, size: str) -> None:
         side = read_integer(size)
-        if not MIN_SIZE <= side <= MAX_SIZE or self._player.size not in (None, side):
-            raise GtpError("unacceptable size")
+        try:
+            self._prepare_for(side)
+        except KeimaError as error:
+            note(str(error))
+            raise GtpError("unacceptable size") from None
         self._state = replace(self._state, size=side)
         self.clear_board()
 
@@ -134,7 +146,7 @@ class Commands:
         moves = None if before_move is None else max(read_integer(before_move) - 1, 0)
         try:
             state, _ = load_game(Path(file), self._state.rules)
-            self._player.check_size(state.size)
+            self._prepare_for(state.size)
         except (OSError, KeimaError):
             raise GtpError("cannot load file") from None
         self._state = state if moves is None else state.until(moves)
@@ -167,6 +179,14 @@ class Commands:
             self._channel.stream(f"play {self._generate(colour)}")
         finally:
             self._engine.on_progress = lambda: None
+
+    def _prepare_for(self, size: int) -> None:
+        """Take the models of another board, or raise KeimaError."""
+        if not MIN_SIZE <= size <= MAX_SIZE:
+            raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
+        if size != self._state.size and self._entrant.description:
+            self._player = self._entrant.on_board(size).start()
+        self._player.check_size(size)
 
     def _begin_analysis(self, arguments: tuple[str, ...]) -> tuple[int, Reporter]:
         assert self._engine

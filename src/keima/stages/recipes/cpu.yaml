@@ -6,7 +6,7 @@ ingest:
   validation_share: 0.01
 sl_policy:
   network: {depth: 4, width: 48, batch_norm: false, global_pooling: true}
-  steps: 18000
+  steps: 20000
   learning_rate: 0.003
   weight_decay: 0.05
   warmup_steps: 100
@@ -14,18 +14,21 @@ sl_policy:
   validation_positions: 10000
   test_positions: 50000
 rollout_policy:
-  steps: 8000
+  steps: 6000
   learning_rate: 0.04
   evaluate_every: 1000
-  mining_positions: 8000000
+  mining_positions: 6000000
+  test_positions: 100000
   validation_positions: 20000
 rl_policy:
   steps: 20
   batch_size: 32
   learning_rate: 0.0002
+  sharpness_rate: 0.05
   evaluate_every: 10
-  validation_games: 50
-  test_openings: 50
+  pool_every: 5
+  validation_games: 40
+  test_openings: 200
 value_games:
   games: 2000
   games_per_block: 100
@@ -35,7 +38,7 @@ value:
   steps: 1200
   learning_rate: 0.002
   evaluate_every: 300
-  archive_share: 0.5
+  head: territory
 search:
   simulations: 48
 tournament:

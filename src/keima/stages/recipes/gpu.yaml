@@ -16,6 +16,7 @@ rl_policy:
   steps: 500
   batch_size: 128
   learning_rate: 0.00005
+  sharpness_rate: 0
   evaluate_every: 50
   pool_every: 50
   validation_games: 200

@@ -1,0 +1,81 @@
+"""The replay window: the positions of several self-play stores, with their search targets."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from keima.data.positions import Positions, Sample, cached, mapped
+from keima.data.store import GameStore
+
+_FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
+
+
+class Window:
+    """Every position is as likely as any other."""
+
+    def __init__(self, stores: Mapping[str, GameStore], cache: Path, owners: bool) -> None:
+        """Each store is cached under its name, which must stand for its content."""
+        self._arguments = (stores, cache, owners)
+        self._parts = [
+            (Positions(store, cache / name, owners=owners), _Targets(store, cache / name))
+            for name, store in stores.items()
+        ]
+        self._starts = np.cumsum([0, *(len(positions) for positions, _ in self._parts)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Window, self._arguments
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def take(self, indices: NDArray[np.int64]) -> Sample:
+        homes, samples = np.searchsorted(self._starts, indices, side="right") - 1, []
+        for home in np.unique(homes):
+            own, (positions, targets) = (
+                indices[homes == home] - self._starts[home],
+                self._parts[home],
+            )
+            samples.append(replace(positions.take(own), targets=targets.take(own)))
+        return Sample.join(samples).rows(homes.argsort(kind="stable").argsort())
+
+    def close(self) -> None:
+        """Each mapped file holds a descriptor, and a trainer is slow to be collected."""
+        self._parts = []
+
+
+class _Targets:
+    def __init__(self, store: GameStore, cache: Path) -> None:
+        folder = cached(cache / "targets", lambda draft: _write_targets(draft, store))
+        self._starts, self._actions, self._shares = (
+            mapped(folder / name, dtype) for name, dtype in _FILES.items()
+        )
+        self._width = store.size**2 + 1
+
+    def take(self, indices: NDArray[np.int64]) -> NDArray[np.float32]:
+        targets = np.zeros((len(indices), self._width), np.float32)
+        for row, start, end in zip(targets, *self._starts[[indices, indices + 1]], strict=True):
+            row[self._actions[start:end]] = self._shares[start:end]
+        return targets
+
+
+def _write_targets(folder: Path, store: GameStore) -> None:
+    with ExitStack() as stack:
+        files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
+        files["starts"].write(np.zeros(1, _FILES["starts"]).tobytes())
+        written = 0
+        for table in store.tables(["target_actions", "target_shares"]):
+            actions, shares = (pc.list_flatten(column) for column in table.columns)
+            content = {
+                "starts": written + pc.list_value_length(actions).to_numpy().cumsum(dtype=np.int64),
+                "actions": pc.list_flatten(actions).to_numpy(),
+                "shares": pc.list_flatten(shares).to_numpy(),
+            }
+            for name, dtype in _FILES.items():
+                files[name].write(content[name].astype(dtype).tobytes())
+            written += len(content["actions"])

@@ -1,0 +1,110 @@
+"""The player of AlphaGo Zero, and its games against itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keima.base.seeds import stream
+from keima.data.store import StoredGame
+from keima.go import BLACK, Game, sensible_moves
+from keima.go.record import Record
+from keima.players.settings import SelfPlaySettings
+from keima.players.survey import NEVER
+from keima.search.settings import ZeroSearchSettings
+from keima.search.zero import Asking, Finding, Judge, ZeroSearch, run_together
+
+_LEAST_SHARE = 5e-4  # of a stored target; the rest would make it dense, and teach nothing
+
+
+@dataclass(frozen=True, eq=False)
+class ZeroPlayer:
+    """Plays the best move of a noiseless search, or passes if that ends the game with a win."""
+
+    judge: Judge[Game]
+    settings: ZeroSearchSettings
+
+    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+        askers = [self._move(game, rng) for game, rng in zip(games, rngs, strict=True)]
+        return run_together(askers, self.judge)
+
+    def _move(self, game: Game, rng: np.random.Generator) -> Asking[Game, int]:
+        if game.passes == 1 and game.outcome() > 0:
+            return game.pass_action
+        search = ZeroSearch(game, self.settings, rng)
+        return (yield from search.run(self.settings.simulations)).action
+
+
+@dataclass(frozen=True)
+class SelfPlay:
+    """One generation's games."""
+
+    search: ZeroSearchSettings
+    settings: SelfPlaySettings
+    seed: int
+    generation: int
+    threshold: float
+    """The value below which a player resigns."""
+    needs_owners: bool
+    """A resigned game is then finished by the network alone, to see who gets each point."""
+
+    def play(self, numbers: range, start: Game, judge: Judge[Game]) -> list[StoredGame]:
+        return run_together([self._game(number, start) for number in numbers], judge)
+
+    def _game(self, number: int, start: Game) -> Asking[Game, StoredGame]:
+        settings, rng = self.settings, stream(self.seed, "self-play", self.generation, number)
+        search = ZeroSearch(start, self.search, rng)
+        threshold = self.threshold if settings.may_resign(number) else NEVER
+        taught: dict[int, Finding] = {}
+        values, resignation = [], ""
+        while not (game := search.root).is_over:
+            is_full = rng.random() < settings.full_search_share
+            budget = self.search.simulations if is_full else settings.fast_simulations
+            found = yield from search.run(budget, explore=is_full)
+            values.append(found.value)
+            if found.value < threshold:
+                resignation = "W+R" if game.to_move == BLACK else "B+R"
+                break
+            if is_full:
+                taught[game.turn] = found
+            search.advance(
+                _sampled(found, rng) if game.turn < settings.sampled_moves else found.action
+            )
+
+        if self.needs_owners:
+            game = yield from _finish(game, rng)
+        record = Record.of(game, "self-play", "self-play")
+        targets = [_sparse(found) for found in taught.values()]
+        return StoredGame(
+            replace(record, result=resignation or record.result),
+            source=f"generation-{self.generation}#{number}",
+            split="train",
+            train_on=tuple(taught),
+            played_out=game.is_over,
+            target_actions=tuple(actions for actions, _ in targets),
+            target_shares=tuple(shares for _, shares in targets),
+            root_values=tuple(values),
+        )
+
+
+def _sampled(found: Finding, rng: np.random.Generator) -> int:
+    """In proportion to visits, which is the paper's temperature of 1."""
+    sums = found.visits.cumsum()
+    return int(found.actions[sums.searchsorted(rng.integers(sums[-1]), side="right")])
+
+
+def _sparse(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    kept = found.target >= min(_LEAST_SHARE, found.target.max())
+    shares = found.target[kept]
+    return tuple(found.actions[kept].tolist()), tuple((shares / shares.sum()).tolist())
+
+
+def _finish(game: Game, rng: np.random.Generator) -> Asking[Game, Game]:
+    """The network's top stones, until no sensible one is left."""
+    while not game.is_over:
+        action = game.pass_action
+        if (sensible := sensible_moves([game])[0]).any():
+            logits, _ = yield [game], rng.bit_generator.random_raw(1)
+            action = int(np.where(sensible, logits[0, :-1], -np.inf).argmax())
+        game = game.after([action])
+    return game

@@ -1,0 +1,42 @@
+"""What the tournaments of both graphs share: their anchors, and their output."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from keima.arena.settings import PoolSettings
+from keima.arena.standings import sims_text, tabulate
+from keima.data.store import read_part
+from keima.go.sgf import write_sgf
+from keima.players.gnugo import GnuGoPlayer
+from keima.players.player import Player
+from keima.players.policy import RandomPlayer
+from keima.players.searching import uct_player
+from keima.stages.job import Metrics
+
+
+def anchor_players(settings: PoolSettings) -> dict[str, Player]:
+    return {
+        "random": RandomPlayer(),
+        "uct": uct_player(settings.uct_simulations),
+        "gnugo": GnuGoPlayer(settings.gnugo_level),
+    }
+
+
+def anchor_budgets(settings: PoolSettings) -> dict[str, str]:
+    uct, level = sims_text(settings.uct_simulations), f"level {settings.gnugo_level}"
+    return {"random": "", "uct": uct, "gnugo": level}
+
+
+def publish_standings(parts: Sequence[Path], budgets: Mapping[str, str], out: Path) -> Metrics:
+    records = [game.record for part in parts for game in read_part(part)]
+    (out / "sgf").mkdir()
+    for number, record in enumerate(records):
+        path = out / "sgf" / f"{number:05}-{record.black}-{record.white}.sgf"
+        path.write_text(write_sgf(record), encoding="utf-8")
+    standings = tabulate(records, budgets)
+    standings.save(out)
+    return {
+        "elo": {row.player: row.elo for row in standings.rows},
+        "games": standings.games,
+        "distinct_games": standings.distinct_games,
+    }

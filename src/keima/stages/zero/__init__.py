@@ -1,0 +1,1 @@
+"""The stages of the Zero graph, which learns from its own games."""

@@ -1,0 +1,179 @@
+"""zero-FIRST-LAST: some generations. Each plays itself, trains, and puts the result to the gate.
+
+Under torchrun every rank runs all of this. The ranks share out the blocks of games, meet through
+the work folder, and train together. A generation whose summary is there is finished.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from keima.arena.matches import Fixture, play_fixtures, schedule
+from keima.arena.openings import make_openings
+from keima.arena.ratings import cross_table
+from keima.base.errors import KeimaError
+from keima.base.files import read_json, write_json
+from keima.base.progress import fleeting_bars, is_main_process, note
+from keima.base.seeds import stream
+from keima.data.store import GameStore, StoredGame, StoreWriter, read_part
+from keima.data.window import Window
+from keima.go import Game
+from keima.networks.zero import ZeroNetwork
+from keima.players.settings import SelfPlaySettings
+from keima.players.survey import safe_threshold, survey
+from keima.players.zero import SelfPlay, ZeroPlayer
+from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
+from keima.stages.job import GENERATION, Job, Metrics
+from keima.stages.zero.judges import load_judge
+from keima.stages.zero.lineage import GAMES, Lineage
+from keima.stages.zero.settings import GateSettings
+from keima.training.checkpoints import CHECKPOINT
+from keima.training.fit import fit
+from keima.training.zero import ZeroTrainee
+
+_MODEL, _SUMMARY = "model", "summary.json"
+_LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier ones
+
+
+def run(job: Job) -> Metrics | None:
+    lineage = _inherit(job)
+    with fleeting_bars():
+        for number in job.generations:
+            lineage = _Generation(job, number, lineage).live()
+    if not is_main_process():
+        return None
+
+    first = job.generations[0]
+    lineage.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
+    job.write_curves(lineage.history)
+    return {"generation": lineage.generation, "best_generation": lineage.best_generation}
+
+
+def _inherit(job: Job) -> Lineage:
+    recipe, before = job.recipe, next(iter(job.inputs.values()), None)
+    if before and job.generations[0] > 1:
+        return Lineage.load(before)
+    settings, model = recipe.zero, job.work / f"{GENERATION}0000" / _MODEL
+    if before:
+        network = ZeroNetwork.load(before, settings.size)
+    else:
+        network = ZeroNetwork.new(settings.network, settings.size, recipe.komi, recipe.seed)
+    by_first_rank(model, network.save)
+    return Lineage(best=model, models={0: model})
+
+
+class _Generation:
+    def __init__(self, job: Job, number: int, parent: Lineage) -> None:
+        self._job, self._number, self._parent = job, number, parent
+        self._recipe, self._settings = job.recipe, job.recipe.zero
+        self._folder = job.work / f"{GENERATION}{number:04}"
+        self._stores = parent.stores | {number: self._folder / GAMES}
+        self._model = self._folder / _MODEL
+        self._seed = int(stream(job.recipe.seed, "generation", number).integers(2**63))
+        self._threshold = safe_threshold(parent.winners_lows, self._settings.self_play)
+
+    def live(self) -> Lineage:
+        if not (self._folder / _SUMMARY).exists():
+            self._play()
+            figures = self._train() | self._gate()
+            by_first_rank(self._folder / _SUMMARY, partial(self._summarise, figures))
+        summary, parent = read_json(self._folder / _SUMMARY), self._parent
+        lows = summary["winners_lows"]
+        return Lineage(
+            best=self._model if summary["figures"]["best"] == self._number else parent.best,
+            models=parent.models | {self._number: self._model},
+            stores=self._stores,
+            checkpoint=self._folder / CHECKPOINT,
+            history=[*parent.history, {"step": self._number, **summary["figures"]}],
+            winners_lows=(parent.winners_lows + lows)[-max(len(lows), _LEAST_LOWS) :],
+        )
+
+    def _play(self) -> None:
+        settings, seed = self._settings, self._recipe.seed
+        owners = settings.network.value_head == "territory"
+        games = SelfPlay(
+            settings.search, settings.self_play, seed, self._number, self._threshold, owners
+        )
+        play = partial(_self_play, self._job.portable(), games, self._parent.best)
+        parts = self._blocks("self-play", settings.self_play, play)
+
+        def gather(folder: Path) -> None:
+            writer = StoreWriter(folder, settings.size)
+            for part in parts:
+                writer.add_part(part)
+            writer.close()
+
+        by_first_rank(self._stores[self._number], gather)
+
+    def _train(self) -> dict[str, float]:
+        """It goes on from the latest network, whether or not that passed the gate."""
+        settings, number = self._settings, self._number
+        stores = {
+            str(n): GameStore(s) for n, s in self._stores.items() if n > number - settings.window
+        }
+        window = Window(
+            stores, self._job.work / "cache", settings.network.value_head == "territory"
+        )
+        if not len(window):
+            raise KeimaError(
+                "No move had a full search. Raise zero.self_play.games or full_search_share."
+            )
+        network = ZeroNetwork.load(self._parent.models[number - 1])
+        training = settings.training.model_copy(update={"steps": number * settings.training.steps})
+        trainee = ZeroTrainee(
+            network, window, settings.symmetries, training, self._recipe.resources, self._seed
+        )
+        with closing(window):
+            curves = fit(trainee, self._folder, start=self._parent.checkpoint)
+        by_first_rank(self._model, network.save)
+        return {name: figure for name, figure in curves[-1].items() if name != "step"}
+
+    def _gate(self) -> dict[str, float]:
+        gate, size = self._settings.gate, self._settings.size
+        if not gate.games:
+            return {"best": self._number}
+        models = {"new": self._model, "best": self._parent.best}
+        openings = make_openings(gate.games // 2, gate.opening_moves, size, self._seed)
+        fixtures = schedule(list(models), openings)
+        play = partial(_gate_games, self._job.portable(), models, fixtures, self._seed)
+        parts = self._blocks("gate", gate, play)
+        records = [game.record for part in parts for game in read_part(part)]
+        rate = float(cross_table(records, list(models))[0, 1]) / len(records)
+        best = self._number if rate > gate.win_rate else self._parent.best_generation
+        return {"gate_win_rate": rate, "best": best}
+
+    def _blocks(
+        self, name: str, settings: SelfPlaySettings | GateSettings, play: Play
+    ) -> list[Path]:
+        job = replace(self._job, work=self._folder / name)
+        return play_on_all_ranks(job, settings.games, settings.games_per_block, play)
+
+    def _summarise(self, others: dict[str, float], file: Path) -> None:
+        store = GameStore(self._stores[self._number])
+        figures, lows = survey(store, self._settings.self_play, self._threshold)
+        figures |= {"played_by": self._parent.best_generation} | others
+        self._job.log(self._number, figures)
+        line = "Black wins {black_win_share:.0%}, {game_length:.0f} moves, loss {loss:.2f}"
+        line += ", gate {gate_win_rate:.0%}" * ("gate_win_rate" in figures)
+        note(f"  generation {self._number}: {line.format(**figures)}")
+        write_json(file, {"figures": figures, "winners_lows": lows})
+
+
+def _empty_board(job: Job) -> Game:
+    size = job.recipe.zero.size
+    return Game(size, job.recipe.komi, max_moves=2 * size * size)
+
+
+def _self_play(job: Job, games: SelfPlay, model: Path, numbers: range) -> list[StoredGame]:
+    return games.play(numbers, _empty_board(job), load_judge(job, model))
+
+
+def _gate_games(
+    job: Job, models: dict[str, Path], fixtures: Sequence[Fixture], seed: int, numbers: range
+) -> list[StoredGame]:
+    search = job.recipe.zero.search
+    players = {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
+    records = play_fixtures([fixtures[n] for n in numbers], players, _empty_board(job), seed)
+    return [StoredGame(record, "gate", "test") for record in records]

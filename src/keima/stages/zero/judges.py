@@ -1,0 +1,14 @@
+"""A stored network, as the recipe's searches use it."""
+
+from pathlib import Path
+
+from keima.go.symmetry import SYMMETRIES
+from keima.networks.hardware import Hardware
+from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.stages.job import Job
+
+
+def load_judge(job: Job, model: Path) -> ZeroJudge:
+    settings, hardware = job.recipe.zero, Hardware.choose(job.recipe.resources)
+    symmetries = SYMMETRIES if settings.symmetries else 1
+    return ZeroJudge(ZeroNetwork.load(model), hardware, symmetries, settings.search.fill_eyes)

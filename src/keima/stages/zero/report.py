@@ -1,0 +1,37 @@
+"""report: the run on one page, its curves by generation, and its headline figures."""
+
+import pandas as pd
+import yaml
+
+from keima.arena.standings import Standings
+from keima.data.store import GameStore
+from keima.report.zero import render, studies_of
+from keima.stages.job import Job, Metrics
+from keima.stages.zero.judges import load_judge
+from keima.stages.zero.lineage import Lineage
+
+
+def run(job: Job) -> Metrics:
+    *_, last_block, tournament = job.inputs.values()
+    lineage, standings = Lineage.load(last_block), Standings.load(tournament)
+    elo = {row.player: row.elo for row in standings.rows}
+    curves = pd.DataFrame(lineage.history).set_index("step")
+    curves["elo"] = [elo.get(f"gen-{number}") for number in curves.index]
+    curves.to_csv(job.out / "curves.csv")
+
+    game = next(iter(GameStore(lineage.stores[lineage.generation]))).record
+    page = render(
+        name=job.recipe.name,
+        standings=standings,
+        curves=curves,
+        games=lineage.generation * job.recipe.zero.self_play.games,
+        heat_maps=studies_of(game, load_judge(job, lineage.best).policy),
+        settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
+    )
+    (job.out / "index.html").write_text(page, encoding="utf-8")
+    anchors = {name: elo[name] for name in job.recipe.zero_tournament.anchors}
+    return {
+        "generations": lineage.generation,
+        "best_generation": lineage.best_generation,
+        "rating": {"best": elo[f"gen-{lineage.best_generation}"], "first": elo["gen-1"], **anchors},
+    }

@@ -1,0 +1,44 @@
+"""The settings of the Zero loop. "Paper" is AlphaGo Zero (2017), whose values are the defaults."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from keima.base.settings import Settings, Share
+from keima.networks.settings import ZeroArchitecture
+from keima.players.settings import SelfPlaySettings
+from keima.search.settings import ZeroSearchSettings
+from keima.training.settings import ZeroTrainingSettings
+
+
+class GateSettings(Settings):
+    games: Annotated[int, Field(ge=0, multiple_of=2)] = 400
+    """Of a new network against the best. With 0, the latest always plays. Paper: 400."""
+    win_rate: Share = 0.55
+    """A new network must score more than this. Paper: 0.55."""
+    opening_moves: NonNegativeInt = 0
+    """Seeded random stones that start each game. Paper: 0."""
+    games_per_block: PositiveInt = 8
+    """Games played in one batch. A block is the unit of sharding and of resuming."""
+
+
+class ZeroSettings(Settings):
+    size: Annotated[int, Field(ge=5, le=19)] = 19
+    """The board."""
+    start: Literal["scratch", "archives"] = "scratch"
+    """`archives` first learns human games, by `ingest` and `zero_start`. Paper: scratch."""
+    window: PositiveInt = 20
+    """Training draws from the games of the last so many generations. Paper: 500,000 games."""
+    symmetries: bool = True
+    """Turn positions at random, in training and in search. Paper: true; AlphaZero: false."""
+    network: ZeroArchitecture = ZeroArchitecture()
+    search: ZeroSearchSettings = ZeroSearchSettings()
+    self_play: SelfPlaySettings = SelfPlaySettings()
+    training: ZeroTrainingSettings = ZeroTrainingSettings()
+    gate: GateSettings = GateSettings()
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if self.gate.games and not (self.symmetries or self.gate.opening_moves):
+            raise ValueError("with no symmetries, the gate's games need opening_moves to differ")
+        return self

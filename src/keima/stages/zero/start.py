@@ -1,0 +1,29 @@
+"""zero-start: the two-headed network learns the archives, as in the paper's comparison."""
+
+from keima.base.errors import KeimaError
+from keima.base.progress import is_main_process
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.stages.job import Job, Metrics
+from keima.training.fit import fit
+from keima.training.zero import ZeroTrainee
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, zero, settings = job.recipe, job.recipe.zero, job.recipe.zero_start
+    train = job.positions("ingest", "train", owners=zero.network.value_head == "territory")
+    test = job.positions("ingest", "test")
+    if train.size != zero.size:
+        raise KeimaError(f"The games are {train.size}x{train.size}. Set zero.size to that.")
+    network = ZeroNetwork.new(zero.network, zero.size, recipe.komi, recipe.seed)
+    trainee = ZeroTrainee(network, train, zero.symmetries, settings, recipe.resources, recipe.seed)
+    curves = fit(trainee, job.work, job.log)
+    if not is_main_process():
+        return None
+
+    network.description = network.description.model_copy(update={"data": job.digests["ingest"]})
+    network.save(job.out)
+    job.write_curves(curves)
+    judge, tested = ZeroJudge(network, trainee.hardware), test.spread(settings.test_positions)
+    scores = move_scores(judge.policy, test.samples(tested, "testing"))
+    return {"test": {**summarise_moves(scores), "positions": len(tested)}}

@@ -1,0 +1,73 @@
+"""The two-headed network learns a search's policy, or a human's move, and who won."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from keima.base.settings import Resources
+from keima.data.positions import Examples, Sample
+from keima.go.planes import encode_history
+from keima.networks.heads import ownership_loss
+from keima.networks.zero import ZeroNetwork
+from keima.training.batches import Batches, labels
+from keima.training.settings import ZeroTrainingSettings
+from keima.training.trainee import Trainee
+
+
+class ZeroTrainee(Trainee):
+    has_fixed_shapes = True
+    settings: ZeroTrainingSettings
+
+    def __init__(
+        self,
+        network: ZeroNetwork,
+        source: Examples,
+        symmetries: bool,
+        settings: ZeroTrainingSettings,
+        resources: Resources,
+        seed: int,
+    ) -> None:
+        super().__init__(settings, resources, seed)
+        self.network: ZeroNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._run = torch.compile(self._losses) if resources.compile else self._losses
+        self._source, self._encoder = source, _Encoder(symmetries)
+
+    def batches(self) -> Batches:
+        sources = [(self._source, self.settings.batch_size)]
+        return Batches(sources, self._encoder, self.seed, self.ranks)
+
+    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self._run(self.hardware.planes(batch["planes"]), batch)
+
+    def measure(self) -> dict[str, float]:
+        return {}
+
+    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A game with no result teaches only the policy."""
+        network, settings, outcomes = self.network, self.settings, batch["outcomes"]
+        features = network.trunk(planes)
+        logits = network.policy(features).float()
+        errors = (network.value(features) - outcomes.nan_to_num()) * ~outcomes.isnan()
+        figures = {
+            "policy_loss": F.cross_entropy(logits, batch.get("targets", batch["moves"])),
+            "value_loss": errors.square().mean(),
+        }
+        loss = figures["policy_loss"] + settings.value_weight * figures["value_loss"]
+        if "owners" in batch:
+            figures["ownership_loss"] = ownership_loss(network.value, features, batch["owners"])
+            loss = loss + settings.ownership_weight * figures["ownership_loss"]
+        return {"loss": loss, **figures}
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    has_symmetries: bool
+
+    def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+        symmetries = symmetries if self.has_symmetries else np.zeros_like(symmetries)
+        return {"planes": encode_history(sample.games, symmetries)} | labels(sample, symmetries)

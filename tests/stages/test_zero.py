@@ -1,0 +1,184 @@
+import shutil
+
+import pandas as pd
+import pytest
+from support import tracking
+from support.commands import refusal, run, stages_run, stale_stages, started, wait_for
+from support.games import make_positions, random_record
+from support.gtp import gtp
+from support.networks import ONE_CORE, weights
+from support.nodes import run_on_two_nodes
+
+from keima import KeimaError
+from keima.base.files import path_digest, read_json, remove
+from keima.engine.entrants import parse_player
+from keima.networks.zero import ZeroNetwork
+from keima.stages.cleaning import reclaim
+from keima.stages.recipe import load_recipe
+from keima.stages.runner import run_stage
+from keima.stages.table import stage_table
+from keima.stages.workspace import prepare
+from keima.stages.zero import generations
+from keima.training.fit import fit
+from keima.training.zero import ZeroTrainee
+
+
+def run_blocks(root, *overrides):
+    """In this process. Return the output of the last."""
+    recipe = prepare(root, "zero-smoke", overrides=["resources.cores=1", *overrides])
+    for stage in stage_table(recipe)[:-2]:
+        run_stage(root, recipe, stage.name)
+    return root / stage.output
+
+
+@pytest.fixture
+def _own_experiment(monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "zero blocks")
+
+
+def test_dvc_runs_the_graph_and_mlflow_has_each_generation(zero_smoke):
+    assert stale_stages(zero_smoke) == set()
+    assert "sl_policy" not in (zero_smoke / "params.yaml").read_text()
+    assert not (zero_smoke / "data").exists()
+    (parent,) = (
+        r
+        for r in tracking.runs()
+        if r.info.run_name.startswith("zero-smoke") and "generations" in r.data.metrics
+    )
+    curves = pd.read_csv(zero_smoke / "out/report/curves.csv")
+    for name in ("black_win_share", "game_length", "early_passes", "false_resignations"):
+        assert tracking.curve(parent, name) == list(enumerate(curves[name], 1))
+    elo = read_json(zero_smoke / "out/tournament/metrics.json")["elo"]
+    assert tracking.curve(parent, "elo")[0] == (1, elo["gen-1"])
+    assert {"gen-1", "gen-3", "random", "uct"} <= set(elo)
+    assert tracking.client().search_model_versions("name = 'keima-zero'")
+    assert "Elo by generation" in (zero_smoke / "out/report/index.html").read_text()
+
+
+def test_zero_is_a_player(zero_smoke, monkeypatch):
+    monkeypatch.chdir(zero_smoke)
+    assert parse_player("zero").out == zero_smoke / "out/zero-3-3"
+    assert parse_player("zero,from=out/zero-1-2/models/0001").size == 5
+    with pytest.raises(KeimaError, match="holds no zero network"):
+        parse_player("zero,from=out")
+    with gtp("zero,sims=40,threads=1", cwd=zero_smoke) as engine:
+        assert engine.ask("boardsize 9") == "? unacceptable size"
+        answer = engine.ask("lz-genmove_analyze b 0")
+        assert "info move" in answer
+        assert list(engine.stones()) in ([answer.split()[-1]], [])
+        assert engine("clear_board", "komi 0.5", "play b C3", "play w pass", "genmove b") == "pass"
+        assert "learnt even games at komi 0.5" in engine.quit()
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
+    settings = ("generations=4", "generations_per_stage=4")
+    unbroken, root = run_blocks(tmp_path / "unbroken", *settings), tmp_path / "killed"
+    prepare(root, "zero-smoke", overrides=["resources.cores=1", *settings])
+    with started("keima", "stage", "zero-1-4", cwd=root):
+        wait_for(lambda: list(root.glob("work/zero-1-*/generation-0003/self-play/games-*")))
+    (work,) = root.glob("work/zero-1-*")
+    assert not (work / "generation-0004/summary.json").exists()
+    (work / "generation-0003/.checkpoint.pt.host-1.partial").write_text("half a file")
+
+    def stamps():
+        return {file: file.stat().st_mtime_ns for file in work.glob("generation-000[12]/**/*")}
+
+    before = stamps()
+    assert path_digest(run_blocks(root)) == path_digest(unbroken)
+    assert stamps() == before
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_more_generations_continue_a_finished_run_and_stages_change_no_result(zero_smoke, tmp_path):
+    root = shutil.copytree(zero_smoke, tmp_path / "longer", symlinks=True)
+    reclaim(root, prepare(root), everything=False, dry_run=False)
+    (games,) = root.glob("work/zero-3-*/generation-0003/games/part-00000.parquet")
+    played_at = games.stat().st_mtime_ns
+    prepare(root, overrides=["generations=4"])
+    assert stages_run(run("dvc", "repro", "zero-3-4", cwd=root).stdout) == ["code", "zero-3-4"]
+    assert parse_player(f"zero,from={root}").out == root / "out/zero-3-4"
+    assert games.stat().st_mtime_ns == played_at
+
+    at_once = run_blocks(tmp_path / "at once", "generations=4", "generations_per_stage=9")
+    for name in ("model.safetensors", "curves.csv", "games/0004", "models/0004"):
+        assert path_digest(root / "out/zero-3-4" / name) == path_digest(at_once / name), name
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_after_a_rejection_the_last_accepted_network_plays_on(tmp_path, monkeypatch):
+    points, players = iter([4, 2, 3]), []
+    monkeypatch.setattr(generations, "cross_table", lambda *_: {(0, 1): next(points)})
+    play = generations._self_play
+
+    def spy(job, games, model, numbers):
+        players.append(path_digest(model / "model.safetensors"))
+        return play(job, games, model, numbers)
+
+    monkeypatch.setattr(generations, "_self_play", spy)
+    out = run_blocks(tmp_path, "generations_per_stage=1", "zero.self_play.games=8")
+    curves = pd.read_csv(out / "curves.csv")
+    assert (curves["best"].tolist(), curves["played_by"].tolist()) == ([1, 1, 3], [0, 1, 1])
+    models = sorted(tmp_path.glob("out/zero-*/models/*/model.safetensors"))
+    assert players == [path_digest(models[number]) for number in (0, 1, 1)]
+    assert len(set(map(path_digest, models))) == 4
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_two_nodes_share_the_games_and_learn_what_one_process_learns(tmp_path):
+    exact = "zero.training={optimizer: sgd, learning_rate: 0.01}"
+    out = run_blocks(tmp_path, exact, "generations=2", "zero.gate.win_rate=1")
+    alone, games = weights(ZeroNetwork.load(out / "models/0002")), path_digest(out / "games")
+    assert abs(alone - weights(ZeroNetwork.load(out / "models/0000"))).max() > 1e-2
+    remove(tmp_path / "work")
+    remove(out)
+    run_on_two_nodes("--module", "keima", "stage", "zero-1-2", "--workspace", tmp_path)
+    assert path_digest(out / "games") == games
+    assert abs(weights(ZeroNetwork.load(out / "models/0002")) - alone).max() < 1e-4
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_a_start_from_the_archives_is_generation_0(tmp_path):
+    changes = ("zero.start=archives", "zero.size=9", "generations=1", "zero.gate.games=0")
+    changes += ("zero.self_play.games=2", "zero_start={steps: 150, learning_rate: 0.01}")
+    out, start = run_blocks(tmp_path, *changes), tmp_path / "out/zero-start"
+    assert read_json(start / "metrics.json")["test"]["top1"] > 0.1
+    assert path_digest(out / "models/0000/model.safetensors") == path_digest(
+        start / "model.safetensors"
+    )
+
+
+@pytest.mark.parametrize("name", ["zero-paper", "alphazero-paper"])
+def test_the_papers_network_takes_a_step_at_full_size(tmp_path, name):
+    zero = load_recipe(name, ["zero.training={steps: 1, batch_size: 2}"]).zero
+    network = ZeroNetwork.new(zero.network, zero.size, 7.5, seed=0)
+    before, games = weights(network), make_positions(tmp_path, [random_record(19, 0, 20)])
+    fit(ZeroTrainee(network, games, zero.symmetries, zero.training, ONE_CORE, 0), tmp_path)
+    assert len(before) > 22e6
+    assert (weights(network) != before).float().mean() > 0.9
+
+
+def test_mistakes_are_named(tmp_path):
+    with pytest.raises(KeimaError, match="zero graph does not read sl_policy"):
+        load_recipe("zero-quick", ["sl_policy.steps=5"])
+    with pytest.raises(KeimaError, match="alphago graph does not read generations"):
+        load_recipe("quick", ["generations=5"])
+    with pytest.raises(KeimaError, match="need opening_moves"):
+        load_recipe("alphazero-paper", ["zero.gate.games=2"])
+    with pytest.raises(KeimaError, match="learns from no games"):
+        prepare(tmp_path, "zero-smoke", [tmp_path])
+    prepare(tmp_path, "zero-smoke")
+    params = tmp_path / "params.yaml"
+    params.write_text(params.read_text().replace("\ngenerations: 3", "\ngenerations: 9"))
+    assert "Run `keima init`" in refusal("stage", "tournament", cwd=tmp_path)
+
+
+@pytest.mark.slow
+def test_it_solves_5x5(tmp_path):
+    run("keima", "run", tmp_path, "--recipe", "zero-5x5", seconds=3600)
+    with gtp("zero,sims=200,threads=1,resign=-1", cwd=tmp_path) as engine:
+        moves = [engine("komi 24.5", "genmove b")]
+        while moves[-2:] != ["pass", "pass"]:
+            moves.append(engine(f"genmove {'bw'[len(moves) % 2]}"))
+        assert moves[0] == "C3"
+        assert set(engine.stones().values()) == {"X"}
