@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
-from pairs import compare, use_one_core
+from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
 from keima.cli.games import open_games
@@ -40,14 +40,6 @@ ONE_CORE = Resources(device="cpu", cores=1)
 
 def network(name: str = "sl-policy") -> PolicyNetwork:
     return PolicyNetwork.load(shipped_models(19) / name).to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
-
-
-def rate(count: int, work: Callable[[], object], repeats: int) -> float:
-    work()
-    started = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    return count * repeats / (time.perf_counter() - started)
 
 
 def forward() -> float:

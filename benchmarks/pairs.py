@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import time
 from collections.abc import Callable
 
 from keima.base.memory import keep_freed_memory
@@ -15,6 +16,14 @@ def use_one_core() -> None:
     keep_freed_memory()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def rate(count: int, work: Callable[[], object], repeats: int) -> float:
+    work()
+    started = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return count * repeats / (time.perf_counter() - started)
 
 
 def compare(what: str, ours: Rate, peer: str, theirs: Rate, rounds: int = 5) -> None:

@@ -19,9 +19,14 @@ from keima.data.store import GameStore, StoredGame
 from keima.engine.entrants import parse_player
 from keima.go import WHITE, Game
 from keima.go.record import Record
+from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.workspace import prepare
+from keima.stages.zero import generations
 from keima.training.checkpoints import Checkpoint
 from keima.training.fit import fit
 from keima.training.settings import SlSettings
@@ -55,6 +60,23 @@ def test_a_network(name):
     network = (ValueNetwork if name.startswith("value") else PolicyNetwork).load(STORED / name)
     outputs = frozen(network)([GAMES[network.description.size]])
     assert outputs.ravel()[:8] == pytest.approx(ANSWERS[name], abs=3e-6)
+
+
+@pytest.mark.parametrize(("name", "answers"), read_json(STORED / "zero-answers.json").items())
+def test_a_zero_network(name, answers):
+    judge = ZeroJudge(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    logits, values = judge([GAMES[5]], np.uint64([0]))
+    assert [*logits[0, -3:], values[0]] == pytest.approx(answers, abs=3e-6)
+
+
+def test_a_block_of_generations_goes_further(tmp_path):
+    changes = ["resources.cores=1", "zero.self_play.games=2", "zero.training.optimizer=sgd"]
+    inputs, out = {"zero-1-1": STORED / "generations-1"}, tmp_path / "out"
+    out.mkdir()
+    recipe = load_recipe("zero-smoke", [*changes, "zero.gate.games=0"])
+    generations.run(Job(recipe, inputs, {}, tmp_path, out, generations=range(2, 3)))
+    assert pd.read_csv(out / "curves.csv")["played_by"].tolist() == [0, 1]
+    assert Checkpoint.load(out / "checkpoint.pt").step == 20
 
 
 def test_a_rollout_policy():

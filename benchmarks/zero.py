@@ -1,0 +1,61 @@
+"""Zero's self-play beside the bare batched forward pass of its network.
+
+    python benchmarks/zero.py runs/zero
+
+It plays a whole block of games with the workspace's settings and best network.
+"""
+
+import argparse
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pairs import compare, rate, use_one_core
+
+from keima.base.settings import Resources
+from keima.engine.finding import find_zero
+from keima.go import Game
+from keima.go.planes import encode_history
+from keima.networks.hardware import Hardware
+from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.players.survey import NEVER
+from keima.players.zero import SelfPlay
+from keima.search.zero import Floats
+from keima.stages.workspace import read_recipe
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path)
+    root = parser.parse_args().workspace
+    use_one_core()
+    torch.set_num_threads(1)
+    recipe, network = read_recipe(root), ZeroNetwork.load(find_zero(str(root)))
+    zero, hardware = recipe.zero, Hardware.choose(Resources(device="cpu"))
+    judge = ZeroJudge(network, hardware, 8, zero.search.fill_eyes)
+    board = Game(zero.size, recipe.komi, max_moves=2 * zero.size**2)
+    games = SelfPlay(zero.search, zero.self_play, 0, 1, NEVER, needs_owners=False)
+
+    def self_play() -> float:
+        counts, started = [], time.perf_counter()
+
+        def counting(states: Sequence[Game], seeds: NDArray[np.uint64]) -> tuple[Floats, Floats]:
+            counts.append(len(states))
+            return judge(states, seeds)
+
+        games.play(range(zero.self_play.games_per_block), board, counting)
+        return sum(counts) / (time.perf_counter() - started)
+
+    planes = encode_history([board] * 512)
+
+    def bare() -> float:
+        return rate(len(planes), lambda: judge.read(planes), repeats=50)
+
+    compare("Self-play positions a second", self_play, "Bare", bare, rounds=3)
+
+
+if __name__ == "__main__":
+    main()
