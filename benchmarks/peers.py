@@ -3,8 +3,8 @@
     python benchmarks/peers.py --pachi PATH --katago PATH --network b6c96.bin.gz
 
 Pachi's flat Monte Carlo engine plays its default playouts and does nothing else, and so does
-`keima bench`. Keima's search has two networks where KataGo's has one; each gets b6c96's size, and
-random weights.
+`keima bench`; its simulations also walk a tree. KataGo has one network, as `zero` has, and
+`alphago` has two. Each gets b6c96's size and random weights, and takes eight leaves at a time.
 """
 
 import argparse
@@ -28,10 +28,15 @@ from keima.go.match_state import MatchState
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
-from keima.networks.settings import Architecture
+from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.zero import ZeroNetwork
 from keima.players.gtp_client import GtpClient
 
 _OPENING = ("Q16", "D4", "Q3", "D17", "R5", "C15", "F3", "C6")
+_PACHI = {
+    "Pachi's bare playouts": ("montecarlo", "playout=moggy,gamelen=600"),
+    "Pachi's simulations": ("uct", "threads=1,pondering=0"),
+}
 _VISITS = 300
 _KATAGO = f"""
 rules = chinese
@@ -40,6 +45,7 @@ numSearchThreads = 1
 numEigenThreadsPerModel = 1
 ponderingEnabled = false
 allowResignation = false
+resignThreshold = -1
 searchFactorAfterOnePass = 1
 logAllGTPCommunication = false
 logSearchInfo = false
@@ -54,23 +60,22 @@ def seconds_for(engine: GtpClient, command: str) -> float:
 
 
 def beside_pachi(pachi: str, size: int) -> None:
-    policy, count = (
-        RolloutPolicy.load(shipped_models(size) / "rollout-policy"),
-        1_500_000 // size**2,
-    )
-    with closing(
-        GtpClient([pachi, "-e", "montecarlo", "-t", f"={count}", "playout=moggy"])
-    ) as peer:
+    policy = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
+    count = 1_500_000 // size**2
 
-        def theirs() -> float:
-            for command in (f"boardsize {size}", "clear_board", "komi 7.5"):
-                peer.ask(command)
-            return count / seconds_for(peer, "genmove b")
+    def ours() -> float:
+        return rollouts_per_second(policy, size, seconds=1.5)[0]
 
-        def ours() -> float:
-            return rollouts_per_second(policy, size, seconds=1.5)[0]
+    def theirs(peer: GtpClient) -> float:
+        for command in (f"boardsize {size}", "clear_board", "komi 7.5"):
+            peer.ask(command)
+        return count / seconds_for(peer, "genmove b")
 
-        compare(f"Rollouts a second, {size}x{size}", ours, "Pachi", theirs)
+    for name, (engine, options) in _PACHI.items():
+        with closing(GtpClient([pachi, "-e", engine, "-t", f"={count}", options])) as peer:
+            compare(
+                f"Rollouts a second, {size}x{size}", ours, name, partial(theirs, peer), rounds=3
+            )
 
 
 def beside_katago(katago: str, network: str, folder: Path) -> None:
@@ -80,14 +85,19 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
     ValueNetwork.shaped_like(policy, "pooled", 7.5, "").save(folder / "value")
     (folder / "rollout-policy").symlink_to(shipped_models(19) / "rollout-policy")
     (folder / "params.yaml").write_text("search: {mixing: 0}")
+    both = ZeroArchitecture(depth=6, width=96, global_pooling=True, policy_head="pointwise")
+    ZeroNetwork.new(both, 19, 7.5, seed=0).save(folder / "zero")
+    # Random weights give flat priors. Sharpened, they make a tree as deep as a real one.
+    keys = "uses=vp,expansion_threshold=1,prior_temperature=0.1,exploration=2"
+    players = {
+        "two networks": f"alphago,from={folder},{keys}",
+        "one network": f"zero,from={folder / 'zero'}",
+    }
     (config := folder / "gtp.cfg").write_text(_KATAGO)
     moves = tuple((1 + n % 2, from_vertex(vertex, 19)) for n, vertex in enumerate(_OPENING))
 
-    def ours(threshold: int) -> float:
-        keys = f"from={folder},uses=vp,sims={_VISITS},expansion_threshold={threshold}"
-        keys += ",leaves_per_batch=1"  # as KataGo's one thread has
-        # Random weights give flat priors. Sharpened, they make a tree as deep as a real one.
-        engine = parse_player(f"alphago,{keys},prior_temperature=0.1,exploration=2").start()
+    def ours(player: str) -> float:
+        engine = parse_player(f"{player},sims={_VISITS}").start()
         assert isinstance(engine, Engine)
         started = time.perf_counter()
         visits = sum(move.visits for move in engine.analyse(MatchState(moves=moves), BLACK))
@@ -101,9 +111,8 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
                 peer.ask(command)
             return _VISITS / seconds_for(peer, "genmove b")
 
-        for threshold, when in ((1, "second"), (0, "first")):
-            what = f"Visits a second, a leaf expanded on its {when} visit"
-            compare(what, partial(ours, threshold), "KataGo", theirs, rounds=3)
+        for what, player in players.items():
+            compare(f"Visits a second, {what}", partial(ours, player), "KataGo", theirs, rounds=3)
 
 
 def first_move() -> float:

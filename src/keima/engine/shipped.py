@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-SIZES = (9,)
+SIZES = (9, 19)
 
 
 def shipped_models(size: int) -> Path:

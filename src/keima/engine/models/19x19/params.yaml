@@ -1,0 +1,337 @@
+# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`.
+
+# The recipe that these settings started from.
+name: "cpu"
+# The stages: those of the 2016 paper, or generations of self-play.
+graph: "alphago"
+# Seeds every random choice.
+seed: 0
+# For self-play and the tournament. Paper: 7.5.
+komi: 7.5
+
+ingest:
+  # Games on other boards are dropped. null takes the commonest size. Paper: 19.
+  size: 19
+  # The archives that form the test split, as names or patterns such as `*2019_01*`.
+  test_archives: ["*2019_01*"]
+  # Games from this date on form the test split.
+  test_from: null
+  # The share of games to test on, if no archive or date is named. Paper: 1M of 29.4M moves.
+  test_share: 0.05
+  # The share of games that learning curves are measured on. The paper has no such split.
+  validation_share: 0.01
+  filters:
+    # Of both players, such as "6d". Paper: 6d.
+    least_rank: null
+    # Earlier games are dropped.
+    first_date: null
+    # Later games are dropped.
+    last_date: null
+    # 0 keeps only even games.
+    most_handicap: null
+    # The least and the most.
+    komi: null
+    # Shorter games are dropped.
+    least_moves: 0
+    # Kinds to keep, of points, resignation, draw, time, forfeit and unknown. [] keeps all.
+    results: []
+
+sl_policy:
+  # Paper: 340M asynchronous steps of 16, which is as many examples.
+  steps: 20000
+  # Positions in a step, over all ranks. Paper: 16 on each of 50 GPUs.
+  batch_size: 128
+  # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
+  optimizer: "muon"
+  # Paper: 0.003 for a batch of 16. This is 50 times that, and untested.
+  learning_rate: 0.003
+  # For `sgd`. Paper: none.
+  momentum: 0.0
+  # Paper: none.
+  weight_decay: 0.05
+  # The rate rises from zero over these steps. Paper: none.
+  warmup_steps: 100
+  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  schedule: "linear"
+  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
+  # Steps between the points of the learning curve.
+  evaluate_every: 2000
+  # The most positions behind a point of the learning curve.
+  validation_positions: 10000
+  # The most positions behind the final figures. null takes the whole test split.
+  test_positions: 50000
+  # With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal.
+  weighting: "equal"
+  network:
+    # `plain` is the paper's stack of convolutions; `residual` has skips.
+    trunk: "residual"
+    # Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12.
+    depth: 4
+    # Filters in each convolution. Paper: 192.
+    width: 48
+    # In a residual trunk. Without it, a CPU trains on more positions in the same time.
+    batch_norm: false
+    # Every third residual block also sees the whole board's mean and maximum. Paper: false.
+    global_pooling: true
+    # The network reads the first so many feature planes. Paper: 48.
+    planes: 48
+
+rollout_policy:
+  # Paper: 8M positions.
+  steps: 6000
+  # Positions in a step, over all ranks. The paper does not say.
+  batch_size: 500
+  # Paper: sgd, at a rate that it does not give. AdamW suits features that are rarely seen.
+  optimizer: "adamw"
+  # The peak rate.
+  learning_rate: 0.04
+  # For `sgd`. Paper: none.
+  momentum: 0.0
+  # Paper: none.
+  weight_decay: 0.0
+  # The rate rises from zero over these steps. Paper: none.
+  warmup_steps: 0
+  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  schedule: "linear"
+  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
+  # Steps between the points of the learning curve.
+  evaluate_every: 1000
+  # The most positions behind a point of the learning curve.
+  validation_positions: 20000
+  # The most positions behind the final figures. null takes the whole test split.
+  test_positions: 100000
+  # The most positions whose moves are mined for patterns.
+  mining_positions: 6000000
+  # A pattern must have been played this often to get a weight.
+  least_count: 3
+  patterns:
+    # 3x3 patterns round the move. Paper: 69,338.
+    square: 69338
+    # 12-point patterns round the last move. Paper: 32,207.
+    response: 32207
+    # Shapes of the stones just captured. Paper: 8,192.
+    nakade: 8192
+    # 12-point patterns round the move, for the tree policy. Paper: 32,207.
+    diamond: 32207
+
+rl_policy:
+  # Iterations. Paper: 10,000.
+  steps: 20
+  # Games in an iteration, over all ranks. Paper: 128.
+  batch_size: 32
+  # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
+  optimizer: "adamw"
+  # The paper does not give it. This one is untested.
+  learning_rate: 0.0002
+  # For `sgd`. Paper: none.
+  momentum: 0.0
+  # Paper: none.
+  weight_decay: 0.0
+  # The rate rises from zero over these steps. Paper: none.
+  warmup_steps: 0
+  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  schedule: "constant"
+  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
+  # Steps between the points of the learning curve.
+  evaluate_every: 10
+  # `actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce.
+  method: "reinforce"
+  # A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0.
+  sharpness_rate: 0.05
+  # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
+  probability_cap: 1.0
+  # The share of random moves in the games of `q-learning`.
+  epsilon: 0.05
+  # Steps between additions of the current weights to the opponent pool. Paper: 500.
+  pool_every: 5
+  # The folder of a value model from an earlier run. Paper: none at first, then the value net.
+  baseline: null
+  # Games against SL behind a point of the learning curve.
+  validation_games: 40
+  # Openings of each final match against SL; each is played with both colours.
+  test_openings: 200
+
+value_games:
+  # Paper: over 30M.
+  games: 2000
+  # Games played in one batch. A block is the unit of sharding and of resuming.
+  games_per_block: 100
+  # The random move is one of the first so many. null scales the paper's 450 to the board.
+  latest_random_move: 400
+  # Others are drawn from those that follow the first, up to the same limit. Paper: 1.
+  positions_per_game: 32
+  # Of all other moves, so that the `q` player's network has seen bad ones. Paper: 0.
+  random_share: 0.0
+  # Of every so many games, one goes to the validation split and one to the test split.
+  held_out_every: 25
+
+value:
+  # Paper: 50M asynchronous steps of 32, which is as many examples.
+  steps: 1200
+  # Positions in a step, over all ranks. Paper: 32 on each of 50 GPUs.
+  batch_size: 128
+  # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
+  optimizer: "muon"
+  # Paper: 0.003 for a batch of 32. This is 50 times that, and untested.
+  learning_rate: 0.002
+  # For `sgd`. Paper: none.
+  momentum: 0.0
+  # Paper: none.
+  weight_decay: 0.0
+  # The rate rises from zero over these steps. Paper: none.
+  warmup_steps: 30
+  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  schedule: "linear"
+  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
+  # Steps between the points of the learning curve.
+  evaluate_every: 300
+  # The most positions behind a point of the learning curve.
+  validation_positions: 4000
+  # The most positions behind the final figures. null takes the whole test split.
+  test_positions: null
+  # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
+  head: "territory"
+  # Of that loss, for a `territory` head. The squared error of the value has weight 1.
+  ownership_weight: 4.0
+  # The trunk has the SL network's shape; `sl` takes its weights too. Paper: scratch.
+  start: "sl"
+  # The share of each batch taken from the archives' even games. Paper: 0.
+  archive_share: 0.25
+
+search:
+  # For each move. The paper gives a time instead: 5 seconds.
+  simulations: 48
+  # c_puct. Paper: 5.
+  exploration: 2.0
+  # Lambda: the rollouts' share of a value, for players that have both. Paper: 0.5.
+  mixing: 0.5
+  # Lost games that stand in for each simulation in flight. Paper: 3.
+  virtual_loss: 1
+  # Visits that a leaf needs before it gets children. Paper: 40.
+  expansion_threshold: 1
+  # The network that gives the priors. Paper: sl.
+  priors: "sl"
+  # Beta: the network's logits are divided by it. Paper: 0.67.
+  prior_temperature: 1.0
+  # Leaves taken from each tree before any is evaluated. The paper has 40 threads instead.
+  leaves_per_batch: 4
+
+tournament:
+  # For each pairing; each is played with both colours.
+  openings: 1
+  # Seeded random stones that start each game.
+  opening_moves: 4
+  # For each move of the `uct` player.
+  uct_simulations: 96
+  # For the `gnugo` player. Paper: 10.
+  gnugo_level: 10
+  # Games played in one batch. A block is the unit of sharding and of resuming.
+  games_per_block: 26
+  # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
+  players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
+  # Each player meets the next so many in the list. null means everyone. Paper: everyone.
+  reach: 4
+
+report:
+  # The most held-out positions behind each plot of error by move number.
+  positions: 2000
+  # Rollouts averaged for each of them. Paper: 100.
+  rollouts: 16
+
+resources:
+  # `auto` takes a GPU if there is one.
+  device: "auto"
+  # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
+  devices: "auto"
+  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX.
+  precision: "auto"
+  # Threads for training, and processes for reading and playing games. null takes every core.
+  cores: null
+  # Processes that encode batches for each trainer. A GPU needs some; a CPU does not.
+  loader_workers: 0
+  # Train SL and value through torch.compile. It is for a GPU, and needs a C compiler.
+  compile: false
+  # The most training that a kill can lose.
+  checkpoint_seconds: 120.0
+
+cluster:
+  # Of a failed task. A retry resumes from the last checkpoint.
+  retries: 3
+  ingest:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+  sl_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  rollout_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+  rl_policy:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  value_games:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that each play a share of the games.
+    shards: 1
+  value:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  tournament:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that each play a share of the games.
+    shards: 1
+  report:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0

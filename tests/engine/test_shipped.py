@@ -1,0 +1,44 @@
+import pytest
+from support.games import archive_records, make_positions, starter_records
+from support.gtp import gtp
+
+from keima import KeimaError
+from keima.engine.entrants import parse_player
+from keima.engine.shipped import SIZES, shipped_models
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.players.variants import Models
+
+
+def test_they_are_small():
+    files = [file for size in SIZES for file in shipped_models(size).rglob("*") if file.is_file()]
+    assert sum(file.stat().st_size for file in files) < 15e6
+
+
+@pytest.mark.parametrize(("size", "network", "rollout"), [(9, 0.5, 0.38), (19, 0.38, 0.28)])
+def test_they_predict_moves(request, tmp_path, size, network, rollout):
+    records = (
+        starter_records()
+        if size == 9
+        else archive_records(request.getfixturevalue("kgs_january"), 100)
+    )
+    positions, models = make_positions(tmp_path, records), Models(shipped_models(size))
+    for policy, least in ((models.sl, network), (models.rollout.logits, rollout)):
+        scores = move_scores(policy, positions.samples(positions.spread(1000)))
+        assert summarise_moves(scores)["top1"] > least
+
+
+def test_a_workspaces_own_models_come_first_on_their_board(smoke, monkeypatch):
+    monkeypatch.chdir(smoke)
+    assert parse_player("alphago").on_board(9).out == smoke / "out"
+    assert parse_player("alphago").on_board(19).out == shipped_models(19)
+    assert parse_player("alphago,from=shipped").on_board(9).out == shipped_models(9)
+    with pytest.raises(KeimaError, match="No networks are shipped for 13x13"):
+        parse_player("policy").on_board(13)
+
+
+def test_gtp_plays_on_any_board_straight_after_the_install(tmp_path):
+    with gtp("alphago,sims=30,threads=1", cwd=tmp_path) as engine:
+        assert set(engine("genmove b")) <= set("CDQR13467")  # in a corner
+        assert set(engine("boardsize 9", "genmove b")) <= set("CDEFG34567")
+        assert engine("boardsize 13", "genmove b") != "pass"
+        assert "rollouts alone" in engine.quit()
