@@ -159,3 +159,8 @@ def test_limits():
     assert read("(;" + ";B[];W[]" * 2501 + ")").detail == "it has more than 5,000 moves"
     assert len(read("(;" + "(;B[](;W[]" * 2000 + ")" * 4001).actions) == 4000
     assert "100,000 values" in read("(;AB" + "[aa]" * 100_001 + ")").detail
+
+
+def test_each_variation_may_name_its_own_players():
+    (game,) = read_sgf(b"(;SZ[9];B[ee](;PW[One];W[cc])(;PW[Two];W[gg]))")
+    assert (game.white, game.actions) == ("One", (40, 20))

@@ -72,13 +72,16 @@ def main_lines(text: str) -> Iterator[MainLine]:
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Also return where to look for the next game."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0
+    named: set[str] | None = None  # before the first branch; each branch may have its own players
     while depth and not line.fault:
         token = _TOKEN.match(text, position)
         if token is None:
             is_end = _UNFINISHED.match(text, position)
             line.fault = _CUT_SHORT if is_end else f"bad syntax at character {position}"
             return line, len(text) if is_end else position
-        if (another := _find_another_game(token, text, line)) is not None:
+        if named is None and token["mark"] == "(":
+            named = set(line.properties)
+        if (another := _find_another_game(token, text, named or set())) is not None:
             line.fault = _CUT_SHORT
             return line, another
         position = token.end()
@@ -109,12 +112,12 @@ def _add(token: re.Match[str], line: MainLine) -> None:
         line.fault = f"it has more than {MOST_MOVES:,} moves"
 
 
-def _find_another_game(token: re.Match[str], text: str, line: MainLine) -> int | None:
+def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int | None:
     """A game that was cut short would take the next for a variation, or for part of a value."""
     if token["mark"] == "(":
         header = _HEADER.match(text, token.end() - 1)
         # A variation may name the players, but not once more.
-        is_new = header and (_ROOT.match(text, header.start()) or header[1] in line.properties)
+        is_new = header and (_ROOT.match(text, header.start()) or header[1] in named)
         return token.end() - 1 if is_new else None
     if token["name"] and text.find("(", *token.span()) >= 0:
         for each in _SWALLOWED_GAME.finditer(text, *token.span()):
