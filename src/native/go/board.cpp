@@ -86,11 +86,19 @@ void Board::play(Point point, Color color, Captures* captures) {
     ko_ = kPass;
     if (point == kPass) return;
 
-    PointList<4> neighbours;
+    // What lies round a move cannot be predicted, so it is sorted out without a branch.
+    PointList<4> friends, victims;
     int empty_sides = 0;
-    for (int side : kSides) {
-        empty_sides += color_[point + side] == kEmpty;
-        if (Point head = head_[point + side]; head && neighbours.insert(head)) --liberties_[head];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+        const Point head = head_[point + kSides[i]];
+        const Color other = color_[point + kSides[i]];
+        bool is_new = head != 0;
+        for (int j = 0; j < i; ++j) is_new &= head != head_[point + kSides[j]];
+        empty_sides += other == kEmpty;
+        liberties_[head] -= is_new;
+        friends.offer(head, is_new & (other == color));
+        victims.offer(head, is_new & (other != color) & (liberties_[head] == 0));
     }
     color_[point] = color;
     head_[point] = next_[point] = uint16_t(point);
@@ -98,19 +106,14 @@ void Board::play(Point point, Color color, Captures* captures) {
     stones_[point] = 1;
     hash_ ^= kZobrist[color][point];
 
+    for (Point head : friends) merge(head, head_[point]);
     int captured = 0;
-    Point victim = kPass;
-    for (Point head : neighbours) {
-        if (color_[head] == color) {
-            merge(head, head_[point]);
-        } else if (liberties_[head] == 0) {
-            captured += stones_[head];
-            victim = head;
-            remove(head, captures);
-        }
+    for (Point head : victims) {
+        captured += stones_[head];
+        remove(head, captures);
     }
     if (captured == 1 && stones(point) == 1 && liberties(point) == 1) {
-        ko_ = victim;
+        ko_ = victims[0];
         ko_color_ = opponent(color);
     }
 }

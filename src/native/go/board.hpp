@@ -26,7 +26,7 @@ public:
     // The point where `color` may not retake at once, or kPass.
     Point ko(Color color) const { return color == ko_color_ ? ko_ : kPass; }
 
-    // These take any stone of a chain. The chain's name is one of its stones.
+    // These take any stone of a chain, whose name is one of its stones. They are 0 elsewhere.
     Point chain(Point stone) const { return head_[stone]; }
     int liberties(Point stone) const { return liberties_[head_[stone]]; }
     int stones(Point stone) const { return stones_[head_[stone]]; }

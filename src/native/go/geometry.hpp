@@ -59,6 +59,11 @@ template <int Capacity>
 class PointList {
 public:
     void push(Point point) { points_[size_++] = uint16_t(point); }
+    // As `push` if `wanted`, without a branch. There must be room for one more in any case.
+    void offer(Point point, bool wanted) {
+        points_[size_] = uint16_t(point);
+        size_ += wanted;
+    }
     void clear() { size_ = 0; }
     int size() const { return size_; }
     Point operator[](int index) const { return points_[index]; }

@@ -3,20 +3,30 @@
 namespace keima {
 namespace {
 
-// After the atari at `move`, would extending give three liberties on empty points alone?
-bool has_room_to_run(const Board& board, Point prey, Point move) {
-    PointList<2> liberties = board.last_liberties(prey);
-    Point exit = liberties[liberties[0] == move];
+// After the atari, would extending to `exit` surely give three liberties? It does with three empty
+// neighbours, or by joining a chain that has three besides those two points.
+bool has_room_to_run(const Board& board, Color defender, Point atari, Point exit) {
     int room = 0;
-    for (int side : kSides) room += board[exit + side] == kEmpty && exit + side != move;
+    for (int side : kSides) {
+        const Point next = exit + side;
+        const int spare = board.liberties(next) - 1 - board.touches(atari, board.chain(next));
+        room += int(board[next] == kEmpty) & (next != atari);
+        room += 3 * (int(board[next] == defender) & (spare >= 3));
+    }
     return room >= 3;
 }
 
-bool is_worth_trying(const Board& board, Point prey, Point atari) {
-    return board.is_legal(atari, opponent(board[prey])) && !has_room_to_run(board, prey, atari);
-}
-
 }  // namespace
+
+PointList<2> promising_ataris(const Board& board, Point prey) {
+    const PointList<2> liberties = board.last_liberties(prey);
+    PointList<2> ataris;
+    for (int i = 0; i < 2; ++i)
+        if (board.is_legal(liberties[i], opponent(board[prey])) &&
+            !has_room_to_run(board, board[prey], liberties[i], liberties[1 - i]))
+            ataris.push(liberties[i]);
+    return ataris;
+}
 
 PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
     PointList<kMaxArea> moves;
@@ -24,7 +34,7 @@ PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
     Color enemy = opponent(board[prey]);
     board.for_each_stone(prey, [&](Point stone) {
         for (int side : kSides)
-            if (board[stone + side] == enemy && board.liberties(stone + side) == 1)
+            if (int(board[stone + side] == enemy) & (board.liberties(stone + side) == 1))
                 moves.insert(board.last_liberties(stone + side)[0]);
     });
     return moves;
@@ -32,7 +42,7 @@ PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
 
 bool LadderReader::captures(const Board& board, Point prey, Point move) {
     boards_ = 0;
-    return is_worth_trying(board, prey, move) && attack(copy(board, 0), prey, move, 0);
+    return attack(copy(board, 0), prey, move, 0);
 }
 
 bool LadderReader::escapes(const Board& board, Point prey, Point move) {
@@ -64,9 +74,7 @@ bool LadderReader::defend(Board& board, Point prey, Point move, int depth) {
     ++boards_;
     board.play(move, board[prey]);
     if (board.liberties(prey) != 2) return board.liberties(prey) > 2;
-    PointList<2> ataris;
-    for (Point atari : board.last_liberties(prey))
-        if (is_worth_trying(board, prey, atari)) ataris.push(atari);
+    const PointList<2> ataris = promising_ataris(board, prey);
     for (int i = 0; i < ataris.size(); ++i) {
         Board& next = i + 1 == ataris.size() ? board : copy(board, depth + 1);
         if (attack(next, prey, ataris[i], depth + 1)) return false;

@@ -14,9 +14,12 @@ namespace keima {
 // The moves worth trying for a chain in atari: its liberty, then the captures next to it.
 PointList<kMaxArea> rescue_moves(const Board& board, Point prey);
 
+// The liberties of a chain with two where an atari is legal, and does not plainly fail.
+PointList<2> promising_ataris(const Board& board, Point prey);
+
 class LadderReader {
 public:
-    // Does the atari at `move`, one of the two liberties of `prey`, win the chain?
+    // Does the atari at `move`, one of its promising_ataris, win `prey`?
     bool captures(const Board& board, Point prey, Point move);
 
     // Does `move`, one of its rescue_moves, save `prey`?

@@ -16,7 +16,7 @@ void mark_ladders(const Position& position, Point chain, LadderReader& ladders, 
         for (Point move : rescue_moves(board, chain))
             if (ladders.escapes(board, chain, move)) mark(move, kLadderEscape);
     } else if (!own && board.liberties(chain) == 2) {
-        for (Point move : board.last_liberties(chain))
+        for (Point move : promising_ataris(board, chain))
             if (ladders.captures(board, chain, move)) mark(move, kLadderCapture);
     }
 }
@@ -33,18 +33,8 @@ constexpr auto kBytesOfBits = [] {
 
 using Bits = Grid<uint64_t>;
 
-// Adds a point to a list if `wanted`. Branches on the board's content are what encoding pays for.
-struct Selection {
-    std::array<uint16_t, kMaxArea + 1> points;
-    int size = 0;
-
-    void offer(Point point, bool wanted) {
-        points[size] = uint16_t(point);
-        size += wanted;
-    }
-    const uint16_t* begin() const { return points.data(); }
-    const uint16_t* end() const { return points.data() + size; }
-};
+// Filled by `offer`, since branches on the board's content are what encoding pays for.
+using Selection = PointList<kMaxArea + 1>;
 
 uint64_t stone_planes(const Position& position, Point stone) {
     return bit(position.board[stone] == position.to_move ? kOwn : kOpponent) |

@@ -41,7 +41,7 @@ FeatureSet::FeatureSet(const std::array<std::span<const uint64_t>, kPatternKinds
     starts_[0] = kFixedFeatures;
     for (int kind = 0; kind < kPatternKinds; ++kind) {
         tables_.emplace_back(PatternKind(kind), keys[kind]);
-        starts_[kind + 1] = starts_[kind] + tables_[kind].size() + 1;
+        starts_[kind + 1] = starts_[kind] + int(keys[kind].size()) + 1;
     }
 }
 

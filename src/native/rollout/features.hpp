@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "go/ladders.hpp"
@@ -20,6 +21,11 @@ enum Feature {
     kSecondDistance = 28,  // 17: and from the move before
     kFixedFeatures = 45,
 };
+
+template <typename Visit>
+void for_each_bit(unsigned bits, Visit visit) {
+    for (; bits; bits &= bits - 1) visit(std::countr_zero(bits));
+}
 
 // The digit of every point, read from scratch.
 Grid<uint8_t> read_digits(const Board& board);
@@ -51,7 +57,10 @@ public:
 
     int size() const { return starts_[kPatternKinds]; }
 
+    const PatternTable& table(PatternKind kind) const { return tables_[kind]; }
+
     // Each table's first weight is shared by the patterns that were not mined.
+    int start(PatternKind kind) const { return starts_[kind]; }
     int index(PatternKind kind, uint64_t key) const {
         return starts_[kind] + tables_[kind].find(key);
     }
@@ -81,20 +90,23 @@ void FeatureSet::replies(const Position& position, const Grid<uint8_t>& digits, 
     if (last == kPass) return;
 
     const uint64_t stem = response_stem(position, digits);
-    for (int slot = 0; slot < 12; ++slot) {
-        Point point = last + kDiamondSteps[slot];
-        if (board[point] != kEmpty) continue;
-        if (slot < 8) emit(point, kNeighbour + slot);
-        if (int number = tables_[kResponse].find(stem | uint64_t(slot) << kSlotShift)) {
-            emit(point, kIsResponse);
-            emit(point, starts_[kResponse] + number);
+    const PatternTable& responses = tables_[kResponse];
+    const unsigned likely = responses.likely_slots(stem);
+    unsigned empty = 0;
+    for (int slot = 0; slot < 12; ++slot) empty |= !digits[last + kDiamondSteps[slot]] << slot;
+    for_each_bit(empty & 255,
+                 [&](int slot) { emit(last + kDiamondSteps[slot], kNeighbour + slot); });
+    for_each_bit(empty & likely, [&](int slot) {
+        if (int number = responses.find(stem | uint64_t(slot) << kSlotShift)) {
+            emit(last + kDiamondSteps[slot], kIsResponse);
+            emit(last + kDiamondSteps[slot], starts_[kResponse] + number);
         }
-    }
+    });
 
     PointList<kMaxArea> saves;
     for (int side : kSides) {
         Point stone = last + side;
-        if (board[stone] != position.to_move || board.liberties(stone) != 1) continue;
+        if (digits[stone] != (position.to_move << 2 | 1)) continue;
         for (Point move : rescue_moves(board, stone)) {
             MoveEffect effect = board.effect(move, position.to_move);
             if ((effect.captured || effect.liberties > 1) && saves.insert(move))

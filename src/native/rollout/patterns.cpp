@@ -56,10 +56,11 @@ uint64_t canonical_key(PatternKind kind, uint64_t key) {
 }
 
 PatternTable::PatternTable(PatternKind kind, std::span<const uint64_t> keys)
-    : entries_(std::bit_ceil(keys.size() * kSymmetries * 2 + 16)),
+    : keys_(keys.begin(), keys.end()),
+      entries_(std::bit_ceil(keys.size() * kSymmetries * 2 + 16)),
+      slots_(kind == kResponse ? entries_.size() / kEntriesPerMask : 0),
       mask_(entries_.size() - 1),
-      shift_(64 - std::countr_zero(entries_.size())),
-      size_(int(keys.size())) {
+      shift_(64 - std::countr_zero(entries_.size())) {
     int number = 0;
     for (uint64_t key : keys) {
         if (!is_valid(kind, key)) throw std::invalid_argument("a pattern key is malformed");
@@ -69,6 +70,9 @@ PatternTable::PatternTable(PatternKind kind, std::span<const uint64_t> keys)
             size_t slot = home(image);
             while (entries_[slot].number && entries_[slot].key != image) slot = (slot + 1) & mask_;
             entries_[slot] = {image, number};
+            if (kind != kResponse) continue;
+            const uint64_t index = image >> kSlotShift, stem = image ^ index << kSlotShift;
+            slots_[home(stem) / kEntriesPerMask] |= uint16_t(1 << index);
         }
     }
 }

@@ -5,6 +5,7 @@
 // models, so their layout is part of the model format.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -46,17 +47,15 @@ inline constexpr int kSlotShift = 52;
 inline constexpr uint64_t kNoPattern = ~uint64_t{0};
 
 inline uint8_t digit_at(const Board& board, Point point) {
-    Color color = board[point];
-    if (!is_stone(color)) return color == kBorder;
-    int liberties = board.liberties(point);
-    return uint8_t(color << 2 | (liberties < 3 ? liberties : 3));
+    static constexpr std::array<uint8_t, 4> kOfColor = {0, kBlack << 2, kWhite << 2, 1};
+    return uint8_t(kOfColor[board[point]] | std::min(board.liberties(point), 3));
 }
 
 // The digits round a point, as `mover` sees them.
 constexpr uint64_t relative(uint64_t digits, Color mover) {
     if (mover == kBlack) return digits;
-    constexpr uint64_t kBlackBits = 0x4444444444444444;
-    return (digits & 0x3333333333333333) | (digits & kBlackBits) << 1 | (digits >> 1 & kBlackBits);
+    const uint64_t stones = (digits ^ digits >> 1) & 0x4444444444444444;
+    return digits ^ stones * 3;
 }
 
 uint64_t transform_key(PatternKind kind, uint64_t key, int symmetry);
@@ -76,9 +75,15 @@ public:
         return entries_[slot].number;
     }
 
-    int size() const { return size_; }
+    // One bit for each index with which this response key may be in the list. Most keys have none,
+    // and this answers from far less memory than `find`.
+    unsigned likely_slots(uint64_t stem) const { return slots_[home(stem) / kEntriesPerMask]; }
+
+    const std::vector<uint64_t>& keys() const { return keys_; }
 
 private:
+    static constexpr size_t kEntriesPerMask = 2;
+
     struct Entry {
         uint64_t key = 0;
         int number = 0;
@@ -90,10 +95,11 @@ private:
                (key >> kSlotShift & 15);
     }
 
+    std::vector<uint64_t> keys_;
     std::vector<Entry> entries_;
+    std::vector<uint16_t> slots_;
     size_t mask_;
     int shift_;
-    int size_;
 };
 
 }  // namespace keima

@@ -6,7 +6,7 @@ namespace {
 constexpr float kOne = 1 << 24;
 constexpr float kMostOdds = 0x1p53f;  // 361 of these fit an int64_t
 
-int64_t to_odds(float odds) { return int64_t(std::clamp(odds, 1.0f, kMostOdds)); }
+int64_t to_odds(float odds) { return int64_t(std::min(std::max(odds, 1.0f), kMostOdds)); }
 
 }  // namespace
 
@@ -14,8 +14,9 @@ Playout::Playout(const LinearPolicy& policy, const Position& start)
     : policy_(policy), position_(start), digits_(read_digits(start.board)) {
     start.board.for_each_point([&](Point point) {
         squares_[point] = uint32_t(digits_round(digits_, point, 8));
-        if (start.board[point] == kEmpty) mark_stale(point);
+        if (start.board[point] == kEmpty) stale_.push(point);
     });
+    refresh();
 }
 
 Point Playout::Odds::draw(Random& random) const {
@@ -28,32 +29,24 @@ Point Playout::Odds::draw(Random& random) const {
     return point;
 }
 
-void Playout::mark_stale(Point point) {
-    int before = std::exchange(stale_for_[point], uint8_t(kBlack | kWhite));
-    if (!(before & kBlack)) odds_of(kBlack).stale.push(point);
-    if (!(before & kWhite)) odds_of(kWhite).stale.push(point);
-}
-
 // Suicide and eyes depend on the 3x3 code alone, so they go stale along with the pattern.
-void Playout::refresh(Color color) {
-    const Board& board = position_.board;
-    Odds& odds = odds_of(color);
-    for (Point point : odds.stale) {
-        stale_for_[point] &= uint8_t(~color);
-        if (board[point] != kEmpty || board.is_suicide(point, color) ||
-            board.is_eye(point, color)) {
-            odds.set(point, 0);
-        } else {
-            int feature = policy_.features().index(kSquare, relative(squares_[point], color));
-            odds.set(point, to_odds(kOne * policy_.factor(feature)));
+void Playout::refresh() {
+    const SquareTable& table = policy_.squares();
+    for (Point point : stale_) table.prefetch(squares_[point]);
+    for (Point point : stale_) {
+        is_fresh_[point] = true;
+        const uint32_t code = squares_[point];
+        const SquareTable::Factors& factors = table.find(code);
+        for (Color color : {kBlack, kWhite}) {
+            const bool is_sensible = is_sensible_square(uint32_t(relative(code, color)));
+            odds_of(color).set(point, is_sensible * to_odds(kOne * factors[color - kBlack]));
         }
     }
-    odds.stale.clear();
+    stale_.clear();
 }
 
 Point Playout::sample(Random& random, Veto veto) {
     const Color color = position_.to_move;
-    refresh(color);
     Odds& odds = odds_of(color);
 
     // Room for three features on each point of the diamond, rescues, vetoes, nakade and the ko.
@@ -84,16 +77,15 @@ void Playout::set_digit(Point point, uint8_t digit) {
     for (int i = 0; i < 8; ++i) {
         Point centre = point - kDiamondSteps[i];
         squares_[centre] ^= change << 4 * i;
-        if (position_.board[centre] == kEmpty) mark_stale(centre);
+        stale_.offer(centre, std::exchange(is_fresh_[centre], false));
     }
 }
 
 void Playout::update_chains_round(Point point) {
     const Board& board = position_.board;
     for (int side : kSides) {
-        if (!is_stone(board[point + side])) continue;
         uint8_t digit = digit_at(board, point + side);
-        if (digit == digits_[point + side]) continue;
+        if (digit == digits_[point + side] || !digit) continue;
         board.for_each_stone(point + side, [&](Point stone) {
             if (digits_[stone] != digit) set_digit(stone, digit);
         });
@@ -103,14 +95,16 @@ void Playout::update_chains_round(Point point) {
 void Playout::play(Point point) {
     position_.play(point);
     if (point == kPass) return;
-    mark_stale(point);
+    is_fresh_[point] = false;
+    for (Odds& odds : odds_) odds.set(point, 0);
     set_digit(point, digit_at(position_.board, point));
     update_chains_round(point);
     for (Point taken : position_.captures) {
-        mark_stale(taken);
+        stale_.push(taken);
         set_digit(taken, 0);
         update_chains_round(taken);
     }
+    refresh();
 }
 
 }  // namespace keima

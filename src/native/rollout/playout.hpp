@@ -38,7 +38,6 @@ private:
         Grid<int64_t> points{};
         std::array<int64_t, kRows> rows{};
         int64_t total = 0;
-        PointList<kGrid> stale;
 
         void set(Point point, int64_t odds) {
             int64_t change = odds - std::exchange(points[point], odds);
@@ -49,8 +48,7 @@ private:
     };
 
     Odds& odds_of(Color color) { return odds_[color - kBlack]; }
-    void mark_stale(Point point);
-    void refresh(Color color);
+    void refresh();
     void set_digit(Point point, uint8_t digit);
     void update_chains_round(Point point);
 
@@ -58,7 +56,8 @@ private:
     Position position_;
     Grid<uint8_t> digits_;
     Grid<uint32_t> squares_{};
-    Grid<uint8_t> stale_for_{};  // kBlack and kWhite are one bit each
+    PointList<kMaxArea + 1> stale_;  // empty points whose odds are out of date
+    Grid<bool> is_fresh_{};          // the other empty points
     std::array<Odds, 2> odds_;
 };
 

@@ -5,20 +5,30 @@
 #include <stdexcept>
 
 namespace keima {
+namespace {
+
+std::vector<float> checked(std::span<const float> weights, const FeatureSet& features) {
+    if (int(weights.size()) != features.size())
+        throw std::invalid_argument("the weights do not match the patterns");
+    if (!std::all_of(weights.begin(), weights.end(), [](float w) { return std::isfinite(w); }))
+        throw std::invalid_argument("a weight is not finite");
+    return {weights.begin(), weights.end()};
+}
+
+std::vector<float> factors_of(std::vector<float> weights) {
+    for (float& weight : weights) weight = std::exp(std::clamp(weight, -30.0f, 30.0f));
+    return weights;
+}
+
+}  // namespace
 
 LinearPolicy::LinearPolicy(std::shared_ptr<const FeatureSet> features,
                            std::span<const float> rollout, std::span<const float> tree)
     : features_(std::move(features)),
-      rollout_(rollout.begin(), rollout.end()),
-      tree_(tree.begin(), tree.end()) {
-    for (auto weights : {rollout, tree}) {
-        if (int(weights.size()) != features_->size())
-            throw std::invalid_argument("the weights do not match the patterns");
-        if (!std::all_of(weights.begin(), weights.end(), [](float w) { return std::isfinite(w); }))
-            throw std::invalid_argument("a weight is not finite");
-    }
-    for (float weight : rollout) factors_.push_back(std::exp(std::clamp(weight, -30.0f, 30.0f)));
-}
+      rollout_(checked(rollout, *features_)),
+      tree_(checked(tree, *features_)),
+      factors_(factors_of(rollout_)),
+      squares_(*features_, factors_) {}
 
 void LinearPolicy::logits(const Position& position, bool tree, float* out) const {
     const std::vector<float>& weights = tree ? tree_ : rollout_;

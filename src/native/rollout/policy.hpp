@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "rollout/features.hpp"
+#include "rollout/squares.hpp"
 
 namespace keima {
 
@@ -14,6 +14,7 @@ public:
                  std::span<const float> tree);
 
     const FeatureSet& features() const { return *features_; }
+    const SquareTable& squares() const { return squares_; }
 
     // exp(weight) in the rollout policy: a move's odds are the product over its features.
     float factor(int feature) const { return factors_[feature]; }
@@ -24,6 +25,7 @@ public:
 private:
     std::shared_ptr<const FeatureSet> features_;
     std::vector<float> rollout_, tree_, factors_;
+    SquareTable squares_;
 };
 
 }  // namespace keima
