@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -128,3 +129,26 @@ def test_most_time_goes_to_the_middle_game_and_a_period_is_shared_by_its_stones(
         aim, most = canadian.allot(middle)
         assert 9 < aim == most < 11
         canadian.spend(aim)
+
+
+def test_a_timed_search_stops_once_its_move_cannot_change(monkeypatch):
+    def think(favourites):
+        def device(is_value, planes):
+            logits = np.zeros((len(planes), 81), np.float32)
+            logits[:, favourites] = 20
+            return np.zeros(len(planes), np.float32) if is_value else logits.ravel()
+
+        settings = EngineSettings(uses="vp", seconds=2, symmetries=1, expansion_threshold=1)
+        engine, now = Engine(Parts(RolloutPolicy.uniform(), [device]), settings), [0.0]
+
+        def run_at_a_steady_pace(simulations=0, seconds=0.0):
+            now[0] += seconds
+            return Thinker.run(engine.thinker, round(200 * seconds))
+
+        monkeypatch.setattr("keima.engine.engine.time", SimpleNamespace(monotonic=lambda: now[0]))
+        engine.thinker.run = run_at_a_steady_pace
+        assert engine.move(START, BLACK) in favourites
+        return now[0]
+
+    assert think([40]) == pytest.approx(1.1, abs=0.11)
+    assert think([30, 40]) > 1.8

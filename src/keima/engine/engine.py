@@ -50,7 +50,7 @@ class Engine(Contestant):
                 return self._pass_or_defend(state, colour, started, aim)
 
         self.thinker.look_at(state, colour)
-        self._think(started, aim, most)
+        self._think(started, aim, most, stop_when_sure=True)
         candidates = self.thinker.candidates()
         if self._should_resign(state, candidates):
             return RESIGN
@@ -88,7 +88,7 @@ class Engine(Contestant):
         aim, most = clock.allot(state.game(colour)) if clock else (limit, limit)
         return min(aim, limit), min(most, limit)
 
-    def _think(self, started: float, aim: float, most: float) -> None:
+    def _think(self, started: float, aim: float, most: float, stop_when_sure: bool = False) -> None:
         """In slices. With no time limit they are cut by simulations, which can be repeated."""
         left = 2**31 - 1 if self.settings.sims is None else self.settings.sims
         self._overrun /= 2
@@ -104,6 +104,10 @@ class Engine(Contestant):
                 before = time.monotonic()
                 done = self.thinker.run(left, seconds)
                 self._overrun = max(self._overrun, time.monotonic() - before - seconds)
+                now = time.monotonic()
+                still_to_come = done / (now - before) * (started + most - now)
+                if stop_when_sure and _lead(self.thinker.candidates()) > still_to_come:
+                    return
             left = left - done if done else 0
             self.on_progress()
 
@@ -133,6 +137,11 @@ def _is_decided(candidates: Sequence[Candidate]) -> bool:
     """Of the moves that were seriously searched, the most visited has the best value too."""
     best = candidates[0]
     return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)
+
+
+def _lead(candidates: Sequence[Candidate]) -> int:
+    """The visits by which the first is ahead."""
+    return candidates[0].visits - sum(each.visits for each in candidates[1:2])
 
 
 def _sparing_seki(candidates: list[Candidate], shared: Mask) -> list[Candidate]:
