@@ -59,5 +59,5 @@ images:
 	@touch $@
 
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
-	$(PIP) $(BUILD) --editable '.[dev,kubeflow]'
+	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow]'
 	@touch $@

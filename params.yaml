@@ -231,7 +231,7 @@ search:
 tournament:
   # For each pairing; each is played with both colours.
   openings: 6
-  # Seeded random stones that start each game.
+  # Seeded random moves that start each game.
   opening_moves: 4
   # For each move of the `uct` player.
   uct_simulations: 256

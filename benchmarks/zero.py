@@ -46,7 +46,7 @@ def main() -> None:
             counts.append(len(states))
             return judge(states, seeds)
 
-        games.play(range(zero.self_play.games_per_block), board, counting)
+        games.play(range(zero.self_play.games_per_block), lambda _: board, counting)
         return sum(counts) / (time.perf_counter() - started)
 
     planes = encode_history([board] * 512)

@@ -39,7 +39,7 @@ ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN PIP_EXTRA_INDEX_URL=$TORCH_INDEX pip install torch
 COPY --from=wheel /wheel /opt/wheel
-RUN pip install "$(echo /opt/wheel/*.whl)[kubeflow]"
+RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
 USER 1000:1000
 
 
@@ -48,7 +48,7 @@ FROM runtime AS cuda
 ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
 RUN pip install torch && python3 -c 'import sys, torch; sys.exit(not torch.version.cuda)'
 COPY --from=wheel /wheel /opt/wheel
-RUN pip install "$(echo /opt/wheel/*.whl)[kubeflow]"
+RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
 # Some clusters mount the driver here.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000:1000

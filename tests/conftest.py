@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from support.commands import run
+from support.pieces import PIECE_SMOKE
 
 from keima.base.memory import collect_garbage_rarely
 from keima.base.telemetry import turn_off_telemetry
@@ -86,11 +87,17 @@ def zero_smoke(shared):
     return _run_once(shared, "zero-smoke")
 
 
-def _run_once(shared, recipe):
-    root = shared / recipe
+@pytest.fixture(scope="session", params=["chess", "shogi"])
+def piece_smoke(shared, request):
+    """Likewise, for each of the other games."""
+    return _run_once(shared, f"{request.param}-quick", *PIECE_SMOKE)
+
+
+def _run_once(shared, recipe, *overrides):
+    root, options = shared / recipe, [f"--set={each}" for each in ("resources.cores=1", *overrides)]
     with FileLock(shared / f"{recipe}.lock"):
         if not (shared / f"{recipe}.txt").exists():
-            result = run("keima", "run", root, "--recipe", recipe, "--set", "resources.cores=1")
+            result = run("keima", "run", root, "--recipe", recipe, *options)
             (shared / f"{recipe}.txt").write_text(result.stdout)
     return root
 

@@ -21,8 +21,10 @@ from keima.go import WHITE, Game
 from keima.go.record import Record
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.networks.pieces import PieceJudge
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.pieces.records import replay
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
 from keima.stages.workspace import prepare
@@ -67,6 +69,18 @@ def test_a_zero_network(name, answers):
     judge = ZeroJudge(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
     logits, values = judge([GAMES[5]], np.uint64([0]))
     assert [*logits[0, -3:], values[0]] == pytest.approx(answers, abs=3e-6)
+
+
+@pytest.mark.parametrize(("name", "answers"), read_json(STORED / "piece-answers.json").items())
+def test_a_network_and_a_game_of_chess_or_shogi(name, answers):
+    (game,) = GameStore(STORED / name / "games")
+    position = replay(game.record)
+    assert position.fen() == answers["fen"]
+    judge = PieceJudge(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    logits, values = judge([position], np.uint64([0]))
+    assert values[0] == pytest.approx(answers["value"], abs=3e-6)
+    found = {move: logits[0, position.parse(move)] for move in answers["logits"]}
+    assert found == pytest.approx(answers["logits"], abs=3e-6)
 
 
 def test_a_block_of_generations_goes_further(tmp_path):

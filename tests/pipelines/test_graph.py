@@ -6,6 +6,7 @@ import pytest
 import yaml
 from support.commands import refusal, run, stale_stages
 from support.kfp_spec import Compiled, pipelines
+from support.pieces import PIECE_SMOKE
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json
@@ -166,3 +167,12 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(smoke, own_store, tmp_pa
     run("keima", "pull", name, tmp_path / "pulled")
     assert stale_stages(tmp_path / "pulled") == set()
     assert path_digest(tmp_path / "pulled/out") == path_digest(root / "out")
+
+
+@pytest.mark.parametrize("piece_smoke", ["chess"], indirect=True)
+def test_a_local_chess_run_makes_dvcs_bytes(piece_smoke, own_store, tmp_path):
+    options = [f"--set={each}" for each in ("resources.cores=1", *PIECE_SMOKE)]
+    options += ["--volume", tmp_path, "--remote", tmp_path / "remote"]
+    pipelines("local", "--recipe=chess-quick", *options)
+    (root,) = tmp_path.glob("runs/chess-quick-*/")
+    assert path_digest(root / "out") == path_digest(piece_smoke / "out")

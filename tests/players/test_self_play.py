@@ -17,7 +17,7 @@ SEARCH = ZeroSearchSettings(simulations=12, leaves_per_batch=1, noise_share=0)
 
 def play(judge, games=8, threshold=NEVER, owners=False, search=SEARCH, **settings):
     generation = SelfPlay(search, SelfPlaySettings(**settings), 0, 1, threshold, owners)
-    return generation.play(range(games), Game(5, 0.5, max_moves=50), judge)
+    return generation.play(range(games), lambda _: Game(5, 0.5, max_moves=50), judge)
 
 
 def white_is_lost(games, seeds):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keima.arena.matches import Fixture, schedule
-from keima.arena.openings import make_openings
+from keima.arena.openings import Opening, make_openings
 from keima.arena.referee import Conditions, Played, play_game
 from keima.arena.standings import Standings, tabulate
 from keima.base.errors import KeimaError
@@ -19,8 +19,8 @@ from keima.engine.entrants import Entrant
 from keima.engine.outside import Outside
 from keima.go.match_state import MatchState
 from keima.go.record import Record
-from keima.go.sgf import write_sgf
-from keima.players.gtp_client import EngineError
+from keima.players.process import EngineError
+from keima.records import file_of, text_of
 
 FORMAT = 1
 MANIFEST = "event.json"
@@ -28,24 +28,25 @@ MANIFEST = "event.json"
 
 @dataclass(frozen=True)
 class Event:
+    """Of Go."""
+
     entrants: Sequence[Entrant]
     """Their names differ. Ratings count from the last."""
     conditions: Conditions
     scorer: Entrant | None = None
 
     def identity(self) -> dict[str, Any]:
+        unsaid = {"patience", "game"} if self.conditions.game == "go" else {"patience"}
         return {
             "format": FORMAT,
             "players": [entrant.identity() for entrant in self.entrants],
-            "conditions": self.conditions.model_dump(exclude={"patience"}),
+            "conditions": self.conditions.model_dump(exclude=unsaid),
             "scorer": self.scorer and self.scorer.identity(),
         }
 
     def hold(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
-        rules = self.conditions
-        openings = make_openings(games // 2, rules.opening_moves, rules.size, rules.seed)
-        fixtures = schedule([entrant.name for entrant in self.entrants], openings)
+        fixtures = schedule([each.name for each in self.entrants], self._openings(games // 2))
         self._check_players()
         self._claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
@@ -56,6 +57,14 @@ class Event:
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
         return standings, played
+
+    def _openings(self, count: int) -> list[Opening]:
+        rules = self.conditions
+        return make_openings(count, rules.opening_moves, rules.size, rules.seed)
+
+    def _play_game(self, fixture: Fixture) -> Played:
+        entrants = {entrant.name: entrant for entrant in self.entrants}
+        return play_game(fixture, entrants, self.conditions, self.scorer)
 
     def _budget(self, entrant: Entrant) -> str:
         clock = self.conditions.clock
@@ -96,10 +105,9 @@ class Event:
                 advance(1)
 
     def _play(self, folder: Path, fixture: Fixture) -> None:
-        entrants = {entrant.name: entrant for entrant in self.entrants}
-        game = play_game(fixture, entrants, self.conditions, self.scorer)
-        with staged(folder / "sgf" / f"{fixture.number:05}.sgf") as draft:
-            draft.write_text(write_sgf(game.record, "Chinese", game.reason), encoding="utf-8")
+        game = self._play_game(fixture)
+        with staged(file_of(game.record, folder, f"{fixture.number:05}")) as draft:
+            draft.write_text(text_of(game.record, game.reason), encoding="utf-8")
         with staged(_file(folder, fixture)) as draft:
             write_json(draft, asdict(game))
 

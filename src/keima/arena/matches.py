@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from keima.base.seeds import stream
-from keima.go import Game
 from keima.go.record import Record
-from keima.go.symmetry import canonical
-from keima.players.player import Player, play_out, seats
+from keima.players.player import G, Player, play_out, seats
+from keima.records import canonical_moves, ending_of, record_of
 
 
 @dataclass(frozen=True)
@@ -49,28 +48,24 @@ def fixtures_for(
 
 
 def play_fixtures(
-    fixtures: Sequence[Fixture], players: Mapping[str, Player], start: Game, seed: int
+    fixtures: Sequence[Fixture], players: Mapping[str, Player[G]], start: G, seed: int
 ) -> list[Record]:
-    """`start` is an empty board with the size and komi to play under."""
+    """`start` is a game with no moves, which gives the rules to play under."""
     games = [start.after(fixture.opening) for fixture in fixtures]
     play_out(
         games,
         [seats(players[fixture.black], players[fixture.white]) for fixture in fixtures],
         [stream(seed, "match game", fixture.number) for fixture in fixtures],
     )
-    return [Record.of(game, f.black, f.white) for game, f in zip(games, fixtures, strict=True)]
+    return [record_of(game, f.black, f.white) for game, f in zip(games, fixtures, strict=True)]
 
 
 def count_distinct(records: Sequence[Record]) -> int:
     """Games between the same players with the same moves, up to symmetry, count once."""
-    return len({(r.black, r.white, canonical(r.actions, r.size)) for r in records})
+    return len({(r.black, r.white, canonical_moves(r)) for r in records})
 
 
 def count_endings(records: Sequence[Record]) -> dict[str, int]:
-    def ending(record: Record) -> str:
-        passed = record.actions[-2:] == (record.size**2,) * 2
-        uncounted = {"R": "resignation", "T": "time", "F": "forfeit"}.get(record.result[2:3])
-        return uncounted or ("two_passes" if passed else "move_cap")
-
-    counts = Counter(map(ending, records))
-    return {n: counts[n] for n in ("two_passes", "move_cap", "resignation", "time", "forfeit")}
+    counts = Counter(map(ending_of, records))
+    by_rules = ["two_passes"] if records[0].game == "go" else sorted(counts)
+    return {n: counts[n] for n in (*by_rules, "move_cap", "resignation", "time", "forfeit")}

@@ -1,16 +1,23 @@
 """Seeded openings, so that games between deterministic players differ."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.go import Game
 from keima.go.symmetry import canonical
+from keima.pieces import Position
+from keima.pieces.starts import random_line
+
+Opening = tuple[int, ...]
 
 _TRIES = 50
 
 
-def make_openings(count: int, moves: int, size: int, seed: int) -> list[tuple[int, ...]]:
+def make_openings(count: int, moves: int, size: int, seed: int) -> list[Opening]:
     """Random stones away from the edge. No two openings are alike while the board has room.
 
     Asking for more openings leaves the first ones as they were.
@@ -19,19 +26,33 @@ def make_openings(count: int, moves: int, size: int, seed: int) -> list[tuple[in
     inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()
     if moves > len(inner) // 2:
         raise KeimaError(f"An opening on {size}x{size} has at most {len(inner) // 2} moves.")
+    draw = partial(_draw, inner.tolist(), moves, size)
+    return _distinct(count, seed, draw, lambda opening: canonical(opening, size))
+
+
+def piece_openings(count: int, moves: int, kind: type[Position], seed: int) -> list[Opening]:
+    """Random moves of chess or shogi, likewise."""
+    return _distinct(count, seed, lambda rng: random_line(kind(), moves, rng).actions, tuple)
+
+
+def _distinct(
+    count: int,
+    seed: int,
+    draw: Callable[[np.random.Generator], Opening],
+    likeness: Callable[[Opening], Opening],
+) -> list[Opening]:
     rng = stream(seed, "openings")
     openings, seen = [], set()
     for _ in range(count):
         for _ in range(_TRIES):
-            opening = _draw(inner.tolist(), moves, size, rng)
-            if canonical(opening, size) not in seen:
+            if likeness(opening := draw(rng)) not in seen:
                 break
-        seen.add(canonical(opening, size))
+        seen.add(likeness(opening))
         openings.append(opening)
     return openings
 
 
-def _draw(points: list[int], moves: int, size: int, rng: np.random.Generator) -> tuple[int, ...]:
+def _draw(points: list[int], moves: int, size: int, rng: np.random.Generator) -> Opening:
     game = Game(size)
     for point in rng.permutation(points).tolist():
         if game.turn < moves and game.is_legal(point):

@@ -21,10 +21,12 @@ from keima.go.coordinates import to_vertex
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.scoring import result_text
-from keima.players.gtp_client import EngineError
+from keima.networks.settings import GameName
+from keima.players.process import EngineError
 
 
 class Conditions(Settings):
+    game: GameName = "go"
     size: Annotated[int, Field(ge=5, le=19)]
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     seed: NonNegativeInt = 0
@@ -33,6 +35,9 @@ class Conditions(Settings):
     """Seconds for each side's whole game."""
     patience: PositiveFloat = 300
     """Seconds after which an outside engine counts as hung."""
+
+    def game_seed(self, fixture: Fixture) -> int:
+        return int(stream(self.seed, "arena game", fixture.number).integers(1, 2**30))
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def play_game(
     state = MatchState(conditions.size, conditions.komi, "chinese" if scorer else "tromp-taylor")
     for action in fixture.opening:
         state = state.after(state.to_move, action)
-    seed = int(stream(conditions.seed, "arena game", fixture.number).integers(1, 2**30))
+    seed = conditions.game_seed(fixture)
     with ExitStack() as stack:
 
         def start(entrant: Entrant, offset: int) -> Contestant:

@@ -14,7 +14,7 @@ class PoolSettings(Settings):
     openings: PositiveInt = 100
     """For each pairing; each is played with both colours."""
     opening_moves: NonNegativeInt = 4
-    """Seeded random stones that start each game."""
+    """Seeded random moves that start each game."""
     uct_simulations: PositiveInt = 100_000
     """For each move of the `uct` player."""
     gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
@@ -46,10 +46,10 @@ class ZeroTournamentSettings(PoolSettings):
     """So many are rated, evenly spaced from the first to the last. The best is rated too."""
     reach: PositiveInt = 2
     """Each meets so many of those before it, and every anchor."""
-    anchors: tuple[Anchor, ...] = ("random", "uct")
-    """Ratings count from the last. `gnugo` needs GNU Go."""
+    anchors: tuple[Literal[Anchor, "uniform"], ...] = ("random", "uct")
+    """Ratings count from the last. Go has `uct` and `gnugo`; chess and shogi have `uniform`."""
     simulations: PositiveInt = 1_600
-    """For each move of a network, by the method of `zero.search`."""
+    """For each move of a network or of `uniform`, by the method of `zero.search`."""
 
     @model_validator(mode="after")
     def _check_anchors(self) -> Self:

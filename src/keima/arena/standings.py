@@ -28,9 +28,16 @@ DESCRIPTIONS = {
     "random": "random moves",
     "uct": "plain UCT",
     "gnugo": "GNU Go",
+    "uniform": "search alone",
 }
 _ENDINGS = {
     "two_passes": "by two passes",
+    "checkmate": "by checkmate",
+    "stalemate": "by stalemate",
+    "dead_position": "with too few pieces to mate",
+    "repetition": "by repetition",
+    "fifty_moves": "by the fifty-move rule",
+    "impasse": "by impasse",
     "move_cap": "at the move cap",
     "resignation": "by resignation",
     "time": "on time",
@@ -57,6 +64,7 @@ class Standing(BaseModel):
 
 
 class Standings(BaseModel):
+    game: str = "go"
     size: int
     komi: float
     anchor: str
@@ -79,8 +87,9 @@ class Standings(BaseModel):
 
     def conditions(self) -> str:
         endings = (f"{count} {_ENDINGS[name]}" for name, count in self.endings.items() if count)
+        go = f"{self.size}x{self.size}, komi {self.komi:g}"
         return (
-            f"{self.size}x{self.size}, komi {self.komi:g}, {self.anchor} = 0. "
+            f"{go if self.game == 'go' else self.game.title()}, {self.anchor} = 0. "
             f"{self.games} games, {self.distinct_games} distinct. Ended: {', '.join(endings)}."
         )
 
@@ -109,6 +118,7 @@ def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings
         for i, (name, rating) in enumerate(zip(names, ratings, strict=True))
     ]
     return Standings(
+        game=records[0].game,
         size=records[0].size,
         komi=records[0].komi,
         anchor=names[-1],

@@ -1,23 +1,40 @@
 """keima match and tournament."""
 
 import json
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from keima.base.errors import KeimaError
-from keima.cli.options import PLAYER_HELP, Player, Size
+from keima.cli.options import PLAYER_HELP, Size
 
 if TYPE_CHECKING:
+    from keima.arena.event import Event
     from keima.arena.standings import Standings
 
+_KOMI = 7.5
+
+
+class GameName(Enum):
+    go = "go"
+    chess = "chess"
+    shogi = "shogi"
+
+
+_PLAYER_HELP = (
+    f"{PLAYER_HELP} For chess and shogi: zero, uniform, random, stockfish, fairy-stockfish, "
+    "uci:COMMAND or usi:COMMAND."
+)
+Player = Annotated[str, typer.Argument(help=_PLAYER_HELP)]
+Game = Annotated[GameName | None, typer.Option(help="Default: the one that the players play.")]
 Games = Annotated[
     int, typer.Option(min=2, help="For each pairing: each opening with both colours.")
 ]
 Komi = Annotated[float, typer.Option(min=-361, max=361)]
 Seed = Annotated[int, typer.Option(min=0, help="Of the openings and the players.")]
-OpeningMoves = Annotated[int, typer.Option(min=0, help="Seeded stones that start each game.")]
+OpeningMoves = Annotated[int, typer.Option(min=0, help="Seeded moves that start each game.")]
 ClockSeconds = Annotated[
     float | None, typer.Option("--clock", min=1, help="Seconds for each side's whole game.")
 ]
@@ -39,7 +56,7 @@ def match(
     second: Player,
     size: Size = None,
     games: Games = 20,
-    komi: Komi = 7.5,
+    komi: Komi = _KOMI,
     seed: Seed = 0,
     opening_moves: OpeningMoves = 4,
     clock: ClockSeconds = None,
@@ -48,26 +65,19 @@ def match(
     workers: Workers = None,
     out: Out = None,
     as_json: AsJson = False,
+    game: Game = None,
 ) -> None:
     """Play two players against each other. The same command resumes."""
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
-    _hold(
-        [first, second],
-        size,
-        conditions | {"patience": patience},
-        scorer,
-        games,
-        workers,
-        out,
-        as_json,
-    )
+    conditions |= {"size": size, "patience": patience}
+    _hold(_event([first, second], game, conditions, scorer), games, workers, out, as_json)
 
 
 def tournament(
-    players: Annotated[list[str], typer.Argument(help=f"{PLAYER_HELP} The last is the anchor.")],
+    players: Annotated[list[str], typer.Argument(help=f"{_PLAYER_HELP} The last is the anchor.")],
     size: Size = None,
     games: Games = 20,
-    komi: Komi = 7.5,
+    komi: Komi = _KOMI,
     seed: Seed = 0,
     opening_moves: OpeningMoves = 4,
     clock: ClockSeconds = None,
@@ -76,38 +86,51 @@ def tournament(
     workers: Workers = None,
     out: Out = None,
     as_json: AsJson = False,
+    game: Game = None,
 ) -> None:
     """Play everyone against everyone, and rate them in one pool. The same command resumes."""
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
-    _hold(players, size, conditions | {"patience": patience}, scorer, games, workers, out, as_json)
+    conditions |= {"size": size, "patience": patience}
+    _hold(_event(players, game, conditions, scorer), games, workers, out, as_json)
 
 
-def _hold(
-    players: list[str],
-    size: int | None,
-    conditions: dict[str, Any],
-    scorer: str | None,
-    games: int,
-    workers: int | None,
-    out: Path | None,
-    as_json: bool,
-) -> None:
+def _event(
+    players: list[str], named: GameName | None, conditions: dict[str, Any], scorer: str | None
+) -> "Event":
     from keima.arena.event import Event, with_distinct_names
+    from keima.arena.pieces import PieceEvent
     from keima.arena.referee import Conditions
-    from keima.base.files import digest
-    from keima.base.settings import Resources, checked
-    from keima.cli.tables import print_standings
+    from keima.base.settings import checked
     from keima.engine.entrants import parse_player
+    from keima.pieces import KINDS
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
-    if games % 2:
-        raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
     entrants = with_distinct_names([parse_player(player) for player in players])
-    size = size or next(filter(None, (entrant.size for entrant in entrants)), 9)
+    choosiest = min(entrants, key=lambda entrant: (len(entrant.games), not entrant.command))
+    game = named.value if named else choosiest.games[0]
+    for entrant in entrants:
+        entrant.check_game(game)
+    if kind := KINDS.get(game):
+        if scorer or conditions["size"] not in (None, kind.size) or conditions["komi"] != _KOMI:
+            raise KeimaError(f"--size, --komi and --scorer are for Go. Leave them out for {game}.")
+        own = {"game": game, "size": kind.size, "komi": 0}
+        return PieceEvent(entrants, checked(Conditions, conditions | own))
+    size = conditions["size"] or next(filter(None, (entrant.size for entrant in entrants)), 9)
     entrants = [entrant.on_board(size) for entrant in entrants]
     counter = parse_player(scorer) if scorer else None
-    event = Event(entrants, checked(Conditions, conditions | {"size": size}), counter)
+    return Event(entrants, checked(Conditions, conditions | {"size": size}), counter)
+
+
+def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_json: bool) -> None:
+    from keima.base.files import digest
+    from keima.base.settings import Resources
+    from keima.cli.tables import print_standings
+    from keima.records import FILE_TYPES
+
+    if games % 2:
+        raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
+    entrants = event.entrants
     key = digest(event.identity())
     folder = out or Path("runs", "arena", key)
     threads = max(entrant.settings.threads for entrant in entrants)
@@ -127,7 +150,7 @@ def _hold(
         if figures:
             rate = "{win_rate:.1%} (95% interval: {low:.1%} to {high:.1%})".format(**figures)
             print(f"{entrants[0].name} scored {rate}.")
-        print(*forfeits, f"Games: {folder / 'sgf'}", sep="\n")
+        print(*forfeits, f"Games: {folder / FILE_TYPES[standings.game]}", sep="\n")
     settings: dict[str, Any] = {
         f"player.{n}": entrant.name for n, entrant in enumerate(entrants, 1)
     }

@@ -11,7 +11,7 @@ from keima.base.errors import KeimaError
 
 RECIPE_HELP = (
     "smoke, quick, cpu, gpu, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
-    "alphazero-paper, or a YAML file."
+    "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The workspace.")]

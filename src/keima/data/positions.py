@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Generic, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from keima._native.go import black_owners, replay
+from keima.base.errors import KeimaError
 from keima.base.files import staged
 from keima.base.progress import progress
 from keima.data.store import GameStore, Split
@@ -38,10 +40,13 @@ _COLUMNS = (
 _KOMI_TOLERANCE = 1.0
 _SAMPLE_SIZE = 256
 
+Seen = TypeVar("Seen", default=Game)
+
 
 @dataclass(frozen=True)
-class Sample:
-    games: list[Game]
+class Sample(Generic[Seen]):
+    games: list[Seen]
+    """Or, for chess and shogi, their frames."""
     moves: NDArray[np.int64]
     """What was played next."""
     outcomes: NDArray[np.float32]
@@ -49,7 +54,7 @@ class Sample:
     owners: NDArray[np.float32] | None = None
     """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
     targets: NDArray[np.float32] | None = None
-    """[game, action]: the policy that a search found."""
+    """[game, action]: the policy that a search found. In chess and shogi, NaN where illegal."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:
@@ -68,7 +73,7 @@ class Examples(Protocol):
 
     def __len__(self) -> int: ...
 
-    def take(self, indices: NDArray[np.int64]) -> Sample: ...
+    def take(self, indices: NDArray[np.int64]) -> Sample[Any]: ...
 
 
 class Positions:
@@ -86,6 +91,8 @@ class Positions:
         value_komi: float | None = None,
         owners: bool = False,
     ) -> None:
+        if store.game != "go":
+            raise KeimaError(f"{store.folder} holds games of {store.game}. Name games of Go.")
         self.size, self._has_owners = store.size, owners
         self._arguments = (store, cache, split, value_komi, owners)
         folder = cached(

@@ -39,9 +39,12 @@ _SCHEMA = pa.schema(
         "target_actions": pa.list_(_ACTIONS),
         "target_shares": pa.list_(pa.list_(pa.float32())),
         "root_values": pa.list_(pa.float32()),
+        "game": pa.string(),
+        "start": pa.string(),
     }
 )
-_OPTIONAL = {"played_out", "target_actions", "target_shares", "root_values"}
+_SELF_PLAY = ("played_out", "target_actions", "target_shares", "root_values")
+_OPTIONAL = {*_SELF_PLAY, "game", "start"}
 _RECORD_FIELDS = [field.name for field in fields(Record)]
 
 
@@ -72,8 +75,8 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
 def read_part(path: Path) -> Iterator[StoredGame]:
     for row in _read_table(path, _SCHEMA.names).to_pylist():
         row = {key: _frozen(cell) for key, cell in row.items()}
-        record = Record(**{name: row[name] for name in _RECORD_FIELDS})
-        others = {name: row[name] for name in ("source", "split", "train_on", *_OPTIONAL)}
+        record = Record(**{name: row[name] for name in _RECORD_FIELDS if row[name] is not None})
+        others = {name: row[name] for name in ("source", "split", "train_on", *_SELF_PLAY)}
         yield StoredGame(record, **others)
 
 
@@ -96,11 +99,11 @@ def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
 class StoreWriter:
     """Fills a new folder, which is a store once `close` has run."""
 
-    def __init__(self, folder: Path, size: int) -> None:
+    def __init__(self, folder: Path, size: int, game: str = "go") -> None:
         folder.mkdir(parents=True)
         self.folder = folder
         self.games = 0
-        self._size = size
+        self._board = {"size": size, "game": game}
         self._parts: list[str] = []
         self._waiting: list[StoredGame] = []
 
@@ -118,7 +121,7 @@ class StoreWriter:
 
     def close(self) -> None:
         self._flush()
-        manifest = {"format": FORMAT, "size": self._size, "games": self.games, "parts": self._parts}
+        manifest = {"format": FORMAT, **self._board, "games": self.games, "parts": self._parts}
         write_json(self.folder / MANIFEST, manifest)
 
     def _flush(self) -> None:
@@ -139,6 +142,7 @@ class GameStore:
         manifest = read_manifest(self.folder / MANIFEST, "game store", FORMAT)
         try:
             self.size, self._games = int(manifest["size"]), int(manifest["games"])
+            self.game = str(manifest.get("game", "go"))
             self._parts = [self.folder / name for name in manifest["parts"]]
             held = sum(pq.read_metadata(part).num_rows for part in self._parts)
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):

@@ -10,8 +10,11 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keima.data.positions import Positions, Sample, cached, mapped
+from keima.data.frames import Frames
+from keima.data.positions import Examples, Positions, Sample, cached, mapped
 from keima.data.store import GameStore
+from keima.pieces import KINDS
+from keima.pieces.position import HISTORY
 
 _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
@@ -19,11 +22,19 @@ _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 class Window:
     """Every position is as likely as any other."""
 
-    def __init__(self, stores: Mapping[str, GameStore], cache: Path, owners: bool) -> None:
+    def __init__(
+        self, stores: Mapping[str, GameStore], cache: Path, owners: bool, history: int = HISTORY
+    ) -> None:
         """Each store is cached under its name, which must stand for its content."""
-        self._arguments = (stores, cache, owners)
+
+        def examples(store: GameStore, folder: Path) -> Examples:
+            if store.game == "go":
+                return Positions(store, folder, owners=owners)
+            return Frames(store, folder, history)
+
+        self._arguments = (stores, cache, owners, history)
         self._parts = [
-            (Positions(store, cache / name, owners=owners), _Targets(store, cache / name))
+            (examples(store, cache / name), _Targets(store, cache / name))
             for name, store in stores.items()
         ]
         self._starts = np.cumsum([0, *(len(positions) for positions, _ in self._parts)])
@@ -34,7 +45,7 @@ class Window:
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def take(self, indices: NDArray[np.int64]) -> Sample:
+    def take(self, indices: NDArray[np.int64]) -> Sample[Any]:
         homes, samples = np.searchsorted(self._starts, indices, side="right") - 1, []
         for home in np.unique(homes):
             own, (positions, targets) = (
@@ -55,10 +66,12 @@ class _Targets:
         self._starts, self._actions, self._shares = (
             mapped(folder / name, dtype) for name, dtype in _FILES.items()
         )
-        self._width = store.size**2 + 1
+        is_go = store.game == "go"
+        self._width = store.size**2 + 1 if is_go else len(KINDS[store.game].encoding)
+        self._unlisted = 0 if is_go else np.nan
 
     def take(self, indices: NDArray[np.int64]) -> NDArray[np.float32]:
-        targets = np.zeros((len(indices), self._width), np.float32)
+        targets = np.full((len(indices), self._width), self._unlisted, np.float32)
         for row, start, end in zip(targets, *self._starts[[indices, indices + 1]], strict=True):
             row[self._actions[start:end]] = self._shares[start:end]
         return targets

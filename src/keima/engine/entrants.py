@@ -1,8 +1,10 @@
-"""PLAYER on the command line: NAME[,KEY=VALUE]..., or gtp:COMMAND."""
+"""PLAYER on the command line: NAME[,KEY=VALUE]..., or PROTOCOL:COMMAND."""
 
 import difflib
 import math
+import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,19 +30,33 @@ from keima.engine.settings import EngineSettings
 from keima.engine.shipped import SIZES, shipped_models
 from keima.engine.thinking import Parts
 from keima.engine.zero import ZeroEngine
-from keima.networks.model_files import WEIGHTS
+from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
 from keima.players.gtp_client import gnugo_command
 from keima.players.policy import RandomPlayer
+from keima.players.process import find_program
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
     "policy": {"uses": "p", "sims": 0, "symmetries": 1, "prior_temperature": 1},
     "q": {"sims": 0},
     "zero": {"exploration": 1.25, "virtual_loss": 1},
+    "uniform": {"exploration": 1.25, "virtual_loss": 1},
     "uct": {"uses": "r", "exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
     | {"reply_share": 0},
     "random": {},
+}
+_PROTOCOLS = {"gtp": "go", "uci": "chess", "usi": "shogi"}
+_GAMES = {kind: (game,) for kind, game in _PROTOCOLS.items()} | {
+    "stockfish": ("chess",),
+    "fairy-stockfish": ("shogi", "chess"),
+    "uniform": ("chess", "shogi"),
+    "random": ("go", "chess", "shogi"),
+}
+_FISH_KEYS = {
+    "skill": r"-?\d{1,2}",
+    "depth": r"[1-9]\d?",
+    "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
@@ -58,6 +74,24 @@ class Entrant:
     command: tuple[str, ...] = ()
     description: tuple[str, int] | None = None
     """The arguments of `parse_player`, if its models depend on the board."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """Of a Stockfish."""
+
+    @property
+    def games(self) -> tuple[str, ...]:
+        """Those that it can play, with its usual one first."""
+        if self.kind == "zero" and self.out:
+            return (describe(self.out).game,)
+        return _GAMES.get(self.kind, ("go",))
+
+    def check_game(self, game: str) -> None:
+        if game not in self.games:
+            own = " and ".join(self.games).replace("go", "Go")
+            wanted = game.replace("go", "Go")
+            raise KeimaError(f"{self.name} plays {own}. Name a player of {wanted}.")
+
+    def seeded_command(self, seed: int) -> list[str]:
+        return [word.replace("{seed}", str(seed)) for word in self.command]
 
     def on_board(self, size: int) -> "Entrant":
         if self.description is None:
@@ -65,9 +99,11 @@ class Entrant:
         return replace(parse_player(*self.description, size), name=self.name)
 
     def start(self, seed: int = 0, patience: float = 300) -> Contestant:
+        """For Go."""
+        self.check_game("go")
         seed += self.settings.seed
         if self.command:
-            return Outside([word.replace("{seed}", str(seed)) for word in self.command], patience)
+            return Outside(self.seeded_command(seed), patience)
         if self.kind == "random":
             return Unhurried(RandomPlayer(), seed)
         chosen = self.settings.model_copy(update={"seed": seed})
@@ -92,7 +128,7 @@ class Entrant:
         """For each move, in words."""
         sims, seconds = self.settings.sims, self.settings.time_limit(has_clock)
         if self.command or self.kind == "random" or sims == 0:
-            return ""
+            return ", ".join(f"{key} {text}" for key, text in self.keys.items())
         limits = [f"{sims} sims"] * bool(sims) + [f"{seconds:g} s"] * math.isfinite(seconds)
         return ", ".join(limits)
 
@@ -102,7 +138,7 @@ class Entrant:
         return {
             "name": self.name,
             "kind": self.kind,
-            "command": list(self.command),
+            "command": [*self.command, *map("=".join, self.keys.items())],
             "settings": self.settings.model_dump(mode="json"),
             "models": [path_digest(folder) for folder in folders if folder.exists()],
         }
@@ -110,11 +146,13 @@ class Entrant:
 
 def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
     """`threads` is for a player that does not say, and `size` for one that names no models."""
-    if text.startswith("gtp:"):
-        return _outside(text)
+    if (protocol := text.partition(":")[0]) in _PROTOCOLS:
+        return _outside(protocol, text)
     kind, *pairs = (part.strip() for part in text.split(","))
+    if kind in ("stockfish", "fairy-stockfish"):
+        return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
     if kind not in (*_PRESETS, "gnugo"):
-        names = ", ".join([*_PRESETS, "gnugo"])
+        names = ", ".join([*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"])
         raise KeimaError(f"There is no player {kind!r}. Use {names} or gtp:COMMAND.")
     keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
     name = keys.pop("name", text)
@@ -142,14 +180,26 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
     return Entrant(name, kind, checked(EngineSettings, content), out, description=description)
 
 
-def _outside(text: str) -> Entrant:
+def _outside(protocol: str, text: str) -> Entrant:
     try:
-        command = shlex.split(text.removeprefix("gtp:"))
+        command = shlex.split(text.partition(":")[2])
     except ValueError:
         command = []
     if not command:
-        raise KeimaError(f"Cannot read the command in {text!r}. Write 'gtp:engine --option'.")
-    return Entrant(Path(command[0]).name, "gtp", command=tuple(command))
+        raise KeimaError(
+            f"Cannot read the command in {text!r}. Write '{protocol}:engine --option'."
+        )
+    return Entrant(Path(command[0]).name, protocol, command=tuple(command))
+
+
+def _stockfish(kind: str, text: str, keys: dict[str, str]) -> Entrant:
+    name, least_skill = keys.pop("name", text), 0 if kind == "stockfish" else -20
+    for key, given in keys.items():
+        if not re.fullmatch(_FISH_KEYS[key], given, re.ASCII):
+            raise KeimaError(f"The key {key} cannot be {given!r}. Write a number above 0.")
+    if not least_skill <= int(keys.get("skill", 0)) <= 20:
+        raise KeimaError(f"{kind} has no skill {keys['skill']}. Use {least_skill} to 20.")
+    return Entrant(name, kind, command=(find_program(kind, kind.title()),), keys=keys)
 
 
 def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:

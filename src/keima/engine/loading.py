@@ -14,8 +14,10 @@ from keima.engine.thinking import Device, Parts
 from keima.go import Game
 from keima.networks.model_files import describe
 from keima.networks.rollout import RolloutPolicy
+from keima.pieces import KINDS, Position
 from keima.players.player import Player
 from keima.players.policy import after_state_player
+from keima.search.zero import Judge
 
 if TYPE_CHECKING:
     from keima.networks.hardware import Hardware
@@ -44,15 +46,27 @@ def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts
 
     from keima.networks.zero import ZeroJudge, ZeroNetwork
 
-    if "+" in devices:
-        raise KeimaError("zero searches on one device. Name only one.")
     torch.set_num_threads(threads)
     network = ZeroNetwork.load(model)
     size, komi = network.description.size, network.description.komi
-    judge = ZeroJudge(network, _hardware(devices), symmetries, fill_eyes=False)
+    judge = ZeroJudge(network, _one_device(devices), symmetries, fill_eyes=False)
     judge([Game(size)], np.zeros(1, np.uint64))  # the first call is slow
     rollout = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
     return Parts(rollout, size=size, value_komi=komi, judge=judge)
+
+
+@cache
+def load_piece_judge(model: Path, devices: str, threads: int) -> Judge[Position]:
+    import torch
+
+    from keima.networks.pieces import PieceJudge
+    from keima.networks.zero import ZeroNetwork
+
+    torch.set_num_threads(threads)
+    network = ZeroNetwork.load(model)
+    judge = PieceJudge(network, _one_device(devices))
+    judge([KINDS[network.description.game]()], np.zeros(1, np.uint64))
+    return judge
 
 
 def load_after_state_player(out: Path, devices: str, threads: int) -> Player:
@@ -63,6 +77,12 @@ def load_after_state_player(out: Path, devices: str, threads: int) -> Player:
 
     torch.set_num_threads(threads)
     return after_state_player(Inference(ValueNetwork.load(out / "value"), _hardware(devices)))
+
+
+def _one_device(devices: str) -> "Hardware":
+    if "+" in devices:
+        raise KeimaError("zero searches on one device. Name only one.")
+    return _hardware(devices)
 
 
 def _hardware(name: str) -> "Hardware":

@@ -8,7 +8,8 @@ from keima.engine.player import RESIGN, Contestant
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.match_state import MatchState
-from keima.players.gtp_client import EngineError, GtpClient
+from keima.players.gtp_client import GtpClient
+from keima.players.process import EngineError
 
 _LETTERS = {BLACK: "B", WHITE: "W"}
 _CLEANUP = "kgs-genmove_cleanup"

@@ -35,6 +35,12 @@ class Candidate:
     line: list[int]
 
 
+def best_first(moves: Sequence[tuple[int, float, int, float, list[int]]]) -> list[Candidate]:
+    """By visits, then by value, then by prior."""
+    candidates = [Candidate(*move) for move in moves]
+    return sorted(candidates, key=lambda m: (-m.visits, -m.value if m.visits else 0, -m.prior))
+
+
 @dataclass(frozen=True)
 class Parts:
     """What a search is made of."""
@@ -89,10 +95,8 @@ class Thinker:
         return self._search.visits - before
 
     def candidates(self) -> list[Candidate]:
-        """Best first: by visits, then by value, then by prior."""
         assert self._search
-        moves = [Candidate(*move) for move in self._search.root_moves()]
-        return sorted(moves, key=lambda m: (-m.visits, -m.value if m.visits else 0, -m.prior))
+        return best_first(self._search.root_moves())
 
     @property
     def value(self) -> float:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Generic
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from keima.engine.thinking import Device, Parts, Thinker
 from keima.go import Game
 from keima.go.match_state import MatchState, opponent
 from keima.go.record import Record
+from keima.search.evaluator import S
 from keima.search.settings import ZeroSearchSettings
 from keima.search.zero import Judge, ZeroSearch, run_together
 
@@ -37,33 +39,41 @@ class ZeroEngine(Engine):
 
 
 class _ZeroThinker(Thinker):
-    def _new_search(self, state: MatchState, root: Record) -> "_Search":
+    def _new_search(self, state: MatchState, root: Record) -> "_GoSearch":
         assert self._parts.judge
         if root.komi != self._parts.value_komi or state.handicap:
             self._warn(state, "it may misjudge the game")
-        return _Search(root.replay(), self._parts.judge, self._settings, self._rng)
+        return _GoSearch(root.replay(), self._parts.judge, self._settings, self._rng)
 
 
-class _Search:
+class TimedSearch(Generic[S]):
     """The search of self-play, with PUCT, behind the interface of the threaded one."""
 
     def __init__(
-        self, root: Game, judge: Judge[Game], settings: EngineSettings, rng: np.random.Generator
+        self, root: S, judge: Judge[S], settings: EngineSettings, rng: np.random.Generator
     ) -> None:
         shared = settings.model_dump(include={"exploration", "virtual_loss", "leaves_per_batch"})
         self._search = ZeroSearch(root, ZeroSearchSettings(untried_value="parent", **shared), rng)
         self._judge, self._settings, self._tree = judge, settings, self._search.tree
 
     @property
+    def root(self) -> S:
+        return self._search.root
+
+    @property
     def visits(self) -> int:
         return self._tree.visits(0)
 
     def advance(self, action: int) -> None:
-        self._search.root = self._search.root.after([action], lenient=True)
-        self._tree.advance(action)
+        self._search.advance(action)
 
     def run(
-        self, simulations: int, seconds: float, threads: int, devices: Sequence[Device], seed: int
+        self,
+        simulations: int,
+        seconds: float,
+        threads: int = 1,
+        devices: Sequence[Device] = (),
+        seed: int = 0,
     ) -> None:
         """A full tree is searched no further."""
         deadline, batch = time.monotonic() + seconds, self._settings.leaves_per_batch
@@ -79,3 +89,10 @@ class _Search:
     def root_moves(self) -> list[tuple[int, float, int, float, list[int]]]:
         actions, priors, visits, values = (array.tolist() for array in self._tree.root_moves())
         return list(zip(actions, priors, visits, values, self._tree.best_lines(), strict=True))
+
+
+class _GoSearch(TimedSearch[Game]):
+    def advance(self, action: int) -> None:
+        """An opponent may repeat a position."""
+        self._search.root = self.root.after([action], lenient=True)
+        self._tree.advance(action)

@@ -25,6 +25,10 @@ class Record:
     black_rank: str = ""
     white_rank: str = ""
     date: str = ""
+    game: str = "go"
+    """Or `chess` or `shogi`, whose records `keima.pieces.records` replays."""
+    start: str = ""
+    """For those: the FEN or SFEN, if the start is not the usual one."""
 
     @classmethod
     def of(cls, game: Game, black: str, white: str) -> "Record":
@@ -41,11 +45,18 @@ class Record:
             return 1 if win[1].upper() == "B" else -1
         return 0 if self.result.lower() in ("0", "draw", "jigo") else None
 
+    @property
+    def stopped_by(self) -> str:
+        """What ended the game before its rules did, if anything."""
+        return {"R": "resignation", "T": "time", "F": "forfeit"}.get(self.result[2:3], "")
+
     def replay(self, moves: int | None = None) -> Game:
         """The game after its first `moves` moves, or all. Raise ValueError for an illegal one.
 
         Superko is not enforced, since games under Japanese rules may repeat a position.
         """
+        if self.game != "go":
+            raise ValueError(f"a game of {self.game} cannot be replayed as Go")
         start = Game(
             self.size, self.komi, black=self.black_setup, white=self.white_setup, first=self.first
         )

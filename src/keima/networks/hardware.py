@@ -30,7 +30,7 @@ class Hardware:
         return cls(device, torch.bfloat16 if bf16 else torch.float32)
 
     def planes(self, encoded: Tensor) -> Tensor:
-        """Planes cross to the device as bytes, and keep their channels-last layout."""
+        """Planes cross to the device in their small type, and keep their channels-last layout."""
         if self.device.type == "cuda" and encoded.is_cpu:
             encoded = encoded.pin_memory()
         return encoded.to(self.device, non_blocking=True).to(self.dtype)

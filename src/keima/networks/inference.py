@@ -38,7 +38,7 @@ class Frozen:
         points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU_BATCH
         self._batch_size = points // network.description.size**2
 
-    def __call__(self, planes: NDArray[np.uint8]) -> list[Any]:
+    def __call__(self, planes: NDArray[Any]) -> list[Any]:
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
             batches = torch.from_numpy(planes).split(self._batch_size)
             return [self._network(self._hardware.planes(batch)) for batch in batches]

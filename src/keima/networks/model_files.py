@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
 from keima.base.settings import Settings
-from keima.networks.settings import Architecture, PolicyHead, ValueHead
+from keima.networks.settings import Architecture, GameName, PieceArchitecture, PolicyHead, ValueHead
 
 FORMAT = 1
 DESCRIPTION = "model.json"
@@ -24,10 +24,11 @@ WEIGHTS = "model.safetensors"
 class Description(Settings):
     format: int = FORMAT
     kind: Literal["policy", "value", "rollout", "zero"]
+    game: GameName = "go"
     size: Annotated[int, Field(ge=5, le=19)]
     komi: float | None = None
     """What it played under, for a model that learnt from outcomes."""
-    architecture: Architecture | None = None
+    architecture: Architecture | PieceArchitecture | None = None
     head: ValueHead | None = None
     policy_head: PolicyHead | None = None
     data: str = ""
@@ -53,10 +54,12 @@ def describe(folder: Path) -> Description:
 def read_model(
     folder: Path, kind: str, size: int | None
 ) -> tuple[Description, dict[str, NDArray[Any]]]:
-    """Refuse a model of another kind or, if `size` is given, for another board."""
+    """Refuse a model of another kind or, if a Go board's `size` is given, for another board."""
     description = describe(folder)
     if description.kind != kind:
         raise KeimaError(f"{folder} holds a {description.kind} model. Name a {kind} model.")
+    if size and description.game != "go":
+        raise KeimaError(f"{folder} is a model for {description.game}. Name one for Go.")
     if size not in (None, description.size):
         own = description.size
         raise KeimaError(

@@ -7,7 +7,8 @@ from pydantic import Field, PositiveInt
 from keima.base.settings import Settings
 
 ValueHead = Literal["dense", "pooled", "territory"]
-PolicyHead = Literal["dense", "pointwise"]
+PolicyHead = Literal["dense", "convolutional", "pointwise"]
+GameName = Literal["go", "chess", "shogi"]
 
 
 class Architecture(Settings):
@@ -25,6 +26,10 @@ class Architecture(Settings):
     """The network reads the first so many feature planes. Paper: 48."""
 
 
+class PieceArchitecture(Architecture):
+    planes: PositiveInt = 119
+
+
 class ZeroArchitecture(Settings):
     depth: PositiveInt = 19
     """Residual blocks of two convolutions. Paper: 19, or 39."""
@@ -35,6 +40,8 @@ class ZeroArchitecture(Settings):
     global_pooling: bool = False
     """Every third block also sees the whole board's mean and maximum. Paper: false."""
     policy_head: PolicyHead = "dense"
-    """`pointwise` judges every point with the same weights. Paper: dense."""
+    """`pointwise` learns the fastest. Paper: dense; for chess and shogi, convolutional."""
     value_head: ValueHead = "dense"
     """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""
+    history: Annotated[int, Field(ge=1, le=8)] = 8
+    """The latest positions that a network of chess or shogi sees. AlphaZero: 8."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from keima.go import Game, legal_moves, sensible_moves
 from keima.go.planes import HISTORY_PLANES, encode_history
@@ -17,33 +17,37 @@ from keima.networks.heads import value_head
 from keima.networks.inference import Frozen
 from keima.networks.model_files import Description
 from keima.networks.networks import Network
-from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.policy_heads import policy_head
+from keima.networks.settings import ZeroArchitecture
+from keima.pieces import Position
+from keima.pieces.planes import count_planes
 
 
 class ZeroNetwork(Network):
-    """Gives [batch, action] logits, of which the last is for a pass, and [batch] values."""
+    """Gives [batch, action] logits, of which the last is for a pass in Go, and [batch] values."""
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
         width, size, norm = self.architecture.width, description.size, self.architecture.batch_norm
         self.value = value_head(description.head, width, size, norm, rectified=True)
-        is_dense = description.policy_head == "dense"
-        self.policy = _dense_policy(width, size, norm) if is_dense else _PointwisePolicy(width)
+        self.policy = policy_head(description, width, norm)
 
     @classmethod
     def new(cls, shape: ZeroArchitecture, size: int, komi: float, seed: int) -> Self:
-        trunk = shape.model_dump(exclude={"policy_head", "value_head"})
+        return cls._new(shape, HISTORY_PLANES, seed, size=size, komi=komi)
+
+    @classmethod
+    def for_pieces(cls, shape: ZeroArchitecture, kind: type[Position], seed: int) -> Self:
+        planes = count_planes(kind, shape.history)
+        return cls._new(shape, planes, seed, size=kind.size, game=kind.name)
+
+    @classmethod
+    def _new(cls, shape: ZeroArchitecture, planes: int, seed: int, **board: Any) -> Self:
+        trunk = shape.model_dump(exclude={"policy_head", "value_head", "history"})
+        described = {"kind": "zero", "head": shape.value_head, "policy_head": shape.policy_head}
+        architecture = {"trunk": "residual", "planes": planes, **trunk}
         torch.manual_seed(seed)
-        return cls(
-            Description(
-                kind="zero",
-                size=size,
-                komi=komi,
-                architecture=Architecture(trunk="residual", planes=HISTORY_PLANES, **trunk),
-                head=shape.value_head,
-                policy_head=shape.policy_head,
-            )
-        )
+        return cls(Description.model_validate({"architecture": architecture} | described | board))
 
     @classmethod
     def load(cls, folder: Path, size: int | None = None) -> Self:
@@ -54,30 +58,24 @@ class ZeroNetwork(Network):
         return self.policy(features).float(), self.value(features)
 
 
-def _dense_policy(width: int, size: int, norm: bool) -> nn.Module:
-    norms = [nn.BatchNorm2d(2)] if norm else []
-    last = nn.Linear(2 * size**2, size**2 + 1)
-    return nn.Sequential(nn.Conv2d(width, 2, 1), *norms, nn.ReLU(), nn.Flatten(), last)
+class FrozenZero:
+    def __init__(self, network: ZeroNetwork, hardware: Hardware) -> None:
+        self.description, self._network = network.description, Frozen(network, hardware)
+
+    def read(self, planes: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """For positions that are encoded already."""
+        logits, values = zip(*self._network(planes), strict=True)
+        return torch.cat(logits).cpu().numpy(), torch.cat(values).cpu().numpy()
 
 
-class _PointwisePolicy(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.stones, self.passing = nn.Linear(width, 1), nn.Linear(width, 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        stones = self.stones(features.permute(0, 2, 3, 1)).flatten(1)
-        return torch.cat([stones, self.passing(features.mean((2, 3)))], 1)
-
-
-class ZeroJudge:
-    """A frozen network, as a search asks it. A game's seed picks one of the first `symmetries`."""
+class ZeroJudge(FrozenZero):
+    """A network of Go, as a search asks it. A game's seed picks one of the first `symmetries`."""
 
     def __init__(
         self, network: ZeroNetwork, hardware: Hardware, symmetries: int = 1, fill_eyes: bool = True
     ) -> None:
-        self.description = network.description
-        self._network, self._symmetries = Frozen(network, hardware), symmetries
+        super().__init__(network, hardware)
+        self._symmetries = symmetries
         self._moves = legal_moves if fill_eyes else sensible_moves
 
     def __call__(
@@ -92,8 +90,3 @@ class ZeroJudge:
     def policy(self, games: Sequence[Game]) -> NDArray[np.float32]:
         """[game, point] logits, as a policy network of 2016 gives them."""
         return self.read(encode_history(games))[0][:, :-1]
-
-    def read(self, planes: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """For positions that are encoded already."""
-        logits, values = zip(*self._network(planes), strict=True)
-        return torch.cat(logits).cpu().numpy(), torch.cat(values).cpu().numpy()

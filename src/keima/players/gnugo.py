@@ -9,7 +9,8 @@ import numpy as np
 from keima.base.errors import KeimaError
 from keima.go import Game
 from keima.go.coordinates import from_vertex, to_vertex
-from keima.players.gtp_client import EngineError, GtpClient, gnugo_command
+from keima.players.gtp_client import GtpClient, gnugo_command
+from keima.players.process import EngineError
 
 
 @dataclass(frozen=True, eq=False)

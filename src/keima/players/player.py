@@ -2,33 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from keima.go import BLACK, Game
 
+if TYPE_CHECKING:  # or an edit to chess would retrain the networks of 2016
+    from keima.pieces import Position
 
-class Player(Protocol):
-    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> Sequence[int]:
+G = TypeVar("G", Game, "Position", default=Game)
+G_contra = TypeVar("G_contra", contravariant=True, default=Game)
+
+
+class Player(Protocol[G_contra]):
+    def choose(
+        self, games: Sequence[G_contra], rngs: Sequence[np.random.Generator]
+    ) -> Sequence[int]:
         """A legal action for each unfinished game, using no randomness but that game's own."""
 
 
-Seat = Callable[[Game], Player]
+Seat = Callable[[G], Player[G]]
 """Says who is to move in a game."""
 
 
-def seats(black: Player, white: Player) -> Seat:
+def seats(black: Player[G], white: Player[G]) -> Seat[G]:
     return lambda game: black if game.to_move == BLACK else white
 
 
 def play_out(
-    games: Sequence[Game], seating: Sequence[Seat], rngs: Sequence[np.random.Generator]
+    games: Sequence[G], seating: Sequence[Seat[G]], rngs: Sequence[np.random.Generator]
 ) -> None:
     """Play the games to their ends, in place. Each player gets all its games in one batch."""
     running = list(range(len(games)))
     while running := [number for number in running if not games[number].is_over]:
-        waiting: dict[Player, list[int]] = defaultdict(list)
+        waiting: dict[Player[G], list[int]] = defaultdict(list)
         for number in running:
             waiting[seating[number](games[number])].append(number)
         # Serving only the longest queue lets the others grow: batches come out about twice as big.

@@ -43,6 +43,12 @@ class SelfPlaySettings(Settings):
     """The most of those games whose winner may have fallen below the threshold. Paper: 0.05."""
     highest_threshold: Annotated[float, Field(ge=-1, le=0)] = -0.5
     """Nobody resigns at a better value. The paper gives no limit."""
+    move_cap: Annotated[int, Field(ge=2, le=10_000)] | None = None
+    """Go is then counted, and the others drawn. null is twice Go's points, or else 512."""
+    winning_lead: PositiveInt | None = None
+    """In chess and shogi, a side with so many more pawns' worth wins at the cap. Paper: null."""
+    few_pieces_share: Share = 0.0
+    """Games of chess or shogi that start from a random position with few pieces. Paper: 0."""
 
     def may_resign(self, game: int) -> bool:
         """The others are spread evenly, and the first game is one of them."""

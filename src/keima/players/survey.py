@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from keima.data.store import StoredGame
+from keima.go import BLACK
 from keima.players.settings import SelfPlaySettings
 
 NEVER = -1.0
@@ -24,22 +25,27 @@ def survey(
 ) -> tuple[dict[str, float], list[float]]:
     """A generation's figures, and the winner's lowest value in each game that could not resign.
 
-    A pass is early if fewer moves than a third of the board's points came before it.
+    In a draw, neither side should have resigned. A pass is early if fewer moves than a third of
+    the board's points came before it.
     """
     rows, lows = [], []
     for number, game in enumerate(games):
         record, values, outcome = game.record, game.root_values, game.record.black_outcome
         assert values
         assert outcome is not None
-        has_resigned, area = record.result.endswith("R"), record.size**2
+        has_resigned, area = record.stopped_by == "resignation", record.size**2
         length = len(values) - has_resigned
-        passed_early = area in record.actions[: min(length, area // 3)]
+        row = {"black_win_share": (outcome + 1) / 2, "game_length": length}
+        if record.game == "go":
+            row["early_passes"] = area in record.actions[: min(length, area // 3)]
+        else:
+            row["draws"] = not outcome
         rows.append(
-            ((outcome + 1) / 2, length, passed_early, has_resigned, len(game.train_on or ()))
+            row | {"resigned": has_resigned, "positions_per_game": len(game.train_on or ())}
         )
-        if outcome and not settings.may_resign(number):
-            lows.append(min(values[outcome < 0 :: 2], default=1.0))
-    names = ("black_win_share", "game_length", "early_passes", "resigned", "positions_per_game")
-    figures = dict(zip(names, np.mean(rows, axis=0).tolist(), strict=True))
+        if not settings.may_resign(number):
+            second_won = (outcome > 0) != (record.first == BLACK)
+            lows.append(min(values[second_won::2] if outcome else values, default=1.0))
+    figures = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
     wrong = sum(low < threshold for low in lows) / max(len(lows), 1)
     return figures | {"resign_threshold": threshold, "false_resignations": wrong}, lows

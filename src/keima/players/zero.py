@@ -1,35 +1,40 @@
 """The player of AlphaGo Zero, and its games against itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Generic
 
 import numpy as np
 
 from keima.base.seeds import stream
 from keima.data.store import StoredGame
 from keima.go import BLACK, Game, sensible_moves
-from keima.go.record import Record
+from keima.pieces import Position
+from keima.players.player import G
 from keima.players.settings import SelfPlaySettings
 from keima.players.survey import NEVER
+from keima.records import record_of
 from keima.search.settings import ZeroSearchSettings
 from keima.search.zero import Asking, Finding, Judge, ZeroSearch, run_together
 
 _LEAST_SHARE = 5e-4  # of a stored target; the rest would make it dense, and teach nothing
 
+Start = Callable[[np.random.Generator], Game | Position]
+
 
 @dataclass(frozen=True, eq=False)
-class ZeroPlayer:
-    """Plays the best move of a noiseless search, or passes if that ends the game with a win."""
+class ZeroPlayer(Generic[G]):
+    """Plays the best move of a noiseless search. In Go it passes if that wins at once."""
 
-    judge: Judge[Game]
+    judge: Judge[G]
     settings: ZeroSearchSettings
 
-    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+    def choose(self, games: Sequence[G], rngs: Sequence[np.random.Generator]) -> list[int]:
         askers = [self._move(game, rng) for game, rng in zip(games, rngs, strict=True)]
         return run_together(askers, self.judge)
 
-    def _move(self, game: Game, rng: np.random.Generator) -> Asking[Game, int]:
-        if game.passes == 1 and game.outcome() > 0:
+    def _move(self, game: G, rng: np.random.Generator) -> Asking[G, int]:
+        if isinstance(game, Game) and game.passes == 1 and game.outcome() > 0:
             return game.pass_action
         search = ZeroSearch(game, self.settings, rng)
         return (yield from search.run(self.settings.simulations)).action
@@ -48,12 +53,12 @@ class SelfPlay:
     needs_owners: bool
     """A resigned game is then finished by the network alone, to see who gets each point."""
 
-    def play(self, numbers: range, start: Game, judge: Judge[Game]) -> list[StoredGame]:
+    def play(self, numbers: range, start: Start, judge: Judge[Any]) -> list[StoredGame]:
         return run_together([self._game(number, start) for number in numbers], judge)
 
-    def _game(self, number: int, start: Game) -> Asking[Game, StoredGame]:
+    def _game(self, number: int, start: Start) -> Asking[Any, StoredGame]:
         settings, rng = self.settings, stream(self.seed, "self-play", self.generation, number)
-        search = ZeroSearch(start, self.search, rng)
+        search: ZeroSearch[Any] = ZeroSearch(start(rng), self.search, rng)
         threshold = self.threshold if settings.may_resign(number) else NEVER
         taught: dict[int, Finding] = {}
         values, resignation = [], ""
@@ -73,8 +78,8 @@ class SelfPlay:
 
         if self.needs_owners:
             game = yield from _finish(game, rng)
-        record = Record.of(game, "self-play", "self-play")
-        targets = [_sparse(found) for found in taught.values()]
+        record = record_of(game, "self-play", "self-play")
+        targets = [(_sparse if record.game == "go" else _whole)(found) for found in taught.values()]
         return StoredGame(
             replace(record, result=resignation or record.result),
             source=f"generation-{self.generation}#{number}",
@@ -97,6 +102,11 @@ def _sparse(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
     kept = found.target >= min(_LEAST_SHARE, found.target.max())
     shares = found.target[kept]
     return tuple(found.actions[kept].tolist()), tuple((shares / shares.sum()).tolist())
+
+
+def _whole(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """It tells training which moves were legal, too."""
+    return tuple(found.actions.tolist()), tuple(found.target.tolist())
 
 
 def _finish(game: Game, rng: np.random.Generator) -> Asking[Game, Game]:

@@ -8,18 +8,22 @@ from markupsafe import Markup
 from scipy.special import softmax
 
 from keima.arena.standings import Standings
-from keima.go import legal_moves
+from keima.go import Game
 from keima.go.record import Record
-from keima.networks.accuracy import Predictor
 from keima.report.boards import captioned
 from keima.report.plots import generation_plot, line_plot
 from keima.report.ratings import rating_sections
 from keima.report.studies import HeatMap
 from keima.report.templates import fill
+from keima.search.zero import Judge
 
 # For each plot: the y axis, whether that is a share, and the columns to draw if the run has them.
 _CURVES = {
-    "Who wins": ("games", True, {"black_win_share": "won by Black", "resigned": "resigned"}),
+    "Who wins": (
+        "games",
+        True,
+        {"black_win_share": "Black's score", "resigned": "resigned", "draws": "drawn"},
+    ),
     "What goes wrong": (
         "games",
         True,
@@ -35,12 +39,14 @@ _CURVES = {
 }
 
 
-def studies_of(game: Record, policy: Predictor) -> list[HeatMap]:
-    """The empty board, and two later positions."""
+def go_boards(game: Record, judge: Judge[Game]) -> list[tuple[str, Markup]]:
+    """The empty board and two later positions, each with a caption."""
     turns = sorted({0, len(game.actions) // 8, len(game.actions) // 3})
     positions = [game.replay(turn) for turn in turns]
-    shares = softmax(np.where(legal_moves(positions), policy(positions), -1e30), axis=1)
-    return [HeatMap(p, row, game.actions[p.turn]) for p, row in zip(positions, shares, strict=True)]
+    shares = softmax(judge(positions, np.zeros(len(turns), np.uint64))[0], axis=1)
+    return captioned(
+        [HeatMap(p, row, game.actions[p.turn]) for p, row in zip(positions, shares, strict=True)]
+    )
 
 
 def render(
@@ -48,7 +54,7 @@ def render(
     standings: Standings,
     curves: pd.DataFrame,
     games: int,
-    heat_maps: Sequence[HeatMap],
+    boards: Sequence[tuple[str, Markup]],
     settings: str,
 ) -> str:
     """`curves` has a row for each generation."""
@@ -60,6 +66,7 @@ def render(
     return fill(
         "zero.html",
         name=name,
+        game=standings.game,
         size=standings.size,
         generations=len(curves),
         best=int(curves["best"].iloc[-1]),
@@ -67,6 +74,6 @@ def render(
         generation_plot=Markup(generation_plot(standings.rows)),
         ratings=rating_sections(standings, {}),
         plots=plots,
-        boards=captioned(heat_maps),
+        boards=boards,
         settings=settings,
     )

@@ -6,11 +6,11 @@ from pathlib import Path
 from keima.arena.settings import PoolSettings
 from keima.arena.standings import sims_text, tabulate
 from keima.data.store import read_part
-from keima.go.sgf import write_sgf
 from keima.players.gnugo import GnuGoPlayer
 from keima.players.player import Player
 from keima.players.policy import RandomPlayer
 from keima.players.searching import uct_player
+from keima.records import file_of, text_of
 from keima.stages.job import Metrics
 
 
@@ -29,10 +29,10 @@ def anchor_budgets(settings: PoolSettings) -> dict[str, str]:
 
 def publish_standings(parts: Sequence[Path], budgets: Mapping[str, str], out: Path) -> Metrics:
     records = [game.record for part in parts for game in read_part(part)]
-    (out / "sgf").mkdir()
     for number, record in enumerate(records):
-        path = out / "sgf" / f"{number:05}-{record.black}-{record.white}.sgf"
-        path.write_text(write_sgf(record), encoding="utf-8")
+        path = file_of(record, out, f"{number:05}-{record.black}-{record.white}")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text_of(record), encoding="utf-8")
     standings = tabulate(records, budgets)
     standings.save(out)
     return {

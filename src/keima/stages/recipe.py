@@ -113,6 +113,12 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             raise KeimaError(
                 f"The {recipe.graph} graph does not read {key}. Use a recipe such as {other}."
             )
+    suits = {"random", *(("uct", "gnugo") if recipe.zero.game == "go" else ("uniform",))}
+    if strangers := set(recipe.zero_tournament.anchors) - suits:
+        raise KeimaError(
+            f"{min(strangers)} does not play {recipe.zero.game}. "
+            f"Take zero_tournament.anchors from {', '.join(sorted(suits))}."
+        )
     return recipe
 
 

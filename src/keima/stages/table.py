@@ -62,7 +62,8 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     """In an order that they can run in."""
     is_zero = recipe.graph == "zero"
     stages = _zero(recipe) if is_zero else _alphago(recipe)
-    plots = ("black_win_share", "early_passes", "resigned", "false_resignations") * is_zero
+    own = "early_passes" if recipe.zero.game == "go" else "draws"
+    plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
     after, code = tuple(stage.name for stage in stages), "zero.report" * is_zero
     return [*stages, Stage("report", after, tuple(recipe.results()), plots=plots, code=code)]
 

@@ -13,6 +13,7 @@ from keima.base.files import LITTER, digest, path_digest, staged
 from keima.base.progress import note
 from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
+from keima.pieces.library import check_installed
 from keima.stages import dvc
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe, flatten, load_recipe, to_yaml
@@ -55,6 +56,8 @@ def prepared(
                 f"{root} holds the recipe {read_recipe(root).name!r}. "
                 f"Name a new folder for {recipe_name!r}."
             )
+    if recipe.zero.game != "go":
+        check_installed()
     files = _choose_games(root, recipe, games)
     with claim(root):
         furnish(root, recipe)

@@ -14,7 +14,7 @@ from keima.go.planes import encode
 from keima.go.symmetry import action_images
 from keima.training.ranks import Ranks
 
-Encoder = Callable[[Sample, NDArray[np.uint8]], dict[str, NDArray[Any]]]
+Encoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
 """Takes positions and a symmetry for each."""
 
 

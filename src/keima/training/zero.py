@@ -1,6 +1,7 @@
 """The two-headed network learns a search's policy, or a human's move, and who won."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from keima.data.positions import Examples, Sample
 from keima.go.planes import encode_history
 from keima.networks.heads import ownership_loss
 from keima.networks.zero import ZeroNetwork
-from keima.training.batches import Batches, labels
+from keima.pieces import KINDS, Position
+from keima.pieces.planes import encode
+from keima.training.batches import Batches, Encoder, labels
 from keima.training.settings import ZeroTrainingSettings
 from keima.training.trainee import Trainee
 
@@ -35,7 +38,9 @@ class ZeroTrainee(Trainee):
         super().__init__(settings, resources, seed)
         self.network: ZeroNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._run = torch.compile(self._losses) if resources.compile else self._losses
-        self._source, self._encoder = source, _Encoder(symmetries)
+        kind = KINDS.get(network.description.game)
+        self._source = source
+        self._encoder: Encoder = partial(_encode_frames, kind) if kind else _Encoder(symmetries)
 
     def batches(self) -> Batches:
         sources = [(self._source, self.settings.batch_size)]
@@ -52,9 +57,12 @@ class ZeroTrainee(Trainee):
         network, settings, outcomes = self.network, self.settings, batch["outcomes"]
         features = network.trunk(planes)
         logits = network.policy(features).float()
+        targets = batch.get("targets", batch["moves"])
+        if network.description.game != "go":  # as in AlphaZero, illegal moves are masked
+            logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
         errors = (network.value(features) - outcomes.nan_to_num()) * ~outcomes.isnan()
         figures = {
-            "policy_loss": F.cross_entropy(logits, batch.get("targets", batch["moves"])),
+            "policy_loss": F.cross_entropy(logits, targets),
             "value_loss": errors.square().mean(),
         }
         loss = figures["policy_loss"] + settings.value_weight * figures["value_loss"]
@@ -71,3 +79,15 @@ class _Encoder:
     def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
         symmetries = symmetries if self.has_symmetries else np.zeros_like(symmetries)
         return {"planes": encode_history(sample.games, symmetries)} | labels(sample, symmetries)
+
+
+def _encode_frames(
+    kind: type[Position], sample: Sample[bytes], _: NDArray[np.uint8]
+) -> dict[str, NDArray[Any]]:
+    assert sample.targets is not None
+    return {
+        "planes": encode(kind, sample.games),
+        "moves": sample.moves,
+        "outcomes": sample.outcomes,
+        "targets": sample.targets,
+    }

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from keima.arena.matches import Fixture, play_fixtures, schedule
-from keima.arena.openings import make_openings
 from keima.arena.ratings import cross_table
 from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
@@ -19,13 +18,13 @@ from keima.base.progress import fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
 from keima.data.store import GameStore, StoredGame, StoreWriter, read_part
 from keima.data.window import Window
-from keima.go import Game
 from keima.networks.zero import ZeroNetwork
 from keima.players.settings import SelfPlaySettings
 from keima.players.survey import safe_threshold, survey
 from keima.players.zero import SelfPlay, ZeroPlayer
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
+from keima.stages.zero import boards
 from keima.stages.zero.judges import load_judge
 from keima.stages.zero.lineage import GAMES, Lineage
 from keima.stages.zero.settings import GateSettings
@@ -55,11 +54,8 @@ def _inherit(job: Job) -> Lineage:
     recipe, before = job.recipe, next(iter(job.inputs.values()), None)
     if before and job.generations[0] > 1:
         return Lineage.load(before)
-    settings, model = recipe.zero, job.work / f"{GENERATION}0000" / _MODEL
-    if before:
-        network = ZeroNetwork.load(before, settings.size)
-    else:
-        network = ZeroNetwork.new(settings.network, settings.size, recipe.komi, recipe.seed)
+    model = job.work / f"{GENERATION}0000" / _MODEL
+    network = ZeroNetwork.load(before, recipe.zero.size) if before else boards.new_network(recipe)
     by_first_rank(model, network.save)
     return Lineage(best=model, models={0: model})
 
@@ -100,7 +96,7 @@ class _Generation:
         parts = self._blocks("self-play", settings.self_play, play)
 
         def gather(folder: Path) -> None:
-            writer = StoreWriter(folder, settings.size)
+            writer = StoreWriter(folder, boards.match_start(self._recipe).size, settings.game)
             for part in parts:
                 writer.add_part(part)
             writer.close()
@@ -113,9 +109,8 @@ class _Generation:
         stores = {
             str(n): GameStore(s) for n, s in self._stores.items() if n > number - settings.window
         }
-        window = Window(
-            stores, self._job.work / "cache", settings.network.value_head == "territory"
-        )
+        owners = settings.network.value_head == "territory"
+        window = Window(stores, self._job.work / "cache", owners, settings.network.history)
         if not len(window):
             raise KeimaError(
                 "No move had a full search. Raise zero.self_play.games or full_search_share."
@@ -131,11 +126,11 @@ class _Generation:
         return {name: figure for name, figure in curves[-1].items() if name != "step"}
 
     def _gate(self) -> dict[str, float]:
-        gate, size = self._settings.gate, self._settings.size
+        gate = self._settings.gate
         if not gate.games:
             return {"best": self._number}
         models = {"new": self._model, "best": self._parent.best}
-        openings = make_openings(gate.games // 2, gate.opening_moves, size, self._seed)
+        openings = boards.openings(self._recipe, gate.games // 2, gate.opening_moves, self._seed)
         fixtures = schedule(list(models), openings)
         play = partial(_gate_games, self._job.portable(), models, fixtures, self._seed)
         parts = self._blocks("gate", gate, play)
@@ -155,19 +150,15 @@ class _Generation:
         figures, lows = survey(store, self._settings.self_play, self._threshold)
         figures |= {"played_by": self._parent.best_generation} | others
         self._job.log(self._number, figures)
-        line = "Black wins {black_win_share:.0%}, {game_length:.0f} moves, loss {loss:.2f}"
+        line = "Black scores {black_win_share:.0%}, {game_length:.0f} moves, loss {loss:.2f}"
+        line += ", {draws:.0%} drawn" * ("draws" in figures)
         line += ", gate {gate_win_rate:.0%}" * ("gate_win_rate" in figures)
         note(f"  generation {self._number}: {line.format(**figures)}")
         write_json(file, {"figures": figures, "winners_lows": lows})
 
 
-def _empty_board(job: Job) -> Game:
-    size = job.recipe.zero.size
-    return Game(size, job.recipe.komi, max_moves=2 * size * size)
-
-
 def _self_play(job: Job, games: SelfPlay, model: Path, numbers: range) -> list[StoredGame]:
-    return games.play(numbers, _empty_board(job), load_judge(job, model))
+    return games.play(numbers, partial(boards.self_play_start, job.recipe), load_judge(job, model))
 
 
 def _gate_games(
@@ -175,5 +166,6 @@ def _gate_games(
 ) -> list[StoredGame]:
     search = job.recipe.zero.search
     players = {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    records = play_fixtures([fixtures[n] for n in numbers], players, _empty_board(job), seed)
+    start = boards.match_start(job.recipe)
+    records = play_fixtures([fixtures[n] for n in numbers], players, start, seed)
     return [StoredGame(record, "gate", "test") for record in records]

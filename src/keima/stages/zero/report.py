@@ -5,7 +5,8 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
-from keima.report.zero import render, studies_of
+from keima.report.pieces import piece_boards
+from keima.report.zero import go_boards, render
 from keima.stages.job import Job, Metrics
 from keima.stages.zero.judges import load_judge
 from keima.stages.zero.lineage import Lineage
@@ -20,12 +21,13 @@ def run(job: Job) -> Metrics:
     curves.to_csv(job.out / "curves.csv")
 
     game = next(iter(GameStore(lineage.stores[lineage.generation]))).record
+    judge = load_judge(job, lineage.best)
     page = render(
         name=job.recipe.name,
         standings=standings,
         curves=curves,
         games=lineage.generation * job.recipe.zero.self_play.games,
-        heat_maps=studies_of(game, load_judge(job, lineage.best).policy),
+        boards=(go_boards if game.game == "go" else piece_boards)(game, judge),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from keima.arena.matches import Fixture, fixtures_for, neighbours, play_fixtures
-from keima.arena.openings import make_openings
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
 from keima.go import Game
+from keima.players.pieces import RandomMover, uniform_judge
+from keima.players.player import Player
 from keima.players.zero import ZeroPlayer
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
+from keima.stages.zero import boards
 from keima.stages.zero.judges import load_judge
 from keima.stages.zero.lineage import Lineage
 
@@ -24,17 +27,15 @@ def run(job: Job) -> Metrics | None:
     models = _rated_models(job)
     pairings = neighbours(list(models), settings.reach) + neighbours(settings.anchors, 1)
     pairings += [(name, anchor) for name in models for anchor in settings.anchors]
-    openings = make_openings(
-        settings.openings, settings.opening_moves, recipe.zero.size, recipe.seed
-    )
+    openings = boards.openings(recipe, settings.openings, settings.opening_moves, recipe.seed)
     fixtures = fixtures_for(pairings, openings)
     play = partial(_play, job.portable(), models, fixtures)
     parts = play_blocks(job, len(fixtures), settings.games_per_block, play)
     if job.shard:
         return None
 
-    budgets = dict.fromkeys(models, sims_text(settings.simulations))
-    budgets |= {name: anchor_budgets(settings)[name] for name in settings.anchors}
+    searching, others = sims_text(settings.simulations), anchor_budgets(settings)
+    budgets = {name: others.get(name, searching) for name in (*models, *settings.anchors)}
     return publish_standings(parts, budgets, job.out)
 
 
@@ -53,8 +54,12 @@ def _play(
 ) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.zero_tournament
     search = recipe.zero.search.model_copy(update={"simulations": settings.simulations})
-    players = anchor_players(settings)
+    players: dict[str, Player[Any]]
+    if recipe.zero.game == "go":
+        players, board = anchor_players(settings), Game(recipe.zero.size, recipe.komi)
+    else:
+        players = {"random": RandomMover(), "uniform": ZeroPlayer(uniform_judge, search)}
+        board = boards.match_start(recipe)
     players |= {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    fixtures, board = [schedule[n] for n in numbers], Game(recipe.zero.size, recipe.komi)
-    records = play_fixtures(fixtures, players, board, recipe.seed)
+    records = play_fixtures([schedule[n] for n in numbers], players, board, recipe.seed)
     return [StoredGame(record, "tournament", "test") for record in records]

@@ -1,0 +1,78 @@
+"""A match or tournament of chess or shogi."""
+
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from keima.arena.event import Event
+from keima.arena.matches import Fixture
+from keima.arena.openings import Opening, piece_openings
+from keima.arena.referee import Played
+from keima.base.errors import KeimaError
+from keima.engine.pieces.limits import Limits
+from keima.engine.pieces.outside import OutsideMover
+from keima.engine.pieces.players import Mover
+from keima.engine.pieces.starting import start_mover
+from keima.engine.player import RESIGN
+from keima.go import BLACK, WHITE
+from keima.pieces import KINDS, Position
+from keima.pieces.records import record_of
+from keima.players.process import EngineError
+
+
+class PieceEvent(Event):
+    def _openings(self, count: int) -> list[Opening]:
+        rules = self.conditions
+        return piece_openings(count, rules.opening_moves, KINDS[rules.game], rules.seed)
+
+    def _check_players(self) -> None:
+        rules = self.conditions
+        for entrant in self.entrants:
+            with closing(start_mover(entrant, rules.game, patience=rules.patience)) as player:
+                try:
+                    _greet(player)
+                except EngineError as error:
+                    raise KeimaError(f"{entrant.name} {error}. Check its command.") from None
+
+    def _play_game(self, fixture: Fixture) -> Played:
+        rules, names = self.conditions, {BLACK: fixture.black, WHITE: fixture.white}
+        entrants, seed = {each.name: each for each in self.entrants}, rules.game_seed(fixture)
+        position = KINDS[rules.game]().after(fixture.opening)
+        with ExitStack() as stack:
+            players = {
+                colour: stack.enter_context(
+                    closing(start_mover(entrants[name], rules.game, seed + colour, rules.patience))
+                )
+                for colour, name in names.items()
+            }
+            loss, reason = _play(position, players, rules.clock)
+        record = record_of(position, fixture.black, fixture.white)
+        if loss:
+            record = replace(record, result=("W+" if position.to_move == BLACK else "B+") + loss)
+        return Played(record, reason and f"{names[position.to_move]} {reason}")
+
+
+def _play(position: Position, players: dict[int, Mover], seconds: float | None) -> tuple[str, str]:
+    """In place. Return how the side to move lost, unless by the rules, and why it forfeited."""
+    clocks = dict.fromkeys(players, seconds) if seconds else {}
+    while not position.is_over:
+        colour = position.to_move
+        try:
+            _greet(players[colour])  # off the clock
+            started = time.monotonic()
+            action = players[colour].move(position.after([]), Limits(clocks=clocks))
+        except EngineError as error:
+            return "F", str(error)
+        if clocks:
+            clocks[colour] -= time.monotonic() - started
+            if clocks[colour] < 0:
+                return "T", ""
+        if action == RESIGN:
+            return "R", ""
+        position.play(action)
+    return "", ""
+
+
+def _greet(player: Mover) -> None:
+    if isinstance(player, OutsideMover):
+        player.greet()

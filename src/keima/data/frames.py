@@ -1,0 +1,55 @@
+"""Random access to the positions of stored chess or shogi games, as the frames that planes show."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.data.positions import Sample, cached, mapped
+from keima.data.store import GameStore
+from keima.go import BLACK
+from keima.pieces import KINDS
+from keima.pieces.records import replay
+
+_POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
+
+
+class Frames:
+    """Each game is replayed once, into a cache, since replaying them is slow."""
+
+    def __init__(self, store: GameStore, cache: Path, history: int) -> None:
+        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store))
+        self._positions = mapped(folder / "positions", _POSITION)
+        length = KINDS[store.game].frame_length()
+        self._frames = mapped(folder / "frames", np.uint8).reshape(-1, length)
+        self._ages = np.arange(history)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def take(self, indices: NDArray[np.int64]) -> Sample[bytes]:
+        rows = self._positions[indices]
+        ages = np.minimum(self._ages, rows["turn"][:, None])
+        frames = self._frames[rows["frame"][:, None] - ages] * (ages == self._ages)[..., None]
+        moves = rows["move"].astype(np.int64)
+        return Sample([each.tobytes() for each in frames], moves, rows["outcome"].copy())
+
+
+def _write_cache(folder: Path, store: GameStore) -> None:
+    with ExitStack() as stack:
+        frames, positions = (
+            stack.enter_context((folder / name).open("wb")) for name in ("frames", "positions")
+        )
+        written = 0
+        for game in store:
+            record, taught, rows = game.record, set(game.train_on or ()), []
+            position, black_outcome = replay(record, 0), record.black_outcome or 0
+            for turn, action in enumerate(record.actions):
+                if turn in taught:
+                    sign = 1 if position.to_move == BLACK else -1
+                    rows.append((written + turn, turn, action, sign * black_outcome))
+                frames.write(position.frames(1))
+                position.play(action)
+            positions.write(np.array(rows, _POSITION).tobytes())
+            written += len(record.actions)

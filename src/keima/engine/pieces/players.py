@@ -1,0 +1,120 @@
+"""Whoever takes a turn in one game of chess or shogi."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.base.seeds import stream
+from keima.engine.pieces.limits import Limits
+from keima.engine.settings import EngineSettings
+from keima.engine.thinking import Candidate, best_first
+from keima.engine.zero import TimedSearch
+from keima.pieces import Position
+from keima.pieces.starts import random_action
+from keima.search.zero import Floats, Judge
+
+_SLICE_SECONDS = 0.02
+_BATCHES_PER_SLICE = 4
+_SIMS_PER_PLY = 200
+_MOST_SIMS = 2**23  # beyond this, a float's sum of values loses what is added to it
+
+
+class Mover(ABC):
+    @abstractmethod
+    def move(self, position: Position, limits: Limits) -> int:
+        """A legal action, or RESIGN."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what it holds."""
+
+
+class Random(Mover):
+    def __init__(self, seed: int) -> None:
+        self._rng = stream(seed, "random player")
+
+    def move(self, position: Position, limits: Limits) -> int:
+        return random_action(position, self._rng)
+
+
+class PieceEngine(Mover):
+    """Zero's search. It keeps the subtree of the moves that were played, and never resigns."""
+
+    def __init__(self, judge: Judge[Position], settings: EngineSettings) -> None:
+        self._judge, self._settings = judge, settings
+        self._rng = stream(settings.seed, "engine")
+        self._search: TimedSearch[Position] | None = None
+        self._is_narrowed = False
+        self.sims = 0
+        """Those of the latest move."""
+
+    def move(self, position: Position, limits: Limits) -> int:
+        started = time.monotonic()
+        self.look_at(position, limits.only)
+        self.think(limits, started)
+        return self.candidates()[0].action
+
+    def look_at(self, position: Position, only: Sequence[int] = ()) -> None:
+        old = self._search.root if self._search and not (only or self._is_narrowed) else None
+        if self._search and old and position.follows(old):
+            for action in position.actions[old.turn :]:
+                self._search.advance(action)
+        else:
+            self._search = None  # first, so that two trees never hold memory at once
+            judge = _narrowed(self._judge, position, only) if only else self._judge
+            self._search = TimedSearch(position, judge, self._settings, self._rng)
+        self._is_narrowed, self.sims = bool(only), 0
+        self._search.run(0, 0)
+
+    def think(
+        self, limits: Limits, started: float, go_on: Callable[[], bool] = lambda: True
+    ) -> None:
+        """Within the player's own budget too. A depth counts as simulations, as a tree has none."""
+        assert self._search
+        by_depth = None if limits.depth is None else limits.depth * _SIMS_PER_PLY
+        counts = (limits.sims, by_depth, self._settings.sims, _MOST_SIMS - self._search.visits)
+        left = min(count for count in counts if count is not None)
+        own = self._settings.time_limit(not limits.is_empty)
+        deadline = started + min(own, limits.allot(self._search.root.to_move))
+        while left > 0 and (seconds := deadline - time.monotonic()) > 0 and go_on():
+            if not (done := self._run(left, seconds)):
+                return
+            left -= done
+
+    def ponder(self, go_on: Callable[[], bool]) -> None:
+        """Search for as long as `go_on` says."""
+        assert self._search
+        while go_on():
+            if not self._run(_MOST_SIMS - self._search.visits, math.inf):
+                time.sleep(_SLICE_SECONDS)
+
+    def candidates(self) -> list[Candidate]:
+        """Best first. A move that wins at once needs no visits."""
+        assert self._search
+        root, moves = self._search.root, best_first(self._search.root_moves())
+        for move in moves:
+            if (after := root.after([move.action])).is_over and after.outcome() < 0:
+                moves.remove(move)
+                return [replace(move, value=1), *moves]
+        return moves
+
+    def _run(self, most: int, seconds: float) -> int:
+        assert self._search
+        before = self._search.visits
+        self._search.run(min(most, self._settings.leaves_per_batch * _BATCHES_PER_SLICE), seconds)
+        self.sims += (done := self._search.visits - before)
+        return done
+
+
+def _narrowed(judge: Judge[Position], root: Position, only: Sequence[int]) -> Judge[Position]:
+    def narrowed(positions: Sequence[Position], seeds: NDArray[np.uint64]) -> tuple[Floats, Floats]:
+        logits, values = judge(positions, seeds)
+        if positions[0] is root:
+            logits[0, [action for action in root.legal_actions if action not in only]] = -np.inf
+        return logits, values
+
+    return narrowed

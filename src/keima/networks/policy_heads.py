@@ -1,0 +1,63 @@
+"""The policy heads of a Zero network: [batch, width, size, size] to [batch, action] logits."""
+
+import torch
+from torch import Tensor, nn
+
+from keima.networks.model_files import Description
+from keima.networks.trunks import NormedConvolution
+from keima.pieces import KINDS
+from keima.pieces.actions import Actions
+
+
+def policy_head(description: Description, width: int, norm: bool) -> nn.Module:
+    if description.game != "go":
+        actions = KINDS[description.game].encoding
+        if description.policy_head == "pointwise":
+            return _PairOfSquares(width, actions)
+        return _MovePlanes(width, norm, actions)
+    if description.policy_head == "pointwise":
+        return _Pointwise(width)
+    norms, area = [nn.BatchNorm2d(2)] if norm else [], description.size**2
+    last = nn.Linear(2 * area, area + 1)
+    return nn.Sequential(nn.Conv2d(width, 2, 1), *norms, nn.ReLU(), nn.Flatten(), last)
+
+
+class _Pointwise(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stones, self.passing = nn.Linear(width, 1), nn.Linear(width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        stones = self.stones(features.permute(0, 2, 3, 1)).flatten(1)
+        return torch.cat([stones, self.passing(features.mean((2, 3)))], 1)
+
+
+class _MovePlanes(nn.Module):
+    """AlphaZero's: a rectified convolution, and then one to the planes of the moves."""
+
+    def __init__(self, width: int, norm: bool, actions: Actions) -> None:
+        super().__init__()
+        self.hidden = NormedConvolution(width, width, norm)
+        self.planes = nn.Linear(width, len(actions.planes))
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.planes(self.hidden(features, relu=True).permute(0, 2, 3, 1))
+        return logits.flatten(1)
+
+
+class _PairOfSquares(nn.Module):
+    """It also matches a move's origin with its target, so a capture is learnt only once."""
+
+    pairs: Tensor
+
+    def __init__(self, width: int, actions: Actions) -> None:
+        super().__init__()
+        self.planes = nn.Linear(width, len(actions.planes))
+        self.origins, self.targets = nn.Linear(width, 16), nn.Linear(width, 16)
+        self.register_buffer("pairs", torch.tensor(actions.square_pairs), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        squares = features.permute(0, 2, 3, 1).flatten(1, 2)
+        matches = (self.origins(squares) @ self.targets(squares).mT).flatten(1)
+        logits: Tensor = self.planes(squares).flatten(1)
+        return torch.add(logits, matches.gather(1, self.pairs.expand(len(matches), -1)))

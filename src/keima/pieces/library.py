@@ -1,0 +1,24 @@
+"""OpenSpiel, which generates the moves."""
+
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from keima.base.errors import KeimaError
+
+
+def check_installed() -> None:
+    if not find_spec("pyspiel"):
+        raise KeimaError(
+            "Chess and shogi need OpenSpiel, which is Keima's extra `chess`. "
+            "Install it: pip install open-spiel"
+        )
+
+
+@cache
+def load(name: str) -> tuple[Any, Any]:
+    """Its game of this name, and the module with that game's helpers."""
+    check_installed()
+    import pyspiel
+
+    return pyspiel.load_game(name), getattr(pyspiel, name)
