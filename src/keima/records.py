@@ -5,7 +5,6 @@ from pathlib import Path
 from keima.go import Game
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
-from keima.go.symmetry import canonical
 from keima.pieces import Position
 from keima.pieces import records as pieces
 
@@ -25,18 +24,13 @@ def ending_of(record: Record) -> str:
     return record.stopped_by or ("two_passes" if passed else "move_cap")
 
 
-def canonical_moves(record: Record) -> tuple[int, ...]:
-    """Equal for games that differ by a symmetry of their rules alone."""
-    return canonical(record.actions, record.size) if record.game == "go" else record.actions
-
-
 def file_of(record: Record, folder: Path, stem: str) -> Path:
     kind = FILE_TYPES[record.game]
     return folder / kind / f"{stem}.{kind}"
 
 
-def text_of(record: Record, comment: str = "") -> str:
+def text_of(record: Record, go_rules: str = "", comment: str = "") -> str:
     """As the game's usual programs read it."""
     if record.game == "go":
-        return write_sgf(record, "Chinese", comment)
+        return write_sgf(record, go_rules, comment)
     return (pieces.write_pgn if record.game == "chess" else pieces.write_csa)(record, comment)

@@ -104,6 +104,15 @@ def test_odd_commands():
     assert lines.count("readyok") == 2
 
 
+def test_usi_declares_a_win_and_avoids_an_ending_that_a_gui_does_not_know():
+    start = "position sfen 1+R+B3+B+R1/GGG3SSS/PPPP{}PP2/{}/9/k8/9/9/9 b G 1"
+    positions = start.format("1", "4K4"), start.format("K", "9")
+    lines, _ = converse("usi", positions[0], "go nodes 200", positions[1], "go nodes 200")
+    first, second = best_moves(lines)
+    assert first not in ("5d5c", "resign")
+    assert second == "win"
+
+
 def test_usi_takes_a_handicap_and_solves_no_problems():
     start = "position sfen lnsgkgsnl/9/ppppppppp/9/9/9/PPPPPPPPP/1B5R1/LNSGKGSNL w - 1 moves 5a4b"
     lines, _ = converse("usi", start, "go mate infinite", "go nodes 1 searchmoves 7g7f")

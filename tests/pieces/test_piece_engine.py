@@ -75,12 +75,19 @@ def test_it_chooses_among_the_moves_that_it_is_given():
 @pytest.mark.parametrize(
     ("limits", "seconds"),
     [
-        (Limits(seconds=3), 3),
-        (Limits(clocks={WHITE: 60, BLACK: 6}), 1.9),
-        (Limits(clocks={WHITE: 60}, moves_to_go=1), 29.9),
-        (Limits(clocks={WHITE: 1}, increments={WHITE: 5}), 0.4),
-        (Limits(clocks={WHITE: 0}, byoyomi=10), 9.9),
+        (Limits(seconds=3), 2.95),
+        (Limits(clocks={WHITE: 60, BLACK: 6}), 1.95),
+        (Limits(clocks={WHITE: 60}, moves_to_go=1), 29.95),
+        (Limits(clocks={WHITE: 1}, increments={WHITE: 5}), 0.45),
+        (Limits(clocks={WHITE: 0}, byoyomi=10), 9.95),
+        (Limits(clocks={WHITE: 1.2}), 0.02),
     ],
 )
-def test_a_clock_is_never_overspent(limits, seconds):
+def test_a_clock_is_used_and_never_overspent(limits, seconds):
     assert limits.allot(WHITE) == pytest.approx(seconds)
+
+
+def test_a_forced_move_is_not_thought_about():
+    search = engine()
+    search.move(Chess("7k/8/8/8/8/8/1q6/K7 w - - 0 1"), Limits(clocks={WHITE: 600}))
+    assert search.sims <= 32

@@ -184,3 +184,14 @@ def test_starts_with_few_pieces_can_be_played(kind):
     assert not any(start.is_over for start in starts)
     assert {start.to_move for start in starts} == {BLACK, WHITE}
     assert 6 < np.mean([sum(map(bool, start.board())) for start in starts]) < 16
+
+
+@pytest.mark.parametrize("hand", ["2G", "G", "4G"])
+@pytest.mark.parametrize(
+    "camp", ["+R+B2K2+B1/LLLL1NNN1", "+R+B2K2+B1/LLLL1NN2", "+R+B2Kr1+B1/LLLL1NNN1"]
+)
+def test_declarations_agree_with_cshogi(camp, hand):
+    start = f"{camp}/9/9/9/9/k8/9/9 b {hand}4P 1"
+    for sfen in (start, cshogi.rotate_sfen(start)):
+        assert Shogi(sfen).may_declare() == cshogi.Board(sfen).is_nyugyoku()
+    assert Shogi(start).may_declare() == (camp.endswith("K2+B1/LLLL1NNN1") and hand != "G")

@@ -14,7 +14,9 @@ from keima.engine.entrants import parse_player
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.starting import start_engine
 from keima.pieces import KINDS
+from keima.stages.code import Sources
 from keima.stages.recipe import load_recipe
+from keima.stages.table import stage_table
 from keima.stages.zero.boards import new_network
 from keima.training.fit import fit
 from keima.training.zero import ZeroTrainee
@@ -86,6 +88,7 @@ def test_the_papers_settings(name, games, alpha):
         ("chess-quick", "zero.symmetries=true", "symmetries: true does not suit chess"),
         ("shogi-quick", "zero.network.value_head=territory", "does not suit shogi"),
         ("chess-quick", "zero_tournament.anchors=[gnugo]", "gnugo does not play chess"),
+        ("chess-quick", "komi=3", "no komi in chess"),
         ("zero-quick", "zero.self_play.winning_lead=3", "winning_lead does not suit go"),
         ("zero-quick", "zero_tournament.anchors=[uniform]", "uniform does not play go"),
     ],
@@ -93,3 +96,9 @@ def test_the_papers_settings(name, games, alpha):
 def test_mistakes_are_named(name, change, complaint):
     with pytest.raises(KeimaError, match=complaint):
         load_recipe(name, [change])
+
+
+def test_an_edit_to_chess_retrains_no_network_of_2016():
+    stages, sources = stage_table(load_recipe("quick")), Sources()
+    touched = [stage.name for stage in stages if "keima/pieces/" in sources.listing(stage)]
+    assert touched == ["tournament", "report"]

@@ -107,7 +107,7 @@ class Event:
     def _play(self, folder: Path, fixture: Fixture) -> None:
         game = self._play_game(fixture)
         with staged(file_of(game.record, folder, f"{fixture.number:05}")) as draft:
-            draft.write_text(text_of(game.record, game.reason), encoding="utf-8")
+            draft.write_text(text_of(game.record, "Chinese", game.reason), encoding="utf-8")
         with staged(_file(folder, fixture)) as draft:
             write_json(draft, asdict(game))
 

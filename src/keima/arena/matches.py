@@ -1,13 +1,13 @@
 """Who plays whom, and the games themselves."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from keima.base.seeds import stream
 from keima.go.record import Record
+from keima.go.symmetry import canonical
 from keima.players.player import G, Player, play_out, seats
-from keima.records import canonical_moves, ending_of, record_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,11 @@ def fixtures_for(
 
 
 def play_fixtures(
-    fixtures: Sequence[Fixture], players: Mapping[str, Player[G]], start: G, seed: int
+    fixtures: Sequence[Fixture],
+    players: Mapping[str, Player[G]],
+    start: G,
+    seed: int,
+    record_of: Callable[[Any, str, str], Record] = Record.of,
 ) -> list[Record]:
     """`start` is a game with no moves, which gives the rules to play under."""
     games = [start.after(fixture.opening) for fixture in fixtures]
@@ -62,10 +66,8 @@ def play_fixtures(
 
 def count_distinct(records: Sequence[Record]) -> int:
     """Games between the same players with the same moves, up to symmetry, count once."""
-    return len({(r.black, r.white, canonical_moves(r)) for r in records})
 
+    def moves(record: Record) -> tuple[int, ...]:
+        return canonical(record.actions, record.size) if record.game == "go" else record.actions
 
-def count_endings(records: Sequence[Record]) -> dict[str, int]:
-    counts = Counter(map(ending_of, records))
-    by_rules = ["two_passes"] if records[0].game == "go" else sorted(counts)
-    return {n: counts[n] for n in (*by_rules, "move_cap", "resignation", "time", "forfeit")}
+    return len({(r.black, r.white, moves(r)) for r in records})

@@ -9,8 +9,6 @@ from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.go import Game
 from keima.go.symmetry import canonical
-from keima.pieces import Position
-from keima.pieces.starts import random_line
 
 Opening = tuple[int, ...]
 
@@ -27,15 +25,10 @@ def make_openings(count: int, moves: int, size: int, seed: int) -> list[Opening]
     if moves > len(inner) // 2:
         raise KeimaError(f"An opening on {size}x{size} has at most {len(inner) // 2} moves.")
     draw = partial(_draw, inner.tolist(), moves, size)
-    return _distinct(count, seed, draw, lambda opening: canonical(opening, size))
+    return distinct_openings(count, seed, draw, lambda opening: canonical(opening, size))
 
 
-def piece_openings(count: int, moves: int, kind: type[Position], seed: int) -> list[Opening]:
-    """Random moves of chess or shogi, likewise."""
-    return _distinct(count, seed, lambda rng: random_line(kind(), moves, rng).actions, tuple)
-
-
-def _distinct(
+def distinct_openings(
     count: int,
     seed: int,
     draw: Callable[[np.random.Generator], Opening],

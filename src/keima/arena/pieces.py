@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from keima.arena.event import Event
 from keima.arena.matches import Fixture
-from keima.arena.openings import Opening, piece_openings
+from keima.arena.openings import Opening
+from keima.arena.piece_openings import piece_openings
 from keima.arena.referee import Played
 from keima.base.errors import KeimaError
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.outside import OutsideMover
-from keima.engine.pieces.players import Mover
+from keima.engine.pieces.players import DECLARE, Mover
 from keima.engine.pieces.starting import start_mover
 from keima.engine.player import RESIGN
 from keima.go import BLACK, WHITE
@@ -45,15 +46,16 @@ class PieceEvent(Event):
                 )
                 for colour, name in names.items()
             }
-            loss, reason = _play(position, players, rules.clock)
+            stop, reason = _play(position, players, rules.clock)
         record = record_of(position, fixture.black, fixture.white)
-        if loss:
-            record = replace(record, result=("W+" if position.to_move == BLACK else "B+") + loss)
+        if stop:
+            black_wins = (position.to_move == BLACK) == (stop == "D")
+            record = replace(record, result=("B+" if black_wins else "W+") + stop)
         return Played(record, reason and f"{names[position.to_move]} {reason}")
 
 
 def _play(position: Position, players: dict[int, Mover], seconds: float | None) -> tuple[str, str]:
-    """In place. Return how the side to move lost, unless by the rules, and why it forfeited."""
+    """In place. Return the result's letter if the side to move stops it, and a forfeit's reason."""
     clocks = dict.fromkeys(players, seconds) if seconds else {}
     while not position.is_over:
         colour = position.to_move
@@ -67,8 +69,8 @@ def _play(position: Position, players: dict[int, Mover], seconds: float | None) 
             clocks[colour] -= time.monotonic() - started
             if clocks[colour] < 0:
                 return "T", ""
-        if action == RESIGN:
-            return "R", ""
+        if action in (RESIGN, DECLARE):
+            return "R" if action == RESIGN else "D", ""
         position.play(action)
     return "", ""
 

@@ -1,16 +1,18 @@
 """A tournament's outcome, as it is stored and shown."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
-from keima.arena.matches import count_distinct, count_endings
+from keima.arena.matches import count_distinct
 from keima.arena.ratings import cross_table, fit_ratings
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, staged, write_json
 from keima.go.record import Record
+from keima.records import ending_of
 
 FORMAT = 2
 FILE = "standings.json"
@@ -38,6 +40,7 @@ _ENDINGS = {
     "repetition": "by repetition",
     "fifty_moves": "by the fifty-move rule",
     "impasse": "by impasse",
+    "declaration": "by declaration",
     "move_cap": "at the move cap",
     "resignation": "by resignation",
     "time": "on time",
@@ -96,6 +99,12 @@ class Standings(BaseModel):
 
 def sims_text(simulations: int) -> str:
     return f"{simulations:,} sims" if simulations else ""
+
+
+def count_endings(records: Sequence[Record]) -> dict[str, int]:
+    counts = Counter(map(ending_of, records))
+    by_rules = ["two_passes"] if records[0].game == "go" else sorted(counts)
+    return {n: counts[n] for n in (*by_rules, "move_cap", "resignation", "time", "forfeit")}
 
 
 def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings:

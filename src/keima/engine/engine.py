@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from keima.engine.clock import Clock
 from keima.engine.endings import Verdict, judge
 from keima.engine.player import RESIGN, Contestant
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Candidate, Parts, Thinker
+from keima.engine.thinking import Candidate, Parts, Thinker, lead
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask
@@ -50,7 +50,8 @@ class Engine(Contestant):
                 return self._pass_or_defend(state, colour, started, aim)
 
         self.thinker.look_at(state, colour)
-        self._think(started, aim, most, stop_when_sure=True)
+        doubtful = {state.pass_action, *([] if shared is None else shared.nonzero()[0].tolist())}
+        self._think(started, aim, most, stops_early_unless=doubtful)
         candidates = self.thinker.candidates()
         if self._should_resign(state, candidates):
             return RESIGN
@@ -88,8 +89,17 @@ class Engine(Contestant):
         aim, most = clock.allot(state.game(colour)) if clock else (limit, limit)
         return min(aim, limit), min(most, limit)
 
-    def _think(self, started: float, aim: float, most: float, stop_when_sure: bool = False) -> None:
-        """In slices. With no time limit they are cut by simulations, which can be repeated."""
+    def _think(
+        self,
+        started: float,
+        aim: float,
+        most: float,
+        stops_early_unless: Container[int] | None = None,
+    ) -> None:
+        """In slices. With no time limit they are cut by simulations, which can be repeated.
+
+        It may stop once its best move is sure, unless that is one for which another may be played.
+        """
         left = 2**31 - 1 if self.settings.sims is None else self.settings.sims
         self._overrun /= 2
         while left > 0:
@@ -106,8 +116,10 @@ class Engine(Contestant):
                 self._overrun = max(self._overrun, time.monotonic() - before - seconds)
                 now = time.monotonic()
                 still_to_come = done / (now - before) * (started + most - now)
-                if stop_when_sure and _lead(self.thinker.candidates()) > still_to_come:
-                    return
+                if stops_early_unless is not None:
+                    moves = self.thinker.candidates()
+                    if lead(moves) > still_to_come and moves[0].action not in stops_early_unless:
+                        return
             left = left - done if done else 0
             self.on_progress()
 
@@ -137,11 +149,6 @@ def _is_decided(candidates: Sequence[Candidate]) -> bool:
     """Of the moves that were seriously searched, the most visited has the best value too."""
     best = candidates[0]
     return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)
-
-
-def _lead(candidates: Sequence[Candidate]) -> int:
-    """The visits by which the first is ahead."""
-    return candidates[0].visits - sum(each.visits for each in candidates[1:2])
 
 
 def _sparing_seki(candidates: list[Candidate], shared: Mask) -> list[Candidate]:

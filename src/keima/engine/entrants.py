@@ -46,8 +46,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
     | {"reply_share": 0},
     "random": {},
 }
-_PROTOCOLS = {"gtp": "go", "uci": "chess", "usi": "shogi"}
-_GAMES = {kind: (game,) for kind, game in _PROTOCOLS.items()} | {
+PROTOCOLS = {"go": "gtp", "chess": "uci", "shogi": "usi"}
+_GAMES = {kind: (game,) for game, kind in PROTOCOLS.items()} | {
     "stockfish": ("chess",),
     "fairy-stockfish": ("shogi", "chess"),
     "uniform": ("chess", "shogi"),
@@ -146,14 +146,16 @@ class Entrant:
 
 def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
     """`threads` is for a player that does not say, and `size` for one that names no models."""
-    if (protocol := text.partition(":")[0]) in _PROTOCOLS:
+    if (protocol := text.partition(":")[0]) in PROTOCOLS.values():
         return _outside(protocol, text)
     kind, *pairs = (part.strip() for part in text.split(","))
     if kind in ("stockfish", "fairy-stockfish"):
         return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
     if kind not in (*_PRESETS, "gnugo"):
         names = ", ".join([*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"])
-        raise KeimaError(f"There is no player {kind!r}. Use {names} or gtp:COMMAND.")
+        raise KeimaError(
+            f"There is no player {kind!r}. Use {names}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
+        )
     keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
     name = keys.pop("name", text)
     if kind == "gnugo":

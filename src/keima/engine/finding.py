@@ -46,7 +46,7 @@ def find_zero(folder: str | None) -> Path:
     blocks = [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
     if finished := [root / "out" / name for name in blocks if (root / "out" / name).is_dir()]:
         return finished[-1]
-    raise KeimaError(f"{root} holds no zero network. Name a workspace of zero-quick with from=DIR.")
+    raise KeimaError(f"{root} holds no zero network. Name a workspace that has one with from=DIR.")
 
 
 def size_of(out: Path) -> int:

@@ -21,7 +21,7 @@ from keima.search.zero import Judge
 
 Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
 
-_MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
+MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
 _KOMI_TOLERANCE = 1.0
 
 
@@ -39,6 +39,11 @@ def best_first(moves: Sequence[tuple[int, float, int, float, list[int]]]) -> lis
     """By visits, then by value, then by prior."""
     candidates = [Candidate(*move) for move in moves]
     return sorted(candidates, key=lambda m: (-m.visits, -m.value if m.visits else 0, -m.prior))
+
+
+def lead(candidates: Sequence[Candidate]) -> int:
+    """The visits by which the first is ahead."""
+    return candidates[0].visits - sum(each.visits for each in candidates[1:2])
 
 
 @dataclass(frozen=True)
@@ -86,11 +91,11 @@ class Thinker:
             self._search = self._new_search(state, root)
         self.run(0)
 
-    def run(self, simulations: int = _MOST_VISITS, seconds: float = math.inf) -> int:
+    def run(self, simulations: int = MOST_VISITS, seconds: float = math.inf) -> int:
         """Return the simulations that it made."""
         assert self._search
         before, seed = self._search.visits, int(self._rng.integers(2**63))
-        count = max(min(simulations, _MOST_VISITS - before), 0)
+        count = max(min(simulations, MOST_VISITS - before), 0)
         self._search.run(count, seconds, self._settings.threads, tuple(self._parts.devices), seed)
         return self._search.visits - before
 

@@ -33,7 +33,7 @@ class ZeroEngine(Engine):
         if state.has_just_passed(opponent(colour)) and state.game(colour).outcome() > 0:
             return state.pass_action
         self.thinker.look_at(state, colour)
-        self._think(started, *self._allot(state, colour, clock), stop_when_sure=True)
+        self._think(started, *self._allot(state, colour, clock), stops_early_unless=())
         candidates = self.thinker.candidates()
         return RESIGN if self._should_resign(state, candidates) else candidates[0].action
 

@@ -7,6 +7,7 @@ from keima.go import BLACK, Game
 from keima.go.scoring import result_text
 
 _WIN = re.compile(r"([BW])\+(?![TF])", re.IGNORECASE)
+_STOPS = {"R": "resignation", "T": "time", "F": "forfeit", "D": "declaration"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class Record:
     @property
     def stopped_by(self) -> str:
         """What ended the game before its rules did, if anything."""
-        return {"R": "resignation", "T": "time", "F": "forfeit"}.get(self.result[2:3], "")
+        return _STOPS.get(self.result[2:3], "")
 
     def replay(self, moves: int | None = None) -> Game:
         """The game after its first `moves` moves, or all. Raise ValueError for an illegal one.

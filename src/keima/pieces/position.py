@@ -133,6 +133,10 @@ class Position(ABC):
         """The pieces in both sides' hands."""
         return []
 
+    def may_declare(self) -> bool:
+        """The side to move may claim a win."""
+        return False
+
     def parse(self, move: str) -> int:
         """The action of a move as UCI or USI write it. Raise ValueError unless it is legal."""
         for action in self.legal_actions:

@@ -81,7 +81,6 @@ def _csa_start(position: Shogi) -> list[str]:
 
 
 def _csa_ending(record: Record, last: Shogi) -> str:
-    """CSA has no word for a win that the last mover declared, or that was adjudicated."""
     ending, loser = ending_of(record), "-" if record.result.startswith("B") else "+"
     if record.result == "0":
         return {"repetition": "SENNICHITE", "impasse": "JISHOGI"}.get(ending, "HIKIWAKE")

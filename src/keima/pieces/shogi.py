@@ -42,6 +42,17 @@ class Shogi(Position):
     def hand(self) -> list[str]:
         return _in_hand(self._keys[-1].split(" ")[2])
 
+    def may_declare(self) -> bool:
+        """By the 27-point rule: its king, out of check, and ten more pieces are in the far camp."""
+        camp = self.board()[-27:] if self.is_second else self.board()[:27]
+        there, held = (
+            [piece[-1].upper() for piece in pieces if piece and piece.islower() == self.is_second]
+            for pieces in (camp, self.hand())
+        )
+        points = sum(5 if piece in "BR" else piece != "K" for piece in there + held)
+        has_entered = "K" in there and len(there) > 10 and points >= 28 - self.is_second
+        return has_entered and not self._state(self._keys[-1]).in_check()
+
     @classmethod
     def arranged(cls, board: Sequence[str], moves_before: int) -> str:
         return f"{cls._rows(board)} {'bw'[moves_before % 2]} - {moves_before + 1}"

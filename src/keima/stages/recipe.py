@@ -113,6 +113,8 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             raise KeimaError(
                 f"The {recipe.graph} graph does not read {key}. Use a recipe such as {other}."
             )
+    if recipe.zero.game != "go" and recipe.komi != defaults.komi:
+        raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
     suits = {"random", *(("uct", "gnugo") if recipe.zero.game == "go" else ("uniform",))}
     if strangers := set(recipe.zero_tournament.anchors) - suits:
         raise KeimaError(

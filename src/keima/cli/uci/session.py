@@ -9,8 +9,7 @@ from typing import TextIO
 
 from keima.base.progress import note
 from keima.cli.uci.reading import read_limits, read_position
-from keima.engine.entrants import Entrant
-from keima.engine.pieces.outside import PROTOCOLS
+from keima.engine.entrants import PROTOCOLS, Entrant
 from keima.engine.pieces.starting import start_engine
 from keima.pieces import KINDS, Position
 
@@ -96,7 +95,9 @@ class Session:
     def _answer(self, words: Sequence[str], started: float) -> None:
         line = ["0000" if self._protocol == "uci" else "resign"]
         try:
-            if self._position and self._position.legal_actions:
+            if self._position and self._position.may_declare():
+                line = ["win"]
+            elif self._position and self._position.legal_actions:
                 line = self._search(self._position, words, started)
             while self._is_waiting and not self._is_stopped:
                 time.sleep(0.01)
@@ -115,7 +116,7 @@ class Session:
 
         if not self._has_model:
             self._say(f"info string {self._notice}")
-        self._engine.look_at(position, limits.only)
+        self._engine.look_at(position, limits.only or _short_of_impasse(position))
         waited = self._is_waiting
         self._engine.ponder(lambda: self._is_waiting and go_on())
         self._engine.think(limits, time.monotonic() if waited else started, go_on)
@@ -136,3 +137,9 @@ class Session:
     def _say(self, line: str) -> None:
         with self._speaking:
             print(line, file=self._answers, flush=True)
+
+
+def _short_of_impasse(position: Position) -> list[int]:
+    """A GUI plays on where the library's rules end the game. Empty if no move needs avoiding."""
+    actions = [a for a in position.legal_actions if position.after([a]).ending() != "impasse"]
+    return actions if actions != position.legal_actions else []

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-_LAG = 0.1
+_LAG = 0.05
 _MOVES_TO_COME = 30
 
 
@@ -25,12 +25,20 @@ class Limits:
     @property
     def is_empty(self) -> bool:
         counts = (self.sims, self.depth, self.seconds)
-        return counts == (None, None, None) and not (self.clocks or self.byoyomi)
+        return counts == (None, None, None) and not self.is_on_the_clock
+
+    @property
+    def is_on_the_clock(self) -> bool:
+        return bool(self.clocks or self.byoyomi)
 
     def allot(self, colour: int) -> float:
-        most = math.inf if self.seconds is None else self.seconds
+        most = math.inf if self.seconds is None else _less_lag(self.seconds)
         if colour not in self.clocks and not self.byoyomi:
             return most
         left = max(self.clocks.get(colour, 0), 0)
         share = left / (self.moves_to_go or _MOVES_TO_COME) + self.increments.get(colour, 0)
-        return min(most, min(share, left / 2) + self.byoyomi - _LAG)
+        return min(most, _less_lag(min(share, left / 2) + self.byoyomi))
+
+
+def _less_lag(seconds: float) -> float:
+    return max(seconds - _LAG, seconds / 2)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from keima.engine.entrants import PROTOCOLS
 from keima.engine.pieces.limits import Limits
-from keima.engine.pieces.players import Mover
+from keima.engine.pieces.players import DECLARE, Mover
 from keima.engine.player import RESIGN
 from keima.go import BLACK, WHITE
 from keima.pieces import KINDS, Position
 from keima.players.process import EngineError, EngineProcess
 
-PROTOCOLS = {"chess": "uci", "shogi": "usi"}
 _SECONDS = 2
 
 
@@ -45,6 +45,8 @@ class OutsideMover(Mover):
         answer = " ".join(self._ask(f"go {self._budget(limits)}", "bestmove")[:1])
         if answer == "resign":
             return RESIGN
+        if answer == "win" and position.may_declare():
+            return DECLARE
         with suppress(ValueError):
             return position.parse(answer)
         raise EngineError(f"played the illegal move {answer[:80]!r}")
@@ -63,8 +65,7 @@ class OutsideMover(Mover):
             ]
             words += ["byoyomi 0"] * is_usi
         if "seconds" in self._keys or not words:
-            is_known = not is_usi or self._keys
-            command = "movetime" if is_known else "btime 0 wtime 0 byoyomi"
+            command = "btime 0 wtime 0 byoyomi" if is_usi and not words else "movetime"
             words.append(f"{command} {float(self._keys.get('seconds', _SECONDS)) * 1000:.0f}")
         return " ".join(words)
 

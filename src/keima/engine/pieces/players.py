@@ -12,22 +12,23 @@ from numpy.typing import NDArray
 from keima.base.seeds import stream
 from keima.engine.pieces.limits import Limits
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Candidate, best_first
+from keima.engine.thinking import MOST_VISITS, Candidate, best_first, lead
 from keima.engine.zero import TimedSearch
 from keima.pieces import Position
 from keima.pieces.starts import random_action
 from keima.search.zero import Floats, Judge
 
+DECLARE = -2
+
 _SLICE_SECONDS = 0.02
 _BATCHES_PER_SLICE = 4
 _SIMS_PER_PLY = 200
-_MOST_SIMS = 2**23  # beyond this, a float's sum of values loses what is added to it
 
 
 class Mover(ABC):
     @abstractmethod
     def move(self, position: Position, limits: Limits) -> int:
-        """A legal action, or RESIGN."""
+        """A legal action, RESIGN, or a rightful DECLARE."""
 
     def close(self) -> None:  # noqa: B027
         """Free what it holds."""
@@ -76,20 +77,25 @@ class PieceEngine(Mover):
         """Within the player's own budget too. A depth counts as simulations, as a tree has none."""
         assert self._search
         by_depth = None if limits.depth is None else limits.depth * _SIMS_PER_PLY
-        counts = (limits.sims, by_depth, self._settings.sims, _MOST_SIMS - self._search.visits)
+        counts = (limits.sims, by_depth, self._settings.sims, MOST_VISITS - self._search.visits)
         left = min(count for count in counts if count is not None)
         own = self._settings.time_limit(not limits.is_empty)
         deadline = started + min(own, limits.allot(self._search.root.to_move))
         while left > 0 and (seconds := deadline - time.monotonic()) > 0 and go_on():
+            before = time.monotonic()
             if not (done := self._run(left, seconds)):
                 return
             left -= done
+            if limits.is_on_the_clock and self._is_sure(
+                done * seconds / (time.monotonic() - before)
+            ):
+                return
 
     def ponder(self, go_on: Callable[[], bool]) -> None:
         """Search for as long as `go_on` says."""
         assert self._search
         while go_on():
-            if not self._run(_MOST_SIMS - self._search.visits, math.inf):
+            if not self._run(MOST_VISITS - self._search.visits, math.inf):
                 time.sleep(_SLICE_SECONDS)
 
     def candidates(self) -> list[Candidate]:
@@ -101,6 +107,11 @@ class PieceEngine(Mover):
                 moves.remove(move)
                 return [replace(move, value=1), *moves]
         return moves
+
+    def _is_sure(self, still_to_come: float) -> bool:
+        assert self._search
+        moves = best_first(self._search.root_moves())
+        return len(moves) == 1 or lead(moves) > still_to_come
 
     def _run(self, most: int, seconds: float) -> int:
         assert self._search

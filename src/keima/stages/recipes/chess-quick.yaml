@@ -1,6 +1,6 @@
 # Chess from nothing, in about half an hour on two cores.
 graph: zero
-generations: 60
+generations: 40
 generations_per_stage: 20
 zero:
   game: chess
@@ -22,7 +22,6 @@ zero:
     untried_value: parent
     leaves_per_batch: 1
     noise_alpha: 0.3
-    value_scale: 0.3
   self_play:
     games: 256
     sampled_moves: 4
@@ -39,7 +38,7 @@ zero:
     weight_decay: 0.05
     warmup_steps: 30
     schedule: halving
-    halve_every: 2500
+    halve_every: 1600
     drop_at: []
   gate: {games: 0, opening_moves: 4}
 zero_tournament:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keima.arena.openings import make_openings, piece_openings
+from keima.arena.openings import make_openings
+from keima.arena.piece_openings import piece_openings
 from keima.go import Game
 from keima.networks.zero import ZeroNetwork
 from keima.pieces import KINDS, Position

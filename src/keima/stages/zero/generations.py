@@ -22,6 +22,7 @@ from keima.networks.zero import ZeroNetwork
 from keima.players.settings import SelfPlaySettings
 from keima.players.survey import safe_threshold, survey
 from keima.players.zero import SelfPlay, ZeroPlayer
+from keima.records import record_of
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero import boards
@@ -167,5 +168,5 @@ def _gate_games(
     search = job.recipe.zero.search
     players = {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
     start = boards.match_start(job.recipe)
-    records = play_fixtures([fixtures[n] for n in numbers], players, start, seed)
+    records = play_fixtures([fixtures[n] for n in numbers], players, start, seed, record_of)
     return [StoredGame(record, "gate", "test") for record in records]

@@ -49,6 +49,7 @@ class ZeroSettings(Settings):
     def _check_game(self) -> Self:
         network, play = self.network, self.self_play
         for_go = {
+            "size": self.size != ZeroSettings.model_fields["size"].default,
             "start: archives": self.start == "archives",
             "symmetries: true": self.symmetries,
             "network.policy_head: dense": network.policy_head == "dense",

@@ -14,6 +14,7 @@ from keima.go import Game
 from keima.players.pieces import RandomMover, uniform_judge
 from keima.players.player import Player
 from keima.players.zero import ZeroPlayer
+from keima.records import record_of
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
@@ -61,5 +62,5 @@ def _play(
         players = {"random": RandomMover(), "uniform": ZeroPlayer(uniform_judge, search)}
         board = boards.match_start(recipe)
     players |= {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    records = play_fixtures([schedule[n] for n in numbers], players, board, recipe.seed)
+    records = play_fixtures([schedule[n] for n in numbers], players, board, recipe.seed, record_of)
     return [StoredGame(record, "tournament", "test") for record in records]
