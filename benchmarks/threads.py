@@ -8,7 +8,7 @@ import statistics
 import time
 
 from keima.engine.engine import Engine
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.match_state import MatchState
 

@@ -10,7 +10,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: keima-mlflow}
 spec:
-  strategy: {type: Recreate}  # two servers must not migrate one database
+  strategy: {type: Recreate}  # two servers must not both make the tables
   selector:
     matchLabels: {app: keima-mlflow}
   template:

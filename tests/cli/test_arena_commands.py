@@ -90,6 +90,8 @@ def test_a_slow_engine_loses_on_time(tmp_path):
         ("gtp uct,sims=many", "sims cannot be 'many'"),
         ("gtp alphago,from=.", "holds no trained models"),
         ("play policy,from=SMOKE --size 13", "models are for 9x9"),
+        ("gtp gnugo,level=99", "no level '99'"),
+        ("gtp uct,uses=vp", "uct has only rollouts"),
     ],
 )
 def test_a_bad_player_gets_one_line(smoke, tmp_path, arguments, complaint):

@@ -3,7 +3,7 @@ from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
 from keima import KeimaError
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.engine.shipped import SIZES, shipped_models
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.players.variants import Models

@@ -7,7 +7,7 @@ import pytest
 from keima.base.errors import KeimaError
 from keima.engine.clock import Clock
 from keima.engine.engine import Engine
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.engine.player import RESIGN
 from keima.engine.settings import EngineSettings
 from keima.engine.thinking import Parts, Thinker

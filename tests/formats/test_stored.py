@@ -16,7 +16,7 @@ from keima.arena.standings import Standings
 from keima.base.files import read_json, write_json
 from keima.data.positions import Positions
 from keima.data.store import GameStore, StoredGame
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.go import WHITE, Game
 from keima.go.record import Record
 from keima.networks.hardware import Hardware

@@ -10,7 +10,7 @@ from support.networks import frozen, tiny_policy, tiny_value
 from keima import KeimaError
 from keima._native.shuffle import draw
 from keima.base.settings import Resources
-from keima.data.positions import Sample
+from keima.data.samples import Sample
 from keima.go import Game
 from keima.go.planes import encode
 from keima.go.symmetry import action_images

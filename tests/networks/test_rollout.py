@@ -12,7 +12,7 @@ from support.games import (
     starter_records,
 )
 
-from keima.data.positions import Sample
+from keima.data.samples import Sample
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.go.coordinates import to_vertex
 from keima.go.symmetry import action_images

@@ -4,7 +4,7 @@ import torch
 from support.games import drawn, random_record
 from support.networks import tiny_judge
 
-from keima.data.positions import Sample
+from keima.data.samples import Sample
 from keima.go import BLACK, Game
 from keima.go.planes import encode_history
 from keima.go.symmetry import action_images

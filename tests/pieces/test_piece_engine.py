@@ -87,6 +87,11 @@ def test_a_clock_is_used_and_never_overspent(limits, seconds):
     assert limits.allot(WHITE) == pytest.approx(seconds)
 
 
+def test_the_opponents_clock_is_no_limit():
+    limits = Limits(clocks={BLACK: 5})
+    assert (limits.has_an_end(BLACK), limits.has_an_end(WHITE)) == (True, False)
+
+
 def test_a_forced_move_is_not_thought_about():
     search = engine()
     search.move(Chess("7k/8/8/8/8/8/1q6/K7 w - - 0 1"), Limits(clocks={WHITE: 600}))

@@ -10,7 +10,7 @@ from keima import KeimaError
 from keima.base.files import read_json
 from keima.data.store import GameStore
 from keima.data.window import Window
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.starting import start_engine
 from keima.pieces import KINDS

@@ -11,7 +11,7 @@ from support.nodes import run_on_two_nodes
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json, remove
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.networks.zero import ZeroNetwork
 from keima.stages.cleaning import reclaim
 from keima.stages.recipe import load_recipe

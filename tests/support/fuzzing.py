@@ -17,7 +17,7 @@ from keima.cli.gtp.protocol import Channel, GtpError, read_words
 from keima.data.archives import Source, sgf_files
 from keima.data.filters import filtered
 from keima.data.settings import Filters
-from keima.engine.entrants import parse_player
+from keima.engine.parsing import parse_player
 from keima.go import Game, legal_moves, sensible_moves
 from keima.go.planes import encode, encode_history
 from keima.go.record import Record

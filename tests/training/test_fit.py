@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import signal
+import time
 
 import pytest
 import torch
@@ -78,6 +80,20 @@ def test_a_higher_step_limit_goes_on_and_a_lower_one_starts_afresh(positions, un
 def test_loader_processes_change_nothing(positions, unbroken, tmp_path):
     resources = ONE_CORE.model_copy(update={"loader_workers": 2})
     assert_continues(unbroken, Watched(positions, resources=resources), tmp_path, done=0)
+
+
+def test_a_signal_to_the_whole_group_spares_the_loader(positions, unbroken, tmp_path):
+    def signal_group():
+        loaders = [child.pid for child in multiprocessing.active_children()]
+        assert loaders
+        for pid in [*(pid for pid in loaders if os.getpgid(pid) == os.getpgrp()), os.getpid()]:
+            os.kill(pid, signal.SIGTERM)
+        time.sleep(0.5)
+
+    resources = ONE_CORE.model_copy(update={"loader_workers": 1})
+    with pytest.raises(SystemExit):
+        fit(Watched(positions, signal_group, resources=resources), tmp_path)
+    assert_continues(unbroken, Watched(positions), tmp_path, done=7)
 
 
 def test_figures_that_are_read_late_as_on_a_gpu_give_the_same_curves(

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from keima.arena.matches import Fixture
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
-from keima.base.settings import Settings
+from keima.base.settings import BoardSize, Settings
 from keima.engine.clock import Clock
 from keima.engine.entrants import Entrant
 from keima.engine.outside import Outside
@@ -27,7 +27,7 @@ from keima.players.process import EngineError
 
 class Conditions(Settings):
     game: GameName = "go"
-    size: Annotated[int, Field(ge=5, le=19)]
+    size: BoardSize
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     seed: NonNegativeInt = 0
     opening_moves: NonNegativeInt = 4

@@ -21,6 +21,7 @@ from pydantic import (
 from keima.base.errors import KeimaError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+BoardSize = Annotated[int, Field(ge=5, le=19)]
 
 
 class Settings(BaseModel):

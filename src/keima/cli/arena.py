@@ -101,7 +101,7 @@ def _event(
     from keima.arena.pieces import PieceEvent
     from keima.arena.referee import Conditions
     from keima.base.settings import checked
-    from keima.engine.entrants import parse_player
+    from keima.engine.parsing import parse_player
     from keima.pieces import KINDS
 
     if len(players) < 2:
@@ -127,6 +127,7 @@ def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.records import FILE_TYPES
+    from keima.stages.events import log_event
 
     if games % 2:
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
@@ -157,36 +158,7 @@ def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_
     settings |= event.conditions.model_dump() | {"games": games}
     elo = {row.player: row.elo for row in standings.rows}
     figures |= {f"elo.{n}": elo[entrant.name] for n, entrant in enumerate(entrants, 1)}
-    _log(" v ".join(e.name for e in entrants), f"{key}-{games}", settings, figures, folder)
-
-
-def _log(
-    name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
-) -> None:
-    """A match or tournament is one run, however often its command is repeated."""
-    import shutil
-    import tempfile
-    import time
-
-    from keima.base.progress import note
-    from keima.stages.outbox import Address, Letter
-    from keima.stages.runs import as_params
-    from keima.stages.tracking import deliver
-
-    letter = Letter(
-        to=Address(tag="keima.event", key=key, name=name),
-        milliseconds=round(time.time() * 1000),
-        params=as_params(settings),
-        metrics=figures,
-        status="FINISHED",
-    )
-    with tempfile.TemporaryDirectory() as files:
-        for file in folder.glob("*.json"):
-            shutil.copy(file, files)
-        try:
-            deliver(letter, Path(files))
-        except KeimaError as error:
-            note(f"warning: {error} The same command logs the result later.", style="yellow")
+    log_event(" v ".join(e.name for e in entrants), f"{key}-{games}", settings, figures, folder)
 
 
 def _match_figures(standings: "Standings", player: str) -> dict[str, float]:

@@ -35,7 +35,7 @@ def play(
 
     from keima.base.settings import Resources
     from keima.cli.terminal_game import TerminalGame
-    from keima.engine.entrants import parse_player
+    from keima.engine.parsing import parse_player
     from keima.go import BLACK, WHITE
     from keima.go.handicap import free_handicap
     from keima.go.match_state import MatchState

@@ -24,7 +24,7 @@ def review(
     from keima.base.files import staged
     from keima.base.settings import Resources
     from keima.engine.engine import Engine
-    from keima.engine.entrants import parse_player
+    from keima.engine.parsing import parse_player
     from keima.engine.review import review_game
     from keima.go.match_state import load_game
     from keima.report.review import render_review

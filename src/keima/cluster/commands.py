@@ -7,7 +7,7 @@ from keima.stages import dvc
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, reads_games, stage_table
 from keima.stages.torchrun import check_batch
-from keima.stages.workspace import check_no_games
+from keima.stages.workspace_games import check_no_games
 
 
 def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:

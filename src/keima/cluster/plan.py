@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, remove, staged
+from keima.base.files import path_digest, remove, staged
 from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.cluster import trainjob
@@ -21,7 +21,8 @@ from keima.data.starter import starter_archive
 from keima.stages import dvc, tracking, workspace
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe, resolve_recipe
-from keima.stages.runs import PipelineRun
+from keima.stages.recovery import claim
+from keima.stages.runs import PipelineRun, run_key
 from keima.stages.table import DATA, WORK, reads_games, stage_table
 
 _STAMP = ".made"
@@ -59,13 +60,13 @@ def plan(
     games = _fetch_games(volume, data, remote) if reads_games(recipe) else None
     others = [_other_input(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
     ticket = ticket.model_copy(update={"data": path_digest(games) if games else ""})
-    # It starts as the name of the MLflow run does.
-    key = digest([recipe.results(), ticket.data, ticket.code])
+    key = run_key(recipe, ticket.data, ticket.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
     ticket = ticket.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
     if remote:
         dvc.set_remote(ticket.workspace, remote)
-        _try_remote(ticket.workspace)
+        with claim(ticket.workspace):
+            _try_remote(ticket.workspace)
     parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
     parent.open()
     parent.outbox.empty(tracking.deliver)

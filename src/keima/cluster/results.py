@@ -7,14 +7,16 @@ from keima.base.files import path_digest, staged
 from keima.base.progress import note
 from keima.cluster.ticket import Ticket
 from keima.stages import dvc, tracking, workspace
+from keima.stages.recovery import claim
 from keima.stages.runs import PipelineRun
 from keima.stages.workspace import PARAMS
 
 
 def push_workspace(ticket: Ticket) -> None:
     root = ticket.workspace
-    workspace.list_code(root)
-    dvc.commit(root)
+    with claim(root):
+        workspace.list_code(root)
+        dvc.commit(root)
     run = PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
     if not ticket.remote:
         run.outbox.empty(tracking.deliver)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.data.positions import Sample, cached, mapped
+from keima.data.cache import cached, mapped
+from keima.data.samples import Sample
 from keima.data.store import GameStore
 from keima.go import BLACK
 from keima.pieces import KINDS

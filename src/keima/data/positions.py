@@ -1,24 +1,22 @@
 """Random access to the positions of a game store, through a flat, memory-mapped cache."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Generic, Protocol, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock
 from numpy.typing import NDArray
-from typing_extensions import TypeVar
 
 from keima._native.go import black_owners, replay
 from keima.base.errors import KeimaError
-from keima.base.files import staged
 from keima.base.progress import progress
+from keima.data.cache import cached, mapped
+from keima.data.samples import Sample
 from keima.data.store import GameStore, Split
-from keima.go import BLACK, Game
+from keima.go import BLACK, KOMI_TOLERANCE, Game
 
 _GAME = np.dtype(
     [
@@ -37,43 +35,7 @@ _COLUMNS = (
     *("komi", "black_setup", "white_setup", "first"),
     *("actions", "train_on", "black_outcome", "played_out"),
 )
-_KOMI_TOLERANCE = 1.0
 _SAMPLE_SIZE = 256
-
-Seen = TypeVar("Seen", default=Game)
-
-
-@dataclass(frozen=True)
-class Sample(Generic[Seen]):
-    games: list[Seen]
-    """Or, for chess and shogi, their frames."""
-    moves: NDArray[np.int64]
-    """What was played next."""
-    outcomes: NDArray[np.float32]
-    """For the side to move; NaN if unknown."""
-    owners: NDArray[np.float32] | None = None
-    """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
-    targets: NDArray[np.float32] | None = None
-    """[game, action]: the policy that a search found. In chess and shogi, NaN where illegal."""
-
-    @classmethod
-    def join(cls, samples: Sequence[Self]) -> Self:
-        columns = ([getattr(sample, each.name) for sample in samples] for each in fields(cls)[1:])
-        arrays: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
-        return cls([game for sample in samples for game in sample.games], *arrays)
-
-    def rows(self, order: NDArray[np.intp]) -> Self:
-        columns = (getattr(self, each.name) for each in fields(self)[1:])
-        arrays: list[Any] = [None if column is None else column[order] for column in columns]
-        return type(self)([self.games[row] for row in order], *arrays)
-
-
-class Examples(Protocol):
-    """Positions to draw batches from."""
-
-    def __len__(self) -> int: ...
-
-    def take(self, indices: NDArray[np.int64]) -> Sample[Any]: ...
 
 
 class Positions:
@@ -153,23 +115,6 @@ class Positions:
         return owners
 
 
-def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """The first process to need the folder fills it, and others wait."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / "lock"):
-        if not folder.exists():
-            with staged(folder) as draft:
-                draft.mkdir()
-                fill(draft)
-    return folder
-
-
-def mapped(path: Path, dtype: Any) -> NDArray[Any]:
-    if path.stat().st_size == 0:
-        return np.empty(0, dtype)
-    return np.asarray(np.memmap(path, dtype, "r"))
-
-
 def _selected(
     store: GameStore, split: Split | None, value_komi: float | None
 ) -> Iterator[pa.Table]:
@@ -179,7 +124,7 @@ def _selected(
             keep &= pc.equal(table["split"], split).to_numpy()
         if value_komi is not None:
             keep &= table["black_outcome"].is_valid().to_numpy()
-            keep &= abs(table["komi"].to_numpy() - value_komi) <= _KOMI_TOLERANCE
+            keep &= abs(table["komi"].to_numpy() - value_komi) <= KOMI_TOLERANCE
             for column in ("black_setup", "white_setup"):
                 keep &= pc.list_value_length(table[column]).to_numpy() == 0
         yield table.filter(keep)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from keima.base.settings import Settings
+from keima.base.settings import BoardSize, Settings
 
 _HeldOut = Annotated[float, Field(gt=0, lt=0.5)]
 
@@ -31,7 +31,7 @@ class Filters(Settings):
 
 
 class IngestSettings(Settings):
-    size: Annotated[int, Field(ge=5, le=19)] | None = None
+    size: BoardSize | None = None
     """Games on other boards are dropped. null takes the commonest size. Paper: 19."""
     test_archives: tuple[str, ...] = ()
     """The archives that form the test split, as names or patterns such as `*2019_01*`."""

@@ -134,6 +134,14 @@ class StoreWriter:
         return self.folder / self._parts[-1]
 
 
+def gather(folder: Path, parts: Sequence[Path], size: int, game: str = "go") -> None:
+    """Make a store of files that `write_part` made."""
+    writer = StoreWriter(folder, size, game)
+    for part in parts:
+        writer.add_part(part)
+    writer.close()
+
+
 class GameStore:
     """A store, opened for reading. Iterating gives its games in order."""
 

@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from keima.data.cache import cached, mapped
 from keima.data.frames import Frames
-from keima.data.positions import Examples, Positions, Sample, cached, mapped
+from keima.data.positions import Positions
+from keima.data.samples import Examples, Sample
 from keima.data.store import GameStore
 from keima.pieces import KINDS
 from keima.pieces.position import HISTORY

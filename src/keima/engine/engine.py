@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Callable, Container, Sequence
 
+from keima.engine.candidates import Candidate, lead
 from keima.engine.clock import Clock
 from keima.engine.endings import Verdict, judge
 from keima.engine.player import RESIGN, Contestant
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Candidate, Parts, Thinker, lead
+from keima.engine.thinking import Parts, Thinker
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask

@@ -1,10 +1,7 @@
-"""PLAYER on the command line: NAME[,KEY=VALUE]..., or PROTOCOL:COMMAND."""
+"""A player as described, before it is started."""
 
-import difflib
 import math
-import re
-import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +9,8 @@ from typing import Any
 from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
-from keima.base.progress import note
-from keima.base.settings import checked
 from keima.engine.engine import Engine
-from keima.engine.finding import (
-    SHIPPED,
-    find_models,
-    find_zero,
-    local_models,
-    recipes_search,
-    size_of,
-)
+from keima.engine.finding import size_of
 from keima.engine.loading import load_after_state_player, load_parts, load_zero
 from keima.engine.outside import Outside
 from keima.engine.player import Contestant, Unhurried
@@ -32,20 +20,8 @@ from keima.engine.thinking import Parts
 from keima.engine.zero import ZeroEngine
 from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
-from keima.players.gtp_client import gnugo_command
 from keima.players.policy import RandomPlayer
-from keima.players.process import find_program
 
-_PRESETS: dict[str, dict[str, Any]] = {
-    "alphago": {},
-    "policy": {"uses": "p", "sims": 0, "symmetries": 1, "prior_temperature": 1},
-    "q": {"sims": 0},
-    "zero": {"exploration": 1.25, "virtual_loss": 1},
-    "uniform": {"exploration": 1.25, "virtual_loss": 1},
-    "uct": {"uses": "r", "exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
-    | {"reply_share": 0},
-    "random": {},
-}
 PROTOCOLS = {"go": "gtp", "chess": "uci", "shogi": "usi"}
 _GAMES = {kind: (game,) for game, kind in PROTOCOLS.items()} | {
     "stockfish": ("chess",),
@@ -53,18 +29,12 @@ _GAMES = {kind: (game,) for game, kind in PROTOCOLS.items()} | {
     "uniform": ("chess", "shogi"),
     "random": ("go", "chess", "shogi"),
 }
-_FISH_KEYS = {
-    "skill": r"-?\d{1,2}",
-    "depth": r"[1-9]\d?",
-    "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
-}
-_KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """A player as described, which can be sent to another process and started there."""
+    """It can be sent to another process and started there."""
 
     name: str
     kind: str
@@ -72,8 +42,8 @@ class Entrant:
     out: Path | None = None
     """The folder with its models, or that of its one model."""
     command: tuple[str, ...] = ()
-    description: tuple[str, int] | None = None
-    """The arguments of `parse_player`, if its models depend on the board."""
+    for_board: Callable[[int], "Entrant"] | None = field(default=None, compare=False)
+    """Describes it again, if its models depend on the board."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """Of a Stockfish."""
 
@@ -94,9 +64,7 @@ class Entrant:
         return [word.replace("{seed}", str(seed)) for word in self.command]
 
     def on_board(self, size: int) -> "Entrant":
-        if self.description is None:
-            return self
-        return replace(parse_player(*self.description, size), name=self.name)
+        return replace(self.for_board(size), name=self.name) if self.for_board else self
 
     def start(self, seed: int = 0, patience: float = 300) -> Contestant:
         """For Go."""
@@ -142,75 +110,3 @@ class Entrant:
             "settings": self.settings.model_dump(mode="json"),
             "models": [path_digest(folder) for folder in folders if folder.exists()],
         }
-
-
-def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
-    """`threads` is for a player that does not say, and `size` for one that names no models."""
-    if (protocol := text.partition(":")[0]) in PROTOCOLS.values():
-        return _outside(protocol, text)
-    kind, *pairs = (part.strip() for part in text.split(","))
-    if kind in ("stockfish", "fairy-stockfish"):
-        return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
-    if kind not in (*_PRESETS, "gnugo"):
-        names = ", ".join([*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"])
-        raise KeimaError(
-            f"There is no player {kind!r}. Use {names}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
-        )
-    keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
-    name = keys.pop("name", text)
-    if kind == "gnugo":
-        if not (level := keys.get("level", "10")).isdecimal():
-            raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
-        return Entrant(name, kind, command=(*gnugo_command(int(level), 0)[:-1], "{seed}"))
-
-    folder = keys.pop("from", None)
-    if kind == "zero":
-        settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)
-        return Entrant(name, kind, settings, find_zero(folder))
-    size = None if keys.get("uses") == "r" and not folder and local_models() else size
-    out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
-    if folder and not out:
-        raise KeimaError(f"{kind} uses no models. Leave out from=.")
-    content = {"threads": threads} | (recipes_search(out) if out else {}) | _PRESETS[kind] | keys
-    is_free = folder in (None, SHIPPED)
-    if out and is_free and size not in (None, size_of(out)) and content.get("uses") != "r":
-        if kind != "alphago" or "uses" in keys:
-            raise KeimaError(f"No networks are shipped for {size}x{size}. Name some with from=DIR.")
-        note(f"No networks are shipped for {size}x{size}. The search will use rollouts alone.")
-        content["uses"] = "r"
-    description = (text, threads) if out and is_free else None
-    return Entrant(name, kind, checked(EngineSettings, content), out, description=description)
-
-
-def _outside(protocol: str, text: str) -> Entrant:
-    try:
-        command = shlex.split(text.partition(":")[2])
-    except ValueError:
-        command = []
-    if not command:
-        raise KeimaError(
-            f"Cannot read the command in {text!r}. Write '{protocol}:engine --option'."
-        )
-    return Entrant(Path(command[0]).name, protocol, command=tuple(command))
-
-
-def _stockfish(kind: str, text: str, keys: dict[str, str]) -> Entrant:
-    name, least_skill = keys.pop("name", text), 0 if kind == "stockfish" else -20
-    for key, given in keys.items():
-        if not re.fullmatch(_FISH_KEYS[key], given, re.ASCII):
-            raise KeimaError(f"The key {key} cannot be {given!r}. Write a number above 0.")
-    if not least_skill <= int(keys.get("skill", 0)) <= 20:
-        raise KeimaError(f"{kind} has no skill {keys['skill']}. Use {least_skill} to 20.")
-    return Entrant(name, kind, command=(find_program(kind, kind.title()),), keys=keys)
-
-
-def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
-    keys = {}
-    for pair in pairs:
-        key, _, keys[key] = pair.partition("=")
-        if key not in known:
-            near = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
-            raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
-        if not keys[key]:
-            raise KeimaError(f"The key {key} has no value. Write {key}=VALUE.")
-    return keys

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from keima.base.progress import progress
+from keima.engine.candidates import Candidate
 from keima.engine.engine import Engine
-from keima.engine.thinking import Candidate
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
 

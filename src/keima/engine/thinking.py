@@ -12,38 +12,15 @@ from keima._native.engine import Search
 from keima._native.search import Rule
 from keima.base.progress import note
 from keima.base.seeds import stream
+from keima.engine.candidates import MOST_VISITS, Candidate, best_first
 from keima.engine.settings import EngineSettings
-from keima.go import Game
+from keima.go import KOMI_TOLERANCE, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
 from keima.search.zero import Judge
 
 Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
-
-MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
-_KOMI_TOLERANCE = 1.0
-
-
-@dataclass(frozen=True)
-class Candidate:
-    action: int
-    prior: float
-    visits: int
-    value: float
-    """NaN if it was never tried."""
-    line: list[int]
-
-
-def best_first(moves: Sequence[tuple[int, float, int, float, list[int]]]) -> list[Candidate]:
-    """By visits, then by value, then by prior."""
-    candidates = [Candidate(*move) for move in moves]
-    return sorted(candidates, key=lambda m: (-m.visits, -m.value if m.visits else 0, -m.prior))
-
-
-def lead(candidates: Sequence[Candidate]) -> int:
-    """The visits by which the first is ahead."""
-    return candidates[0].visits - sum(each.visits for each in candidates[1:2])
 
 
 @dataclass(frozen=True)
@@ -134,7 +111,7 @@ class Thinker:
         trained = self._parts.value_komi
         if trained is None or (area_komi == trained and not state.handicap):
             return True
-        suits = abs(area_komi - trained) <= _KOMI_TOLERANCE and not state.handicap
+        suits = abs(area_komi - trained) <= KOMI_TOLERANCE and not state.handicap
         self._warn(state, "it may misjudge a close game" if suits else "rollouts alone will judge")
         return suits
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.data.positions import Sample
+from keima.data.samples import Sample
 from keima.go import BLACK, Game, legal_moves
 
 Predictor = Callable[[Sequence[Game]], NDArray[np.float32]]

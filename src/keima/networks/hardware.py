@@ -40,4 +40,6 @@ def _has_bf16(kind: str) -> bool:
     """Emulated bf16 is slower than fp32. Of CPUs, only matrix units outdo the core's fp32."""
     if kind == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())
+    if hasattr(torch.cpu, "get_capabilities"):
+        return kind == "cpu" and bool(torch.cpu.get_capabilities().get("amx_bf16"))
+    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())  # older releases

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import Field
 from safetensors import SafetensorError
 
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
-from keima.base.settings import Settings
+from keima.base.settings import BoardSize, Settings
 from keima.networks.settings import Architecture, GameName, PieceArchitecture, PolicyHead, ValueHead
 
 FORMAT = 1
@@ -25,7 +24,7 @@ class Description(Settings):
     format: int = FORMAT
     kind: Literal["policy", "value", "rollout", "zero"]
     game: GameName = "go"
-    size: Annotated[int, Field(ge=5, le=19)]
+    size: BoardSize
     komi: float | None = None
     """What it played under, for a model that learnt from outcomes."""
     architecture: Architecture | PieceArchitecture | None = None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keima._native import rollout as native
-from keima.data.positions import Sample
+from keima.data.samples import Sample
 from keima.go import Game
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
 

@@ -60,7 +60,7 @@ class ZeroNetwork(Network):
 
 class FrozenZero:
     def __init__(self, network: ZeroNetwork, hardware: Hardware) -> None:
-        self.description, self._network = network.description, Frozen(network, hardware)
+        self._network = Frozen(network, hardware)
 
     def read(self, planes: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For positions that are encoded already."""

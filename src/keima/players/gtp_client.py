@@ -11,7 +11,7 @@ class GtpClient(EngineProcess):
         return answer[1:].strip()
 
 
-def gnugo_command(level: int, seed: int) -> list[str]:
+def gnugo_command(level: int, seed: int | str) -> list[str]:
     """Without a new seed it repeats its game, and by default it leaves dead stones standing."""
     program = find_program("gnugo", "GNU Go")
     rules = ["--chinese-rules", "--positional-superko", "--capture-all-dead", "--never-resign"]

@@ -27,6 +27,10 @@ Seat = Callable[[G], Player[G]]
 """Says who is to move in a game."""
 
 
+def wins_by_passing(game: Game) -> bool:
+    return game.passes == 1 and game.outcome() > 0
+
+
 def seats(black: Player[G], white: Player[G]) -> Seat[G]:
     return lambda game: black if game.to_move == BLACK else white
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from keima.go import Game, sensible_moves
 from keima.networks.accuracy import Predictor
-from keima.players.player import Player
+from keima.players.player import Player, wins_by_passing
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class PolicyPlayer:
             actions = _sample(np.minimum(odds, self.cap * odds.sum(axis=1, keepdims=True)), rngs)
         else:
             actions = logits.argmax(axis=1)
-        wins_by_passing = np.array([game.passes == 1 and game.outcome() > 0 for game in games])
-        return _or_pass(actions, allowed.any(axis=1) & ~wins_by_passing, games)
+        has_won = np.array([wins_by_passing(game) for game in games])
+        return _or_pass(actions, allowed.any(axis=1) & ~has_won, games)
 
 
 @dataclass(frozen=True, eq=False)

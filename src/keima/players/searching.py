@@ -8,10 +8,11 @@ import numpy as np
 from keima._native.search import Rule
 from keima.go import Game
 from keima.networks.rollout import RolloutPolicy
+from keima.players.player import wins_by_passing
 from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
 from keima.search.lockstep import search
-from keima.search.settings import SearchSettings
+from keima.search.settings import UCT, SearchSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class SearchPlayer:
 
     def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
         actions = [game.pass_action for game in games]
-        open_ = [n for n, game in enumerate(games) if game.passes != 1 or game.outcome() <= 0]
+        open_ = [n for n, game in enumerate(games) if not wins_by_passing(game)]
         roots, sources = [games[n] for n in open_], [rngs[n] for n in open_]
         results = search(roots, self.evaluator, self.settings, sources, self.rule)
         for number, result in zip(open_, results, strict=True):
@@ -34,8 +35,6 @@ class SearchPlayer:
 
 def uct_player(simulations: int) -> SearchPlayer:
     """Plain UCT: nothing in it is learnt."""
-    settings = SearchSettings(
-        simulations=simulations, exploration=0.5, expansion_threshold=2, virtual_loss=1
-    )
+    settings = SearchSettings.model_validate({"simulations": simulations, **UCT})
     evaluator = Evaluator[Game](GoPriors(), rollouts=RolloutPolicy.uniform().outcomes)
     return SearchPlayer(evaluator, settings, Rule.UCT)

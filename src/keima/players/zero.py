@@ -10,7 +10,7 @@ from keima.base.seeds import stream
 from keima.data.store import StoredGame
 from keima.go import BLACK, Game, sensible_moves
 from keima.pieces import Position
-from keima.players.player import G
+from keima.players.player import G, wins_by_passing
 from keima.players.settings import SelfPlaySettings
 from keima.players.survey import NEVER
 from keima.records import record_of
@@ -34,7 +34,7 @@ class ZeroPlayer(Generic[G]):
         return run_together(askers, self.judge)
 
     def _move(self, game: G, rng: np.random.Generator) -> Asking[G, int]:
-        if isinstance(game, Game) and game.passes == 1 and game.outcome() > 0:
+        if isinstance(game, Game) and wins_by_passing(game):
             return game.pass_action
         search = ZeroSearch(game, self.settings, rng)
         return (yield from search.run(self.settings.simulations)).action

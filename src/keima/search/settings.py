@@ -51,3 +51,7 @@ class ZeroSearchSettings(Settings):
     """c_scale: how far `gumbel` trusts values over priors. Its paper: 1."""
     fill_eyes: bool = True
     """Search moves into one's own eyes too. Paper: true."""
+
+
+UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
+"""The constants of plain UCT, which ratings count from."""

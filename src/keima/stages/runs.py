@@ -24,12 +24,16 @@ WORKSPACE_FILES = "workspace"
 _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors")
 
 
+def run_key(recipe: Recipe, data: str, code: str) -> str:
+    return digest([recipe.results(), data, code])
+
+
 class PipelineRun:
     def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
         """`data` and `code` are digests."""
         self.outbox, self._recipe = Outbox(root), recipe
         self._tags = {"keima.data": data, "keima.code": code, **_git_tags(root)}
-        key = digest([recipe.results(), data, code])
+        key = run_key(recipe, data, code)
         self.name = f"{recipe.name}-{key[:6]}"
         self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.data.store import GameStore, StoredGame, gather
 from keima.go import Game
 from keima.networks.hardware import Hardware
 from keima.networks.inference import Inference
@@ -24,11 +24,8 @@ def run(job: Job) -> Metrics | None:
     if job.shard:
         return None
 
-    writer = StoreWriter(job.out / "games", size)
-    for part in parts:
-        writer.add_part(part)
-    writer.close()
-    return _summary(GameStore(writer.folder))
+    gather(job.out / "games", parts, size)
+    return _summary(GameStore(job.out / "games"))
 
 
 def _play(job: Job, size: int, numbers: range) -> list[StoredGame]:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keima._native.shuffle import draw
-from keima.base.errors import KeimaError
-from keima.data.positions import Examples, Sample
+from keima.data.samples import Examples, Sample
 from keima.go.planes import encode
 from keima.go.symmetry import action_images
 from keima.training.ranks import Ranks
@@ -27,14 +26,6 @@ class Batches:
     encoder: Encoder
     seed: int
     ranks: Ranks
-
-    def __post_init__(self) -> None:
-        total = sum(count for _, count in self.sources)
-        if total % self.ranks.count:
-            raise KeimaError(
-                f"A batch of {total} does not divide among {self.ranks.count} ranks. "
-                "Change batch_size."
-            )
 
     def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
         samples, symmetries, dealt = [], [], 0

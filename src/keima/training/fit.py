@@ -6,6 +6,7 @@ are functions of our own step count, since Lightning's resume replays the start 
 
 import logging
 import math
+import os
 import signal
 import time
 import warnings
@@ -53,6 +54,7 @@ def fit(
             warnings.filterwarnings("ignore", module="(pytorch_lightning|lightning_fabric)")
             keeper = _Keeper(trainee, state, path, log, advance)
             _trainer(trainee, keeper, folder).fit(trainee, loader)
+        torch.backends.cudnn.benchmark = False  # Lightning leaves it on, and games vary in batch
         if keeper.signal:  # it came as the last step was being saved
             raise SystemExit(128 + keeper.signal)
     trainee.to(Hardware.choose(trainee.resources).device)
@@ -67,9 +69,15 @@ def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
         sampler=steps,
         num_workers=workers,
         multiprocessing_context="spawn" if workers else None,
+        worker_init_fn=_leave_process_group,
         prefetch_factor=4 if workers else None,
         pin_memory=Hardware.choose(trainee.resources).device.type == "cuda",
     )
+
+
+def _leave_process_group(_worker: int) -> None:
+    """torchrun and Ctrl-C signal a whole group, and a trainer whose loader dies cannot save."""
+    os.setpgid(0, 0)
 
 
 def _trainer(trainee: Trainee, keeper: pl.Callback, folder: Path) -> pl.Trainer:

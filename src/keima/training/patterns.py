@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima.base.settings import Resources
-from keima.data.positions import Positions, Sample
+from keima.data.positions import Positions
+from keima.data.samples import Sample
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.training.batches import Batches

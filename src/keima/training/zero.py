@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from keima.base.settings import Resources
-from keima.data.positions import Examples, Sample
+from keima.data.samples import Examples, Sample
 from keima.go.planes import encode_history
 from keima.networks.heads import ownership_loss
 from keima.networks.zero import ZeroNetwork

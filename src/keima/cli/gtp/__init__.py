@@ -1,11 +1,11 @@
 """keima gtp."""
 
-import os
 import sys
 from typing import Annotated
 
 import typer
 
+from keima.cli.answers import reserve_output
 from keima.cli.options import Player, RulesName, RulesOption
 
 
@@ -17,9 +17,7 @@ def gtp(
     ] = None,
 ) -> None:
     """Play through the Go Text Protocol, for Sabaki, Lizzie, GoGui or a server."""
-    # From here on, whatever a library prints goes to standard error.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    answers = reserve_output()
 
     from contextlib import closing
     from importlib.metadata import version
@@ -27,7 +25,7 @@ def gtp(
     from keima.base.settings import Resources
     from keima.cli.gtp.commands import Commands
     from keima.cli.gtp.protocol import Channel
-    from keima.engine.entrants import parse_player
+    from keima.engine.parsing import parse_player
 
     channel = Channel(answers)
     channel.listen(sys.stdin.fileno())

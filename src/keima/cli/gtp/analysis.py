@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 
 from keima.cli.gtp.protocol import Channel, GtpError, read_colour, read_integer
-from keima.engine.thinking import Candidate, Thinker
+from keima.engine.candidates import Candidate
+from keima.engine.thinking import Thinker
 from keima.go.coordinates import to_vertex
 
 _MOST_MOVES = 30

@@ -184,7 +184,7 @@ class Commands:
         """Take the models of another board, or raise KeimaError."""
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
-        if size != self._state.size and self._entrant.description:
+        if size != self._state.size and self._entrant.for_board:
             self._player = self._entrant.on_board(size).start()
         self._player.check_size(size)
 

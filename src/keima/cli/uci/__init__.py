@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from keima.cli.answers import reserve_output
+
 Player = Annotated[
     str, typer.Argument(help="zero,from=DIR for a trained network, or uniform for none.")
 ]
@@ -22,12 +24,10 @@ def usi(player: Player = "uniform") -> None:
 
 
 def _serve(game: str, player: str) -> None:
-    # From here on, whatever a library prints goes to standard error.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    answers = reserve_output()
 
     from keima.cli.uci.session import Session
-    from keima.engine.entrants import parse_player
+    from keima.engine.parsing import parse_player
 
     session = Session(game, parse_player(player), answers)
     with os.fdopen(sys.stdin.fileno(), encoding="utf-8", errors="replace") as lines:

@@ -22,18 +22,16 @@ class Limits:
     only: tuple[int, ...] = ()
     """If there are any, the actions to choose from."""
 
-    @property
-    def is_empty(self) -> bool:
-        counts = (self.sims, self.depth, self.seconds)
-        return counts == (None, None, None) and not self.is_on_the_clock
+    def is_on_the_clock(self, colour: int) -> bool:
+        return colour in self.clocks or self.byoyomi > 0
 
-    @property
-    def is_on_the_clock(self) -> bool:
-        return bool(self.clocks or self.byoyomi)
+    def has_an_end(self, colour: int) -> bool:
+        counts = (self.sims, self.depth, self.seconds)
+        return counts != (None, None, None) or self.is_on_the_clock(colour)
 
     def allot(self, colour: int) -> float:
         most = math.inf if self.seconds is None else _less_lag(self.seconds)
-        if colour not in self.clocks and not self.byoyomi:
+        if not self.is_on_the_clock(colour):
             return most
         left = max(self.clocks.get(colour, 0), 0)
         share = left / (self.moves_to_go or _MOVES_TO_COME) + self.increments.get(colour, 0)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keima.base.seeds import stream
+from keima.engine.candidates import MOST_VISITS, Candidate, best_first, lead
 from keima.engine.pieces.limits import Limits
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import MOST_VISITS, Candidate, best_first, lead
-from keima.engine.zero import TimedSearch
+from keima.engine.timed_search import TimedSearch
 from keima.pieces import Position
 from keima.pieces.starts import random_action
 from keima.search.zero import Floats, Judge
@@ -79,16 +79,16 @@ class PieceEngine(Mover):
         by_depth = None if limits.depth is None else limits.depth * _SIMS_PER_PLY
         counts = (limits.sims, by_depth, self._settings.sims, MOST_VISITS - self._search.visits)
         left = min(count for count in counts if count is not None)
-        own = self._settings.time_limit(not limits.is_empty)
-        deadline = started + min(own, limits.allot(self._search.root.to_move))
+        colour = self._search.root.to_move
+        own = self._settings.time_limit(limits.has_an_end(colour))
+        deadline = started + min(own, limits.allot(colour))
         while left > 0 and (seconds := deadline - time.monotonic()) > 0 and go_on():
             before = time.monotonic()
             if not (done := self._run(left, seconds)):
                 return
             left -= done
-            if limits.is_on_the_clock and self._is_sure(
-                done * seconds / (time.monotonic() - before)
-            ):
+            still_to_come = done * seconds / (time.monotonic() - before)
+            if limits.is_on_the_clock(colour) and self._is_sure(still_to_come):
                 return
 
     def ponder(self, go_on: Callable[[], bool]) -> None:

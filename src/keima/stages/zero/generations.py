@@ -16,7 +16,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
 from keima.base.progress import fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
-from keima.data.store import GameStore, StoredGame, StoreWriter, read_part
+from keima.data.store import GameStore, StoredGame, gather, read_part
 from keima.data.window import Window
 from keima.networks.zero import ZeroNetwork
 from keima.players.settings import SelfPlaySettings
@@ -95,14 +95,9 @@ class _Generation:
         )
         play = partial(_self_play, self._job.portable(), games, self._parent.best)
         parts = self._blocks("self-play", settings.self_play, play)
-
-        def gather(folder: Path) -> None:
-            writer = StoreWriter(folder, boards.match_start(self._recipe).size, settings.game)
-            for part in parts:
-                writer.add_part(part)
-            writer.close()
-
-        by_first_rank(self._stores[self._number], gather)
+        size = boards.match_start(self._recipe).size
+        store = partial(gather, parts=parts, size=size, game=settings.game)
+        by_first_rank(self._stores[self._number], store)
 
     def _train(self) -> dict[str, float]:
         """It goes on from the latest network, whether or not that passed the gate."""

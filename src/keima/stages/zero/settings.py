@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from keima.base.settings import Settings, Share
+from keima.base.settings import BoardSize, Settings, Share
 from keima.networks.settings import GameName, ZeroArchitecture
 from keima.players.settings import SelfPlaySettings
 from keima.search.settings import ZeroSearchSettings
@@ -25,7 +25,7 @@ class GateSettings(Settings):
 class ZeroSettings(Settings):
     game: GameName = "go"
     """`chess` and `shogi` need OpenSpiel. They have no komi, and no choice of size."""
-    size: Annotated[int, Field(ge=5, le=19)] = 19
+    size: BoardSize = 19
     """The Go board."""
     start: Literal["scratch", "archives"] = "scratch"
     """`archives` first learns human games, by `ingest` and `zero_start`. Paper: scratch."""

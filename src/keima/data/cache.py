@@ -1,0 +1,28 @@
+"""Flat files that several processes share, made once and mapped into memory."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from keima.base.files import staged
+
+
+def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """The first process to need the folder fills it, and others wait."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "lock"):
+        if not folder.exists():
+            with staged(folder) as draft:
+                draft.mkdir()
+                fill(draft)
+    return folder
+
+
+def mapped(path: Path, dtype: Any) -> NDArray[Any]:
+    if path.stat().st_size == 0:
+        return np.empty(0, dtype)
+    return np.asarray(np.memmap(path, dtype, "r"))

@@ -1,0 +1,115 @@
+"""PLAYER on the command line: NAME[,KEY=VALUE]..., or PROTOCOL:COMMAND."""
+
+import difflib
+import re
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.base.settings import checked
+from keima.engine.entrants import PROTOCOLS, Entrant
+from keima.engine.finding import (
+    SHIPPED,
+    find_models,
+    find_zero,
+    local_models,
+    recipes_search,
+    size_of,
+)
+from keima.engine.settings import EngineSettings
+from keima.players.gtp_client import gnugo_command
+from keima.players.process import find_program
+from keima.search.settings import UCT
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "alphago": {},
+    "policy": {"uses": "p", "priors": "sl", "sims": 0, "symmetries": 1, "prior_temperature": 1},
+    "q": {"sims": 0},
+    "zero": {"exploration": 1.25, "virtual_loss": 1},
+    "uniform": {"exploration": 1.25, "virtual_loss": 1},
+    "uct": {"uses": "r", "reply_share": 0, **UCT},
+    "random": {},
+}
+_FISH_KEYS = {
+    "skill": r"-?\d{1,2}",
+    "depth": r"[1-9]\d?",
+    "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
+}
+_KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
+
+
+def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
+    """`threads` is for a player that does not say, and `size` for one that names no models."""
+    if (protocol := text.partition(":")[0]) in PROTOCOLS.values():
+        return _outside(protocol, text)
+    kind, *pairs = (part.strip() for part in text.split(","))
+    if kind in ("stockfish", "fairy-stockfish"):
+        return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
+    if kind not in (*_PRESETS, "gnugo"):
+        names = ", ".join([*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"])
+        raise KeimaError(
+            f"There is no player {kind!r}. Use {names}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
+        )
+    keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
+    name = keys.pop("name", text)
+    if kind == "gnugo":
+        if (level := keys.get("level", "10")) not in map(str, range(11)):
+            raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
+        return Entrant(name, kind, command=tuple(gnugo_command(int(level), "{seed}")))
+
+    if kind == "uct" and keys.get("uses", "r") != "r":
+        raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
+    folder = keys.pop("from", None)
+    if kind == "zero":
+        settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)
+        return Entrant(name, kind, settings, find_zero(folder))
+    size = None if keys.get("uses") == "r" and not folder and local_models() else size
+    out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
+    if folder and not out:
+        raise KeimaError(f"{kind} uses no models. Leave out from=.")
+    content = {"threads": threads} | (recipes_search(out) if out else {}) | _PRESETS[kind] | keys
+    is_free = folder in (None, SHIPPED)
+    if out and is_free and size not in (None, size_of(out)) and content.get("uses") != "r":
+        if kind != "alphago" or "uses" in keys:
+            raise KeimaError(f"No networks are shipped for {size}x{size}. Name some with from=DIR.")
+        note(f"No networks are shipped for {size}x{size}. The search will use rollouts alone.")
+        content["uses"] = "r"
+    for_board = partial(parse_player, text, threads) if out and is_free else None
+    return Entrant(name, kind, checked(EngineSettings, content), out, for_board=for_board)
+
+
+def _outside(protocol: str, text: str) -> Entrant:
+    try:
+        command = shlex.split(text.partition(":")[2])
+    except ValueError:
+        command = []
+    if not command:
+        raise KeimaError(
+            f"Cannot read the command in {text!r}. Write '{protocol}:engine --option'."
+        )
+    return Entrant(Path(command[0]).name, protocol, command=tuple(command))
+
+
+def _stockfish(kind: str, text: str, keys: dict[str, str]) -> Entrant:
+    name, least_skill = keys.pop("name", text), 0 if kind == "stockfish" else -20
+    for key, given in keys.items():
+        if not re.fullmatch(_FISH_KEYS[key], given, re.ASCII):
+            raise KeimaError(f"The key {key} cannot be {given!r}. Write a number above 0.")
+    if not least_skill <= int(keys.get("skill", 0)) <= 20:
+        raise KeimaError(f"{kind} has no skill {keys['skill']}. Use {least_skill} to 20.")
+    return Entrant(name, kind, command=(find_program(kind, kind.title()),), keys=keys)
+
+
+def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
+    keys = {}
+    for pair in pairs:
+        key, _, keys[key] = pair.partition("=")
+        if key not in known:
+            near = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
+            raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
+        if not keys[key]:
+            raise KeimaError(f"The key {key} has no value. Write {key}=VALUE.")
+    return keys

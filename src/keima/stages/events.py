@@ -1,0 +1,34 @@
+"""A match or tournament of the command line, in MLflow."""
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.stages.outbox import Address, Letter
+from keima.stages.runs import as_params
+
+
+def log_event(
+    name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
+) -> None:
+    """It is one run, however often its command is repeated."""
+    from keima.stages.tracking import deliver  # MLflow takes seconds to import
+
+    letter = Letter(
+        to=Address(tag="keima.event", key=key, name=name),
+        milliseconds=round(time.time() * 1000),
+        params=as_params(settings),
+        metrics=figures,
+        status="FINISHED",
+    )
+    with tempfile.TemporaryDirectory() as files:
+        for file in folder.glob("*.json"):
+            shutil.copy(file, files)
+        try:
+            deliver(letter, Path(files))
+        except KeimaError as error:
+            note(f"warning: {error} The same command logs the result later.", style="yellow")
