@@ -1,29 +1,40 @@
 """Copy a finished workspace's models into the package, and write their card.
 
 python scripts/ship_models.py runs/kgs --data "KGS games of 2001 to 2018, from u-go.net"
+python scripts/ship_models.py runs/zero
 """
 
 import argparse
 import shutil
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from keima.base.files import read_json, remove
-from keima.engine.shipped import shipped_models
+from keima.engine.finding import find_zero
+from keima.engine.shipped import SHIPPED_ZERO, SIZES, shipped_models
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
-from keima.stages.recipe import flatten, load_recipe
+from keima.stages.recipe import Recipe, flatten, load_recipe
 from keima.stages.workspace import PARAMS, read_recipe
 
 MODELS = ("sl-policy", "rollout-policy", "rl-policy", "value")
 
 
-def card(root: Path, data: str) -> str:
-    recipe = read_recipe(root)
-    games, sl, rollout, rl, value = (
-        read_json(root / "out" / stage / "metrics.json") for stage in ("ingest", *MODELS)
-    )
+def metrics(root: Path, stage: str) -> Any:
+    return read_json(root / "out" / stage / "metrics.json")
+
+
+def recipe_paragraph(recipe: Recipe) -> str:
     plain = flatten(load_recipe(recipe.name).results())
     changes = [f"`{k}={v}`" for k, v in flatten(recipe.results()).items() if v != plain[k]]
+    return (
+        f"**Recipe.** `{recipe.name}`{', with ' if changes else ''}{', '.join(changes)}. "
+        f"[`{PARAMS}`]({PARAMS}) has every setting."
+    )
+
+
+def alphago_card(root: Path, recipe: Recipe, data: str) -> str:
+    games, sl, rollout, rl, value = (metrics(root, stage) for stage in ("ingest", *MODELS))
     match = "{win_rate:.1%} ({low:.1%} to {high:.1%}) of {games} games".format
     rows = {
         "SL policy, top-1 and top-5": "{top1:.1%}, {top5:.1%}".format(**sl["test"]),
@@ -38,30 +49,59 @@ def card(root: Path, data: str) -> str:
         f"# Keima's {games['size']}x{games['size']} models",
         f"**Data.** {data}. {games['games']['train']:,} games were trained on, and "
         f"{games['games']['test']:,} others tested on.",
-        f"**Recipe.** `{recipe.name}`{', with ' if changes else ''}{', '.join(changes)}. "
-        f"[`{PARAMS}`]({PARAMS}) has every setting, and the engine takes its `search` section. "
+        f"{recipe_paragraph(recipe)} The engine takes its `search` section. "
         f"The value network knows even games at komi {recipe.komi:g}.",
     ]
-    table = ["| Result | |", "|---|---|", *(f"| {name} | {text} |" for name, text in rows.items())]
-    return (
-        "\n\n".join([*(textwrap.fill(each, 100) for each in paragraphs), "\n".join(table)]) + "\n"
-    )
+    return card(paragraphs, "Result", rows)
+
+
+def zero_card(root: Path, recipe: Recipe) -> str:
+    games = recipe.generations * recipe.zero.self_play.games
+    elo = metrics(root, "tournament")["elo"]
+    paragraphs = [
+        f"# Keima's {recipe.zero.size}x{recipe.zero.size} Zero network",
+        f"**Data.** None but its own {games:,} games, in {recipe.generations} generations.",
+        f"{recipe_paragraph(recipe)} It knows even games at komi {recipe.komi:g}.",
+    ]
+    heading = f"Elo in its run's tournament, at {recipe.zero_tournament.simulations} simulations"
+    return card(paragraphs, heading, {f"`{name}`": f"{each:.0f}" for name, each in elo.items()})
+
+
+def card(paragraphs: list[str], heading: str, rows: dict[str, str]) -> str:
+    table = [f"| {heading} | |", "|---|---|", *(f"| {k} | {text} |" for k, text in rows.items())]
+    return "\n\n".join([*(textwrap.fill(each, 100) for each in paragraphs), "\n".join(table), ""])
+
+
+def ship(root: Path, target: Path, models: dict[Path, Path], text: str) -> None:
+    """`models` says where each goes."""
+    remove(target)
+    for source, folder in models.items():
+        folder.mkdir(parents=True)
+        for name in (DESCRIPTION, WEIGHTS):
+            shutil.copyfile(source / name, folder / name)
+    shutil.copyfile(root / PARAMS, target / PARAMS)
+    (target / "README.md").write_text(f"{text.rstrip()}\n", encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--data", required=True, help="what the games are, and whose")
+    parser.add_argument("--data", help="what the games are, and whose")
     options = parser.parse_args()
-    root, text = options.workspace, card(options.workspace, options.data)
-    target = shipped_models(read_json(root / "out/ingest/metrics.json")["size"])
-    remove(target)
-    for model in MODELS:
-        (target / model).mkdir(parents=True)
-        for name in (DESCRIPTION, WEIGHTS):
-            shutil.copyfile(root / "out" / model / name, target / model / name)
-    shutil.copyfile(root / PARAMS, target / PARAMS)
-    (target / "README.md").write_text(text, encoding="utf-8")
+    root, recipe = options.workspace, read_recipe(options.workspace)
+    if recipe.graph == "zero":
+        if (recipe.zero.game, recipe.zero.size) != ("go", 9) or recipe.zero.start == "archives":
+            parser.error("the shipped Zero network is for 9x9 Go, and learns from nothing")
+        ship(root, SHIPPED_ZERO, {find_zero(str(root)): SHIPPED_ZERO}, zero_card(root, recipe))
+        return
+
+    if not options.data:
+        parser.error("say with --data what the games are")
+    if (size := metrics(root, "ingest")["size"]) not in SIZES:
+        parser.error(f"models are shipped for the sizes {SIZES}, and these are for {size}")
+    target = shipped_models(size)
+    models = {root / "out" / model: target / model for model in MODELS}
+    ship(root, target, models, alphago_card(root, recipe, options.data))
 
 
 if __name__ == "__main__":

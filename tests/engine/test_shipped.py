@@ -4,13 +4,13 @@ from support.gtp import gtp
 
 from keima import KeimaError
 from keima.engine.parsing import parse_player
-from keima.engine.shipped import SIZES, shipped_models
+from keima.engine.shipped import shipped_models
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.players.variants import Models
 
 
 def test_they_are_small():
-    files = [file for size in SIZES for file in shipped_models(size).rglob("*") if file.is_file()]
+    files = [file for file in shipped_models(9).parent.rglob("*") if file.is_file()]
     assert sum(file.stat().st_size for file in files) < 15e6
 
 
@@ -42,3 +42,9 @@ def test_gtp_plays_on_any_board_straight_after_the_install(tmp_path):
         assert set(engine("boardsize 9", "genmove b")) <= set("CDEFG34567")
         assert engine("boardsize 13", "genmove b") != "pass"
         assert "rollouts alone" in engine.quit()
+
+
+def test_zero_plays_straight_after_the_install(tmp_path):
+    with gtp("zero,sims=30,threads=1", cwd=tmp_path) as engine:
+        assert engine.ask("boardsize 19") == "? unacceptable size"
+        assert set(engine("boardsize 9", "genmove b")) <= set("DEF456")

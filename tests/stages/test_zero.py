@@ -59,6 +59,7 @@ def test_zero_is_a_player(zero_smoke, monkeypatch):
     monkeypatch.chdir(zero_smoke)
     assert parse_player("zero").out == zero_smoke / "out/zero-3-3"
     assert parse_player("zero,from=out/zero-1-2/models/0001").size == 5
+    assert parse_player("zero,from=shipped").size == 9
     with pytest.raises(KeimaError, match="holds no zero network"):
         parse_player("zero,from=out")
     with gtp("zero,sims=40,threads=1", cwd=zero_smoke) as engine:

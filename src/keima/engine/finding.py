@@ -8,7 +8,7 @@ import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.engine.shipped import shipped_models
+from keima.engine.shipped import SHIPPED_ZERO, shipped_models
 from keima.go import MAX_SIZE
 from keima.networks.model_files import DESCRIPTION, describe
 
@@ -38,7 +38,12 @@ def local_models(root: Path = Path()) -> Path | None:
 
 
 def find_zero(folder: str | None) -> Path:
-    """A model's own folder, or the best network of a workspace's latest generations."""
+    """A model's own folder, or the best network of a workspace's latest generations.
+
+    With no folder named: the current one's, or the shipped one.
+    """
+    if folder == SHIPPED:
+        return SHIPPED_ZERO
     root = Path(folder or "").expanduser().absolute()
     if (root / DESCRIPTION).exists():
         return root
@@ -46,7 +51,11 @@ def find_zero(folder: str | None) -> Path:
     blocks = [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
     if finished := [root / "out" / name for name in blocks if (root / "out" / name).is_dir()]:
         return finished[-1]
-    raise KeimaError(f"{root} holds no zero network. Name a workspace that has one with from=DIR.")
+    if folder:
+        raise KeimaError(f"{root} holds no zero network. Name a workspace with one: from=DIR.")
+    if blocks:
+        note("This workspace has no zero network yet, so the shipped one plays.")
+    return SHIPPED_ZERO
 
 
 def size_of(out: Path) -> int:

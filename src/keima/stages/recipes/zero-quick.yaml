@@ -1,4 +1,4 @@
-# 9x9 from nothing, in about an hour on two cores.
+# 9x9 from nothing, in about an hour of one core.
 graph: zero
 generations: 80
 generations_per_stage: 20
