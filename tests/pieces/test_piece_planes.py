@@ -4,7 +4,6 @@ from support.pieces import after
 
 from keima.data.store import GameStore, StoreWriter
 from keima.data.window import Window
-from keima.go import BLACK
 from keima.pieces import Chess, Shogi
 from keima.pieces.planes import count_planes, encode, history_of
 from keima.pieces.records import replay
@@ -66,24 +65,42 @@ def test_the_other_planes_of_shogi():
     assert planes(after(Shogi(), "2h3h 8b7b 3h2h 7b8b " * 2))[28:31, 0, 0].tolist() == [1, 1, 0]
 
 
-@pytest.mark.parametrize("kind", [Chess, Shogi])
-def test_training_sees_what_the_search_saw(kind, tmp_path):
-    settings = SelfPlaySettings(full_search_share=0.5, fast_simulations=2)
-    generation = SelfPlay(ZeroSearchSettings(simulations=4), settings, 0, 1, NEVER, False)
-    games = generation.play(range(6), lambda rng: kind(few_pieces(kind, rng), 20, 1), uniform_judge)
-    writer = StoreWriter(tmp_path / "games", kind.size, kind.name)
+def self_play(games, start, simulations=4, **settings):
+    search = ZeroSearchSettings(simulations=simulations, method="gumbel", considered=simulations)
+    generation = SelfPlay(search, SelfPlaySettings(**settings), 0, 1, NEVER, False)
+    return generation.play(games, start, uniform_judge)
+
+
+def window_of(games, kind, folder):
+    writer = StoreWriter(folder / "games", kind.size, kind.name)
     for game in games:
         writer.add(game)
     writer.close()
-    window = Window({"1": GameStore(writer.folder)}, tmp_path / "cache", owners=False, history=5)
+    return Window({"1": GameStore(writer.folder)}, folder / "cache", owners=False, history=5)
+
+
+def test_a_mate_is_worth_more_than_a_lead_at_the_cap(tmp_path):
+    start = Chess("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", move_cap=1, winning_lead=1)
+    games = self_play(range(8), lambda _: start, simulations=32, sampled_moves=0)
+    assert {game.record.actions for game in games} == {(start.parse("a1a8"),)}
+    assert window_of(games, Chess, tmp_path).take(np.arange(8)).outcomes.tolist() == [1] * 8
+
+
+@pytest.mark.parametrize("kind", [Chess, Shogi])
+def test_training_sees_what_the_search_saw(kind, tmp_path):
+    def start(rng):
+        return kind(few_pieces(kind, rng), 20, 1)
+
+    games = self_play(range(6), start, full_search_share=0.5, fast_simulations=2)
+    window = window_of(games, kind, tmp_path)
     sample = window.take(np.arange(len(window)))
 
     taught = [(game.record, turn) for game in games for turn in game.train_on]
     assert len(taught) == len(window) > 30
-    assert {-1, 1} <= set(sample.outcomes)
+    assert {-0.5, 0.5} <= set(sample.outcomes)
     for row, (record, turn) in enumerate(taught):
         position = replay(record, turn)
         assert sample.games[row] == position.frames(5)
         assert np.flatnonzero(sample.targets[row] >= 0).tolist() == sorted(position.legal_actions)
-        sign = 1 if position.to_move == BLACK else -1
-        assert sample.outcomes[row] == sign * record.black_outcome
+        end = kind(record.start, 20, 1).after(record.actions)
+        assert sample.outcomes[row] == end.outcome() * (-1) ** (end.turn - turn)

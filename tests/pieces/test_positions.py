@@ -140,7 +140,7 @@ def test_a_pawn_may_not_be_dropped_to_mate():
         position.parse("P*1b")
 
 
-@pytest.mark.parametrize(("lead", "outcome"), [(None, 0), (1, -1), (2, 0)])
+@pytest.mark.parametrize(("lead", "outcome"), [(None, 0), (1, -0.5), (2, 0)])
 def test_the_cap_draws_or_adjudicates(lead, outcome):
     end = after(Chess(move_cap=3, winning_lead=lead), "e2e4 d7d5 e4d5")
     assert (end.is_over, end.to_move, end.material_lead()) == (True, BLACK, -1)

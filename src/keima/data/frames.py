@@ -11,6 +11,7 @@ from keima.data.samples import Sample
 from keima.data.store import GameStore
 from keima.go import BLACK
 from keima.pieces import KINDS
+from keima.pieces.position import LEAD_WORTH
 from keima.pieces.records import replay
 
 _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
@@ -45,12 +46,15 @@ def _write_cache(folder: Path, store: GameStore) -> None:
         written = 0
         for game in store:
             record, taught, rows = game.record, set(game.train_on or ()), []
-            position, black_outcome = replay(record, 0), record.black_outcome or 0
+            position = replay(record, 0)
             for turn, action in enumerate(record.actions):
                 if turn in taught:
                     sign = 1 if position.to_move == BLACK else -1
-                    rows.append((written + turn, turn, action, sign * black_outcome))
+                    rows.append((written + turn, turn, action, sign * (record.black_outcome or 0)))
                 frames.write(position.frames(1))
                 position.play(action)
-            positions.write(np.array(rows, _POSITION).tobytes())
+            table = np.array(rows, _POSITION)
+            if game.played_out and not position.ending():
+                table["outcome"] *= LEAD_WORTH
+            positions.write(table.tobytes())
             written += len(record.actions)

@@ -1,5 +1,6 @@
 """What chess and shogi share: a position with its past, as Zero's search and players use it."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,9 @@ from keima.go import BLACK, WHITE
 from keima.pieces.actions import Actions
 
 HISTORY, MOVE_CAP = 8, 512
+
+LEAD_WORTH = 0.5
+"""Of a win on material. Were it worth a mate, a network would take every piece and never mate."""
 
 
 class Position(ABC):
@@ -83,7 +87,7 @@ class Position(ABC):
             return self._stopped_outcome()
         lead = self.material_lead()
         is_won = self._winning_lead and abs(lead) >= self._winning_lead
-        return (1.0 if lead > 0 else -1.0) if is_won else 0.0
+        return math.copysign(LEAD_WORTH, lead) if is_won else 0.0
 
     def ending(self) -> str:
         """Why the rules end the game here, or "" if they do not."""

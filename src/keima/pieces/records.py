@@ -22,7 +22,7 @@ def record_of(position: Position, black: str, white: str) -> Record:
         komi=0,
         actions=position.actions,
         first=started,
-        result={1.0: "B+", 0.0: "0", -1.0: "W+"}[lead] if position.is_over else "",
+        result=("B+" if lead > 0 else "W+" if lead else "0") if position.is_over else "",
         black=black,
         white=white,
         game=position.name,

@@ -46,7 +46,7 @@ class SelfPlaySettings(Settings):
     move_cap: Annotated[int, Field(ge=2, le=10_000)] | None = None
     """Go is then counted, and the others drawn. null is twice Go's points, or else 512."""
     winning_lead: PositiveInt | None = None
-    """In chess and shogi, a side with so many more pawns' worth wins at the cap. Paper: null."""
+    """In chess and shogi, a side so many pawns ahead at the cap gets half a win. Paper: null."""
     few_pieces_share: Share = 0.0
     """Games of chess or shogi that start from a random position with few pieces. Paper: 0."""
 
