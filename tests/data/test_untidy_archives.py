@@ -1,3 +1,6 @@
+import tracemalloc
+import zipfile
+
 import pytest
 from support.commands import refusal, run
 from support.games import tar_bytes, zip_bytes
@@ -8,6 +11,10 @@ from keima.data.archives import Source, sgf_files
 from keima.data.filters import filtered
 from keima.data.settings import Filters
 from keima.go.record import Record
+
+ZIP_METHODS = pytest.mark.parametrize(
+    "method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+)
 
 
 def files_of(folder, content):
@@ -32,9 +39,26 @@ def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
         files_of(tmp_path, zip_bytes({"a.sgf": b" " * (4 << 20)}))
 
 
-@pytest.mark.parametrize("length", [65_535, 65_536, 200_000])
-def test_a_long_file_is_read_whole(tmp_path, length):
-    assert files_of(tmp_path, zip_bytes({"a.sgf": "x" * length})) == {"a.zip/a.sgf": b"x" * length}
+@ZIP_METHODS
+@pytest.mark.parametrize("length", [0, 65_535, 65_536, 200_000])
+def test_a_long_file_is_read_whole(tmp_path, length, method):
+    content = zip_bytes({"a.sgf": "x" * length}, method)
+    assert files_of(tmp_path, content) == {"a.zip/a.sgf": b"x" * length}
+
+
+@ZIP_METHODS
+def test_a_file_is_not_unpacked_beyond_the_size_that_it_claims(tmp_path, method):
+    size = 24 << 20
+    content = zip_bytes({"a.sgf": bytes(size)}, method)
+    content = content.replace(size.to_bytes(4, "little"), (10).to_bytes(4, "little"))
+    tracemalloc.start()
+    try:
+        with pytest.raises(KeimaError, match="broken archive"):
+            files_of(tmp_path, content)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < size / 2
 
 
 def test_a_name_of_megabytes_is_refused(tmp_path):

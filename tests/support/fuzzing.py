@@ -4,6 +4,7 @@ import io
 import math
 import re
 import tempfile
+import zipfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -228,6 +229,8 @@ PROPERTIES = {
         tar_bytes({"a.sgf": _GAME, "long/" * 30 + "é.sgf": _GAME}, ""),
         tar_bytes({"a.sgf": _GAME}),
         zip_bytes({"é.sgf": _GAME, "b.tgz": tar_bytes({"a.sgf": _GAME})}),
+        zip_bytes({"a.sgf": _GAME}, zipfile.ZIP_BZIP2),
+        zip_bytes({"a.sgf": _GAME}, zipfile.ZIP_LZMA),
     ],
     gtp: [
         _script("1 name\r", "# a", "komi 0.5", "play B C3", "play w pass", "genmove b", "undo"),

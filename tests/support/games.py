@@ -76,9 +76,9 @@ def tar_bytes(files, compression="gz"):
     return content.getvalue()
 
 
-def zip_bytes(files):
+def zip_bytes(files, method=zipfile.ZIP_DEFLATED):
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(content, "w", method) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
     return content.getvalue()

@@ -1,6 +1,9 @@
 """SGF files, streamed out of archives and folders. No member is written to disk by its name."""
 
+import bz2
+import copy
 import errno
+import io
 import lzma
 import shutil
 import tarfile
@@ -143,20 +146,37 @@ class _Unpacker:
             for member in archive.infolist():
                 self._count(member.file_size)
                 if _is_wanted(member.filename, _SUFFIXES):
-                    is_piecewise = member.compress_type <= zipfile.ZIP_DEFLATED
-                    if not is_piecewise and member.file_size > MOST_BYTES:  # it is unpacked whole
-                        raise _LimitError(f"has a bzip2 or LZMA file of over {MOST_BYTES >> 20} MB")
-                    with archive.open(member) as content:
+                    with _open_zip_member(archive, member) as content:
                         yield member.filename, content
+
+
+def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """zipfile would unpack bzip2 and LZMA without limit, whatever size the member claims."""
+    if member.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        return archive.open(member)
+    if max(member.file_size, member.compress_size) > MOST_BYTES:
+        raise _LimitError(f"has a bzip2 or LZMA file of over {MOST_BYTES >> 20} MB")
+    raw = copy.copy(member)
+    raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
+    del raw.CRC
+    packed = archive.read(raw)
+    if member.compress_type == zipfile.ZIP_BZIP2:
+        content = bz2.BZ2Decompressor().decompress(packed, member.file_size)
+    else:  # as an .lzma file, which starts with the five bytes of settings and an unknown length
+        alone = packed[4:9] + b"\xff" * 8 + packed[9:]
+        content = lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(alone, member.file_size)
+    if zlib.crc32(content) != member.CRC:
+        raise zipfile.BadZipFile(f"{member.filename!r} has a wrong checksum")
+    return io.BytesIO(content)
 
 
 @contextmanager
 def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
     """Going back in a compressed member would unpack it again from its start."""
-    with tempfile.SpooledTemporaryFile(MOST_BYTES) as copy:
-        shutil.copyfileobj(member, copy)
-        copy.seek(0)
-        yield copy
+    with tempfile.SpooledTemporaryFile(MOST_BYTES) as spool:
+        shutil.copyfileobj(member, spool)
+        spool.seek(0)
+        yield spool
 
 
 def _is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
