@@ -6,3 +6,7 @@ zero:
   search: {noise_alpha: 0.15}
   self_play: {winning_lead: 3}
   training: {halve_every: 800}
+zero_tournament:  # games between weak players are long
+  generations: 2
+  openings: 8
+  games_per_block: 24
