@@ -111,6 +111,19 @@ def test_files_that_are_refused_hold_up_no_later_figures(tmp_path):
     assert len(outbox.letters()) == 1
 
 
+def test_a_letter_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsys):
+    outbox, stuck = Outbox(tmp_path), Address(tag="keima.work", key="stuck", name="no/model")
+    outbox.post(Letter(to=TO))
+    (outbox.letters()[0] / "message.json").write_text("{")
+    outbox.post(Letter(to=stuck, model={"a": "b"}))
+    outbox.post(Letter(to=TO))
+    outbox.empty(deliver, needed=TO)
+    assert "is damaged" in " ".join(capsys.readouterr().err.split())
+    assert len(outbox.letters()) == 2
+    with pytest.raises(KeimaError, match="did not take the files"):
+        outbox.empty(deliver, needed=stuck)
+
+
 def test_a_write_that_fails_publishes_nothing_and_the_rerun_is_whole(workspace, smoke):
     (workspace / "out/sl-policy").rename(workspace / "before")
     limited = "ulimit -f 80; exec keima stage sl-policy"  # less than a checkpoint

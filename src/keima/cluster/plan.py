@@ -69,7 +69,7 @@ def plan(
             _try_remote(ticket.workspace)
     parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
     parent.open()
-    parent.outbox.empty(tracking.deliver)
+    parent.flush(tracking.deliver)
     note(f"The workspace is {ticket.workspace}, and the MLflow run is {parent.name}.")
     return ticket
 

@@ -19,14 +19,14 @@ def push_workspace(ticket: Ticket) -> None:
         dvc.commit(root)
     run = PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
     if not ticket.remote:
-        run.outbox.empty(tracking.deliver)
+        run.flush(tracking.deliver)
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
         return
     dvc.set_remote(root, ticket.remote)
     dvc.push(root)
     files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
     run.attach_workspace(files, ticket.remote)
-    run.outbox.empty(tracking.deliver)
+    run.flush(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
 
 

@@ -94,24 +94,28 @@ class Outbox:
         for letter in self.strays():
             letter.rename(self._folder / letter.name)
 
-    def empty(self, deliver: Deliver) -> None:
-        """Raise KeimaError if a letter is left."""
+    def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
+        """Raise KeimaError if a letter is left, or only if one to the run `needed` is."""
         if not self.letters():
             return
-        faults = []
+        faults: list[tuple[str | None, str]] = []
         with FileLock(self._folder / "lock"):
             for folder in self.letters():
                 try:
                     if (message := folder / _MESSAGE).exists():  # or its removal was cut short
-                        deliver(Letter.model_validate_json(message.read_bytes()), folder / FILES)
+                        letter = Letter.model_validate_json(message.read_bytes())
+                        deliver(letter, folder / FILES)
                         message.unlink()
                     remove(folder)
                 except ValidationError:
-                    faults.append(f"{folder} is damaged or of a newer format. Delete it.")
+                    faults.append((None, f"{folder} is damaged or of a newer format. Delete it."))
                 except PartlyDeliveredError as fault:
-                    faults.append(str(fault))
+                    faults.append((letter.to.key, str(fault)))
+        for key, cause in faults:
+            if needed is None or key == needed.key:
+                raise KeimaError(cause)
         if faults:
-            raise KeimaError(faults[0])
+            note(f"  warning: {faults[0][1]}", style="yellow")
 
     @contextmanager
     def courier(self, deliver: Deliver) -> Iterator[None]:

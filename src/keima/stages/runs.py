@@ -15,7 +15,7 @@ from typing import Any
 
 from keima.base.files import digest, path_digest, staged
 from keima.stages.job import Metrics
-from keima.stages.outbox import Address, Letter, Outbox
+from keima.stages.outbox import Address, Deliver, Letter, Outbox
 from keima.stages.recipe import Recipe, flatten
 from keima.stages.table import Stage
 
@@ -74,6 +74,10 @@ class PipelineRun:
         """Log what `keima pull` needs."""
         letter = Letter(to=self._address, tags={"keima.remote": remote})
         self.outbox.post(letter, files, WORKSPACE_FILES)
+
+    def flush(self, deliver: Deliver) -> None:
+        """A cluster's runs share one outbox, and a letter that is stuck stops only its own run."""
+        self.outbox.empty(deliver, needed=self._address)
 
 
 class StageRun:
