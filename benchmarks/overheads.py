@@ -17,8 +17,8 @@ import torch.nn.functional as F
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
-from keima.cli.games import open_games
 from keima.data.positions import Positions
+from keima.data.scratch import open_games
 from keima.engine.shipped import shipped_models
 from keima.go import Game
 from keima.go.planes import encode

@@ -19,8 +19,8 @@ def bench(
 ) -> None:
     """Time the hot loops on one core. With no games, the starter games teach the patterns."""
     from keima.cli import timings
-    from keima.cli.games import open_games
     from keima.cli.tables import print_figures
+    from keima.data.scratch import open_games
     from keima.data.starter import starter_archive
     from keima.networks.rollout import RolloutPolicy
 

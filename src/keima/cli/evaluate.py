@@ -31,9 +31,9 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure a policy's accuracy, or a value network's error, on any games."""
-    from keima.cli.games import open_games
     from keima.cli.tables import print_figures
     from keima.data.positions import Positions
+    from keima.data.scratch import open_games
     from keima.networks import accuracy
     from keima.networks.model_files import describe
 

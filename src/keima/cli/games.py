@@ -1,18 +1,12 @@
 """keima download and ingest."""
 
 import datetime
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from keima.base.errors import KeimaError
-
-if TYPE_CHECKING:
-    from keima.data.store import GameStore
 
 _OUTPUTS = {"games", "rejected.csv", "metrics.json"}
 
@@ -82,20 +76,3 @@ def _is_replaceable(out: Path) -> bool:
 
     names = {child.name for child in out.iterdir()}
     return not names or (names == _OUTPUTS and (out / "games" / MANIFEST).exists())
-
-
-@contextmanager
-def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple["GameStore", Path]]:
-    """A store of the games at `paths`, which may be one already, and a scratch folder."""
-    from keima.base.settings import Resources
-    from keima.data.ingest import ingest as read
-    from keima.data.settings import IngestSettings
-    from keima.data.store import MANIFEST, GameStore
-
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        stores = [f for f in (paths[0], paths[0] / "games") if (f / MANIFEST).exists()]
-        if len(paths) > 1 or not stores:
-            read(paths, scratch, IngestSettings(size=size), Resources().core_count())
-            stores = [scratch / "games"]
-        yield GameStore(stores[0]), scratch
