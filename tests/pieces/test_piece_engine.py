@@ -1,5 +1,6 @@
 import chess
 import cshogi
+import numpy as np
 import pytest
 
 from keima.engine.pieces.limits import Limits
@@ -8,6 +9,8 @@ from keima.engine.settings import EngineSettings
 from keima.go import BLACK, WHITE
 from keima.pieces import Chess, Shogi
 from keima.players.pieces import uniform_judge
+from keima.players.zero import ZeroPlayer
+from keima.search.settings import ZeroSearchSettings
 
 
 def engine(sims=None):
@@ -54,6 +57,20 @@ def test_a_uniform_search_finds_mates(kind, start, moves, sims, turned):
     best = search.candidates()[0]
     assert best.visits == max(move.visits for move in search.candidates())
     assert best.value > 0.5
+
+
+@pytest.mark.parametrize("method", ["puct", "gumbel"])
+@pytest.mark.parametrize(
+    ("kind", "start", "mate"),
+    [
+        (Chess, "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", "a1a8"),
+        (Shogi, "4k4/9/4P4/9/9/9/9/9/4K4 b G 1", "G*5b"),
+    ],
+)
+def test_a_tournament_player_takes_a_mate_that_it_never_searched(kind, start, mate, method):
+    player = ZeroPlayer(uniform_judge, ZeroSearchSettings(method=method, simulations=1))
+    rngs = [np.random.default_rng(seed) for seed in range(4)]
+    assert player.choose([kind(start)] * 4, rngs) == [kind(start).parse(mate)] * 4
 
 
 def test_the_subtree_is_kept_within_a_game():

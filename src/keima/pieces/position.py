@@ -97,6 +97,10 @@ class Position(ABC):
             return "repetition"
         return "fifty_moves" if self._is_stopped else ""
 
+    def wins_by(self, action: int) -> bool:
+        """At once."""
+        return (after := self.after([action])).is_over and after.outcome() < 0
+
     def play(self, action: int) -> None:
         """Raise ValueError for an illegal action. Play may go on after a draw by the counters."""
         key, frame, is_progress = _step(type(self), self._keys[-1], action)

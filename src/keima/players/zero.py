@@ -24,7 +24,7 @@ Start = Callable[[np.random.Generator], Game | Position]
 
 @dataclass(frozen=True, eq=False)
 class ZeroPlayer(Generic[G]):
-    """Plays the best move of a noiseless search. In Go it passes if that wins at once."""
+    """Plays the best move of a noiseless search, or one that wins at once."""
 
     judge: Judge[G]
     settings: ZeroSearchSettings
@@ -36,6 +36,8 @@ class ZeroPlayer(Generic[G]):
     def _move(self, game: G, rng: np.random.Generator) -> Asking[G, int]:
         if isinstance(game, Game) and wins_by_passing(game):
             return game.pass_action
+        if isinstance(game, Position) and (wins := list(filter(game.wins_by, game.legal_actions))):
+            return wins[0]  # a small search may never try it
         search = ZeroSearch(game, self.settings, rng)
         return (yield from search.run(self.settings.simulations)).action
 

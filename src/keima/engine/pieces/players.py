@@ -103,7 +103,7 @@ class PieceEngine(Mover):
         assert self._search
         root, moves = self._search.root, best_first(self._search.root_moves())
         for move in moves:
-            if (after := root.after([move.action])).is_over and after.outcome() < 0:
+            if root.wins_by(move.action):
                 moves.remove(move)
                 return [replace(move, value=1), *moves]
         return moves
