@@ -1,4 +1,6 @@
 import json
+import re
+import sys
 
 import pandas as pd
 import pytest
@@ -17,6 +19,17 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
         assert not loaded & {"torch", "mlflow", "dvc", "matplotlib"}
     games = pd.read_parquet(tmp_path / "out/games")
     assert len(games) == read_json(tmp_path / "out/metrics.json")["games_kept"] == 2117
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does torch use GNU's OpenMP")
+@pytest.mark.parametrize(
+    ("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")], ids=["ours", "theirs"]
+)
+def test_torchs_idle_threads_spin_briefly(own, spins, tmp_path, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    env = {"OMP_DISPLAY_ENV": "verbose", **own}
+    log = run("keima", "match", "policy", "random", "--games=2", cwd=tmp_path, env=env).stderr
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", log)) == {spins}
 
 
 @pytest.mark.parametrize(

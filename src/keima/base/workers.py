@@ -1,4 +1,4 @@
-"""Work spread over processes."""
+"""Work spread over cores."""
 
 import multiprocessing
 import os
@@ -15,6 +15,16 @@ from keima.base.errors import KeimaError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def spin_briefly() -> None:
+    """For this process and its children. It must run before torch is imported.
+
+    By default torch's idle threads spin for milliseconds. When another program has one of the
+    cores, they keep the working thread off the rest, and training is ten times slower.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def map_in_order(

@@ -8,6 +8,7 @@ import typer
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.memory import collect_garbage_rarely, keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
+from keima.base.workers import spin_briefly
 from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, uci, ui
 
 app = typer.Typer(
@@ -55,6 +56,7 @@ def _options(
 ) -> None:
     turn_off_telemetry()
     keep_freed_memory()
+    spin_briefly()
 
 
 def run_app(commands: typer.Typer) -> None:
