@@ -14,6 +14,24 @@ def test_a_workspace_keeps_its_recipe_and_its_changed_settings(workspace):
     assert read_recipe(workspace).name == "smoke"
 
 
+def test_an_edit_to_a_recipe_file_is_not_passed_over_in_silence(tmp_path, capsys):
+    root, file = tmp_path / "new", tmp_path / "mine.yaml"
+    file.write_text("extends: zero-smoke\nseed: 1")
+    for overrides in (["komi=0.5", "name=other"], ["seed=2", "name=other"], ["name=mine"]):
+        prepare(root, str(file), overrides=overrides)
+        assert ("--set seed=1" in capsys.readouterr().err) == (overrides == ["name=mine"])
+    assert (read_recipe(root).seed, read_recipe(root).komi) == (2, 0.5)
+
+
+def test_a_bad_value_in_the_file_can_be_mended_by_an_override(workspace):
+    file = workspace / "params.yaml"
+    file.write_text(file.read_text().replace("seed: 0", "seed: -1"))
+    with pytest.raises(KeimaError, match=r"seed cannot be -1.*It is in .*params.yaml"):
+        prepare(workspace)
+    prepare(workspace, "smoke", overrides=["seed=3"])
+    assert read_recipe(workspace).seed == 3
+
+
 def test_replaced_games_are_set_aside(workspace, tmp_path):
     before = path_digest(workspace / "data")
     (tmp_path / "mine.tar.gz").write_bytes(tar_bytes({"a.sgf": "(;SZ[9];B[ee])"}))

@@ -124,6 +124,17 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     return recipe
 
 
+def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:
+    """As `KEY=VALUE`, what a user's recipe file itself sets otherwise than `held` has it."""
+    if source in recipe_names():
+        return []
+    stated = flatten(yaml.safe_load(Path(source).read_bytes()))
+    ours, theirs = (
+        flatten(recipe.model_dump(mode="json")) for recipe in (held, load_recipe(source, overrides))
+    )
+    return [f"{k}={_yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours[k]]
+
+
 def to_yaml(recipe: Recipe) -> str:
     """The whole recipe, each setting under its documentation."""
     header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
@@ -191,6 +202,7 @@ def _explain(error: Mapping[str, Any]) -> str:
         hint = f"Did you mean {near[0]}?" if near else "A workspace's params.yaml lists them all."
         return f"There is no setting {key!r}. {hint}"
     cause = error["msg"].removeprefix("Value error, ")
+    cause = cause.replace("a valid tuple", "a list, in square brackets")
     shown = "this" if isinstance(error["input"], dict) else repr(error["input"])
     return f"The setting {key} cannot be {shown}: {cause[0].lower()}{cause[1:]}."
 
@@ -205,6 +217,9 @@ def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[
             yield from _yaml_lines(section, f"{prefix}{name}.", hidden)
         else:
             yield f"{indent}# {field.description}"
-            # JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point.
-            value = re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(values[name], ensure_ascii=False))
-            yield f"{indent}{name}: {value}"
+            yield f"{indent}{name}: {_yaml_value(values[name])}"
+
+
+def _yaml_value(value: Any) -> str:
+    """JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point."""
+    return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value, ensure_ascii=False))

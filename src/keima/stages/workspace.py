@@ -1,5 +1,6 @@
 """A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +9,11 @@ import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.files import staged
+from keima.base.progress import note
 from keima.pieces.library import check_installed
 from keima.stages import dvc, git
 from keima.stages.code import Sources
-from keima.stages.recipe import Recipe, flatten, load_recipe, to_yaml
+from keima.stages.recipe import Recipe, flatten, load_recipe, missed_settings, to_yaml
 from keima.stages.recovery import claim
 from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.stages.workspace_games import choose_games, copy_games
@@ -23,7 +25,12 @@ _DEFAULT_RECIPE = "quick"
 def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
     if not (root / PARAMS).is_file():
         raise KeimaError(f"{root} is no workspace: it has no {PARAMS}. Make one with `keima init`.")
-    return load_recipe(root / PARAMS, overrides)
+    try:
+        return load_recipe(root / PARAMS, overrides)
+    except KeimaError as error:
+        if overrides or PARAMS in str(error):
+            raise
+        raise KeimaError(f"{error} It is in {root / PARAMS}.") from None
 
 
 def prepare(
@@ -47,11 +54,8 @@ def prepared(
         recipe = load_recipe(recipe_name or _DEFAULT_RECIPE, overrides)
     else:
         recipe = read_recipe(root, overrides)
-        if recipe_name and load_recipe(recipe_name).name != read_recipe(root).name:
-            raise KeimaError(
-                f"{root} holds the recipe {read_recipe(root).name!r}. "
-                f"Name a new folder for {recipe_name!r}."
-            )
+        if recipe_name:
+            _check_same_recipe(root, recipe, recipe_name, overrides)
     if recipe.zero.game != "go":
         check_installed()
     files = choose_games(root, recipe, games)
@@ -71,7 +75,7 @@ def furnish(root: Path, recipe: Recipe) -> None:
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
     git.init(root)
-    _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", *_link_sources(root)])
+    _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)])
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
             _write(root / name, text)
@@ -97,7 +101,24 @@ def _is_written(root: Path, recipe: Recipe) -> bool:
     held, wanted = (
         yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
     )
-    return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
+    try:
+        return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
+    except KeimaError:  # `recipe` mends a bad value in the file
+        return False
+
+
+def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequence[str]) -> None:
+    named = load_recipe(source).name
+    if named != held.name and f"name={held.name}" not in overrides:
+        raise KeimaError(
+            f"{root} holds the recipe {held.name!r}. Name a new folder for {source!r}."
+        )
+    if missed := missed_settings(held, source, overrides):
+        options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
+        note(
+            f"warning: {root} keeps its own settings. For those of {source}, add {options}",
+            style="yellow",
+        )
 
 
 def _check_vacant(root: Path) -> None:
