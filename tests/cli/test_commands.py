@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import sys
 
 import pandas as pd
@@ -42,6 +43,9 @@ def test_torchs_idle_threads_spin_briefly(own, spins, tmp_path, monkeypatch):
         ("ingest empty.tar.gz --out new --size 40", "--size"),
         ("run new --games nowhere", "nowhere"),
         ("run new --set sl_policy.stepz=1", "Did you mean sl_policy.steps"),
+        ("run new --set ingest.filters.komi=6.5", "a list, in square brackets"),
+        ("run new --set ingest.filters.least_rank=6dan", "written as 2k, 6d or 9p"),
+        ("run new --games a.zip b.zip", "repeat it"),
         ("stage ingest", "is no workspace"),
         ("evaluate nowhere empty.tar.gz", "nowhere"),
         ("frobnicate", "frobnicate"),
@@ -92,3 +96,8 @@ def test_bench_plays_rollouts_to_the_end(smoke):
     figures = json.loads(run("keima", "bench", *options).stdout)
     assert 361 < figures["mean_rollout_length_19"] < 2 * 361
     assert {"planes_per_second", "rollouts_per_second_19"} <= set(figures)
+
+
+def test_the_ui_refuses_a_port_that_is_in_use():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert "is in use" in refusal("ui", "--port", server.getsockname()[1])

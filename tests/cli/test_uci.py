@@ -160,6 +160,6 @@ def test_without_the_extra_it_says_how_to_install_it_and_go_is_unaffected(tmp_pa
     keima = (sys.executable, "-c", hidden)
     for command in (["uci"], ["match", "uniform", "random"], ["init", "--recipe=shogi-quick"]):
         (line,) = run(*keima, *command, cwd=tmp_path, status=2).stderr.splitlines()
-        assert line.endswith("pip install open-spiel")
+        assert line.endswith("pip install 'open-spiel>=2.0.2,<3'")
     assert list(tmp_path.iterdir()) == []
     assert "9x9" in run(*keima, "match", "random", "random", "--games=2", cwd=tmp_path).stdout

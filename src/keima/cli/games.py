@@ -26,7 +26,7 @@ def download(
 
 def ingest(
     paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files or folders.")],
-    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    out: Annotated[Path, typer.Option(help="The folder to make, or an earlier one to replace.")],
     size: Annotated[
         int | None, typer.Option(min=5, max=19, help="The board. Default: the commonest.")
     ] = None,

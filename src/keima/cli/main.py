@@ -15,6 +15,7 @@ app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
 )
 for command in (
@@ -65,7 +66,10 @@ def run_app(commands: typer.Typer) -> None:
         try:
             sys.exit(commands(standalone_mode=False))
         except typer.TyperException as error:
-            raise KeimaError(error.format_message()) from None
+            message = error.format_message()
+            if "extra argument" in message:  # as from --games *.zip
+                message += ". An option takes one value: repeat it, or name a folder."
+            raise KeimaError(message) from None
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ RECIPE_HELP = (
     "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
 )
 
-Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The workspace.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
 RecipeName = Annotated[
     str | None,
     typer.Option(help=f"{RECIPE_HELP} Default: quick."),
@@ -44,7 +44,10 @@ def run(
     from keima.stages.table import OUT
 
     exit_on_sigterm()
-    with workspace.prepared(folder, recipe, games or (), overrides or ()):
+    is_new = not (folder / workspace.PARAMS).exists()
+    with workspace.prepared(folder, recipe, games or (), overrides or ()) as held:
+        if is_new:
+            note(f"{folder.absolute()} is a new workspace, for the recipe {held.name!r}.")
         if status := dvc.reproduce(folder):
             raise typer.Exit(status)
     try:

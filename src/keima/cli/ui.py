@@ -1,10 +1,14 @@
 """keima ui."""
 
+import errno
 import os
+import socket
 import sys
 from typing import Annotated
 
 import typer
+
+from keima.base.errors import KeimaError
 
 
 def ui(
@@ -19,6 +23,8 @@ def ui(
         print("Runs go to the server that MLFLOW_TRACKING_URI names. Open that address.")
         return
 
+    _check_free(host, port)
+
     from keima.stages.tracking import open_experiment
 
     _, experiment = open_experiment()
@@ -31,3 +37,13 @@ def ui(
     }
     options = ["--host", host, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options], environment)
+
+
+def _check_free(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise KeimaError(f"The port {port} is in use. Name another with --port.") from None
+        raise KeimaError(f"Cannot listen on {host}:{port}. Check --host and --port.") from None

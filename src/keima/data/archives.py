@@ -49,12 +49,12 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
                 if _is_wanted(name, _SUFFIXES) and file.is_file()
             ]
             if not found:
-                raise KeimaError(f"{path} holds no .sgf, .zip, .tar.gz or .tar.bz2 file.")
+                raise KeimaError(f"{path} holds no .sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz file.")
             sources += found
         elif not path.exists():
             raise KeimaError(f"{path} does not exist. Check the path.")
         elif not path.name.lower().endswith(_SUFFIXES):
-            raise KeimaError(f"{path} is not a .sgf, .zip, .tar.gz or .tar.bz2 file.")
+            raise KeimaError(f"{path} is not a .sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz file.")
         else:
             sources.append(Source(path.name, path))
     return sources

@@ -1,20 +1,25 @@
 """The settings of ingestion."""
 
 import datetime
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt
 
 from keima.base.settings import BoardSize, Settings
 
 _HeldOut = Annotated[float, Field(gt=0, lt=0.5)]
-
-
 _ResultKind = Literal["points", "resignation", "draw", "time", "forfeit", "unknown"]
 
 
+def _check_rank(text: str) -> str:
+    if not re.fullmatch(r"\d\d?[kdp]", text):
+        raise ValueError("a rank is written as 2k, 6d or 9p")
+    return text
+
+
 class Filters(Settings):
-    least_rank: Annotated[str, Field(pattern=r"^\d\d?[kdp]$")] | None = None
+    least_rank: Annotated[str, AfterValidator(_check_rank)] | None = None
     """Of both players, such as "6d". Paper: 6d."""
     first_date: datetime.date | None = None
     """Earlier games are dropped."""

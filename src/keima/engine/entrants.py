@@ -15,7 +15,7 @@ from keima.engine.loading import load_after_state_player, load_parts, load_zero
 from keima.engine.outside import Outside
 from keima.engine.player import Contestant, Unhurried
 from keima.engine.settings import EngineSettings
-from keima.engine.shipped import SIZES, shipped_models
+from keima.engine.shipped import SHIPPED_ZERO, SIZES, shipped_models
 from keima.engine.thinking import Parts
 from keima.engine.zero import ZeroEngine
 from keima.networks.model_files import WEIGHTS, describe
@@ -56,6 +56,8 @@ class Entrant:
 
     def check_game(self, game: str) -> None:
         if game not in self.games:
+            if self.out == SHIPPED_ZERO:
+                raise KeimaError(f"No network is shipped for {game}. Name one: zero,from=DIR.")
             own = " and ".join(self.games).replace("go", "Go")
             wanted = game.replace("go", "Go")
             raise KeimaError(f"{self.name} plays {own}. Name a player of {wanted}.")

@@ -28,7 +28,8 @@ def find_models(folder: str | None, size: int | None) -> Path:
             return out
         note(f"This folder's models are for {own}x{own}, so the shipped ones play.")
     elif not folder and not size and Path("params.yaml").exists():
-        note("This workspace has no such models yet, so the shipped ones play.")
+        lack = "trains only the player `zero`" if _zero_blocks(Path()) else "has no such models yet"
+        note(f"This workspace {lack}, so the shipped models play.")
     return shipped_models(size or MAX_SIZE)
 
 
@@ -47,8 +48,7 @@ def find_zero(folder: str | None) -> Path:
     root = Path(folder or "").expanduser().absolute()
     if (root / DESCRIPTION).exists():
         return root
-    # `out` may also hold blocks that are left from other settings.
-    blocks = [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
+    blocks = _zero_blocks(root)
     if finished := [root / "out" / name for name in blocks if (root / "out" / name).is_dir()]:
         return finished[-1]
     if folder:
@@ -65,6 +65,11 @@ def size_of(out: Path) -> int:
 def recipes_search(out: Path) -> dict[str, Any]:
     """The constants that suit the models are those that their own tournament used."""
     return _section(out / "params.yaml", "search") or _section(out.parent / "params.yaml", "search")
+
+
+def _zero_blocks(root: Path) -> list[str]:
+    """By the graph, since `out` may also hold blocks that are left from other settings."""
+    return [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
 
 
 def _section(file: Path, key: str) -> dict[str, Any]:

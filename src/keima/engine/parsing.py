@@ -49,10 +49,7 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
     if kind in ("stockfish", "fairy-stockfish"):
         return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
     if kind not in (*_PRESETS, "gnugo"):
-        names = ", ".join([*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"])
-        raise KeimaError(
-            f"There is no player {kind!r}. Use {names}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
-        )
+        raise KeimaError(f"There is no player {kind!r}. {_hint(kind)}")
     keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
     name = keys.pop("name", text)
     if kind == "gnugo":
@@ -79,6 +76,17 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
         content["uses"] = "r"
     for_board = partial(parse_player, text, threads) if out and is_free else None
     return Entrant(name, kind, checked(EngineSettings, content), out, for_board=for_board)
+
+
+def _hint(kind: str) -> str:
+    names = [*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"]
+    if kind and Path(kind).is_dir():
+        return f"For that folder's models, write alphago,from={kind} or zero,from={kind}."
+    if kind in ("rvp", "rv", "rp", "vp", "r", "v"):
+        return f"For that variant, write alphago,uses={kind}."
+    if near := difflib.get_close_matches(kind, names, n=1):
+        return f"Did you mean {near[0]}?"
+    return f"Use {', '.join(names)}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
 
 
 def _outside(protocol: str, text: str) -> Entrant:
@@ -108,7 +116,7 @@ def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
     for pair in pairs:
         key, _, keys[key] = pair.partition("=")
         if key not in known:
-            near = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
+            near = difflib.get_close_matches(key.replace("simulation", "sim"), known, 1, 0)[0]
             raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
         if not keys[key]:
             raise KeimaError(f"The key {key} has no value. Write {key}=VALUE.")

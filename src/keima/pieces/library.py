@@ -11,7 +11,7 @@ def check_installed() -> None:
     if not find_spec("pyspiel"):
         raise KeimaError(
             "Chess and shogi need OpenSpiel, which is Keima's extra `chess`. "
-            "Install it: pip install open-spiel"
+            "Install it: pip install 'open-spiel>=2.0.2,<3'"
         )
 
 

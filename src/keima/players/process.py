@@ -24,7 +24,7 @@ class EngineProcess:
         self._patience, self._unread, self._command, self._deadline = patience, b"", "", 0.0
         try:
             self._process = subprocess.Popen(
-                command,
+                [_which(command[0]) or command[0], *command[1:]],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -72,7 +72,11 @@ class EngineProcess:
 
 
 def find_program(name: str, title: str) -> str:
-    """Debian keeps games off the path."""
-    if program := shutil.which(name) or shutil.which(name, path="/usr/games"):
+    if program := _which(name):
         return program
     raise KeimaError(f"{title} is not installed. Install the package `{name}`.")
+
+
+def _which(name: str) -> str | None:
+    """Debian keeps games off the path."""
+    return shutil.which(name) or shutil.which(name, path="/usr/games")
