@@ -32,6 +32,12 @@ def test_a_bad_value_in_the_file_can_be_mended_by_an_override(workspace):
     assert read_recipe(workspace).seed == 3
 
 
+def test_a_folder_in_a_workspace_points_to_it(workspace):
+    with pytest.raises(KeimaError) as refusal:
+        read_recipe(workspace / "data")
+    assert str(refusal.value).endswith(f"Did you mean {workspace.resolve()}?")
+
+
 def test_replaced_games_are_set_aside(workspace, tmp_path):
     before = path_digest(workspace / "data")
     (tmp_path / "mine.tar.gz").write_bytes(tar_bytes({"a.sgf": "(;SZ[9];B[ee])"}))

@@ -24,7 +24,9 @@ _DEFAULT_RECIPE = "quick"
 
 def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
     if not (root / PARAMS).is_file():
-        raise KeimaError(f"{root} is no workspace: it has no {PARAMS}. Make one with `keima init`.")
+        around = [folder for folder in root.resolve().parents if (folder / PARAMS).is_file()]
+        advice = f"Did you mean {around[0]}?" if around else "Make one with `keima init`."
+        raise KeimaError(f"{root} is no workspace: it has no {PARAMS}. {advice}")
     try:
         return load_recipe(root / PARAMS, overrides)
     except KeimaError as error:
