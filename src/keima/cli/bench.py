@@ -9,7 +9,7 @@ import typer
 def bench(
     games: Annotated[
         list[Path] | None,
-        typer.Option(help="19x19 games to encode and learn patterns from; repeatable."),
+        typer.Option(metavar="PATH", help="19x19 games to encode and learn from; repeatable."),
     ] = None,
     rollout: Annotated[
         Path | None, typer.Option(help="A rollout model. Default: one fitted briefly, first.")

@@ -14,7 +14,8 @@ _OUTPUTS = {"games", "rejected.csv", "metrics.json"}
 def download(
     out: Annotated[Path, typer.Option(help="The folder to fetch into.")],
     period: Annotated[
-        list[str] | None, typer.Option(help="Only a year (2018) or month (2019_01); repeatable.")
+        list[str] | None,
+        typer.Option(metavar="WHEN", help="Only a year (2018) or month (2019_01); repeatable."),
     ] = None,
     url: Annotated[str, typer.Option(help="The download page.")] = "https://u-go.net/gamerecords/",
 ) -> None:
@@ -31,7 +32,8 @@ def ingest(
         int | None, typer.Option(min=5, max=19, help="The board. Default: the commonest.")
     ] = None,
     test_archive: Annotated[
-        list[str] | None, typer.Option(help="Test on archives that match this; repeatable.")
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Test on archives that match this; repeatable."),
     ] = None,
     test_from: Annotated[
         datetime.datetime | None,

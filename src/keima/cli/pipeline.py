@@ -21,7 +21,10 @@ RecipeName = Annotated[
 ]
 Games = Annotated[
     list[Path] | None,
-    typer.Option(help="An archive, SGF file or folder; repeatable. Default: the starter games."),
+    typer.Option(
+        metavar="PATH",
+        help="An archive, SGF file or folder; repeatable. Default: the starter games.",
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
