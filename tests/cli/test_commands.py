@@ -1,14 +1,18 @@
 import json
+import os
 import re
 import socket
+import subprocess
 import sys
 
 import pandas as pd
+import psutil
 import pytest
 from support.commands import refusal, run
 from support.games import tar_bytes
 
 from keima.base.files import read_json
+from keima.base.workers import share_busy_cores
 from keima.data.starter import starter_archive
 
 
@@ -26,11 +30,22 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
 @pytest.mark.parametrize(
     ("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")], ids=["ours", "theirs"]
 )
-def test_torchs_idle_threads_spin_briefly(own, spins, tmp_path, monkeypatch):
+def test_torchs_idle_threads_spin_briefly_on_a_busy_machine(own, spins, tmp_path, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     env = {"OMP_DISPLAY_ENV": "verbose", **own}
-    log = run("keima", "match", "policy", "random", "--games=2", cwd=tmp_path, env=env).stderr
-    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", log)) == {spins}
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
+        try:
+            match = run("keima", "match", "policy", "random", "--games=2", cwd=tmp_path, env=env)
+        finally:
+            busy.kill()
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", match.stderr)) == {spins}
+
+
+def test_an_idle_machine_keeps_torchs_own_spin(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(psutil, "cpu_percent", lambda **_: [20.0, 0.0])
+    share_busy_cores()
+    assert os.environ == {}
 
 
 @pytest.mark.parametrize(

@@ -11,20 +11,26 @@ from itertools import chain, islice
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+import psutil
+
 from keima.base.errors import KeimaError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def spin_briefly() -> None:
+def share_busy_cores() -> None:
     """For this process and its children. It must run before torch is imported.
 
     By default torch's idle threads spin for milliseconds. When another program has one of the
-    cores, they keep the working thread off the rest, and training is ten times slower.
+    cores, they keep the working thread off the rest, and training is up to ten times slower. A
+    brief spin mends that, but costs a tenth on an idle machine, so it is only for a busy one.
     """
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    if os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}:
+        return
+    busy_cores = sum(psutil.cpu_percent(interval=0.05, percpu=True)) / 100
+    if busy_cores > 0.5:
+        os.environ["GOMP_SPINCOUNT"] = "1000"
 
 
 def map_in_order(
