@@ -33,12 +33,13 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
 def test_torchs_idle_threads_spin_briefly_on_a_busy_machine(own, spins, tmp_path, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     env = {"OMP_DISPLAY_ENV": "verbose", **own}
+    run("keima", "init", "--recipe=zero-smoke", cwd=tmp_path)
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
         try:
-            match = run("keima", "match", "policy", "random", "--games=2", cwd=tmp_path, env=env)
+            stage = run("keima", "stage", "zero-1-2", cwd=tmp_path, env=env)
         finally:
             busy.kill()
-    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", match.stderr)) == {spins}
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", stage.stderr)) == {spins}
 
 
 def test_an_idle_machine_keeps_torchs_own_spin(monkeypatch):

@@ -8,7 +8,6 @@ import typer
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.memory import collect_garbage_rarely, keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
-from keima.base.workers import share_busy_cores
 from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, uci, ui
 
 app = typer.Typer(
@@ -57,7 +56,6 @@ def _options(
 ) -> None:
     turn_off_telemetry()
     keep_freed_memory()
-    share_busy_cores()
 
 
 def run_app(commands: typer.Typer) -> None:

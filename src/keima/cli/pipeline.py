@@ -94,6 +94,7 @@ def stage(
 ) -> None:
     """Run one stage. This is what DVC and Kubeflow call."""
     from keima.base.signals import exit_on_sigterm, follow_leader
+    from keima.base.workers import share_busy_cores
     from keima.cluster.heartbeat import stop_without
     from keima.stages import dvc, torchrun, workspace
     from keima.stages.code import Sources
@@ -108,6 +109,7 @@ def stage(
     if name == dvc.CODE_STAGE:
         workspace.list_code(folder)
         return
+    share_busy_cores()
     if recipe.graph == "zero":
         workspace.check_graph(folder, recipe)
     chosen = find_stage(recipe, name)
