@@ -14,12 +14,17 @@ def test_a_workspace_keeps_its_recipe_and_its_changed_settings(workspace):
     assert read_recipe(workspace).name == "smoke"
 
 
+def test_a_new_name_does_not_let_another_recipe_in(workspace):
+    with pytest.raises(KeimaError, match="holds the recipe 'smoke'"):
+        prepare(workspace, "quick", overrides=["name=other"])
+
+
 def test_an_edit_to_a_recipe_file_is_not_passed_over_in_silence(tmp_path, capsys):
     root, file = tmp_path / "new", tmp_path / "mine.yaml"
     file.write_text("extends: zero-smoke\nseed: 1")
-    for overrides in (["komi=0.5", "name=other"], ["seed=2", "name=other"], ["name=mine"]):
+    for overrides in (["komi=0.5", "name=other"], ["seed=2", "name=other"], ["name=other"]):
         prepare(root, str(file), overrides=overrides)
-        assert ("--set seed=1" in capsys.readouterr().err) == (overrides == ["name=mine"])
+        assert ("--set seed=1" in capsys.readouterr().err) == (overrides == ["name=other"])
     assert (read_recipe(root).seed, read_recipe(root).komi) == (2, 0.5)
 
 

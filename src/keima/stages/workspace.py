@@ -110,11 +110,9 @@ def _is_written(root: Path, recipe: Recipe) -> bool:
 
 
 def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequence[str]) -> None:
-    named = load_recipe(source).name
-    if named != held.name and f"name={held.name}" not in overrides:
-        raise KeimaError(
-            f"{root} holds the recipe {held.name!r}. Name a new folder for {source!r}."
-        )
+    name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", held.name)
+    if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
+        raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
     if missed := missed_settings(held, source, overrides):
         options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
         note(
