@@ -22,6 +22,7 @@ from keima.go.sgf import MOST_BYTES
 _TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _SUFFIXES = (".sgf", ".zip", *_TARS)
 _USUAL_BYTES = 1 << 16
+_KINDS = ".sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz"
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
 _LONGEST_HEADER, _LONG_HEADERS = 1 << 20, b"LKxgX"
@@ -49,12 +50,12 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
                 if _is_wanted(name, _SUFFIXES) and file.is_file()
             ]
             if not found:
-                raise KeimaError(f"{path} holds no .sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz file.")
+                raise KeimaError(f"{path} holds no {_KINDS} file.")
             sources += found
         elif not path.exists():
             raise KeimaError(f"{path} does not exist. Check the path.")
         elif not path.name.lower().endswith(_SUFFIXES):
-            raise KeimaError(f"{path} is not a .sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz file.")
+            raise KeimaError(f"{path} is not a {_KINDS} file.")
         else:
             sources.append(Source(path.name, path))
     return sources
