@@ -1,4 +1,4 @@
-# Chess from nothing, in about half an hour on two cores.
+# Chess from nothing, in about an hour of one core.
 graph: zero
 generations: 40
 generations_per_stage: 20
