@@ -14,7 +14,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 NATIVE := $(shell find src/native tests/native -name '*.cpp' -o -name '*.hpp')
 BUILD := --no-build-isolation --config-settings=build-dir=build/editable
 
-.PHONY: install run test test-full lint format images
+.PHONY: install run test test-full lint lint-python lint-native format images
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -28,11 +28,15 @@ test: .venv/installed
 test-full: .venv/installed
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m ''
 
-lint: .venv/installed
+lint: lint-python lint-native
+
+lint-python: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-native: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
 	    --wheel-dir build/lint --config-settings=build-dir=build/lint \

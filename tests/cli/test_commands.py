@@ -33,7 +33,7 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
 def test_torchs_idle_threads_spin_briefly_on_a_busy_machine(own, spins, tmp_path, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     env = {"OMP_DISPLAY_ENV": "verbose", **own}
-    run("keima", "init", "--recipe=zero-smoke", cwd=tmp_path)
+    run("keima", "init", "--recipe=zero-smoke", "--set=resources.cores=1", cwd=tmp_path)
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
         try:
             stage = run("keima", "stage", "zero-1-2", cwd=tmp_path, env=env)
