@@ -4,7 +4,8 @@ PYTHON ?= python3
 # For a particular torch build: make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
 
-# make images REGISTRY=registry.example.com/team/ ENGINE=podman
+# make images REGISTRY=registry.example.com/team/ ENGINE=podman CUDA=12.6
+CUDA ?= 13.0
 ENGINE ?= docker
 REGISTRY ?=
 TAG ?= latest
@@ -22,10 +23,10 @@ install: .venv/installed
 run: .venv/installed
 	@$(BIN)/keima run
 
-test: .venv/installed
+test: .venv/installed .venv/oldest-kfp
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
-test-full: .venv/installed
+test-full: .venv/installed .venv/oldest-kfp
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m ''
 
 lint: lint-python lint-native
@@ -49,7 +50,8 @@ format: .venv/installed
 
 images:
 	$(ENGINE) build --file dockerfiles/Dockerfile --target cpu --tag $(REGISTRY)keima-cpu:$(TAG) .
-	$(ENGINE) build --file dockerfiles/Dockerfile --target cuda --tag $(REGISTRY)keima-cuda:$(TAG) .
+	$(ENGINE) build --file dockerfiles/Dockerfile --target cuda --tag $(REGISTRY)keima-cuda:$(TAG) \
+	    --build-arg CUDA=$(CUDA) $(if $(TORCH_INDEX),--build-arg TORCH_INDEX=$(TORCH_INDEX)) .
 
 .venv/ready: constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -64,4 +66,10 @@ images:
 
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
 	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow]'
+	@touch $@
+
+# The schemas of KFP 2.5, the oldest backend. They cannot be installed beside the SDK's own.
+.venv/oldest-kfp: .venv/ready
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $@ \
+	    kfp-pipeline-spec==0.6.0 kfp-kubernetes==1.5.0
 	@touch $@

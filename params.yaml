@@ -259,7 +259,7 @@ resources:
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
   cores: null
-  # Processes that encode batches for each trainer. A GPU needs some; a CPU does not.
+  # Processes that encode each trainer's batches, or threads that play RL's games. For a GPU.
   loader_workers: 0
   # Train SL and value through torch.compile. It is for a GPU, and needs a C compiler.
   compile: false
@@ -269,6 +269,20 @@ resources:
 cluster:
   # Of a failed task. A retry resumes from the last checkpoint.
   retries: 3
+  # A TrainJob whose pods are not all running by then is deleted, and its task fails.
+  start_minutes: 120.0
+  # The names of secrets with a private registry's credentials.
+  image_pull_secrets: []
+  cpu_nodes:
+    # Labels that a node must have, each as KEY=VALUE.
+    node_selector: []
+    # Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any.
+    tolerations: []
+  gpu_nodes:
+    # Labels that a node must have, each as KEY=VALUE.
+    node_selector: []
+    # Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any.
+    tolerations: ["nvidia.com/gpu"]
   ingest:
     # For each pod.
     cpus: 2

@@ -24,11 +24,19 @@ def plan(
 
 
 @component
-def shard(ticket: str, stage: str, number: int) -> None:
-    """Play a share of a stage's games."""
-    from keima.cluster.tasks import shard_task
+def prepare(ticket: str, stage: str) -> list:  # type: ignore[type-arg]
+    """Build a stage's caches, and list its workers that have work left."""
+    from keima.cluster.tasks import prepare_task
 
-    shard_task(ticket, stage, number)
+    return prepare_task(ticket, stage)
+
+
+@component
+def worker(ticket: str, stage: str, number: int) -> None:
+    """Play a shard of a stage's games, or run the whole stage on this pod's GPUs."""
+    from keima.cluster.tasks import worker_task
+
+    worker_task(ticket, stage, number)
 
 
 @component

@@ -43,10 +43,17 @@ RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
 USER 1000:1000
 
 
-# PyPI's torch brings the CUDA libraries, so the node needs only its driver.
+# torch brings the CUDA libraries, so a node needs only its driver: 580 or later for CUDA 13, and
+# 525 or later for CUDA 12. torch.compile needs a compiler when it runs.
 FROM runtime AS cuda
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ \
+    && rm -rf /var/lib/apt/lists/*
 ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
-RUN pip install torch && python3 -c 'import sys, torch; sys.exit(not torch.version.cuda)'
+ARG CUDA=13.0
+ARG TORCH_INDEX
+RUN PIP_EXTRA_INDEX_URL=${TORCH_INDEX:-https://download.pytorch.org/whl/cu$(echo $CUDA | tr -d .)} \
+    pip install torch \
+    && python3 -c "import torch; assert torch.version.cuda == '$CUDA', 'no torch for CUDA $CUDA'"
 COPY --from=wheel /wheel /opt/wheel
 RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
 # Some clusters mount the driver here.

@@ -1,1 +1,1 @@
-"""The Kubeflow pipeline: `python -m pipelines compile | local | submit`."""
+"""The Kubeflow pipeline: `python -m pipelines compile | local | check | submit`."""

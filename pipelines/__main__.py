@@ -1,5 +1,7 @@
 """python -m pipelines."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +11,16 @@ from kfp.compiler import Compiler
 from components import GPU_IMAGE, IMAGE
 from keima.arena.standings import Standings
 from keima.base.errors import KeimaError
+from keima.base.progress import note
 from keima.cli.main import run_app
 from keima.cli.pipeline import RECIPE_HELP, Overrides
-from keima.cli.tables import print_standings
+from keima.cli.tables import print_standings, report_checks
 from keima.cluster.commands import check_data
+from keima.cluster.kube import NoContextError
 from keima.stages import dvc
 from keima.stages.recipe import load_recipe
+from pipelines.backend import OLDEST_BACKEND, as_text, check_version, parse_version
+from pipelines.check import check_cluster
 from pipelines.graph import TRACKING_URI, Defaults, build
 from pipelines.local import run_locally
 from pipelines.submit import Server
@@ -35,6 +41,9 @@ Remote = Annotated[str, typer.Option(help="The DVC remote's URL. Default: that o
 TrackingUri = Annotated[str, typer.Option(help="The MLflow server, as the pods reach it.")]
 Image = Annotated[str, typer.Option(help="For pods without a GPU.")]
 GpuImage = Annotated[str, typer.Option(help="For pods with a GPU.")]
+Namespace = Annotated[str | None, typer.Option(help="Yours, in a multi-user install.")]
+Token = Annotated[str | None, typer.Option(envvar="KFP_TOKEN", help="A bearer token.")]
+HOST_HELP = "The KFP API, such as http://localhost:8080."
 
 
 @app.command("compile")
@@ -47,10 +56,15 @@ def compile_(
     tracking_uri: TrackingUri = TRACKING_URI,
     image: Image = IMAGE,
     gpu_image: GpuImage = GPU_IMAGE,
+    backend: Annotated[
+        str, typer.Option(help="The version of KFP. From 2.18, lost pods are retried too.")
+    ] = as_text(OLDEST_BACKEND),
 ) -> None:
     """Write the pipeline, to upload in the KFP UI. The options become its parameters' defaults."""
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
-    pipeline = build(load_recipe(recipe, overrides or ()), defaults)
+    if not (version := parse_version(backend)):
+        raise KeimaError(f"Cannot read the version {backend!r}. Write 2.18, say.")
+    pipeline = build(load_recipe(recipe, overrides or ()), defaults, check_version(version))
     if out.suffix not in (".yaml", ".yml"):
         raise KeimaError(f"KFP reads a pipeline as YAML. Name a .yaml file for --out, not {out}.")
     Compiler().compile(pipeline, str(out))
@@ -73,9 +87,30 @@ def local(
     print(f"Report: {out / 'report' / 'index.html'}")
 
 
+@app.command("check")
+def check_(
+    recipe: RecipeName = "quick",
+    overrides: Overrides = None,
+    data: Data = "",
+    remote: Remote = "",
+    tracking_uri: TrackingUri = TRACKING_URI,
+    host: Annotated[str | None, typer.Option(help=f"{HOST_HELP} Default: not asked.")] = None,
+    namespace: Namespace = None,
+    token: Token = None,
+) -> None:
+    """Say what would stop this run on the cluster of kubectl's current context."""
+    chosen = load_recipe(recipe, overrides or ())
+    defaults = Defaults(*_locate(data, remote), tracking_uri)
+    version = None
+    if host:
+        server = Server(host, namespace, token)
+        namespace, version = server.namespace, server.version
+    report_checks(check_cluster(chosen, defaults, namespace, version))
+
+
 @app.command()
 def submit(
-    host: Annotated[str, typer.Option(help="The KFP API, such as http://localhost:8080.")],
+    host: Annotated[str, typer.Option(help=HOST_HELP)],
     recipe: RecipeName = "quick",
     overrides: Overrides = None,
     data: Data = "",
@@ -83,17 +118,27 @@ def submit(
     tracking_uri: TrackingUri = TRACKING_URI,
     image: Image = IMAGE,
     gpu_image: GpuImage = GPU_IMAGE,
-    namespace: Annotated[str | None, typer.Option(help="Yours, in a multi-user install.")] = None,
+    namespace: Namespace = None,
     experiment: Annotated[str, typer.Option(help="The KFP experiment.")] = "keima",
-    token: Annotated[str | None, typer.Option(envvar="KFP_TOKEN", help="A bearer token.")] = None,
+    token: Token = None,
     cache: Annotated[bool, typer.Option(help="Let KFP skip the tasks that it has run.")] = True,
     wait: Annotated[bool, typer.Option(help="Follow the run, and fail if it fails.")] = False,
+    check: Annotated[bool, typer.Option(help="Run `check` first.")] = True,
 ) -> None:
-    """Start a run on a cluster, and print its address."""
+    """Check the cluster, start a run on it, and print the run's address."""
     chosen = load_recipe(recipe, overrides or ())
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
     check_data(chosen, defaults.data, defaults.remote)
-    pipeline, server = build(chosen, defaults), Server(host, namespace, token)
+    server = Server(host, namespace, token)
+    pipeline = build(chosen, defaults, check_version(server.version or OLDEST_BACKEND))
+    if check:
+        try:
+            checks = check_cluster(chosen, defaults, server.namespace, server.version)
+        except NoContextError as error:  # KFP's address and a token are enough to submit
+            note(f"warning: The cluster was not checked. {error}", style="yellow")
+        else:
+            with redirect_stdout(sys.stderr):
+                report_checks(checks, " Mend that, or give --no-check.")
     run = server.submit(pipeline, f"keima-{chosen.name}", experiment, cache)
     print(server.address(run), flush=True)
     if wait:

@@ -10,21 +10,18 @@ from components import GPU_IMAGE, IMAGE, run, stages, zero
 from keima.base.errors import KeimaError
 from keima.base.urls import refuse_login
 from keima.cluster.commands import check_batches
-from keima.cluster.trainjob import GPU
+from keima.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
 from keima.cluster.volume import MOUNT
-from keima.stages.pods import Pod
+from keima.stages.pods import GPU, LIGHT_POD, Cluster, Pod
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
+from pipelines.backend import OLDEST_BACKEND, RETRIES_LOST_PODS, Version
 
 TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"
 
 MOST_BLOCKS = 100
 """Of generations. A workflow is one Kubernetes object, which may have about 1.5 MB."""
-
-_SMALL = Pod(cpus=1, memory_gb=4)
-_S3_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
-_MLFLOW_KEYS = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,8 @@ class Defaults:
     gpu_image: str = GPU_IMAGE
 
 
-def build(recipe: Recipe, defaults: Defaults) -> Any:
+def build(recipe: Recipe, defaults: Defaults, backend: Version = OLDEST_BACKEND) -> Any:
+    """A backend refuses a pipeline that has any field of a later version."""
     check_batches(recipe)
     if recipe.generations > MOST_BLOCKS * recipe.generations_per_stage:
         raise KeimaError(
@@ -67,7 +65,7 @@ def build(recipe: Recipe, defaults: Defaults) -> Any:
             image: For pods without a GPU.
             gpu_image: For pods with one.
         """
-        placer = _Placer(image, gpu_image, recipe.cluster.retries)
+        placer = _Placer(image, gpu_image, recipe.cluster, backend)
         # As text, since KFP turns the integers in a dictionary into floats.
         plan = run.plan(
             recipe=recipe.model_dump_json(),
@@ -81,34 +79,38 @@ def build(recipe: Recipe, defaults: Defaults) -> Any:
         last = _add_stages(recipe, plan.output, placer)
         push = run.push(ticket=plan.output).after(last)
         # What `plan` finds is a mistake, which no retry would mend.
-        for task in (placer.place(plan, _SMALL, retry=False), placer.place(push, _SMALL)):
+        for task in (placer.place(plan, LIGHT_POD, retry=False), placer.place(push, LIGHT_POD)):
             task.set_caching_options(False)
-            _use_secret(task, "keima-s3", _S3_KEYS)
+            _mount_secret(task, S3_SECRET)
         return last.outputs["output"]
 
     return dsl.pipeline(keima, name="keima", display_name=f"Keima: {recipe.name}")
 
 
 def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineTask:
-    """Return the last task. Shards are unrolled, since not every backend can gather a loop."""
+    """Return the last task."""
     tasks: dict[str, dsl.PipelineTask] = {}
     for stage in stage_table(recipe):
-        pod, count = recipe.cluster.pod(stage.kind), recipe.cluster.shards(stage.kind)
         # The Zero graph is a chain, so a task that follows one stage follows all before it.
         before = [tasks[name] for name in stage.after[-1 if recipe.graph == "zero" else 0 :]]
-        shards = [
-            placer.place(run.shard(ticket=ticket, stage=stage.name, number=number), pod)
-            .set_caching_options(False)  # it has no output, and skips the blocks that exist
-            .set_display_name(f"{stage.name} {number}/{count}")
-            .after(*before)
-            for number in range(1, count + 1)
-            if count > 1
-        ]
+        if recipe.cluster.workers(stage.kind):
+            before.append(_add_workers(stage, ticket, before, placer))
         task = _task(recipe, stage, ticket, tasks).after(*before)
-        # A task that only merges shards, or follows a TrainJob, does no heavy work itself.
-        is_light = shards or recipe.cluster.nodes(stage.kind) > 1
-        tasks[stage.name] = placer.place(task.after(*shards), _SMALL if is_light else pod)
+        tasks[stage.name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
     return task
+
+
+def _add_workers(
+    stage: Stage, ticket: Any, before: list[dsl.PipelineTask], placer: "_Placer"
+) -> dsl.PipelineTask:
+    """A loop over the workers that have work left. It has no output, which old backends refuse."""
+    prepare = run.prepare(ticket=ticket, stage=stage.name).after(*before)
+    placer.place(prepare, LIGHT_POD).set_display_name(f"prepare {stage.name}")
+    prepare.set_caching_options(False)
+    with dsl.ParallelFor(prepare.output) as number:
+        worker = run.worker(ticket=ticket, stage=stage.name, number=number)
+        placer.place(worker, placer.cluster.pod(stage.kind))
+    return worker.set_caching_options(False).set_display_name(f"{stage.name} worker")
 
 
 def _task(recipe: Recipe, stage: Stage, ticket: Any, tasks: dict[str, dsl.PipelineTask]) -> Any:
@@ -124,7 +126,8 @@ def _task(recipe: Recipe, stage: Stage, ticket: Any, tasks: dict[str, dsl.Pipeli
 class _Placer:
     image: str
     gpu_image: str
-    retries: int
+    cluster: Cluster
+    backend: Version
 
     def place(self, task: dsl.PipelineTask, pod: Pod, retry: bool = True) -> dsl.PipelineTask:
         task.set_container_image(self.gpu_image if pod.gpus else self.image)
@@ -132,17 +135,25 @@ class _Placer:
         task.set_memory_request(f"{pod.memory_gb}Gi").set_memory_limit(f"{pod.memory_gb}Gi")
         if pod.gpus:
             task.set_accelerator_type(GPU).set_accelerator_limit(pod.gpus)
-        if retry and self.retries:
-            # By default, KFP retries neither a task that exits nor any after the first hour.
-            task.set_retry(self.retries, "30s", backoff_max_duration="2160h", policy="Always")
+        nodes = self.cluster.placement(pod)
+        for key, value in nodes.labels().items():
+            kubernetes.add_node_selector(task, key, value)
+        for toleration in nodes.toleration_specs():
+            kubernetes.add_toleration(task, **toleration)
+        if self.cluster.image_pull_secrets:
+            kubernetes.set_image_pull_secrets(task, list(self.cluster.image_pull_secrets))
+        if retry and self.cluster.retries:
+            # By default, KFP retries neither a task whose pod is lost nor any after the first hour.
+            policy = "Always" if self.backend >= RETRIES_LOST_PODS else None
+            task.set_retry(self.cluster.retries, "30s", backoff_max_duration="2160h", policy=policy)
         kubernetes.mount_pvc(task, CLAIM, MOUNT)
         # Loader workers and NCCL pass data through /dev/shm, which is 64 MB by default.
         kubernetes.empty_dir_mount(task, "shm", "/dev/shm", medium="Memory")
         kubernetes.use_field_path_as_env(task, "KEIMA_NAMESPACE", "metadata.namespace")
         kubernetes.use_field_path_as_env(task, "KEIMA_POD", "metadata.name")
-        _use_secret(task, "keima-mlflow", _MLFLOW_KEYS)
+        _mount_secret(task, MLFLOW_SECRET)
         return task
 
 
-def _use_secret(task: dsl.PipelineTask, name: str, keys: tuple[str, ...]) -> None:
-    kubernetes.use_secret_as_env(task, name, {key: key for key in keys}, optional=True)
+def _mount_secret(task: dsl.PipelineTask, name: str) -> None:
+    kubernetes.use_secret_as_volume(task, name, f"{SECRETS_MOUNT}/{name}", optional=True)

@@ -18,6 +18,7 @@ from urllib3.exceptions import HTTPError
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.urls import refuse_login
+from pipelines.backend import parse_version
 from pipelines.graph import SERVICE_ACCOUNT
 
 _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
@@ -26,7 +27,7 @@ _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 class Server:
     def __init__(self, host: str, namespace: str | None, token: str | None) -> None:
         """Only a multi-user install takes a namespace."""
-        self._host, self._namespace = refuse_login(host).rstrip("/"), namespace
+        self._host, self.namespace = refuse_login(host).rstrip("/"), namespace
         self._probe(token)
         with self._errors(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             self._client = kfp.Client(self._host, existing_token=token)
@@ -38,7 +39,7 @@ class Server:
                 pipeline,
                 run_name=name,
                 experiment_name=experiment,
-                namespace=self._namespace,
+                namespace=self.namespace,
                 service_account=SERVICE_ACCOUNT,
                 # True would also cache the tasks that must always run.
                 enable_caching=None if cache else False,
@@ -46,7 +47,7 @@ class Server:
         return str(run.run_id)
 
     def address(self, run: str) -> str:
-        query = f"?ns={quote(self._namespace)}" if self._namespace else ""
+        query = f"?ns={quote(self.namespace)}" if self.namespace else ""
         return f"{self._host}/{query}#/runs/details/{run}"
 
     def wait(self, run: str) -> str:
@@ -73,15 +74,18 @@ class Server:
             raise self._refused(reply.reason)
         try:
             reply.raise_for_status()
-            is_shared = reply.json().get("multi_user")
+            health = reply.json()
+            is_shared = health.get("multi_user")
         except (requests.RequestException, AttributeError):
             raise KeimaError(
                 f"{self._host} does not answer as Kubeflow Pipelines. Check --host and --token."
             ) from None
-        if is_shared and not self._namespace:
+        # The API server and the UI's proxy of it each have their own key.
+        self.version = parse_version(str(health.get("tag_name") or health.get("apiServerTagName")))
+        if is_shared and not self.namespace:
             raise KeimaError(f"{self._host} serves several users. Give your --namespace.")
         if not is_shared:
-            self._namespace = None
+            self.namespace = None
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -101,5 +105,6 @@ class Server:
     def _refused(self, answer: str) -> KeimaError:
         return KeimaError(
             f"{self._host} refused permission ({answer}). Check --token and --namespace, "
-            f"and that KFP allows the service account `{SERVICE_ACCOUNT}`."
+            f"and that KFP allows the service account `{SERVICE_ACCOUNT}`. A token needs KFP's "
+            "audience: `kubectl create token ACCOUNT --audience pipelines.kubeflow.org`."
         )

@@ -14,8 +14,8 @@ from keima.base.files import read_json, remove
 from keima.engine.finding import find_zero
 from keima.engine.shipped import SHIPPED_ZERO, SIZES, shipped_models
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
-from keima.stages.recipe import Recipe, flatten, load_recipe
-from keima.stages.workspace import PARAMS, read_recipe
+from keima.stages.recipe import PARAMS, Recipe, flatten, load_recipe
+from keima.stages.workspace import read_recipe
 
 MODELS = ("sl-policy", "rollout-policy", "rl-policy", "value")
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -35,13 +36,15 @@ def _environment(shared):
         "DVC_SITE_CACHE_DIR": str(shared / "dvc"),
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"], "/usr/games"]),
         "OMP_NUM_THREADS": "1",
+        "KUBECONFIG": str(shared / "no-cluster"),
         "AWS_EC2_METADATA_DISABLED": "true",
         "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
     }
+    # Or `auto` would depend on the processor. `KEIMA_PRECISION=bf16 make test` takes a GPU's path.
+    os.environ.setdefault("KEIMA_PRECISION", "fp32")
     for name in (
         "MLFLOW_TRACKING_URI",
         "MLFLOW_EXPERIMENT_NAME",
-        "KUBECONFIG",
         "KUBERNETES_SERVICE_HOST",
     ):
         os.environ.pop(name, None)
@@ -68,6 +71,14 @@ def trainer_crds():
     if "KEIMA_TEST_CRDS" not in os.environ:
         _missing("KEIMA_TEST_CRDS does not name the folder of Kubeflow Trainer's CRDs")
     return sorted(Path(os.environ["KEIMA_TEST_CRDS"]).glob("*.yaml*"))
+
+
+@pytest.fixture(scope="session")
+def oldest_kfp():
+    """A folder with the Python packages that hold the schemas of the oldest backend."""
+    if not (folder := Path(sys.prefix, "oldest-kfp")).is_dir():
+        _missing("`make test` has not installed the schemas of the oldest KFP")
+    return folder
 
 
 @pytest.fixture(scope="session")

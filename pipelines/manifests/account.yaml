@@ -7,9 +7,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: keima}
 rules:
-  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [create, get, delete]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [create, get, patch, delete]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

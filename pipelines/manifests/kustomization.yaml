@@ -7,6 +7,9 @@ labels:
 resources: [account.yaml, volume.yaml, postgres.yaml, mlflow.yaml]
 images:
   - {name: keima-cpu, newName: keima-cpu, newTag: latest}
+patches:
+  - path: placement.yaml
+    target: {kind: Deployment|StatefulSet}
 configMapGenerator:
   - name: keima-mlflow
     literals: [MLFLOW_ARTIFACTS_DESTINATION=s3://keima/mlflow]

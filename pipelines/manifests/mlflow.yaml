@@ -18,6 +18,7 @@ spec:
       # KFP's pods have no sidecar, so one here would turn them away.
       labels: {app: keima-mlflow, sidecar.istio.io/inject: "false"}
     spec:
+      serviceAccountName: keima
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

@@ -16,6 +16,7 @@ spec:
     metadata:
       labels: {app: keima-postgres, sidecar.istio.io/inject: "false"}
     spec:
+      serviceAccountName: keima
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

@@ -1,19 +1,23 @@
-import gzip
+import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 
 import pytest
-from support.apiserver import MANIFESTS, PODS, Controller, api_server
+from support.apiserver import JOBS, MANIFESTS, PODS, api_server
 from support.commands import free_port, started, wait_for
+from support.kfp_spec import CHECKOUT
 from support.nodes import rank_of
+from support.trainer import Controller
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.cluster import trainjob
+from keima.cluster import launcher, trainjob
 from keima.cluster.kube import Kube
 from keima.cluster.plan import plan
 from keima.cluster.ticket import Ticket
@@ -39,16 +43,38 @@ def server(tmp_path_factory, program, trainer_crds):
         server.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-k", MANIFESTS)
         with pytest.MonkeyPatch.context() as patch:
             server.refusal_without_trainer = rehearsal_error(patch, server.pod_environment())
-        for file in trainer_crds:
-            content = file.read_bytes()
-            crd = server.folder / "crd.yaml"
-            crd.write_bytes(gzip.decompress(content) if file.suffix == ".gz" else content)
-            server.kubectl("apply", "--server-side", "-f", crd)
-        server.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        with pytest.MonkeyPatch.context() as patch:
+        server.install_crds(trainer_crds)
+        with pytest.MonkeyPatch.context() as patch, refusing_jobs(server):
             server.refusal_without_runtime = rehearsal_error(patch, server.pod_environment())
         server.kubectl("apply", "--validate=strict", "-k", MANIFESTS / "trainer")
         yield server
+
+
+@contextmanager
+def refusing_jobs(server):
+    """As Trainer's webhook does while their runtime is missing."""
+
+    def is_refused():
+        try:
+            return not server.call("POST", f"{JOBS}?dryRun=All", paper_job())
+        except AssertionError as refusal:
+            return "ValidatingAdmissionPolicy" in str(refusal)
+
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "webhook"}}
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"]}
+    policy = {"matchConstraints": {"resourceRules": [rule | {"resources": ["trainjobs"]}]}}
+    policy |= {"validations": [{"expression": "false"}]}
+    binding = {"policyName": "webhook", "validationActions": ["Deny"]}
+    server.apply(
+        head | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
+        head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        enter_pod(patch, {})
+        wait_for(is_refused)
+        yield
+        server.kubectl("delete", "validatingadmissionpolicybinding", "webhook")
+        wait_for(lambda: not is_refused())
 
 
 def paper_job(stage="sl-policy"):
@@ -75,7 +101,7 @@ def test_the_server_takes_the_50_gpu_job_from_our_account(server, monkeypatch, s
     job = paper_job(stage)
     trainjob.rehearse(job)
     assert server.jobs() == []
-    Kube().create_job(job)
+    Kube.in_pod().create("trainjobs", job)
     (stored,) = server.jobs()
     server.kubectl("delete", "trainjob", "--all", "--namespace", "kubeflow")
     trainer = stored["spec"]["trainer"]
@@ -85,7 +111,7 @@ def test_the_server_takes_the_50_gpu_job_from_our_account(server, monkeypatch, s
 
     job["spec"]["trainer"]["numNode"] = 3
     with pytest.raises(KeimaError, match="unknown field"):
-        Kube().create_job(job)
+        Kube.in_pod().create("trainjobs", job)
 
 
 def test_what_a_cluster_lacks_is_named(server, monkeypatch):
@@ -98,6 +124,55 @@ def test_what_a_cluster_lacks_is_named(server, monkeypatch):
     assert "Cannot reach the Kubernetes API" in rehearsal_error(
         monkeypatch, {"KUBECONFIG": nowhere}
     )
+
+
+@pytest.fixture
+def follow(server, monkeypatch):
+    """The launcher in this process, with no controller."""
+    enter_pod(monkeypatch, server.pod_environment())
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    yield launcher.run
+    server.call("DELETE", JOBS)
+    server.call("DELETE", PODS)
+
+
+def test_a_job_that_gets_no_pods_shows_its_warnings_and_is_given_up(server, follow, capsys):
+    job = paper_job()
+    for number, (owner, kind) in enumerate(
+        [
+            (f"{job['metadata']['name']}-node-0", "Warning"),
+            ("another", "Warning"),
+            (job["metadata"]["name"], "Normal"),
+        ]
+    ):
+        event = {"metadata": {"name": f"event-{number}"}, "type": kind, "reason": "FailedCreate"}
+        event |= {"involvedObject": {"name": owner, "namespace": "kubeflow"}}
+        server.call(
+            "POST", "api/v1/namespaces/kubeflow/events", event | {"message": f"quota {number}"}
+        )
+    with pytest.raises(KeimaError, match=r"its 10 pods in 0.02 minutes.*FailedCreate: quota 0"):
+        follow(job, start_minutes=0.02)
+    assert re.findall(r"is waiting: (.*)", capsys.readouterr().err) == ["FailedCreate: quota 0"]
+    assert server.jobs() == []  # a foreground deletion would leave it, with a finalizer
+
+
+def test_the_wait_for_an_earlier_jobs_pods_is_bounded(server, follow, monkeypatch):
+    job = paper_job()
+    server.add_pod("stuck", labels={"jobset.sigs.k8s.io/jobset-name": job["metadata"]["name"]})
+    monkeypatch.setattr(launcher, "_DELETION_SECONDS", 0.5)
+    with pytest.raises(KeimaError, match="pod/stuck of an earlier try is still there"):
+        follow(job, start_minutes=1)
+    assert server.jobs() == []
+
+
+def test_the_docs_command_makes_a_token_with_kfps_audience(server):
+    docs = (CHECKOUT / "docs/kubernetes.md").read_text()
+    command = re.search(r"KFP_TOKEN=\$\(kubectl (.+)\)", docs)[1].replace("$NAMESPACE", "kubeflow")
+    server.kubectl("create", "serviceaccount", "default-editor", "--namespace", "kubeflow")
+    spec = {"token": server.kubectl(*shlex.split(command)).strip()}
+    review = {"spec": spec | {"audiences": ["pipelines.kubeflow.org"]}}
+    answer = server.call("POST", "apis/authentication.k8s.io/v1/tokenreviews", review)
+    assert answer["status"]["authenticated"]
 
 
 class Run:
@@ -134,10 +209,14 @@ def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller, sm
         assert "Created the TrainJob" in launcher.stderr.readline()
     assert server.jobs()[0]["metadata"]["ownerReferences"] == [owner]
 
-    with run.launcher(KEIMA_POD="launcher") as launcher:
+    server.add_pod("retry", ownerReferences=[owner | {"name": "second", "uid": "2"}])
+    with run.launcher(KEIMA_POD="retry") as launcher:
         assert "Re-attached" in launcher.stderr.readline()
+        assert [each["name"] for each in server.jobs()[0]["metadata"]["ownerReferences"]] == [
+            "second"
+        ]
         evicted = {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}
-        server.call("PATCH", f"{PODS}/launcher/status", {"status": evicted})
+        server.call("PATCH", f"{PODS}/retry/status", {"status": evicted})
         launcher.terminate()
         assert launcher.wait() == 128 + signal.SIGTERM
 
@@ -146,7 +225,8 @@ def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller, sm
         wait_for(run.checkpoints)
         launcher.terminate()
         assert launcher.wait() == 128 + signal.SIGTERM
-    wait_for(lambda: not server.jobs())
+    assert server.jobs() == []
+    wait_for(lambda: not controller.has_pods())
     assert controller.jobs_started == 1
     assert "stopped after step" in controller.log()
     assert not run.output.exists()
@@ -158,18 +238,19 @@ def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, 
         wait_for(run.checkpoints)
         rank_of(controller.nodes[1]).kill()
         killed = time.monotonic()
-        last_line = launcher.stderr.read().splitlines()[-1]
+        log = launcher.stderr.read()
         assert launcher.wait() == 2
     assert time.monotonic() - killed < 120  # a rank that hung would wait for half an hour
-    assert "failed" in last_line
-    assert "kubectl logs" in last_line
+    assert re.search(r"failed: \S+-1 ended with status", log.splitlines()[-1])
+    assert log.splitlines().count("sl-policy") == 1  # rank 0's first line
+    assert "SIGKILL" in log.partition("The end of the log of")[2]
     assert len(server.jobs()) == 1
     assert not run.output.exists()
 
     with run.launcher() as launcher:
+        assert "resuming after step" in launcher.stderr.read()
         assert launcher.wait() == 0
     assert controller.jobs_started == 2
-    assert "resuming after step" in controller.log()
     assert path_digest(run.artifact) == path_digest(run.output)
     wait_for(lambda: not server.jobs())
 

@@ -1,6 +1,7 @@
 import itertools
 import json
 import re
+import sys
 
 import pytest
 import yaml
@@ -36,23 +37,29 @@ def test_kfp_and_dvc_run_one_graph(paper):
     in_kfp = {
         name: set(task["dependentTasks"]) & set(STAGES)
         for name, task in paper.tasks.items()
-        if not name.startswith(("plan", "shard", "push"))
+        if not name.startswith(("plan", "prepare", "for-loop", "worker", "push"))
     }
     assert in_kfp == in_dvc
     assert in_kfp["rollout-policy"] == {"ingest"}
 
 
-@pytest.mark.parametrize(("stage", "count"), [("value-games", 50), ("tournament", 25)])
-def test_shards_fan_out_on_gpus_and_merge_without_one(paper, stage, count):
+@pytest.mark.parametrize("stage", ["value-games", "tournament"])
+def test_only_the_shards_with_work_left_get_a_gpu(paper, stage):
+    (loop,) = set(paper.tasks[stage]["dependentTasks"]) & set(paper.loops)
+    items = paper.tasks[loop]["parameterIterator"]["items"]["inputParameter"]
+    prepare = paper.tasks[loop]["inputs"]["parameters"][items]["taskOutputParameter"][
+        "producerTask"
+    ]
+    assert paper.stage_of(prepare) == paper.stage_of(paper.loops[loop]) == stage
     waits = set(paper.tasks[stage]["dependentTasks"])
-    shards = {name for name in waits if name.startswith("shard")}
-    numbers = [paper.tasks[s]["inputs"]["parameters"]["number"] for s in shards]
-    assert sorted(n["runtimeValue"]["constant"] for n in numbers) == list(range(1, count + 1))
-    for shard in shards:
-        assert set(paper.tasks[shard]["dependentTasks"]) == waits - shards
-        assert paper.container(shard)["resources"]["accelerator"]["resourceCount"] == "1"
-        assert "gpu_image" in paper.container(shard)["image"]
-    assert "accelerator" not in paper.container(stage)["resources"]
+    assert set(paper.tasks[prepare]["dependentTasks"]) == waits - {loop}
+    worker = paper.container(paper.loops[loop])
+    assert worker["resources"]["accelerator"]["resourceCount"] == "1"
+    channel = re.search(r"parameters\['(.+)'\]", worker["image"])[1]
+    assert channel in paper.tasks[paper.loops[loop]]["inputs"]["parameters"]
+    assert channel.endswith("gpu_image")
+    for light in (prepare, stage):
+        assert "accelerator" not in paper.container(light)["resources"]
 
 
 def test_artifacts_are_typed(paper):
@@ -74,7 +81,7 @@ def test_a_cached_task_depends_on_the_plan_which_is_never_cached(paper):
         ticket = paper.tasks[name]["inputs"]["parameters"]["ticket"]
         assert ticket["taskOutputParameter"]["producerTask"] == "plan"
         retries = paper.tasks[name]["retryPolicy"]
-        assert (retries["maxRetryCount"], retries["policy"]) == (3, "POLICY_ALWAYS")
+        assert (retries["maxRetryCount"], retries.get("policy")) == (3, None)
         assert int(retries["backoffMaxDuration"].removesuffix("s")) > 30 * 24 * 3600
 
 
@@ -82,14 +89,43 @@ def test_secrets_are_only_named(paper):
     assert "hunter2" not in paper.text
     with_s3 = {name for name in paper.tasks if "keima-s3" in json.dumps(paper.pod(name))}
     assert with_s3 == {"plan", "push"}
+    # As variables, they would reach KFP's launcher too.
+    assert not re.search("AWS_|MLFLOW_|secretAsEnv", paper.text)
+
+
+READ_SPEC = """
+import sys, yaml
+from google.protobuf.json_format import ParseDict
+sys.path[:0] = [f"{sys.argv[1]}/kfp/kubernetes", f"{sys.argv[1]}/kfp/pipeline_spec"]
+import kubernetes_executor_config_pb2 as kubernetes, pipeline_spec_pb2 as pipeline
+spec, platform = yaml.safe_load_all(open(sys.argv[2]))
+ParseDict(spec, pipeline.PipelineSpec())
+ParseDict(spec["deploymentSpec"], pipeline.PipelineDeploymentConfig())
+ParseDict(platform, pipeline.PlatformSpec())
+for pod in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].values():
+    ParseDict(pod, kubernetes.KubernetesExecutorConfig())
+"""
+
+
+def test_the_oldest_backend_knows_every_field(oldest_kfp, tmp_path):
+    placed = "cluster={image_pull_secrets: [registry], gpu_nodes: {node_selector: [pool=gpu]}}"
+    Compiled(tmp_path / "old.yaml", "--recipe=paper", "--set", placed)
+    run(sys.executable, "-c", READ_SPEC, oldest_kfp, tmp_path / "old.yaml")
+
+    new = Compiled(tmp_path / "new.yaml", "--recipe=smoke", "--backend=2.18")
+    assert new.tasks["ingest"]["retryPolicy"]["policy"] == "POLICY_ALWAYS"
+    refused = run(sys.executable, "-c", READ_SPEC, oldest_kfp, tmp_path / "new.yaml", status=1)
+    assert 'has no field named "policy"' in refused.stderr
 
 
 def test_a_trainer_in_one_pod_gets_its_gpus_and_shared_memory(tmp_path):
     changes = ("--set", "resources.loader_workers=4", "--set", "cluster.sl_policy.gpus=4")
     gpu = Compiled(tmp_path / "gpu.yaml", "--recipe", "gpu", *changes)
-    resources, pod = gpu.container("sl-policy")["resources"], gpu.pod("sl-policy")
+    (worker,) = [task for task in gpu.loops.values() if gpu.stage_of(task) == "sl-policy"]
+    resources, pod = gpu.container(worker)["resources"], gpu.pod(worker)
+    assert "accelerator" not in gpu.container("sl-policy")["resources"]
     assert resources["accelerator"]["resourceCount"] == "4"
-    assert (resources["resourceCpuRequest"], resources["resourceMemoryLimit"]) == ("4", "16Gi")
+    assert (resources["resourceCpuRequest"], resources["resourceMemoryLimit"]) == ("8", "16Gi")
     assert pod["emptyDirMounts"] == [
         {"volumeName": "shm", "mountPath": "/dev/shm", "medium": "Memory"}
     ]
@@ -104,6 +140,8 @@ def test_a_trainer_in_one_pod_gets_its_gpus_and_shared_memory(tmp_path):
             "--tracking-uri=postgresql://me:hunter2@db/runs",
             "postgresql://db/runs comes with a pass",
         ),
+        ("--backend=2.3.0", "2.3 is too old. Upgrade it to 2.5 or later"),
+        ("--set=cluster.gpu_nodes.tolerations=[a b]", "write it as KEY, KEY=VALUE or"),
         ("--data=nowhere.dvc", "nowhere.dvc: No such file"),
     ],
 )
@@ -120,7 +158,7 @@ def test_a_mistake_compiles_nothing(tmp_path, option, complaint):
 )
 def test_generations_are_an_unrolled_chain_that_kubernetes_can_hold(tmp_path, name, blocks):
     graph = Compiled(tmp_path / "z.yaml", "--recipe", name, f"--set=generations={10 * blocks}")
-    chain = ["plan", "zero", *(f"zero-{number}" for number in range(2, blocks + 1)), "shard"]
+    chain = ["plan", "zero", *(f"zero-{number}" for number in range(2, blocks + 1)), "prepare"]
     for before, task in itertools.pairwise(chain):
         assert set(graph.tasks[task]["dependentTasks"]) == {"plan", before}
     last = graph.tasks[chain[-2]]["inputs"]["parameters"]["stage"]["runtimeValue"]["constant"]
@@ -166,6 +204,9 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(smoke, own_store, tmp_pa
     assert f"The latest are {name}" in refusal("pull", "another", tmp_path / "pulled")
     run("keima", "pull", name, tmp_path / "pulled")
     assert stale_stages(tmp_path / "pulled") == set()
+    games = (root / "out/value-games/games/part-00000.parquet").stat()
+    assert games.st_ino in {file.stat().st_ino for file in root.glob(".dvc/cache/files/*/*/*")}
+    assert games.st_ino in {file.stat().st_ino for file in root.glob("work/value-games-*/games-*")}
     assert path_digest(tmp_path / "pulled/out") == path_digest(root / "out")
 
 

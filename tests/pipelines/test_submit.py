@@ -19,7 +19,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.bodies[route] = body and json.loads(body)
         answers = {
-            "GET healthz": lambda: {"multi_user": True},
+            "GET healthz": lambda: {"multi_user": True, "tag_name": self.server.version},
             "GET experiments": dict,
             "POST experiments": lambda: {"experiment_id": "e1"},
             "POST runs": lambda: {"run_id": "r1"},
@@ -40,13 +40,15 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.bodies, server.url = {}, f"http://127.0.0.1:{server.server_port}"
+        server.version = "2.18.0"
         threading.Thread(target=server.serve_forever).start()
         yield server
         server.shutdown()
 
 
-def submit(host, *options, token=TOKEN, **keywords):
-    return pipelines("submit", "--host", host, *options, env={"KFP_TOKEN": token}, **keywords)
+def submit(host, *options, token=TOKEN, env=None, **keywords):
+    env = {"KFP_TOKEN": token} | (env or {})
+    return pipelines("submit", "--host", host, *options, env=env, **keywords)
 
 
 def test_a_run_is_sent_with_its_parameters_and_followed(server):
@@ -61,7 +63,19 @@ def test_a_run_is_sent_with_its_parameters_and_followed(server):
     sent = {k: v["defaultValue"] for k, v in root["inputDefinitions"]["parameters"].items()}
     assert (sent["data"], sent["remote"], sent["gpu_image"]) == (PIN, "s3://games/dvc", "mine:1")
     assert not root["dag"]["tasks"]["plan"]["cachingOptions"].get("enableCache")
+    assert root["dag"]["tasks"]["ingest"]["retryPolicy"]["policy"] == "POLICY_ALWAYS"
+    assert "warning: The cluster was not checked" in result.stderr
     assert TOKEN not in json.dumps(run) + result.stderr
+
+
+def test_the_check_comes_first_and_an_old_backend_gets_no_new_field(server, cluster):
+    server.version, admin = "2.5.0", cluster.admin_environment()
+    refused = submit(server.url, "--namespace=nobody", env=admin, status=2)
+    assert "has no namespace nobody" in refused.stderr
+    assert refused.stdout == ""
+    assert "POST runs" not in server.bodies
+    submit(server.url, "--namespace=nobody", "--no-check", env=admin)
+    assert "POLICY_ALWAYS" not in json.dumps(server.bodies["POST runs"])
 
 
 def test_waiting_for_a_cancelled_run_fails(server):
@@ -78,7 +92,7 @@ def test_waiting_for_a_cancelled_run_fails(server):
     ],
 )
 def test_a_refusal_is_one_line_and_starts_no_run(server, options, token, complaint):
-    (line,) = submit(server.url, *options, token=token, status=2).stderr.splitlines()
+    (line,) = submit(server.url, *options, "--no-check", token=token, status=2).stderr.splitlines()
     assert complaint in line
     assert "POST runs" not in server.bodies
 

@@ -128,7 +128,9 @@ def test_after_a_rejection_the_last_accepted_network_plays_on(tmp_path, monkeypa
 @pytest.mark.usefixtures("_own_experiment")
 def test_two_nodes_share_the_games_and_learn_what_one_process_learns(tmp_path):
     exact = "zero.training={optimizer: sgd, learning_rate: 0.01}"
-    out = run_blocks(tmp_path, exact, "generations=2", "zero.gate.win_rate=1")
+    out = run_blocks(
+        tmp_path, exact, "resources.precision=fp32", "generations=2", "zero.gate.win_rate=1"
+    )
     alone, games = weights(ZeroNetwork.load(out / "models/0002")), path_digest(out / "games")
     assert abs(alone - weights(ZeroNetwork.load(out / "models/0000"))).max() > 1e-2
     remove(tmp_path / "work")
@@ -183,3 +185,22 @@ def test_it_solves_5x5(tmp_path):
             moves.append(engine(f"genmove {'bw'[len(moves) % 2]}"))
         assert moves[0] == "C3"
         assert set(engine.stones().values()) == {"X"}
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_only_the_windows_caches_are_kept_and_games_are_stored_once(tmp_path, monkeypatch):
+    cached = []
+
+    def spy(trainee, folder, **options):
+        cached.append(sorted(path.name for path in folder.parent.glob("cache/*")))
+        return fit(trainee, folder, **options)
+
+    monkeypatch.setattr(generations, "fit", spy)
+    out = run_blocks(tmp_path, "generations=4", "generations_per_stage=4", "zero.gate.games=0")
+    assert cached == [["1"], ["1", "2"], ["2", "3"], ["3", "4"]]
+    (work,) = tmp_path.glob("work/zero-1-*")
+    assert {path.name for path in work.iterdir() if path.is_dir()} == {
+        f"generation-{number:04}" for number in range(5)
+    }
+    played = work / "generation-0002/self-play/games-0-8.parquet"
+    assert played.samefile(out / "games/0002/part-00000.parquet")

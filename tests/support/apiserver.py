@@ -1,19 +1,19 @@
-"""A real kube-apiserver on loopback, and a stand-in for the controllers that it lacks."""
+"""A real control plane on loopback. Its nodes are only objects: no kubelet runs."""
 
+import gzip
 import json
 import secrets
 import subprocess
-import threading
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import requests
 
 from support.commands import free_port, run, started, wait_for
-from support.nodes import trainer_variables
 
 MANIFESTS = Path(__file__).parents[2] / "pipelines/manifests"
 JOBS = "apis/trainer.kubeflow.org/v1alpha1/namespaces/kubeflow/trainjobs"
+NODES = "api/v1/nodes"
 PODS = "api/v1/namespaces/kubeflow/pods"
 
 
@@ -58,9 +58,32 @@ class ApiServer:
         assert reply.ok, reply.text
         return reply.json() if reply.text != "ok" else True
 
-    def add_pod(self, name, **metadata):
+    def add_pod(self, name, node=None, **metadata):
         spec = {"serviceAccountName": "keima", "containers": [{"name": "node", "image": "none"}]}
+        spec |= {"nodeName": node}
         self.call("POST", PODS, {"metadata": {"name": name, **metadata}, "spec": spec})
+
+    def add_node(self, name, labels=None, taints=(), gpus=0, **status):
+        room = {"cpu": "96", "memory": "768Gi", "pods": "110", "nvidia.com/gpu": str(gpus)}
+        status |= {"allocatable": room, "capacity": room}
+        status |= {"conditions": [{"type": "Ready", "status": "True"}]}
+        self.call("POST", NODES, {"metadata": {"name": name, "labels": labels}, "status": status})
+        # This also takes off the taint that a new node has until its kubelet reports.
+        self.call("PATCH", f"{NODES}/{name}", {"spec": {"taints": list(taints)}})
+
+    def apply(self, *manifests):
+        (self.folder / "apply.json").write_text("\n".join(map(json.dumps, manifests)))
+        self.kubectl("apply", "--namespace=kubeflow", "-f", self.folder / "apply.json")
+
+    def install_crds(self, files):
+        for file in files:
+            content, crd = file.read_bytes(), self.folder / "crd.yaml"
+            crd.write_bytes(gzip.decompress(content) if file.suffix == ".gz" else content)
+            self.kubectl("apply", "--server-side", "-f", crd)
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+    def admin_environment(self):
+        return {"KUBECONFIG": self.kubeconfig("admin", self.token)}
 
     def jobs(self):
         return self.call("GET", JOBS)["items"]
@@ -98,6 +121,7 @@ def api_server(folder, program):
         "service-account-signing-key-file": key,
         "token-auth-file": folder / "tokens.csv",
         "authorization-mode": "RBAC",
+        "kubelet-preferred-address-types": "InternalIP",
         "service-cluster-ip-range": "10.0.0.0/24",
     }
     with ExitStack() as stack:
@@ -109,84 +133,21 @@ def api_server(folder, program):
         yield server
 
 
-class Controller:
-    """Does what Trainer, the kubelets and the garbage collector would, with processes for pods."""
-
-    def __init__(self, server, folder):
-        self.server, self.folder = server, folder
-        self.nodes = []
-        """Of the latest job."""
-        self.jobs_started = 0
-        self._uid, self._processes, self._stop = None, ExitStack(), threading.Event()
-        self._thread = threading.Thread(target=self._watch)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
-        self._processes.close()
-        for job in self.server.jobs():
-            self.server.call("DELETE", f"{JOBS}/{job['metadata']['name']}")
-            self._collect(job)
-
-    def log(self, rank=0):
-        return (self.folder / f"node-{rank}.log").read_text()
-
-    def _watch(self):
-        while not self._stop.wait(0.1):
-            for job in self.server.jobs():
-                if "deletionTimestamp" in job["metadata"]:
-                    self._collect(job)
-                elif job["metadata"]["uid"] != self._uid:
-                    self._start(job)
-                elif "status" not in job:
-                    self._report(job["metadata"]["name"])
-
-    def _start(self, job):
-        name, trainer = job["metadata"]["name"], job["spec"]["trainer"]
-        given = {variable["name"]: variable["value"] for variable in trainer.get("env", [])}
-        nodes = []
-        for rank, own in enumerate(
-            trainer_variables(trainer["numNodes"], trainer["numProcPerNode"])
-        ):
-            self.server.add_pod(f"{name}-{rank}", labels={"jobset.sigs.k8s.io/jobset-name": name})
-            (last_words := self.folder / f"node-{rank}.end").write_text("")
-            log = self._processes.enter_context((self.folder / f"node-{rank}.log").open("w"))
-            env = given | own | {"KEIMA_TERMINATION_LOG": str(last_words)}
-            node = started(*trainer["command"], env=env, stdout=log, stderr=subprocess.STDOUT)
-            nodes.append(self._processes.enter_context(node))
-        self.nodes, self._uid = nodes, job["metadata"]["uid"]
-        self.jobs_started += 1
-
-    def _report(self, name):
-        """No node is ended from here: each must notice for itself that another has died."""
-        statuses = [node.poll() for node in self.nodes]
-        if None in statuses:
-            return
-        for rank, status in enumerate(statuses):
-            message = (self.folder / f"node-{rank}.end").read_text() or self.log(rank)[-2048:]
-            state = {"terminated": {"exitCode": status, "reason": "Error", "message": message}}
-            container = {"name": "node", "state": state, "ready": False, "restartCount": 0}
-            patch = {"status": {"containerStatuses": [container | {"image": "", "imageID": ""}]}}
-            self.server.call("PATCH", f"{PODS}/{name}-{rank}/status", patch)
-        condition = {
-            "type": "Failed" if any(statuses) else "Complete",
-            "status": "True",
-            "reason": "Ended",
-            "message": "the job has ended",
-            "lastTransitionTime": "2000-01-01T00:00:00Z",
-        }
-        self.server.call("PATCH", f"{JOBS}/{name}/status", {"status": {"conditions": [condition]}})
-
-    def _collect(self, job):
-        name = job["metadata"]["name"]
-        for node in self.nodes:
-            node.terminate()
-        for node in self.nodes:
-            node.wait()
-        self.server.call("DELETE", f"{PODS}?labelSelector=jobset.sigs.k8s.io/jobset-name={name}")
-        if job["metadata"].get("finalizers"):
-            self.server.call("PATCH", f"{JOBS}/{name}", {"metadata": {"finalizers": None}})
+@contextmanager
+def scheduler(server, program):
+    """With the controllers that make a Job's pods, count quotas and collect garbage."""
+    common = [f"--kubeconfig={server.kubeconfig('control', server.token)}", "--secure-port=0"]
+    common += ["--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500"]
+    controllers = "job,resourcequota,garbagecollector,deployment,replicaset,statefulset"
+    with (
+        (server.folder / "control.log").open("w") as log,
+        started(program("kube-scheduler"), *common, stdout=log, stderr=log),
+        started(
+            program("kube-controller-manager"),
+            *common,
+            f"--controllers={controllers}",
+            stdout=log,
+            stderr=log,
+        ),
+    ):
+        yield

@@ -21,7 +21,13 @@ class Compiled:
         pipelines("compile", "--out", file, *options)
         self.text = file.read_text()
         self.spec, self._platform = yaml.safe_load_all(self.text)
-        self.tasks = self.spec["root"]["dag"]["tasks"]
+        self.tasks = dict(self.spec["root"]["dag"]["tasks"])
+        """With those inside loops."""
+        self.loops = {}
+        """The one task of each, by the loop's name."""
+        for name in [name for name in self.tasks if "dag" in self.component(name)]:
+            self.tasks |= (inner := self.component(name)["dag"]["tasks"])
+            (self.loops[name],) = inner
         parameters = self.spec["root"]["inputDefinitions"]["parameters"]
         self.defaults = {name: each["defaultValue"] for name, each in parameters.items()}
 
@@ -36,54 +42,87 @@ class Compiled:
         executors = self._platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
         return executors[self.component(task)["executorLabel"]]
 
+    def pod_tasks(self):
+        return [name for name in self.tasks if name not in self.loops]
+
+    def stage_of(self, task):
+        """The stage that it prepares, works on or finishes, or else its own name."""
+        given = self.tasks[task]["inputs"]["parameters"].get("stage")
+        return given["runtimeValue"]["constant"] if given else task
+
+    def pod_spec(self, task):
+        """As the backend's driver makes it."""
+        pod, container = self.pod(task), self.container(task)
+        given, limits = container["resources"], {}
+        if gpus := given.get("accelerator"):
+            limits[gpus["resourceType"]] = gpus["resourceCount"]
+        resources = {
+            "requests": {
+                "cpu": given["resourceCpuRequest"],
+                "memory": given["resourceMemoryRequest"],
+            },
+            "limits": limits | {"memory": given["resourceMemoryLimit"]},
+        }
+        image = self.defaults["gpu_image" if "gpu_image" in container["image"] else "image"]
+        return {
+            "serviceAccountName": "keima",
+            "containers": [{"name": "main", "image": image, "resources": resources}],
+            "nodeSelector": pod.get("nodeSelector", {}).get("labels"),
+            "tolerations": pod.get("tolerations"),
+            "imagePullSecrets": [{"name": s["secretName"]} for s in pod.get("imagePullSecret", [])],
+        }
+
     def execute(self, folder, call):
         """Give `call` each task's container command in turn. `folder` takes the artifacts."""
-        outputs = {}
-        order = {name: task.get("dependentTasks", []) for name, task in self.tasks.items()}
+        outputs, tasks = {}, self.spec["root"]["dag"]["tasks"]
+        order = {name: task.get("dependentTasks", []) for name, task in tasks.items()}
         for name in graphlib.TopologicalSorter(order).static_order():
-            given, result = self.tasks[name]["inputs"], folder / name / "result.json"
-            made = self.component(name).get("outputDefinitions", {})
-            executor_input = {
-                "inputs": {
-                    "parameterValues": {
-                        key: self._parameter(source, outputs)
-                        for key, source in given["parameters"].items()
-                    },
-                    "artifacts": {
-                        key: outputs[source["taskOutputArtifact"]["producerTask"]]["artifacts"][
-                            source["taskOutputArtifact"]["outputArtifactKey"]
-                        ]
-                        for key, source in given.get("artifacts", {}).items()
-                    },
-                },
-                "outputs": {
-                    "outputFile": str(result),
-                    "parameters": {key: {} for key in made.get("parameters", {})},
-                    "artifacts": {
-                        key: {
-                            "artifacts": [
-                                {
-                                    "name": key,
-                                    "type": kind["artifactType"],
-                                    "uri": f"{folder}/{name}/{key}",
-                                }
-                            ]
-                        }
-                        for key, kind in made.get("artifacts", {}).items()
-                    },
-                },
-            }
-            container = self.container(name)
-            arguments = [
-                json.dumps(executor_input) if a == "{{$}}" else a for a in container["args"]
-            ]
-            call([*container["command"], *arguments])
-            outputs[name] = json.loads(result.read_text())
+            values = self._parameters(name, self.defaults, outputs)
+            if name not in self.loops:
+                outputs[name] = self._execute(name, values, outputs, folder / name, call)
+                continue
+            task, loop = self.loops[name], tasks[name]["parameterIterator"]
+            for item in values[loop["items"]["inputParameter"]]:
+                own = self._parameters(task, values | {loop["itemInput"]: item}, outputs)
+                self._execute(task, own, outputs, folder / f"{task}-{item}", call)
         return outputs
 
-    def _parameter(self, source, outputs):
-        if "componentInputParameter" in source:
-            return self.defaults[source["componentInputParameter"]]
-        if produced := source.get("taskOutputParameter"):
-            return outputs[produced["producerTask"]]["parameterValues"]["Output"]
-        return source["runtimeValue"]["constant"]
+    def _execute(self, name, values, outputs, folder, call):
+        made, result = self.component(name).get("outputDefinitions", {}), folder / "result.json"
+        sources = self.tasks[name]["inputs"].get("artifacts", {})
+        sources = {key: source["taskOutputArtifact"] for key, source in sources.items()}
+        executor_input = {
+            "inputs": {
+                "parameterValues": values,
+                "artifacts": {
+                    key: outputs[source["producerTask"]]["artifacts"][source["outputArtifactKey"]]
+                    for key, source in sources.items()
+                },
+            },
+            "outputs": {
+                "outputFile": str(result),
+                "parameters": {key: {} for key in made.get("parameters", {})},
+                "artifacts": {
+                    key: {
+                        "artifacts": [
+                            {"name": key, "type": kind["artifactType"], "uri": f"{folder}/{key}"}
+                        ]
+                    }
+                    for key, kind in made.get("artifacts", {}).items()
+                },
+            },
+        }
+        container = self.container(name)
+        arguments = [json.dumps(executor_input) if a == "{{$}}" else a for a in container["args"]]
+        call([*container["command"], *arguments])
+        return json.loads(result.read_text())
+
+    def _parameters(self, task, around, outputs):
+        def value(source):
+            if "componentInputParameter" in source:
+                return around[source["componentInputParameter"]]
+            if produced := source.get("taskOutputParameter"):
+                return outputs[produced["producerTask"]]["parameterValues"]["Output"]
+            return source["runtimeValue"]["constant"]
+
+        return {key: value(s) for key, s in self.tasks[task]["inputs"]["parameters"].items()}

@@ -140,3 +140,14 @@ def test_reinforce_resumes_with_its_pool(tmp_path):
     fit(resumed, tmp_path / "resumed")
     assert len(resumed.pool) == 4
     assert torch.equal(weights(resumed), weights(whole))
+
+
+def test_threads_share_rls_games_and_change_no_result(tmp_path):
+    settings = RlSettings(steps=2, batch_size=7, learning_rate=0.01, validation_games=2)
+    learnt = []
+    for threads in (0, 3):
+        network, resources = tiny_policy(), ONE_CORE.model_copy(update={"loader_workers": threads})
+        fit(ReinforceTrainee(network, None, 7.5, settings, resources, 0), tmp_path / str(threads))
+        learnt.append(weights(network))
+    assert abs(learnt[0] - weights(tiny_policy())).max() > 1e-3
+    assert abs(learnt[0] - learnt[1]).max() < 1e-5

@@ -1,5 +1,5 @@
-# The pods of a TrainJob. The launcher gives their image, command, number and size.
-# A node selector, tolerations or NCCL variables go here.
+# The pods of a TrainJob. The launcher gives their image, command, number, size and placement.
+# NCCL variables go here.
 apiVersion: trainer.kubeflow.org/v1alpha1
 kind: TrainingRuntime
 metadata:
@@ -22,6 +22,7 @@ spec:
                   labels: {sidecar.istio.io/inject: "false"}
                 spec:
                   restartPolicy: Never
+                  serviceAccountName: keima
                   automountServiceAccountToken: false
                   terminationGracePeriodSeconds: 60
                   securityContext:

@@ -52,7 +52,7 @@ def flush(path: Path) -> None:
                 os.fsync(opened.fileno())
 
 
-def link_or_copy(source: str, target: str) -> None:
+def link_or_copy(source: str | Path, target: str | Path) -> None:
     """For a file that never changes."""
     try:
         os.link(source, target)

@@ -62,7 +62,7 @@ class Resources(Settings):
     cores: PositiveInt | None = None
     """Threads for training, and processes for reading and playing games. null takes every core."""
     loader_workers: NonNegativeInt = 0
-    """Processes that encode batches for each trainer. A GPU needs some; a CPU does not."""
+    """Processes that encode each trainer's batches, or threads that play RL's games. For a GPU."""
     compile: bool = False
     """Train SL and value through torch.compile. It is for a GPU, and needs a C compiler."""
     checkpoint_seconds: PositiveFloat = 120

@@ -6,7 +6,13 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from itertools import chain, islice
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -45,15 +51,9 @@ def map_in_order(
 
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
-    pending: deque[Future[Result]] = deque()
     with ProcessPoolExecutor(len(head), context, _follow_parent, (lifeline,)) as pool:
         try:
-            for item in chain(head, items):
-                pending.append(pool.submit(function, item))
-                if len(pending) > 4 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from _map_ahead(pool, function, chain(head, items), 4 * workers)
         except BrokenExecutor:
             raise KeimaError(
                 "A worker process was killed, perhaps for lack of memory. The same command resumes."
@@ -61,6 +61,29 @@ def map_in_order(
         except BaseException:
             held_end.close()
             raise
+
+
+def map_on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Likewise, for work that releases the GIL. With 0 threads, it is `map`."""
+    if not threads:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from _map_ahead(pool, function, items, threads)
+
+
+def _map_ahead(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def _follow_parent(lifeline: Connection) -> None:

@@ -1,9 +1,16 @@
 """keima bench."""
 
+import json
+import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from keima.base.errors import KeimaError
+from keima.cli.options import AsJson
+from keima.cli.pipeline import Overrides
 
 
 def bench(
@@ -15,22 +22,81 @@ def bench(
         Path | None, typer.Option(help="A rollout model. Default: one fitted briefly, first.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.01, help="For each figure.")] = 3.0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Try every stage on a device, and time it there.")
+    ] = False,
+    device: Annotated[
+        str | None, typer.Option(help="For --check: cpu, cuda or mps. Default: a GPU if any.")
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(help="For --check: whose networks. Default: gpu, or quick on a CPU."),
+    ] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Time the hot loops on one core. With no games, the starter games teach the patterns."""
+    if check and (games or rollout):
+        raise KeimaError("--check makes its own games and models. Leave out --games and --rollout.")
+    if check:
+        _check_device(device, recipe, overrides or [], seconds, as_json)
+        return
+    if device or recipe or overrides:
+        raise KeimaError("--device, --recipe and --set are for the check. Add --check.")
+
     from keima.cli import timings
     from keima.cli.tables import print_figures
     from keima.data.scratch import open_games
     from keima.data.starter import starter_archive
+    from keima.diagnostics.stand_ins import stand_in_store
     from keima.networks.rollout import RolloutPolicy
 
     policy = RolloutPolicy.load(rollout) if rollout else None
     with open_games(games or [starter_archive()], 19 if games else None) as (store, scratch):
         policy = policy or timings.fit_briefly(store, scratch)
         if store.size != 19:
-            store = timings.stand_in_games(policy, scratch / "stand-in")
+            store = stand_in_store(policy, 19, 200, scratch / "stand-in")
         figures = {"planes_per_second": timings.planes_per_second(store, scratch / "19", seconds)}
     for size in (19, 9):
         rate, length = timings.rollouts_per_second(policy, size, seconds)
         figures |= {f"rollouts_per_second_{size}": rate, f"mean_rollout_length_{size}": length}
     print_figures(figures, as_json)
+
+
+def _check_device(
+    device: str | None, name: str | None, overrides: list[str], seconds: float, as_json: bool
+) -> None:
+    from keima.cli.tables import print_table, raise_problems, report_checks
+    from keima.diagnostics.device_check import DeviceCheck
+    from keima.diagnostics.paces import paces
+    from keima.networks.hardware import Hardware
+    from keima.stages.recipe import load_recipe
+
+    overrides = [*overrides, f"resources.device={device}"] if device else overrides
+    kind = Hardware.choose(load_recipe(name or "quick", overrides).resources).device.type
+    recipe = load_recipe(name or ("gpu" if kind == "cuda" else "quick"), overrides)
+    with tempfile.TemporaryDirectory() as scratch:
+        check = DeviceCheck(recipe, Path(scratch))
+        checks = list(check.run())
+        if not as_json:
+            report_checks(checks)
+        found = paces(check, seconds) if checks[-1].state != "problem" else []
+    precision, cores = (
+        str(check.hardware.dtype).removeprefix("torch."),
+        recipe.resources.core_count(),
+    )
+    if as_json:
+        content = {"recipe": recipe.name, "device": kind, "precision": precision, "cores": cores}
+        rows = {"checks": list(map(asdict, checks)), "paces": list(map(asdict, found))}
+        print(json.dumps(content | rows, indent=2))
+        raise_problems(checks)
+        return
+    print_table(
+        ["Stage"],
+        ["Positions a second", "Bare network", "Ratio"],
+        [
+            (p.stage, f"{p.positions:,.0f}", f"{p.bare:,.0f}", f"{p.positions / p.bare:.2f}")
+            for p in found
+        ],
+    )
+    print(f"The networks of `{recipe.name}`, on {kind} in {precision}, with {cores} cores.")

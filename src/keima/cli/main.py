@@ -8,7 +8,7 @@ import typer
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.memory import collect_garbage_rarely, keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
-from keima.cli import arena, bench, evaluate, games, gtp, pipeline, play, review, uci, ui
+from keima.cli import arena, bench, evaluate, games, gtp, pipeline, planning, play, review, uci, ui
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -20,6 +20,9 @@ app = typer.Typer(
 for command in (
     pipeline.run,
     pipeline.init,
+    planning.estimate,
+    planning.doctor,
+    planning.status,
     pipeline.stage,
     pipeline.pull,
     pipeline.sync,

@@ -18,3 +18,4 @@ class RulesName(Enum):
 Player = Annotated[str, typer.Argument(help=PLAYER_HELP)]
 RulesOption = Annotated[RulesName, typer.Option(help="Japanese counts territory; the rest, area.")]
 Size = Annotated[int | None, typer.Option(min=5, max=19, help="Default: that of the models, or 9.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

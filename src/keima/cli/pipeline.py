@@ -10,7 +10,7 @@ import typer
 from keima.base.errors import KeimaError
 
 RECIPE_HELP = (
-    "smoke, quick, cpu, gpu, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
+    "smoke, quick, cpu, gpu, cluster, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
     "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
 )
 
@@ -44,10 +44,11 @@ def run(
     from keima.base.signals import exit_on_sigterm
     from keima.cli.tables import print_standings
     from keima.stages import dvc, workspace
+    from keima.stages.recipe import PARAMS
     from keima.stages.table import OUT
 
     exit_on_sigterm()
-    is_new = not (folder / workspace.PARAMS).exists()
+    is_new = not (folder / PARAMS).exists()
     with workspace.prepared(folder, recipe, games or (), overrides or ()) as held:
         if is_new:
             note(f"{folder.absolute()} is a new workspace, for the recipe {held.name!r}.")
@@ -91,8 +92,12 @@ def stage(
     heartbeat: Annotated[
         Path | None, typer.Option(hidden=True, help="Stop when this file stops changing.")
     ] = None,
+    digests: Annotated[
+        Path | None, typer.Option(hidden=True, help="A JSON file with the digests of its inputs.")
+    ] = None,
 ) -> None:
     """Run one stage. This is what DVC and Kubeflow call."""
+    from keima.base.files import read_json
     from keima.base.signals import exit_on_sigterm, follow_leader
     from keima.base.workers import share_busy_cores
     from keima.cluster.heartbeat import stop_without
@@ -121,7 +126,8 @@ def stage(
     follow_leader()
     if heartbeat:
         stop_without(heartbeat)
-    run_stage(folder, recipe, name, _parse_shard(shard) if shard else None)
+    share, known = _parse_shard(shard) if shard else None, read_json(digests) if digests else None
+    run_stage(folder, recipe, name, share, known)
 
 
 def pull(

@@ -8,16 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from keima._native.shuffle import draw
-from keima.base.seeds import stream
 from keima.base.settings import Resources
 from keima.data.positions import Positions
-from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.data.store import GameStore
 from keima.go import Game
 from keima.go.planes import encode
-from keima.go.record import Record
 from keima.networks.rollout import Patterns, RolloutPolicy
-from keima.players.player import play_out, seats
-from keima.players.policy import PolicyPlayer
 
 _BATCH = 128
 
@@ -57,18 +53,6 @@ def fit_briefly(store: GameStore, scratch: Path) -> RolloutPolicy:
     trainee = PatternTrainee(patterns, positions, positions, settings, Resources(), seed=0)
     fit(trainee, scratch)
     return trainee.policy()
-
-
-def stand_in_games(policy: RolloutPolicy, folder: Path) -> GameStore:
-    """19x19 games of a human length, played by the tree policy."""
-    player, count = PolicyPlayer(policy.tree_logits), 200
-    games = [Game(19, max_moves=220) for _ in range(count)]
-    play_out(games, [seats(player, player)] * count, [stream(0, "bench", n) for n in range(count)])
-    writer = StoreWriter(folder, 19)
-    for game in games:
-        writer.add(StoredGame(Record.of(game, "", ""), "bench", "train"))
-    writer.close()
-    return GameStore(folder)
 
 
 def _rate(work: Callable[[int], None], seconds: float) -> float:

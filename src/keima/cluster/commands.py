@@ -1,31 +1,34 @@
 """The command that a stage's pods run, and what can be refused before there is a pod."""
 
 from keima.base.errors import KeimaError
+from keima.base.settings import Resources
 from keima.cluster.ticket import Ticket
 from keima.data.starter import STARTER_SIZE
 from keima.stages import dvc
+from keima.stages.pods import LIGHT_POD, Pod
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, reads_games, stage_table
-from keima.stages.torchrun import check_batch
+from keima.stages.torchrun import check_batch, ranks_per_pod
 from keima.stages.workspace_games import check_no_games
 
 
-def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
-    if not stage.network:
-        return 1
-    devices = recipe.resources.devices
-    return recipe.cluster.pod(stage.kind).gpus or (1 if devices == "auto" else devices)
+def pod_resources(recipe: Recipe, stage: Stage, pod: Pod) -> Resources:
+    """A pod sees all its node's cores, so it is told how many are its own."""
+    given = recipe.resources
+    own: dict[str, object] = {"devices": ranks_per_pod(recipe, stage)}
+    own["cores"] = pod.cpus if pod is LIGHT_POD else given.cores or pod.cpus
+    if recipe.cluster.has_gpus():
+        # `auto` would fall back to the CPU if the driver failed, and hold the GPUs for weeks.
+        own["device"] = "cuda" if pod.gpus else "cpu"
+    return given.model_copy(update=own)
 
 
-def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage) -> list[str]:
-    """Of `keima`. A pod sees all its node's cores, so it is told how many are its own."""
-    pod, given = recipe.cluster.pod(stage.kind), recipe.resources
-    own = {"cores": given.cores or pod.cpus, "devices": ranks_per_pod(recipe, stage)}
-    # `auto` would fall back to the CPU if the driver failed, and hold the GPUs for weeks.
-    resources = given.model_copy(update=own | ({"device": "cuda"} if pod.gpus else {}))
+def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage, pod: Pod) -> list[str]:
+    """Of `keima`, in this pod."""
     return [
         *("stage", stage.name, "--workspace", str(ticket.workspace), "--code", ticket.code),
-        *("--set", f"resources={resources.model_dump_json()}"),
+        *("--digests", str(ticket.input_digests(stage.name))),
+        *("--set", f"resources={pod_resources(recipe, stage, pod).model_dump_json()}"),
     ]
 
 

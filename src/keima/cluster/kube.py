@@ -1,17 +1,23 @@
-"""The few calls that a task makes to the Kubernetes API, with errors that name their remedy."""
+"""A small client of the Kubernetes API, with errors that name their remedy."""
 
 import json
+import logging
 import os
-from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Self
 
 from kubernetes import client, config
 from urllib3.exceptions import HTTPError
 
 from keima.base.errors import KeimaError
 
-GROUP, VERSION = "trainer.kubeflow.org", "v1alpha1"
+TRAINER = "trainer.kubeflow.org/v1alpha1"
+_APIS = {
+    "trainjobs": f"apis/{TRAINER}",
+    "trainingruntimes": f"apis/{TRAINER}",
+    "deployments": "apis/apps/v1",
+    "localsubjectaccessreviews": "apis/authorization.k8s.io/v1",
+}
 _TIMEOUT_SECONDS = 30
 
 Manifest = dict[str, Any]
@@ -21,63 +27,110 @@ class UnreachableError(KeimaError):
     """It may pass."""
 
 
-class Kube:
-    """The namespace of this pod, which the pipeline names in KEIMA_NAMESPACE and KEIMA_POD."""
+class ForbiddenError(KeimaError):
+    pass
 
-    def __init__(self) -> None:
-        self._settings = client.Configuration()
-        self._settings.retries = 1
+
+class NoContextError(KeimaError):
+    pass
+
+
+class Kube:
+    """One namespace. A kind of resource is named in the plural, as in a Role."""
+
+    def __init__(self, settings: Any, namespace: str, remedy: str) -> None:
+        """`remedy` is for a request that is forbidden."""
+        settings.retries = 1
+        logging.getLogger("urllib3").setLevel(logging.ERROR)
+        self.host, self.namespace, self._remedy = settings.host, namespace, remedy
+        self._api = client.ApiClient(settings)
+
+    @classmethod
+    def in_pod(cls) -> Self:
+        """The pipeline names the pod in KEIMA_NAMESPACE and KEIMA_POD."""
+        settings = client.Configuration()
         try:
-            self.namespace = os.environ["KEIMA_NAMESPACE"]
+            namespace = os.environ["KEIMA_NAMESPACE"]
             if file := os.environ.get("KUBECONFIG"):
-                config.load_kube_config(file, client_configuration=self._settings)
+                config.load_kube_config(file, client_configuration=settings)
             else:
-                config.load_incluster_config(self._settings)
+                config.load_incluster_config(settings)
         except (KeyError, config.ConfigException):
             raise KeimaError("Only a cluster can train on several nodes. Set nodes to 1.") from None
-        api = client.ApiClient(self._settings)
-        self._custom, self._core = client.CustomObjectsApi(api), client.CoreV1Api(api)
+        remedy = "Apply pipelines/manifests, and run as the service account `keima`."
+        return cls(settings, namespace, remedy)
 
-    def get(self, plural: str, name: str) -> Manifest | None:
-        call = self._custom.get_namespaced_custom_object
-        return self._call(f"read {plural}", call, GROUP, VERSION, self.namespace, plural, name)
+    @classmethod
+    def of_current_context(cls, namespace: str) -> Self:
+        settings = client.Configuration()
+        try:
+            config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=settings)
+        except config.ConfigException:
+            raise NoContextError("kubectl has no current context. Set KUBECONFIG.") from None
+        return cls(settings, namespace, "Log in, or ask the cluster's administrator.")
 
-    def create_job(self, job: Manifest, dry_run: bool = False) -> None:
-        # Without strict validation, the server drops a field that it does not know.
-        options = {"field_validation": "Strict", **({"dry_run": "All"} if dry_run else {})}
-        call = self._custom.create_namespaced_custom_object
-        place = (GROUP, VERSION, self.namespace, "trainjobs")
-        if self._call("create trainjobs", call, *place, job, **options) is None:
-            raise KeimaError(
-                "The cluster has no Kubeflow Trainer v2. Install it, or train on one node."
-            )
+    def in_namespace(self, namespace: str) -> Self:
+        """With "", it reaches nodes, and the pods of all namespaces."""
+        return type(self)(self._api.configuration, namespace, self._remedy)
 
-    def delete_job(self, name: str) -> None:
-        """The job stays visible until its pods are gone, so that no successor overlaps them."""
-        call = self._custom.delete_namespaced_custom_object
-        place = (GROUP, VERSION, self.namespace, "trainjobs", name)
-        self._call("delete trainjobs", call, *place, propagation_policy="Foreground")
+    def serves(self, api: str) -> bool:
+        return self._request("GET", f"apis/{api}", f"read {api}") is not None
 
-    def pods_of(self, job: str) -> list[Manifest]:
-        selector = f"jobset.sigs.k8s.io/jobset-name={job}"
-        call = self._core.list_namespaced_pod
-        found = self._call("list pods", call, self.namespace, label_selector=selector)
+    def get(self, kind: str, name: str) -> Manifest | None:
+        return _parsed(self._request("GET", self._path(kind, name), f"read {kind}"))
+
+    def find(self, kind: str, **query: str) -> list[Manifest]:
+        found = _parsed(self._request("GET", self._path(kind), f"list {kind}", query))
         return found["items"] if found else []
 
-    def own_pod(self) -> Manifest:
-        call, name = self._core.read_namespaced_pod, os.environ.get("KEIMA_POD")
-        return (name and self._call("read pods", call, name, self.namespace)) or {}
+    def create(self, kind: str, manifest: Manifest, dry_run: bool = False) -> Manifest:
+        # Without strict validation, the server drops a field that it does not know.
+        query = {"fieldValidation": "Strict", **({"dryRun": "All"} if dry_run else {})}
+        made = _parsed(self._request("POST", self._path(kind), f"create {kind}", query, manifest))
+        if made is None:
+            raise KeimaError(f"The cluster has no {kind}, or no namespace {self.namespace}.")
+        return made
 
-    def _call(
-        self, action: str, call: Callable[..., Any], *arguments: Any, **options: Any
-    ) -> Manifest | None:
+    def patch(self, kind: str, name: str, changes: Manifest) -> None:
+        self._request("PATCH", self._path(kind, name), f"patch {kind}", body=changes)
+
+    def delete(self, kind: str, name: str) -> None:
+        """In the background. Trainer's controller would remake what foreground deletion removes."""
+        query = {"propagationPolicy": "Background"}
+        self._request("DELETE", self._path(kind, name), f"delete {kind}", query)
+
+    def log(self, pod: str, **query: str) -> str:
+        content = self._request("GET", self._path("pods", f"{pod}/log"), "read logs", query)
+        return (content or b"").decode(errors="replace")
+
+    def _path(self, kind: str, name: str = "") -> str:
+        namespace = self.namespace and f"namespaces/{self.namespace}"
+        return "/".join(filter(None, (_APIS.get(kind, "api/v1"), namespace, kind, name)))
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        action: str,
+        query: dict[str, str] | None = None,
+        body: Manifest | None = None,
+    ) -> bytes | None:
         """None if there is no such thing."""
-        unreachable = f"Cannot reach the Kubernetes API at {self._settings.host}"
+        unreachable = f"Cannot reach the Kubernetes API at {self.host}"
+        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
-            reply = call(
-                *arguments, _preload_content=False, _request_timeout=_TIMEOUT_SECONDS, **options
+            reply = self._api.call_api(
+                f"/{path}",
+                method,
+                query_params=list((query or {}).items()),
+                header_params={"Content-Type": media},
+                body=body,
+                auth_settings=["BearerToken"],
+                _return_http_data_only=True,
+                _preload_content=False,
+                _request_timeout=_TIMEOUT_SECONDS,
             )
-            return dict(json.loads(reply.data))
+            return bytes(reply.data)
         except HTTPError:
             raise UnreachableError(f"{unreachable}. Check the network.") from None
         except client.ApiException as error:
@@ -85,12 +138,20 @@ class Kube:
                 return None
             if error.status == HTTPStatus.TOO_MANY_REQUESTS or not 400 <= error.status < 500:
                 raise UnreachableError(f"{unreachable}: {_message(error)}") from None
-            remedy = ""
-            if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                remedy = " Apply pipelines/manifests, and run as the service account `keima`."
-            raise KeimaError(
-                f"Kubernetes refused to {action}: {_message(error)}.{remedy}"
-            ) from None
+            refusal = f"Kubernetes refused to {action}: {_message(error)}."
+            if error.status == HTTPStatus.FORBIDDEN:
+                raise ForbiddenError(f"{refusal} {self._remedy}") from None
+            remedy = f" {self._remedy}" if error.status == HTTPStatus.UNAUTHORIZED else ""
+            raise KeimaError(refusal + remedy) from None
+
+
+def condition(thing: Manifest, kind: str, status: str = "True") -> Manifest | None:
+    conditions = thing.get("status", {}).get("conditions", [])
+    return next((c for c in conditions if (c["type"], c["status"]) == (kind, status)), None)
+
+
+def _parsed(content: bytes | None) -> Manifest | None:
+    return None if content is None else dict(json.loads(content))
 
 
 def _message(error: Any) -> str:

@@ -15,7 +15,8 @@ from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.cluster import trainjob
 from keima.cluster.commands import check_batches, check_data
-from keima.cluster.ticket import Ticket, use_tracking_server
+from keima.cluster.credentials import s3_credentials, use_tracking_server
+from keima.cluster.ticket import Ticket
 from keima.cluster.volume import Volume
 from keima.data.starter import starter_archive
 from keima.stages import dvc, tracking, workspace
@@ -65,7 +66,7 @@ def plan(
     ticket = ticket.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
     if remote:
         dvc.set_remote(ticket.workspace, remote)
-        with claim(ticket.workspace):
+        with claim(ticket.workspace), s3_credentials():
             _try_remote(ticket.workspace)
     parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
     parent.open()
@@ -115,7 +116,7 @@ def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
     folder = volume.games / (data or f"starter-{path_digest(starter_archive())}")
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            with staged(folder) as draft:
+            with staged(folder) as draft, s3_credentials():
                 if data:
                     dvc.fetch_folder(data, remote, draft)
                 else:

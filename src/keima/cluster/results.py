@@ -5,17 +5,19 @@ from pathlib import Path
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest, staged
 from keima.base.progress import note
+from keima.cluster.credentials import s3_credentials
 from keima.cluster.ticket import Ticket
 from keima.stages import dvc, tracking, workspace
+from keima.stages.recipe import PARAMS
 from keima.stages.recovery import claim
 from keima.stages.runs import PipelineRun
-from keima.stages.workspace import PARAMS
 
 
 def push_workspace(ticket: Ticket) -> None:
     root = ticket.workspace
     with claim(root):
         workspace.list_code(root)
+        dvc.use_hard_links(root)
         dvc.commit(root)
     run = PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
     if not ticket.remote:
@@ -23,7 +25,8 @@ def push_workspace(ticket: Ticket) -> None:
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
         return
     dvc.set_remote(root, ticket.remote)
-    dvc.push(root)
+    with s3_credentials():
+        dvc.push(root)
     files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
     run.attach_workspace(files, ticket.remote)
     run.flush(tracking.deliver)

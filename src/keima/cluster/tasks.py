@@ -1,4 +1,8 @@
-"""A stage as a task: in this pod, in a TrainJob, or not at all if its output exists."""
+"""A stage as tasks. One without GPUs looks for its output first, and builds its caches.
+
+The work is then done by that task itself, by a TrainJob that it launches, or by worker tasks, which
+are the shards of its games or the one pod with its GPUs.
+"""
 
 import shutil
 import signal
@@ -11,14 +15,18 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from keima.base.errors import one_line_errors
-from keima.base.files import path_digest, read_json
+from keima.base.files import path_digest, read_json, staged, write_json
 from keima.base.progress import note
 from keima.cluster.commands import stage_arguments
 from keima.cluster.heartbeat import beating
 from keima.cluster.ticket import Ticket
 from keima.cluster.volume import Volume, mirror
+from keima.stages.code import Sources
+from keima.stages.job import Job
+from keima.stages.pods import Pod
 from keima.stages.recipe import flatten
-from keima.stages.table import find_stage
+from keima.stages.runner import build_caches, find_inputs, make_job
+from keima.stages.table import DATA, find_stage
 
 
 class Artifact(Protocol):
@@ -28,58 +36,112 @@ class Artifact(Protocol):
     metadata: dict[str, Any]
 
 
+def prepare_task(ticket: str, name: str) -> list[int]:
+    """Return the workers that have work left, numbered from 1."""
+    with one_line_errors():
+        return _Task(Ticket.redeem(ticket), name).prepare()
+
+
+def worker_task(ticket: str, name: str, number: int) -> None:
+    with one_line_errors():
+        _Task(Ticket.redeem(ticket), name).work(int(number))  # KFP's numbers are floats
+
+
 def stage_task(ticket: str, name: str, output: Artifact, metrics: Artifact) -> None:
     with one_line_errors():
-        _export(_run_stage(Ticket.redeem(ticket), name), output, metrics)
+        task = _Task(Ticket.redeem(ticket), name)
+        task.finish()
+        task.export(output, metrics)
 
 
-def shard_task(ticket: str, name: str, number: int) -> None:
-    """Shards are numbered from 1."""
-    with one_line_errors():
-        _run_shard(Ticket.redeem(ticket), name, int(number))  # KFP's numbers are floats
+class _Task:
+    def __init__(self, ticket: Ticket, name: str) -> None:
+        self._ticket, self._recipe = ticket, ticket.recipe()
+        self._stage = stage = find_stage(self._recipe, name)
+        self._cluster, self._output = self._recipe.cluster, ticket.workspace / stage.output
+        inputs = find_inputs(ticket.workspace, stage)
+        digests = {DATA: ticket.data} | {n: self._digest(n, path) for n, path in inputs.items()}
+        with staged(ticket.input_digests(name)) as draft:
+            write_json(draft, digests)
+        self._digests = digests
+        self._finished = Volume.mounted().finished(self._recipe, stage, digests)
 
+    def prepare(self) -> list[int]:
+        if self._finished.exists():
+            return []
+        self._build_caches()
+        numbers = range(1, self._cluster.workers(self._stage.kind) + 1)
+        return [number for number in numbers if not self._shard_done(number).exists()]
 
-def _run_stage(ticket: Ticket, name: str) -> Path:
-    """Return the stage's output folder."""
-    recipe = ticket.recipe()
-    stage = find_stage(recipe, name)
-    output = ticket.workspace / stage.output
-    finished = Volume.mounted().finished(ticket.workspace, recipe, stage)
-    with FileLock(f"{finished}.lock"):  # another run may be doing this very work
-        if finished.exists():
-            note(f"{name} was done by an earlier task.")
+    def work(self, number: int) -> None:
+        pod, shards = self._cluster.pod(self._stage.kind), self._cluster.shards(self._stage.kind)
+        if shards == 1:
+            with FileLock(f"{self._finished}.lock"):
+                if not self._finished.exists():
+                    self._run(pod)
+        elif not self._finished.exists():
+            _keima([*self._arguments(pod), "--shard", f"{number}/{shards}"])
+            self._shard_done(number).touch()
+
+    def finish(self) -> None:
+        """Leave the stage's output in the workspace."""
+        finished, output = self._finished, self._output
+        with FileLock(f"{finished}.lock"):  # another run may be doing this very work
+            if not finished.exists():
+                self._run(self._cluster.task_pod(self._stage.kind))
+                return
+            note(f"{self._stage.name} was done by an earlier task.")
             if not (output.exists() and path_digest(output) == path_digest(finished)):
+                self._ticket.output_digest(self._stage.name).unlink(missing_ok=True)
                 mirror(finished, output)
-            return output
-        if recipe.cluster.nodes(stage.kind) > 1:
-            from keima.cluster import trainjob
 
-            with beating(ticket.heartbeat(name)):
-                trainjob.run(trainjob.describe(ticket, recipe, stage))
+    def export(self, artifact: Artifact, metrics: Artifact) -> None:
+        """An artifact gets the top-level files. Games stay on the volume, where it points."""
+        output = self._output
+        if (page := output / "index.html").exists():
+            Path(artifact.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(page, artifact.path)
         else:
-            _keima(stage_arguments(ticket, recipe, stage))
+            shutil.copytree(output, artifact.path, ignore=_folders, dirs_exist_ok=True)
+        artifact.metadata.update(folder=str(output), digest=self._digest(self._stage.name, output))
+        metrics.metadata.update(flatten(read_json(output / "metrics.json")))
+
+    def _run(self, pod: Pod) -> None:
+        name = self._stage.name
+        self._ticket.output_digest(name).unlink(missing_ok=True)
+        if self._cluster.nodes(self._stage.kind) > 1:
+            from keima.cluster import launcher, trainjob
+
+            job = trainjob.describe(self._ticket, self._recipe, self._stage)
+            with beating(self._ticket.heartbeat(name)):
+                self._build_caches()
+                launcher.run(job, self._cluster.start_minutes)
+        else:
+            _keima(self._arguments(pod))
         if name != "report":  # it also closes the MLflow run, so it always has work to do
-            mirror(output, finished)
-    return output
+            mirror(self._output, self._finished)
 
+    def _arguments(self, pod: Pod) -> list[str]:
+        return stage_arguments(self._ticket, self._recipe, self._stage, pod)
 
-def _run_shard(ticket: Ticket, name: str, shard: int) -> None:
-    recipe = ticket.recipe()
-    stage = find_stage(recipe, name)
-    if not Volume.mounted().finished(ticket.workspace, recipe, stage).exists():
-        share = f"{shard}/{recipe.cluster.shards(stage.kind)}"
-        _keima([*stage_arguments(ticket, recipe, stage), "--shard", share])
+    def _digest(self, name: str, folder: Path) -> str:
+        """Of an input or output. The first task to need it does the hashing."""
+        if not (file := self._ticket.output_digest(name)).exists():
+            with staged(file) as draft:
+                draft.write_text(path_digest(folder))
+        return file.read_text()
 
+    def _job(self) -> Job:
+        root = self._ticket.workspace
+        return make_job(root, self._recipe, self._stage, Sources(), self._digests)
 
-def _export(output: Path, artifact: Artifact, metrics: Artifact) -> None:
-    """An artifact gets the output's top-level files. Games stay on the volume, where it points."""
-    if (page := output / "index.html").exists():
-        Path(artifact.path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(page, artifact.path)
-    else:
-        shutil.copytree(output, artifact.path, ignore=_folders, dirs_exist_ok=True)
-    artifact.metadata.update(folder=str(output), digest=path_digest(output))
-    metrics.metadata.update(flatten(read_json(output / "metrics.json")))
+    def _build_caches(self) -> None:
+        build_caches(self._stage, self._job())
+
+    def _shard_done(self, number: int) -> Path:
+        """It lies with the shard's games, and is deleted with them."""
+        shards = self._cluster.shards(self._stage.kind)
+        return self._job().work / f"shard-{number}-of-{shards}-{self._finished.name}"
 
 
 def _folders(parent: str, names: Sequence[str]) -> list[str]:

@@ -1,12 +1,12 @@
 """What a run's first task tells all the others."""
 
-import os
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
 from keima.base.settings import Resources
+from keima.cluster.credentials import use_tracking_server
 from keima.cluster.volume import Volume
 from keima.stages.pods import Cluster
 from keima.stages.recipe import Recipe
@@ -43,12 +43,14 @@ class Ticket(BaseModel, frozen=True):
     def heartbeat(self, stage: str) -> Path:
         return self.workspace / f".{stage}.heartbeat"
 
+    def input_digests(self, stage: str) -> Path:
+        """A JSON file, written by a task without GPUs, so that no rank or shard hashes inputs."""
+        return self.workspace / f".{stage}.inputs.json"
+
+    def output_digest(self, stage: str) -> Path:
+        """A text file, written by the stage's task, so that no later stage hashes its output."""
+        return self.workspace / f".{stage}.digest"
+
     def recipe(self) -> Recipe:
         own = {"resources": self.resources, "cluster": self.cluster}
         return read_recipe(self.workspace).model_copy(update=own)
-
-
-def use_tracking_server(uri: str) -> None:
-    """For this process and its children."""
-    if uri:
-        os.environ["MLFLOW_TRACKING_URI"] = uri

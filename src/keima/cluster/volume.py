@@ -2,15 +2,15 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, link_or_copy, path_digest, remove, staged
+from keima.base.files import digest, link_or_copy, remove, staged
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe
-from keima.stages.runner import find_inputs
 from keima.stages.table import Stage
 
 MOUNT = "/keima"
@@ -42,11 +42,10 @@ class Volume:
         """The work folders of all workspaces, so that one run continues another's training."""
         return self.root / "work"
 
-    def finished(self, workspace: Path, recipe: Recipe, stage: Stage) -> Path:
+    def finished(self, recipe: Recipe, stage: Stage, digests: Mapping[str, str]) -> Path:
         """Where the output of this very work is kept for other runs. It plays DVC's run cache."""
-        settings = recipe.results(stage.settings)
-        inputs = {name: path_digest(path) for name, path in find_inputs(workspace, stage).items()}
-        key = digest([settings, inputs, Sources().listing(stage)])
+        inputs = {name: digests[name] for name in stage.inputs}
+        key = digest([recipe.results(stage.settings), inputs, Sources().listing(stage)])
         return self.root / "finished" / f"{stage.name}-{key}"
 
 

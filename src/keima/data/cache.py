@@ -1,5 +1,7 @@
 """Flat files that several processes share, made once and mapped into memory."""
 
+import shutil
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from keima.base.files import staged
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
     """The first process to need the folder fills it, and others wait."""
+    if folder.exists():
+        return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / "lock"):
         if not folder.exists():
@@ -20,6 +24,13 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
                 draft.mkdir()
                 fill(draft)
     return folder
+
+
+def discard(folder: Path) -> None:
+    """Rename it first, so that a kill leaves no cache with files missing."""
+    if folder.exists():
+        aside = folder.rename(folder.with_name(f"discarded-{uuid.uuid4().hex}"))
+        shutil.rmtree(aside, ignore_errors=True)  # NFS keeps a file that is still mapped
 
 
 def mapped(path: Path, dtype: Any) -> NDArray[Any]:

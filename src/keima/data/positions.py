@@ -135,18 +135,50 @@ def _write_cache(folder: Path, tables: Iterator[pa.Table], size: int) -> None:
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
         for table in tables:
-            for row in zip(*(table[name].to_numpy() for name in _COLUMNS), strict=True):
-                komi, black, white, first, moves, turns, black_outcome, played_out = row
-                if turns is None:
-                    turns = np.flatnonzero(moves != size * size)
-                positions += len(turns)
-                lengths = len(black), len(white), len(moves)
-                content = {
-                    "actions": np.concatenate([black, white, moves]),
-                    "turns": turns,
-                    "ends": positions,
-                    "games": (start, *lengths, first, bool(played_out), komi, black_outcome),
-                }
-                for name, dtype in _FILES.items():
-                    files[name].write(np.asarray(content[name], dtype).tobytes())
-                start += sum(lengths)
+            content = _flat_columns(table, size)
+            content["games"]["start"] += start
+            content["ends"] += positions
+            for name, dtype in _FILES.items():
+                files[name].write(content[name].astype(dtype).tobytes())
+            start += len(content["actions"])
+            positions += len(content["turns"])
+
+
+def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
+    """The content of the cache's files for these games alone."""
+    games = np.zeros(len(table), _GAME)
+    for name in ("first", "komi", "black_outcome"):
+        games[name] = table[name].to_numpy()
+    games["played_out"] = table["played_out"].fill_null(False).to_numpy()
+    black, white, moves, chosen = (
+        _flattened(table[name]) for name in ("black_setup", "white_setup", "actions", "train_on")
+    )
+    for name, (_, rows) in (("black", black), ("white", white), ("moves", moves)):
+        games[name] = np.bincount(rows, minlength=len(table))
+    lengths = games["moves"].astype(np.int64) + games["black"] + games["white"]
+    games["start"] = lengths.cumsum() - lengths
+
+    actions, rows = moves
+    turns = np.arange(len(rows)) - (games["moves"].cumsum() - games["moves"])[rows]
+    is_default = table["train_on"].is_null().to_numpy()[rows] & (actions != size * size)
+    stones = turns[is_default], rows[is_default]
+    counts = np.bincount(np.concatenate([chosen[1], stones[1]]), minlength=len(table))
+    return {
+        "actions": _by_row(black, white, moves),
+        "turns": _by_row(chosen, stones),
+        "ends": counts.cumsum(),
+        "games": games,
+    }
+
+
+def _flattened(column: pa.ChunkedArray) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The items of a column of lists, and the row of each."""
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    return pc.list_flatten(column).to_numpy(), np.repeat(np.arange(len(column)), lengths)
+
+
+def _by_row(*columns: tuple[NDArray[Any], NDArray[Any]]) -> NDArray[Any]:
+    """The items of flattened columns, one row after another."""
+    items, rows = map(np.concatenate, zip(*columns, strict=True))
+    merged: NDArray[Any] = items[rows.argsort(kind="stable")]
+    return merged

@@ -1,6 +1,5 @@
 """The game store: a folder of Parquet parts, one game a row. docs/formats.md has the columns."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from keima.base.errors import KeimaError
-from keima.base.files import read_manifest, write_json
+from keima.base.files import link_or_copy, read_manifest, write_json
 from keima.go.record import Record
 
 FORMAT = 1
@@ -114,10 +113,10 @@ class StoreWriter:
             self._flush()
 
     def add_part(self, part: Path) -> None:
-        """Copy in a file that `write_part` made."""
+        """Take in a file that `write_part` made, by a hard link if possible."""
         self._flush()
         self.games += pq.read_metadata(part).num_rows
-        shutil.copyfile(part, self._next_part())
+        link_or_copy(part, self._next_part())
 
     def close(self) -> None:
         self._flush()

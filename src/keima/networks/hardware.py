@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from keima.base.errors import KeimaError
-from keima.base.settings import Resources
+from keima.base.settings import Resources, checked
+from keima.networks.cuda import why_no_cuda
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,30 @@ class Hardware:
         if kind == "auto":
             kind = next(name for name, found in present.items() if found)
         elif not present[kind]:
-            raise KeimaError(f"torch finds no {kind} device. Set resources.device to auto.")
-        bf16 = _has_bf16(kind) if resources.precision == "auto" else resources.precision == "bf16"
+            cause = why_no_cuda() if kind == "cuda" else "Set resources.device to auto."
+            raise KeimaError(f"torch finds no {kind} device. {cause}")
+        precision = _precision(resources)
+        bf16 = _has_bf16(kind) if precision == "auto" else precision == "bf16"
         rank = os.environ.get("LOCAL_RANK")  # a rank may play games before Lightning picks its GPU
         device = torch.device(kind, int(rank)) if kind == "cuda" and rank else torch.device(kind)
         return cls(device, torch.bfloat16 if bf16 else torch.float32)
 
+    def send(self, tensor: Tensor) -> Tensor:
+        """Copy a tensor to the device, without waiting for the work that is queued there."""
+        if self.device.type == "cuda" and tensor.is_cpu:
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=self.device.type == "cuda")
+
     def planes(self, encoded: Tensor) -> Tensor:
         """Planes cross to the device in their small type, and keep their channels-last layout."""
-        if self.device.type == "cuda" and encoded.is_cpu:
-            encoded = encoded.pin_memory()
-        return encoded.to(self.device, non_blocking=True).to(self.dtype)
+        return self.send(encoded).to(self.dtype)
+
+
+def _precision(resources: Resources) -> str:
+    """KEIMA_PRECISION stands in for `auto`, so that one machine can behave like another."""
+    if resources.precision == "auto" and (forced := os.environ.get("KEIMA_PRECISION")):
+        return checked(Resources, {"precision": forced}).precision
+    return resources.precision
 
 
 def _has_bf16(kind: str) -> bool:

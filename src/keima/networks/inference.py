@@ -39,8 +39,11 @@ class Frozen:
         self._batch_size = points // network.description.size**2
 
     def __call__(self, planes: NDArray[Any]) -> list[Any]:
+        return self.forward(torch.from_numpy(planes))
+
+    def forward(self, planes: torch.Tensor) -> list[Any]:
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
-            batches = torch.from_numpy(planes).split(self._batch_size)
+            batches = planes.split(self._batch_size)
             return [self._network(self._hardware.planes(batch)) for batch in batches]
 
 

@@ -17,7 +17,7 @@ from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
 from keima.search.settings import SearchSettings
 
-_SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
+SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
 
 
 class Models:
@@ -55,9 +55,9 @@ class Models:
             return after_state_player(self.value)
         if name in ("p", "rl"):
             return PolicyPlayer(self.sl if name == "p" else self.rl, temperature=0)
-        if name not in _SEARCHERS:
+        if name not in SEARCHERS:
             raise KeimaError(
-                f"There is no player {name!r}. Use {', '.join(_SEARCHERS)}, p, rl or q."
+                f"There is no player {name!r}. Use {', '.join(SEARCHERS)}, p, rl or q."
             )
         if "p" in name:
             policy = self.sl if settings.priors == "sl" else self.rl

@@ -8,7 +8,7 @@ import sqlite3
 import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +115,32 @@ def set_remote(root: Path, url: str) -> None:
     with _repo(root) as repo, repo.config.edit() as config:
         config["remote"][_REMOTE] = {"url": url}
         config["core"]["remote"] = _REMOTE
+
+
+def use_hard_links(root: Path) -> None:
+    """DVC's cache then takes no room of its own, and outputs become read-only."""
+    with _repo(root) as repo, repo.config.edit("local") as config:
+        config["cache"]["type"] = "hardlink,copy"
+
+
+def check_remote(root: Path) -> str | None:
+    """Return the default remote's address, if there is one. It takes no lock on the workspace."""
+    with _repo(root) as repo:
+        if not (name := repo.config["core"].get("remote")):
+            return None
+        if name not in repo.config["remote"]:
+            raise KeimaError(f"DVC's default remote `{name}` is not defined. Use `dvc remote add`.")
+        with _remote_errors(repo, "reach", ""):
+            remote = repo.cloud.get_remote()
+            if remote.fs.protocol == "local":  # DVC makes the folder when it first pushes
+                folder = Path(remote.path)
+                tempfile.TemporaryFile(
+                    dir=next(filter(Path.exists, [folder, *folder.parents]))
+                ).close()
+            else:
+                with suppress(FileNotFoundError):  # likewise
+                    remote.fs.ls(remote.path)
+        return without_login(repo.config["remote"][name]["url"])
 
 
 def commit(root: Path, stage: str | None = None) -> None:

@@ -1,8 +1,55 @@
 """What each stage asks of a cluster. These are resource settings, and DVC ignores them."""
 
-from pydantic import NonNegativeInt, PositiveInt
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, NonNegativeInt, PositiveFloat, PositiveInt
 
 from keima.base.settings import Settings
+
+GPU = "nvidia.com/gpu"
+
+_LABEL = re.compile(r"(?P<key>[\w./-]+)=(?P<value>[\w.-]*)", re.ASCII)
+_TAINT = re.compile(
+    r"(?P<key>[\w./-]+)(=(?P<value>[\w.-]+))?(:(?P<effect>NoSchedule|PreferNoSchedule|NoExecute))?",
+    re.ASCII,
+)
+
+
+def _parse(pattern: re.Pattern[str], text: str, form: str) -> dict[str, str]:
+    if not (found := pattern.fullmatch(text)):
+        raise ValueError(f"write it as {form}")
+    return {name: part for name, part in found.groupdict().items() if part is not None}
+
+
+def _check_label(text: str) -> str:
+    _parse(_LABEL, text, "KEY=VALUE")
+    return text
+
+
+def _check_taint(text: str) -> str:
+    _parse(_TAINT, text, "KEY, KEY=VALUE or KEY=VALUE:NoSchedule")
+    return text
+
+
+class Nodes(Settings):
+    node_selector: tuple[Annotated[str, AfterValidator(_check_label)], ...] = ()
+    """Labels that a node must have, each as KEY=VALUE."""
+    tolerations: tuple[Annotated[str, AfterValidator(_check_taint)], ...] = ()
+    """Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any."""
+
+    def labels(self) -> dict[str, str]:
+        return {key: value for key, _, value in (s.partition("=") for s in self.node_selector)}
+
+    def toleration_specs(self) -> list[dict[str, str]]:
+        """As a pod's spec has them."""
+        parts = (_parse(_TAINT, text, "") for text in self.tolerations)
+        return [each | {"operator": "Equal" if "value" in each else "Exists"} for each in parts]
+
+
+class GpuNodes(Nodes):
+    tolerations: tuple[Annotated[str, AfterValidator(_check_taint)], ...] = (GPU,)
+    """Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any."""
 
 
 class Pod(Settings):
@@ -12,6 +59,9 @@ class Pod(Settings):
     """For each pod."""
     gpus: NonNegativeInt = 0
     """For each pod."""
+
+
+LIGHT_POD = Pod(cpus=1, memory_gb=4)
 
 
 class TrainerPods(Pod):
@@ -27,6 +77,12 @@ class ShardPods(Pod):
 class Cluster(Settings):
     retries: NonNegativeInt = 3
     """Of a failed task. A retry resumes from the last checkpoint."""
+    start_minutes: PositiveFloat = 120
+    """A TrainJob whose pods are not all running by then is deleted, and its task fails."""
+    image_pull_secrets: tuple[str, ...] = ()
+    """The names of secrets with a private registry's credentials."""
+    cpu_nodes: Nodes = Nodes()
+    gpu_nodes: GpuNodes = GpuNodes()
     ingest: Pod = Pod()
     sl_policy: TrainerPods = TrainerPods()
     rollout_policy: Pod = Pod()
@@ -42,6 +98,22 @@ class Cluster(Settings):
         """`stage` is a stage's kind."""
         pod: Pod = getattr(self, stage.replace("-", "_"))
         return pod
+
+    def placement(self, pod: Pod) -> Nodes:
+        return self.gpu_nodes if pod.gpus else self.cpu_nodes
+
+    def has_gpus(self) -> bool:
+        return any(isinstance(pod, Pod) and pod.gpus for _, pod in self)
+
+    def workers(self, stage: str) -> int:
+        """Tasks of their own that do the stage's work, so that none starts if it is finished."""
+        if self.shards(stage) > 1:
+            return self.shards(stage)
+        return int(self.pod(stage).gpus > 0 and self.nodes(stage) == 1)
+
+    def task_pod(self, stage: str) -> Pod:
+        """Of the stage's own task, which is light if it only gathers or follows other pods."""
+        return LIGHT_POD if self.workers(stage) or self.nodes(stage) > 1 else self.pod(stage)
 
     def nodes(self, stage: str) -> int:
         return pod.nodes if isinstance(pod := self.pod(stage), TrainerPods) else 1

@@ -28,6 +28,8 @@ from keima.training.settings import (
     ZeroStartSettings,
 )
 
+PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
+
 _BUILT_IN = Path(__file__).with_name("recipes")
 
 # The keys that only one graph reads.

@@ -1,6 +1,7 @@
 """rollout-policy: patterns are mined, and the rollout and tree policies learn their weights."""
 
 from keima.base.progress import is_main_process
+from keima.data.positions import Positions
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.rollout import Patterns
 from keima.stages.job import Job, Metrics
@@ -8,9 +9,13 @@ from keima.training.fit import fit
 from keima.training.patterns import PatternTrainee
 
 
+def prepare(job: Job) -> list[Positions]:
+    return [job.positions("ingest", split) for split in ("train", "validation", "test")]
+
+
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.rollout_policy
-    train, validation, test = (job.positions("ingest", s) for s in ("train", "validation", "test"))
+    train, validation, test = prepare(job)
     samples = train.samples(train.spread(settings.mining_positions), "mining patterns")
     patterns = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
     trainee = PatternTrainee(patterns, train, validation, settings, recipe.resources, recipe.seed)

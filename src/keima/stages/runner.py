@@ -11,10 +11,11 @@ from typing import Any
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
-from keima.base.progress import is_main_process, note
+from keima.base.progress import is_main_process, note, observed_by
 from keima.base.settings import Settings
 from keima.stages.code import Sources
 from keima.stages.job import Job, Metrics
+from keima.stages.progress_file import ProgressFile
 from keima.stages.recipe import Recipe
 from keima.stages.runs import PipelineRun
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
@@ -24,8 +25,17 @@ from keima.stages.workspace import read_recipe
 WORK_LOCK = "lock"
 
 
-def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | None = None) -> None:
-    """A shard, or a rank other than the first, only adds to the work folder."""
+def run_stage(
+    root: Path,
+    recipe: Recipe,
+    name: str,
+    shard: tuple[int, int] | None = None,
+    digests: Mapping[str, str] | None = None,
+) -> None:
+    """A shard, or a rank other than the first, only adds to the work folder.
+
+    With the `digests` of its inputs and of `data`, it hashes none of them itself.
+    """
     stage, sources = find_stage(recipe, name), Sources()
     if shard and not stage.shards:
         raise KeimaError(f"{name} cannot be sharded. Leave out --shard.")
@@ -33,17 +43,7 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     if ranks > 1 and not stage.training:
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
     check_batch(recipe, stage, ranks)
-    work, digests = find_work(root, recipe, stage, sources.listing(stage))
-    work.mkdir(parents=True, exist_ok=True)
-    job = Job(
-        recipe,
-        find_inputs(root, stage),
-        digests,
-        work,
-        work / OUT,
-        shard=shard,
-        generations=stage.generations,
-    )
+    job = replace(make_job(root, recipe, stage, sources, digests), shard=shard)
     if shard or not is_main_process():
         _call(stage, job)
         return
@@ -53,28 +53,50 @@ def run_stage(root: Path, recipe: Recipe, name: str, shard: tuple[int, int] | No
     note(name, style="bold")
     started, settings = time.monotonic(), _written_settings(root, stage)
     code = sources.digest(stage_table(recipe))
-    data = path_digest(root / DATA) if (root / DATA).exists() else ""
+    if digests is not None:
+        data = digests[DATA]
+    else:
+        data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
     importlib.import_module(stage.module)  # before there is a second thread that imports
+    progress_file = ProgressFile(job.work)
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
         pipeline.outbox.courier(deliver),
         pipeline.stage(stage, job.work) as run,
+        observed_by(progress_file.write),
     ):
+        progress_file.write(())
         remove(job.out)
         job.out.mkdir()
         metrics = _call(stage, replace(job, log=run.log))
         assert metrics is not None
         write_json(job.out / "metrics.json", metrics)
         # DVC records the settings and inputs as they are when a stage ends.
-        if (settings, job.digests) != (_written_settings(root, stage), _digests(job.inputs)):
+        has_new_inputs = digests is None and job.digests != _digests(job.inputs)
+        if has_new_inputs or settings != _written_settings(root, stage):
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         run.finish(metrics, job.out)
         if stage.name == "report":
             pipeline.finish(metrics, job.out, job.digests)
         _publish(job, root / stage.output)
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
+
+
+def make_job(
+    root: Path, recipe: Recipe, stage: Stage, sources: Sources, digests: Mapping[str, str] | None
+) -> Job:
+    work, own = find_work(root, recipe, stage, sources.listing(stage), digests)
+    work.mkdir(parents=True, exist_ok=True)
+    inputs = find_inputs(root, stage)
+    return Job(recipe, inputs, own, work, work / OUT, generations=stage.generations)
+
+
+def build_caches(stage: Stage, job: Job) -> None:
+    """A stage builds them itself if they are missing, but then its GPUs wait."""
+    if prepare := getattr(importlib.import_module(stage.module), "prepare", None):
+        prepare(job)
 
 
 def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
@@ -87,10 +109,11 @@ def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
 
 
 def find_work(
-    root: Path, recipe: Recipe, stage: Stage, listing: str
+    root: Path, recipe: Recipe, stage: Stage, listing: str, known: Mapping[str, str] | None = None
 ) -> tuple[Path, dict[str, str]]:
     """The folder that is named by a stage's fingerprint, and the digests of its inputs."""
-    digests = _digests(find_inputs(root, stage))
+    inputs = find_inputs(root, stage)
+    digests = _digests(inputs) if known is None else {name: known[name] for name in inputs}
     settings: dict[str, Any] = {}
     for key in stage.settings:
         value = recipe.section(key)

@@ -3,6 +3,7 @@
 import torch
 
 from keima.base.progress import is_main_process
+from keima.data.positions import Positions
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork
@@ -11,9 +12,13 @@ from keima.training.fit import fit
 from keima.training.supervised import PolicyTrainee
 
 
+def prepare(job: Job) -> list[Positions]:
+    return [job.positions("ingest", split) for split in ("train", "validation", "test")]
+
+
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.sl_policy
-    train, validation, test = (job.positions("ingest", s) for s in ("train", "validation", "test"))
+    train, validation, test = prepare(job)
     torch.manual_seed(recipe.seed)
     network = PolicyNetwork(
         Description(

@@ -45,7 +45,7 @@ class Stage:
 
     @property
     def module(self) -> str:
-        """Holds the stage's function, `run`."""
+        """Holds the stage's function, `run`, and maybe `prepare`, which builds its caches."""
         return f"keima.stages.{self.code or self.name.replace('-', '_')}"
 
     @property

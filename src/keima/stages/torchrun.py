@@ -44,8 +44,14 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
     return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)
 
 
-def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> NoReturn:
-    """Replace this process by torchrun, which runs `keima ARGUMENTS` on each device."""
+def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
+    if not stage.network:
+        return 1
+    devices = recipe.resources.devices
+    return recipe.cluster.pod(stage.kind).gpus or (1 if devices == "auto" else devices)
+
+
+def check_devices(recipe: Recipe, devices: int) -> None:
     import torch
 
     from keima.networks.hardware import Hardware
@@ -53,6 +59,11 @@ def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> N
     kind = Hardware.choose(recipe.resources).device.type
     if kind != "cpu" and devices > (found := getattr(torch, kind).device_count()):
         raise KeimaError(f"torch finds {found} {kind} devices. Lower resources.devices to that.")
+
+
+def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> NoReturn:
+    """Replace this process by torchrun, which runs `keima ARGUMENTS` on each device."""
+    check_devices(recipe, devices)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
     options = ["--local-addr", "127.0.0.1", "--nproc-per-node", str(devices), "--module"]
     # Keima sets each rank's threads. Left unset, this variable draws a warning from torchrun.

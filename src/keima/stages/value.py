@@ -11,18 +11,21 @@ from keima.training.fit import fit
 from keima.training.supervised import ValueTrainee
 
 
+def prepare(job: Job) -> tuple[list[Positions], list[tuple[Positions, int]]]:
+    """The three splits of the self-play games, and the sources of a batch."""
+    splits = [job.positions("value-games", split) for split in ("train", "validation", "test")]
+    return splits, _sources(job)
+
+
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.value
-    train, validation, test = (
-        job.positions("value-games", split) for split in ("train", "validation", "test")
-    )
+    (train, validation, test), sources = prepare(job)
     policy = PolicyNetwork.load(job.inputs["sl-policy"], train.size)
     torch.manual_seed(recipe.seed)
     data = job.digests["value-games"]
     network = ValueNetwork.shaped_like(policy, settings.head, recipe.komi, data)
     if settings.start == "sl":
         network.copy_trunk(policy)
-    sources = _sources(job)
     trainee = ValueTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
     curves = fit(trainee, job.work, job.log)
     if not is_main_process():

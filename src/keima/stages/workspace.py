@@ -13,13 +13,18 @@ from keima.base.progress import note
 from keima.pieces.library import check_installed
 from keima.stages import dvc, git
 from keima.stages.code import Sources
-from keima.stages.recipe import Recipe, flatten, load_recipe, missed_settings, to_yaml
+from keima.stages.recipe import (
+    DEFAULT_RECIPE,
+    PARAMS,
+    Recipe,
+    flatten,
+    load_recipe,
+    missed_settings,
+    to_yaml,
+)
 from keima.stages.recovery import claim
 from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.stages.workspace_games import choose_games, copy_games
-
-PARAMS = "params.yaml"
-_DEFAULT_RECIPE = "quick"
 
 
 def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -53,7 +58,7 @@ def prepared(
     """Prepare it and keep other commands out. All is checked before a file is written."""
     if not (root / PARAMS).exists():
         _check_vacant(root)
-        recipe = load_recipe(recipe_name or _DEFAULT_RECIPE, overrides)
+        recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
     else:
         recipe = read_recipe(root, overrides)
         if recipe_name:

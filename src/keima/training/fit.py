@@ -62,9 +62,10 @@ def fit(
 
 
 def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
-    workers = trainee.resources.loader_workers
+    batches = trainee.batches()
+    workers = 0 if isinstance(batches, range) else trainee.resources.loader_workers
     return DataLoader(
-        trainee.batches(),  # type: ignore[arg-type]
+        batches,  # type: ignore[arg-type]
         batch_size=None,
         sampler=steps,
         num_workers=workers,

@@ -32,6 +32,8 @@ class Muon(torch.optim.Optimizer):
         with torch.no_grad():
             for group in self.param_groups:
                 for weights in group["params"]:
+                    if weights.grad is None:
+                        continue
                     is_filter = weights.ndim == 4 and len(weights) > 1
                     direction = _muon if is_filter else _adam
                     update = direction(weights.grad, self.state[weights])

@@ -1,16 +1,19 @@
 """The RL policy: REINFORCE against a pool of earlier selves."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima.base.seeds import stream
 from keima.base.settings import Resources
+from keima.base.workers import map_on_threads
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.go.planes import encode
 from keima.networks.inference import Inference
@@ -21,8 +24,12 @@ from keima.training.settings import RlSettings
 from keima.training.trainee import Trainee
 
 # Gradients are taken in chunks, since a step's positions do not fit in memory at once.
-_POINTS_PER_CHUNK = {"cpu": 10_000}
-_POINTS_PER_GPU_CHUNK = 200_000
+_POINTS_PER_CPU_CHUNK, _POINTS_PER_GPU_CHUNK = 10_000, 200_000
+
+
+def chunk_size(size: int, on_cpu: bool) -> int:
+    """Positions in one forward and backward pass."""
+    return (_POINTS_PER_CPU_CHUNK if on_cpu else _POINTS_PER_GPU_CHUNK) // size**2
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class ReinforceTrainee(Trainee):
         if step and step % self.settings.pool_every == 0:
             self.pool.append(self._snapshot())
         opponent = self.pool[stream(self.seed, "rl opponent", step).integers(len(self.pool))]
-        episodes = self._play(opponent, self.settings.batch_size, "rl game", step)
+        episodes = self.play(opponent, self.settings.batch_size, "rl game", step)
         # DDP averages over ranks, and the paper over games.
         scale = self.ranks.count / self.settings.batch_size
         points = sum((episode.outcome + 1) / 2 for episode in episodes)
@@ -92,7 +99,7 @@ class ReinforceTrainee(Trainee):
         }
 
     def measure(self) -> dict[str, float]:
-        episodes = self._play(self.pool[0], self.settings.validation_games, "rl validation")
+        episodes = self.play(self.pool[0], self.settings.validation_games, "rl validation")
         outcomes = self.ranks.pool({"z": np.array([episode.outcome for episode in episodes])})["z"]
         return {"win_rate_against_sl": float(outcomes.mean() + 1) / 2, "pool": len(self.pool)}
 
@@ -102,17 +109,15 @@ class ReinforceTrainee(Trainee):
         The chunks' gradients are summed here and handed back through one linear term, so each
         rank makes exactly one backward pass under DDP, however many positions it has.
         """
-        examples = [example for episode in episodes for example in self._examples(episode)]
         weights = list(self.parameters())
         gradients = [torch.zeros_like(tensor) for tensor in weights]
         total = torch.zeros((), device=self.device)
         baseline = self.frozen(self._baselines[0]) if self._baselines else None
-        points = _POINTS_PER_CHUNK.get(self.device.type, _POINTS_PER_GPU_CHUNK)
-        chunk = points // self._empty_board.size**2
-        for start in range(0, len(examples), chunk):
-            games, moves, outcomes = zip(*examples[start : start + chunk], strict=True)
-            advantages = np.array(outcomes, np.float32) - (baseline(games) if baseline else 0)
-            loss = self._loss(games, self._tensor(moves), self._tensor(advantages))
+        for planes, sensible, moves, outcomes in self._chunks(episodes):
+            advantages = outcomes - (baseline.read(planes) if baseline else 0)
+            inputs = torch.from_numpy(planes[:, : self.network.architecture.planes])
+            labels = map(self._tensor, (sensible, moves, advantages))
+            loss = self._loss(self.hardware.planes(inputs), *labels)
             for gradient, part in zip(gradients, torch.autograd.grad(loss, weights), strict=True):
                 gradient += part
             total += loss.detach()
@@ -122,35 +127,41 @@ class ReinforceTrainee(Trainee):
     def _player(self, network: Inference) -> Player:
         return PolicyPlayer(network, cap=self.settings.probability_cap)
 
-    def _loss(self, games: Sequence[Game], moves: Tensor, outcomes: Tensor) -> Tensor:
+    def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
         """-sum of log p(move) * outcome."""
-        logits = self.network(self._planes(games))
-        return -(self._log_probabilities(logits, games, moves) * outcomes).sum()
+        return -(self._log_probabilities(self.network(planes), sensible, moves) * outcomes).sum()
 
     def _factor(self) -> Tensor | float:
         """Scaled so that the one optimiser moves it at its own rate."""
         scale = self.settings.sharpness_rate / self.settings.learning_rate
         return 1.0 if self.sharpness is None else (self.sharpness * scale).exp()
 
-    def _planes(self, games: Sequence[Game]) -> Tensor:
-        planes = encode(games, self.network.architecture.planes)
-        return self.hardware.planes(torch.from_numpy(planes))
-
-    def _log_probabilities(self, logits: Tensor, games: Sequence[Game], moves: Tensor) -> Tensor:
-        logits = (logits * self._factor()).masked_fill(
-            ~self._tensor(sensible_moves(games)), -torch.inf
-        )
+    def _log_probabilities(self, logits: Tensor, sensible: Tensor, moves: Tensor) -> Tensor:
+        logits = (logits * self._factor()).masked_fill(~sensible, -torch.inf)
         return logits.log_softmax(1).gather(1, moves[:, None])[:, 0]
 
-    def _examples(self, episode: Episode) -> list[tuple[Game, int, float]]:
-        game, examples, outcome = self._empty_board, [], episode.outcome
+    def _chunks(self, episodes: Sequence[Episode]) -> Iterator[tuple[NDArray[Any], ...]]:
+        """The planes, sensible moves, moves played and outcomes of the learner's positions."""
+        planes = max(net.architecture.planes for net in (self.network, *self._baselines))
+
+        def encoded(chunk: list[tuple[Game, int, float]]) -> tuple[NDArray[Any], ...]:
+            games, moves, outcomes = zip(*chunk, strict=True)
+            labels = np.array(moves), np.array(outcomes, np.float32)
+            return encode(games, planes), sensible_moves(games), *labels
+
+        examples = (example for episode in episodes for example in self._examples(episode))
+        size = chunk_size(self._empty_board.size, self.device.type == "cpu")
+        chunks = iter(lambda: list(islice(examples, size)), [])
+        return map_on_threads(encoded, chunks, self.resources.loader_workers)
+
+    def _examples(self, episode: Episode) -> Iterator[tuple[Game, int, float]]:
+        game, outcome = self._empty_board.after([]), episode.outcome
         for action in episode.game.actions:
             if game.to_move == episode.colour and action != game.pass_action:
-                examples.append((game, action, outcome))
-            game = game.after([action])
-        return examples
+                yield game.after([]), action, outcome
+            game.play(action)
 
-    def _play(
+    def play(
         self, weights: dict[str, Tensor], count: int, purpose: str, step: int = 0
     ) -> list[Episode]:
         """This rank's share of `count` games against a pool member, with alternating colours."""
@@ -160,15 +171,20 @@ class ReinforceTrainee(Trainee):
         seating = {BLACK: seats(learner, opponent), WHITE: seats(opponent, learner)}
         numbers = range(count)[self.ranks.share]
         episodes = [Episode(self._empty_board.after([]), (BLACK, WHITE)[n % 2]) for n in numbers]
-        play_out(
-            [episode.game for episode in episodes],
-            [seating[episode.colour] for episode in episodes],
-            [stream(self.seed, purpose, step, number) for number in numbers],
-        )
+        rngs = [stream(self.seed, purpose, step, number) for number in numbers]
+
+        def play_share(share: slice) -> None:
+            games = [episode.game for episode in episodes[share]]
+            play_out(games, [seating[episode.colour] for episode in episodes[share]], rngs[share])
+
+        # While one thread waits for the GPU, the others encode their positions.
+        threads = self.resources.loader_workers
+        shares = [slice(n, None, threads or 1) for n in range(threads or 1)]
+        list(map_on_threads(play_share, shares, threads))
         return episodes
 
     def _snapshot(self) -> dict[str, Tensor]:
         return {name: tensor.cpu().clone() for name, tensor in self.policy().state_dict().items()}
 
-    def _tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, device=self.device)
+    def _tensor(self, values: NDArray[Any]) -> Tensor:
+        return self.hardware.send(torch.from_numpy(values))

@@ -1,12 +1,10 @@
 """Two simpler ways to learn from the RL stage's games, as courses teach them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from keima.go import Game
 from keima.networks.heads import value_head
 from keima.networks.inference import Inference
 from keima.players.player import Player
@@ -26,10 +24,10 @@ class ActorCriticTrainee(ReinforceTrainee):
         shape = self.network.architecture.width, self.network.description.size
         self.critic = value_head("pooled", *shape)
 
-    def _loss(self, games: Sequence[Game], moves: Tensor, outcomes: Tensor) -> Tensor:
-        features = self.network.trunk(self._planes(games))
+    def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
+        features = self.network.trunk(planes)
         advantages: Tensor = outcomes - self.critic(features)
-        chosen = self._log_probabilities(self.network.logits(features), games, moves)
+        chosen = self._log_probabilities(self.network.logits(features), sensible, moves)
         return (_CRITIC_WEIGHT * advantages.square() - chosen * advantages.detach()).sum()
 
 
@@ -42,8 +40,8 @@ class QTrainee(ReinforceTrainee):
     def _player(self, network: Inference) -> Player:
         return Exploring(PolicyPlayer(network, temperature=0), self.settings.epsilon)
 
-    def _loss(self, games: Sequence[Game], moves: Tensor, outcomes: Tensor) -> Tensor:
-        scores: Tensor = self.network(self._planes(games)).gather(1, moves[:, None])[:, 0]
+    def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
+        scores: Tensor = self.network(planes).gather(1, moves[:, None])[:, 0]
         return ((scores * _Q_SCALE).tanh() - outcomes).square().sum()
 
 

@@ -165,6 +165,7 @@ void Tree::advance(int action) {
         ++kept;
     }
     nodes_.resize(size_t(kept));
+    if (!limit_) nodes_.shrink_to_fit();
 }
 
 }  // namespace keima

@@ -1,28 +1,28 @@
-# 19x19 on the KGS archives, in a night on one GPU. It has never run: the budgets are estimates.
+# 19x19 on the KGS archives, in a night on one H100 with 16 cores. It has never run.
 extends: cpu
 sl_policy:
-  network: {depth: 10, width: 128, batch_norm: true}
-  steps: 120000
+  network: {depth: 15, width: 192, batch_norm: true}
+  steps: 240000
   batch_size: 512
   learning_rate: 0.002
   weight_decay: 0.03
   warmup_steps: 1000
-  evaluate_every: 5000
+  evaluate_every: 10000
   validation_positions: 50000
 rollout_policy:
   steps: 16000
   learning_rate: 0.03
 rl_policy:
-  steps: 500
-  batch_size: 128
-  learning_rate: 0.00005
+  steps: 150
+  batch_size: 2048
+  learning_rate: 0.0001
   sharpness_rate: 0
-  evaluate_every: 50
-  pool_every: 50
-  validation_games: 200
+  evaluate_every: 25
+  pool_every: 15
+  validation_games: 1000
   test_openings: 200
 value_games:
-  games: 200000
+  games: 256000
   games_per_block: 1000
   latest_random_move: null
   positions_per_game: 16
@@ -37,20 +37,20 @@ value:
   archive_share: 0.25
 search:
   simulations: 400
-  leaves_per_batch: 8
+  leaves_per_batch: 16
 tournament:
-  openings: 8
-  uct_simulations: 1000
-  games_per_block: 52
+  players: [rvp, vp, rp, v, rl, p]  # the others spend most of their time on rollouts
+  openings: 32
+  games_per_block: 56
 report:
   positions: 10000
   rollouts: 100
 resources:
   devices: 1
-  loader_workers: 3
+  loader_workers: 6
 cluster:
-  sl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
-  rl_policy: {gpus: 1, cpus: 4, memory_gb: 16}
-  value_games: {gpus: 1, cpus: 4, memory_gb: 16}
-  value: {gpus: 1, cpus: 4, memory_gb: 16}
-  tournament: {gpus: 1, cpus: 4, memory_gb: 16}
+  sl_policy: {gpus: 1, cpus: 8, memory_gb: 16}
+  rl_policy: {gpus: 1, cpus: 8, memory_gb: 16}
+  value_games: {gpus: 1, cpus: 16, memory_gb: 40}
+  value: {gpus: 1, cpus: 8, memory_gb: 16}
+  tournament: {gpus: 1, cpus: 16, memory_gb: 40}

@@ -4,7 +4,7 @@ Under torchrun every rank runs all of this. The ranks share out the blocks of ga
 the work folder, and train together. A generation whose summary is there is finished.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,9 @@ from keima.arena.matches import Fixture, play_fixtures, schedule
 from keima.arena.ratings import cross_table
 from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
-from keima.base.progress import fleeting_bars, is_main_process, note
+from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
+from keima.data.cache import discard
 from keima.data.store import GameStore, StoredGame, gather, read_part
 from keima.data.window import Window
 from keima.networks.zero import ZeroNetwork
@@ -33,18 +34,28 @@ from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
 from keima.training.zero import ZeroTrainee
 
-_MODEL, _SUMMARY = "model", "summary.json"
+_MODEL, _SUMMARY, _CACHE = "model", "summary.json", "cache"
 _LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier ones
+
+
+def prepare(job: Job) -> None:
+    first = job.generations[0]
+    if first > 1 and not (_folder(job, first) / _SUMMARY).exists():
+        _window(job, _inherit(job).stores, first).close()
 
 
 def run(job: Job) -> Metrics | None:
     lineage = _inherit(job)
-    with fleeting_bars():
+    done = {n for n in job.generations if (_folder(job, n) / _SUMMARY).exists()}
+    counter = Counter("generations", len(job.generations), len(done))
+    with fleeting_bars(), counting(counter) as advance:
         for number in job.generations:
             lineage = _Generation(job, number, lineage).live()
+            advance(number not in done)
     if not is_main_process():
         return None
 
+    discard(job.work / _CACHE)
     first = job.generations[0]
     lineage.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
     job.write_curves(lineage.history)
@@ -55,17 +66,31 @@ def _inherit(job: Job) -> Lineage:
     recipe, before = job.recipe, next(iter(job.inputs.values()), None)
     if before and job.generations[0] > 1:
         return Lineage.load(before)
-    model = job.work / f"{GENERATION}0000" / _MODEL
+    model = _folder(job, 0) / _MODEL
     network = ZeroNetwork.load(before, recipe.zero.size) if before else boards.new_network(recipe)
     by_first_rank(model, network.save)
     return Lineage(best=model, models={0: model})
+
+
+def _folder(job: Job, generation: int) -> Path:
+    return job.work / f"{GENERATION}{generation:04}"
+
+
+def _window(job: Job, stores: Mapping[int, Path], generation: int) -> Window:
+    """The games that a generation trains on. The caches of older games are deleted."""
+    zero, cache = job.recipe.zero, job.work / _CACHE
+    for number in stores:
+        if number <= generation - zero.window and is_main_process():
+            discard(cache / str(number))
+    recent = {str(n): GameStore(s) for n, s in stores.items() if n > generation - zero.window}
+    return Window(recent, cache, zero.network.value_head == "territory", zero.network.history)
 
 
 class _Generation:
     def __init__(self, job: Job, number: int, parent: Lineage) -> None:
         self._job, self._number, self._parent = job, number, parent
         self._recipe, self._settings = job.recipe, job.recipe.zero
-        self._folder = job.work / f"{GENERATION}{number:04}"
+        self._folder = _folder(job, number)
         self._stores = parent.stores | {number: self._folder / GAMES}
         self._model = self._folder / _MODEL
         self._seed = int(stream(job.recipe.seed, "generation", number).integers(2**63))
@@ -102,11 +127,7 @@ class _Generation:
     def _train(self) -> dict[str, float]:
         """It goes on from the latest network, whether or not that passed the gate."""
         settings, number = self._settings, self._number
-        stores = {
-            str(n): GameStore(s) for n, s in self._stores.items() if n > number - settings.window
-        }
-        owners = settings.network.value_head == "territory"
-        window = Window(stores, self._job.work / "cache", owners, settings.network.history)
+        window = _window(self._job, self._stores, number)
         if not len(window):
             raise KeimaError(
                 "No move had a full search. Raise zero.self_play.games or full_search_share."

@@ -2,6 +2,7 @@
 
 from keima.base.errors import KeimaError
 from keima.base.progress import is_main_process
+from keima.data.positions import Positions
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.zero import ZeroJudge, ZeroNetwork
 from keima.stages.job import Job, Metrics
@@ -9,12 +10,17 @@ from keima.training.fit import fit
 from keima.training.zero import ZeroTrainee
 
 
-def run(job: Job) -> Metrics | None:
-    recipe, zero, settings = job.recipe, job.recipe.zero, job.recipe.zero_start
+def prepare(job: Job) -> tuple[Positions, Positions]:
+    zero = job.recipe.zero
     train = job.positions("ingest", "train", owners=zero.network.value_head == "territory")
-    test = job.positions("ingest", "test")
     if train.size != zero.size:
         raise KeimaError(f"The games are {train.size}x{train.size}. Set zero.size to that.")
+    return train, job.positions("ingest", "test")
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, zero, settings = job.recipe, job.recipe.zero, job.recipe.zero_start
+    train, test = prepare(job)
     network = ZeroNetwork.new(zero.network, zero.size, recipe.komi, recipe.seed)
     trainee = ZeroTrainee(network, train, zero.symmetries, settings, recipe.resources, recipe.seed)
     curves = fit(trainee, job.work, job.log)

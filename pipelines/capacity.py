@@ -1,0 +1,118 @@
+"""Whether a cluster's nodes and quota can hold a run's pods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kubernetes.utils import parse_quantity
+
+from keima.base.errors import KeimaError
+from keima.cluster.kube import Kube, Manifest, condition
+from keima.diagnostics.checks import Caveat
+from keima.stages.pods import GPU, LIGHT_POD, Nodes, Pod
+from keima.stages.recipe import Recipe
+from keima.stages.table import stage_table
+
+Amounts = Mapping[str, float]
+"""By Kubernetes' name for the resource: cores, bytes and GPUs."""
+
+
+@dataclass(frozen=True)
+class _Demand:
+    name: str
+    pod: Pod
+    together: int
+    """Pods that must run at once. Shards need not."""
+
+    @property
+    def amounts(self) -> Amounts:
+        pod = self.pod
+        amounts = {"cpu": pod.cpus, "memory": pod.memory_gb * 2**30, GPU: pod.gpus}
+        return {name: amount for name, amount in amounts.items() if amount}
+
+    def __str__(self) -> str:
+        pod, count = self.pod, f"{self.together} pods" if self.together > 1 else "a pod"
+        return f"{self.name} needs {count} of {pod.cpus} CPUs, {pod.memory_gb} GiB, {pod.gpus} GPUs"
+
+
+def check_nodes(kube: Kube, recipe: Recipe) -> str:
+    everywhere = kube.in_namespace("")
+    nodes = [
+        node
+        for node in everywhere.find("nodes")
+        if condition(node, "Ready") and not node["spec"].get("unschedulable")
+    ]
+    whole = {node["metadata"]["name"]: _amounts(node["status"]["allocatable"]) for node in nodes}
+    used = _used(everywhere)
+    free = {
+        name: {kind: amount - used[name][kind] for kind, amount in amounts.items()}
+        for name, amounts in whole.items()
+    }
+    waits, free_gpus = [], 0.0
+    for demand in _demands(recipe):
+        placement = recipe.cluster.placement(demand.pod)
+        allowed = [node["metadata"]["name"] for node in nodes if _admits(node, placement)]
+        if (room := sum(_room(whole[name], demand) for name in allowed)) < demand.together:
+            setting = "cluster.gpu_nodes" if demand.pod.gpus else "cluster.cpu_nodes"
+            raise KeimaError(
+                f"{demand}. Of {len(nodes)} nodes, {len(allowed)} match {setting}, with room for "
+                f"{room}. Change its tolerations and node_selector, or the stage's pods."
+            )
+        if (room := sum(_room(free[name], demand) for name in allowed)) < demand.together:
+            waits.append(f"{demand}, and there is free room for {room}. It will wait.")
+        if demand.pod.gpus:
+            free_gpus = sum(free[name].get(GPU, 0) for name in allowed)
+    if waits:
+        raise Caveat(waits[0])
+    return "every stage fits" + (f", and {free_gpus:.0f} GPUs are free" if free_gpus else "")
+
+
+def check_quota(kube: Kube, recipe: Recipe) -> str:
+    quotas = kube.find("resourcequotas")
+    for quota in quotas:
+        name, hard = quota["metadata"]["name"], _amounts(quota["spec"].get("hard", {}))
+        for demand in _demands(recipe):
+            for kind, amount in demand.amounts.items():
+                keys = {kind, f"requests.{kind}", f"limits.{kind}"} & hard.keys()
+                if over := [key for key in keys if amount * demand.together > hard[key]]:
+                    raise KeimaError(
+                        f"{demand}, and the quota `{name}` allows {quota['spec']['hard'][over[0]]} "
+                        f"of {over[0]}. Raise the quota, or shrink the stage's pods."
+                    )
+    return "enough for every stage" if quotas else "none"
+
+
+def _demands(recipe: Recipe) -> Iterator[_Demand]:
+    yield _Demand("plan", LIGHT_POD, 1)
+    for kind in dict.fromkeys(stage.kind for stage in stage_table(recipe)):
+        yield _Demand(kind, recipe.cluster.pod(kind), recipe.cluster.nodes(kind))
+
+
+def _admits(node: Manifest, placement: Nodes) -> bool:
+    def is_tolerated(taint: Manifest) -> bool:
+        return taint["effect"] == "PreferNoSchedule" or any(
+            all(taint.get(part) == each[part] for part in each.keys() - {"operator"})
+            for each in placement.toleration_specs()
+        )
+
+    has_labels = placement.labels().items() <= node["metadata"].get("labels", {}).items()
+    return has_labels and all(map(is_tolerated, node["spec"].get("taints", [])))
+
+
+def _room(held: Amounts, demand: _Demand) -> int:
+    return max(int(min(held.get(kind, 0) // amount for kind, amount in demand.amounts.items())), 0)
+
+
+def _used(everywhere: Kube) -> Mapping[str, Amounts]:
+    """What the pods on each node have requested."""
+    used: dict[str, Counter[str]] = defaultdict(Counter)
+    running = "status.phase!=Succeeded,status.phase!=Failed"
+    for pod in everywhere.find("pods", fieldSelector=running):
+        for container in pod["spec"]["containers"]:
+            requests = _amounts(container["resources"].get("requests", {}))
+            used[pod["spec"].get("nodeName", "")].update(requests)
+    return used
+
+
+def _amounts(quantities: Mapping[str, str]) -> Amounts:
+    return {name: float(parse_quantity(text)) for name, text in quantities.items()}

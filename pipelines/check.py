@@ -1,0 +1,192 @@
+"""What would stop a run on the cluster of kubectl's current context."""
+
+import math
+from dataclasses import dataclass
+
+from kubernetes.utils import parse_quantity
+
+from keima.base.errors import KeimaError
+from keima.cluster.commands import check_batches
+from keima.cluster.credentials import S3_SECRET
+from keima.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
+from keima.cluster.trainjob import check_runtime
+from keima.diagnostics.checks import Caveat, Check, run_check
+from keima.diagnostics.footprint import GIB, footprints
+from keima.diagnostics.machines import Machines
+from keima.stages.recipe import Recipe
+from keima.stages.table import stage_table
+from pipelines.backend import (
+    OLDEST_BACKEND,
+    RETRIES_LOST_PODS,
+    Version,
+    as_text,
+    check_version,
+    parse_version,
+)
+from pipelines.capacity import check_nodes, check_quota
+from pipelines.graph import CLAIM, SERVICE_ACCOUNT, TRACKING_URI, Defaults
+
+KFP_NAMESPACE = "kubeflow"
+
+_APPLY = "Apply pipelines/manifests"
+_TASK_RIGHTS = [("argoproj.io", "workflowtaskresults", "create")]
+_LAUNCHER_RIGHTS = [
+    *((TRAINER.partition("/")[0], "trainjobs", v) for v in ("create", "get", "patch", "delete")),
+    (TRAINER.partition("/")[0], "trainingruntimes", "get"),
+    *(("", "pods", verb) for verb in ("get", "list")),
+    ("", "pods/log", "get"),
+    ("", "events", "list"),
+]
+
+
+def check_cluster(
+    recipe: Recipe, defaults: Defaults, namespace: str | None, backend: Version | None
+) -> list[Check]:
+    """What the user has no right to look at gets a warning."""
+    check_batches(recipe)
+    kube = Kube.of_current_context(namespace or KFP_NAMESPACE)
+    run = _Run(kube, recipe, defaults, backend)
+    steps = {
+        "backend": run.backend_version,
+        "Trainer": run.trainer,
+        "service account": run.account,
+        "volume": run.volume,
+        "secrets": run.secrets,
+        "MLflow": run.mlflow,
+        "pod memory": run.memory,
+        "quota": lambda: check_quota(kube, recipe),
+        "nodes": lambda: check_nodes(kube, recipe),
+    }
+    checks = [run_check("cluster", run.context, (ForbiddenError,))]
+    if checks[0].state == "problem":
+        return checks
+    caveats = (ForbiddenError, UnreachableError)
+    return checks + [run_check(name, step, caveats) for name, step in steps.items()]
+
+
+@dataclass(frozen=True)
+class _Run:
+    kube: Kube
+    recipe: Recipe
+    defaults: Defaults
+    backend: Version | None
+
+    def context(self) -> str:
+        if self.kube.in_namespace("").get("namespaces", self.kube.namespace) is None:
+            raise KeimaError(
+                f"{self.kube.host} has no namespace {self.kube.namespace}. "
+                "Check kubectl's context and --namespace."
+            )
+        return f"{self.kube.host}, namespace {self.kube.namespace}"
+
+    def backend_version(self) -> str:
+        version = self.backend or self._deployed_version()
+        if version is None:
+            raise Caveat(f"Its version is unknown. Keima needs {as_text(OLDEST_BACKEND)} or later.")
+        name = f"Kubeflow Pipelines {as_text(check_version(version))}"
+        if version < RETRIES_LOST_PODS:
+            raise Caveat(f"{name} retries no task whose pod is lost. Submit again to resume one.")
+        return name
+
+    def _deployed_version(self) -> Version | None:
+        server = self.kube.in_namespace(KFP_NAMESPACE).get("deployments", "ml-pipeline")
+        if server is None:
+            raise KeimaError(
+                f"The namespace {KFP_NAMESPACE} has no deployment ml-pipeline. "
+                "Install Kubeflow Pipelines, or name it with --host."
+            )
+        image = server["spec"]["template"]["spec"]["containers"][0]["image"]
+        return parse_version(image.partition("@")[0].rpartition(":")[2])
+
+    def trainer(self) -> str:
+        if not self._has_trainjobs():
+            return "not needed"
+        check_runtime(self.kube)
+        return "installed, with Keima's TrainingRuntime"
+
+    def account(self) -> str:
+        if self.kube.get("serviceaccounts", SERVICE_ACCOUNT) is None:
+            raise KeimaError(f"There is no service account `{SERVICE_ACCOUNT}`. {_APPLY}.")
+        rights = _TASK_RIGHTS + (_LAUNCHER_RIGHTS if self._has_trainjobs() else [])
+        if lacking := [f"{right[2]} {right[1]}" for right in rights if not self._may(*right)]:
+            raise KeimaError(
+                f"`{SERVICE_ACCOUNT}` may not {', '.join(lacking)}. {_APPLY}, and see the "
+                "comment in its account.yaml."
+            )
+        return f"`{SERVICE_ACCOUNT}` has its rights"
+
+    def _may(self, group: str, kind: str, verb: str) -> bool:
+        namespace, (resource, _, part) = self.kube.namespace, kind.partition("/")
+        request = {"group": group, "resource": resource, "subresource": part, "verb": verb}
+        spec = {
+            "user": f"system:serviceaccount:{namespace}:{SERVICE_ACCOUNT}",
+            "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}"],
+            "resourceAttributes": request | {"namespace": namespace},
+        }
+        review = self.kube.create("localsubjectaccessreviews", {"spec": spec})
+        return bool(review["status"]["allowed"])
+
+    def volume(self) -> str:
+        claim = self.kube.get("persistentvolumeclaims", CLAIM)
+        if claim is None:
+            raise KeimaError(f"There is no volume claim `{CLAIM}`. {_APPLY}.")
+        if "ReadWriteMany" not in claim["spec"]["accessModes"]:
+            raise KeimaError(f"The claim `{CLAIM}` is not ReadWriteMany. Make it again as that.")
+        size = claim["status"].get("capacity") or claim["spec"]["resources"]["requests"]
+        held = float(parse_quantity(size["storage"])) / GIB
+        sizes = footprints(self.recipe, Machines.pods(self.recipe))
+        needed = math.ceil(sum(each.disk for each in sizes.values()) / GIB)
+        if needed > held:
+            raise KeimaError(
+                f"The run needs about {needed:,} GiB, and the claim `{CLAIM}` has {held:,.0f}. "
+                "Raise its storage in pipelines/manifests/volume.yaml."
+            )
+        if claim["status"].get("phase") != "Bound":
+            raise Caveat(
+                f"The claim `{CLAIM}` is not bound. Unless its storage class waits for the first "
+                f"pod, see `kubectl describe pvc {CLAIM}`."
+            )
+        return f"{held:,.0f} GiB, of which the run needs about {needed:,}"
+
+    def secrets(self) -> str:
+        wanted = dict.fromkeys(self.recipe.cluster.image_pull_secrets, "the image registry")
+        if self.defaults.tracking_uri == TRACKING_URI:
+            wanted |= {"keima-postgres": "MLflow's database", S3_SECRET: "MLflow's artifacts"}
+        for name, purpose in wanted.items():
+            if self.kube.get("secrets", name) is None:
+                raise KeimaError(
+                    f"There is no secret `{name}`, for {purpose}. "
+                    "Make it as docs/kubernetes.md says."
+                )
+        if self.defaults.remote.startswith("s3://"):
+            keys = (self.kube.get("secrets", S3_SECRET) or {}).get("data", {})
+            if not keys.keys() >= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}:
+                raise Caveat(
+                    f"No secret `{S3_SECRET}` has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. "
+                    "Make it, unless the service account itself may use the bucket."
+                )
+        return ", ".join(wanted) or "none needed"
+
+    def mlflow(self) -> str:
+        if self.defaults.tracking_uri != TRACKING_URI:
+            return "a server of your own, which the run's first task tries"
+        server = self.kube.get("deployments", "keima-mlflow")
+        if server is None:
+            raise KeimaError(f"There is no MLflow server. {_APPLY}, or give --tracking-uri.")
+        if not server["status"].get("readyReplicas"):
+            raise KeimaError("It is not ready. See `kubectl describe pod -l app=keima-mlflow`.")
+        return "ready"
+
+    def memory(self) -> str:
+        sizes = footprints(self.recipe, Machines.pods(self.recipe))
+        for stage in stage_table(self.recipe):
+            needed = math.ceil(sizes[stage.name].memory / GIB)
+            if needed > (limit := self.recipe.cluster.pod(stage.kind).memory_gb):
+                raise KeimaError(
+                    f"{stage.name} needs about {needed} GiB, and its pods have {limit}. "
+                    f"Raise cluster.{stage.kind.replace('-', '_')}.memory_gb."
+                )
+        return "enough for every stage"
+
+    def _has_trainjobs(self) -> bool:
+        return any(self.recipe.cluster.nodes(s.kind) > 1 for s in stage_table(self.recipe))

@@ -1,0 +1,126 @@
+"""keima estimate, doctor and status."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keima.base.errors import KeimaError
+from keima.cli.options import AsJson
+from keima.cli.pipeline import Folder, Overrides, RecipeName
+
+if TYPE_CHECKING:
+    from keima.diagnostics.gpus import AbsentGpu
+    from keima.stages.recipe import Recipe
+
+
+def estimate(
+    folder: Folder = Path(),
+    recipe: RecipeName = None,
+    overrides: Overrides = None,
+    on: Annotated[
+        str | None,
+        typer.Option(
+            help="`here`, or the GPU of the recipe's pods: h100, h200, a100, l40s, l4 or rtx4090. "
+            "Default: here, or h100 if the recipe needs GPUs that are not here."
+        ),
+    ] = None,
+    utilisation: Annotated[
+        float | None, typer.Option(min=0.01, max=1, help="Of that GPU's peak. Default: 0.4.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what each stage will take from its start: time, GPU-hours, memory and disk."""
+    held = _recipe(folder, recipe, overrides or ())
+    started = time.monotonic()
+    from keima.cli.planning_tables import print_estimate, totals
+    from keima.diagnostics.estimate import estimate
+
+    start_seconds, gpu = time.monotonic() - started, _absent_gpu(held, on, utilisation)
+    stages = estimate(held, _games_folder(folder, held), gpu, start_seconds)
+    method = "Measured on this machine."
+    if gpu:
+        method = (
+            f"For the recipe's pods. The {gpu.name} was not measured: its time is worked out from "
+            f"operations, at {gpu.utilisation:.0%} of its peak. Their cores are timed as these."
+        )
+    if as_json:
+        content = {"recipe": held.name, "method": method, "gpu": gpu and asdict(gpu)}
+        rows = [asdict(stage) for stage in stages]
+        print(json.dumps(content | {"stages": rows, "total": totals(stages)}, indent=2))
+    else:
+        print_estimate(stages)
+        print(method)
+
+
+def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overrides = None) -> None:
+    """Say what would stop this run on this machine, and how to mend it."""
+    from keima.cli.tables import report_checks
+    from keima.diagnostics.doctor import examine
+    from keima.stages.recipe import PARAMS
+
+    held = _recipe(folder, recipe, overrides or ())
+    is_other = (folder / PARAMS).exists() and not _games_folder(folder, held)
+    report_checks(examine(held, folder / held.name if is_other else folder))
+
+
+def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
+    """Say which stages are done, stale, running or waiting. It works while a run goes on."""
+    from keima.cli.planning_tables import print_status
+    from keima.diagnostics.status import status
+
+    stages = status(folder)
+    if not as_json:
+        print_status(stages)
+        return
+    rows = [
+        asdict(stage)
+        | {"progress": [asdict(c) | {"seconds_left": c.seconds_left} for c in stage.progress]}
+        for stage in stages
+    ]
+    print(json.dumps({"stages": rows}, indent=2))
+
+
+def _recipe(folder: Path, name: str | None, overrides: Sequence[str]) -> "Recipe":
+    """It changes no file. Without a workspace, it is what `keima run` would start."""
+    from keima.stages.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
+
+    if name is None and (folder / PARAMS).exists():
+        return load_recipe(folder / PARAMS, overrides)
+    if name is None and not folder.is_dir():
+        raise KeimaError(f"{folder} is no workspace. Check the path, or give --recipe.")
+    return load_recipe(name or DEFAULT_RECIPE, overrides)
+
+
+def _games_folder(folder: Path, recipe: "Recipe") -> Path | None:
+    """A workspace's games stand for those of another recipe only if that is for their board."""
+    from keima.stages.recipe import PARAMS, load_recipe
+
+    if (folder / PARAMS).exists() and load_recipe(
+        folder / PARAMS
+    ).ingest.size == recipe.ingest.size:
+        return folder
+    return None
+
+
+def _absent_gpu(recipe: "Recipe", on: str | None, utilisation: float | None) -> "AbsentGpu | None":
+    import torch
+
+    from keima.diagnostics.gpus import TERAFLOPS, UTILISATION, AbsentGpu
+    from keima.diagnostics.machines import Machines
+
+    needed = max(each.count * each.gpus for each in Machines.pods(recipe).by_kind.values())
+    name = (on or ("h100" if needed > torch.cuda.device_count() else "here")).lower()
+    if name == "here":
+        return None
+    if name not in TERAFLOPS:
+        raise KeimaError(f"There is no GPU {on!r} to estimate. Use here, {', '.join(TERAFLOPS)}.")
+    if not needed:
+        raise KeimaError(
+            f"No pod of the recipe {recipe.name!r} has a GPU. Set cluster.STAGE.gpus, or use `gpu`."
+        )
+    return AbsentGpu(name, utilisation or UTILISATION)

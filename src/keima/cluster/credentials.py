@@ -1,0 +1,49 @@
+"""Keima's secrets in a task's pod.
+
+They are mounted as files. As environment variables they would also reach KFP's launcher, which
+runs in the same container and has an object store and an MLflow plugin of its own.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SECRETS_MOUNT = "/var/run/keima"
+S3_SECRET, MLFLOW_SECRET = "keima-s3", "keima-mlflow"
+
+_PLUGIN_VARIABLES = (
+    *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH"),
+    *("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"),
+)
+"""What KFP's MLflow plugin may set beside MLFLOW_TRACKING_URI. They are for its own server."""
+
+
+def use_tracking_server(uri: str) -> None:
+    """For this process and its children."""
+    if uri:
+        if "MLFLOW_RUN_ID" in os.environ and uri != os.environ.get("MLFLOW_TRACKING_URI"):
+            for name in _PLUGIN_VARIABLES:
+                os.environ.pop(name, None)
+        os.environ["MLFLOW_TRACKING_URI"] = uri
+    os.environ.update(_read_secret(MLFLOW_SECRET, "MLFLOW_"))
+
+
+@contextmanager
+def s3_credentials() -> Iterator[None]:
+    """While the block runs, the secret's AWS_ variables take the place of all that the pod has."""
+    ours = _read_secret(S3_SECRET, "AWS_")
+    theirs = {n: os.environ.pop(n) for n in list(os.environ) if ours and n.startswith("AWS_")}
+    metadata_switch = {n: v for n, v in theirs.items() if n == "AWS_EC2_METADATA_DISABLED"}
+    os.environ.update(metadata_switch | ours)
+    try:
+        yield
+    finally:
+        for name in ours:
+            del os.environ[name]
+        os.environ.update(theirs)
+
+
+def _read_secret(name: str, prefix: str) -> dict[str, str]:
+    folder = Path(os.environ.get("KEIMA_SECRETS", SECRETS_MOUNT)) / name
+    return {file.name: file.read_text().strip() for file in folder.glob(f"{prefix}*")}

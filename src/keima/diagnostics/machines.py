@@ -1,0 +1,56 @@
+"""What each stage runs on: this machine, or the recipe's pods."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from keima.networks.hardware import Hardware
+from keima.stages.recipe import Recipe
+from keima.stages.table import Stage, stage_table
+from keima.stages.torchrun import count_devices, ranks_per_pod
+
+
+@dataclass(frozen=True)
+class Machine:
+    count: int
+    """Of such machines, or pods. The other fields are for each."""
+    cores: int
+    gpus: int
+    ranks: int
+    """Processes that train."""
+
+    def __str__(self) -> str:
+        gpus = f"{self.gpus} GPU{'s' * (self.gpus > 1)}, " * bool(self.gpus)
+        each = f"{gpus}{self.cores} core{'s' * (self.cores > 1)}"
+        return each if self.count == 1 else f"{self.count} x ({each})"
+
+
+@dataclass(frozen=True)
+class Machines:
+    by_kind: dict[str, Machine]
+    are_pods: bool
+
+    def of(self, stage: Stage) -> Machine:
+        return self.by_kind[stage.kind]
+
+    @classmethod
+    def here(cls, recipe: Recipe) -> Self:
+        has_gpu = Hardware.choose(recipe.resources).device.type != "cpu"
+        machines = {}
+        for kind, stage in _kinds(recipe).items():
+            ranks = count_devices(recipe, stage) if stage.network else 1
+            gpus = ranks if has_gpu and (stage.network or stage.shards) else 0
+            machines[kind] = Machine(1, recipe.resources.core_count(), gpus, ranks)
+        return cls(machines, are_pods=False)
+
+    @classmethod
+    def pods(cls, recipe: Recipe) -> Self:
+        cluster, machines = recipe.cluster, {}
+        for kind, stage in _kinds(recipe).items():
+            pod, count = cluster.pod(kind), cluster.nodes(kind) * cluster.shards(kind)
+            cores = recipe.resources.cores or pod.cpus
+            machines[kind] = Machine(count, cores, pod.gpus, ranks_per_pod(recipe, stage))
+        return cls(machines, are_pods=True)
+
+
+def _kinds(recipe: Recipe) -> dict[str, Stage]:
+    return {stage.kind: stage for stage in stage_table(recipe)}

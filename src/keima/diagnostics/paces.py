@@ -1,0 +1,147 @@
+"""The pace of each stage on a device, beside that of its bare network."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Barrier
+from typing import Any
+
+import torch
+
+from keima.base.seeds import stream
+from keima.base.workers import map_in_order
+from keima.diagnostics import stand_ins
+from keima.diagnostics.device_check import DeviceCheck
+from keima.diagnostics.sizes import Shape
+from keima.diagnostics.speeds import bare_network, seconds_each
+from keima.networks.hardware import Hardware
+from keima.networks.model_files import describe
+from keima.networks.networks import Network, PolicyNetwork
+from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.players.player import Player, play_out, seats
+from keima.players.policy import PolicyPlayer
+from keima.players.survey import NEVER
+from keima.players.variants import Models
+from keima.players.zero import SelfPlay
+from keima.stages.recipe import Recipe, load_recipe
+from keima.training.reinforce import ReinforceTrainee
+
+_MODELS = {"value-games": "sl-policy", "tournament": "value", "zero": "zero-start"}
+_CPU_BATCH, _GPU_BATCH = 128, 1024
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Positions a second that pass through the stage's network."""
+
+    stage: str
+    positions: float
+    bare: float
+
+
+def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
+    """After a check that has passed, whose networks it uses. Games are timed for `seconds` each."""
+    recipe, cores = check.recipe, check.recipe.resources.core_count()
+
+    def bare(model: str, training: Any = None) -> float:
+        torch.set_num_threads(cores)
+        batch = _CPU_BATCH if check.hardware.device.type == "cpu" else _GPU_BATCH
+        batch = training.batch_size if training else batch
+        shape = Shape.of(describe(check.out(model)))
+        # As in the stages, cuDNN times its kernels only for training.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=bool(training)):
+            return 1 / seconds_each(
+                bare_network(shape, batch, check.hardware, training), seconds / 3
+            )
+
+    trainers = {
+        "sl-policy": recipe.sl_policy,
+        "value": recipe.value,
+        "zero-start": check.zero.zero_start,
+    }
+    found = [Pace(s, check.training_paces[s], bare(s, each)) for s, each in trainers.items()]
+    found.append(Pace("rl-policy games", _rl_games(check, seconds), bare("sl-policy")))
+    with multiprocessing.get_context("spawn").Manager() as manager:
+        worker = partial(
+            _worker, recipe, check.out(""), check.size, seconds, manager.Barrier(cores)
+        )
+        rates = list(map_in_order(worker, range(cores), cores))
+    for stage, model in _MODELS.items():
+        # Workers share a GPU, whose pace is that of one process. On a CPU each has its own core.
+        own = sum(each.get(f"bare {stage}", 0) for each in rates)
+        found.append(Pace(stage, sum(each[stage] for each in rates), own or bare(model)))
+    return found
+
+
+class _TimeIsUpError(Exception):
+    pass
+
+
+def _rate(work: Callable[[], object], seconds: float) -> float:
+    """It counts what goes through any network, from the first batch on, and then stops the work."""
+    counts: list[tuple[float, int]] = []
+
+    def count(module: torch.nn.Module, inputs: Any, _: Any) -> None:
+        if isinstance(module, Network):
+            counts.append((time.perf_counter(), len(inputs[0])))
+            if counts[-1][0] - counts[0][0] > seconds:
+                raise _TimeIsUpError
+
+    with torch.nn.modules.module.register_module_forward_hook(count), suppress(_TimeIsUpError):
+        while True:
+            work()
+    return sum(positions for _, positions in counts[1:]) / (counts[-1][0] - counts[0][0])
+
+
+def _rl_games(check: DeviceCheck, seconds: float) -> float:
+    recipe, network = check.recipe, PolicyNetwork.load(check.out("sl-policy"))
+    trainee = ReinforceTrainee(network, None, recipe.komi, recipe.rl_policy, recipe.resources, 0)
+    trainee.to(check.hardware.device)
+    games = recipe.rl_policy.batch_size
+    return _rate(lambda: trainee.play(trainee.pool[0], games, "bench"), seconds)
+
+
+def _worker(
+    recipe: Recipe, out: Path, size: int, seconds: float, barrier: Barrier, number: int
+) -> dict[str, float]:
+    """All workers play at once, as they do in a stage, from positions all through a game."""
+    torch.set_num_threads(1)
+    hardware, models = Hardware.choose(recipe.resources), Models(out, size, recipe.resources)
+    models.rollout = stand_ins.shipped_rollouts(size)
+    positions = stand_ins.open_positions(models.rollout, size, 64, moves=size**2)
+    zero = load_recipe("zero-paper" if size == 19 else "zero-quick").zero
+    self_play = SelfPlay(zero.search, zero.self_play, number, 1, NEVER, needs_owners=False)
+    judge = ZeroJudge(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
+
+    def play(player: Player, count: int) -> None:
+        games = [positions[n * 7 % len(positions)].after([]) for n in range(count)]
+        rngs = [stream(number, "bench", n) for n in range(count)]
+        play_out(games, [seats(player, player)] * count, rngs)
+
+    def play_zero() -> None:
+        numbers = range(zero.self_play.games_per_block)
+        self_play.play(numbers, lambda rng: positions[rng.integers(len(positions))], judge)
+
+    searching = max(recipe.tournament.games_per_block // len(recipe.tournament.players), 1)
+    works: dict[str, Callable[[], object]] = {
+        "value-games": partial(
+            play, PolicyPlayer(models.sl), recipe.value_games.games_per_block // 2
+        ),
+        "tournament": partial(play, models.player("rvp", recipe.search), searching),
+        "zero": play_zero,
+    }
+    if hardware.device.type == "cpu":
+        for stage, model in _MODELS.items():
+            works[f"bare {stage}"] = bare_network(
+                Shape.of(describe(out / model)), _CPU_BATCH, hardware, None
+            )
+    rates = {}
+    for stage, work in works.items():
+        _rate(work, seconds / 10)  # warms up
+        barrier.wait(timeout=120)
+        rates[stage] = _rate(work, seconds)
+    return rates

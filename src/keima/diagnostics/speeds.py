@@ -1,0 +1,297 @@
+"""This machine's speed at each part of the work, timed on the real code when it is first needed."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from keima.base.seeds import stream
+from keima.base.settings import Resources
+from keima.data.ingest import ingest
+from keima.data.positions import Positions
+from keima.data.settings import IngestSettings
+from keima.data.starter import starter_archive
+from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.data.window import Window
+from keima.diagnostics import stand_ins
+from keima.diagnostics.sizes import Shape, Sizes
+from keima.diagnostics.workload import Call
+from keima.go import Game
+from keima.go.planes import encode
+from keima.networks.hardware import Hardware
+from keima.networks.inference import Frozen
+from keima.networks.pieces import PieceJudge
+from keima.networks.rollout import Patterns, RolloutPolicy
+from keima.networks.zero import ZeroJudge
+from keima.pieces import KINDS
+from keima.players.player import play_out, seats
+from keima.players.policy import PolicyPlayer
+from keima.players.survey import NEVER
+from keima.players.zero import SelfPlay
+from keima.search.evaluator import Evaluator
+from keima.search.go_priors import GoPriors
+from keima.search.lockstep import search
+from keima.search.settings import SearchSettings
+from keima.stages.zero import boards
+from keima.training.batches import Batches, PlaneEncoder
+from keima.training.optimizers import make_optimizer
+from keima.training.patterns import PatternTrainee
+from keima.training.ranks import Ranks
+from keima.training.settings import Optimisation
+from keima.training.zero import ZeroTrainee
+
+Work = Callable[[], float]
+"""Does a little, and returns how many positions that was."""
+
+_SECONDS = 0.08
+_BATCH = 128
+_MOST_CPU_OPERATIONS = 2e10  # a larger batch would take long, and be no faster
+
+
+def seconds_each(work: Work, seconds: float = _SECONDS) -> float:
+    """The median over a few calls, after one that warms up."""
+    work()
+    times: list[float] = []
+    started = time.perf_counter()
+    while (before := time.perf_counter()) - started < seconds * (1 if len(times) >= 3 else 5):
+        count = work()
+        times.append((time.perf_counter() - before) / count)
+    return float(np.median(times))
+
+
+def bare_network(
+    shape: Shape, batch: int, hardware: Hardware, training: Optimisation | None
+) -> Work:
+    """On a constant batch, which is on the device already."""
+    network = shape.build()
+    size = (batch, network.architecture.planes, *[shape.description.size] * 2)
+    planes = (torch.rand(size, device=hardware.device) < 0.2).to(hardware.dtype)
+    planes = planes.contiguous(memory_format=torch.channels_last)
+
+    def total(outputs: Any) -> torch.Tensor:
+        parts = outputs if isinstance(outputs, tuple) else (outputs,)
+        return torch.stack([part.square().mean() for part in parts]).sum()
+
+    if training is None:
+        frozen = Frozen(network, hardware)
+
+        def infer() -> float:
+            total(frozen.forward(planes)[-1]).item()  # reading it waits for the device
+            return batch
+
+        return infer
+
+    network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = make_optimizer(network, training.model_copy(update={"learning_rate": 1e-6}))
+    is_mixed, steps = hardware.dtype != torch.float32, 1 if hardware.device.type == "cpu" else 4
+
+    def train() -> float:
+        for _ in range(steps):
+            optimizer.zero_grad()
+            with torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed):
+                loss = total(network(planes))
+            loss.backward()
+            optimizer.step()
+        loss.item()
+        return batch * steps
+
+    return train
+
+
+class Speeds:
+    def __init__(self, sizes: Sizes, scratch: Path) -> None:
+        self._sizes, self._recipe, self._scratch = sizes, sizes.recipe, scratch
+        self._known: dict[Any, float] = {}
+
+    def call(self, name: Call) -> float:
+        """Seconds of one core, for a position."""
+        if name not in self._known:
+            torch.set_num_threads(1)
+            self._known[name] = seconds_each(getattr(self, f"_{name.replace(' ', '_')}")())
+        return self._known[name]
+
+    def network(
+        self, shape: Shape, batch: float, training: Optimisation | None, on_gpu: bool, threads: int
+    ) -> float:
+        """Seconds for a position."""
+        resources = self._recipe.resources
+        if not on_gpu:
+            resources = resources.model_copy(update={"device": "cpu"})
+            batch = min(
+                batch, _MOST_CPU_OPERATIONS / shape.operations / (3 if training else 1), 256
+            )
+        batch = 2 ** round(np.log2(max(batch, 1)))
+        threads = min(threads, Resources().core_count())
+        key = shape.description, batch, training and training.optimizer, on_gpu, threads
+        if key not in self._known:
+            torch.set_num_threads(threads)
+            work = bare_network(shape, batch, Hardware.choose(resources), training)
+            self._known[key] = seconds_each(work, _SECONDS * (6 if training else 1))
+        return self._known[key]
+
+    @cached_property
+    def crowding(self) -> float:
+        """How much slower a core is when all are busy, as two threads of one physical core are."""
+        torch.set_num_threads(1)
+        cores, matrix = Resources().core_count(), torch.rand(512, 512)
+
+        def multiply() -> float:
+            return len(matrix @ matrix)
+
+        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            ratios = [
+                np.mean(list(pool.map(seconds_each, [multiply] * cores))) / seconds_each(multiply)
+                for _ in range(3)  # the system takes a while to spread new threads over the cores
+            ]
+        return max(float(min(ratios)), 1)
+
+    def _read(self) -> Work:
+        def read() -> float:
+            folder = Path(tempfile.mkdtemp(dir=self._scratch))
+            return float(ingest([starter_archive()], folder, IngestSettings())["positions"])
+
+        return read
+
+    def _replay(self) -> Work:
+        return lambda: len(self._archive.take(self._archive.spread(_BATCH)).games)
+
+    def _example(self) -> Work:
+        return _batches(Batches([(self._archive, _BATCH)], PlaneEncoder(48), 0, Ranks()))
+
+    def _pattern_example(self) -> Work:
+        settings, archive = self._recipe.rollout_policy, self._archive
+        patterns = Patterns.mine(archive.samples(archive.spread(2000)), dict(settings.patterns), 1)
+        trainee = PatternTrainee(patterns, archive, archive, settings, Resources(device="cpu"), 0)
+        batches = trainee.batches()
+
+        def step() -> float:
+            batch = {name: torch.from_numpy(array) for name, array in batches[0].items()}
+            trainee.training_step(batch)["loss"].backward()
+            return settings.batch_size
+
+        return step
+
+    def _planes(self) -> Work:
+        return lambda: len(encode(self._positions).copy("K"))  # as into pinned memory
+
+    def _move(self) -> Work:
+        logits = np.zeros((len(self._positions), self._sizes.board**2), np.float32)
+        player = PolicyPlayer(lambda games: logits[: len(games)])
+
+        def play() -> float:
+            games = [game.after([]) for game in self._positions]
+            play_out(games, [seats(player, player)] * len(games), self._rngs)
+            return sum(new.turn - old.turn for new, old in zip(games, self._positions, strict=True))
+
+        return play
+
+    def _leaf(self) -> Work:
+        settings = SearchSettings(simulations=32, expansion_threshold=0, leaves_per_batch=4)
+        roots = self._positions[::8]
+        evaluator = Evaluator[Game](GoPriors(), lambda games: np.zeros(len(games), np.float32))
+        # Each leaf is selected and expanded, which is counted as two calls.
+        return lambda: 2 * 33 * len(search(roots, evaluator, settings, self._rngs[::8]))
+
+    def _tree_priors(self) -> Work:
+        return lambda: len(self._rollouts.tree_logits(self._positions))
+
+    def _rollout(self, policy: RolloutPolicy | None = None) -> Work:
+        seeds, policy = np.arange(len(self._positions), dtype=np.uint64), policy or self._rollouts
+        return lambda: len(policy.outcomes(self._positions, seeds))
+
+    def _uniform_rollout(self) -> Work:
+        return self._rollout(RolloutPolicy.uniform())
+
+    def _zero_leaf(self) -> Work:
+        def play() -> float:
+            before = self._judge.positions
+            self._self_play()
+            return float(self._judge.positions - before)
+
+        return play
+
+    def _zero_example(self) -> Work:
+        zero = self._recipe.zero
+        writer = StoreWriter(self._scratch / "self-play", self._sizes.board, zero.game)
+        for game in self._self_play():
+            writer.add(game)
+        writer.close()
+        stores, owners = {"1": GameStore(writer.folder)}, zero.network.value_head == "territory"
+        window = Window(stores, self._scratch / "window", owners, zero.network.history)
+        with torch.device("meta"):
+            network = boards.new_network(self._recipe)
+        settings = zero.training.model_copy(update={"batch_size": _BATCH})
+        resources = Resources(device="cpu")
+        return _batches(
+            ZeroTrainee(network, window, zero.symmetries, settings, resources, 0).batches()
+        )
+
+    def _self_play(self) -> list[StoredGame]:
+        """A few moves of a few games."""
+        zero = self._recipe.zero
+        simulations = min(zero.search.simulations, 48)
+        search = zero.search.model_copy(update={"simulations": simulations})
+        settings = zero.self_play.model_copy(update={"full_search_share": 1})
+        if zero.game == "go":
+            starts: list[Any] = self._positions[::8]
+        else:
+            starts = [KINDS[zero.game]("", 4) for _ in range(4)]
+        games, start = SelfPlay(search, settings, 0, 1, NEVER, False), iter(starts)
+        return games.play(range(len(starts)), lambda _: next(start), self._judge)
+
+    @cached_property
+    def _judge(self) -> Any:
+        return _judge_without_network(self._sizes)
+
+    @cached_property
+    def _rollouts(self) -> RolloutPolicy:
+        return stand_ins.shipped_rollouts(self._sizes.board)
+
+    @cached_property
+    def _positions(self) -> list[Game]:
+        return stand_ins.open_positions(self._rollouts, self._sizes.board, _BATCH, moves=4)
+
+    @cached_property
+    def _rngs(self) -> Sequence[np.random.Generator]:
+        return [stream(0, "bench", number) for number in range(len(self._positions))]
+
+    @cached_property
+    def _archive(self) -> Positions:
+        games = self._scratch / "games"
+        store = stand_ins.stand_in_store(self._rollouts, self._sizes.board, 16, games)
+        return Positions(store, self._scratch / "cache")
+
+
+def _batches(batches: Batches) -> Work:
+    return lambda: len(batches[0]["planes"].copy("K"))  # as to the trainer's process
+
+
+def _judge_without_network(sizes: Sizes) -> Any:
+    """It does all that a search's judge does, but its logits are random."""
+    zero = sizes.recipe.zero
+    actions = sizes.board**2 + 1 if zero.game == "go" else len(KINDS[zero.game].encoding)
+    logits = 2 * np.random.default_rng(0).standard_normal((512, actions), np.float32)
+
+    def read(planes: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        judge.positions += len(planes.copy("K"))
+        return logits[np.arange(len(planes)) % len(logits)], np.zeros(len(planes), np.float32)
+
+    tiny = zero.model_copy(
+        update={"network": zero.network.model_copy(update={"depth": 1, "width": 16})}
+    )
+    network = boards.new_network(sizes.recipe.model_copy(update={"zero": tiny}))
+    hardware = Hardware.choose(Resources(device="cpu"))
+    judge: Any
+    if zero.game == "go":
+        judge = ZeroJudge(network, hardware, 8, zero.search.fill_eyes)
+    else:
+        judge = PieceJudge(network, hardware)
+    judge.read, judge.positions = read, 0
+    return judge

@@ -1,0 +1,46 @@
+"""Games and positions to measure with, which need no archive and no trained network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from keima.base.seeds import stream
+from keima.data.store import GameStore, Split, StoredGame, StoreWriter
+from keima.engine.shipped import shipped_models
+from keima.go import Game
+from keima.go.record import Record
+from keima.networks.rollout import RolloutPolicy
+from keima.players.player import play_out, seats
+from keima.players.policy import PolicyPlayer
+
+_HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
+
+
+def shipped_rollouts(size: int) -> RolloutPolicy:
+    return RolloutPolicy.load(shipped_models(size) / "rollout-policy")
+
+
+def play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> list[Game]:
+    """The tree policy plays each for at most so many moves."""
+    player = PolicyPlayer(policy.tree_logits)
+    games = [Game(size, max_moves=max(int(length), 1)) for length in lengths]
+    rngs = [stream(0, "bench", number) for number in range(len(games))]
+    play_out(games, [seats(player, player)] * len(games), rngs)
+    return games
+
+
+def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -> GameStore:
+    """Games of a human length. One in twenty goes to each held-out split."""
+    writer = StoreWriter(folder, size)
+    for number, game in enumerate(play_games(policy, size, [0.61 * size**2] * count)):
+        writer.add(
+            StoredGame(Record.of(game, "", ""), "bench", _HELD_OUT.get(number % 20, "train"))
+        )
+    writer.close()
+    return GameStore(folder)
+
+
+def open_positions(policy: RolloutPolicy, size: int, count: int, moves: int) -> list[Game]:
+    """From all stages of a game. Each ends after so many more moves."""
+    games = play_games(policy, size, [size**2 * number / count for number in range(count)])
+    reopened = [Game(size, max_moves=game.turn + moves).after(game.actions) for game in games]
+    return [game for game in reopened if not game.is_over]

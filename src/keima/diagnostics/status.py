@@ -1,0 +1,144 @@
+"""`keima status`: what `dvc repro` would run, and why, read without DVC's lock on the workspace."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from filelock import FileLock, Timeout
+
+from keima.base.errors import KeimaError
+from keima.base.files import LITTER
+from keima.base.progress import Counter
+from keima.stages import dvc
+from keima.stages.code import Sources
+from keima.stages.progress_file import ProgressFile
+from keima.stages.recipe import flatten
+from keima.stages.runner import WORK_LOCK
+from keima.stages.table import WORK, Stage, stage_table
+from keima.stages.workspace import read_recipe
+
+_FILES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    stage: str
+    state: Literal["done", "stale", "running", "waiting"]
+    reasons: list[str] = field(default_factory=list)
+    progress: list[Counter] = field(default_factory=list)
+    """Of a running stage's loops, outermost first."""
+
+
+def status(root: Path) -> list[StageStatus]:
+    workspace, found = _Workspace(root), dict[str, StageStatus]()
+    for stage in workspace.stages:
+        unfinished = [name for name in stage.after if found[name].state != "done"]
+        if (progress := _progress(root, stage)) is not None:
+            found[stage.name] = StageStatus(stage.name, "running", progress=progress)
+        elif stage.name not in workspace.lock and not (root / stage.output).exists():
+            reasons = [f"for {unfinished[-1]}"] if unfinished else []
+            found[stage.name] = StageStatus(stage.name, "waiting", reasons)
+        else:
+            reasons = list(workspace.changes(stage, unfinished))
+            found[stage.name] = StageStatus(stage.name, "stale" if reasons else "done", reasons)
+    return list(found.values())
+
+
+def _progress(root: Path, stage: Stage) -> list[Counter] | None:
+    """None unless the stage is running, in which case it holds the lock of a work folder."""
+    for lock in (root / WORK).glob(f"{stage.work_name}-{'[0-9a-f]' * 16}/{WORK_LOCK}"):
+        try:
+            with FileLock(lock, timeout=0):
+                continue
+        except Timeout:
+            return ProgressFile(lock.parent).read()
+    return None
+
+
+class _Workspace:
+    def __init__(self, root: Path) -> None:
+        self._root, self._recipe = root, read_recipe(root)
+        self.stages, self.lock = stage_table(self._recipe), _read_lock(root)
+        sources = Sources()
+        self._listings = {stage.name: sources.listing(stage) for stage in self.stages}
+        self._hashes: dict[str, str] = {}
+
+    def changes(self, stage: Stage, unfinished: list[str]) -> Iterator[str]:
+        if (entry := self.lock.get(stage.name)) is None:
+            yield f"{dvc.LOCK} has no record of its output"
+            return
+        recorded = {each["path"]: each["md5"] for each in entry["deps"] + entry["outs"]}
+        yield from self._settings(stage, entry)
+        yield from self._code(stage, recorded)
+        for name, folder in stage.inputs.items():
+            if name not in unfinished and self._hash(folder) != recorded.get(folder):
+                yield f"its input {folder} has changed"
+        if unfinished:
+            yield f"it reads {unfinished[0]}, which is not done"
+        if not (self._root / stage.output).exists():
+            yield f"{stage.output} is missing"
+        elif self._hash(stage.output) != recorded.get(stage.output):
+            yield f"{stage.output} has changed"
+
+    def _settings(self, stage: Stage, entry: Mapping[str, Any]) -> Iterator[str]:
+        # Through JSON, since YAML reads a date as a date.
+        held = json.loads(json.dumps(entry["params"]["params.yaml"], default=str))
+        old, new = flatten(held), flatten(self._recipe.results(stage.settings))
+        for key, value in new.items():
+            if key not in old:
+                yield f"the setting {key} is new"
+            elif old[key] != value:
+                yield f"{key} was {json.dumps(old[key])} and is {json.dumps(value)}"
+
+    def _code(self, stage: Stage, recorded: Mapping[str, str]) -> Iterator[str]:
+        if dvc.LISTINGS in recorded:  # the report depends on the code of all stages
+            files = {f"{name}.txt": _md5(text.encode()) for name, text in self._listings.items()}
+            if _folder_md5(files) != recorded[dvc.LISTINGS]:
+                yield "the code has changed"
+            return
+        listing, old = self._listings[stage.name], recorded[f"{dvc.LISTINGS}/{stage.name}.txt"]
+        if _md5(listing.encode()) != old:
+            cached = self._root / ".dvc/cache/files/md5" / old[:2] / old[2:]
+            lines = set(cached.read_text().splitlines()) if cached.exists() else None
+            changed = (
+                {line.split()[1] for line in lines ^ set(listing.splitlines())} if lines else ()
+            )
+            names = sorted(changed)[:_FILES_NAMED] + ["and more"] * (len(changed) > _FILES_NAMED)
+            yield "the code has changed" + (f": {', '.join(names)}" if names else "")
+
+    def _hash(self, folder: str) -> str:
+        if folder not in self._hashes:
+            path, files = self._root / folder, {}
+            for file in path.rglob("*"):
+                if file.is_file() and file.name != LITTER:
+                    with file.open("rb") as opened:
+                        digest = hashlib.file_digest(opened, "md5").hexdigest()
+                    files[file.relative_to(path).as_posix()] = digest
+            self._hashes[folder] = _folder_md5(files)
+        return self._hashes[folder]
+
+
+def _read_lock(root: Path) -> dict[str, Any]:
+    if not (file := root / dvc.LOCK).exists():
+        return {}
+    try:
+        stages = dict(yaml.safe_load(file.read_bytes())["stages"])
+        if all(out["md5"] for entry in stages.values() for out in entry["outs"]):
+            return stages
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+        pass
+    raise KeimaError(f"{file} is being written, or was cut short. Try again, or run `keima init`.")
+
+
+def _folder_md5(files: Mapping[str, str]) -> str:
+    """DVC's hash of a folder is that of its `.dir` file, which lists the hash of each file."""
+    entries = [{"md5": files[name], "relpath": name} for name in sorted(files)]
+    return f"{_md5(json.dumps(entries).encode())}.dir"
+
+
+def _md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

@@ -1,0 +1,142 @@
+"""A stage's tasks on a volume, each called as its component calls it."""
+
+import os
+import re
+import shutil
+import signal
+import sys
+import types
+
+import pytest
+from support.commands import started, wait_for
+from support.kfp_spec import CHECKOUT
+
+from keima.base.files import path_digest, read_json
+from keima.cluster import tasks
+from keima.cluster.commands import pod_resources
+from keima.cluster.credentials import s3_credentials, use_tracking_server
+from keima.cluster.plan import plan
+from keima.stages import runner
+from keima.stages.recipe import load_recipe
+from keima.stages.table import find_stage, stage_table
+from keima.training.checkpoints import Checkpoint
+
+WORKER = """
+import sys
+from keima.cluster.tasks import worker_task
+worker_task(sys.argv[1], "sl-policy", 1)
+"""
+
+
+@pytest.fixture
+def planned(smoke, own_store, tmp_path, monkeypatch):
+    """A function that plans a run, and gives it the outputs of some stages."""
+    monkeypatch.setenv("KEIMA_VOLUME", str(tmp_path))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def make(done, *overrides):
+        recipe = load_recipe("smoke", ["resources.cores=1", *overrides])
+        ticket = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
+        for stage in done:
+            shutil.copytree(smoke / "out" / stage, ticket.workspace / "out" / stage)
+        return ticket
+
+    return make
+
+
+def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
+    ticket = planned(["sl-policy", "rl-policy"])
+    text, artifact = (
+        ticket.model_dump_json(),
+        types.SimpleNamespace(path=tmp_path / "a", metadata={}),
+    )
+    assert tasks.prepare_task(text, "value-games") == [1, 2]
+    tasks.worker_task(text, "value-games", 2.0)
+    assert tasks.prepare_task(text, "value-games") == [1]
+    tasks.stage_task(text, "value-games", artifact, artifact)
+    assert artifact.metadata["digest"] == path_digest(smoke / "out/value-games")
+
+    other = planned(["sl-policy", "rl-policy"], "search.mixing=0.25")
+    assert other.run != ticket.run
+    assert tasks.prepare_task(other.model_dump_json(), "value-games") == []
+
+
+def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch):
+    ticket = planned(["ingest", "sl-policy", "value-games"], "cluster.value.gpus=1")
+    assert tasks.prepare_task(ticket.model_dump_json(), "value") == [1]
+
+    def refuse(*arguments):
+        raise AssertionError(arguments)
+
+    monkeypatch.setattr(runner, "path_digest", refuse)
+    monkeypatch.setattr("keima.data.positions._write_cache", refuse)
+    digests = read_json(ticket.input_digests("value"))
+    runner.run_stage(ticket.workspace, ticket.recipe(), "value", digests=digests)
+    assert (ticket.workspace / "out/value/model.safetensors").exists()
+
+
+@pytest.mark.parametrize("name", ["gpu", "paper", "cluster", "zero-paper"])
+def test_only_a_pod_with_gpus_is_told_to_use_cuda(name):
+    recipe = load_recipe(name, ["resources.device=cuda"])
+    for stage in stage_table(recipe):
+        own = pod_resources(recipe, stage, recipe.cluster.task_pod(stage.kind))
+        assert (own.device, own.cores) == ("cpu", recipe.cluster.task_pod(stage.kind).cpus)
+    pod = recipe.cluster.tournament
+    assert pod_resources(recipe, find_stage(recipe, "tournament"), pod).device == "cuda"
+
+
+def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(planned):
+    """Argo signals the whole group, and the pod is gone before a trainer can be sure to save."""
+    long = "sl_policy={steps: 1000000, evaluate_every: 1000000, schedule: constant}"
+    ticket = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
+    with started(sys.executable, "-c", WORKER, ticket.model_dump_json()) as pod:
+        (file,) = wait_for(lambda: list(ticket.workspace.glob("work/sl-policy-*/checkpoint.pt")))
+        first = Checkpoint.load(file).step
+        wait_for(lambda: Checkpoint.load(file).step > first)
+        os.killpg(pod.pid, signal.SIGTERM)
+    assert Checkpoint.load(file).step > first
+    assert not (ticket.workspace / "out/sl-policy").exists()
+
+    docs = " ".join((CHECKOUT / "docs/kubernetes.md").read_text().split())
+    stated = re.search(r"`resources.checkpoint_seconds` of training: (.+?)\.", docs)[1]
+    bounds = {name: int(number) for number, name in re.findall(r"(\d+) in `(.+?)`", stated)}
+    assert bounds == {
+        name: load_recipe(name).resources.checkpoint_seconds for name in ("gpu", "cluster", "paper")
+    }
+
+
+@pytest.fixture
+def secret(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ | {"KEIMA_SECRETS": str(tmp_path)})
+
+    def mount(name, **keys):
+        (tmp_path / name).mkdir()
+        for key, value in keys.items():
+            (tmp_path / name / key).write_text(value)
+
+    return mount
+
+
+def test_only_dvc_sees_the_s3_credentials(secret):
+    os.environ.update(AWS_ACCESS_KEY_ID="kfp", AWS_SESSION_TOKEN="kfp")
+    with s3_credentials():
+        assert os.environ["AWS_ACCESS_KEY_ID"] == "kfp"  # the pod's own, for lack of a secret
+    secret("keima-s3", AWS_ACCESS_KEY_ID="keima\n", AWS_ENDPOINT_URL="http://127.0.0.1:1")
+    before = dict(os.environ)
+    with s3_credentials():
+        assert os.environ["AWS_ACCESS_KEY_ID"] == "keima"
+        assert "AWS_SESSION_TOKEN" not in os.environ
+    assert os.environ == before
+
+
+@pytest.mark.parametrize(("uri", "is_kept"), [("http://ours", False), ("http://kfps", True)])
+def test_the_mlflow_plugins_variables_go_only_to_its_own_server(secret, uri, is_kept):
+    plugin = ("MLFLOW_RUN_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH", "MLFLOW_TRACKING_TOKEN")
+    os.environ.update(dict.fromkeys(plugin, "kfp"), MLFLOW_TRACKING_URI="http://kfps")
+    secret("keima-mlflow", MLFLOW_TRACKING_USERNAME="keima")
+    use_tracking_server(uri)
+    assert [name in os.environ for name in plugin] == [is_kept] * len(plugin)
+    assert (os.environ["MLFLOW_TRACKING_URI"], os.environ["MLFLOW_TRACKING_USERNAME"]) == (
+        uri,
+        "keima",
+    )

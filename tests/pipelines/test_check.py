@@ -1,0 +1,158 @@
+"""`python -m pipelines check`, against a real API server."""
+
+import pytest
+from support.apiserver import MANIFESTS, PODS, api_server
+from support.commands import free_port
+from support.kfp_spec import pipelines
+
+from keima.stages.recipe import load_recipe
+from pipelines.check import check_cluster
+from pipelines.graph import Defaults
+
+SITE = "cluster.gpu_nodes={node_selector: [pool=gpu], tolerations: [nvidia.com/gpu, team=go]}"
+S3 = ("--from-literal=AWS_ACCESS_KEY_ID=a", "--from-literal=AWS_SECRET_ACCESS_KEY=b")
+
+
+def kubectl(server, *arguments):
+    return server.kubectl("--namespace=kubeflow", *arguments)
+
+
+def set_status(server, thing, status):
+    kubectl(server, "patch", thing, "--subresource=status", "--type=merge", f"--patch={status}")
+
+
+@pytest.fixture(scope="module")
+def ready(cluster):
+    """It also has what KFP, the user and the kubelets would add."""
+    kubectl(cluster, "create", "deployment", "ml-pipeline", "--image=kfp-api-server:2.18.0")
+    rule = {"apiGroups": ["argoproj.io"], "resources": ["workflowtaskresults"], "verbs": ["create"]}
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": [rule]}
+    cluster.apply(role | {"metadata": {"name": "pipeline-runner"}})
+    kubectl(cluster, "create", "secret", "generic", "keima-s3", *S3)
+    kubectl(cluster, "create", "secret", "generic", "keima-postgres")
+    set_status(cluster, "pvc/keima", '{"status": {"phase": "Bound"}}')
+    set_status(
+        cluster, "deployment/keima-mlflow", '{"status": {"replicas": 1, "readyReplicas": 1}}'
+    )
+    return cluster
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    """A function that gives the checks that are not ok, as `state: text` by name."""
+
+    def find(environment, *overrides, recipe="paper", namespace=None, **defaults):
+        monkeypatch.setenv("KUBECONFIG", environment["KUBECONFIG"])
+        chosen = load_recipe(recipe, [SITE, *overrides])
+        checks = check_cluster(chosen, Defaults(**defaults), namespace, None)
+        return {c.name: f"{c.state}: {c.text}" for c in checks if c.state != "ok"}
+
+    return find
+
+
+def test_a_cluster_that_is_ready_passes(ready):
+    options = ("--recipe=paper", "--set", SITE, "--remote=s3://keima/dvc")
+    lines = pipelines("check", *options, env=ready.admin_environment()).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["ok"] * 10
+    assert lines[-1].endswith("80 GPUs are free")
+
+
+@pytest.mark.parametrize(
+    ("change", "name", "complaint"),
+    [
+        ("cluster.gpu_nodes.tolerations=[nvidia.com/gpu]", "nodes", "0 match cluster.gpu_nodes"),
+        ("cluster.gpu_nodes.node_selector=[pool=old]", "nodes", "1 match cluster.gpu_nodes"),
+        ("cluster.cpu_nodes.node_selector=[pool=gpu]", "nodes", "0 match cluster.cpu_nodes"),
+        ("cluster.report.cpus=100", "nodes", "report needs a pod of 100 CPUs"),
+        ("cluster.image_pull_secrets=[registry]", "secrets", "no secret `registry`"),
+        ("value_games.games=300000000", "volume", "and the claim `keima` has 200"),
+        ("cluster.tournament.memory_gb=8", "pod memory", "Raise cluster.tournament.memory_gb"),
+    ],
+)
+def test_a_recipe_that_does_not_fit_is_named(ready, faults, change, name, complaint):
+    ((found, text),) = faults(ready.admin_environment(), change).items()
+    assert (found, text.partition(":")[0]) == (name, "problem")
+    assert complaint in text
+
+
+def test_a_small_quota_stops_the_run_and_busy_gpus_only_delay_it(ready, faults):
+    kubectl(ready, "create", "quota", "small", "--hard=requests.nvidia.com/gpu=40")
+    found = faults(ready.admin_environment())
+    kubectl(ready, "delete", "quota", "small")
+    assert found.keys() == {"quota"}
+    assert "the quota `small` allows 40 of requests.nvidia.com/gpu" in found["quota"]
+
+    container = {"name": "other", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 4}}}
+    spec = {"serviceAccountName": "keima", "nodeName": "gpu-3", "containers": [container]}
+    ready.call("POST", PODS, {"metadata": {"name": "other"}, "spec": spec})
+    found = faults(ready.admin_environment())
+    ready.call("DELETE", f"{PODS}/other?gracePeriodSeconds=0")
+    assert found.keys() == {"nodes"}
+    assert found["nodes"].startswith("warning: sl-policy needs 10 pods")
+    assert "free room for 9" in found["nodes"]
+
+
+@pytest.mark.parametrize(
+    ("tag", "complaint"),
+    [
+        ("2.3.0", "problem: Kubeflow Pipelines 2.3 is too old"),
+        ("2.5.0", "warning"),
+        ("main", "unknown"),
+    ],
+)
+def test_the_backends_version_is_judged(ready, faults, tag, complaint):
+    kubectl(ready, "set", "image", "deployment/ml-pipeline", f"*=registry:5000/kfp:{tag}")
+    found = faults(ready.admin_environment())
+    kubectl(ready, "set", "image", "deployment/ml-pipeline", "*=kfp:2.18.0")
+    assert complaint in found["backend"]
+
+
+def test_what_the_user_may_not_see_is_no_problem(ready, faults):
+    found = faults(ready.pod_environment())
+    assert {"service account", "volume", "nodes"} <= found.keys()
+    assert all(text.startswith("warning: Not checked.") for text in found.values())
+
+
+def test_a_wrong_context_is_the_only_line(ready, faults, tmp_path):
+    nowhere = {"KUBECONFIG": ready.kubeconfig("far", "none", f"https://127.0.0.1:{free_port()}")}
+    assert "problem: Cannot reach" in faults(nowhere)["cluster"]
+    expired = {"KUBECONFIG": ready.kubeconfig("expired", "none")}
+    assert "Log in" in faults(expired)["cluster"]
+    found = faults(ready.admin_environment(), namespace="nobody")
+    assert found.keys() == {"cluster"}
+    assert "has no namespace nobody" in found["cluster"]
+    refused = pipelines("check", env={"KUBECONFIG": str(tmp_path / "none")}, status=2)
+    assert "kubectl has no current context" in refused.stderr
+
+
+def test_an_empty_cluster_is_told_each_step(program, trainer_crds, faults, tmp_path):
+    with api_server(tmp_path, program) as server:
+        admin = server.admin_environment()
+        server.kubectl("create", "namespace", "kubeflow")
+        found = faults(admin)
+        for name, complaint in {
+            "backend": "Install Kubeflow Pipelines",
+            "Trainer": "has no Kubeflow Trainer v2",
+            "service account": "no service account `keima`",
+            "volume": "no volume claim `keima`",
+            "secrets": "no secret `keima-postgres`",
+            "MLflow": "There is no MLflow server",
+            "nodes": "Of 0 nodes",
+        }.items():
+            assert complaint in found[name]
+
+        server.install_crds(trainer_crds)
+        server.kubectl("apply", "-k", MANIFESTS)
+        kubectl(server, "delete", "rolebinding", "keima")
+        found = faults(admin, tracking_uri="http://mine", remote="s3://keima/dvc")
+        assert "has no TrainingRuntime" in found["Trainer"]
+        assert "may not create workflowtaskresults, create trainjobs" in found["service account"]
+        assert found["volume"].startswith("warning: The claim `keima` is not bound")
+        assert found["secrets"].startswith("warning: No secret `keima-s3` has AWS_ACCESS_KEY_ID")
+        assert "not ready" in faults(admin)["MLflow"]
+
+        server.kubectl("create", "namespace", "team")
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Ti"}}}
+        claims = "api/v1/namespaces/team/persistentvolumeclaims"
+        server.call("POST", claims, {"metadata": {"name": "keima"}, "spec": spec})
+        assert "not ReadWriteMany" in faults(admin, namespace="team")["volume"]
