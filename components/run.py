@@ -32,11 +32,11 @@ def prepare(ticket: str, stage: str) -> list:  # type: ignore[type-arg]
 
 
 @component
-def worker(ticket: str, stage: str, number: int) -> None:
+def worker(item: str, stage: str) -> None:
     """Play a shard of a stage's games, or run the whole stage on this pod's GPUs."""
     from keima.cluster.tasks import worker_task
 
-    worker_task(ticket, stage, number)
+    worker_task(item, stage)
 
 
 @component

@@ -35,8 +35,13 @@ class Defaults:
     gpu_image: str = GPU_IMAGE
 
 
-def build(recipe: Recipe, defaults: Defaults, backend: Version = OLDEST_BACKEND) -> Any:
-    """A backend refuses a pipeline that has any field of a later version."""
+def build(
+    recipe: Recipe,
+    defaults: Defaults,
+    backend: Version = OLDEST_BACKEND,
+    parallelism: int | None = None,
+) -> Any:
+    """A backend refuses any field of a later version. `parallelism` limits a stage's shards."""
     check_batches(recipe)
     if recipe.generations > MOST_BLOCKS * recipe.generations_per_stage:
         raise KeimaError(
@@ -65,7 +70,7 @@ def build(recipe: Recipe, defaults: Defaults, backend: Version = OLDEST_BACKEND)
             image: For pods without a GPU.
             gpu_image: For pods with one.
         """
-        placer = _Placer(image, gpu_image, recipe.cluster, backend)
+        placer = _Placer(image, gpu_image, recipe.cluster, backend, parallelism)
         # As text, since KFP turns the integers in a dictionary into floats.
         plan = run.plan(
             recipe=recipe.model_dump_json(),
@@ -107,8 +112,8 @@ def _add_workers(
     prepare = run.prepare(ticket=ticket, stage=stage.name).after(*before)
     placer.place(prepare, LIGHT_POD).set_display_name(f"prepare {stage.name}")
     prepare.set_caching_options(False)
-    with dsl.ParallelFor(prepare.output) as number:
-        worker = run.worker(ticket=ticket, stage=stage.name, number=number)
+    with dsl.ParallelFor(prepare.output, parallelism=placer.parallelism) as item:
+        worker = run.worker(item=item, stage=stage.name)
         placer.place(worker, placer.cluster.pod(stage.kind))
     return worker.set_caching_options(False).set_display_name(f"{stage.name} worker")
 
@@ -128,6 +133,7 @@ class _Placer:
     gpu_image: str
     cluster: Cluster
     backend: Version
+    parallelism: int | None
 
     def place(self, task: dsl.PipelineTask, pod: Pod, retry: bool = True) -> dsl.PipelineTask:
         task.set_container_image(self.gpu_image if pod.gpus else self.image)

@@ -21,7 +21,7 @@ def run_locally(recipe: Recipe, data: str, remote: str, volume: Path) -> Path:
     check_data(recipe, data, remote)
     if "python3" in f"{recipe.model_dump_json()} {data} {remote} {volume.absolute()}":
         raise KeimaError("KFP's local runner rewrites `python3` in paths and names. Use another.")
-    pipeline = build(recipe, Defaults(data, remote, tracking_uri=""))
+    pipeline = build(recipe, Defaults(data, remote, tracking_uri=""), parallelism=1)
     volume.mkdir(parents=True, exist_ok=True)
     os.environ["KEIMA_VOLUME"] = str(volume.absolute())
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(volume.absolute() / "kfp"))

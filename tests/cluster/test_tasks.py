@@ -21,10 +21,10 @@ from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage, stage_table
 from keima.training.checkpoints import Checkpoint
 
-WORKER = """
+TASK = """
 import sys
-from keima.cluster.tasks import worker_task
-worker_task(sys.argv[1], "sl-policy", 1)
+from keima.cluster.tasks import stage_task
+stage_task(sys.argv[1], "sl-policy", None, None)
 """
 
 
@@ -50,9 +50,9 @@ def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
         ticket.model_dump_json(),
         types.SimpleNamespace(path=tmp_path / "a", metadata={}),
     )
-    assert tasks.prepare_task(text, "value-games") == [1, 2]
-    tasks.worker_task(text, "value-games", 2.0)
-    assert tasks.prepare_task(text, "value-games") == [1]
+    first, second = tasks.prepare_task(text, "value-games")
+    tasks.worker_task(second, "value-games")
+    assert tasks.prepare_task(text, "value-games") == [first]
     tasks.stage_task(text, "value-games", artifact, artifact)
     assert artifact.metadata["digest"] == path_digest(smoke / "out/value-games")
 
@@ -63,7 +63,7 @@ def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
 
 def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch):
     ticket = planned(["ingest", "sl-policy", "value-games"], "cluster.value.gpus=1")
-    assert tasks.prepare_task(ticket.model_dump_json(), "value") == [1]
+    assert len(tasks.prepare_task(ticket.model_dump_json(), "value")) == 1
 
     def refuse(*arguments):
         raise AssertionError(arguments)
@@ -89,7 +89,7 @@ def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(plann
     """Argo signals the whole group, and the pod is gone before a trainer can be sure to save."""
     long = "sl_policy={steps: 1000000, evaluate_every: 1000000, schedule: constant}"
     ticket = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
-    with started(sys.executable, "-c", WORKER, ticket.model_dump_json()) as pod:
+    with started(sys.executable, "-c", TASK, ticket.model_dump_json()) as pod:
         (file,) = wait_for(lambda: list(ticket.workspace.glob("work/sl-policy-*/checkpoint.pt")))
         first = Checkpoint.load(file).step
         wait_for(lambda: Checkpoint.load(file).step > first)

@@ -74,7 +74,7 @@ def test_artifacts_are_typed(paper):
 
 def test_a_cached_task_depends_on_the_plan_which_is_never_cached(paper):
     cached = {
-        name for name, task in paper.tasks.items() if task["cachingOptions"].get("enableCache")
+        name for name in paper.pod_tasks() if paper.tasks[name]["cachingOptions"].get("enableCache")
     }
     assert cached == set(STAGES)
     for name in cached:
@@ -87,17 +87,20 @@ def test_a_cached_task_depends_on_the_plan_which_is_never_cached(paper):
 
 def test_secrets_are_only_named(paper):
     assert "hunter2" not in paper.text
-    with_s3 = {name for name in paper.tasks if "keima-s3" in json.dumps(paper.pod(name))}
+    with_s3 = {name for name in paper.pod_tasks() if "keima-s3" in json.dumps(paper.pod(name))}
     assert with_s3 == {"plan", "push"}
     # As variables, they would reach KFP's launcher too.
     assert not re.search("AWS_|MLFLOW_|secretAsEnv", paper.text)
 
 
 READ_SPEC = """
-import sys, yaml
+import sys, types, yaml
 from google.protobuf.json_format import ParseDict
-sys.path[:0] = [f"{sys.argv[1]}/kfp/kubernetes", f"{sys.argv[1]}/kfp/pipeline_spec"]
-import kubernetes_executor_config_pb2 as kubernetes, pipeline_spec_pb2 as pipeline
+sys.modules["kfp"] = old = types.ModuleType("kfp")
+old.__path__ = [f"{sys.argv[1]}/kfp"]
+sys.path.insert(0, f"{sys.argv[1]}/kfp/kubernetes")
+from kfp.pipeline_spec import pipeline_spec_pb2 as pipeline
+import kubernetes_executor_config_pb2 as kubernetes
 spec, platform = yaml.safe_load_all(open(sys.argv[2]))
 ParseDict(spec, pipeline.PipelineSpec())
 ParseDict(spec["deploymentSpec"], pipeline.PipelineDeploymentConfig())

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from keima.base.errors import one_line_errors
-from keima.base.files import path_digest, read_json, staged, write_json
+from keima.base.files import digest, path_digest, read_json, staged, write_json
 from keima.base.progress import note
 from keima.cluster.commands import stage_arguments
 from keima.cluster.heartbeat import beating
@@ -36,15 +36,22 @@ class Artifact(Protocol):
     metadata: dict[str, Any]
 
 
-def prepare_task(ticket: str, name: str) -> list[int]:
-    """Return the workers that have work left, numbered from 1."""
+def prepare_task(ticket: str, name: str) -> list[str]:
+    """Return a loop item for each worker that has work left: its number and the ticket's file.
+
+    The ticket cannot be an argument of its own, since kfp.local would replace that by the item.
+    """
     with one_line_errors():
-        return _Task(Ticket.redeem(ticket), name).prepare()
+        redeemed = Ticket.redeem(ticket)
+        with staged(file := redeemed.workspace / f".ticket-{digest(ticket)}.json") as draft:
+            draft.write_text(ticket, encoding="utf-8")
+        return [f"{number} {file}" for number in _Task(redeemed, name).prepare()]
 
 
-def worker_task(ticket: str, name: str, number: int) -> None:
+def worker_task(item: str, name: str) -> None:
     with one_line_errors():
-        _Task(Ticket.redeem(ticket), name).work(int(number))  # KFP's numbers are floats
+        number, _, file = item.partition(" ")
+        _Task(Ticket.redeem(Path(file).read_text(encoding="utf-8")), name).work(int(number))
 
 
 def stage_task(ticket: str, name: str, output: Artifact, metrics: Artifact) -> None:
@@ -67,6 +74,7 @@ class _Task:
         self._finished = Volume.mounted().finished(self._recipe, stage, digests)
 
     def prepare(self) -> list[int]:
+        """Workers are numbered from 1."""
         if self._finished.exists():
             return []
         self._build_caches()
