@@ -41,7 +41,9 @@ Remote = Annotated[str, typer.Option(help="The DVC remote's URL. Default: that o
 TrackingUri = Annotated[str, typer.Option(help="The MLflow server, as the pods reach it.")]
 Image = Annotated[str, typer.Option(help="For pods without a GPU.")]
 GpuImage = Annotated[str, typer.Option(help="For pods with a GPU.")]
-Namespace = Annotated[str | None, typer.Option(help="Yours, in a multi-user install.")]
+Namespace = Annotated[
+    str | None, typer.Option(help="Yours in a multi-user install, or KFP's. Default: kubeflow.")
+]
 Token = Annotated[str | None, typer.Option(envvar="KFP_TOKEN", help="A bearer token.")]
 HOST_HELP = "The KFP API, such as http://localhost:8080."
 
@@ -101,10 +103,9 @@ def check_(
     """Say what would stop this run on the cluster of kubectl's current context."""
     chosen = load_recipe(recipe, overrides or ())
     defaults = Defaults(*_locate(data, remote), tracking_uri)
-    version = None
-    if host:
-        server = Server(host, namespace, token)
-        namespace, version = server.namespace, server.version
+    check_data(chosen, defaults.data, defaults.remote)
+    build(chosen, defaults)
+    version = Server(host, namespace, token).version if host else None
     report_checks(check_cluster(chosen, defaults, namespace, version))
 
 
@@ -133,7 +134,7 @@ def submit(
     pipeline = build(chosen, defaults, check_version(server.version or OLDEST_BACKEND))
     if check:
         try:
-            checks = check_cluster(chosen, defaults, server.namespace, server.version)
+            checks = check_cluster(chosen, defaults, namespace, server.version)
         except NoContextError as error:  # KFP's address and a token are enough to submit
             note(f"warning: The cluster was not checked. {error}", style="yellow")
         else:

@@ -1,5 +1,6 @@
 """Whether a cluster's nodes and quota can hold a run's pods."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -68,18 +69,37 @@ def check_nodes(kube: Kube, recipe: Recipe) -> str:
 
 
 def check_quota(kube: Kube, recipe: Recipe) -> str:
-    quotas = kube.find("resourcequotas")
+    quotas, waits = kube.find("resourcequotas"), []
     for quota in quotas:
-        name, hard = quota["metadata"]["name"], _amounts(quota["spec"].get("hard", {}))
+        name, stated = quota["metadata"]["name"], quota["spec"].get("hard", {})
+        hard, used = _amounts(stated), _amounts(quota["status"].get("used", {}))
+        if "limits.cpu" in hard and not kube.find("limitranges"):
+            raise KeimaError(
+                f"The quota `{name}` refuses pods without a CPU limit, and Keima's have none. "
+                "Take limits.cpu out of it, or give the namespace a LimitRange with a default."
+            )
         for demand in _demands(recipe):
-            for kind, amount in demand.amounts.items():
-                keys = {kind, f"requests.{kind}", f"limits.{kind}"} & hard.keys()
-                if over := [key for key in keys if amount * demand.together > hard[key]]:
+            for key, amount in _counted(demand).items():
+                if amount > hard.get(key, math.inf):
                     raise KeimaError(
-                        f"{demand}, and the quota `{name}` allows {quota['spec']['hard'][over[0]]} "
-                        f"of {over[0]}. Raise the quota, or shrink the stage's pods."
+                        f"{demand}, and the quota `{name}` allows {stated[key]} of {key}. "
+                        "Raise the quota, or shrink the stage's pods."
                     )
+                if amount + used.get(key, 0) > hard.get(key, math.inf):
+                    waits.append(f"{demand}, and others are using the {key} of `{name}`.")
+    if waits:
+        raise Caveat(f"{waits[0]} It will wait.")
     return "enough for every stage" if quotas else "none"
+
+
+def _counted(demand: _Demand) -> Amounts:
+    """Under each name that a quota may have for it. A TrainJob's launcher counts too."""
+    launcher = _Demand(demand.name, LIGHT_POD, 1).amounts if demand.together > 1 else {}
+    return {
+        prefix + kind: amount * demand.together + launcher.get(kind, 0)
+        for kind, amount in demand.amounts.items()
+        for prefix in ("", "requests.", "limits.")
+    }
 
 
 def _demands(recipe: Recipe) -> Iterator[_Demand]:

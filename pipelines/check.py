@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from kubernetes.utils import parse_quantity
 
 from keima.base.errors import KeimaError
-from keima.cluster.commands import check_batches
 from keima.cluster.credentials import S3_SECRET
 from keima.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
 from keima.cluster.trainjob import check_runtime
@@ -43,7 +42,6 @@ def check_cluster(
     recipe: Recipe, defaults: Defaults, namespace: str | None, backend: Version | None
 ) -> list[Check]:
     """What the user has no right to look at gets a warning."""
-    check_batches(recipe)
     kube = Kube.of_current_context(namespace or KFP_NAMESPACE)
     run = _Run(kube, recipe, defaults, backend)
     steps = {
@@ -89,7 +87,8 @@ class _Run:
         return name
 
     def _deployed_version(self) -> Version | None:
-        server = self.kube.in_namespace(KFP_NAMESPACE).get("deployments", "ml-pipeline")
+        places = (self.kube.in_namespace(name) for name in (self.kube.namespace, KFP_NAMESPACE))
+        server = next(filter(None, (k.get("deployments", "ml-pipeline") for k in places)), None)
         if server is None:
             raise KeimaError(
                 f"The namespace {KFP_NAMESPACE} has no deployment ml-pipeline. "

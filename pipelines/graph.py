@@ -95,12 +95,14 @@ def build(
 def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineTask:
     """Return the last task."""
     tasks: dict[str, dsl.PipelineTask] = {}
+    # Workers always run if their work is gone, and KFP would then skip the tasks that use it.
+    may_cache = not any(recipe.cluster.workers(stage.kind) for stage in stage_table(recipe))
     for stage in stage_table(recipe):
         # The Zero graph is a chain, so a task that follows one stage follows all before it.
         before = [tasks[name] for name in stage.after[-1 if recipe.graph == "zero" else 0 :]]
         if recipe.cluster.workers(stage.kind):
             before.append(_add_workers(stage, ticket, before, placer))
-        task = _task(recipe, stage, ticket, tasks).after(*before)
+        task = _task(recipe, stage, ticket, tasks).after(*before).set_caching_options(may_cache)
         tasks[stage.name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
     return task
 
@@ -110,8 +112,8 @@ def _add_workers(
 ) -> dsl.PipelineTask:
     """A loop over the workers that have work left. It has no output, which old backends refuse."""
     prepare = run.prepare(ticket=ticket, stage=stage.name).after(*before)
-    placer.place(prepare, LIGHT_POD).set_display_name(f"prepare {stage.name}")
-    prepare.set_caching_options(False)
+    # It gets no display name, since KFP 2.5 would then not find its output.
+    placer.place(prepare, LIGHT_POD).set_caching_options(False)
     with dsl.ParallelFor(prepare.output, parallelism=placer.parallelism) as item:
         worker = run.worker(item=item, stage=stage.name)
         placer.place(worker, placer.cluster.pod(stage.kind))

@@ -27,7 +27,7 @@ _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 class Server:
     def __init__(self, host: str, namespace: str | None, token: str | None) -> None:
         """Only a multi-user install takes a namespace."""
-        self._host, self.namespace = refuse_login(host).rstrip("/"), namespace
+        self._host, self._namespace = refuse_login(host).rstrip("/"), namespace
         self._probe(token)
         with self._errors(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             self._client = kfp.Client(self._host, existing_token=token)
@@ -39,7 +39,7 @@ class Server:
                 pipeline,
                 run_name=name,
                 experiment_name=experiment,
-                namespace=self.namespace,
+                namespace=self._namespace,
                 service_account=SERVICE_ACCOUNT,
                 # True would also cache the tasks that must always run.
                 enable_caching=None if cache else False,
@@ -47,7 +47,7 @@ class Server:
         return str(run.run_id)
 
     def address(self, run: str) -> str:
-        query = f"?ns={quote(self.namespace)}" if self.namespace else ""
+        query = f"?ns={quote(self._namespace)}" if self._namespace else ""
         return f"{self._host}/{query}#/runs/details/{run}"
 
     def wait(self, run: str) -> str:
@@ -82,10 +82,10 @@ class Server:
             ) from None
         # The API server and the UI's proxy of it each have their own key.
         self.version = parse_version(str(health.get("tag_name") or health.get("apiServerTagName")))
-        if is_shared and not self.namespace:
+        if is_shared and not self._namespace:
             raise KeimaError(f"{self._host} serves several users. Give your --namespace.")
         if not is_shared:
-            self.namespace = None
+            self._namespace = None
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ import keima
 from keima import _native
 from keima.diagnostics.doctor import examine
 from keima.stages.recipe import load_recipe
-from keima.stages.workspace import read_recipe
+from keima.stages.workspace import prepare, read_recipe
 
 
 def faults(root, *overrides):
@@ -104,3 +104,13 @@ def test_a_core_that_is_stale_or_missing_is_named(tmp_path, fault, complaint):
     (line,) = [line for line in result.stdout.splitlines() if line.startswith("problem")]
     assert complaint in line
     assert "Run `make install`" in line
+
+
+def test_a_workspace_keeps_its_settings_and_another_recipe_needs_no_games_yet(workspace):
+    prepare(workspace, overrides=["value_games.games=100000000000000"])
+    own = run("keima", "doctor", workspace, "--recipe=smoke", status=2)
+    assert own.stderr == "keima: These checks failed: disk.\n"
+    other = run("keima", "doctor", workspace, "--recipe=cpu")
+    assert "this is for a new workspace" in other.stderr
+    states = {line.split()[1]: line.split()[0] for line in other.stdout.splitlines()}
+    assert [states[name] for name in ("games", "memory", "disk")] == ["warning", "ok", "ok"]

@@ -1,5 +1,7 @@
 """`python -m pipelines check`, against a real API server."""
 
+import re
+
 import pytest
 from support.apiserver import MANIFESTS, PODS, api_server
 from support.commands import free_port
@@ -52,6 +54,8 @@ def faults(monkeypatch):
 
 def test_a_cluster_that_is_ready_passes(ready):
     options = ("--recipe=paper", "--set", SITE, "--remote=s3://keima/dvc")
+    assert "needs 19x19 games" in pipelines("check", *options, status=2).stderr
+    options += ("--data=kgs",)
     lines = pipelines("check", *options, env=ready.admin_environment()).stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["ok"] * 10
     assert lines[-1].endswith("80 GPUs are free")
@@ -81,6 +85,15 @@ def test_a_small_quota_stops_the_run_and_busy_gpus_only_delay_it(ready, faults):
     kubectl(ready, "delete", "quota", "small")
     assert found.keys() == {"quota"}
     assert "the quota `small` allows 40 of requests.nvidia.com/gpu" in found["quota"]
+
+    kubectl(ready, "create", "quota", "shared", "--hard=requests.cpu=250")
+    set_status(ready, "quota/shared", '{"status": {"used": {"requests.cpu": "50"}}}')
+    found = faults(ready.admin_environment())
+    kubectl(ready, "create", "quota", "limited", "--hard=limits.cpu=1000")
+    limited = faults(ready.admin_environment())
+    kubectl(ready, "delete", "quota", "--all")
+    assert re.match("warning: .* others are using the requests.cpu", found["quota"])
+    assert re.match("problem: .* refuses pods without a CPU limit", limited["quota"])
 
     container = {"name": "other", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 4}}}
     spec = {"serviceAccountName": "keima", "nodeName": "gpu-3", "containers": [container]}

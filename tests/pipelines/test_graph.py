@@ -72,17 +72,29 @@ def test_artifacts_are_typed(paper):
     assert kinds("report") == {"HTML", "Metrics"}
 
 
-def test_a_cached_task_depends_on_the_plan_which_is_never_cached(paper):
-    cached = {
-        name for name in paper.pod_tasks() if paper.tasks[name]["cachingOptions"].get("enableCache")
-    }
-    assert cached == set(STAGES)
-    for name in cached:
-        ticket = paper.tasks[name]["inputs"]["parameters"]["ticket"]
+def test_a_task_is_cached_only_if_no_uncached_one_can_change_its_inputs(paper, tmp_path):
+    def cached(graph):
+        return {t for t in graph.pod_tasks() if graph.tasks[t]["cachingOptions"].get("enableCache")}
+
+    quick = Compiled(tmp_path / "quick.yaml", "--recipe=quick")
+    assert (cached(quick), cached(paper)) == (set(STAGES), set())
+    for name in STAGES:
+        ticket = quick.tasks[name]["inputs"]["parameters"]["ticket"]
         assert ticket["taskOutputParameter"]["producerTask"] == "plan"
+
+
+def test_every_task_but_the_plan_is_retried(paper):
+    for name in set(paper.pod_tasks()) - {"plan"}:
         retries = paper.tasks[name]["retryPolicy"]
         assert (retries["maxRetryCount"], retries.get("policy")) == (3, None)
         assert int(retries["backoffMaxDuration"].removesuffix("s")) > 30 * 24 * 3600
+
+
+def test_a_task_whose_output_is_read_keeps_its_name(paper):
+    """KFP 2.5 stores a task under its display name, and looks it up by its key."""
+    producers = set(re.findall(r"producerTask: (\S+)", paper.text))
+    assert "prepare" in producers
+    assert {paper.tasks[name]["taskInfo"]["name"] for name in producers} == producers
 
 
 def test_secrets_are_only_named(paper):

@@ -13,6 +13,7 @@ from concurrent.futures import (
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
+from functools import cache
 from itertools import chain, islice
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -70,8 +71,13 @@ def map_on_threads(
     if not threads:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from _map_ahead(pool, function, items, threads)
+    yield from _map_ahead(_thread_pool(threads), function, items, threads)
+
+
+@cache
+def _thread_pool(threads: int) -> Executor:
+    """It lasts, since torch keeps cuDNN's plans for each thread, and never frees them."""
+    return ThreadPoolExecutor(threads)
 
 
 def _map_ahead(

@@ -69,7 +69,7 @@ def _check_device(
     from keima.cli.tables import print_table, raise_problems, report_checks
     from keima.diagnostics.device_check import DeviceCheck
     from keima.diagnostics.paces import paces
-    from keima.networks.hardware import Hardware
+    from keima.networks.hardware import Hardware, game_workers
     from keima.stages.recipe import load_recipe
 
     overrides = [*overrides, f"resources.device={device}"] if device else overrides
@@ -83,7 +83,7 @@ def _check_device(
         found = paces(check, seconds) if checks[-1].state != "problem" else []
     precision, cores = (
         str(check.hardware.dtype).removeprefix("torch."),
-        recipe.resources.core_count(),
+        game_workers(recipe.resources),
     )
     if as_json:
         content = {"recipe": recipe.name, "device": kind, "precision": precision, "cores": cores}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keima.base.errors import KeimaError
+from keima.base.progress import note
 from keima.cli.options import AsJson
 from keima.cli.pipeline import Folder, Overrides, RecipeName
 
@@ -35,13 +36,13 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """Say what each stage will take from its start: time, GPU-hours, memory and disk."""
-    held = _recipe(folder, recipe, overrides or ())
+    held, workspace = _find_run(folder, recipe, overrides or ())
     started = time.monotonic()
     from keima.cli.planning_tables import print_estimate, totals
     from keima.diagnostics.estimate import estimate
 
     start_seconds, gpu = time.monotonic() - started, _absent_gpu(held, on, utilisation)
-    stages = estimate(held, _games_folder(folder, held), gpu, start_seconds)
+    stages = estimate(held, workspace, gpu, start_seconds)
     method = "Measured on this machine."
     if gpu:
         method = (
@@ -61,11 +62,9 @@ def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overri
     """Say what would stop this run on this machine, and how to mend it."""
     from keima.cli.tables import report_checks
     from keima.diagnostics.doctor import examine
-    from keima.stages.recipe import PARAMS
 
-    held = _recipe(folder, recipe, overrides or ())
-    is_other = (folder / PARAMS).exists() and not _games_folder(folder, held)
-    report_checks(examine(held, folder / held.name if is_other else folder))
+    held, workspace = _find_run(folder, recipe, overrides or ())
+    report_checks(examine(held, folder, is_workspace=bool(workspace)))
 
 
 def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
@@ -85,26 +84,22 @@ def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
     print(json.dumps({"stages": rows}, indent=2))
 
 
-def _recipe(folder: Path, name: str | None, overrides: Sequence[str]) -> "Recipe":
-    """It changes no file. Without a workspace, it is what `keima run` would start."""
+def _find_run(
+    folder: Path, name: str | None, overrides: Sequence[str]
+) -> tuple["Recipe", Path | None]:
+    """The recipe, and its workspace if the folder is one. It changes no file.
+
+    Another recipe than the workspace's own is taken as that of a new workspace.
+    """
     from keima.stages.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
 
-    if name is None and (folder / PARAMS).exists():
-        return load_recipe(folder / PARAMS, overrides)
-    if name is None and not folder.is_dir():
+    if (folder / PARAMS).exists():
+        if name is None or load_recipe(name).name == load_recipe(folder / PARAMS).name:
+            return load_recipe(folder / PARAMS, overrides), folder
+        note(f"{folder.absolute()} holds another recipe, so this is for a new workspace.")
+    elif name is None and not folder.is_dir():
         raise KeimaError(f"{folder} is no workspace. Check the path, or give --recipe.")
-    return load_recipe(name or DEFAULT_RECIPE, overrides)
-
-
-def _games_folder(folder: Path, recipe: "Recipe") -> Path | None:
-    """A workspace's games stand for those of another recipe only if that is for their board."""
-    from keima.stages.recipe import PARAMS, load_recipe
-
-    if (folder / PARAMS).exists() and load_recipe(
-        folder / PARAMS
-    ).ingest.size == recipe.ingest.size:
-        return folder
-    return None
+    return load_recipe(name or DEFAULT_RECIPE, overrides), None
 
 
 def _absent_gpu(recipe: "Recipe", on: str | None, utilisation: float | None) -> "AbsentGpu | None":

@@ -68,8 +68,10 @@ class _Task:
         self._cluster, self._output = self._recipe.cluster, ticket.workspace / stage.output
         inputs = find_inputs(ticket.workspace, stage)
         digests = {DATA: ticket.data} | {n: self._digest(n, path) for n, path in inputs.items()}
-        with staged(ticket.input_digests(name)) as draft:
-            write_json(draft, digests)
+        file = ticket.input_digests(name)
+        if not file.exists() or read_json(file) != digests:  # other shards may be reading it
+            with staged(file) as draft:
+                write_json(draft, digests)
         self._digests = digests
         self._finished = Volume.mounted().finished(self._recipe, stage, digests)
 

@@ -107,7 +107,7 @@ class DeviceCheck:
         """With the same trunk and batches."""
         sl = self.short.sl_policy
         trunk = sl.network.model_dump_json(include={"depth", "width", "batch_norm"})
-        batches = sl.model_dump_json(include={"batch_size", "learning_rate", "warmup_steps"})
+        batches = sl.model_dump_json(include={"batch_size", "warmup_steps"})
         return load_recipe(
             "zero-quick",
             [
@@ -142,8 +142,9 @@ class DeviceCheck:
 
         with observed_by(note_time):
             self._stage(recipe, name)
-        # Between two points of the curve, so that validation and saving are left out.
-        first, last = settings.steps - settings.evaluate_every + 1, settings.steps
+        # After a point of the curve, and after the batches that were loaded during its validation.
+        skipped = min(1 + 4 * recipe.resources.loader_workers, settings.evaluate_every // 2)
+        first, last = settings.steps - settings.evaluate_every + skipped, settings.steps
         pace = (last - first) * settings.batch_size / (times[last] - times[first])
         self.training_paces[name] = pace
         losses = pd.read_csv(self.out(name) / "curves.csv")["loss"].tolist()
@@ -228,7 +229,10 @@ def _for_one_rank(recipe: Recipe) -> Recipe:
     changes = ["resources.devices=1"]
     for name in ("sl_policy", "rl_policy", "value"):
         gpus = recipe.cluster.nodes(name) * max(recipe.cluster.pod(name).gpus, 1)
-        changes.append(f"{name}.batch_size={max(recipe.section(name).batch_size // gpus, 1)}")
+        settings = recipe.section(name)
+        changes.append(f"{name}.batch_size={max(settings.batch_size // gpus, 1)}")
+        if settings.optimizer == "sgd":  # its rate goes with the batch
+            changes.append(f"{name}.learning_rate={settings.learning_rate / gpus:.6e}")
     return resolve_recipe(recipe.model_dump(mode="json"), changes)
 
 

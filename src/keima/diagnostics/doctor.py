@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def examine(recipe: Recipe, root: Path) -> list[Check]:
-    """`root` is the workspace, or where it will be."""
-    run = _Run(recipe, root)
+def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
+    """If `root` is not this run's workspace, only its disk is looked at."""
+    run = _Run(recipe, root, is_workspace)
     checks = [run_check("compiler", run.compiler), core := run_check("core", _core)]
     if core.state == "ok":
         checks += [run_check("programs", run.programs), run_check("games", run.games)]
         checks.append(device := run_check("device", run.device))
-        if device.state != "problem" and checks[-2].state == "ok":
+        if device.state != "problem":
             checks += [run_check("memory", run.memory), run_check("disk", run.disk)]
         checks.append(run_check("MLflow store", _mlflow))
     return [*checks, run_check("DVC remote", run.remote)]
@@ -61,6 +61,7 @@ def _mlflow() -> str:
 class _Run:
     recipe: Recipe
     root: Path
+    is_workspace: bool
 
     def compiler(self) -> str:
         name = os.environ.get("CXX", "c++")
@@ -93,11 +94,16 @@ class _Run:
 
     def games(self) -> str:
         from keima.data.archives import find_sources
+        from keima.data.starter import STARTER_SIZE
         from keima.stages.table import reads_games
         from keima.stages.workspace_games import choose_games
 
         if not reads_games(self.recipe):
             return "none needed"
+        if not self.is_workspace:
+            if (size := self.recipe.ingest.size) not in (None, STARTER_SIZE):
+                raise Caveat(f"The run needs {size}x{size} games. Give `keima run` its --games.")
+            return "the starter games"
         if choose_games(self.root, self.recipe, ()):
             return "the starter games"
         count = len(find_sources([self.root / DATA]))
@@ -140,7 +146,7 @@ class _Run:
             file.lstat().st_size
             for name in (DATA, OUT, WORK, ".dvc/cache")
             for file in (self.root / name).rglob("*")
-            if file.is_file()
+            if self.is_workspace and file.is_file()
         )
         whole = sum(each.disk for each in self._footprints.values())
         need = int(max(whole - held, 0))
@@ -152,7 +158,8 @@ class _Run:
         return found
 
     def remote(self) -> str:
-        address = dvc.check_remote(self.root) if (self.root / ".dvc").is_dir() else None
+        has_dvc = self.is_workspace and (self.root / ".dvc").is_dir()
+        address = dvc.check_remote(self.root) if has_dvc else None
         return address or "none, so outputs stay in the workspace"
 
     @cached_property
@@ -160,4 +167,5 @@ class _Run:
         from keima.diagnostics.footprint import footprints
         from keima.diagnostics.machines import Machines
 
-        return footprints(self.recipe, Machines.here(self.recipe), self.root)
+        root = self.root if self.is_workspace else None
+        return footprints(self.recipe, Machines.here(self.recipe), root)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from keima.networks.hardware import Hardware
+from keima.networks.hardware import Hardware, game_workers
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 from keima.stages.torchrun import count_devices, ranks_per_pod
@@ -39,7 +39,9 @@ class Machines:
         for kind, stage in _kinds(recipe).items():
             ranks = count_devices(recipe, stage) if stage.network else 1
             gpus = ranks if has_gpu and (stage.network or stage.shards) else 0
-            machines[kind] = Machine(1, recipe.resources.core_count(), gpus, ranks)
+            cores = recipe.resources.core_count()
+            cores = min(cores, ranks * game_workers(recipe.resources, ranks)) if gpus else cores
+            machines[kind] = Machine(1, cores, gpus, ranks)
         return cls(machines, are_pods=False)
 
     @classmethod

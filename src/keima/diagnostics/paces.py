@@ -18,7 +18,7 @@ from keima.diagnostics import stand_ins
 from keima.diagnostics.device_check import DeviceCheck
 from keima.diagnostics.sizes import Shape
 from keima.diagnostics.speeds import bare_network, seconds_each
-from keima.networks.hardware import Hardware
+from keima.networks.hardware import Hardware, game_workers
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
 from keima.networks.zero import ZeroJudge, ZeroNetwork
@@ -45,7 +45,7 @@ class Pace:
 
 def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
     """After a check that has passed, whose networks it uses. Games are timed for `seconds` each."""
-    recipe, cores = check.recipe, check.recipe.resources.core_count()
+    recipe, cores = check.recipe, game_workers(check.recipe.resources)
 
     def bare(model: str, training: Any = None) -> float:
         torch.set_num_threads(cores)

@@ -34,6 +34,8 @@ class StageStatus:
 
 
 def status(root: Path) -> list[StageStatus]:
+    if (root / WORK).is_symlink():
+        raise KeimaError(f"{root} is a run on a cluster's volume. Follow it in KFP and MLflow.")
     workspace, found = _Workspace(root), dict[str, StageStatus]()
     for stage in workspace.stages:
         unfinished = [name for name in stage.after if found[name].state != "done"]

@@ -11,6 +11,8 @@ from keima.base.errors import KeimaError
 from keima.base.settings import Resources, checked
 from keima.networks.cuda import why_no_cuda
 
+_MOST_WORKERS_PER_GPU = 16  # each takes some of its memory, and more would not keep it busier
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -41,6 +43,13 @@ class Hardware:
     def planes(self, encoded: Tensor) -> Tensor:
         """Planes cross to the device in their small type, and keep their channels-last layout."""
         return self.send(encoded).to(self.dtype)
+
+
+def game_workers(resources: Resources, ranks: int = 1) -> int:
+    """The processes that play games for each of a machine's ranks."""
+    workers = max(resources.core_count() // ranks, 1)
+    is_capped = not resources.cores and Hardware.choose(resources).device.type != "cpu"
+    return min(workers, _MOST_WORKERS_PER_GPU) if is_capped else workers
 
 
 def _precision(resources: Resources) -> str:

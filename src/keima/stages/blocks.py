@@ -15,6 +15,7 @@ from keima.base.files import staged
 from keima.base.progress import is_main_process, progress
 from keima.base.workers import map_in_order
 from keima.data.store import StoredGame, write_part
+from keima.networks.hardware import game_workers
 from keima.stages.job import Job
 from keima.training.ranks import Ranks
 
@@ -27,14 +28,14 @@ def play_blocks(job: Job, games: int, games_per_block: int, play: Play) -> list[
     blocks = _blocks(games, games_per_block)
     if job.shard:
         blocks = blocks[job.shard[0] :: job.shard[1]]
-    _play_missing(blocks, job.work, play, job.recipe.resources.core_count())
+    _play_missing(blocks, job.work, play, game_workers(job.recipe.resources))
     return [_part(job.work, block) for block in blocks]
 
 
 def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
     """Each rank is a shard, and waits for the others' parts."""
     blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
-    workers = max(job.recipe.resources.core_count() // ranks.on_this_node, 1)
+    workers = game_workers(job.recipe.resources, ranks.on_this_node)
     _play_missing(blocks[ranks.share], job.work, play, workers)
     return [_awaited(_part(job.work, block)) for block in blocks]
 
