@@ -1,0 +1,88 @@
+"""Both promises, against what each release recorded of itself. See support/release.py."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from support import release
+from support.commands import run
+
+from keima.arena.standings import Standings
+from keima.base.files import read_json
+from keima.data.store import GameStore
+from keima.go import Game
+from keima.players.variants import Models
+from keima.stages.runner import run_stage
+from keima.stages.workspace import prepare
+from keima.training.checkpoints import Checkpoint
+
+pytestmark = pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).with_name("stored").glob("release-*")), ids=lambda p: p.name
+)
+
+
+@pytest.fixture
+def old(stored, tmp_path):
+    shutil.unpack_archive(stored / "workspace.tar.xz", tmp_path / "old", filter="data")
+    return tmp_path / "old"
+
+
+def test_every_command_flag_setting_and_documented_name_is_still_there(stored):
+    today = release.surface()
+    for name, parts in read_json(stored / "surface.json").items():
+        assert set(parts) <= set(today[name]), name
+
+
+def test_seeded_searches_and_games_are_the_same(stored, monkeypatch):
+    monkeypatch.setenv("KEIMA_PRECISION", "fp32")
+    assert release.seeded_games() == read_json(stored / "games.json")
+
+
+def test_its_workspace_opens_whole(old):
+    recipe, out = prepare(old), old / "out"
+    assert (recipe.name, recipe.resources.cores) == ("smoke", 1)
+    for stage, count in (("ingest", 2117), ("value-games", 60)):
+        games = list(GameStore(out / stage / "games"))
+        assert sum(game.record.replay().turn > 0 for game in games) == count
+    assert Standings.load(out / "tournament").games == len(list(out.glob("tournament/sgf/*")))
+    assert Checkpoint.load(*old.glob("work/sl-policy-*/checkpoint.pt")).step == 60
+    game = Game(9)
+    for name in ("rvp", "rl"):
+        player = Models(out).player(name, recipe.search)
+        game.play(*player.choose([game], [np.random.default_rng(0)]))
+    assert (game.turn, game.passes) == (2, 0)
+    states = json.loads(run("keima", "status", old, "--json").stdout)["stages"]
+    assert not [
+        why for each in states for why in each["reasons"] if "out/" in why or " was " in why
+    ]
+
+
+def test_its_match_goes_further(old):
+    played = (old / "match/games/00000.json").read_bytes()
+    players = ("alphago,sims=4", "zero,from=shipped,sims=4")
+    options = ("--games=4", "--workers=1", "--out=match", "--json")
+    result = run("keima", "match", *players, *options, cwd=old)
+    assert "2 of 4 games are already in match" in result.stderr
+    assert json.loads(result.stdout)["games"] == 4
+    assert (old / "match/games/00000.json").read_bytes() == played
+
+
+@pytest.mark.parametrize("stage", ["ingest", "sl-policy", "rollout-policy"])
+def test_its_stages_give_the_same_again(old, own_store, stage):
+    """Weights differ in their last bits from one processor to another."""
+    recipe, before = prepare(old, overrides=["resources.precision=fp32"]), old / "before"
+    shutil.copytree(old / "out" / stage, before)
+    run_stage(old, recipe, stage)
+    if stage == "ingest":
+        assert list(GameStore(old / "out/ingest/games")) == list(GameStore(before / "games"))
+        return
+    theirs, ours = (
+        safetensors.numpy.load_file(folder / "model.safetensors")
+        for folder in (before, old / "out" / stage)
+    )
+    assert theirs.keys() == ours.keys()
+    errors = np.concatenate([abs(theirs[name] - ours[name]).ravel() for name in theirs])
+    assert errors.mean() < 1e-3
