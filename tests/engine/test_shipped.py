@@ -1,10 +1,13 @@
 import pytest
+import torch
 from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
 from keima import KeimaError
 from keima.engine.parsing import parse_player
 from keima.engine.shipped import shipped_models
+from keima.go import BLACK
+from keima.go.match_state import MatchState
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.players.variants import Models
 
@@ -48,3 +51,28 @@ def test_zero_plays_straight_after_the_install(tmp_path):
     with gtp("zero,sims=30,threads=1", cwd=tmp_path) as engine:
         assert engine.ask("boardsize 19") == "? unacceptable size"
         assert set(engine("boardsize 9", "genmove b")) <= set("DEF456")
+
+
+def test_two_players_in_one_process_each_keep_their_threads():
+    texts = {1: "alphago,threads=2", 3: "zero,threads=3", 2: "q,threads=2"}
+    players = {
+        n: parse_player(f"{t},from=shipped,sims=2,devices=cpu", size=9).start()
+        for n, t in texts.items()
+    }
+    before, seen = torch.get_num_threads(), []
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: seen.append(torch.get_num_threads())
+    ):
+        for threads, player in players.items():
+            seen.clear()
+            player.move(MatchState(9, 7.5), BLACK)
+            assert set(seen) == {threads}
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    "key", ["prior_temperature=1", "expansion_threshold=1", "mixing=0", "uses=v"]
+)
+def test_zero_refuses_a_key_that_it_would_ignore(key):
+    with pytest.raises(KeimaError, match=f"zero does not use {key.partition('=')[0]}"):
+        parse_player(f"zero,{key}")

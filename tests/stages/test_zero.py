@@ -1,5 +1,7 @@
+import pickle
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import tracking
@@ -11,14 +13,18 @@ from support.nodes import run_on_two_nodes
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json, remove
+from keima.data.store import StoredGame, StoreWriter
 from keima.engine.parsing import parse_player
+from keima.go import WHITE
+from keima.go.record import Record
 from keima.networks.zero import ZeroNetwork
 from keima.stages.cleaning import reclaim
+from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
 from keima.stages.runner import run_stage
 from keima.stages.table import stage_table
 from keima.stages.workspace import prepare
-from keima.stages.zero import generations
+from keima.stages.zero import generations, start
 from keima.training.fit import fit
 from keima.training.zero import ZeroTrainee
 
@@ -144,10 +150,10 @@ def test_two_nodes_share_the_games_and_learn_what_one_process_learns(tmp_path):
 def test_a_start_from_the_archives_is_generation_0(tmp_path):
     changes = ("zero.start=archives", "zero.size=9", "generations=1", "zero.gate.games=0")
     changes += ("zero.self_play.games=2", "zero_start={steps: 150, learning_rate: 0.01}")
-    out, start = run_blocks(tmp_path, *changes), tmp_path / "out/zero-start"
-    assert read_json(start / "metrics.json")["test"]["top1"] > 0.1
+    out, first = run_blocks(tmp_path, *changes), tmp_path / "out/zero-start"
+    assert read_json(first / "metrics.json")["test"]["top1"] > 0.1
     assert path_digest(out / "models/0000/model.safetensors") == path_digest(
-        start / "model.safetensors"
+        first / "model.safetensors"
     )
 
 
@@ -204,3 +210,17 @@ def test_only_the_windows_caches_are_kept_and_games_are_stored_once(tmp_path, mo
     }
     played = work / "generation-0002/self-play/games-0-8.parquet"
     assert played.samefile(out / "games/0002/part-00000.parquet")
+
+
+def test_only_even_games_at_the_recipes_komi_teach_the_first_value(tmp_path):
+    games = [Record(5, 0.5, (1,), result="B+R"), Record(5, 7.5, (2,), result="B+R")]
+    games.append(Record(5, 0.5, (3,), black_setup=(6, 18), first=WHITE, result="B+R"))
+    writer = StoreWriter(tmp_path / "games", 5)
+    for record in games:
+        for split in ("train", "test"):
+            writer.add(StoredGame(record, "", split))
+    writer.close()
+    job = Job(load_recipe("zero-smoke"), {"ingest": tmp_path}, {}, tmp_path, tmp_path)
+    sample = pickle.loads(pickle.dumps(start.prepare(job)[0])).take(np.arange(3))
+    assert sample.moves.tolist() == [1, 2, 3]
+    assert sample.outcomes == pytest.approx([1, np.nan, np.nan], nan_ok=True)

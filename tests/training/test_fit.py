@@ -10,6 +10,7 @@ from support.networks import ONE_CORE, tiny_policy, weights
 
 from keima import KeimaError
 from keima.training.fit import CHECKPOINT, fit
+from keima.training.optimizers import Muon
 from keima.training.settings import SlSettings
 from keima.training.supervised import PolicyTrainee
 
@@ -123,3 +124,11 @@ def test_divergence_and_a_damaged_checkpoint_get_clear_errors(positions, tmp_pat
     (tmp_path / CHECKPOINT).write_bytes(b"junk")
     with pytest.raises(KeimaError, match="damaged"):
         fit(Watched(positions), tmp_path)
+
+
+def test_muon_skips_a_parameter_without_a_gradient():
+    used, unused = (torch.nn.Parameter(torch.ones(2, 2, 3, 3)) for _ in range(2))
+    used.sum().backward()
+    Muon([used, unused], lr=0.1, weight_decay=0.5).step()
+    assert (used < 1).all()
+    assert (unused == 1).all()

@@ -34,6 +34,8 @@ class Event:
     """Their names differ. Ratings count from the last."""
     conditions: Conditions
     scorer: Entrant | None = None
+    code: str = ""
+    """A digest of the code that plays, which is stored with each game."""
 
     def identity(self) -> dict[str, Any]:
         unsaid = {"patience", "game"} if self.conditions.game == "go" else {"patience"}
@@ -53,6 +55,12 @@ class Event:
         with exclusive(folder / "lock", busy, seconds=0):
             self._play_missing(fixtures, folder, workers)
         played = [_load(_file(folder, fixture)) for fixture in fixtures]
+        if older := sum(game.code != self.code for game in played):
+            note(
+                f"warning: {older} of these games were played by another version of Keima, and are "
+                "kept. To play them again, name a new folder with --out.",
+                style="yellow",
+            )
         budgets = {entrant.name: self._budget(entrant) for entrant in self.entrants}
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
@@ -105,7 +113,7 @@ class Event:
                 advance(1)
 
     def _play(self, folder: Path, fixture: Fixture) -> None:
-        game = self._play_game(fixture)
+        game = replace(self._play_game(fixture), code=self.code)
         with staged(file_of(game.record, folder, f"{fixture.number:05}")) as draft:
             draft.write_text(text_of(game.record, "Chinese", game.reason), encoding="utf-8")
         with staged(_file(folder, fixture)) as draft:
@@ -132,6 +140,6 @@ def _load(file: Path) -> Played:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in content["record"].items()
         }
-        return Played(Record(**fields), content["reason"])
+        return Played(Record(**fields), content["reason"], content.get("code", ""))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise KeimaError(f"{file} is damaged. Delete it to play that game again.") from None

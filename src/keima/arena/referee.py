@@ -45,6 +45,8 @@ class Played:
     record: Record
     reason: str = ""
     """For a forfeit."""
+    code: str = ""
+    """A digest of the code that played it, if known."""
 
 
 def play_game(

@@ -1,6 +1,7 @@
 """keima match and tournament."""
 
 import json
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keima.base.errors import KeimaError
-from keima.cli.options import PLAYER_HELP, Size
+from keima.cli.options import PLAYER_HELP, AsJson, Size
 
 if TYPE_CHECKING:
     from keima.arena.event import Event
@@ -48,7 +49,6 @@ Workers = Annotated[
     int | None, typer.Option(min=1, help="Games at once. Default: as fit the cores.")
 ]
 Out = Annotated[Path | None, typer.Option(help="For the games. Default: a folder in runs/arena.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def match(
@@ -127,10 +127,12 @@ def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.records import FILE_TYPES
+    from keima.stages.code import Sources
     from keima.stages.events import log_event
 
     if games % 2:
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
+    event = replace(event, code=digest(Sources().module_listing(type(event).__module__)))
     entrants = event.entrants
     key = digest(event.identity())
     folder = out or Path("runs", "arena", key)

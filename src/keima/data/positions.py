@@ -43,6 +43,7 @@ class Positions:
 
     With `value_komi`, only games that can teach a value network of that komi count: those with a
     result, no setup stones, and a komi within a point of it. With `owners`, samples have those.
+    With `outcome_komi`, all games count, but only those of that kind have an outcome.
     """
 
     def __init__(
@@ -52,11 +53,12 @@ class Positions:
         split: Split | None = None,
         value_komi: float | None = None,
         owners: bool = False,
+        outcome_komi: float | None = None,
     ) -> None:
         if store.game != "go":
             raise KeimaError(f"{store.folder} holds games of {store.game}. Name games of Go.")
-        self.size, self._has_owners = store.size, owners
-        self._arguments = (store, cache, split, value_komi, owners)
+        self.size, self._has_owners, self._outcome_komi = store.size, owners, outcome_komi
+        self._arguments = (store, cache, split, value_komi, owners, outcome_komi)
         folder = cached(
             cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}",
             lambda draft: _write_cache(draft, _selected(store, split, value_komi), store.size),
@@ -89,6 +91,9 @@ class Positions:
             (games["first"] == BLACK) == (turns % 2 == 0), np.float32(1), np.float32(-1)
         )
         moves = self._actions[games["start"] + games["black"] + games["white"] + turns]
+        if self._outcome_komi is not None:
+            is_even = _is_even(games["komi"], games["black"] + games["white"], self._outcome_komi)
+            games["black_outcome"][~is_even] = np.nan
         return Sample(
             games=self._replay(games, turns),
             moves=moves.astype(np.int64),
@@ -115,6 +120,11 @@ class Positions:
         return owners
 
 
+def _is_even(komis: NDArray[Any], setup_stones: NDArray[Any], komi: float) -> NDArray[np.bool_]:
+    even: NDArray[np.bool_] = (abs(komis - komi) <= KOMI_TOLERANCE) & (setup_stones == 0)
+    return even
+
+
 def _selected(
     store: GameStore, split: Split | None, value_komi: float | None
 ) -> Iterator[pa.Table]:
@@ -124,9 +134,8 @@ def _selected(
             keep &= pc.equal(table["split"], split).to_numpy()
         if value_komi is not None:
             keep &= table["black_outcome"].is_valid().to_numpy()
-            keep &= abs(table["komi"].to_numpy() - value_komi) <= KOMI_TOLERANCE
-            for column in ("black_setup", "white_setup"):
-                keep &= pc.list_value_length(table[column]).to_numpy() == 0
+            black, white = (pc.list_value_length(table[f"{c}_setup"]) for c in ("black", "white"))
+            keep &= _is_even(table["komi"].to_numpy(), pc.add(black, white).to_numpy(), value_komi)
         yield table.filter(keep)
 
 

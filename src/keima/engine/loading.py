@@ -32,24 +32,18 @@ def load_parts(out: Path, uses: str, priors: str, devices: str, threads: int) ->
     if not (network := policy or value):
         return Parts(rollout)
 
-    import torch
-
-    torch.set_num_threads(max(threads - 1, 1))
-    size = describe(network).size
-    loaded = [_device(_hardware(name), policy, value, size) for name in devices.split("+")]
+    size, own = describe(network).size, max(threads - 1, 1)
+    loaded = [_device(_hardware(name, own), policy, value, size) for name in devices.split("+")]
     return Parts(rollout, loaded, size, describe(value).komi if value else None)
 
 
 @cache
 def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts:
-    import torch
-
     from keima.networks.zero import ZeroJudge, ZeroNetwork
 
-    torch.set_num_threads(threads)
     network = ZeroNetwork.load(model)
     size, komi = network.description.size, network.description.komi
-    judge = ZeroJudge(network, _one_device(devices), symmetries, fill_eyes=False)
+    judge = ZeroJudge(network, _one_device(devices, threads), symmetries, fill_eyes=False)
     judge([Game(size)], np.zeros(1, np.uint64))  # the first call is slow
     rollout = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
     return Parts(rollout, size=size, value_komi=komi, judge=judge)
@@ -57,35 +51,31 @@ def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts
 
 @cache
 def load_piece_judge(model: Path, devices: str, threads: int) -> Judge[Position]:
-    import torch
-
     from keima.networks.pieces import PieceJudge
     from keima.networks.zero import ZeroNetwork
 
-    torch.set_num_threads(threads)
     network = ZeroNetwork.load(model)
-    judge = PieceJudge(network, _one_device(devices))
+    judge = PieceJudge(network, _one_device(devices, threads))
     judge([KINDS[network.description.game]()], np.zeros(1, np.uint64))
     return judge
 
 
 def load_after_state_player(out: Path, devices: str, threads: int) -> Player:
-    import torch
-
     from keima.networks.inference import Inference
     from keima.networks.networks import ValueNetwork
 
-    torch.set_num_threads(threads)
-    return after_state_player(Inference(ValueNetwork.load(out / "value"), _hardware(devices)))
+    return after_state_player(
+        Inference(ValueNetwork.load(out / "value"), _hardware(devices, threads))
+    )
 
 
-def _one_device(devices: str) -> "Hardware":
+def _one_device(devices: str, threads: int) -> "Hardware":
     if "+" in devices:
         raise KeimaError("zero searches on one device. Name only one.")
-    return _hardware(devices)
+    return _hardware(devices, threads)
 
 
-def _hardware(name: str) -> "Hardware":
+def _hardware(name: str, threads: int) -> "Hardware":
     import torch
 
     from keima.networks.hardware import Hardware
@@ -96,7 +86,7 @@ def _hardware(name: str) -> "Hardware":
     chosen = Hardware.choose(Resources.model_validate({"device": kind}))
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise KeimaError(f"torch finds no device {name}. It finds {torch.cuda.device_count()}.")
-    return Hardware(torch.device(name), chosen.dtype) if kind == "cuda" else chosen
+    return Hardware(torch.device(name) if kind == "cuda" else chosen.device, chosen.dtype, threads)
 
 
 def _device(hardware: "Hardware", policy: Path | None, value: Path | None, size: int) -> Device:

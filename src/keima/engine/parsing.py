@@ -38,6 +38,9 @@ _FISH_KEYS = {
     "depth": r"[1-9]\d?",
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
+_ALPHAGO_KEYS = {
+    *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
+}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 
 
@@ -59,6 +62,8 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
 
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
+    if kind in ("zero", "uniform") and (unused := keys.keys() & _ALPHAGO_KEYS):
+        raise KeimaError(f"{kind} does not use {min(unused)}, which is alphago's. Leave it out.")
     folder = keys.pop("from", None)
     if kind == "zero":
         settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)

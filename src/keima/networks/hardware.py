@@ -18,6 +18,8 @@ _MOST_WORKERS_PER_GPU = 16  # each takes some of its memory, and more would not 
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+    threads: int | None = None
+    """For inference on the CPU. None leaves torch's count, which the whole process shares."""
 
     @classmethod
     def choose(cls, resources: Resources) -> Self:

@@ -35,13 +35,16 @@ class Frozen:
             if isinstance(module, Convolution):
                 module.freeze()
         on_cpu = hardware.device.type == "cpu"
-        points = _POINTS_PER_THREAD * torch.get_num_threads() if on_cpu else _POINTS_PER_GPU_BATCH
+        threads = hardware.threads or torch.get_num_threads()
+        points = _POINTS_PER_THREAD * threads if on_cpu else _POINTS_PER_GPU_BATCH
         self._batch_size = points // network.description.size**2
 
     def __call__(self, planes: NDArray[Any]) -> list[Any]:
         return self.forward(torch.from_numpy(planes))
 
     def forward(self, planes: torch.Tensor) -> list[Any]:
+        if (threads := self._hardware.threads) and threads != torch.get_num_threads():
+            torch.set_num_threads(threads)
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
             batches = planes.split(self._batch_size)
             return [self._network(self._hardware.planes(batch)) for batch in batches]

@@ -25,9 +25,12 @@ class Sources:
         self._uses: dict[str, list[str]] = {}
 
     def listing(self, stage: Stage) -> str:
-        """A line with the digest and name of each file that the stage runs."""
+        return self.module_listing(stage.module)
+
+    def module_listing(self, module: str) -> str:
+        """A line with the digest and name of each file that the module runs."""
         found: set[str] = set()
-        waiting = list(self._files_of(stage.module))
+        waiting = list(self._files_of(module))
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)

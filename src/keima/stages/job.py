@@ -49,8 +49,12 @@ class Job:
     def store(self, stage: str) -> GameStore:
         return GameStore(self.inputs[stage] / "games")
 
-    def positions(self, stage: str, split: Split, owners: bool = False) -> Positions:
-        positions = Positions(self.store(stage), self.work / stage, split, owners=owners)
+    def positions(
+        self, stage: str, split: Split, owners: bool = False, outcome_komi: float | None = None
+    ) -> Positions:
+        positions = Positions(
+            self.store(stage), self.work / stage, split, None, owners, outcome_komi
+        )
         if not positions:
             raise KeimaError(f"The {split} split of {stage} is empty. Give it more games.")
         return positions

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import os
 import queue
 import re
 import threading
@@ -105,14 +104,8 @@ class Channel:
         self._answers.flush()
 
     def _read(self, source: int) -> None:
-        """By the descriptor: a thread that waits in `sys.stdin` holds a lock that exit needs."""
-        rest = b""
-        while True:
-            more = os.read(source, 65536)
-            *lines, rest = (rest + (more or b"\n")).split(b"\n")
-            for line in lines:
-                if words := read_words(line):
-                    self._lines.put((time.monotonic(), words))
-            if not more:
-                self._lines.put(None)
-                return
+        """Not through `sys.stdin`: a thread that waits in that holds a lock that exit needs."""
+        with open(source, "rb", closefd=False) as lines:
+            for words in filter(None, map(read_words, lines)):
+                self._lines.put((time.monotonic(), words))
+        self._lines.put(None)

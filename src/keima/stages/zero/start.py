@@ -12,7 +12,9 @@ from keima.training.zero import ZeroTrainee
 
 def prepare(job: Job) -> tuple[Positions, Positions]:
     zero = job.recipe.zero
-    train = job.positions("ingest", "train", owners=zero.network.value_head == "territory")
+    train = job.positions(
+        "ingest", "train", zero.network.value_head == "territory", job.recipe.komi
+    )
     if train.size != zero.size:
         raise KeimaError(f"The games are {train.size}x{train.size}. Set zero.size to that.")
     return train, job.positions("ingest", "test")
