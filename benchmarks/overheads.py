@@ -17,9 +17,9 @@ import torch.nn.functional as F
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.scratch import open_games
-from keima.engine.shipped import shipped_models
+from keima.engine.model_paths import shipped_models
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.convolution import Convolution
@@ -31,7 +31,7 @@ from keima.players.value_games import play_value_games
 from keima.stages.recipe import load_recipe
 from keima.training.fit import fit
 from keima.training.optimizers import make_optimizer
-from keima.training.supervised import PolicyTrainee
+from keima.training.supervised import PolicyModule
 
 # A batch of 64 is what each of the recipe's two processes gets on two cores.
 RECIPE = load_recipe("cpu", ["sl_policy={steps: 12, batch_size: 64, validation_positions: 1}"])
@@ -67,17 +67,17 @@ def constant_batch() -> float:
     return rate(count, step, repeats=8)
 
 
-def training(positions: Positions) -> float:
+def training(positions: PositionDataset) -> float:
     """From the start of the second step to that of the last."""
     settings, times = RECIPE.sl_policy, []
 
-    class Timed(PolicyTrainee):
+    class Timed(PolicyModule):
         def on_train_batch_start(self, *_: object) -> None:
             times.append(time.perf_counter())
 
-    trainee = Timed(network(), [(positions, settings.batch_size)], positions, settings, ONE_CORE, 0)
+    module = Timed(network(), [(positions, settings.batch_size)], positions, settings, ONE_CORE, 0)
     with tempfile.TemporaryDirectory() as folder:
-        fit(trainee, Path(folder))
+        fit(module, Path(folder))
     return settings.batch_size * (len(times) - 2) / (times[-1] - times[1])
 
 
@@ -91,7 +91,7 @@ def main() -> None:
     use_one_core()
     torch.set_num_threads(1)
     with open_games(parser.parse_args().games, 19) as (store, scratch):
-        positions = Positions(store, scratch / "cache")
+        positions = PositionDataset(store, scratch / "cache")
         compare("Training positions a second", lambda: training(positions), "Bare", constant_batch)
     compare("Self-play positions a second", self_play, "Bare", forward, rounds=3)
     for what, bare in (("Bare training", constant_batch), ("Bare forward pass", forward)):

@@ -20,8 +20,8 @@ from pairs import compare, use_one_core
 
 from keima.cli.timings import rollouts_per_second
 from keima.engine.engine import Engine
+from keima.engine.model_paths import shipped_models
 from keima.engine.parsing import parse_player
-from keima.engine.shipped import shipped_models
 from keima.go import BLACK
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState

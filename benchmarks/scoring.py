@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.endings import judge
+from keima.engine.endings import estimate_score
 from keima.go.match_state import MatchState, load_game
 from keima.go.record import Record
 from keima.go.scoring import rules_named
@@ -46,7 +46,9 @@ def gnugo_positions(folder: Path) -> Iterator[Case]:
 
 
 def agreement(cases: Iterable[Case], policy: RolloutPolicy) -> dict[str, float]:
-    ours, known = np.array([(judge(state, policy).black_score, score) for state, score in cases]).T
+    ours, known = np.array(
+        [(estimate_score(state, policy).black_score, score) for state, score in cases]
+    ).T
     return {
         "games": len(known),
         "same_winner": float(np.mean(np.sign(ours) == np.sign(known))),

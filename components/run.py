@@ -24,11 +24,11 @@ def plan(
 
 
 @component
-def prepare(ticket: str, stage: str) -> list:  # type: ignore[type-arg]
+def prepare(context: str, stage: str) -> list:  # type: ignore[type-arg]
     """Build a stage's caches, and list its workers that have work left."""
     from keima.cluster.tasks import prepare_task
 
-    return prepare_task(ticket, stage)
+    return prepare_task(context, stage)
 
 
 @component
@@ -40,11 +40,11 @@ def worker(item: str, stage: str) -> None:
 
 
 @component
-def push(ticket: str) -> None:
+def push(context: str) -> None:
     """Version the outputs with DVC, and push them for `keima pull`."""
     from keima.base.errors import one_line_errors
+    from keima.cluster.context import RunContext
     from keima.cluster.results import push_workspace
-    from keima.cluster.ticket import Ticket
 
     with one_line_errors():
-        push_workspace(Ticket.redeem(ticket))
+        push_workspace(RunContext.from_json(context))

@@ -10,46 +10,46 @@ from components import component
 
 
 @component
-def ingest(ticket: str, output: Output[Dataset], metrics: Output[Metrics]) -> None:
+def ingest(context: str, output: Output[Dataset], metrics: Output[Metrics]) -> None:
     """Read the archives into a game store."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "ingest", output, metrics)
+    stage_task(context, "ingest", output, metrics)
 
 
 @component
 def sl_policy(
-    ticket: str, ingest: Input[Dataset], output: Output[Model], metrics: Output[Metrics]
+    context: str, ingest: Input[Dataset], output: Output[Model], metrics: Output[Metrics]
 ) -> None:
     """Train the policy network on the archives' moves."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "sl-policy", output, metrics)
+    stage_task(context, "sl-policy", output, metrics)
 
 
 @component
 def rollout_policy(
-    ticket: str, ingest: Input[Dataset], output: Output[Model], metrics: Output[Metrics]
+    context: str, ingest: Input[Dataset], output: Output[Model], metrics: Output[Metrics]
 ) -> None:
     """Train the rollout and tree policies."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "rollout-policy", output, metrics)
+    stage_task(context, "rollout-policy", output, metrics)
 
 
 @component
 def rl_policy(
-    ticket: str, sl_policy: Input[Model], output: Output[Model], metrics: Output[Metrics]
+    context: str, sl_policy: Input[Model], output: Output[Model], metrics: Output[Metrics]
 ) -> None:
     """Improve the policy network by self-play."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "rl-policy", output, metrics)
+    stage_task(context, "rl-policy", output, metrics)
 
 
 @component
 def value_games(
-    ticket: str,
+    context: str,
     sl_policy: Input[Model],
     rl_policy: Input[Model],
     output: Output[Dataset],
@@ -58,12 +58,12 @@ def value_games(
     """Gather the value network's games, and play any that no shard has."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "value-games", output, metrics)
+    stage_task(context, "value-games", output, metrics)
 
 
 @component
 def value(
-    ticket: str,
+    context: str,
     ingest: Input[Dataset],
     sl_policy: Input[Model],
     value_games: Input[Dataset],
@@ -73,12 +73,12 @@ def value(
     """Train the value network."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "value", output, metrics)
+    stage_task(context, "value", output, metrics)
 
 
 @component
 def tournament(
-    ticket: str,
+    context: str,
     sl_policy: Input[Model],
     rollout_policy: Input[Model],
     rl_policy: Input[Model],
@@ -89,12 +89,12 @@ def tournament(
     """Gather the tournament's games, play any that no shard has, and rate the players."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "tournament", output, metrics)
+    stage_task(context, "tournament", output, metrics)
 
 
 @component
 def report(
-    ticket: str,
+    context: str,
     ingest: Input[Dataset],
     sl_policy: Input[Model],
     rollout_policy: Input[Model],
@@ -108,4 +108,4 @@ def report(
     """Write the report and the headline figures."""
     from keima.cluster.tasks import stage_task
 
-    stage_task(ticket, "report", output, metrics)
+    stage_task(context, "report", output, metrics)

@@ -82,7 +82,7 @@ def build(
             gpu_image=gpu_image,
         )
         last = _add_stages(recipe, plan.output, placer)
-        push = run.push(ticket=plan.output).after(last)
+        push = run.push(context=plan.output).after(last)
         # What `plan` finds is a mistake, which no retry would mend.
         for task in (placer.place(plan, LIGHT_POD, retry=False), placer.place(push, LIGHT_POD)):
             task.set_caching_options(False)
@@ -92,7 +92,7 @@ def build(
     return dsl.pipeline(keima, name="keima", display_name=f"Keima: {recipe.name}")
 
 
-def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineTask:
+def _add_stages(recipe: Recipe, context: Any, placer: "_Placer") -> dsl.PipelineTask:
     """Return the last task."""
     tasks: dict[str, dsl.PipelineTask] = {}
     # Workers always run if their work is gone, and KFP would then skip the tasks that use it.
@@ -101,17 +101,17 @@ def _add_stages(recipe: Recipe, ticket: Any, placer: "_Placer") -> dsl.PipelineT
         # The Zero graph is a chain, so a task that follows one stage follows all before it.
         before = [tasks[name] for name in stage.after[-1 if recipe.graph == "zero" else 0 :]]
         if recipe.cluster.workers(stage.kind):
-            before.append(_add_workers(stage, ticket, before, placer))
-        task = _task(recipe, stage, ticket, tasks).after(*before).set_caching_options(may_cache)
+            before.append(_add_workers(stage, context, before, placer))
+        task = _task(recipe, stage, context, tasks).after(*before).set_caching_options(may_cache)
         tasks[stage.name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
     return task
 
 
 def _add_workers(
-    stage: Stage, ticket: Any, before: list[dsl.PipelineTask], placer: "_Placer"
+    stage: Stage, context: Any, before: list[dsl.PipelineTask], placer: "_Placer"
 ) -> dsl.PipelineTask:
     """A loop over the workers that have work left. It has no output, which old backends refuse."""
-    prepare = run.prepare(ticket=ticket, stage=stage.name).after(*before)
+    prepare = run.prepare(context=context, stage=stage.name).after(*before)
     # It gets no display name, since KFP 2.5 would then not find its output.
     placer.place(prepare, LIGHT_POD).set_caching_options(False)
     with dsl.ParallelFor(prepare.output, parallelism=placer.parallelism) as item:
@@ -120,13 +120,13 @@ def _add_workers(
     return worker.set_caching_options(False).set_display_name(f"{stage.name} worker")
 
 
-def _task(recipe: Recipe, stage: Stage, ticket: Any, tasks: dict[str, dsl.PipelineTask]) -> Any:
+def _task(recipe: Recipe, stage: Stage, context: Any, tasks: dict[str, dsl.PipelineTask]) -> Any:
     if recipe.graph == "alphago" or stage.name == "ingest":
         inputs = {name.replace("-", "_"): tasks[name].outputs["output"] for name in stage.after}
-        return getattr(stages, stage.name.replace("-", "_"))(ticket=ticket, **inputs)
+        return getattr(stages, stage.name.replace("-", "_"))(context=context, **inputs)
     if stage.training:
-        return zero.zero(ticket=ticket, stage=stage.name).set_display_name(stage.name)
-    return getattr(zero, stage.name)(ticket=ticket)
+        return zero.zero(context=context, stage=stage.name).set_display_name(stage.name)
+    return getattr(zero, stage.name)(context=context)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.files import read_json, remove
-from keima.engine.finding import find_zero
-from keima.engine.shipped import SHIPPED_ZERO, SIZES, shipped_models
+from keima.engine.model_paths import SHIPPED_ZERO, SIZES, find_zero, shipped_models
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
 from keima.stages.recipe import PARAMS, Recipe, flatten, load_recipe
 from keima.stages.workspace import read_recipe

@@ -1,14 +1,14 @@
 import pytest
 
 from keima import KeimaError
-from keima.base.files import path_digest, read_manifest, staged
+from keima.base.files import atomic_write, path_digest, read_manifest
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     (tmp_path / "file").write_text("old")
 
     def fail():
-        with staged(tmp_path / "file") as draft:
+        with atomic_write(tmp_path / "file") as draft:
             draft.write_text("half")
             raise KeyboardInterrupt
 
@@ -18,7 +18,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 def test_a_failed_write_leaves_no_new_parent_folders(tmp_path):
-    with pytest.raises(KeyboardInterrupt), staged(tmp_path / "a" / "b" / "file"):
+    with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a" / "b" / "file"):
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == []
 

@@ -36,18 +36,18 @@ def planned(smoke, own_store, tmp_path, monkeypatch):
 
     def make(done, *overrides):
         recipe = load_recipe("smoke", ["resources.cores=1", *overrides])
-        ticket = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
+        context = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
         for stage in done:
-            shutil.copytree(smoke / "out" / stage, ticket.workspace / "out" / stage)
-        return ticket
+            shutil.copytree(smoke / "out" / stage, context.workspace / "out" / stage)
+        return context
 
     return make
 
 
 def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
-    ticket = planned(["sl-policy", "rl-policy"])
+    context = planned(["sl-policy", "rl-policy"])
     text, artifact = (
-        ticket.model_dump_json(),
+        context.model_dump_json(),
         types.SimpleNamespace(path=tmp_path / "a", metadata={}),
     )
     first, second = tasks.prepare_task(text, "value-games")
@@ -57,22 +57,22 @@ def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
     assert artifact.metadata["digest"] == path_digest(smoke / "out/value-games")
 
     other = planned(["sl-policy", "rl-policy"], "search.mixing=0.25")
-    assert other.run != ticket.run
+    assert other.run != context.run
     assert tasks.prepare_task(other.model_dump_json(), "value-games") == []
 
 
 def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch):
-    ticket = planned(["ingest", "sl-policy", "value-games"], "cluster.value.gpus=1")
-    assert len(tasks.prepare_task(ticket.model_dump_json(), "value")) == 1
+    context = planned(["ingest", "sl-policy", "value-games"], "cluster.value.gpus=1")
+    assert len(tasks.prepare_task(context.model_dump_json(), "value")) == 1
 
     def refuse(*arguments):
         raise AssertionError(arguments)
 
     monkeypatch.setattr(runner, "path_digest", refuse)
     monkeypatch.setattr("keima.data.positions._write_cache", refuse)
-    digests = read_json(ticket.input_digests("value"))
-    runner.run_stage(ticket.workspace, ticket.recipe(), "value", digests=digests)
-    assert (ticket.workspace / "out/value/model.safetensors").exists()
+    digests = read_json(context.input_digests("value"))
+    runner.run_stage(context.workspace, context.recipe(), "value", digests=digests)
+    assert (context.workspace / "out/value/model.safetensors").exists()
 
 
 @pytest.mark.parametrize("name", ["gpu", "paper", "cluster", "zero-paper"])
@@ -88,14 +88,14 @@ def test_only_a_pod_with_gpus_is_told_to_use_cuda(name):
 def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(planned):
     """Argo signals the whole group, and the pod is gone before a trainer can be sure to save."""
     long = "sl_policy={steps: 1000000, evaluate_every: 1000000, schedule: constant}"
-    ticket = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
-    with started(sys.executable, "-c", TASK, ticket.model_dump_json()) as pod:
-        (file,) = wait_for(lambda: list(ticket.workspace.glob("work/sl-policy-*/checkpoint.pt")))
+    context = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
+    with started(sys.executable, "-c", TASK, context.model_dump_json()) as pod:
+        (file,) = wait_for(lambda: list(context.workspace.glob("work/sl-policy-*/checkpoint.pt")))
         first = Checkpoint.load(file).step
         wait_for(lambda: Checkpoint.load(file).step > first)
         os.killpg(pod.pid, signal.SIGTERM)
     assert Checkpoint.load(file).step > first
-    assert not (ticket.workspace / "out/sl-policy").exists()
+    assert not (context.workspace / "out/sl-policy").exists()
 
     docs = " ".join((CHECKOUT / "docs/kubernetes.md").read_text().split())
     stated = re.search(r"`resources.checkpoint_seconds` of training: (.+?)\.", docs)[1]

@@ -18,9 +18,9 @@ from support.trainer import Controller
 from keima import KeimaError
 from keima.base.files import path_digest
 from keima.cluster import launcher, trainjob
+from keima.cluster.context import RunContext
 from keima.cluster.kube import Kube
 from keima.cluster.plan import plan
-from keima.cluster.ticket import Ticket
 from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage
 
@@ -42,10 +42,10 @@ def server(tmp_path_factory, program, trainer_crds):
         )
         server.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-k", MANIFESTS)
         with pytest.MonkeyPatch.context() as patch:
-            server.refusal_without_trainer = rehearsal_error(patch, server.pod_environment())
+            server.refusal_without_trainer = dry_run_error(patch, server.pod_environment())
         server.install_crds(trainer_crds)
         with pytest.MonkeyPatch.context() as patch, refusing_jobs(server):
-            server.refusal_without_runtime = rehearsal_error(patch, server.pod_environment())
+            server.refusal_without_runtime = dry_run_error(patch, server.pod_environment())
         server.kubectl("apply", "--validate=strict", "-k", MANIFESTS / "trainer")
         yield server
 
@@ -78,9 +78,9 @@ def refusing_jobs(server):
 
 
 def paper_job(stage="sl-policy"):
-    ticket = Ticket(code="0", remote="", tracking_uri="", image="cpu", gpu_image="cuda")
+    context = RunContext(code="0", remote="", tracking_uri="", image="cpu", gpu_image="cuda")
     recipe = load_recipe("paper")
-    return trainjob.describe(ticket, recipe, find_stage(recipe, stage))
+    return trainjob.describe(context, recipe, find_stage(recipe, stage))
 
 
 def enter_pod(monkeypatch, environment):
@@ -88,10 +88,10 @@ def enter_pod(monkeypatch, environment):
         monkeypatch.setenv(name, value)
 
 
-def rehearsal_error(monkeypatch, environment):
+def dry_run_error(monkeypatch, environment):
     enter_pod(monkeypatch, environment)
     with pytest.raises(KeimaError) as refusal:
-        trainjob.rehearse(paper_job())
+        trainjob.dry_run(paper_job())
     return str(refusal.value)
 
 
@@ -99,7 +99,7 @@ def rehearsal_error(monkeypatch, environment):
 def test_the_server_takes_the_50_gpu_job_from_our_account(server, monkeypatch, stage):
     enter_pod(monkeypatch, server.pod_environment())
     job = paper_job(stage)
-    trainjob.rehearse(job)
+    trainjob.dry_run(job)
     assert server.jobs() == []
     Kube.in_pod().create("trainjobs", job)
     (stored,) = server.jobs()
@@ -119,11 +119,9 @@ def test_what_a_cluster_lacks_is_named(server, monkeypatch):
     assert "has no TrainingRuntime `keima`" in server.refusal_without_runtime
     server.kubectl("create", "serviceaccount", "stranger", "--namespace", "kubeflow")
     stranger = server.pod_environment("stranger")
-    assert "run as the service account `keima`" in rehearsal_error(monkeypatch, stranger)
+    assert "run as the service account `keima`" in dry_run_error(monkeypatch, stranger)
     nowhere = server.kubeconfig("nowhere", "none", f"https://127.0.0.1:{free_port()}")
-    assert "Cannot reach the Kubernetes API" in rehearsal_error(
-        monkeypatch, {"KUBECONFIG": nowhere}
-    )
+    assert "Cannot reach the Kubernetes API" in dry_run_error(monkeypatch, {"KUBECONFIG": nowhere})
 
 
 @pytest.fixture
@@ -181,16 +179,16 @@ class Run:
     def __init__(self, smoke, folder, *overrides):
         settings = ["cluster.sl_policy.nodes=2", "resources.cores=1", "sl_policy.evaluate_every=10"]
         recipe = load_recipe("smoke", [*settings, *overrides])
-        self.ticket = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
-        shutil.copytree(smoke / "out/ingest", self.ticket.workspace / "out/ingest")
-        self.artifact, self.output = folder / "artifact", self.ticket.workspace / "out/sl-policy"
+        self.context = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
+        shutil.copytree(smoke / "out/ingest", self.context.workspace / "out/ingest")
+        self.artifact, self.output = folder / "artifact", self.context.workspace / "out/sl-policy"
 
     def launcher(self, **env):
-        command = (sys.executable, "-c", TASK, self.ticket.model_dump_json(), self.artifact)
+        command = (sys.executable, "-c", TASK, self.context.model_dump_json(), self.artifact)
         return started(*command, env=env, stderr=subprocess.PIPE, text=True)
 
     def checkpoints(self):
-        return list(self.ticket.workspace.glob("work/sl-policy-*/checkpoint.pt"))
+        return list(self.context.workspace.glob("work/sl-policy-*/checkpoint.pt"))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from support.games import actions, starter_records, tar_bytes
 
 from keima import KeimaError
 from keima.data.ingest import ingest
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.settings import IngestSettings
 from keima.data.store import GameStore
 from keima.go import BLACK, WHITE
@@ -51,7 +51,7 @@ def test_every_kind_of_source_gives_the_same_games(read, tmp_path):
 
 def test_handicap_stones_are_on_the_board_and_are_never_targets(read, tmp_path):
     (tmp_path / "g.sgf").write_text("(;SZ[19]HA[2]KM[0.5]RE[W+R]AB[pd][dp];W[dd];B[pp])")
-    positions = Positions(read(tmp_path)[1], tmp_path / "cache")
+    positions = PositionDataset(read(tmp_path)[1], tmp_path / "cache")
     sample = positions.take(np.arange(len(positions)))
     assert sample.moves.tolist() == actions("D16 Q4", 19)
     assert sample.outcomes.tolist() == [1, -1]

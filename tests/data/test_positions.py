@@ -7,7 +7,7 @@ from support.games import make_positions, make_store, random_record, split_board
 
 from keima import KeimaError
 from keima._native.shuffle import draw
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.store import GameStore
 from keima.go.record import Record
 
@@ -41,7 +41,7 @@ def test_a_value_network_learns_only_from_even_games_with_a_result(tmp_path):
     even = Record(9, 6.5, (0,), result="B+R")
     changes = [{"komi": 0.5}, {"result": "B+T"}, {"result": ""}, {"black_setup": (40,)}]
     store = make_store(tmp_path / "s", [even, *(replace(even, actions=(1,), **c) for c in changes)])
-    assert everything(Positions(store, tmp_path, value_komi=7.5)).moves.tolist() == [0]
+    assert everything(PositionDataset(store, tmp_path, value_komi=7.5)).moves.tolist() == [0]
 
 
 def test_a_damaged_store_is_refused(tmp_path):

@@ -6,7 +6,7 @@ from support.commands import refusal, run
 
 from keima.diagnostics import device_check
 from keima.diagnostics.device_check import DeviceCheck
-from keima.networks.inference import Frozen
+from keima.networks.inference import TorchBackend
 from keima.stages.recipe import load_recipe
 
 WITHOUT_TRACKING = """
@@ -37,7 +37,7 @@ def test_a_trainer_that_does_not_learn_fails_the_check(tmp_path):
 
 @pytest.mark.slow
 def test_a_device_that_computes_otherwise_fails_the_check(tmp_path, monkeypatch):
-    class Mirrored(Frozen):
+    class Mirrored(TorchBackend):
         def __call__(self, planes):
             return super().__call__(planes[..., ::-1].copy())
 

@@ -10,7 +10,7 @@ from keima.diagnostics.footprint import GIB, footprints
 from keima.diagnostics.machines import Machines
 from keima.diagnostics.sizes import Sizes
 from keima.go import Game, legal_moves
-from keima.search.zero import ZeroSearch, run_together
+from keima.search.zero import ZeroSearch, run_batched
 from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import stage_table
 from keima.stages.workspace import read_recipe
@@ -57,7 +57,7 @@ def test_a_games_share_of_the_memory_covers_a_real_tree():
     settings, peak = load_recipe("zero-paper").zero.search, 0
     search = ZeroSearch(Game(19), settings, np.random.default_rng(0))
     for _ in range(6):
-        (found,) = run_together([search.run(settings.simulations, explore=True)], judge)
+        (found,) = run_batched([search.run(settings.simulations, explore=True)], judge)
         peak = max(peak, search.tree.memory)
         search.advance(found.action)
     assert peak < per_game(17) - per_game(16) < 2.5 * peak

@@ -5,10 +5,10 @@ import pytest
 from support.games import drawn
 
 from benchmarks.scoring import agreement, counted_games, gnugo_positions
-from keima.engine.endings import judge
+from keima.engine.endings import estimate_score
 from keima.engine.engine import Engine
+from keima.engine.session import LoadedModels
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Parts
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState, load_game
@@ -41,7 +41,7 @@ def policy(smoke):
 
 def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
     area, territory = (
-        judge(state_of(SEKI, komi=0, rules=r), policy) for r in ("chinese", "japanese")
+        estimate_score(state_of(SEKI, komi=0, rules=r), policy) for r in ("chinese", "japanese")
     )
     assert not area.count.dead.any()
     assert area.count.seki.sum() == 9
@@ -51,14 +51,16 @@ def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
 
 @pytest.mark.parametrize("colour", [BLACK, WHITE])
 def test_the_engine_passes_rather_than_fill_a_seki(policy, colour):
-    engine = Engine(Parts(policy), EngineSettings(uses="r", sims=2000, expansion_threshold=1))
+    engine = Engine(
+        LoadedModels(policy), EngineSettings(uses="r", sims=2000, expansion_threshold=1)
+    )
     assert engine.move(state_of(SEKI), colour, capture_dead=True) == 81
 
 
 def test_it_closes_an_open_border_before_it_passes(policy):
     rows = ". X . X X O . O .\n" * 4
     state = state_of(rows + ". X . X . O . O .\n" + rows, komi=8.5)
-    engine = Engine(Parts(policy), EngineSettings(uses="r", sims=300))
+    engine = Engine(LoadedModels(policy), EngineSettings(uses="r", sims=300))
     assert engine.move(state.after(WHITE, 81), BLACK) == from_vertex("E5", 9)
 
 

@@ -4,8 +4,8 @@ from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
 from keima import KeimaError
+from keima.engine.model_paths import shipped_models
 from keima.engine.parsing import parse_player
-from keima.engine.shipped import shipped_models
 from keima.go import BLACK
 from keima.go.match_state import MatchState
 from keima.networks.accuracy import move_scores, summarise_moves

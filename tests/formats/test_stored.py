@@ -10,11 +10,11 @@ from support.games import make_positions, starter_records
 from support.networks import ONE_CORE, frozen, tiny_policy
 
 from keima import KeimaError
-from keima.arena.event import Event
+from keima.arena.match import Match
 from keima.arena.referee import Conditions
 from keima.arena.standings import Standings
 from keima.base.files import read_json, write_json
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, StoredGame
 from keima.engine.parsing import parse_player
 from keima.go import WHITE, Game
@@ -32,7 +32,7 @@ from keima.stages.zero import generations
 from keima.training.checkpoints import Checkpoint
 from keima.training.fit import fit
 from keima.training.settings import SlSettings
-from keima.training.supervised import PolicyTrainee
+from keima.training.supervised import PolicyModule
 
 STORED = Path(__file__).with_name("stored")
 ANSWERS = read_json(STORED / "answers.json")
@@ -53,7 +53,7 @@ def test_a_game_store(tmp_path):
         ),
         StoredGame(Record(9, 7, (0, 1, 2, 3), result="0"), "value-games#1", "test", (1, 3)),
     ]
-    sample = Positions(store, tmp_path).take(np.arange(4))
+    sample = PositionDataset(store, tmp_path).take(np.arange(4))
     assert (sample.moves.tolist(), sample.outcomes.tolist()) == ([40, 3, 1, 3], [1, 1, 0, 0])
 
 
@@ -103,15 +103,15 @@ def test_a_checkpoint(copy, tmp_path):
     positions, folder = make_positions(tmp_path, starter_records()[:2]), copy("checkpoint-1")
     settings = SlSettings(steps=3, batch_size=8, optimizer="muon", validation_positions=4)
     network = tiny_policy(trunk="residual", depth=1, width=2)
-    trainee = PolicyTrainee(network, [(positions, 8)], positions, settings, ONE_CORE, seed=1)
-    assert [point["step"] for point in fit(trainee, folder)] == [2, 3]
+    module = PolicyModule(network, [(positions, 8)], positions, settings, ONE_CORE, seed=1)
+    assert [point["step"] for point in fit(module, folder)] == [2, 3]
 
 
 def test_a_match_goes_further(copy):
     folder = copy("match-1")
     assert [row.points for row in Standings.load(folder).rows] == [2, 0]
     players = [parse_player("uct,sims=2"), parse_player("random")]
-    standings, played = Event(players, Conditions(size=5, opening_moves=2)).hold(4, folder, 1)
+    standings, played = Match(players, Conditions(size=5, opening_moves=2)).run(4, folder, 1)
     assert (standings.games, played[0].record.actions[:4]) == (4, (12, 11, 16, 23))
 
 

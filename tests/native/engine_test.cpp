@@ -112,7 +112,7 @@ void encode_random_games() {
             encode(game.position(), tries % kSymmetries, 1 + tries % kPlanes, ladders,
                    planes.data());
         }
-        const Survey found = survey(*uniform_policy(), game.position(), 8, 0);
+        const Ownership found = rollout_ownership(*uniform_policy(), game.position(), 8, 0);
         for (Point point = 0; point < kGrid; ++point)
             CHECK(std::abs(found.black_lead[point]) + found.neutral[point] <= 1);
     }

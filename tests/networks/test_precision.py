@@ -9,15 +9,15 @@ from support.networks import ONE_CORE, tiny_policy, tiny_value
 
 from keima import KeimaError
 from keima.base.settings import Resources
-from keima.engine.shipped import shipped_models
+from keima.engine.model_paths import shipped_models
 from keima.go.planes import encode
 from keima.networks.hardware import Hardware
 from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.training.fit import fit
-from keima.training.reinforce import ReinforceTrainee
+from keima.training.reinforce import ReinforceModule
 from keima.training.settings import RlSettings, SlSettings
-from keima.training.supervised import PolicyTrainee
+from keima.training.supervised import PolicyModule
 
 BF16 = ONE_CORE.model_copy(update={"precision": "bf16"})
 
@@ -69,8 +69,8 @@ def test_training_in_bf16_follows_training_in_fp32(tmp_path):
     losses = []
     for resources in (ONE_CORE, BF16):
         network = tiny_policy(trunk="residual")
-        trainee = PolicyTrainee(network, [(positions, 32)], positions, settings, resources, 0)
-        losses.append([point["loss"] for point in fit(trainee, tmp_path / resources.precision)])
+        module = PolicyModule(network, [(positions, 32)], positions, settings, resources, 0)
+        losses.append([point["loss"] for point in fit(module, tmp_path / resources.precision)])
         assert {weights.dtype for weights in network.parameters()} == {torch.float32}
     exact, rounded = losses
     assert rounded != exact
@@ -88,11 +88,11 @@ def test_cudnn_times_its_kernels_only_for_a_few_shapes(tmp_path):
     network, positions = tiny_policy(), make_positions(tmp_path, starter_records()[:20])
     network.register_forward_pre_hook(record)
     settings = SlSettings(steps=6, batch_size=32, evaluate_every=2, validation_positions=300)
-    fit(PolicyTrainee(network, [(positions, 32)], positions, settings, ONE_CORE, 0), tmp_path)
+    fit(PolicyModule(network, [(positions, 32)], positions, settings, ONE_CORE, 0), tmp_path)
     shapes = set(timed[True])
     assert 32 in shapes
     assert len(shapes) <= 4
     games = RlSettings(steps=1, batch_size=24, validation_games=2)
-    fit(ReinforceTrainee(network, None, 7.5, games, ONE_CORE, 0), tmp_path / "rl")
+    fit(ReinforceModule(network, None, 7.5, games, ONE_CORE, 0), tmp_path / "rl")
     assert timed[True] == shapes
     assert len(timed[False]) > 6

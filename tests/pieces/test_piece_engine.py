@@ -77,9 +77,9 @@ def test_the_subtree_is_kept_within_a_game():
     search, start = engine(2000), Chess()
     later = start.after([search.move(start, Limits())])
     visits = search.candidates()[0].visits
-    search.look_at(later)
+    search.set_position(later)
     assert sum(move.visits for move in search.candidates()) == visits - 1 > 50
-    search.look_at(start)
+    search.set_position(start)
     assert search.candidates()[0].visits == 0
 
 

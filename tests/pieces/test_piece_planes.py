@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from support.pieces import after
 
+from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoreWriter
-from keima.data.window import Window
 from keima.pieces import Chess, Shogi
 from keima.pieces.planes import count_planes, encode, history_of
 from keima.pieces.records import replay
 from keima.pieces.starts import few_pieces, random_line
 from keima.players.pieces import uniform_judge
+from keima.players.resignation import NEVER
 from keima.players.settings import SelfPlaySettings
-from keima.players.survey import NEVER
 from keima.players.zero import SelfPlay
 from keima.search.settings import ZeroSearchSettings
 
@@ -76,7 +76,7 @@ def window_of(games, kind, folder):
     for game in games:
         writer.add(game)
     writer.close()
-    return Window({"1": GameStore(writer.folder)}, folder / "cache", owners=False, history=5)
+    return ReplayBuffer({"1": GameStore(writer.folder)}, folder / "cache", owners=False, history=5)
 
 
 def test_a_mate_is_worth_more_than_a_lead_at_the_cap(tmp_path):

@@ -79,8 +79,8 @@ def test_a_task_is_cached_only_if_no_uncached_one_can_change_its_inputs(paper, t
     quick = Compiled(tmp_path / "quick.yaml", "--recipe=quick")
     assert (cached(quick), cached(paper)) == (set(STAGES), set())
     for name in STAGES:
-        ticket = quick.tasks[name]["inputs"]["parameters"]["ticket"]
-        assert ticket["taskOutputParameter"]["producerTask"] == "plan"
+        context = quick.tasks[name]["inputs"]["parameters"]["context"]
+        assert context["taskOutputParameter"]["producerTask"] == "plan"
 
 
 def test_every_task_but_the_plan_is_retried(paper):

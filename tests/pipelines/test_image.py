@@ -89,14 +89,14 @@ def test_the_compiled_commands_run_smoke_in_the_image(buildah, program, own_stor
         compiled = Compiled(tmp_path / "smoke.yaml", *options)
         outputs = compiled.execute(volume / "artifacts", lambda command: inside(*command))
 
-        ticket = json.loads(outputs["plan"]["parameterValues"]["Output"])
-        assert ticket["code"] == Sources().digest(stage_table(load_recipe("smoke")))
-        root = volume / "runs" / ticket["run"]
+        context = json.loads(outputs["plan"]["parameterValues"]["Output"])
+        assert context["code"] == Sources().digest(stage_table(load_recipe("smoke")))
+        root = volume / "runs" / context["run"]
         assert (root / "out/value/model.safetensors").stat().st_uid == 1000
         assert read_json(root / "out/report/metrics.json")["sl_top1"] > 0.15
         assert "<h2>Ratings</h2>" in (volume / "artifacts/report/output").read_text()
 
         # The image has a wheel, and the tests run from a checkout.
         home = {"KEIMA_HOME": str(volume / "home")}
-        run("keima", "pull", ticket["run"][:12], tmp_path / "pulled", env=home)
+        run("keima", "pull", context["run"][:12], tmp_path / "pulled", env=home)
         assert stale_stages(tmp_path / "pulled") == set()

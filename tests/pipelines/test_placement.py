@@ -10,7 +10,7 @@ from support.commands import run, wait_for
 from support.kfp_spec import Compiled
 
 from keima.cluster import trainjob
-from keima.cluster.ticket import Ticket
+from keima.cluster.context import RunContext
 from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 
@@ -24,9 +24,9 @@ JOBS = "apis/batch/v1/namespaces/kubeflow/jobs"
 
 def train_pod(server, recipe, stage):
     """The runtime's pod with the TrainJob's changes, as Trainer merges them."""
-    ticket = Ticket(code="0", remote="", tracking_uri="", image="cpu", gpu_image="cuda")
+    context = RunContext(code="0", remote="", tracking_uri="", image="cpu", gpu_image="cuda")
     path = "apis/trainer.kubeflow.org/v1alpha1/namespaces/kubeflow"
-    job = trainjob.describe(ticket, recipe, stage)
+    job = trainjob.describe(context, recipe, stage)
     job = server.call("POST", f"{path}/trainjobs?dryRun=All&fieldValidation=Strict", job)["spec"]
     runtime = server.call("GET", f"{path}/trainingruntimes/keima")["spec"]
     base, patch = (

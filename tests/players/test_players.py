@@ -3,8 +3,8 @@ import pytest
 from support.games import actions, drawn, split_board
 
 from keima import KeimaError
-from keima.arena.matches import play_fixtures, schedule
 from keima.arena.ratings import cross_table
+from keima.arena.schedule import play_schedule, schedule
 from keima.go import WHITE, Game
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
@@ -69,7 +69,7 @@ def test_a_policy_fills_no_eye_and_passes_out_only_a_won_game():
 
 def test_uct_beats_random_play_with_both_colours():
     players = {"uct": uct_player(150), "random": RandomPlayer()}
-    records = play_fixtures(schedule(list(players), [()] * 8), players, Game(5, 0.5), seed=0)
+    records = play_schedule(schedule(list(players), [()] * 8), players, Game(5, 0.5), seed=0)
     assert cross_table(records, list(players))[0, 1] >= 15
 
 

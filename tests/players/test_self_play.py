@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, StoreWriter
-from keima.data.window import Window
 from keima.go import BLACK, Game, legal_moves, sensible_moves
 from keima.go.record import Record
+from keima.players.resignation import NEVER, safe_threshold, self_play_statistics
 from keima.players.settings import SelfPlaySettings
-from keima.players.survey import NEVER, safe_threshold, survey
 from keima.players.zero import SelfPlay
 from keima.search.settings import ZeroSearchSettings
 
@@ -66,11 +66,11 @@ def test_the_threshold_tightens_until_at_most_five_in_a_hundred_winners_would_re
     lows = [*np.linspace(-0.99, -0.88, 12), *np.linspace(-0.6, 0.5, 88)]
     won_by_white = Record(9, 7.5, (40, 41, 81, 81), result="W+7.5")
     games = [StoredGame(won_by_white, "", "train", root_values=(-1, low, -1, 1)) for low in lows]
-    figures, found = survey(games, settings, threshold=-0.85)
+    figures, found = self_play_statistics(games, settings, threshold=-0.85)
     assert (figures["false_resignations"], found) == (0.12, lows)
 
     threshold = safe_threshold(found, settings)
-    assert survey(games, settings, threshold)[0]["false_resignations"] == 0.05
+    assert self_play_statistics(games, settings, threshold)[0]["false_resignations"] == 0.05
     assert safe_threshold(found[12:], settings) == pytest.approx(-0.55, abs=0.01)
     assert safe_threshold([0.9] * 100, settings) == settings.highest_threshold
     assert safe_threshold([], settings) == NEVER
@@ -83,7 +83,7 @@ def test_a_generations_figures_show_a_colour_that_wins_by_passing():
         StoredGame(record, "", "train", root_values=(0,) * searches)
         for record, searches in [(passed, 2)] * 3 + [(fought, 31)]
     ]
-    figures, _ = survey(games, SelfPlaySettings(), NEVER)
+    figures, _ = self_play_statistics(games, SelfPlaySettings(), NEVER)
     names = ("black_win_share", "game_length", "early_passes", "resigned")
     assert [figures[name] for name in names] == [0.25, 9, 0.75, 0.25]
 
@@ -98,7 +98,7 @@ def test_the_window_gives_back_what_each_search_found(tmp_path):
             writer.add(game)
         writer.close()
         stores[name] = GameStore(writer.folder)
-    window = Window(stores, tmp_path / "cache", owners=True)
+    window = ReplayBuffer(stores, tmp_path / "cache", owners=True)
     order = np.random.default_rng(0).permutation(len(window))
     sample = window.take(order)
 

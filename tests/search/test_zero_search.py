@@ -6,7 +6,7 @@ from support.tictactoe import TicTacToe
 
 from keima._native.search import Rule, Tree
 from keima.search.settings import ZeroSearchSettings
-from keima.search.zero import ZeroSearch, run_together
+from keima.search.zero import ZeroSearch, run_batched
 
 
 def knows_nothing(states, seeds):
@@ -35,7 +35,7 @@ def bandit(priors, values, root_value=0.0):
 
 def find(root, judge, simulations, explore=False, seed=0, **settings):
     search = ZeroSearch(root, ZeroSearchSettings(**settings), np.random.default_rng(seed))
-    return run_together([search.run(simulations, explore)], judge)[0], search
+    return run_batched([search.run(simulations, explore)], judge)[0], search
 
 
 @pytest.mark.parametrize("method", ["puct", "gumbel"])
@@ -56,7 +56,7 @@ def test_searches_share_batches_and_do_not_affect_each_other():
 
     settings = ZeroSearchSettings(leaves_per_batch=2)
     searches = [ZeroSearch(r, settings, np.random.default_rng(n)) for n, r in enumerate(roots)]
-    together = run_together([search.run(20, explore=True) for search in searches], judge)
+    together = run_batched([search.run(20, explore=True) for search in searches], judge)
     assert (sizes[0], max(sizes)) == (4, 8)
     for seed, (root, found) in enumerate(zip(roots, together, strict=True)):
         alone, _ = find(root, judge, 20, True, seed, leaves_per_batch=2)

@@ -16,8 +16,8 @@ from keima import KeimaError
 from keima.base.errors import one_line_errors
 from keima.base.files import path_digest
 from keima.stages import ingest
-from keima.stages.cleaning import reclaim
-from keima.stages.outbox import Address, Letter, Outbox
+from keima.stages.cleaning import clean_workspace
+from keima.stages.outbox import Address, LogEntry, Outbox
 from keima.stages.runner import run_stage
 from keima.stages.tracking import deliver
 from keima.stages.workspace import prepare, prepared, read_recipe
@@ -46,7 +46,7 @@ def test_figures_wait_for_a_store_that_is_down(workspace, tmp_path, monkeypatch)
     with pytest.raises(KeimaError, match="Cannot open the MLflow store"):
         Outbox(workspace).empty(deliver)
 
-    reclaim(workspace, read_recipe(workspace), everything=True, dry_run=False)
+    clean_workspace(workspace, read_recipe(workspace), everything=True, dry_run=False)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/right.db")
     assert "wait for another MLflow store" in run("keima", "sync", workspace, status=2).stderr
     run("keima", "sync", workspace, "--all")
@@ -83,18 +83,18 @@ def test_a_server_that_never_answers_holds_up_no_post(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.getsockname()[1]}")
         outbox = Outbox(tmp_path)
-        with outbox.courier(deliver):
-            outbox.post(Letter(to=TO))
-            with server.accept()[0]:  # the courier now waits for an answer
-                outbox.post(Letter(to=TO))
+        with outbox.background_flush(deliver):
+            outbox.post(LogEntry(to=TO))
+            with server.accept()[0]:  # the background flush now waits for an answer
+                outbox.post(LogEntry(to=TO))
                 server.close()
-    assert len(outbox.letters()) == 2
+    assert len(outbox.entries()) == 2
 
 
 def test_a_letter_that_comes_twice_counts_once(tmp_path):
     for time in (1, 2):
-        letter = Letter(to=TO, milliseconds=time, step=5, metrics={"loss": 1}, model={"a": "b"})
-        deliver(letter, tmp_path)
+        entry = LogEntry(to=TO, milliseconds=time, step=5, metrics={"loss": 1}, model={"a": "b"})
+        deliver(entry, tmp_path)
     (tracked,) = tracking.runs(work="key")
     assert tracking.curve(tracked, "loss") == [(5, 1)]
     assert len(tracking.client().search_model_versions("name = 'keima-stage'")) == 1
@@ -102,24 +102,24 @@ def test_a_letter_that_comes_twice_counts_once(tmp_path):
 
 def test_files_that_are_refused_hold_up_no_later_figures(tmp_path):
     outbox, to = Outbox(tmp_path), Address(tag="keima.work", key="refused", name="no/model")
-    outbox.post(Letter(to=to, model={"a": "b"}, status="FINISHED"))
-    outbox.post(Letter(to=to, metrics={"later": 1}))
+    outbox.post(LogEntry(to=to, model={"a": "b"}, status="FINISHED"))
+    outbox.post(LogEntry(to=to, metrics={"later": 1}))
     with pytest.raises(KeimaError, match="did not take the files"):
         outbox.empty(deliver)
     (tracked,) = tracking.runs(work="refused")
     assert (tracked.info.status, tracked.data.metrics) == ("FINISHED", {"later": 1})
-    assert len(outbox.letters()) == 1
+    assert len(outbox.entries()) == 1
 
 
 def test_a_letter_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsys):
     outbox, stuck = Outbox(tmp_path), Address(tag="keima.work", key="stuck", name="no/model")
-    outbox.post(Letter(to=TO))
-    (outbox.letters()[0] / "message.json").write_text("{")
-    outbox.post(Letter(to=stuck, model={"a": "b"}))
-    outbox.post(Letter(to=TO))
+    outbox.post(LogEntry(to=TO))
+    (outbox.entries()[0] / "message.json").write_text("{")
+    outbox.post(LogEntry(to=stuck, model={"a": "b"}))
+    outbox.post(LogEntry(to=TO))
     outbox.empty(deliver, needed=TO)
     assert "is damaged" in " ".join(capsys.readouterr().err.split())
-    assert len(outbox.letters()) == 2
+    assert len(outbox.entries()) == 2
     with pytest.raises(KeimaError, match="did not take the files"):
         outbox.empty(deliver, needed=stuck)
 
@@ -207,11 +207,11 @@ def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace):
     assert "Would free" in run("keima", "clean", workspace, "--dry-run").stdout
     assert work() == ["checkpoint.pt", "checkpoint.pt", "ingest", "ingest", "mine.sgf"]
     (workspace / "out/ingest/stale").touch()  # `keima run` would put this input right again
-    assert reclaim(workspace, read_recipe(workspace), everything=False, dry_run=False) == {}
+    assert clean_workspace(workspace, read_recipe(workspace), everything=False, dry_run=False) == {}
     (workspace / "out/ingest/stale").unlink()
-    reclaim(workspace, read_recipe(workspace), everything=False, dry_run=False)
+    clean_workspace(workspace, read_recipe(workspace), everything=False, dry_run=False)
     assert work() == ["checkpoint.pt", "mine.sgf"]
-    reclaim(workspace, read_recipe(workspace), everything=True, dry_run=False)
+    clean_workspace(workspace, read_recipe(workspace), everything=True, dry_run=False)
     assert work() == ["mine.sgf"]
     assert path_digest(workspace / "out") == outputs
 

@@ -8,8 +8,8 @@ from support.networks import ONE_CORE, weights
 
 from keima import KeimaError
 from keima.base.files import read_json
+from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
-from keima.data.window import Window
 from keima.engine.parsing import parse_player
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.starting import start_engine
@@ -19,7 +19,7 @@ from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.stages.zero.boards import new_network
 from keima.training.fit import fit
-from keima.training.zero import ZeroTrainee
+from keima.training.zero import ZeroModule
 
 
 def game_of(root):
@@ -65,8 +65,8 @@ def test_the_papers_network_takes_a_step_at_full_size(piece_smoke, tmp_path):
     recipe = load_recipe(f"{game_of(piece_smoke)}-paper", changes)
     network = new_network(recipe)
     before, games = weights(network), GameStore(piece_smoke / "out/zero-1-2/games/0002")
-    window = Window({"2": games}, tmp_path, owners=False)
-    fit(ZeroTrainee(network, window, False, recipe.zero.training, ONE_CORE, 0), tmp_path)
+    window = ReplayBuffer({"2": games}, tmp_path, owners=False)
+    fit(ZeroModule(network, window, False, recipe.zero.training, ONE_CORE, 0), tmp_path)
     assert network.architecture.planes == {"chess": 119, "shogi": 362}[games.game]
     assert len(before) > 23e6
     assert (weights(network) != before).float().mean() > 0.9

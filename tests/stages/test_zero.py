@@ -18,7 +18,7 @@ from keima.engine.parsing import parse_player
 from keima.go import WHITE
 from keima.go.record import Record
 from keima.networks.zero import ZeroNetwork
-from keima.stages.cleaning import reclaim
+from keima.stages.cleaning import clean_workspace
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
 from keima.stages.runner import run_stage
@@ -26,7 +26,7 @@ from keima.stages.table import stage_table
 from keima.stages.workspace import prepare
 from keima.stages.zero import generations, start
 from keima.training.fit import fit
-from keima.training.zero import ZeroTrainee
+from keima.training.zero import ZeroModule
 
 
 def run_blocks(root, *overrides):
@@ -99,7 +99,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
 @pytest.mark.usefixtures("_own_experiment")
 def test_more_generations_continue_a_finished_run_and_stages_change_no_result(zero_smoke, tmp_path):
     root = shutil.copytree(zero_smoke, tmp_path / "longer", symlinks=True)
-    reclaim(root, prepare(root), everything=False, dry_run=False)
+    clean_workspace(root, prepare(root), everything=False, dry_run=False)
     (games,) = root.glob("work/zero-3-*/generation-0003/games/part-00000.parquet")
     played_at = games.stat().st_mtime_ns
     prepare(root, overrides=["generations=4"])
@@ -162,7 +162,7 @@ def test_the_papers_network_takes_a_step_at_full_size(tmp_path, name):
     zero = load_recipe(name, ["zero.training={steps: 1, batch_size: 2}"]).zero
     network = ZeroNetwork.new(zero.network, zero.size, 7.5, seed=0)
     before, games = weights(network), make_positions(tmp_path, [random_record(19, 0, 20)])
-    fit(ZeroTrainee(network, games, zero.symmetries, zero.training, ONE_CORE, 0), tmp_path)
+    fit(ZeroModule(network, games, zero.symmetries, zero.training, ONE_CORE, 0), tmp_path)
     assert len(before) > 22e6
     assert (weights(network) != before).float().mean() > 0.9
 
@@ -197,9 +197,9 @@ def test_it_solves_5x5(tmp_path):
 def test_only_the_windows_caches_are_kept_and_games_are_stored_once(tmp_path, monkeypatch):
     cached = []
 
-    def spy(trainee, folder, **options):
+    def spy(module, folder, **options):
         cached.append(sorted(path.name for path in folder.parent.glob("cache/*")))
-        return fit(trainee, folder, **options)
+        return fit(module, folder, **options)
 
     monkeypatch.setattr(generations, "fit", spy)
     out = run_blocks(tmp_path, "generations=4", "generations_per_stage=4", "zero.gate.games=0")

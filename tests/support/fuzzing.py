@@ -158,7 +158,7 @@ def _roll(draw, game, policy):
     outcomes, lengths = policy.rollouts([game], np.uint64([draw.below(256)]))
     assert abs(outcomes[0]) <= 1
     assert lengths[0] <= 3 * game.pass_action
-    assert abs(engine.survey(policy, game, draw.below(3), seed=0)[0]).max() <= 1
+    assert abs(engine.rollout_ownership(policy, game, draw.below(3), seed=0)[0]).max() <= 1
     assert policy.draw_counts(game, draw.some(4, game.pass_action + 2), 5, seed=0).sum() == 5
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from keima.data.archives import Source, sgf_files
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.starter import starter_archive
 from keima.data.store import GameStore, StoredGame, StoreWriter
 from keima.go import BLACK, WHITE, Game, legal_moves, sensible_moves
@@ -63,7 +63,7 @@ def make_store(folder, records, split="train"):
 
 
 def make_positions(folder, records):
-    return Positions(make_store(folder / "games", records), folder / "cache")
+    return PositionDataset(make_store(folder / "games", records), folder / "cache")
 
 
 def tar_bytes(files, compression="gz"):

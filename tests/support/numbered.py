@@ -8,19 +8,19 @@ import numpy as np
 import torch
 
 from keima.base.settings import Resources
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.store import GameStore
 from keima.training.batches import Batches
 from keima.training.fit import fit
+from keima.training.module import TrainingModule
 from keima.training.settings import TrainingSettings
-from keima.training.trainee import Trainee
 
 
 def number(sample, symmetries):
     return {"numbers": sample.moves}
 
 
-class Counter(Trainee):
+class Counter(TrainingModule):
     def __init__(self, positions):
         settings = TrainingSettings(steps=16, batch_size=8, learning_rate=0.1)
         super().__init__(settings, Resources(device="cpu", cores=1, loader_workers=2), seed=0)
@@ -44,6 +44,6 @@ class Counter(Trainee):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    counter = Counter(Positions(GameStore(folder / "games"), folder / "cache"))
+    counter = Counter(PositionDataset(GameStore(folder / "games"), folder / "cache"))
     (point,) = fit(counter, folder)
     (folder / f"rank-{counter.ranks.rank}.json").write_text(json.dumps([counter.seen, point]))

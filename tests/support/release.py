@@ -17,9 +17,9 @@ import typer
 
 from keima.base.files import write_json
 from keima.cli.main import app
+from keima.engine.model_paths import SHIPPED_ZERO, shipped_models
 from keima.engine.parsing import parse_player
 from keima.engine.settings import EngineSettings
-from keima.engine.shipped import SHIPPED_ZERO, shipped_models
 from keima.go import Game
 from keima.go.match_state import MatchState
 from keima.networks.hardware import Hardware

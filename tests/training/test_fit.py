@@ -12,10 +12,10 @@ from keima import KeimaError
 from keima.training.fit import CHECKPOINT, fit
 from keima.training.optimizers import Muon
 from keima.training.settings import SlSettings
-from keima.training.supervised import PolicyTrainee
+from keima.training.supervised import PolicyModule
 
 
-class Watched(PolicyTrainee):
+class Watched(PolicyModule):
     """Records each step's examples and rate, and can be interrupted in a step."""
 
     def __init__(self, positions, interrupt=None, resources=ONE_CORE, **changes):
@@ -40,15 +40,15 @@ def positions(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken(positions, tmp_path_factory):
-    trainee = Watched(positions)
-    return trainee, fit(trainee, tmp_path_factory.mktemp("unbroken"))
+    module = Watched(positions)
+    return module, fit(module, tmp_path_factory.mktemp("unbroken"))
 
 
-def assert_continues(unbroken, trainee, folder, done):
+def assert_continues(unbroken, module, folder, done):
     whole, curves = unbroken
-    assert fit(trainee, folder) == curves
-    assert trainee.seen == whole.seen[done:]
-    assert torch.equal(weights(trainee), weights(whole))
+    assert fit(module, folder) == curves
+    assert module.seen == whole.seen[done:]
+    assert torch.equal(weights(module), weights(whole))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

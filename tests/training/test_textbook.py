@@ -11,15 +11,15 @@ from keima.go.record import Record
 from keima.training.fit import fit
 from keima.training.reinforce import Episode
 from keima.training.settings import RlSettings, SlSettings
-from keima.training.supervised import PolicyTrainee
-from keima.training.textbook import TRAINEES
+from keima.training.supervised import PolicyModule
+from keima.training.textbook import MODULES
 
 WON_BY_BLACK = Game(5, 0.5).after([12, 0, 6, 25, 25])
 
 
-def trainee(method, **changes):
+def module(method, **changes):
     settings = RlSettings(method=method, optimizer="adamw", learning_rate=0.01, **changes)
-    return TRAINEES[method](tiny_policy(5), None, 0.5, settings, ONE_CORE, 0)
+    return MODULES[method](tiny_policy(5), None, 0.5, settings, ONE_CORE, 0)
 
 
 @pytest.mark.parametrize(("weighting", "favourite"), [("equal", 0), ("result", 12)])
@@ -27,14 +27,14 @@ def test_result_weighted_imitation_prefers_the_winners_move(tmp_path, weighting,
     lost = Record(5, 0.5, (0,), result="W+R")
     games = make_positions(tmp_path, [lost] * 9 + [replace(lost, actions=(12,), result="B+R")])
     settings = SlSettings(steps=40, batch_size=32, weighting=weighting, warmup_steps=0)
-    learner = PolicyTrainee(tiny_policy(5), [(games, 32)], games, settings, ONE_CORE, 0)
+    learner = PolicyModule(tiny_policy(5), [(games, 32)], games, settings, ONE_CORE, 0)
     fit(learner, tmp_path)
     best = frozen(learner.network)([Game(5)]).argmax()
     assert best in {0: (0, 4, 20, 24), 12: (12,)}[favourite]
 
 
 def test_the_actor_follows_the_advantage_and_the_critic_the_result():
-    learner, plain = trainee("actor-critic"), trainee("reinforce")
+    learner, plain = module("actor-critic"), module("reinforce")
     last = learner.critic[-1]
     last.weight.data.zero_()
     last.bias.data.fill_(np.arctanh(0.75))
@@ -46,7 +46,7 @@ def test_the_actor_follows_the_advantage_and_the_critic_the_result():
 
 
 def test_q_learning_moves_each_played_moves_score_to_its_result():
-    learner = trainee("q-learning")
+    learner = module("q-learning")
     optimizer = learner.configure_optimizers()
     for _ in range(60):
         optimizer.zero_grad()
@@ -59,5 +59,5 @@ def test_q_learning_moves_each_played_moves_score_to_its_result():
 @pytest.mark.parametrize("method", ["actor-critic", "q-learning"])
 @pytest.mark.slow
 def test_each_learns_to_beat_its_start(tmp_path, method):
-    learner = trainee(method, steps=30, batch_size=32, validation_games=200, epsilon=0.2)
+    learner = module(method, steps=30, batch_size=32, validation_games=200, epsilon=0.2)
     assert fit(learner, tmp_path)[-1]["win_rate_against_sl"] > 0.65

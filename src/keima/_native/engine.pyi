@@ -7,7 +7,7 @@ from keima._native.go import Game
 from keima._native.rollout import LinearPolicy
 from keima._native.search import Rule
 
-def survey(
+def rollout_ownership(
     policy: LinearPolicy, game: Game, rollouts: int, seed: int
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """[point] twice: Black's share of the rollouts minus White's, and the share of neither."""

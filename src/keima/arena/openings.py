@@ -18,7 +18,7 @@ _TRIES = 50
 def make_openings(count: int, moves: int, size: int, seed: int) -> list[Opening]:
     """Random stones away from the edge. No two openings are alike while the board has room.
 
-    Asking for more openings leaves the first ones as they were.
+    SearchCoroutine for more openings leaves the first ones as they were.
     """
     margin = 2 if size >= 9 else 1
     inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()

@@ -4,50 +4,50 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from keima.arena.event import Event
-from keima.arena.matches import Fixture
+from keima.arena.match import Match
 from keima.arena.openings import Opening
 from keima.arena.piece_openings import piece_openings
 from keima.arena.referee import Played
+from keima.arena.schedule import ScheduledGame
 from keima.base.errors import KeimaError
+from keima.engine.bot import RESIGN
+from keima.engine.pieces.external import UciBot
 from keima.engine.pieces.limits import Limits
-from keima.engine.pieces.outside import OutsideMover
 from keima.engine.pieces.players import DECLARE, Mover
 from keima.engine.pieces.starting import start_mover
-from keima.engine.player import RESIGN
 from keima.go import BLACK, WHITE
 from keima.pieces import KINDS, Position
 from keima.pieces.records import record_of
 from keima.players.process import EngineError
 
 
-class PieceEvent(Event):
+class PieceMatch(Match):
     def _openings(self, count: int) -> list[Opening]:
         rules = self.conditions
         return piece_openings(count, rules.opening_moves, KINDS[rules.game], rules.seed)
 
     def _check_players(self) -> None:
         rules = self.conditions
-        for entrant in self.entrants:
-            with closing(start_mover(entrant, rules.game, patience=rules.patience)) as player:
+        for spec in self.specs:
+            with closing(start_mover(spec, rules.game, patience=rules.patience)) as player:
                 try:
                     _greet(player)
                 except EngineError as error:
-                    raise KeimaError(f"{entrant.name} {error}. Check its command.") from None
+                    raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
-    def _play_game(self, fixture: Fixture) -> Played:
-        rules, names = self.conditions, {BLACK: fixture.black, WHITE: fixture.white}
-        entrants, seed = {each.name: each for each in self.entrants}, rules.game_seed(fixture)
-        position = KINDS[rules.game]().after(fixture.opening)
+    def _play_game(self, scheduled: ScheduledGame) -> Played:
+        rules, names = self.conditions, {BLACK: scheduled.black, WHITE: scheduled.white}
+        specs, seed = {each.name: each for each in self.specs}, rules.game_seed(scheduled)
+        position = KINDS[rules.game]().after(scheduled.opening)
         with ExitStack() as stack:
             players = {
                 colour: stack.enter_context(
-                    closing(start_mover(entrants[name], rules.game, seed + colour, rules.patience))
+                    closing(start_mover(specs[name], rules.game, seed + colour, rules.patience))
                 )
                 for colour, name in names.items()
             }
             stop, reason = _play(position, players, rules.clock)
-        record = record_of(position, fixture.black, fixture.white)
+        record = record_of(position, scheduled.black, scheduled.white)
         if stop:
             black_wins = (position.to_move == BLACK) == (stop == "D")
             record = replace(record, result=("B+" if black_wins else "W+") + stop)
@@ -76,5 +76,5 @@ def _play(position: Position, players: dict[int, Mover], seconds: float | None) 
 
 
 def _greet(player: Mover) -> None:
-    if isinstance(player, OutsideMover):
+    if isinstance(player, UciBot):
         player.greet()

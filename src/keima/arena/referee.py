@@ -8,14 +8,14 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from keima.arena.matches import Fixture
+from keima.arena.schedule import ScheduledGame
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.base.settings import BoardSize, Settings
+from keima.engine.bot import RESIGN, Bot
 from keima.engine.clock import Clock
-from keima.engine.entrants import Entrant
-from keima.engine.outside import Outside
-from keima.engine.player import RESIGN, Contestant
+from keima.engine.external import GtpBot
+from keima.engine.spec import PlayerSpec
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import to_vertex
 from keima.go.match_state import MatchState
@@ -34,10 +34,10 @@ class Conditions(Settings):
     clock: PositiveFloat | None = None
     """Seconds for each side's whole game."""
     patience: PositiveFloat = 300
-    """Seconds after which an outside engine counts as hung."""
+    """Seconds after which an external engine counts as hung."""
 
-    def game_seed(self, fixture: Fixture) -> int:
-        return int(stream(self.seed, "arena game", fixture.number).integers(1, 2**30))
+    def game_seed(self, scheduled: ScheduledGame) -> int:
+        return int(stream(self.seed, "arena game", scheduled.number).integers(1, 2**30))
 
 
 @dataclass(frozen=True)
@@ -50,30 +50,33 @@ class Played:
 
 
 def play_game(
-    fixture: Fixture, entrants: dict[str, Entrant], conditions: Conditions, scorer: Entrant | None
+    scheduled: ScheduledGame,
+    specs: dict[str, PlayerSpec],
+    conditions: Conditions,
+    scorer: PlayerSpec | None,
 ) -> Played:
-    """Area scoring with every stone alive, unless an outside `scorer` counts."""
+    """Area scoring with every stone alive, unless an external `scorer` counts."""
     state = MatchState(conditions.size, conditions.komi, "chinese" if scorer else "tromp-taylor")
-    for action in fixture.opening:
+    for action in scheduled.opening:
         state = state.after(state.to_move, action)
-    seed = conditions.game_seed(fixture)
+    seed = conditions.game_seed(scheduled)
     with ExitStack() as stack:
 
-        def start(entrant: Entrant, offset: int) -> Contestant:
-            return stack.enter_context(closing(entrant.start(seed + offset, conditions.patience)))
+        def start(spec: PlayerSpec, offset: int) -> Bot:
+            return stack.enter_context(closing(spec.start(seed + offset, conditions.patience)))
 
-        names = {BLACK: fixture.black, WHITE: fixture.white}
-        players = {colour: start(entrants[name], colour) for colour, name in names.items()}
+        names = {BLACK: scheduled.black, WHITE: scheduled.white}
+        players = {colour: start(specs[name], colour) for colour, name in names.items()}
         state, result, reason = _play(state, players, conditions.clock, scorer is None)
         if not result and scorer:
             result = _ask_score(start(scorer, 0), state)
     result = result or result_text(state.game().black_score())
-    record = replace(state.record(), result=result, black=fixture.black, white=fixture.white)
+    record = replace(state.record(), result=result, black=scheduled.black, white=scheduled.white)
     return Played(record, reason and f"{names[state.to_move]} {reason}")
 
 
 def _play(
-    state: MatchState, players: dict[int, Contestant], seconds: float | None, capture_dead: bool
+    state: MatchState, players: dict[int, Bot], seconds: float | None, capture_dead: bool
 ) -> tuple[MatchState, str, str]:
     """Also return the result, unless it is to be counted, and the reason for a forfeit."""
     clocks = {colour: Clock(seconds) for colour in players} if seconds else {}
@@ -81,7 +84,7 @@ def _play(
         colour = state.to_move
         loses, clock = "W+" if colour == BLACK else "B+", clocks.get(colour)
         try:
-            if isinstance(player := players[colour], Outside):
+            if isinstance(player := players[colour], GtpBot):
                 player.tell(state)  # off the clock, since the first time it waits for the start-up
             started = time.monotonic()
             action = player.move(state, colour, clock, capture_dead)
@@ -99,8 +102,8 @@ def _play(
     return state, "", ""
 
 
-def _ask_score(scorer: Contestant, state: MatchState) -> str:
-    assert isinstance(scorer, Outside)
+def _ask_score(scorer: Bot, state: MatchState) -> str:
+    assert isinstance(scorer, GtpBot)
     try:
         result = scorer.final_score(state).upper()
     except EngineError as error:

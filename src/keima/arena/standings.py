@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
-from keima.arena.matches import count_distinct
 from keima.arena.ratings import cross_table, fit_ratings
+from keima.arena.schedule import count_distinct
 from keima.base.errors import KeimaError
-from keima.base.files import read_manifest, staged, write_json
+from keima.base.files import atomic_write, read_manifest, write_json
 from keima.go.record import Record
 from keima.records import ending_of
 
@@ -78,7 +78,7 @@ class Standings(BaseModel):
     """Best first."""
 
     def save(self, folder: Path) -> None:
-        with staged(folder / FILE) as draft:
+        with atomic_write(folder / FILE) as draft:
             write_json(draft, {"format": FORMAT, **self.model_dump()})
 
     @classmethod

@@ -17,7 +17,7 @@ from keima.base.errors import KeimaError
 LITTER = ".DS_Store"
 """macOS writes it into any folder that is looked at."""
 DRAFTS = ".*.partial"
-"""Matches what `staged` leaves behind when its process is killed."""
+"""Matches what `atomic_write` leaves behind when its process is killed."""
 
 
 def remove(path: Path) -> None:
@@ -28,7 +28,7 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
     target = target.absolute()
     nearest = next(folder for folder in target.parents if folder.is_dir())

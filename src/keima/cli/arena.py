@@ -12,7 +12,7 @@ from keima.base.errors import KeimaError
 from keima.cli.options import PLAYER_HELP, AsJson, Size
 
 if TYPE_CHECKING:
-    from keima.arena.event import Event
+    from keima.arena.match import Match
     from keima.arena.standings import Standings
 
 _KOMI = 7.5
@@ -40,10 +40,10 @@ ClockSeconds = Annotated[
     float | None, typer.Option("--clock", min=1, help="Seconds for each side's whole game.")
 ]
 Patience = Annotated[
-    float, typer.Option(min=0.1, help="Seconds after which an outside engine counts as hung.")
+    float, typer.Option(min=0.1, help="Seconds after which an external engine counts as hung.")
 ]
 Scorer = Annotated[
-    str | None, typer.Option(help="An outside engine that counts, so that dead stones may stay.")
+    str | None, typer.Option(help="An external engine that counts, so that dead stones may stay.")
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Games at once. Default: as fit the cores.")
@@ -70,7 +70,7 @@ def match(
     """Play two players against each other. The same command resumes."""
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
     conditions |= {"size": size, "patience": patience}
-    _hold(_event([first, second], game, conditions, scorer), games, workers, out, as_json)
+    _play(_describe([first, second], game, conditions, scorer), games, workers, out, as_json)
 
 
 def tournament(
@@ -91,14 +91,14 @@ def tournament(
     """Play everyone against everyone, and rate them in one pool. The same command resumes."""
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
     conditions |= {"size": size, "patience": patience}
-    _hold(_event(players, game, conditions, scorer), games, workers, out, as_json)
+    _play(_describe(players, game, conditions, scorer), games, workers, out, as_json)
 
 
-def _event(
+def _describe(
     players: list[str], named: GameName | None, conditions: dict[str, Any], scorer: str | None
-) -> "Event":
-    from keima.arena.event import Event, with_distinct_names
-    from keima.arena.pieces import PieceEvent
+) -> "Match":
+    from keima.arena.match import Match, with_distinct_names
+    from keima.arena.pieces import PieceMatch
     from keima.arena.referee import Conditions
     from keima.base.settings import checked
     from keima.engine.parsing import parse_player
@@ -106,45 +106,47 @@ def _event(
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
-    entrants = with_distinct_names([parse_player(player) for player in players])
-    choosiest = min(entrants, key=lambda entrant: (len(entrant.games), not entrant.command))
+    specs = with_distinct_names([parse_player(player) for player in players])
+    choosiest = min(specs, key=lambda spec: (len(spec.games), not spec.command))
     game = named.value if named else choosiest.games[0]
-    for entrant in entrants:
-        entrant.check_game(game)
+    for spec in specs:
+        spec.check_game(game)
     if kind := KINDS.get(game):
         if scorer or conditions["size"] not in (None, kind.size) or conditions["komi"] != _KOMI:
             raise KeimaError(f"--size, --komi and --scorer are for Go. Leave them out for {game}.")
         own = {"game": game, "size": kind.size, "komi": 0}
-        return PieceEvent(entrants, checked(Conditions, conditions | own))
-    size = conditions["size"] or next(filter(None, (entrant.size for entrant in entrants)), 9)
-    entrants = [entrant.on_board(size) for entrant in entrants]
+        return PieceMatch(specs, checked(Conditions, conditions | own))
+    size = conditions["size"] or next(filter(None, (spec.size for spec in specs)), 9)
+    specs = [spec.on_board(size) for spec in specs]
     counter = parse_player(scorer) if scorer else None
-    return Event(entrants, checked(Conditions, conditions | {"size": size}), counter)
+    return Match(specs, checked(Conditions, conditions | {"size": size}), counter)
 
 
-def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_json: bool) -> None:
+def _play(
+    planned: "Match", games: int, workers: int | None, out: Path | None, as_json: bool
+) -> None:
     from keima.base.files import digest
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.records import FILE_TYPES
     from keima.stages.code import Sources
-    from keima.stages.events import log_event
+    from keima.stages.match_tracking import log_match
 
     if games % 2:
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
-    event = replace(event, code=digest(Sources().module_listing(type(event).__module__)))
-    entrants = event.entrants
-    key = digest(event.identity())
+    planned = replace(planned, code=digest(Sources().module_listing(type(planned).__module__)))
+    specs = planned.specs
+    key = digest(planned.identity())
     folder = out or Path("runs", "arena", key)
-    threads = max(entrant.settings.threads for entrant in entrants)
-    standings, played = event.hold(
+    threads = max(spec.settings.threads for spec in specs)
+    standings, played = planned.run(
         games, folder, workers or max(Resources().core_count() // threads, 1)
     )
 
     forfeits = [
         f"Game {number}: {game.reason}." for number, game in enumerate(played) if game.reason
     ]
-    figures = _match_figures(standings, entrants[0].name) if len(entrants) == 2 else {}
+    figures = _match_figures(standings, specs[0].name) if len(specs) == 2 else {}
     if as_json:
         whole = figures | standings.model_dump() | {"forfeits": forfeits, "folder": str(folder)}
         print(json.dumps(whole, indent=2))
@@ -152,15 +154,13 @@ def _hold(event: "Event", games: int, workers: int | None, out: Path | None, as_
         print_standings(standings)
         if figures:
             rate = "{win_rate:.1%} (95% interval: {low:.1%} to {high:.1%})".format(**figures)
-            print(f"{entrants[0].name} scored {rate}.")
+            print(f"{specs[0].name} scored {rate}.")
         print(*forfeits, f"Games: {folder / FILE_TYPES[standings.game]}", sep="\n")
-    settings: dict[str, Any] = {
-        f"player.{n}": entrant.name for n, entrant in enumerate(entrants, 1)
-    }
-    settings |= event.conditions.model_dump() | {"games": games}
+    settings: dict[str, Any] = {f"player.{n}": spec.name for n, spec in enumerate(specs, 1)}
+    settings |= planned.conditions.model_dump() | {"games": games}
     elo = {row.player: row.elo for row in standings.rows}
-    figures |= {f"elo.{n}": elo[entrant.name] for n, entrant in enumerate(entrants, 1)}
-    log_event(" v ".join(e.name for e in entrants), f"{key}-{games}", settings, figures, folder)
+    figures |= {f"elo.{n}": elo[spec.name] for n, spec in enumerate(specs, 1)}
+    log_match(" v ".join(e.name for e in specs), f"{key}-{games}", settings, figures, folder)
 
 
 def _match_figures(standings: "Standings", player: str) -> dict[str, float]:

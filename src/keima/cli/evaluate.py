@@ -32,7 +32,7 @@ def evaluate(
 ) -> None:
     """Measure a policy's accuracy, or a value network's error, on any games."""
     from keima.cli.tables import print_figures
-    from keima.data.positions import Positions
+    from keima.data.positions import PositionDataset
     from keima.data.scratch import open_games
     from keima.networks import accuracy
     from keima.networks.model_files import describe
@@ -42,7 +42,7 @@ def evaluate(
     komi = description.komi if description.kind == "value" else None
     with open_games(paths, None) as (store, scratch):
         predictors = _load(model, description.kind, store.size, symmetries)
-        chosen = Positions(store, scratch / "cache", split.value if split else None, komi)
+        chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
         if not chosen:
             need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
             raise KeimaError(f"There is no game{need} to measure on. Give other games.")

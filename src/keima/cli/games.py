@@ -45,7 +45,7 @@ def ingest(
     ] = None,
 ) -> None:
     """Read games into a game store, and list those that were dropped."""
-    from keima.base.files import remove, staged, write_json
+    from keima.base.files import atomic_write, remove, write_json
     from keima.base.settings import Resources
     from keima.data.ingest import ingest as read
     from keima.data.settings import IngestSettings
@@ -59,7 +59,7 @@ def ingest(
         test_from=test_from.date() if test_from else None,
         filters=resolve_recipe({}, [f"ingest.filters.{f}" for f in filters or ()]).ingest.filters,
     )
-    with staged(out.resolve()) as draft:
+    with atomic_write(out.resolve()) as draft:
         draft.mkdir()
         metrics = read(paths, draft, settings, Resources().core_count())
         write_json(draft / "metrics.json", metrics)

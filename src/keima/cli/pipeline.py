@@ -174,13 +174,13 @@ def clean(
 ) -> None:
     """Delete the work files that are no longer needed. Outputs and games stay."""
     from keima.base.errors import printable
-    from keima.stages.cleaning import reclaim
+    from keima.stages.cleaning import clean_workspace
     from keima.stages.recovery import claim
     from keima.stages.workspace import read_recipe
 
     recipe = read_recipe(folder)
     with claim(folder):
-        sizes = reclaim(folder, recipe, everything, dry_run)
+        sizes = clean_workspace(folder, recipe, everything, dry_run)
     for path, size in sizes.items():
         print(f"{size / 1e6:9,.1f} MB  {printable(str(path))}")
     print(f"{'Would free' if dry_run else 'Freed'} {sum(sizes.values()) / 1e6:,.1f} MB.")
@@ -190,7 +190,7 @@ def _deliver(folder: Path) -> int:
     from keima.stages.outbox import Outbox
 
     outbox = Outbox(folder)
-    if count := len(outbox.letters()):
+    if count := len(outbox.entries()):
         from keima.stages.tracking import deliver
 
         outbox.empty(deliver)

@@ -46,12 +46,12 @@ def play(
     komi = komi if komi is not None else 0.5 if handicap else 7.5
     if math.isnan(komi):
         raise KeimaError("The komi must be a number.")
-    entrant = parse_player(player, Resources().core_count())
-    state = MatchState(size or entrant.size or 9, komi, rules.value)
+    spec = parse_player(player, Resources().core_count())
+    state = MatchState(size or spec.size or 9, komi, rules.value)
     if handicap > 1:
         state = state.with_handicap(free_handicap(state.size, handicap))
-    with closing(entrant.on_board(state.size).start()) as rival:
+    with closing(spec.on_board(state.size).start()) as rival:
         rival.check_size(state.size)
         TerminalGame(
-            state, BLACK if colour is Colour.black else WHITE, rival, entrant.name, out
+            state, BLACK if colour is Colour.black else WHITE, rival, spec.name, out
         ).play()

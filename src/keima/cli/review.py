@@ -21,7 +21,7 @@ def review(
     """Write a page with a game's win-rate graph and its largest mistakes."""
     from contextlib import closing
 
-    from keima.base.files import staged
+    from keima.base.files import atomic_write
     from keima.base.settings import Resources
     from keima.engine.engine import Engine
     from keima.engine.parsing import parse_player
@@ -35,12 +35,12 @@ def review(
         raise KeimaError(f"A review is a web page. Name a .html file for --out, not {out}.")
     if not state.moves:
         raise KeimaError(f"{game} has no move to review.")
-    entrant = parse_player(player, Resources().core_count(), state.size)
-    with closing(entrant.start()) as engine:
+    spec = parse_player(player, Resources().core_count(), state.size)
+    with closing(spec.start()) as engine:
         if not isinstance(engine, Engine) or engine.settings.sims == 0:
             raise KeimaError("Only a player that searches can review. Name alphago, zero or uct.")
         engine.check_size(state.size)
         steps = review_game(engine, state)
-    with staged(out) as draft:
-        draft.write_text(render_review(record, steps, mistakes, entrant.name), encoding="utf-8")
+    with atomic_write(out) as draft:
+        draft.write_text(render_review(record, steps, mistakes, spec.name), encoding="utf-8")
     print(f"Review: {out.absolute()}")

@@ -8,10 +8,10 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from keima.base.files import staged
-from keima.engine.endings import judge
+from keima.base.files import atomic_write
+from keima.engine.bot import RESIGN, Bot
+from keima.engine.endings import estimate_score
 from keima.engine.engine import Engine
-from keima.engine.player import RESIGN, Contestant
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.drawing import draw_board
@@ -25,9 +25,7 @@ _NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 class TerminalGame:
-    def __init__(
-        self, state: MatchState, you: int, rival: Contestant, name: str, out: Path
-    ) -> None:
+    def __init__(self, state: MatchState, you: int, rival: Bot, name: str, out: Path) -> None:
         self._state, self._you, self._rival, self._name, self._out = state, you, rival, name, out
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._result = ""
@@ -101,7 +99,7 @@ class TerminalGame:
             best = dict(zip("abc", self._rival.analyse(self._state, self._you), strict=False))
         self._show({move.action: letter for letter, move in best.items()})
         for letter, move in best.items():
-            line = " ".join(to_vertex(action, self._state.size) for action in move.line[:6])
+            line = " ".join(to_vertex(action, self._state.size) for action in move.pv[:6])
             odds = f"wins {(move.value + 1) / 2:.0%}" if move.visits else f"prior {move.prior:.0%}"
             self._say(f"  {letter}  {odds}  {line}")
 
@@ -111,12 +109,12 @@ class TerminalGame:
 
     def _count(self) -> None:
         rival = self._rival
-        verdict = judge(
+        estimate = estimate_score(
             self._state, rival.rollout if isinstance(rival, Engine) else RolloutPolicy.uniform()
         )
-        dead = np.flatnonzero(verdict.count.dead).tolist()
+        dead = np.flatnonzero(estimate.count.dead).tolist()
         self._show(dict.fromkeys(dead, "x"))
-        self._result = result_text(verdict.black_score)
+        self._result = result_text(estimate.black_score)
         outcome = "A draw" if self._result == "0" else self._result
         self._say(f"{outcome}, by {self._state.rules.title()} rules. Dead stones are marked x.")
 
@@ -146,7 +144,7 @@ class TerminalGame:
         record = replace(
             self._state.record(), black=black, white=white, result=self._result, date=today
         )
-        with staged(self._out) as draft:
+        with atomic_write(self._out) as draft:
             draft.write_text(write_sgf(record, self._state.rules.title()), encoding="utf-8")
 
     def _say(self, text: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from keima._native.shuffle import draw
 from keima.base.settings import Resources
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.store import GameStore
 from keima.go import Game
 from keima.go.planes import encode
@@ -20,7 +20,7 @@ _BATCH = 128
 
 def planes_per_second(store: GameStore, cache: Path, seconds: float) -> float:
     """All that training does for a position: shuffle, replay, and 48 planes under a symmetry."""
-    positions = Positions(store, cache)
+    positions = PositionDataset(store, cache)
 
     def batch(step: int) -> None:
         indices, symmetries = draw(step * _BATCH + np.arange(_BATCH), len(positions), seed=0)
@@ -43,16 +43,16 @@ def rollouts_per_second(policy: RolloutPolicy, size: int, seconds: float) -> tup
 def fit_briefly(store: GameStore, scratch: Path) -> RolloutPolicy:
     """Speed depends on the patterns and weights, so an untrained policy would flatter it."""
     from keima.training.fit import fit
-    from keima.training.patterns import PatternTrainee
+    from keima.training.patterns import PatternModule
     from keima.training.settings import RolloutSettings
 
     settings = RolloutSettings(steps=200, learning_rate=0.15, validation_positions=1)
-    positions = Positions(store, scratch / "fit")
+    positions = PositionDataset(store, scratch / "fit")
     samples = positions.samples(positions.spread(400_000), "mining patterns")
     patterns = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
-    trainee = PatternTrainee(patterns, positions, positions, settings, Resources(), seed=0)
-    fit(trainee, scratch)
-    return trainee.policy()
+    module = PatternModule(patterns, positions, positions, settings, Resources(), seed=0)
+    fit(module, scratch)
+    return module.policy()
 
 
 def _rate(work: Callable[[int], None], seconds: float) -> float:

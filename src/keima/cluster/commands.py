@@ -2,7 +2,7 @@
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
-from keima.cluster.ticket import Ticket
+from keima.cluster.context import RunContext
 from keima.data.starter import STARTER_SIZE
 from keima.stages import dvc
 from keima.stages.pods import LIGHT_POD, Pod
@@ -23,11 +23,11 @@ def pod_resources(recipe: Recipe, stage: Stage, pod: Pod) -> Resources:
     return given.model_copy(update=own)
 
 
-def stage_arguments(ticket: Ticket, recipe: Recipe, stage: Stage, pod: Pod) -> list[str]:
+def stage_arguments(context: RunContext, recipe: Recipe, stage: Stage, pod: Pod) -> list[str]:
     """Of `keima`, in this pod."""
     return [
-        *("stage", stage.name, "--workspace", str(ticket.workspace), "--code", ticket.code),
-        *("--digests", str(ticket.input_digests(stage.name))),
+        *("stage", stage.name, "--workspace", str(context.workspace), "--code", context.code),
+        *("--digests", str(context.input_digests(stage.name))),
         *("--set", f"resources={pod_resources(recipe, stage, pod).model_dump_json()}"),
     ]
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from filelock import FileLock
 
 from keima.base.errors import KeimaError
-from keima.base.files import path_digest, remove, staged
+from keima.base.files import atomic_write, path_digest, remove
 from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.cluster import trainjob
 from keima.cluster.commands import check_batches, check_data
+from keima.cluster.context import RunContext
 from keima.cluster.credentials import s3_credentials, use_tracking_server
-from keima.cluster.ticket import Ticket
 from keima.cluster.volume import Volume
 from keima.data.starter import starter_archive
 from keima.stages import dvc, tracking, workspace
@@ -37,7 +37,7 @@ def plan(
     tracking_uri: str,
     image: str,
     gpu_image: str,
-) -> Ticket:
+) -> RunContext:
     """The arguments are the pipeline's parameters."""
     recipe, volume = _resolve(recipe_json, overrides), Volume.mounted()
     check_batches(recipe)
@@ -45,7 +45,7 @@ def plan(
     use_tracking_server(refuse_login(tracking_uri))
     tracking.open_experiment()
     stages = stage_table(recipe)
-    ticket = Ticket(
+    context = RunContext(
         code=Sources().digest(stages),
         remote=refuse_login(remote),
         tracking_uri=tracking_uri,
@@ -56,23 +56,23 @@ def plan(
     )
     for stage in {stage.kind: stage for stage in stages}.values():
         if recipe.cluster.nodes(stage.kind) > 1:
-            trainjob.rehearse(trainjob.describe(ticket, recipe, stage))
+            trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
     games = _fetch_games(volume, data, remote) if reads_games(recipe) else None
     others = [_other_input(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
-    ticket = ticket.model_copy(update={"data": path_digest(games) if games else ""})
-    key = run_key(recipe, ticket.data, ticket.code)
+    context = context.model_copy(update={"data": path_digest(games) if games else ""})
+    key = run_key(recipe, context.data, context.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
-    ticket = ticket.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
+    context = context.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
     if remote:
-        dvc.set_remote(ticket.workspace, remote)
-        with claim(ticket.workspace), s3_credentials():
-            _try_remote(ticket.workspace)
-    parent = PipelineRun(recipe, ticket.workspace, ticket.data, ticket.code)
+        dvc.set_remote(context.workspace, remote)
+        with claim(context.workspace), s3_credentials():
+            _try_remote(context.workspace)
+    parent = PipelineRun(recipe, context.workspace, context.data, context.code)
     parent.open()
     parent.flush(tracking.deliver)
-    note(f"The workspace is {ticket.workspace}, and the MLflow run is {parent.name}.")
-    return ticket
+    note(f"The workspace is {context.workspace}, and the MLflow run is {parent.name}.")
+    return context
 
 
 def _resolve(recipe_json: str, overrides: str) -> Recipe:
@@ -116,7 +116,7 @@ def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
     folder = volume.games / (data or f"starter-{path_digest(starter_archive())}")
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            with staged(folder) as draft, s3_credentials():
+            with atomic_write(folder) as draft, s3_credentials():
                 if data:
                     dvc.fetch_folder(data, remote, draft)
                 else:
@@ -131,7 +131,7 @@ def _make(volume: Volume, name: str, recipe: Recipe, games: Path | None) -> str:
     with FileLock(f"{root}.lock"):
         if not (root / _STAMP).exists():
             remove(root)
-        workspace.furnish(root, recipe)
+        workspace.write_scaffold(root, recipe)
         if not (root / _STAMP).exists():
             if games:
                 shutil.copytree(games, root / DATA)

@@ -3,32 +3,32 @@
 from pathlib import Path
 
 from keima.base.errors import KeimaError
-from keima.base.files import path_digest, staged
+from keima.base.files import atomic_write, path_digest
 from keima.base.progress import note
+from keima.cluster.context import RunContext
 from keima.cluster.credentials import s3_credentials
-from keima.cluster.ticket import Ticket
 from keima.stages import dvc, tracking, workspace
 from keima.stages.recipe import PARAMS
 from keima.stages.recovery import claim
 from keima.stages.runs import PipelineRun
 
 
-def push_workspace(ticket: Ticket) -> None:
-    root = ticket.workspace
+def push_workspace(context: RunContext) -> None:
+    root = context.workspace
     with claim(root):
         workspace.list_code(root)
         dvc.use_hard_links(root)
         dvc.commit(root)
-    run = PipelineRun(workspace.read_recipe(root), root, ticket.data, ticket.code)
-    if not ticket.remote:
+    run = PipelineRun(workspace.read_recipe(root), root, context.data, context.code)
+    if not context.remote:
         run.flush(tracking.deliver)
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
         return
-    dvc.set_remote(root, ticket.remote)
+    dvc.set_remote(root, context.remote)
     with s3_credentials():
         dvc.push(root)
     files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
-    run.attach_workspace(files, ticket.remote)
+    run.attach_workspace(files, context.remote)
     run.flush(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
 
@@ -36,9 +36,9 @@ def push_workspace(ticket: Ticket) -> None:
 def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise KeimaError(f"{folder} is not empty. Name a new folder.")
-    with staged(folder) as draft:
+    with atomic_write(folder) as draft:
         pushed_to = tracking.fetch_workspace(run, draft)
-        workspace.furnish(draft, workspace.read_recipe(draft))
+        workspace.write_scaffold(draft, workspace.read_recipe(draft))
         dvc.set_remote(draft, remote or pushed_to)
         dvc.pull(draft)
         # A wheel and a checkout lay the same sources out differently, so list them from here.

@@ -15,11 +15,11 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from keima.base.errors import one_line_errors
-from keima.base.files import digest, path_digest, read_json, staged, write_json
+from keima.base.files import atomic_write, digest, path_digest, read_json, write_json
 from keima.base.progress import note
 from keima.cluster.commands import stage_arguments
+from keima.cluster.context import RunContext
 from keima.cluster.heartbeat import beating
-from keima.cluster.ticket import Ticket
 from keima.cluster.volume import Volume, mirror
 from keima.stages.code import Sources
 from keima.stages.job import Job
@@ -36,41 +36,41 @@ class Artifact(Protocol):
     metadata: dict[str, Any]
 
 
-def prepare_task(ticket: str, name: str) -> list[str]:
-    """Return a loop item for each worker that has work left: its number and the ticket's file.
+def prepare_task(context: str, name: str) -> list[str]:
+    """Return a loop item for each worker that has work left: its number and the context's file.
 
-    The ticket cannot be an argument of its own, since kfp.local would replace that by the item.
+    The context cannot be an argument of its own, since kfp.local would replace that by the item.
     """
     with one_line_errors():
-        redeemed = Ticket.redeem(ticket)
-        with staged(file := redeemed.workspace / f".ticket-{digest(ticket)}.json") as draft:
-            draft.write_text(ticket, encoding="utf-8")
-        return [f"{number} {file}" for number in _Task(redeemed, name).prepare()]
+        parsed = RunContext.from_json(context)
+        with atomic_write(file := parsed.workspace / f".context-{digest(context)}.json") as draft:
+            draft.write_text(context, encoding="utf-8")
+        return [f"{number} {file}" for number in _Task(parsed, name).prepare()]
 
 
 def worker_task(item: str, name: str) -> None:
     with one_line_errors():
         number, _, file = item.partition(" ")
-        _Task(Ticket.redeem(Path(file).read_text(encoding="utf-8")), name).work(int(number))
+        _Task(RunContext.from_json(Path(file).read_text(encoding="utf-8")), name).work(int(number))
 
 
-def stage_task(ticket: str, name: str, output: Artifact, metrics: Artifact) -> None:
+def stage_task(context: str, name: str, output: Artifact, metrics: Artifact) -> None:
     with one_line_errors():
-        task = _Task(Ticket.redeem(ticket), name)
+        task = _Task(RunContext.from_json(context), name)
         task.finish()
         task.export(output, metrics)
 
 
 class _Task:
-    def __init__(self, ticket: Ticket, name: str) -> None:
-        self._ticket, self._recipe = ticket, ticket.recipe()
+    def __init__(self, context: RunContext, name: str) -> None:
+        self._context, self._recipe = context, context.recipe()
         self._stage = stage = find_stage(self._recipe, name)
-        self._cluster, self._output = self._recipe.cluster, ticket.workspace / stage.output
-        inputs = find_inputs(ticket.workspace, stage)
-        digests = {DATA: ticket.data} | {n: self._digest(n, path) for n, path in inputs.items()}
-        file = ticket.input_digests(name)
+        self._cluster, self._output = self._recipe.cluster, context.workspace / stage.output
+        inputs = find_inputs(context.workspace, stage)
+        digests = {DATA: context.data} | {n: self._digest(n, path) for n, path in inputs.items()}
+        file = context.input_digests(name)
         if not file.exists() or read_json(file) != digests:  # other shards may be reading it
-            with staged(file) as draft:
+            with atomic_write(file) as draft:
                 write_json(draft, digests)
         self._digests = digests
         self._finished = Volume.mounted().finished(self._recipe, stage, digests)
@@ -102,7 +102,7 @@ class _Task:
                 return
             note(f"{self._stage.name} was done by an earlier task.")
             if not (output.exists() and path_digest(output) == path_digest(finished)):
-                self._ticket.output_digest(self._stage.name).unlink(missing_ok=True)
+                self._context.output_digest(self._stage.name).unlink(missing_ok=True)
                 mirror(finished, output)
 
     def export(self, artifact: Artifact, metrics: Artifact) -> None:
@@ -118,12 +118,12 @@ class _Task:
 
     def _run(self, pod: Pod) -> None:
         name = self._stage.name
-        self._ticket.output_digest(name).unlink(missing_ok=True)
+        self._context.output_digest(name).unlink(missing_ok=True)
         if self._cluster.nodes(self._stage.kind) > 1:
             from keima.cluster import launcher, trainjob
 
-            job = trainjob.describe(self._ticket, self._recipe, self._stage)
-            with beating(self._ticket.heartbeat(name)):
+            job = trainjob.describe(self._context, self._recipe, self._stage)
+            with beating(self._context.heartbeat(name)):
                 self._build_caches()
                 launcher.run(job, self._cluster.start_minutes)
         else:
@@ -132,17 +132,17 @@ class _Task:
             mirror(self._output, self._finished)
 
     def _arguments(self, pod: Pod) -> list[str]:
-        return stage_arguments(self._ticket, self._recipe, self._stage, pod)
+        return stage_arguments(self._context, self._recipe, self._stage, pod)
 
     def _digest(self, name: str, folder: Path) -> str:
         """Of an input or output. The first task to need it does the hashing."""
-        if not (file := self._ticket.output_digest(name)).exists():
-            with staged(file) as draft:
+        if not (file := self._context.output_digest(name)).exists():
+            with atomic_write(file) as draft:
                 draft.write_text(path_digest(folder))
         return file.read_text()
 
     def _job(self) -> Job:
-        root = self._ticket.workspace
+        root = self._context.workspace
         return make_job(root, self._recipe, self._stage, Sources(), self._digests)
 
     def _build_caches(self) -> None:

@@ -5,8 +5,8 @@ import os
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.cluster.commands import stage_arguments
+from keima.cluster.context import RunContext
 from keima.cluster.kube import TRAINER, Kube, Manifest
-from keima.cluster.ticket import Ticket
 from keima.stages.pods import GPU
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage
@@ -15,7 +15,7 @@ from keima.stages.torchrun import ranks_per_pod
 RUNTIME = "keima"
 
 
-def describe(ticket: Ticket, recipe: Recipe, stage: Stage) -> Manifest:
+def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
     """The name is a digest of the job, so that a restarted launcher finds it again."""
     pod = recipe.cluster.pod(stage.kind)
     requests = {"cpu": str(pod.cpus), "memory": f"{pod.memory_gb}Gi"}
@@ -29,11 +29,11 @@ def describe(ticket: Ticket, recipe: Recipe, stage: Stage) -> Manifest:
         },
         "runtimePatches": [_placement(recipe, stage)],
         "trainer": {
-            "image": ticket.gpu_image if pod.gpus else ticket.image,
+            "image": context.gpu_image if pod.gpus else context.image,
             # torchrun takes its nodes and ranks from the PET_ variables that Trainer sets.
             "command": [
-                *("torchrun", "--module", "keima", *stage_arguments(ticket, recipe, stage, pod)),
-                *("--heartbeat", str(ticket.heartbeat(stage.name))),
+                *("torchrun", "--module", "keima", *stage_arguments(context, recipe, stage, pod)),
+                *("--heartbeat", str(context.heartbeat(stage.name))),
             ],
             "env": [{"name": n, "value": os.environ[n]} for n in tracking if n in os.environ],
             "numNodes": recipe.cluster.nodes(stage.kind),
@@ -48,7 +48,7 @@ def describe(ticket: Ticket, recipe: Recipe, stage: Stage) -> Manifest:
         "apiVersion": TRAINER,
         "kind": "TrainJob",
         "metadata": {
-            "name": f"keima-{stage.name}-{digest([spec, ticket.made])[:10]}",
+            "name": f"keima-{stage.name}-{digest([spec, context.made])[:10]}",
             "labels": {"app.kubernetes.io/part-of": "keima"},
         },
         "spec": spec,
@@ -67,7 +67,7 @@ def check_runtime(kube: Kube) -> None:
         )
 
 
-def rehearse(job: Manifest) -> None:
+def dry_run(job: Manifest) -> None:
     """Raise what launching it would, but make nothing."""
     kube = Kube.in_pod()
     check_runtime(kube)  # first, since Trainer's webhook would refuse the job with no remedy

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, link_or_copy, remove, staged
+from keima.base.files import atomic_write, digest, link_or_copy, remove
 from keima.stages.code import Sources
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage
@@ -51,6 +51,6 @@ class Volume:
 
 def mirror(source: Path, target: Path) -> None:
     """Make `target` equal to a folder whose files never change, by hard links if possible."""
-    with staged(target) as draft:
+    with atomic_write(target) as draft:
         shutil.copytree(source, draft, copy_function=link_or_copy)
         remove(target)

@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from keima.base.files import staged
+from keima.base.files import atomic_write
 
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -20,7 +20,7 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / "lock"):
         if not folder.exists():
-            with staged(folder) as draft:
+            with atomic_write(folder) as draft:
                 draft.mkdir()
                 fill(draft)
     return folder

@@ -38,7 +38,7 @@ _COLUMNS = (
 _SAMPLE_SIZE = 256
 
 
-class Positions:
+class PositionDataset:
     """The training positions of one split, or of all games, numbered from 0.
 
     With `value_komi`, only games that can teach a value network of that komi count: those with a
@@ -69,7 +69,7 @@ class Positions:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A loader process maps the files itself, and is sent no copy of them."""
-        return Positions, self._arguments
+        return PositionDataset, self._arguments
 
     def __len__(self) -> int:
         return len(self._turns)

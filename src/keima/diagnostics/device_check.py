@@ -20,7 +20,7 @@ from keima.diagnostics import stand_ins
 from keima.diagnostics.checks import Check, run_check
 from keima.go.planes import encode, encode_history
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Frozen
+from keima.networks.inference import TorchBackend
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
@@ -28,7 +28,7 @@ from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
 from keima.stages.table import find_stage
 from keima.training.checkpoints import CHECKPOINT, Checkpoint
 from keima.training.fit import fit
-from keima.training.reinforce import Episode, ReinforceTrainee
+from keima.training.reinforce import Episode, ReinforceModule
 from keima.training.settings import RlSettings
 
 _POINTS = 2  # of each learning curve
@@ -157,8 +157,8 @@ class DeviceCheck:
         settings = RlSettings(
             steps=4, batch_size=4, evaluate_every=1, optimizer="adamw", learning_rate=1e-4
         )
-        trainee = _SameGames(network, None, self.short.komi, settings, self.short.resources, 0)
-        curves = fit(trainee, self.scratch / "work" / "same games")
+        module = _SameGames(network, None, self.short.komi, settings, self.short.resources, 0)
+        curves = fit(module, self.scratch / "work" / "same games")
         return _fell(curves[0]["loss"], curves[-1]["loss"], settings.steps)
 
     def _value_games(self) -> str:
@@ -216,7 +216,7 @@ class DeviceCheck:
         return f"training went on from {kind} to cpu, and back to {kind}"
 
 
-class _SameGames(ReinforceTrainee):
+class _SameGames(ReinforceModule):
     _episodes: Sequence[Episode] = ()
 
     def play(self, *arguments: Any, **options: Any) -> list[Episode]:
@@ -243,7 +243,7 @@ def _fell(first: float, last: float, steps: int) -> str:
 
 
 def _outputs(network: Network, planes: Any, hardware: Hardware) -> list[torch.Tensor]:
-    batches = [_comparable(batch) for batch in Frozen(network, hardware)(planes)]
+    batches = [_comparable(batch) for batch in TorchBackend(network, hardware)(planes)]
     return [torch.cat(parts) for parts in zip(*batches, strict=True)]
 
 

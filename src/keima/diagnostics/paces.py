@@ -24,11 +24,11 @@ from keima.networks.networks import Network, PolicyNetwork
 from keima.networks.zero import ZeroJudge, ZeroNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.players.survey import NEVER
+from keima.players.resignation import NEVER
 from keima.players.variants import Models
 from keima.players.zero import SelfPlay
 from keima.stages.recipe import Recipe, load_recipe
-from keima.training.reinforce import ReinforceTrainee
+from keima.training.reinforce import ReinforceModule
 
 _MODELS = {"value-games": "sl-policy", "tournament": "value", "zero": "zero-start"}
 _CPU_BATCH, _GPU_BATCH = 128, 1024
@@ -99,10 +99,10 @@ def _rate(work: Callable[[], object], seconds: float) -> float:
 
 def _rl_games(check: DeviceCheck, seconds: float) -> float:
     recipe, network = check.recipe, PolicyNetwork.load(check.out("sl-policy"))
-    trainee = ReinforceTrainee(network, None, recipe.komi, recipe.rl_policy, recipe.resources, 0)
-    trainee.to(check.hardware.device)
+    module = ReinforceModule(network, None, recipe.komi, recipe.rl_policy, recipe.resources, 0)
+    module.to(check.hardware.device)
     games = recipe.rl_policy.batch_size
-    return _rate(lambda: trainee.play(trainee.pool[0], games, "bench"), seconds)
+    return _rate(lambda: module.play(module.pool[0], games, "bench"), seconds)
 
 
 def _worker(

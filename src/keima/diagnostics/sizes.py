@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from keima.arena.matches import neighbours
+from keima.arena.schedule import neighbours
 from keima.arena.settings import PoolSettings
 from keima.base.files import read_json
 from keima.data.archives import find_sources

@@ -15,25 +15,25 @@ from numpy.typing import NDArray
 from keima.base.seeds import stream
 from keima.base.settings import Resources
 from keima.data.ingest import ingest
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
+from keima.data.replay_buffer import ReplayBuffer
 from keima.data.settings import IngestSettings
 from keima.data.starter import starter_archive
 from keima.data.store import GameStore, StoredGame, StoreWriter
-from keima.data.window import Window
 from keima.diagnostics import stand_ins
 from keima.diagnostics.sizes import Shape, Sizes
 from keima.diagnostics.workload import Call
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Frozen
+from keima.networks.inference import TorchBackend
 from keima.networks.pieces import PieceJudge
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.networks.zero import ZeroJudge
 from keima.pieces import KINDS
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.players.survey import NEVER
+from keima.players.resignation import NEVER
 from keima.players.zero import SelfPlay
 from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
@@ -42,10 +42,10 @@ from keima.search.settings import SearchSettings
 from keima.stages.zero import boards
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.optimizers import make_optimizer
-from keima.training.patterns import PatternTrainee
+from keima.training.patterns import PatternModule
 from keima.training.ranks import Ranks
 from keima.training.settings import Optimisation
-from keima.training.zero import ZeroTrainee
+from keima.training.zero import ZeroModule
 
 Work = Callable[[], float]
 """Does a little, and returns how many positions that was."""
@@ -80,7 +80,7 @@ def bare_network(
         return torch.stack([part.square().mean() for part in parts]).sum()
 
     if training is None:
-        frozen = Frozen(network, hardware)
+        frozen = TorchBackend(network, hardware)
 
         def infer() -> float:
             total(frozen.forward(planes)[-1]).item()  # reading it waits for the device
@@ -168,12 +168,12 @@ class Speeds:
     def _pattern_example(self) -> Work:
         settings, archive = self._recipe.rollout_policy, self._archive
         patterns = Patterns.mine(archive.samples(archive.spread(2000)), dict(settings.patterns), 1)
-        trainee = PatternTrainee(patterns, archive, archive, settings, Resources(device="cpu"), 0)
-        batches = trainee.batches()
+        module = PatternModule(patterns, archive, archive, settings, Resources(device="cpu"), 0)
+        batches = module.batches()
 
         def step() -> float:
             batch = {name: torch.from_numpy(array) for name, array in batches[0].items()}
-            trainee.training_step(batch)["loss"].backward()
+            module.training_step(batch)["loss"].backward()
             return settings.batch_size
 
         return step
@@ -224,13 +224,13 @@ class Speeds:
             writer.add(game)
         writer.close()
         stores, owners = {"1": GameStore(writer.folder)}, zero.network.value_head == "territory"
-        window = Window(stores, self._scratch / "window", owners, zero.network.history)
+        window = ReplayBuffer(stores, self._scratch / "window", owners, zero.network.history)
         with torch.device("meta"):
             network = boards.new_network(self._recipe)
         settings = zero.training.model_copy(update={"batch_size": _BATCH})
         resources = Resources(device="cpu")
         return _batches(
-            ZeroTrainee(network, window, zero.symmetries, settings, resources, 0).batches()
+            ZeroModule(network, window, zero.symmetries, settings, resources, 0).batches()
         )
 
     def _self_play(self) -> list[StoredGame]:
@@ -263,10 +263,10 @@ class Speeds:
         return [stream(0, "bench", number) for number in range(len(self._positions))]
 
     @cached_property
-    def _archive(self) -> Positions:
+    def _archive(self) -> PositionDataset:
         games = self._scratch / "games"
         store = stand_ins.stand_in_store(self._rollouts, self._sizes.board, 16, games)
-        return Positions(store, self._scratch / "cache")
+        return PositionDataset(store, self._scratch / "cache")
 
 
 def _batches(batches: Batches) -> Work:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keima.base.seeds import stream
 from keima.data.store import GameStore, Split, StoredGame, StoreWriter
-from keima.engine.shipped import shipped_models
+from keima.engine.model_paths import shipped_models
 from keima.go import Game
 from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keima._native.engine import survey
+from keima._native.engine import rollout_ownership
 from keima.go import BLACK, EMPTY, WHITE
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Count, Mask, around, regions, spread
@@ -16,7 +16,7 @@ _SURE = 0.6
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ScoreEstimate:
     state: MatchState
     count: Count
     black_lead: NDArray[np.float32]
@@ -68,10 +68,12 @@ class Verdict:
         return (abs(self.black_lead) < _SURE) & ~self.shared
 
 
-def judge(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> Verdict:
+def estimate_score(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> ScoreEstimate:
     game = state.game()
     stones = game.stones()
-    lead, neutral = (a.reshape(stones.shape) for a in survey(policy.native, game, rollouts, seed=0))
+    lead, neutral = (
+        a.reshape(stones.shape) for a in rollout_ownership(policy.native, game, rollouts, seed=0)
+    )
     dead = np.zeros(stones.shape, bool)
     for colour, sign in ((BLACK, 1), (WHITE, -1)):
         for chain in regions(stones == colour):
@@ -80,4 +82,4 @@ def judge(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> Verd
     seki = np.zeros(stones.shape, bool)
     for colour in (BLACK, WHITE):
         seki |= spread(shared, (stones == colour) & ~dead)
-    return Verdict(state, Count(stones, dead, seki), lead, shared)
+    return ScoreEstimate(state, Count(stones, dead, seki), lead, shared)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
-from keima.engine.shipped import shipped_models
-from keima.engine.thinking import Device, Parts
+from keima.engine.model_paths import shipped_models
+from keima.engine.session import Device, LoadedModels
 from keima.go import Game
 from keima.networks.model_files import describe
 from keima.networks.rollout import RolloutPolicy
@@ -24,21 +24,21 @@ if TYPE_CHECKING:
 
 
 @cache
-def load_parts(out: Path, uses: str, priors: str, devices: str, threads: int) -> Parts:
+def load_models(out: Path, uses: str, priors: str, devices: str, threads: int) -> LoadedModels:
     """With rollouts alone, it loads no torch."""
     rollout = RolloutPolicy.load(out / "rollout-policy")
     policy = out / f"{priors}-policy" if "p" in uses else None
     value = out / "value" if "v" in uses else None
     if not (network := policy or value):
-        return Parts(rollout)
+        return LoadedModels(rollout)
 
     size, own = describe(network).size, max(threads - 1, 1)
     loaded = [_device(_hardware(name, own), policy, value, size) for name in devices.split("+")]
-    return Parts(rollout, loaded, size, describe(value).komi if value else None)
+    return LoadedModels(rollout, loaded, size, describe(value).komi if value else None)
 
 
 @cache
-def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts:
+def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> LoadedModels:
     from keima.networks.zero import ZeroJudge, ZeroNetwork
 
     network = ZeroNetwork.load(model)
@@ -46,7 +46,7 @@ def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> Parts
     judge = ZeroJudge(network, _one_device(devices, threads), symmetries, fill_eyes=False)
     judge([Game(size)], np.zeros(1, np.uint64))  # the first call is slow
     rollout = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
-    return Parts(rollout, size=size, value_komi=komi, judge=judge)
+    return LoadedModels(rollout, size=size, value_komi=komi, judge=judge)
 
 
 @cache

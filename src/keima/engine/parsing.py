@@ -10,8 +10,7 @@ from typing import Any
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.settings import checked
-from keima.engine.entrants import PROTOCOLS, Entrant
-from keima.engine.finding import (
+from keima.engine.model_paths import (
     SHIPPED,
     find_models,
     find_zero,
@@ -20,6 +19,7 @@ from keima.engine.finding import (
     size_of,
 )
 from keima.engine.settings import EngineSettings
+from keima.engine.spec import PROTOCOLS, PlayerSpec
 from keima.players.gtp_client import gnugo_command
 from keima.players.process import find_program
 from keima.search.settings import UCT
@@ -44,10 +44,10 @@ _ALPHAGO_KEYS = {
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 
 
-def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entrant:
+def parse_player(text: str, threads: int = 1, size: int | None = None) -> PlayerSpec:
     """`threads` is for a player that does not say, and `size` for one that names no models."""
     if (protocol := text.partition(":")[0]) in PROTOCOLS.values():
-        return _outside(protocol, text)
+        return _external(protocol, text)
     kind, *pairs = (part.strip() for part in text.split(","))
     if kind in ("stockfish", "fairy-stockfish"):
         return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
@@ -58,7 +58,7 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
     if kind == "gnugo":
         if (level := keys.get("level", "10")) not in map(str, range(11)):
             raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
-        return Entrant(name, kind, command=tuple(gnugo_command(int(level), "{seed}")))
+        return PlayerSpec(name, kind, command=tuple(gnugo_command(int(level), "{seed}")))
 
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
@@ -67,7 +67,7 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
     folder = keys.pop("from", None)
     if kind == "zero":
         settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)
-        return Entrant(name, kind, settings, find_zero(folder))
+        return PlayerSpec(name, kind, settings, find_zero(folder))
     size = None if keys.get("uses") == "r" and not folder and local_models() else size
     out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
     if folder and not out:
@@ -80,7 +80,7 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Entran
         note(f"No networks are shipped for {size}x{size}. The search will use rollouts alone.")
         content["uses"] = "r"
     for_board = partial(parse_player, text, threads) if out and is_free else None
-    return Entrant(name, kind, checked(EngineSettings, content), out, for_board=for_board)
+    return PlayerSpec(name, kind, checked(EngineSettings, content), out, for_board=for_board)
 
 
 def _hint(kind: str) -> str:
@@ -94,7 +94,7 @@ def _hint(kind: str) -> str:
     return f"Use {', '.join(names)}, gtp:COMMAND, uci:COMMAND or usi:COMMAND."
 
 
-def _outside(protocol: str, text: str) -> Entrant:
+def _external(protocol: str, text: str) -> PlayerSpec:
     try:
         command = shlex.split(text.partition(":")[2])
     except ValueError:
@@ -103,17 +103,17 @@ def _outside(protocol: str, text: str) -> Entrant:
         raise KeimaError(
             f"Cannot read the command in {text!r}. Write '{protocol}:engine --option'."
         )
-    return Entrant(Path(command[0]).name, protocol, command=tuple(command))
+    return PlayerSpec(Path(command[0]).name, protocol, command=tuple(command))
 
 
-def _stockfish(kind: str, text: str, keys: dict[str, str]) -> Entrant:
+def _stockfish(kind: str, text: str, keys: dict[str, str]) -> PlayerSpec:
     name, least_skill = keys.pop("name", text), 0 if kind == "stockfish" else -20
     for key, given in keys.items():
         if not re.fullmatch(_FISH_KEYS[key], given, re.ASCII):
             raise KeimaError(f"The key {key} cannot be {given!r}. Write a number above 0.")
     if not least_skill <= int(keys.get("skill", 0)) <= 20:
         raise KeimaError(f"{kind} has no skill {keys['skill']}. Use {least_skill} to 20.")
-    return Entrant(name, kind, command=(find_program(kind, kind.title()),), keys=keys)
+    return PlayerSpec(name, kind, command=(find_program(kind, kind.title()),), keys=keys)
 
 
 def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:

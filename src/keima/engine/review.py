@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from keima.base.progress import progress
-from keima.engine.candidates import Candidate
+from keima.engine.candidates import MoveInfo
 from keima.engine.engine import Engine
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
@@ -14,7 +14,7 @@ class Step:
     game: Game
     """Before the move."""
     played: int
-    candidates: list[Candidate]
+    candidates: list[MoveInfo]
     black_before: float
     black_after: float
     """Black's chance of winning."""
@@ -34,7 +34,7 @@ def review_game(engine: Engine, state: MatchState) -> list[Step]:
             before = state.until(turn)
             views.append(engine.analyse(before, before.to_move))
             best = views[-1][0]
-            value = best.value if best.visits else engine.thinker.value
+            value = best.value if best.visits else engine.session.value
             chances.append((1 + value * (1 if before.to_move == BLACK else -1)) / 2)
             advance(1)
     return [

@@ -9,7 +9,7 @@ import numpy as np
 from keima.engine.settings import EngineSettings
 from keima.search.evaluator import S
 from keima.search.settings import ZeroSearchSettings
-from keima.search.zero import Judge, ZeroSearch, run_together
+from keima.search.zero import Judge, ZeroSearch, run_batched
 
 
 class TimedSearch(Generic[S]):
@@ -43,11 +43,11 @@ class TimedSearch(Generic[S]):
     ) -> None:
         """A full tree is searched no further."""
         deadline, batch = time.monotonic() + seconds, self._settings.leaves_per_batch
-        run_together([self._search.prepare()], self._judge)
+        run_batched([self._search.prepare()], self._judge)
         for done in range(0, simulations, batch):
             if time.monotonic() >= deadline or self._tree.memory >= self._settings.memory_mb << 20:
                 break
-            run_together([self._search.deepen(min(batch, simulations - done))], self._judge)
+            run_batched([self._search.deepen(min(batch, simulations - done))], self._judge)
 
     def root_value(self) -> float:
         return self._tree.root_value()

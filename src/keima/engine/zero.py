@@ -2,11 +2,11 @@
 
 import time
 
+from keima.engine.bot import RESIGN
 from keima.engine.clock import Clock
 from keima.engine.engine import Engine
-from keima.engine.player import RESIGN
+from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Parts, Thinker
 from keima.engine.timed_search import TimedSearch
 from keima.go import Game
 from keima.go.match_state import MatchState, opponent
@@ -16,9 +16,9 @@ from keima.go.record import Record
 class ZeroEngine(Engine):
     """Its rollout policy only tells dead stones, when a GUI asks for the score."""
 
-    def __init__(self, parts: Parts, settings: EngineSettings) -> None:
-        super().__init__(parts, settings)
-        self.thinker = _ZeroThinker(parts, settings)
+    def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
+        super().__init__(models, settings)
+        self.session = _ZeroSession(models, settings)
 
     def move(
         self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
@@ -26,18 +26,18 @@ class ZeroEngine(Engine):
         started = time.monotonic()
         if state.has_just_passed(opponent(colour)) and state.game(colour).outcome() > 0:
             return state.pass_action
-        self.thinker.look_at(state, colour)
+        self.session.set_position(state, colour)
         self._think(started, *self._allot(state, colour, clock), stops_early_unless=())
-        candidates = self.thinker.candidates()
+        candidates = self.session.candidates()
         return RESIGN if self._should_resign(state, candidates) else candidates[0].action
 
 
-class _ZeroThinker(Thinker):
+class _ZeroSession(SearchSession):
     def _new_search(self, state: MatchState, root: Record) -> "_GoSearch":
-        assert self._parts.judge
-        if root.komi != self._parts.value_komi or state.handicap:
+        assert self._models.judge
+        if root.komi != self._models.value_komi or state.handicap:
             self._warn(state, "it may misjudge the game")
-        return _GoSearch(root.replay(), self._parts.judge, self._settings, self._rng)
+        return _GoSearch(root.replay(), self._models.judge, self._settings, self._rng)
 
 
 class _GoSearch(TimedSearch[Game]):

@@ -17,8 +17,12 @@ def value_head(
         return TerritoryHead(width, size)
     if kind == "pooled":
         return _Dense(width, nn.Conv2d(width, width, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(1))
-    after = [nn.BatchNorm2d(1)] * norm + [nn.ReLU()] * rectified
-    return _Dense(size**2, nn.Conv2d(width, 1, 1), *after)
+    layers: list[nn.Module] = [nn.Conv2d(width, 1, 1)]
+    if norm:
+        layers.append(nn.BatchNorm2d(1))
+    if rectified:
+        layers.append(nn.ReLU())
+    return _Dense(size**2, *layers)
 
 
 class _Dense(nn.Sequential):

@@ -21,8 +21,8 @@ _POINTS_PER_THREAD = 6_000
 _POINTS_PER_GPU_BATCH = 400_000
 
 
-class Frozen:
-    """A copy of a network that no longer learns. Calling it gives the outputs of each batch."""
+class TorchBackend:
+    """Inference with torch, on a copy of a network. Calling it gives the outputs of each batch."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
         self._hardware = hardware
@@ -62,7 +62,7 @@ class Inference:
         self.description = network.description
         self._symmetries = symmetries
         self._planes = network.architecture.planes
-        self._network = Frozen(network, hardware)
+        self._network = TorchBackend(network, hardware)
 
     def __call__(self, games: Sequence[Game]) -> NDArray[np.float32]:
         size = self.description.size

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keima.networks.hardware import Hardware
-from keima.networks.zero import FrozenZero, ZeroNetwork
+from keima.networks.zero import ZeroBackend, ZeroNetwork
 from keima.pieces import KINDS, Position
 from keima.pieces.planes import encode, history_of
 from keima.pieces.position import legal_places
 
 
-class PieceJudge(FrozenZero):
+class PieceJudge(ZeroBackend):
     def __init__(self, network: ZeroNetwork, hardware: Hardware) -> None:
         super().__init__(network, hardware)
         self._kind = KINDS[network.description.game]

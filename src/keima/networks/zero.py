@@ -14,7 +14,7 @@ from keima.go.planes import HISTORY_PLANES, encode_history
 from keima.go.symmetry import action_images
 from keima.networks.hardware import Hardware
 from keima.networks.heads import value_head
-from keima.networks.inference import Frozen
+from keima.networks.inference import TorchBackend
 from keima.networks.model_files import Description
 from keima.networks.networks import Network
 from keima.networks.policy_heads import policy_head
@@ -58,9 +58,9 @@ class ZeroNetwork(Network):
         return self.policy(features).float(), self.value(features)
 
 
-class FrozenZero:
+class ZeroBackend:
     def __init__(self, network: ZeroNetwork, hardware: Hardware) -> None:
-        self._network = Frozen(network, hardware)
+        self._network = TorchBackend(network, hardware)
 
     def read(self, planes: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For positions that are encoded already."""
@@ -68,7 +68,7 @@ class FrozenZero:
         return torch.cat(logits).cpu().numpy(), torch.cat(values).cpu().numpy()
 
 
-class ZeroJudge(FrozenZero):
+class ZeroJudge(ZeroBackend):
     """A network of Go, as a search asks it. A game's seed picks one of the first `symmetries`."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""An outside engine that speaks GTP."""
+"""An external engine that speaks GTP."""
 
 from keima.players.process import EngineError, EngineProcess, find_program
 

@@ -1,4 +1,4 @@
-"""An outside engine, as a process that is told lines of text and answers in them."""
+"""An external engine, as a process that is told lines of text and answers in them."""
 
 import os
 import selectors

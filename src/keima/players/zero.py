@@ -11,11 +11,11 @@ from keima.data.store import StoredGame
 from keima.go import BLACK, Game, sensible_moves
 from keima.pieces import Position
 from keima.players.player import G, wins_by_passing
+from keima.players.resignation import NEVER
 from keima.players.settings import SelfPlaySettings
-from keima.players.survey import NEVER
 from keima.records import record_of
 from keima.search.settings import ZeroSearchSettings
-from keima.search.zero import Asking, Finding, Judge, ZeroSearch, run_together
+from keima.search.zero import Finding, Judge, SearchCoroutine, ZeroSearch, run_batched
 
 _LEAST_SHARE = 5e-4  # of a stored target; the rest would make it dense, and teach nothing
 
@@ -30,10 +30,10 @@ class ZeroPlayer(Generic[G]):
     settings: ZeroSearchSettings
 
     def choose(self, games: Sequence[G], rngs: Sequence[np.random.Generator]) -> list[int]:
-        askers = [self._move(game, rng) for game, rng in zip(games, rngs, strict=True)]
-        return run_together(askers, self.judge)
+        searches = [self._move(game, rng) for game, rng in zip(games, rngs, strict=True)]
+        return run_batched(searches, self.judge)
 
-    def _move(self, game: G, rng: np.random.Generator) -> Asking[G, int]:
+    def _move(self, game: G, rng: np.random.Generator) -> SearchCoroutine[G, int]:
         if isinstance(game, Game) and wins_by_passing(game):
             return game.pass_action
         if isinstance(game, Position) and (wins := list(filter(game.wins_by, game.legal_actions))):
@@ -56,9 +56,9 @@ class SelfPlay:
     """A resigned game is then finished by the network alone, to see who gets each point."""
 
     def play(self, numbers: range, start: Start, judge: Judge[Any]) -> list[StoredGame]:
-        return run_together([self._game(number, start) for number in numbers], judge)
+        return run_batched([self._game(number, start) for number in numbers], judge)
 
-    def _game(self, number: int, start: Start) -> Asking[Any, StoredGame]:
+    def _game(self, number: int, start: Start) -> SearchCoroutine[Any, StoredGame]:
         settings, rng = self.settings, stream(self.seed, "self-play", self.generation, number)
         search: ZeroSearch[Any] = ZeroSearch(start(rng), self.search, rng)
         threshold = self.threshold if settings.may_resign(number) else NEVER
@@ -111,7 +111,7 @@ def _whole(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
     return tuple(found.actions.tolist()), tuple(found.target.tolist())
 
 
-def _finish(game: Game, rng: np.random.Generator) -> Asking[Game, Game]:
+def _finish(game: Game, rng: np.random.Generator) -> SearchCoroutine[Game, Game]:
     """The network's top stones, until no sensible one is left."""
     while not game.is_over:
         action = game.pass_action

@@ -49,10 +49,10 @@ def _mistake(number: int, step: Step) -> dict[str, Any]:
             "Visits, in percent": Markup(
                 board_svg(HeatMap(game, visits / max(visits.sum(), 1), step.played))
             ),
-            "Best line": Markup(line_svg(game, best.line[:_LONGEST_LINE])),
+            "Best line": Markup(line_svg(game, best.pv[:_LONGEST_LINE])),
         },
         "moves": [
-            (each, [to_vertex(action, game.size) for action in each.line[:_LONGEST_LINE]])
+            (each, [to_vertex(action, game.size) for action in each.pv[:_LONGEST_LINE]])
             for each in shown
         ],
     }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from keima.base.seeds import stream
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.go import Game, sensible_moves
 from keima.networks.accuracy import Predictor, value_scores
 from keima.networks.rollout import RolloutPolicy
@@ -37,7 +37,9 @@ def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Predictor:
     return value
 
 
-def error_by_move(judges: Mapping[str, Predictor], positions: Positions, most: int) -> pd.DataFrame:
+def error_by_move(
+    judges: Mapping[str, Predictor], positions: PositionDataset, most: int
+) -> pd.DataFrame:
     """Each judge's mean squared error, indexed by the mean move number of a bin of positions."""
     indices = positions.spread(most)
     errors = pd.DataFrame(
@@ -49,7 +51,7 @@ def error_by_move(judges: Mapping[str, Predictor], positions: Positions, most: i
     return errors.groupby(groups).mean().set_index("move")
 
 
-def heat_maps(policy: Predictor, positions: Positions) -> list[HeatMap]:
+def heat_maps(policy: Predictor, positions: PositionDataset) -> list[HeatMap]:
     """An early, a middle and a late position, each from a game of its own."""
     indices = positions.spread(3000)
     turns = positions.turns(indices)

@@ -1,7 +1,7 @@
 """The search of AlphaGo Zero and its successors: one network, and no rollouts.
 
-A search is a generator. It yields the positions that it needs judged, and is sent the answers, so
-`run_together` can put those of many searches, or of many whole games, in one batch.
+A search is a generator. It yields the positions that it needs evaluated, and is sent the answers,
+so `run_batched` can put those of many searches, or of many whole games, in one batch.
 """
 
 import math
@@ -25,7 +25,7 @@ Judge = Callable[[Sequence[S], NDArray[np.uint64]], tuple[Floats, Floats]]
 An action that is not to be searched has a logit of -inf.
 """
 
-Asking = Generator[tuple[list[S], NDArray[np.uint64]], tuple[Floats, Floats], Result]
+SearchCoroutine = Generator[tuple[list[S], NDArray[np.uint64]], tuple[Floats, Floats], Result]
 
 _ROOT, _ANY = 0, -1
 _GUMBEL_VISITS = 50  # c_visit
@@ -61,24 +61,24 @@ class ZeroSearch(Generic[S]):
         self.root = self.root.after([action])
         self.tree.advance(action)
 
-    def run(self, simulations: int, explore: bool = False) -> Asking[S, Finding]:
+    def run(self, simulations: int, explore: bool = False) -> SearchCoroutine[S, Finding]:
         """`explore` adds the noise of self-play. Judging the root counts as no simulation."""
         yield from self.prepare()
         method = self._gumbel if self._settings.method == "gumbel" else self._puct
         return (yield from method(simulations, explore))
 
-    def prepare(self) -> Asking[S, None]:
+    def prepare(self) -> SearchCoroutine[S, None]:
         if not self.tree.is_expanded:
             leaves, _ = self.tree.select_many([_ANY])
             self.tree.settle(leaves, *(yield [self.root], self._rng.bit_generator.random_raw(1)))
 
-    def deepen(self, simulations: int) -> Asking[S, None]:
+    def deepen(self, simulations: int) -> SearchCoroutine[S, None]:
         """By PUCT alone."""
         width = self._settings.leaves_per_batch
         for done in range(0, simulations, width):
             yield from self._simulate([_ANY] * min(width, simulations - done))
 
-    def _puct(self, simulations: int, explore: bool) -> Asking[S, Finding]:
+    def _puct(self, simulations: int, explore: bool) -> SearchCoroutine[S, Finding]:
         if explore:
             actions, priors, _, _ = self.tree.root_moves()
             noise = self._rng.dirichlet(np.full(len(actions), self._settings.noise_alpha))
@@ -91,7 +91,7 @@ class ZeroSearch(Generic[S]):
         value = max(self.tree.root_value(), float(values[best]))
         return Finding(int(actions[best]), actions, visits, target, value)
 
-    def _gumbel(self, simulations: int, explore: bool) -> Asking[S, Finding]:
+    def _gumbel(self, simulations: int, explore: bool) -> SearchCoroutine[S, Finding]:
         """Danihelka et al. (2022): sample some moves, and find the best by sequential halving."""
         actions, priors, _, _ = self.tree.root_moves()
         logits = np.log(priors + np.float32(1e-30))
@@ -114,7 +114,7 @@ class ZeroSearch(Generic[S]):
         value = max(root_value, float(values[best]))
         return Finding(int(actions[best]), actions, visits, odds / odds.sum(), value)
 
-    def _simulate(self, moves: list[int]) -> Asking[S, None]:
+    def _simulate(self, moves: list[int]) -> SearchCoroutine[S, None]:
         """One simulation through each of these moves, which are places among the root's."""
         tree, leaves, states = self.tree, [], []
         for leaf, path in zip(*tree.select_many(moves), strict=True):
@@ -139,18 +139,18 @@ def _completed(values: Floats, priors: Floats, visits: NDArray[np.int32], mean: 
     return np.where(tried, values, np.float32(mean + shift))
 
 
-def run_together(askers: Sequence[Asking[S, Result]], judge: Judge[S]) -> list[Result]:
-    """Run them all to their ends. Whatever they wait for is judged in one batch."""
+def run_batched(searches: Sequence[SearchCoroutine[S, Result]], judge: Judge[S]) -> list[Result]:
+    """Run them all to their ends. The positions that they wait for form one batch."""
     results: dict[int, Result] = {}
     answers: list[tuple[int, tuple[Floats, Floats] | None]] = [
-        (n, None) for n in range(len(askers))
+        (n, None) for n in range(len(searches))
     ]
     while answers:
         states: list[S] = []
         seeds, spans = [], []
         for number, answer in answers:
             try:
-                asked, own_seeds = askers[number].send(answer)  # type: ignore[arg-type]
+                asked, own_seeds = searches[number].send(answer)  # type: ignore[arg-type]
             except StopIteration as end:
                 results[number] = end.value
                 continue
@@ -160,4 +160,4 @@ def run_together(askers: Sequence[Asking[S, Result]], judge: Judge[S]) -> list[R
         if states:
             logits, values = judge(states, np.concatenate(seeds))
         answers = [(number, (logits[span], values[span])) for number, span in spans]
-    return [results[number] for number in range(len(askers))]
+    return [results[number] for number in range(len(searches))]

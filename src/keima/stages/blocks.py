@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from keima.base.files import staged
+from keima.base.files import atomic_write
 from keima.base.progress import is_main_process, progress
 from keima.base.workers import map_in_order
 from keima.data.store import StoredGame, write_part
@@ -43,7 +43,7 @@ def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) ->
 def by_first_rank(path: Path, make: Callable[[Path], None]) -> None:
     """It makes the file or folder if that is missing, while the others wait."""
     if is_main_process() and not path.exists():
-        with staged(path) as draft:
+        with atomic_write(path) as draft:
             make(draft)
     _awaited(path)
 
@@ -74,6 +74,6 @@ def _part(folder: Path, block: range) -> Path:
 
 def _play_block(play: Play, folder: Path, block: range) -> int:
     torch.set_num_threads(1)
-    with staged(_part(folder, block)) as draft:
+    with atomic_write(_part(folder, block)) as draft:
         write_part(draft, play(block))
     return len(block)

@@ -17,7 +17,7 @@ from keima.stages.runner import WORK_LOCK, find_work
 from keima.stages.table import DATA, WORK, stage_table
 
 
-def reclaim(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
+def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
     """Return the bytes of each path that goes. Replaced games and undelivered figures never do.
 
     Work for other settings, inputs or code goes. So do the caches of a finished stage, whose

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keima.base.errors import KeimaError
-from keima.base.files import staged
+from keima.base.files import atomic_write
 
 
 def check_installed() -> None:
@@ -16,7 +16,7 @@ def check_installed() -> None:
 
 def init(root: Path) -> None:
     if not (root / ".git").exists():
-        with staged(root / ".git") as draft:
+        with atomic_write(root / ".git") as draft:
             _git(root, "init", "--bare", str(draft))
             _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keima.base.errors import KeimaError
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
 
 if TYPE_CHECKING:  # at run time this would tie every stage's code digest to every setting
@@ -51,8 +51,8 @@ class Job:
 
     def positions(
         self, stage: str, split: Split, owners: bool = False, outcome_komi: float | None = None
-    ) -> Positions:
-        positions = Positions(
+    ) -> PositionDataset:
+        positions = PositionDataset(
             self.store(stage), self.work / stage, split, None, owners, outcome_komi
         )
         if not positions:

@@ -1,6 +1,6 @@
-"""What MLflow is still to be told, kept on disk, so that a server that is down costs nothing.
+"""A disk-backed queue of MLflow writes, so that training goes on while the server is down.
 
-A letter is a folder: a JSON message, and the files that go with it. Letters are delivered in
+An entry is a folder: a JSON message, and the files that go with it. Entries are delivered in
 order, and one that is delivered twice has no more effect than once.
 """
 
@@ -17,7 +17,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, remove, staged
+from keima.base.files import atomic_write, digest, remove
 from keima.base.progress import note
 from keima.stages.table import WORK
 from keima.stages.tracking_store import experiment_name, tracking_uri
@@ -39,7 +39,7 @@ class Address(BaseModel, frozen=True):
     tags: dict[str, str] = {}
 
 
-class Letter(BaseModel):
+class LogEntry(BaseModel):
     format: Literal[1] = 1
     to: Address
     milliseconds: int = 0
@@ -56,11 +56,11 @@ class Letter(BaseModel):
 
 
 class PartlyDeliveredError(KeimaError):
-    """The figures arrived and the files did not. Later letters need not wait for this one."""
+    """The figures arrived and the files did not. Later entries need not wait for this one."""
 
 
-Deliver = Callable[[Letter, Path], None]
-"""Takes a letter and the folder of its files. It raises if the store cannot be reached."""
+Deliver = Callable[[LogEntry, Path], None]
+"""Takes an entry and the folder of its files. It raises if the store cannot be reached."""
 
 
 class Outbox:
@@ -70,47 +70,47 @@ class Outbox:
         self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
         self._posted = threading.Event()
 
-    def letters(self) -> list[Path]:
+    def entries(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*"))
 
-    def post(self, letter: Letter, files: Iterable[Path] = (), under: str = "") -> None:
+    def post(self, entry: LogEntry, files: Iterable[Path] = (), under: str = "") -> None:
         """`under` is the files' folder among the run's artifacts."""
         self._folder.mkdir(parents=True, exist_ok=True)
         now = time.time_ns()
-        with staged(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
+        with atomic_write(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
             (draft / FILES / under).mkdir(parents=True)
             for file in files:
                 shutil.copyfile(file, draft / FILES / under / file.name)
-            stamped = letter.model_copy(update={"milliseconds": now // 10**6})
+            stamped = entry.model_copy(update={"milliseconds": now // 10**6})
             (draft / _MESSAGE).write_text(stamped.model_dump_json(), encoding="utf-8")
         self._posted.set()
 
     def strays(self) -> list[Path]:
-        """The workspace's letters for other stores or experiments."""
+        """The workspace's entries for other stores or experiments."""
         return [f for f in self._folder.parent.glob("*/[0-9]*") if f.parent != self._folder]
 
     def adopt_strays(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        for letter in self.strays():
-            letter.rename(self._folder / letter.name)
+        for entry in self.strays():
+            entry.rename(self._folder / entry.name)
 
     def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
-        """Raise KeimaError if a letter is left, or only if one to the run `needed` is."""
-        if not self.letters():
+        """Raise KeimaError if an entry is left, or only if one to the run `needed` is."""
+        if not self.entries():
             return
         faults: list[tuple[str | None, str]] = []
         with FileLock(self._folder / "lock"):
-            for folder in self.letters():
+            for folder in self.entries():
                 try:
                     if (message := folder / _MESSAGE).exists():  # or its removal was cut short
-                        letter = Letter.model_validate_json(message.read_bytes())
-                        deliver(letter, folder / FILES)
+                        entry = LogEntry.model_validate_json(message.read_bytes())
+                        deliver(entry, folder / FILES)
                         message.unlink()
                     remove(folder)
                 except ValidationError:
                     faults.append((None, f"{folder} is damaged or of a newer format. Delete it."))
                 except PartlyDeliveredError as fault:
-                    faults.append((letter.to.key, str(fault)))
+                    faults.append((entry.to.key, str(fault)))
         for key, cause in faults:
             if needed is None or key == needed.key:
                 raise KeimaError(cause)
@@ -118,11 +118,11 @@ class Outbox:
             note(f"  warning: {faults[0][1]}", style="yellow")
 
     @contextmanager
-    def courier(self, deliver: Deliver) -> Iterator[None]:
+    def background_flush(self, deliver: Deliver) -> Iterator[None]:
         """Deliver in the background while the block runs, and try once more at its end."""
         closing = threading.Event()
 
-        def carry() -> None:
+        def flush() -> None:
             is_last = is_down = False
             while not is_last:
                 closing.wait(_SECONDS_BETWEEN_TRIES) if is_down else self._posted.wait()
@@ -136,7 +136,7 @@ class Outbox:
                         note(f"  warning: {str(fault)[:300]}", style="yellow")
                     is_down = True
 
-        thread = threading.Thread(target=carry, daemon=True)
+        thread = threading.Thread(target=flush, daemon=True)
         thread.start()
         try:
             yield
@@ -144,5 +144,5 @@ class Outbox:
             closing.set()
             self._posted.set()
             thread.join(_SECONDS_FOR_LAST_TRY)
-            if self.letters():
+            if self.entries():
                 note("  MLflow's figures are kept. The next stage, or `keima sync`, delivers them.")

@@ -6,7 +6,7 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.base.files import read_json
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import Predictor
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
@@ -52,7 +52,7 @@ def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
         f"mean of {count} uniform rollouts": mean_of_rollouts(RolloutPolicy.uniform(), count, seed),
     }
     held_out = {
-        "Even games from the archives": Positions(
+        "Even games from the archives": PositionDataset(
             job.store("ingest"), job.work / "ingest", "test", job.recipe.komi
         ),
         "Self-play games": job.positions("value-games", "test"),

@@ -1,8 +1,8 @@
 """rl-policy: the SL network improves by playing its earlier selves."""
 
-from keima.arena.matches import count_distinct, play_fixtures, schedule
 from keima.arena.openings import make_openings
 from keima.arena.ratings import cross_table, win_rate
+from keima.arena.schedule import count_distinct, play_schedule, schedule
 from keima.base.progress import is_main_process
 from keima.go import Game
 from keima.networks.inference import Inference
@@ -10,7 +10,7 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.textbook import TRAINEES
+from keima.training.textbook import MODULES
 
 _OPENING_MOVES = 4
 
@@ -20,20 +20,20 @@ def run(job: Job) -> Metrics | None:
     network = PolicyNetwork.load(job.inputs["sl-policy"])
     size = network.description.size
     baseline = ValueNetwork.load(job.inputs["baseline"], size) if settings.baseline else None
-    trainee = TRAINEES[settings.method](
+    module = MODULES[settings.method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
     )
-    curves = fit(trainee, job.work, job.log)
+    curves = fit(module, job.work, job.log)
     if not is_main_process():
         return None
 
-    network = trainee.policy()
+    network = module.policy()
     network.description = network.description.model_copy(
         update={"komi": recipe.komi, "data": job.digests["sl-policy"]}
     )
     network.save(job.out)
     job.write_curves(curves)
-    rl, sl = trainee.frozen(network), trainee.frozen(PolicyNetwork.load(job.inputs["sl-policy"]))
+    rl, sl = module.frozen(network), module.frozen(PolicyNetwork.load(job.inputs["sl-policy"]))
     # A sharper softmax alone wins sampled games, so the top moves are compared too.
     return {"sampling": _match(job, rl, sl, 1.0), "top_move": _match(job, rl, sl, 0.0)}
 
@@ -42,8 +42,8 @@ def _match(job: Job, rl: Inference, sl: Inference, temperature: float) -> Metric
     recipe, size = job.recipe, rl.description.size
     players = {"rl": PolicyPlayer(rl, temperature), "sl": PolicyPlayer(sl, temperature)}
     openings = make_openings(recipe.rl_policy.test_openings, _OPENING_MOVES, size, recipe.seed)
-    fixtures = schedule(list(players), openings)
-    records = play_fixtures(fixtures, players, Game(size, recipe.komi), recipe.seed)
+    scheduled_games = schedule(list(players), openings)
+    records = play_schedule(scheduled_games, players, Game(size, recipe.komi), recipe.seed)
     rate = win_rate(cross_table(records, list(players))[0, 1], len(records))
     return {
         "win_rate": rate.value,

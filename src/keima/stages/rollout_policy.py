@@ -1,15 +1,15 @@
 """rollout-policy: patterns are mined, and the rollout and tree policies learn their weights."""
 
 from keima.base.progress import is_main_process
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.rollout import Patterns
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.patterns import PatternTrainee
+from keima.training.patterns import PatternModule
 
 
-def prepare(job: Job) -> list[Positions]:
+def prepare(job: Job) -> list[PositionDataset]:
     return [job.positions("ingest", split) for split in ("train", "validation", "test")]
 
 
@@ -18,12 +18,12 @@ def run(job: Job) -> Metrics | None:
     train, validation, test = prepare(job)
     samples = train.samples(train.spread(settings.mining_positions), "mining patterns")
     patterns = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
-    trainee = PatternTrainee(patterns, train, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(trainee, job.work, job.log)
+    module = PatternModule(patterns, train, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(module, job.work, job.log)
     if not is_main_process():
         return None
 
-    policy = trainee.policy()
+    policy = module.policy()
     policy.save(job.out, train.size, job.digests["ingest"])
     job.write_curves(curves)
     tested = test.spread(settings.test_positions)

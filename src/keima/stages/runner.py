@@ -63,7 +63,7 @@ def run_stage(
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
-        pipeline.outbox.courier(deliver),
+        pipeline.outbox.background_flush(deliver),
         pipeline.stage(stage, job.work) as run,
         observed_by(progress_file.write),
     ):

@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from keima.base.files import digest, path_digest, staged
+from keima.base.files import atomic_write, digest, path_digest
 from keima.stages.job import Metrics
-from keima.stages.outbox import Address, Deliver, Letter, Outbox
+from keima.stages.outbox import Address, Deliver, LogEntry, Outbox
 from keima.stages.recipe import Recipe, flatten
 from keima.stages.table import Stage
 
@@ -39,44 +39,44 @@ class PipelineRun:
 
     def open(self, status: str | None = None) -> None:
         params = as_params(self._recipe.results())
-        self.outbox.post(Letter(to=self._address, params=params, status=status))
+        self.outbox.post(LogEntry(to=self._address, params=params, status=status))
 
     @contextmanager
     def stage(self, stage: Stage, work: Path) -> Iterator["StageRun"]:
         """A work folder has one run, however often the stage is resumed or taken further."""
         if not (memo := work / "run").exists():
-            with staged(memo) as draft:
+            with atomic_write(memo) as draft:
                 draft.write_text(uuid.uuid4().hex)
         tags = self._tags | {"keima.stage": stage.kind}
         to = Address(tag="keima.work", key=memo.read_text(), name=stage.name, tags=tags)
         params = as_params(self._recipe.results(stage.settings))
         try:
             self.open("RUNNING")
-            self.outbox.post(Letter(to=to, parent=self._address, params=params, status="RUNNING"))
+            self.outbox.post(LogEntry(to=to, parent=self._address, params=params, status="RUNNING"))
             yield StageRun(self.outbox, to, stage, self._recipe.name)
         except BaseException as error:
             status = "FAILED" if isinstance(error, Exception) else "KILLED"
             with suppress(OSError):  # the disk may be what failed
                 for each in (to, self._address):
-                    self.outbox.post(Letter(to=each, status=status))
+                    self.outbox.post(LogEntry(to=each, status=status))
             raise
 
     def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
         """Log the headline figures, and link each output by its digest to the run that made it."""
         for step, figures in _curves(report):
-            self.outbox.post(Letter(to=self._address, step=step, metrics=figures))
-        letter = Letter(
+            self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
+        entry = LogEntry(
             to=self._address, metrics=flatten(headline), outputs=dict(outputs), status="FINISHED"
         )
-        self.outbox.post(letter, [report / "index.html"])
+        self.outbox.post(entry, [report / "index.html"])
 
     def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
         """Log what `keima pull` needs."""
-        letter = Letter(to=self._address, tags={"keima.remote": remote})
-        self.outbox.post(letter, files, WORKSPACE_FILES)
+        entry = LogEntry(to=self._address, tags={"keima.remote": remote})
+        self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
-        """A cluster's runs share one outbox, and a letter that is stuck stops only its own run."""
+        """A cluster's runs share one outbox, and an entry that is stuck stops only its own run."""
         self.outbox.empty(deliver, needed=self._address)
 
 
@@ -86,18 +86,18 @@ class StageRun:
         self._started = time.monotonic()
 
     def log(self, step: int, figures: Mapping[str, float]) -> None:
-        self._outbox.post(Letter(to=self._address, step=step, metrics=dict(figures)))
+        self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
 
     def finish(self, metrics: Metrics, out: Path) -> None:
         tags = {"keima.output": path_digest(out)}
-        letter = Letter(
+        entry = LogEntry(
             to=self._address,
             metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
             tags=tags,
             model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
             status="FINISHED",
         )
-        self._outbox.post(letter, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+        self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
 
 
 def as_params(settings: Mapping[str, Any]) -> dict[str, str]:

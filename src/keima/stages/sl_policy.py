@@ -3,16 +3,16 @@
 import torch
 
 from keima.base.progress import is_main_process
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.supervised import PolicyTrainee
+from keima.training.supervised import PolicyModule
 
 
-def prepare(job: Job) -> list[Positions]:
+def prepare(job: Job) -> list[PositionDataset]:
     return [job.positions("ingest", split) for split in ("train", "validation", "test")]
 
 
@@ -29,13 +29,13 @@ def run(job: Job) -> Metrics | None:
         )
     )
     sources = [(train, settings.batch_size)]
-    trainee = PolicyTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(trainee, job.work, job.log)
+    module = PolicyModule(network, sources, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(module, job.work, job.log)
     if not is_main_process():
         return None
 
     network.save(job.out)
     job.write_curves(curves)
     tested = test.spread(settings.test_positions)
-    scores = move_scores(trainee.frozen(network), test.samples(tested, "testing"))
+    scores = move_scores(module.frozen(network), test.samples(tested, "testing"))
     return {"test": {**summarise_moves(scores), "positions": len(tested)}}

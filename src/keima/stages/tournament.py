@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from keima.arena.matches import Fixture, play_fixtures, schedule
 from keima.arena.openings import make_openings
+from keima.arena.schedule import ScheduledGame, play_schedule, schedule
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
 from keima.go import Game
@@ -20,24 +20,26 @@ def run(job: Job) -> Metrics | None:
     settings = job.recipe.tournament
     size = describe(job.inputs["sl-policy"]).size
     openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed)
-    fixtures = schedule(settings.players, openings, settings.reach)
-    play = partial(_play, job.portable(), size, fixtures)
-    parts = play_blocks(job, len(fixtures), settings.games_per_block, play)
+    scheduled_games = schedule(settings.players, openings, settings.reach)
+    play = partial(_play, job.portable(), size, scheduled_games)
+    parts = play_blocks(job, len(scheduled_games), settings.games_per_block, play)
     if job.shard:
         return None
 
     return publish_standings(parts, _budgets(job), job.out)
 
 
-def _play(job: Job, size: int, schedule: Sequence[Fixture], numbers: range) -> list[StoredGame]:
+def _play(
+    job: Job, size: int, schedule: Sequence[ScheduledGame], numbers: range
+) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.tournament
     models = Models(job.inputs["sl-policy"].parent, size, recipe.resources)
     anchors = anchor_players(settings)
     players: dict[str, Player] = {
         n: anchors.get(n) or models.player(n, recipe.search) for n in settings.players
     }
-    fixtures = [schedule[number] for number in numbers]
-    records = play_fixtures(fixtures, players, Game(size, recipe.komi), recipe.seed)
+    scheduled_games = [schedule[number] for number in numbers]
+    records = play_schedule(scheduled_games, players, Game(size, recipe.komi), recipe.seed)
     return [StoredGame(record, "tournament", "test") for record in records]
 
 

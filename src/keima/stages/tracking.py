@@ -12,10 +12,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from keima.base.errors import KeimaError
-from keima.base.files import staged
+from keima.base.files import atomic_write
 from keima.base.progress import note
 from keima.base.urls import without_login
-from keima.stages.outbox import Address, Letter, PartlyDeliveredError
+from keima.stages.outbox import Address, LogEntry, PartlyDeliveredError
 from keima.stages.runs import WORKSPACE_FILES
 from keima.stages.tracking_store import data_folder, experiment_name, tracking_uri
 
@@ -56,19 +56,19 @@ def open_experiment() -> tuple[MlflowClient, str]:
         return client, experiment.experiment_id
 
 
-def deliver(letter: Letter, files: Path) -> None:
-    """Raise KeimaError if the store cannot take the letter now."""
+def deliver(entry: LogEntry, files: Path) -> None:
+    """Raise KeimaError if the store cannot take the entry now."""
     try:
         client, experiment = open_experiment()
         with _lock():
-            _Delivery(client, experiment, letter).make(files)
+            _Delivery(client, experiment, entry).make(files)
     except KeimaError:
         raise
     except Exception as error:
         if getattr(error, "error_code", "") != "INVALID_PARAMETER_VALUE":
             raise _unreachable() from error
         # It would be refused for ever, and hold up all that follow.
-        note(f"  warning: MLflow refused figures of {letter.to.name}: {error!s:.200}")
+        note(f"  warning: MLflow refused figures of {entry.to.name}: {error!s:.200}")
 
 
 def fetch_workspace(run: str, folder: Path) -> str:
@@ -87,58 +87,58 @@ def fetch_workspace(run: str, folder: Path) -> str:
 
 
 class _Delivery:
-    def __init__(self, client: MlflowClient, experiment: str, letter: Letter) -> None:
-        self._client, self._experiment, self._letter = client, experiment, letter
-        self._run = self._open(letter.to)
+    def __init__(self, client: MlflowClient, experiment: str, entry: LogEntry) -> None:
+        self._client, self._experiment, self._entry = client, experiment, entry
+        self._run = self._open(entry.to)
         self._id: str = self._run.info.run_id
 
     def make(self, files: Path) -> None:
-        letter, client, logged = self._letter, self._client, self._run.data.params
+        entry, client, logged = self._entry, self._client, self._run.data.params
         # A parameter cannot change, so a raised extent is recorded as a tag.
-        tags = {f"keima.now.{k}": v for k, v in letter.params.items() if logged.get(k, v) != v}
-        tags |= letter.tags | self._links()
+        tags = {f"keima.now.{k}": v for k, v in entry.params.items() if logged.get(k, v) != v}
+        tags |= entry.tags | self._links()
         client.log_batch(
             self._id,
             self._new_metrics(),
-            [Param(key, value) for key, value in letter.params.items() if key not in logged],
+            [Param(key, value) for key, value in entry.params.items() if key not in logged],
             [RunTag(key, value) for key, value in tags.items()],
         )
-        if letter.status == "RUNNING":
-            client.update_run(self._id, letter.status)
-        elif letter.status:
-            client.set_terminated(self._id, letter.status, letter.milliseconds)
+        if entry.status == "RUNNING":
+            client.update_run(self._id, entry.status)
+        elif entry.status:
+            client.set_terminated(self._id, entry.status, entry.milliseconds)
         try:
             if any(file.is_file() for file in files.rglob("*")):
                 client.log_artifacts(self._id, str(files))
-            if letter.model:
-                self._register(letter.model)
+            if entry.model:
+                self._register(entry.model)
         except Exception as error:  # such as a registry or a bucket that refuses this user
             cause = re.sub(r"\S+://\S+", "its address", " ".join(str(error).split()))[:200]
             raise PartlyDeliveredError(
-                f"MLflow did not take the files of {letter.to.name} ({cause}). Check its rights."
+                f"MLflow did not take the files of {entry.to.name} ({cause}). Check its rights."
             ) from error
 
     def _new_metrics(self) -> list[Metric]:
         """A resumed stage may pass a point of its curve again."""
-        letter = self._letter
-        if letter.step and letter.metrics:
-            curve = self._client.get_metric_history(self._id, next(reversed(letter.metrics)))
-            if any(point.step == letter.step for point in curve):
+        entry = self._entry
+        if entry.step and entry.metrics:
+            curve = self._client.get_metric_history(self._id, next(reversed(entry.metrics)))
+            if any(point.step == entry.step for point in curve):
                 return []
-        return [Metric(k, v, letter.milliseconds, letter.step) for k, v in letter.metrics.items()]
+        return [Metric(k, v, entry.milliseconds, entry.step) for k, v in entry.metrics.items()]
 
     def _links(self) -> dict[str, str]:
         tags, links = {}, []
-        if self._letter.parent:
-            tags["mlflow.parentRunId"] = self._open(self._letter.parent).info.run_id
-        for stage, output in self._letter.outputs.items():
+        if self._entry.parent:
+            tags["mlflow.parentRunId"] = self._open(self._entry.parent).info.run_id
+        for stage, output in self._entry.outputs.items():
             if run := self._find("keima.output", output):
                 tags[f"keima.run.{stage}"] = run.info.run_id
                 links.append(f"[{stage}](#/experiments/{self._experiment}/runs/{run.info.run_id})")
         return tags | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
 
     def _register(self, tags: dict[str, str]) -> None:
-        to, client = self._letter.to, self._client
+        to, client = self._entry.to, self._client
         name = f"keima-{to.tags.get('keima.stage', to.name)}"
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name)
@@ -148,7 +148,7 @@ class _Delivery:
     def _open(self, address: Address) -> Run:
         return self._find(address.tag, address.key) or self._client.create_run(
             self._experiment,
-            self._letter.milliseconds,
+            self._entry.milliseconds,
             address.tags | {address.tag: address.key},
             address.name[:200],
         )
@@ -163,7 +163,7 @@ def _make_sqlite_store(uri: str) -> None:
     if uri.startswith(_SQLITE) and "?" not in uri:
         file = Path(uri.removeprefix(_SQLITE))
         if not file.exists():
-            with staged(file) as draft:
+            with atomic_write(file) as draft:
                 MlflowClient(f"{_SQLITE}{draft}").search_experiments(max_results=1)
 
 

@@ -3,15 +3,15 @@
 import torch
 
 from keima.base.progress import is_main_process, note
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import summarise_values, value_scores
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.supervised import ValueTrainee
+from keima.training.supervised import ValueModule
 
 
-def prepare(job: Job) -> tuple[list[Positions], list[tuple[Positions, int]]]:
+def prepare(job: Job) -> tuple[list[PositionDataset], list[tuple[PositionDataset, int]]]:
     """The three splits of the self-play games, and the sources of a batch."""
     splits = [job.positions("value-games", split) for split in ("train", "validation", "test")]
     return splits, _sources(job)
@@ -26,26 +26,28 @@ def run(job: Job) -> Metrics | None:
     network = ValueNetwork.shaped_like(policy, settings.head, recipe.komi, data)
     if settings.start == "sl":
         network.copy_trunk(policy)
-    trainee = ValueTrainee(network, sources, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(trainee, job.work, job.log)
+    module = ValueModule(network, sources, validation, settings, recipe.resources, recipe.seed)
+    curves = fit(module, job.work, job.log)
     if not is_main_process():
         return None
 
     network.save(job.out)
     job.write_curves(curves)
-    value, count = trainee.frozen(network), len(test.spread(settings.test_positions))
+    value, count = module.frozen(network), len(test.spread(settings.test_positions))
     return {
         name: summarise_values(value_scores(value, positions.samples(positions.spread(count))))
         for name, positions in (("train", train), ("test", test))
     }
 
 
-def _sources(job: Job) -> list[tuple[Positions, int]]:
+def _sources(job: Job) -> list[tuple[PositionDataset, int]]:
     settings, komi = job.recipe.value, job.recipe.komi
     owners = settings.head == "territory"
     self_play = job.positions("value-games", "train", owners)
     if count := int(settings.batch_size * settings.archive_share):
-        if archives := Positions(job.store("ingest"), job.work / "ingest", "train", komi, owners):
+        if archives := PositionDataset(
+            job.store("ingest"), job.work / "ingest", "train", komi, owners
+        ):
             return [(self_play, settings.batch_size - count), (archives, count)]
         note(f"  the archives hold no even game with a komi near {komi:g}; using self-play alone")
     return [(self_play, settings.batch_size)]

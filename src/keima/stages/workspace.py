@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from keima.base.errors import KeimaError
-from keima.base.files import staged
+from keima.base.files import atomic_write
 from keima.base.progress import note
 from keima.pieces.library import check_installed
 from keima.stages import dvc, git
@@ -67,14 +67,14 @@ def prepared(
         check_installed()
     files = choose_games(root, recipe, games)
     with claim(root):
-        furnish(root, recipe)
+        write_scaffold(root, recipe)
         if reads_games(recipe) and (copy_games(root, files) or dvc.pinned_data(root) is None):
             dvc.add_data(root)
         commit_once(root)
         yield recipe
 
 
-def furnish(root: Path, recipe: Recipe) -> None:
+def write_scaffold(root: Path, recipe: Recipe) -> None:
     """Everything but the games: the recipe, the graph, git and DVC."""
     git.check_installed()
     root.mkdir(parents=True, exist_ok=True)
@@ -158,7 +158,7 @@ def _ignore(root: Path, patterns: Sequence[str]) -> None:
 
 def _write(path: Path, text: str) -> None:
     if not path.exists() or path.read_text(encoding="utf-8") != text:
-        with staged(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text(text, encoding="utf-8")
 
 

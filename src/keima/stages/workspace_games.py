@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keima.base.errors import KeimaError
-from keima.base.files import LITTER, digest, path_digest, staged
+from keima.base.files import LITTER, atomic_write, digest, path_digest
 from keima.base.progress import note
 from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
@@ -56,7 +56,7 @@ def copy_games(root: Path, files: dict[str, Path]) -> bool:
         held = {f.relative_to(data).as_posix(): f for f in data.rglob("*") if f.is_file()}
         if _contents(held) == _contents(files):
             return False
-    with staged(data) as draft:
+    with atomic_write(data) as draft:
         for name, file in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, draft / name)

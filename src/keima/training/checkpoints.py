@@ -8,7 +8,7 @@ from typing import Any, Self
 import torch
 
 from keima.base.errors import KeimaError
-from keima.base.files import staged
+from keima.base.files import atomic_write
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"
@@ -30,7 +30,7 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         content = io.BytesIO()  # torch would report a full disk as a RuntimeError
         torch.save({"format": FORMAT, **vars(self)}, content)
-        with staged(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(content.getbuffer())
 
     @classmethod

@@ -22,20 +22,23 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note, progress
 from keima.networks.hardware import Hardware
 from keima.training.checkpoints import CHECKPOINT, Checkpoint, Curves
-from keima.training.trainee import Trainee
+from keima.training.module import TrainingModule
 
 Log = Callable[[int, Mapping[str, float]], None]
 """Hears of each point of the curves: (step, figures)."""
 
 
 def fit(
-    trainee: Trainee, folder: Path, log: Log = lambda step, figures: None, start: Path | None = None
+    module: TrainingModule,
+    folder: Path,
+    log: Log = lambda step, figures: None,
+    start: Path | None = None,
 ) -> Curves:
     """Train to the last step, from the checkpoint in `folder`, or else from the one at `start`.
 
     SIGTERM or Ctrl-C ends the step, saves, and exits with status 128 plus the signal.
     """
-    path, steps = folder / CHECKPOINT, trainee.settings.steps
+    path, steps = folder / CHECKPOINT, module.settings.steps
     state = Checkpoint.load(path) if path.exists() else Checkpoint()
     if state.step > steps:  # a short trial must not overwrite a long run
         path = path.with_stem(f"{path.stem}-{steps}")
@@ -45,25 +48,25 @@ def fit(
     elif start:
         state = Checkpoint.load(start)
     if state.step:
-        trainee.load_state_dict(state.module)
-    torch.set_num_threads(max(trainee.resources.core_count() // trainee.ranks.on_this_node, 1))
+        module.load_state_dict(state.module)
+    torch.set_num_threads(max(module.resources.core_count() // module.ranks.on_this_node, 1))
 
     if state.step < steps:
-        loader = _loader(trainee, range(state.step, steps))
+        loader = _loader(module, range(state.step, steps))
         with progress("training", steps, state.step) as advance, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="(pytorch_lightning|lightning_fabric)")
-            keeper = _Keeper(trainee, state, path, log, advance)
-            _trainer(trainee, keeper, folder).fit(trainee, loader)
+            callback = CheckpointCallback(module, state, path, log, advance)
+            _trainer(module, callback, folder).fit(module, loader)
         torch.backends.cudnn.benchmark = False  # Lightning leaves it on, and games vary in batch
-        if keeper.signal:  # it came as the last step was being saved
-            raise SystemExit(128 + keeper.signal)
-    trainee.to(Hardware.choose(trainee.resources).device)
+        if callback.signal:  # it came as the last step was being saved
+            raise SystemExit(128 + callback.signal)
+    module.to(Hardware.choose(module.resources).device)
     return state.curves
 
 
-def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
-    batches = trainee.batches()
-    workers = 0 if isinstance(batches, range) else trainee.resources.loader_workers
+def _loader(module: TrainingModule, steps: range) -> DataLoader[Any]:
+    batches = module.batches()
+    workers = 0 if isinstance(batches, range) else module.resources.loader_workers
     return DataLoader(
         batches,  # type: ignore[arg-type]
         batch_size=None,
@@ -72,7 +75,7 @@ def _loader(trainee: Trainee, steps: range) -> DataLoader[Any]:
         multiprocessing_context="spawn" if workers else None,
         worker_init_fn=_leave_process_group,
         prefetch_factor=4 if workers else None,
-        pin_memory=Hardware.choose(trainee.resources).device.type == "cuda",
+        pin_memory=Hardware.choose(module.resources).device.type == "cuda",
     )
 
 
@@ -81,19 +84,19 @@ def _leave_process_group(_worker: int) -> None:
     os.setpgid(0, 0)
 
 
-def _trainer(trainee: Trainee, keeper: pl.Callback, folder: Path) -> pl.Trainer:
+def _trainer(module: TrainingModule, callback: pl.Callback, folder: Path) -> pl.Trainer:
     for library in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(library).setLevel(logging.WARNING)
-    ranks = trainee.ranks
+    ranks = module.ranks
     return pl.Trainer(
-        accelerator=Hardware.choose(trainee.resources).device.type,
+        accelerator=Hardware.choose(module.resources).device.type,
         strategy="ddp" if ranks.count > 1 else "auto",
         devices=ranks.on_this_node,
         num_nodes=ranks.count // ranks.on_this_node,
-        precision="bf16-mixed" if trainee.precision == torch.bfloat16 else "32-true",
-        benchmark=trainee.has_fixed_shapes,
+        precision="bf16-mixed" if module.precision == torch.bfloat16 else "32-true",
+        benchmark=module.has_fixed_shapes,
         max_epochs=1,
-        callbacks=[keeper],
+        callbacks=[callback],
         default_root_dir=folder,
         use_distributed_sampler=False,
         logger=False,
@@ -103,18 +106,18 @@ def _trainer(trainee: Trainee, keeper: pl.Callback, folder: Path) -> pl.Trainer:
     )
 
 
-class _Keeper(pl.Callback):
-    """Keeps the step count, and with it the rate, the curves and the checkpoint."""
+class CheckpointCallback(pl.Callback):
+    """Checkpointing. It also counts the steps, sets the learning rate and records the curves."""
 
     def __init__(
         self,
-        trainee: Trainee,
+        module: TrainingModule,
         state: Checkpoint,
         path: Path,
         log: Log,
         advance: Callable[[int], None],
     ) -> None:
-        self._trainee, self._state, self._path = trainee, state, path
+        self._module, self._state, self._path = module, state, path
         self._log, self._advance = log, advance
         self._saved_at = time.monotonic()
         self.signal = 0
@@ -130,20 +133,20 @@ class _Keeper(pl.Callback):
 
     def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
         for group in trainer.optimizers[0].param_groups:
-            group["lr"] = self._trainee.settings.rate(self._state.step)
+            group["lr"] = self._module.settings.rate(self._state.step)
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, _module: pl.LightningModule, outputs: Any, *_: Any
     ) -> None:
-        state, settings = self._state, self._trainee.settings
+        state, settings = self._state, self._module.settings
         state.step += 1
         self._advance(1)
         self._unread.append(torch.stack([figure.detach().float() for figure in outputs.values()]))
         is_point = settings.is_point(state.step)
-        if not (is_point or len(self._unread) >= self._trainee.steps_between_reads):
+        if not (is_point or len(self._unread) >= self._module.steps_between_reads):
             return
         stop = self._read_figures(trainer, list(outputs))
-        overdue = time.monotonic() - self._saved_at > self._trainee.resources.checkpoint_seconds
+        overdue = time.monotonic() - self._saved_at > self._module.resources.checkpoint_seconds
         if is_point:
             self._log(state.step, self._add_point())  # first, so that a kill loses no point
             self._save(trainer)
@@ -169,18 +172,18 @@ class _Keeper(pl.Callback):
         state = self._state
         steps = state.step - (state.curves[-1]["step"] if state.curves else 0)
         point = {name: float(total) / steps for name, total in state.sums.items()}
-        point["learning_rate"] = self._trainee.settings.rate(state.step - 1)
-        point |= self._trainee.measure()
+        point["learning_rate"] = self._module.settings.rate(state.step - 1)
+        point |= self._module.measure()
         _check_finite(all(map(math.isfinite, point.values())), "A held-out figure", state.step)
         state.curves.append({"step": state.step, **point})
         state.sums = {}
         return point
 
     def _save(self, trainer: pl.Trainer) -> None:
-        is_finite = all(weights.isfinite().all() for weights in self._trainee.parameters())
+        is_finite = all(weights.isfinite().all() for weights in self._module.parameters())
         _check_finite(is_finite, "A weight", self._state.step)
         if trainer.is_global_zero:
-            self._state.module = self._trainee.state_dict()
+            self._state.module = self._module.state_dict()
             self._state.optimizer = trainer.optimizers[0].state_dict()
             self._state.save(self._path)
         self._saved_at = time.monotonic()

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima.base.settings import Resources
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.samples import Sample
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.training.batches import Batches
+from keima.training.module import TrainingModule
 from keima.training.settings import RolloutSettings
-from keima.training.trainee import Trainee
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class _FeatureEncoder:
         return batch
 
 
-class PatternTrainee(Trainee):
+class PatternModule(TrainingModule):
     def __init__(
         self,
         patterns: Patterns,
-        train: Positions,
-        validation: Positions,
+        train: PositionDataset,
+        validation: PositionDataset,
         settings: RolloutSettings,
         resources: Resources,
         seed: int,

@@ -20,8 +20,8 @@ from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
+from keima.training.module import TrainingModule
 from keima.training.settings import RlSettings
-from keima.training.trainee import Trainee
 
 # Gradients are taken in chunks, since a step's positions do not fit in memory at once.
 _POINTS_PER_CPU_CHUNK, _POINTS_PER_GPU_CHUNK = 10_000, 200_000
@@ -45,7 +45,7 @@ class Episode:
         return self.game.outcome() * (1 if self.game.to_move == self.colour else -1)
 
 
-class ReinforceTrainee(Trainee):
+class ReinforceModule(TrainingModule):
     """A batch is just a step's number: the step plays its own games, a share on each rank."""
 
     settings: RlSettings
@@ -128,7 +128,7 @@ class ReinforceTrainee(Trainee):
         return PolicyPlayer(network, cap=self.settings.probability_cap)
 
     def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
-        """-sum of log p(move) * outcome."""
+        """The REINFORCE loss: -sum of log p(move) * outcome."""
         return -(self._log_probabilities(self.network(planes), sensible, moves) * outcomes).sum()
 
     def _factor(self) -> Tensor | float:

@@ -8,25 +8,25 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from keima.base.settings import Resources
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves, summarise_values, value_scores
 from keima.networks.heads import ownership_loss
 from keima.networks.networks import Network, ValueNetwork
 from keima.training.batches import Batches, PlaneEncoder
+from keima.training.module import TrainingModule
 from keima.training.settings import SlSettings, SupervisedSettings, ValueSettings
-from keima.training.trainee import Trainee
 
 _RULED_OUT = 16.0  # -ln of a probability of about one in ten million
 
 
-class _Supervised(Trainee):
+class _Supervised(TrainingModule):
     has_fixed_shapes = True
 
     def __init__(
         self,
         network: Network,
-        train: Sequence[tuple[Positions, int]],
-        validation: Positions,
+        train: Sequence[tuple[PositionDataset, int]],
+        validation: PositionDataset,
         settings: SupervisedSettings,
         resources: Resources,
         seed: int,
@@ -50,7 +50,7 @@ class _Supervised(Trainee):
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]: ...
 
 
-class PolicyTrainee(_Supervised):
+class PolicyModule(_Supervised):
     """Maximises the likelihood of the moves played."""
 
     settings: SlSettings
@@ -73,7 +73,7 @@ class PolicyTrainee(_Supervised):
         return {f"validation_{name}": figure for name, figure in summary.items()}
 
 
-class ValueTrainee(_Supervised):
+class ValueModule(_Supervised):
     """Minimises the squared error of the outcomes, and that of the owners if it is given them."""
 
     network: ValueNetwork

@@ -9,13 +9,13 @@ from keima.networks.heads import value_head
 from keima.networks.inference import Inference
 from keima.players.player import Player
 from keima.players.policy import Exploring, PolicyPlayer
-from keima.training.reinforce import ReinforceTrainee
+from keima.training.reinforce import ReinforceModule
 
 _CRITIC_WEIGHT = 0.5
 _Q_SCALE = 0.1  # SL's logits, times this, lie where tanh is not yet flat
 
 
-class ActorCriticTrainee(ReinforceTrainee):
+class ActorCriticModule(ReinforceModule):
     """A value head on the policy's trunk is the baseline, and both learn together."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -31,7 +31,7 @@ class ActorCriticTrainee(ReinforceTrainee):
         return (_CRITIC_WEIGHT * advantages.square() - chosen * advantages.detach()).sum()
 
 
-class QTrainee(ReinforceTrainee):
+class QModule(ReinforceModule):
     """The network's output for a move is its Q: the result of the game if that move is played.
 
     It starts with SL's order of moves, and its top move stays the one with the highest Q.
@@ -45,8 +45,8 @@ class QTrainee(ReinforceTrainee):
         return ((scores * _Q_SCALE).tanh() - outcomes).square().sum()
 
 
-TRAINEES = {
-    "reinforce": ReinforceTrainee,
-    "actor-critic": ActorCriticTrainee,
-    "q-learning": QTrainee,
+MODULES = {
+    "reinforce": ReinforceModule,
+    "actor-critic": ActorCriticModule,
+    "q-learning": QModule,
 }

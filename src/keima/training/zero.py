@@ -18,11 +18,11 @@ from keima.networks.zero import ZeroNetwork
 from keima.pieces import KINDS, Position
 from keima.pieces.planes import encode
 from keima.training.batches import Batches, Encoder, labels
+from keima.training.module import TrainingModule
 from keima.training.settings import ZeroTrainingSettings
-from keima.training.trainee import Trainee
 
 
-class ZeroTrainee(Trainee):
+class ZeroModule(TrainingModule):
     has_fixed_shapes = True
     settings: ZeroTrainingSettings
 

@@ -79,13 +79,13 @@ auto root_moves(Search& self) {
     return moves;
 }
 
-auto survey_game(const LinearPolicy& policy, const Game& game, int rollouts, uint64_t seed) {
-    if (rollouts < 1) throw std::invalid_argument("a survey needs at least one rollout");
+auto game_ownership(const LinearPolicy& policy, const Game& game, int rollouts, uint64_t seed) {
+    if (rollouts < 1) throw std::invalid_argument("ownership needs at least one rollout");
     const Position start = game.position();
-    Survey found;
+    Ownership found;
     {
         nb::gil_scoped_release unlocked;
-        found = survey(policy, start, rollouts, seed);
+        found = rollout_ownership(policy, start, rollouts, seed);
     }
     auto by_action = [&](const Grid<float>& grid) {
         std::vector<float> values;
@@ -100,7 +100,7 @@ auto survey_game(const LinearPolicy& policy, const Game& game, int rollouts, uin
 NB_MODULE(engine, m) {
     for (const char* name : {"keima._native.rollout", "keima._native.search"})
         nb::module_::import_(name);
-    m.def("survey", survey_game, "policy"_a, "game"_a, "rollouts"_a, "seed"_a);
+    m.def("rollout_ownership", game_ownership, "policy"_a, "game"_a, "rollouts"_a, "seed"_a);
 
     nb::class_<Search>(m, "Search")
         .def("__init__", construct, "policy"_a, "root"_a, nb::kw_only(), "rule"_a, "exploration"_a,

@@ -66,8 +66,9 @@ Board roll_out(const LinearPolicy& policy, const Position& start, Random& random
     return playout.position().board;
 }
 
-Survey survey(const LinearPolicy& policy, Position start, int rollouts, uint64_t seed) {
-    Survey result;
+Ownership rollout_ownership(const LinearPolicy& policy, Position start, int rollouts,
+                            uint64_t seed) {
+    Ownership result;
     Random random(seed);
     for (int i = 0; i < rollouts; ++i) {
         start.play(kPass);

@@ -16,10 +16,11 @@ Board roll_out(const LinearPolicy& policy, const Position& start, Random& random
                const ReplyCache* replies = nullptr, float reply_share = 0);
 
 // How each point ends, over many rollouts in which the colours take turns to start.
-struct Survey {
+struct Ownership {
     Grid<float> black_lead{};  // Black's share of the rollouts minus White's
     Grid<float> neutral{};     // the share in which it stays empty between both colours
 };
-Survey survey(const LinearPolicy& policy, Position start, int rollouts, uint64_t seed);
+Ownership rollout_ownership(const LinearPolicy& policy, Position start, int rollouts,
+                            uint64_t seed);
 
 }  // namespace keima

@@ -10,6 +10,7 @@ namespace {
 
 // A selection rule scores a child from its value q, prior and visits, and its parent's visits.
 
+// PUCT selection: Q + U.
 float puct(float q, float prior, float visits, float parent_visits, float c) {
     return q + c * prior * std::sqrt(parent_visits) / (1 + visits);
 }

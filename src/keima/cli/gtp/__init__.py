@@ -29,7 +29,7 @@ def gtp(
 
     channel = Channel(answers)
     channel.listen(sys.stdin.fileno())
-    entrant = parse_player(player, Resources().core_count())
+    spec = parse_player(player, Resources().core_count())
     answer = gtp_version or version("keima")
-    with closing(Commands(entrant, channel, rules.value, answer)) as commands:
+    with closing(Commands(spec, channel, rules.value, answer)) as commands:
         channel.serve(commands.table, commands.idle)

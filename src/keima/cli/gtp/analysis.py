@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 from keima.cli.gtp.protocol import Channel, GtpError, read_colour, read_integer
-from keima.engine.candidates import Candidate
-from keima.engine.thinking import Thinker
+from keima.engine.candidates import MoveInfo
+from keima.engine.session import SearchSession
 from keima.go.coordinates import to_vertex
 
 _MOST_MOVES = 30
@@ -25,8 +25,10 @@ def read_arguments(arguments: Sequence[str], to_move: int) -> tuple[int, float]:
 class Reporter:
     """Each call sends a line, if one is due."""
 
-    def __init__(self, channel: Channel, thinker: Thinker, size: int, interval: float) -> None:
-        self._channel, self._thinker, self._size, self._interval = channel, thinker, size, interval
+    def __init__(
+        self, channel: Channel, session: SearchSession, size: int, interval: float
+    ) -> None:
+        self._channel, self._thinker, self._size, self._interval = channel, session, size, interval
         self._sent_at = time.monotonic()
 
     def __call__(self) -> None:
@@ -35,10 +37,10 @@ class Reporter:
             tried = [each for each in self._thinker.candidates() if each.visits][:_MOST_MOVES]
             self._channel.stream(" ".join(self._info(n, each) for n, each in enumerate(tried)))
 
-    def _info(self, order: int, candidate: Candidate) -> str:
+    def _info(self, order: int, candidate: MoveInfo) -> str:
         rate = (candidate.value + 1) / 2
         bound = max(rate - 1 / math.sqrt(candidate.visits), 0)  # two of the largest standard errors
-        line = " ".join(to_vertex(action, self._size) for action in candidate.line)
+        line = " ".join(to_vertex(action, self._size) for action in candidate.pv)
         return (
             f"info move {to_vertex(candidate.action, self._size)} visits {candidate.visits} "
             f"winrate {rate * 10000:.0f} prior {candidate.prior * 10000:.0f} "

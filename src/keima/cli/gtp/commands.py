@@ -19,10 +19,10 @@ from keima.cli.gtp.protocol import (
     read_number,
 )
 from keima.cli.gtp.timekeeping import Timekeeper
-from keima.engine.endings import Verdict, judge
+from keima.engine.bot import RESIGN
+from keima.engine.endings import ScoreEstimate, estimate_score
 from keima.engine.engine import Engine
-from keima.engine.entrants import Entrant
-from keima.engine.player import RESIGN
+from keima.engine.spec import PlayerSpec
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.drawing import draw_board
@@ -33,9 +33,9 @@ from keima.networks.rollout import RolloutPolicy
 
 
 class Commands:
-    def __init__(self, entrant: Entrant, channel: Channel, rules: Rules, version: str) -> None:
-        self._entrant, self._channel, self._time = entrant, channel, Timekeeper()
-        self._player = entrant.start()
+    def __init__(self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str) -> None:
+        self._entrant, self._channel, self._time = spec, channel, Timekeeper()
+        self._player = spec.start()
         self._state = MatchState(self._player.size or MAX_SIZE, rules=rules)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
@@ -192,7 +192,7 @@ class Commands:
         assert self._engine
         colour, interval = read_arguments(arguments, self._state.to_move)
         self._channel.stream()
-        return colour, Reporter(self._channel, self._engine.thinker, self._state.size, interval)
+        return colour, Reporter(self._channel, self._engine.session, self._state.size, interval)
 
     def _generate(self, colour: int, capture_dead: bool = False) -> str:
         clock = self._time.clocks.get(colour)
@@ -217,8 +217,10 @@ class Commands:
             raise GtpError("bad vertex list") from None
         return self._vertices(stones)
 
-    def _verdict(self) -> Verdict:
-        return judge(self._state, self._engine.rollout if self._engine else RolloutPolicy.uniform())
+    def _verdict(self) -> ScoreEstimate:
+        return estimate_score(
+            self._state, self._engine.rollout if self._engine else RolloutPolicy.uniform()
+        )
 
     def _action(self, vertex: str) -> int:
         try:

@@ -9,17 +9,17 @@ from typing import TextIO
 
 from keima.base.progress import note
 from keima.cli.uci.reading import read_limits, read_position
-from keima.engine.entrants import PROTOCOLS, Entrant
 from keima.engine.pieces.starting import start_engine
+from keima.engine.spec import PROTOCOLS, PlayerSpec
 from keima.pieces import KINDS, Position
 
 _INFO_SECONDS = 0.5
 
 
 class Session:
-    def __init__(self, game: str, entrant: Entrant, answers: TextIO) -> None:
+    def __init__(self, game: str, spec: PlayerSpec, answers: TextIO) -> None:
         self._kind, self._protocol, self._answers = KINDS[game], PROTOCOLS[game], answers
-        self._engine, self._has_model = start_engine(entrant, game), entrant.out is not None
+        self._engine, self._has_model = start_engine(spec, game), spec.out is not None
         self._position: Position | None = read_position(self._kind, ["startpos"])
         self._thread: threading.Thread | None = None
         self._is_stopped = self._is_waiting = False
@@ -116,7 +116,7 @@ class Session:
 
         if not self._has_model:
             self._say(f"info string {self._notice}")
-        self._engine.look_at(position, limits.only or _short_of_impasse(position))
+        self._engine.set_position(position, limits.only or _short_of_impasse(position))
         waited = self._is_waiting
         self._engine.ponder(lambda: self._is_waiting and go_on())
         self._engine.think(limits, time.monotonic() if waited else started, go_on)
@@ -125,7 +125,7 @@ class Session:
     def _report(self, position: Position, started: float) -> list[str]:
         """Return the best line. A score of 100 is an expected result of 64%, as 100 Elo is."""
         best, sims = self._engine.candidates()[0], self._engine.sims
-        line = [position.after(best.line[:n]).text(action) for n, action in enumerate(best.line)]
+        line = [position.after(best.pv[:n]).text(action) for n, action in enumerate(best.pv)]
         value = 0 if math.isnan(best.value) else max(min(best.value, 0.9999), -0.9999)
         score, seconds = 400 * math.log10((1 + value) / (1 - value)), time.monotonic() - started
         self._say(

@@ -1,1 +1,1 @@
-"""The program that plays chess and shogi, and its outside opponents."""
+"""The program that plays chess and shogi, and its external opponents."""

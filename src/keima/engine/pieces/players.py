@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keima.base.seeds import stream
-from keima.engine.candidates import MOST_VISITS, Candidate, best_first, lead
+from keima.engine.candidates import MOST_VISITS, MoveInfo, best_first, lead
 from keima.engine.pieces.limits import Limits
 from keima.engine.settings import EngineSettings
 from keima.engine.timed_search import TimedSearch
@@ -55,11 +55,11 @@ class PieceEngine(Mover):
 
     def move(self, position: Position, limits: Limits) -> int:
         started = time.monotonic()
-        self.look_at(position, limits.only)
+        self.set_position(position, limits.only)
         self.think(limits, started)
         return self.candidates()[0].action
 
-    def look_at(self, position: Position, only: Sequence[int] = ()) -> None:
+    def set_position(self, position: Position, only: Sequence[int] = ()) -> None:
         old = self._search.root if self._search and not (only or self._is_narrowed) else None
         if self._search and old and position.follows(old):
             for action in position.actions[old.turn :]:
@@ -98,7 +98,7 @@ class PieceEngine(Mover):
             if not self._run(MOST_VISITS - self._search.visits, math.inf):
                 time.sleep(_SLICE_SECONDS)
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[MoveInfo]:
         """Best first. A move that wins at once needs no visits."""
         assert self._search
         root, moves = self._search.root, best_first(self._search.root_moves())

@@ -10,29 +10,29 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from keima.arena.matches import Fixture, play_fixtures, schedule
 from keima.arena.ratings import cross_table
+from keima.arena.schedule import ScheduledGame, play_schedule, schedule
 from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
 from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
 from keima.data.cache import discard
+from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
-from keima.data.window import Window
 from keima.networks.zero import ZeroNetwork
+from keima.players.resignation import safe_threshold, self_play_statistics
 from keima.players.settings import SelfPlaySettings
-from keima.players.survey import safe_threshold, survey
 from keima.players.zero import SelfPlay, ZeroPlayer
 from keima.records import record_of
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero import boards
 from keima.stages.zero.judges import load_judge
-from keima.stages.zero.lineage import GAMES, Lineage
+from keima.stages.zero.loop_state import GAMES, LoopState
 from keima.stages.zero.settings import GateSettings
 from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
-from keima.training.zero import ZeroTrainee
+from keima.training.zero import ZeroModule
 
 _MODEL, _SUMMARY, _CACHE = "model", "summary.json", "cache"
 _LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier ones
@@ -41,53 +41,53 @@ _LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier
 def prepare(job: Job) -> None:
     first = job.generations[0]
     if first > 1 and not (_folder(job, first) / _SUMMARY).exists():
-        _window(job, _inherit(job).stores, first).close()
+        _replay_buffer(job, _inherit(job).stores, first).close()
 
 
 def run(job: Job) -> Metrics | None:
-    lineage = _inherit(job)
+    loop = _inherit(job)
     done = {n for n in job.generations if (_folder(job, n) / _SUMMARY).exists()}
     counter = Counter("generations", len(job.generations), len(done))
     with fleeting_bars(), counting(counter) as advance:
         for number in job.generations:
-            lineage = _Generation(job, number, lineage).live()
+            loop = _Generation(job, number, loop).live()
             advance(number not in done)
     if not is_main_process():
         return None
 
     discard(job.work / _CACHE)
     first = job.generations[0]
-    lineage.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
-    job.write_curves(lineage.history)
-    return {"generation": lineage.generation, "best_generation": lineage.best_generation}
+    loop.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
+    job.write_curves(loop.history)
+    return {"generation": loop.generation, "best_generation": loop.best_generation}
 
 
-def _inherit(job: Job) -> Lineage:
+def _inherit(job: Job) -> LoopState:
     recipe, before = job.recipe, next(iter(job.inputs.values()), None)
     if before and job.generations[0] > 1:
-        return Lineage.load(before)
+        return LoopState.load(before)
     model = _folder(job, 0) / _MODEL
     network = ZeroNetwork.load(before, recipe.zero.size) if before else boards.new_network(recipe)
     by_first_rank(model, network.save)
-    return Lineage(best=model, models={0: model})
+    return LoopState(best=model, models={0: model})
 
 
 def _folder(job: Job, generation: int) -> Path:
     return job.work / f"{GENERATION}{generation:04}"
 
 
-def _window(job: Job, stores: Mapping[int, Path], generation: int) -> Window:
+def _replay_buffer(job: Job, stores: Mapping[int, Path], generation: int) -> ReplayBuffer:
     """The games that a generation trains on. The caches of older games are deleted."""
     zero, cache = job.recipe.zero, job.work / _CACHE
     for number in stores:
         if number <= generation - zero.window and is_main_process():
             discard(cache / str(number))
     recent = {str(n): GameStore(s) for n, s in stores.items() if n > generation - zero.window}
-    return Window(recent, cache, zero.network.value_head == "territory", zero.network.history)
+    return ReplayBuffer(recent, cache, zero.network.value_head == "territory", zero.network.history)
 
 
 class _Generation:
-    def __init__(self, job: Job, number: int, parent: Lineage) -> None:
+    def __init__(self, job: Job, number: int, parent: LoopState) -> None:
         self._job, self._number, self._parent = job, number, parent
         self._recipe, self._settings = job.recipe, job.recipe.zero
         self._folder = _folder(job, number)
@@ -96,14 +96,14 @@ class _Generation:
         self._seed = int(stream(job.recipe.seed, "generation", number).integers(2**63))
         self._threshold = safe_threshold(parent.winners_lows, self._settings.self_play)
 
-    def live(self) -> Lineage:
+    def live(self) -> LoopState:
         if not (self._folder / _SUMMARY).exists():
             self._play()
             figures = self._train() | self._gate()
             by_first_rank(self._folder / _SUMMARY, partial(self._summarise, figures))
         summary, parent = read_json(self._folder / _SUMMARY), self._parent
         lows = summary["winners_lows"]
-        return Lineage(
+        return LoopState(
             best=self._model if summary["figures"]["best"] == self._number else parent.best,
             models=parent.models | {self._number: self._model},
             stores=self._stores,
@@ -127,18 +127,18 @@ class _Generation:
     def _train(self) -> dict[str, float]:
         """It goes on from the latest network, whether or not that passed the gate."""
         settings, number = self._settings, self._number
-        window = _window(self._job, self._stores, number)
-        if not len(window):
+        buffer = _replay_buffer(self._job, self._stores, number)
+        if not len(buffer):
             raise KeimaError(
                 "No move had a full search. Raise zero.self_play.games or full_search_share."
             )
         network = ZeroNetwork.load(self._parent.models[number - 1])
         training = settings.training.model_copy(update={"steps": number * settings.training.steps})
-        trainee = ZeroTrainee(
-            network, window, settings.symmetries, training, self._recipe.resources, self._seed
+        module = ZeroModule(
+            network, buffer, settings.symmetries, training, self._recipe.resources, self._seed
         )
-        with closing(window):
-            curves = fit(trainee, self._folder, start=self._parent.checkpoint)
+        with closing(buffer):
+            curves = fit(module, self._folder, start=self._parent.checkpoint)
         by_first_rank(self._model, network.save)
         return {name: figure for name, figure in curves[-1].items() if name != "step"}
 
@@ -148,8 +148,8 @@ class _Generation:
             return {"best": self._number}
         models = {"new": self._model, "best": self._parent.best}
         openings = boards.openings(self._recipe, gate.games // 2, gate.opening_moves, self._seed)
-        fixtures = schedule(list(models), openings)
-        play = partial(_gate_games, self._job.portable(), models, fixtures, self._seed)
+        scheduled_games = schedule(list(models), openings)
+        play = partial(_gate_games, self._job.portable(), models, scheduled_games, self._seed)
         parts = self._blocks("gate", gate, play)
         records = [game.record for part in parts for game in read_part(part)]
         rate = float(cross_table(records, list(models))[0, 1]) / len(records)
@@ -164,7 +164,7 @@ class _Generation:
 
     def _summarise(self, others: dict[str, float], file: Path) -> None:
         store = GameStore(self._stores[self._number])
-        figures, lows = survey(store, self._settings.self_play, self._threshold)
+        figures, lows = self_play_statistics(store, self._settings.self_play, self._threshold)
         figures |= {"played_by": self._parent.best_generation} | others
         self._job.log(self._number, figures)
         line = "Black scores {black_win_share:.0%}, {game_length:.0f} moves, loss {loss:.2f}"
@@ -179,10 +179,14 @@ def _self_play(job: Job, games: SelfPlay, model: Path, numbers: range) -> list[S
 
 
 def _gate_games(
-    job: Job, models: dict[str, Path], fixtures: Sequence[Fixture], seed: int, numbers: range
+    job: Job,
+    models: dict[str, Path],
+    scheduled_games: Sequence[ScheduledGame],
+    seed: int,
+    numbers: range,
 ) -> list[StoredGame]:
     search = job.recipe.zero.search
     players = {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
     start = boards.match_start(job.recipe)
-    records = play_fixtures([fixtures[n] for n in numbers], players, start, seed, record_of)
+    records = play_schedule([scheduled_games[n] for n in numbers], players, start, seed, record_of)
     return [StoredGame(record, "gate", "test") for record in records]

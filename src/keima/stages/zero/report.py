@@ -9,31 +9,31 @@ from keima.report.pieces import piece_boards
 from keima.report.zero import go_boards, render
 from keima.stages.job import Job, Metrics
 from keima.stages.zero.judges import load_judge
-from keima.stages.zero.lineage import Lineage
+from keima.stages.zero.loop_state import LoopState
 
 
 def run(job: Job) -> Metrics:
     *_, last_block, tournament = job.inputs.values()
-    lineage, standings = Lineage.load(last_block), Standings.load(tournament)
+    loop, standings = LoopState.load(last_block), Standings.load(tournament)
     elo = {row.player: row.elo for row in standings.rows}
-    curves = pd.DataFrame(lineage.history).set_index("step")
+    curves = pd.DataFrame(loop.history).set_index("step")
     curves["elo"] = [elo.get(f"gen-{number}") for number in curves.index]
     curves.to_csv(job.out / "curves.csv")
 
-    game = next(iter(GameStore(lineage.stores[lineage.generation]))).record
-    judge = load_judge(job, lineage.best)
+    game = next(iter(GameStore(loop.stores[loop.generation]))).record
+    judge = load_judge(job, loop.best)
     page = render(
         name=job.recipe.name,
         standings=standings,
         curves=curves,
-        games=lineage.generation * job.recipe.zero.self_play.games,
+        games=loop.generation * job.recipe.zero.self_play.games,
         boards=(go_boards if game.game == "go" else piece_boards)(game, judge),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")
     anchors = {name: elo[name] for name in job.recipe.zero_tournament.anchors}
     return {
-        "generations": lineage.generation,
-        "best_generation": lineage.best_generation,
-        "rating": {"best": elo[f"gen-{lineage.best_generation}"], "first": elo["gen-1"], **anchors},
+        "generations": loop.generation,
+        "best_generation": loop.best_generation,
+        "rating": {"best": elo[f"gen-{loop.best_generation}"], "first": elo["gen-1"], **anchors},
     }

@@ -2,15 +2,15 @@
 
 from keima.base.errors import KeimaError
 from keima.base.progress import is_main_process
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.zero import ZeroJudge, ZeroNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.zero import ZeroTrainee
+from keima.training.zero import ZeroModule
 
 
-def prepare(job: Job) -> tuple[Positions, Positions]:
+def prepare(job: Job) -> tuple[PositionDataset, PositionDataset]:
     zero = job.recipe.zero
     train = job.positions(
         "ingest", "train", zero.network.value_head == "territory", job.recipe.komi
@@ -24,14 +24,14 @@ def run(job: Job) -> Metrics | None:
     recipe, zero, settings = job.recipe, job.recipe.zero, job.recipe.zero_start
     train, test = prepare(job)
     network = ZeroNetwork.new(zero.network, zero.size, recipe.komi, recipe.seed)
-    trainee = ZeroTrainee(network, train, zero.symmetries, settings, recipe.resources, recipe.seed)
-    curves = fit(trainee, job.work, job.log)
+    module = ZeroModule(network, train, zero.symmetries, settings, recipe.resources, recipe.seed)
+    curves = fit(module, job.work, job.log)
     if not is_main_process():
         return None
 
     network.description = network.description.model_copy(update={"data": job.digests["ingest"]})
     network.save(job.out)
     job.write_curves(curves)
-    judge, tested = ZeroJudge(network, trainee.hardware), test.spread(settings.test_positions)
+    judge, tested = ZeroJudge(network, module.hardware), test.spread(settings.test_positions)
     scores = move_scores(judge.policy, test.samples(tested, "testing"))
     return {"test": {**summarise_moves(scores), "positions": len(tested)}}

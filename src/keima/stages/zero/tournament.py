@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from keima.arena.matches import Fixture, fixtures_for, neighbours, play_fixtures
+from keima.arena.schedule import ScheduledGame, neighbours, play_schedule, schedule_pairings
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
 from keima.go import Game
@@ -20,7 +20,7 @@ from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
 from keima.stages.zero import boards
 from keima.stages.zero.judges import load_judge
-from keima.stages.zero.lineage import Lineage
+from keima.stages.zero.loop_state import LoopState
 
 
 def run(job: Job) -> Metrics | None:
@@ -29,9 +29,9 @@ def run(job: Job) -> Metrics | None:
     pairings = neighbours(list(models), settings.reach) + neighbours(settings.anchors, 1)
     pairings += [(name, anchor) for name in models for anchor in settings.anchors]
     openings = boards.openings(recipe, settings.openings, settings.opening_moves, recipe.seed)
-    fixtures = fixtures_for(pairings, openings)
-    play = partial(_play, job.portable(), models, fixtures)
-    parts = play_blocks(job, len(fixtures), settings.games_per_block, play)
+    scheduled_games = schedule_pairings(pairings, openings)
+    play = partial(_play, job.portable(), models, scheduled_games)
+    parts = play_blocks(job, len(scheduled_games), settings.games_per_block, play)
     if job.shard:
         return None
 
@@ -42,7 +42,7 @@ def run(job: Job) -> Metrics | None:
 
 def _rated_models(job: Job) -> dict[str, Path]:
     """Latest first. The first and the best generation are always among them."""
-    blocks = [Lineage.load(folder) for folder in job.inputs.values()]
+    blocks = [LoopState.load(folder) for folder in job.inputs.values()]
     models = {number: path for block in blocks for number, path in block.models.items()}
     spread = np.linspace(1, blocks[-1].generation, job.recipe.zero_tournament.generations)
     numbers = {*spread.round().astype(int).tolist(), blocks[-1].best_generation}
@@ -51,7 +51,7 @@ def _rated_models(job: Job) -> dict[str, Path]:
 
 
 def _play(
-    job: Job, models: dict[str, Path], schedule: Sequence[Fixture], numbers: range
+    job: Job, models: dict[str, Path], schedule: Sequence[ScheduledGame], numbers: range
 ) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.zero_tournament
     search = recipe.zero.search.model_copy(update={"simulations": settings.simulations})
@@ -62,5 +62,5 @@ def _play(
         players = {"random": RandomMover(), "uniform": ZeroPlayer(uniform_judge, search)}
         board = boards.match_start(recipe)
     players |= {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    records = play_fixtures([schedule[n] for n in numbers], players, board, recipe.seed, record_of)
+    records = play_schedule([schedule[n] for n in numbers], players, board, recipe.seed, record_of)
     return [StoredGame(record, "tournament", "test") for record in records]

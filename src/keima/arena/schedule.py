@@ -11,7 +11,7 @@ from keima.players.player import G, Player, play_out, seats
 
 
 @dataclass(frozen=True)
-class Fixture:
+class ScheduledGame:
     number: int
     """Seeds the game."""
     black: str
@@ -21,8 +21,8 @@ class Fixture:
 
 def schedule(
     names: Sequence[str], openings: Sequence[tuple[int, ...]], reach: int | None = None
-) -> list[Fixture]:
-    return fixtures_for(neighbours(names, reach), openings)
+) -> list[ScheduledGame]:
+    return schedule_pairings(neighbours(names, reach), openings)
 
 
 def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]:
@@ -34,9 +34,9 @@ def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]
     ]
 
 
-def fixtures_for(
+def schedule_pairings(
     pairings: Sequence[tuple[str, str]], openings: Sequence[tuple[int, ...]]
-) -> list[Fixture]:
+) -> list[ScheduledGame]:
     """Each pairing plays each opening with both colours. More openings only add to the end."""
     games = [
         (black, white, opening)
@@ -44,24 +44,29 @@ def fixtures_for(
         for pairing in pairings
         for black, white in (pairing, pairing[::-1])
     ]
-    return [Fixture(number, *game) for number, game in enumerate(games)]
+    return [ScheduledGame(number, *game) for number, game in enumerate(games)]
 
 
-def play_fixtures(
-    fixtures: Sequence[Fixture],
+def play_schedule(
+    scheduled_games: Sequence[ScheduledGame],
     players: Mapping[str, Player[G]],
     start: G,
     seed: int,
     record_of: Callable[[Any, str, str], Record] = Record.of,
 ) -> list[Record]:
     """`start` is a game with no moves, which gives the rules to play under."""
-    games = [start.after(fixture.opening) for fixture in fixtures]
+    games = [start.after(scheduled.opening) for scheduled in scheduled_games]
     play_out(
         games,
-        [seats(players[fixture.black], players[fixture.white]) for fixture in fixtures],
-        [stream(seed, "match game", fixture.number) for fixture in fixtures],
+        [
+            seats(players[scheduled.black], players[scheduled.white])
+            for scheduled in scheduled_games
+        ],
+        [stream(seed, "match game", scheduled.number) for scheduled in scheduled_games],
     )
-    return [record_of(game, f.black, f.white) for game, f in zip(games, fixtures, strict=True)]
+    return [
+        record_of(game, f.black, f.white) for game, f in zip(games, scheduled_games, strict=True)
+    ]
 
 
 def count_distinct(records: Sequence[Record]) -> int:

@@ -1,4 +1,4 @@
-"""A search, kept from move to move."""
+"""A search session: one tree, reused from move to move."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from keima._native.engine import Search
 from keima._native.search import Rule
 from keima.base.progress import note
 from keima.base.seeds import stream
-from keima.engine.candidates import MOST_VISITS, Candidate, best_first
+from keima.engine.candidates import MOST_VISITS, MoveInfo, best_first
 from keima.engine.settings import EngineSettings
 from keima.go import KOMI_TOLERANCE, Game
 from keima.go.match_state import MatchState
@@ -24,8 +24,8 @@ Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
-class Parts:
-    """What a search is made of."""
+class LoadedModels:
+    """The networks and rollout policy that a search uses."""
 
     rollout: RolloutPolicy
     devices: Sequence[Device] = ()
@@ -48,15 +48,15 @@ class Searching(Protocol):
     def root_moves(self) -> list[tuple[int, float, int, float, list[int]]]: ...
 
 
-class Thinker:
-    def __init__(self, parts: Parts, settings: EngineSettings) -> None:
-        self._parts, self._settings = parts, settings
+class SearchSession:
+    def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
+        self._models, self._settings = models, settings
         self._search: Searching | None = None
         self._root: Record | None = None
         self._warned: set[str] = set()
         self._rng = stream(settings.seed, "engine")
 
-    def look_at(self, state: MatchState, colour: int) -> None:
+    def set_position(self, state: MatchState, colour: int) -> None:
         """Make this the root, keeping the subtree if it follows from the last one."""
         root = replace(state.record(colour), komi=state.area_komi(colour))
         old, self._root = self._root, root
@@ -73,10 +73,10 @@ class Thinker:
         assert self._search
         before, seed = self._search.visits, int(self._rng.integers(2**63))
         count = max(min(simulations, MOST_VISITS - before), 0)
-        self._search.run(count, seconds, self._settings.threads, tuple(self._parts.devices), seed)
+        self._search.run(count, seconds, self._settings.threads, tuple(self._models.devices), seed)
         return self._search.visits - before
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[MoveInfo]:
         assert self._search
         return best_first(self._search.root_moves())
 
@@ -89,9 +89,9 @@ class Thinker:
         settings = self._settings
         values = "v" in settings.uses and self._suits_value_network(state, root.komi)
         return Search(
-            self._parts.rollout.native,
+            self._models.rollout.native,
             root.replay(),
-            rule=self._parts.rule,
+            rule=self._models.rule,
             exploration=settings.exploration,
             mixing=settings.mixing,
             virtual_loss=settings.virtual_loss,
@@ -108,7 +108,7 @@ class Thinker:
 
     def _suits_value_network(self, state: MatchState, area_komi: float) -> bool:
         """The network knows one komi and no handicap. Rollouts count what is really there."""
-        trained = self._parts.value_komi
+        trained = self._models.value_komi
         if trained is None or (area_komi == trained and not state.handicap):
             return True
         suits = abs(area_komi - trained) <= KOMI_TOLERANCE and not state.handicap
@@ -118,7 +118,7 @@ class Thinker:
     def _warn(self, state: MatchState, outcome: str) -> None:
         game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
         game += f" and handicap {state.handicap}" if state.handicap else ""
-        learnt = f"The value network learnt even games at komi {self._parts.value_komi:g}."
+        learnt = f"The value network learnt even games at komi {self._models.value_komi:g}."
         if (warning := f"{learnt} With {game}, {outcome}.") not in self._warned:
             self._warned.add(warning)
             note(warning)

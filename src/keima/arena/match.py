@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from keima.arena.matches import Fixture, schedule
 from keima.arena.openings import Opening, make_openings
 from keima.arena.referee import Conditions, Played, play_game
+from keima.arena.schedule import ScheduledGame, schedule
 from keima.arena.standings import Standings, tabulate
 from keima.base.errors import KeimaError
-from keima.base.files import DRAFTS, exclusive, read_json, read_manifest, staged, write_json
+from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_manifest, write_json
 from keima.base.progress import note, progress
 from keima.base.workers import map_in_order
-from keima.engine.entrants import Entrant
-from keima.engine.outside import Outside
+from keima.engine.external import GtpBot
+from keima.engine.spec import PlayerSpec
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.players.process import EngineError
@@ -27,13 +27,13 @@ MANIFEST = "event.json"
 
 
 @dataclass(frozen=True)
-class Event:
+class Match:
     """Of Go."""
 
-    entrants: Sequence[Entrant]
+    specs: Sequence[PlayerSpec]
     """Their names differ. Ratings count from the last."""
     conditions: Conditions
-    scorer: Entrant | None = None
+    scorer: PlayerSpec | None = None
     code: str = ""
     """A digest of the code that plays, which is stored with each game."""
 
@@ -41,27 +41,27 @@ class Event:
         unsaid = {"patience", "game"} if self.conditions.game == "go" else {"patience"}
         return {
             "format": FORMAT,
-            "players": [entrant.identity() for entrant in self.entrants],
+            "players": [spec.identity() for spec in self.specs],
             "conditions": self.conditions.model_dump(exclude=unsaid),
             "scorer": self.scorer and self.scorer.identity(),
         }
 
-    def hold(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
+    def run(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
-        fixtures = schedule([each.name for each in self.entrants], self._openings(games // 2))
+        scheduled_games = schedule([each.name for each in self.specs], self._openings(games // 2))
         self._check_players()
         self._claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
         with exclusive(folder / "lock", busy, seconds=0):
-            self._play_missing(fixtures, folder, workers)
-        played = [_load(_file(folder, fixture)) for fixture in fixtures]
+            self._play_missing(scheduled_games, folder, workers)
+        played = [_load(_file(folder, scheduled)) for scheduled in scheduled_games]
         if older := sum(game.code != self.code for game in played):
             note(
                 f"warning: {older} of these games were played by another version of Keima, and are "
                 "kept. To play them again, name a new folder with --out.",
                 style="yellow",
             )
-        budgets = {entrant.name: self._budget(entrant) for entrant in self.entrants}
+        budgets = {spec.name: self._budget(spec) for spec in self.specs}
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
         return standings, played
@@ -70,29 +70,29 @@ class Event:
         rules = self.conditions
         return make_openings(count, rules.opening_moves, rules.size, rules.seed)
 
-    def _play_game(self, fixture: Fixture) -> Played:
-        entrants = {entrant.name: entrant for entrant in self.entrants}
-        return play_game(fixture, entrants, self.conditions, self.scorer)
+    def _play_game(self, scheduled: ScheduledGame) -> Played:
+        specs = {spec.name: spec for spec in self.specs}
+        return play_game(scheduled, specs, self.conditions, self.scorer)
 
-    def _budget(self, entrant: Entrant) -> str:
+    def _budget(self, spec: PlayerSpec) -> str:
         clock = self.conditions.clock
-        return entrant.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
+        return spec.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
 
     def _check_players(self) -> None:
         """An engine that cannot even start is a mistake in the command, and not a forfeit."""
         if self.scorer and not self.scorer.command:
-            raise KeimaError("The scorer must be an outside engine. Name gnugo or gtp:COMMAND.")
-        for entrant in filter(None, [*self.entrants, self.scorer]):
-            with closing(entrant.start(patience=self.conditions.patience)) as player:
+            raise KeimaError("The scorer must be an external engine. Name gnugo or gtp:COMMAND.")
+        for spec in filter(None, [*self.specs, self.scorer]):
+            with closing(spec.start(patience=self.conditions.patience)) as player:
                 player.check_size(self.conditions.size)
-                if not isinstance(player, Outside):
+                if not isinstance(player, GtpBot):
                     continue
                 try:
                     player.tell(MatchState(self.conditions.size, self.conditions.komi))
                     if not self.scorer and not player.knows("kgs-genmove_cleanup"):
-                        note(f"{entrant.name} must capture all dead stones, or else give --scorer.")
+                        note(f"{spec.name} must capture all dead stones, or else give --scorer.")
                 except EngineError as error:
-                    raise KeimaError(f"{entrant.name} {error}. Check its command.") from None
+                    raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
     def _claim(self, folder: Path) -> None:
         if (folder / MANIFEST).exists():
@@ -101,37 +101,41 @@ class Event:
         elif folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
         else:
-            with staged(folder / MANIFEST) as draft:
+            with atomic_write(folder / MANIFEST) as draft:
                 write_json(draft, self.identity())
 
-    def _play_missing(self, fixtures: Sequence[Fixture], folder: Path, workers: int) -> None:
-        missing = [fixture for fixture in fixtures if not _file(folder, fixture).exists()]
-        if done := len(fixtures) - len(missing):
-            note(f"{done} of {len(fixtures)} games are already in {folder}.")
-        with progress("playing", len(fixtures), done) as advance:
+    def _play_missing(
+        self, scheduled_games: Sequence[ScheduledGame], folder: Path, workers: int
+    ) -> None:
+        missing = [
+            scheduled for scheduled in scheduled_games if not _file(folder, scheduled).exists()
+        ]
+        if done := len(scheduled_games) - len(missing):
+            note(f"{done} of {len(scheduled_games)} games are already in {folder}.")
+        with progress("playing", len(scheduled_games), done) as advance:
             for _ in map_in_order(partial(self._play, folder), missing, workers):
                 advance(1)
 
-    def _play(self, folder: Path, fixture: Fixture) -> None:
-        game = replace(self._play_game(fixture), code=self.code)
-        with staged(file_of(game.record, folder, f"{fixture.number:05}")) as draft:
+    def _play(self, folder: Path, scheduled: ScheduledGame) -> None:
+        game = replace(self._play_game(scheduled), code=self.code)
+        with atomic_write(file_of(game.record, folder, f"{scheduled.number:05}")) as draft:
             draft.write_text(text_of(game.record, "Chinese", game.reason), encoding="utf-8")
-        with staged(_file(folder, fixture)) as draft:
+        with atomic_write(_file(folder, scheduled)) as draft:
             write_json(draft, asdict(game))
 
 
-def with_distinct_names(entrants: Sequence[Entrant]) -> list[Entrant]:
+def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
     names: list[str] = []
-    for entrant in entrants:
-        name, number = entrant.name, 1
+    for spec in specs:
+        name, number = spec.name, 1
         while name in names:
-            name = f"{entrant.name} #{(number := number + 1)}"
+            name = f"{spec.name} #{(number := number + 1)}"
         names.append(name)
-    return [replace(entrant, name=name) for entrant, name in zip(entrants, names, strict=True)]
+    return [replace(spec, name=name) for spec, name in zip(specs, names, strict=True)]
 
 
-def _file(folder: Path, fixture: Fixture) -> Path:
-    return folder / "games" / f"{fixture.number:05}.json"
+def _file(folder: Path, scheduled: ScheduledGame) -> Path:
+    return folder / "games" / f"{scheduled.number:05}.json"
 
 
 def _load(file: Path) -> Played:

@@ -1,4 +1,4 @@
-"""The replay window: the positions of several self-play stores, with their search targets."""
+"""The replay buffer: the positions of recent self-play games, with their search targets."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from keima.data.cache import cached, mapped
 from keima.data.frames import Frames
-from keima.data.positions import Positions
+from keima.data.positions import PositionDataset
 from keima.data.samples import Examples, Sample
 from keima.data.store import GameStore
 from keima.pieces import KINDS
@@ -21,7 +21,7 @@ from keima.pieces.position import HISTORY
 _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
 
-class Window:
+class ReplayBuffer:
     """Every position is as likely as any other."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Window:
 
         def examples(store: GameStore, folder: Path) -> Examples:
             if store.game == "go":
-                return Positions(store, folder, owners=owners)
+                return PositionDataset(store, folder, owners=owners)
             return Frames(store, folder, history)
 
         self._arguments = (stores, cache, owners, history)
@@ -42,7 +42,7 @@ class Window:
         self._starts = np.cumsum([0, *(len(positions) for positions, _ in self._parts)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Window, self._arguments
+        return ReplayBuffer, self._arguments
 
     def __len__(self) -> int:
         return int(self._starts[-1])

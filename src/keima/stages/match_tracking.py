@@ -8,17 +8,17 @@ from typing import Any
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.stages.outbox import Address, Letter
+from keima.stages.outbox import Address, LogEntry
 from keima.stages.runs import as_params
 
 
-def log_event(
+def log_match(
     name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
 ) -> None:
     """It is one run, however often its command is repeated."""
     from keima.stages.tracking import deliver  # MLflow takes seconds to import
 
-    letter = Letter(
+    entry = LogEntry(
         to=Address(tag="keima.event", key=key, name=name),
         milliseconds=round(time.time() * 1000),
         params=as_params(settings),
@@ -29,6 +29,6 @@ def log_event(
         for file in folder.glob("*.json"):
             shutil.copy(file, files)
         try:
-            deliver(letter, Path(files))
+            deliver(entry, Path(files))
         except KeimaError as error:
             note(f"warning: {error} The same command logs the result later.", style="yellow")

@@ -9,14 +9,13 @@ from typing import Any
 from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
+from keima.engine.bot import Bot, PlayerBot
 from keima.engine.engine import Engine
-from keima.engine.finding import size_of
-from keima.engine.loading import load_after_state_player, load_parts, load_zero
-from keima.engine.outside import Outside
-from keima.engine.player import Contestant, Unhurried
+from keima.engine.external import GtpBot
+from keima.engine.loading import load_after_state_player, load_models, load_zero
+from keima.engine.model_paths import SHIPPED_ZERO, SIZES, shipped_models, size_of
+from keima.engine.session import LoadedModels
 from keima.engine.settings import EngineSettings
-from keima.engine.shipped import SHIPPED_ZERO, SIZES, shipped_models
-from keima.engine.thinking import Parts
 from keima.engine.zero import ZeroEngine
 from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
@@ -33,7 +32,7 @@ _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class PlayerSpec:
     """It can be sent to another process and started there."""
 
     name: str
@@ -42,7 +41,7 @@ class Entrant:
     out: Path | None = None
     """The folder with its models, or that of its one model."""
     command: tuple[str, ...] = ()
-    for_board: Callable[[int], "Entrant"] | None = field(default=None, compare=False)
+    for_board: Callable[[int], "PlayerSpec"] | None = field(default=None, compare=False)
     """Describes it again, if its models depend on the board."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """Of a Stockfish."""
@@ -65,28 +64,28 @@ class Entrant:
     def seeded_command(self, seed: int) -> list[str]:
         return [word.replace("{seed}", str(seed)) for word in self.command]
 
-    def on_board(self, size: int) -> "Entrant":
+    def on_board(self, size: int) -> "PlayerSpec":
         return replace(self.for_board(size), name=self.name) if self.for_board else self
 
-    def start(self, seed: int = 0, patience: float = 300) -> Contestant:
+    def start(self, seed: int = 0, patience: float = 300) -> Bot:
         """For Go."""
         self.check_game("go")
         seed += self.settings.seed
         if self.command:
-            return Outside(self.seeded_command(seed), patience)
+            return GtpBot(self.seeded_command(seed), patience)
         if self.kind == "random":
-            return Unhurried(RandomPlayer(), seed)
+            return PlayerBot(RandomPlayer(), seed)
         chosen = self.settings.model_copy(update={"seed": seed})
         if self.out is None:
-            return Engine(Parts(RolloutPolicy.uniform(), rule=Rule.UCT), chosen)
+            return Engine(LoadedModels(RolloutPolicy.uniform(), rule=Rule.UCT), chosen)
         if self.kind == "zero":
-            parts = load_zero(self.out, chosen.devices, chosen.threads, chosen.symmetries)
-            return ZeroEngine(parts, chosen)
+            models = load_zero(self.out, chosen.devices, chosen.threads, chosen.symmetries)
+            return ZeroEngine(models, chosen)
         if self.kind == "q":
             player = load_after_state_player(self.out, chosen.devices, chosen.threads)
-            return Unhurried(player, seed, size_of(self.out))
-        parts = load_parts(self.out, chosen.uses, chosen.priors, chosen.devices, chosen.threads)
-        return Engine(parts, chosen)
+            return PlayerBot(player, seed, size_of(self.out))
+        models = load_models(self.out, chosen.uses, chosen.priors, chosen.devices, chosen.threads)
+        return Engine(models, chosen)
 
     @property
     def size(self) -> int | None:

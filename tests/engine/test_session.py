@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from keima.base.errors import KeimaError
+from keima.engine.bot import RESIGN
 from keima.engine.clock import Clock
 from keima.engine.engine import Engine
 from keima.engine.parsing import parse_player
-from keima.engine.player import RESIGN
+from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
-from keima.engine.thinking import Parts, Thinker
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.networks.rollout import RolloutPolicy
@@ -19,9 +19,9 @@ from keima.players.variants import Models
 START = MatchState(9).after(BLACK, 11).after(WHITE, 50)
 
 
-def thinker(*devices, **settings):
-    made = Thinker(Parts(RolloutPolicy.uniform(), devices), EngineSettings(**settings))
-    made.look_at(START, BLACK)
+def session(*devices, **settings):
+    made = SearchSession(LoadedModels(RolloutPolicy.uniform(), devices), EngineSettings(**settings))
+    made.set_position(START, BLACK)
     return made
 
 
@@ -34,7 +34,7 @@ def prefers_own_stones_neighbours(is_value, planes):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_priors_are_turned_back_from_each_symmetry(seed):
-    best = thinker(prefers_own_stones_neighbours, seed=seed).candidates()[:5]
+    best = session(prefers_own_stones_neighbours, seed=seed).candidates()[:5]
     assert {move.action for move in best[:4]} == {2, 10, 12, 20}
     assert best[3].prior / max(m.prior for m in best[4:]) > 15
 
@@ -52,7 +52,7 @@ def test_the_engine_reads_the_networks_as_training_does(smoke):
 def test_one_thread_and_a_seed_repeat_a_search(smoke):
     def visits(seed):
         engine = parse_player(f"alphago,from={smoke},sims=150,seed={seed}").start()
-        return [(move.action, move.visits, move.line) for move in engine.analyse(START, BLACK)]
+        return [(move.action, move.visits, move.pv) for move in engine.analyse(START, BLACK)]
 
     assert visits(1) == visits(1) != visits(2)
 
@@ -65,7 +65,7 @@ def test_threads_and_devices_share_one_tree(uses):
         callers.add(threading.get_ident())
         return prefers_own_stones_neighbours(*request)
 
-    search = thinker(device, device, threads=3, uses=uses, expansion_threshold=1)
+    search = session(device, device, threads=3, uses=uses, expansion_threshold=1)
     assert search.run(2000) == sum(move.visits for move in search.candidates()) == 2000
     assert len(callers) == 2
 
@@ -75,27 +75,28 @@ def test_lambda_mixes_the_value_network_with_rollouts(mixing, value):
     def likes_black(is_value, planes):
         return np.where(planes[:, 0, 0, 48], 0.8, -0.8).astype(np.float32)
 
-    search = Thinker(
-        Parts(RolloutPolicy.uniform(), [likes_black]), EngineSettings(uses="rv", mixing=mixing)
+    search = SearchSession(
+        LoadedModels(RolloutPolicy.uniform(), [likes_black]),
+        EngineSettings(uses="rv", mixing=mixing),
     )
-    search.look_at(MatchState(9, komi=100), BLACK)
+    search.set_position(MatchState(9, komi=100), BLACK)
     search.run(100)
     assert search.value == pytest.approx(value, abs=1e-4)
 
 
 def test_the_subtree_is_kept_after_moves_and_not_after_an_undo():
-    search = thinker(uses="r", expansion_threshold=0, exploration=0.3)
+    search = session(uses="r", expansion_threshold=0, exploration=0.3)
     search.run(3000)
     best = search.candidates()[0]
-    search.look_at(START.after(BLACK, best.action), WHITE)
+    search.set_position(START.after(BLACK, best.action), WHITE)
     assert best.visits - 1 == sum(move.visits for move in search.candidates()) > 30
     assert search.candidates()[0].visits > 0
-    search.look_at(START, BLACK)
+    search.set_position(START, BLACK)
     assert search.candidates()[0].visits == 0
 
 
 def test_a_full_tree_stops_growing_and_goes_on_searching():
-    search = thinker(uses="r", expansion_threshold=0, memory_mb=1)
+    search = session(uses="r", expansion_threshold=0, memory_mb=1)
     assert search.run(2000) == 2000
     assert 0.9 * 2**20 < search._search.memory <= 2**20
 
@@ -107,13 +108,13 @@ def test_an_error_in_a_device_reaches_the_caller():
         return 1 / (4 - next(answers)) * prefers_own_stones_neighbours(*request)
 
     with pytest.raises(ZeroDivisionError):
-        thinker(device, threads=2).run(1000)
+        session(device, threads=2).run(1000)
 
 
 @pytest.mark.parametrize(("resign", "resigns"), [(-0.8, True), (-1, False)])
 def test_it_resigns_a_hopeless_game_but_not_at_once(resign, resigns):
     settings = EngineSettings(uses="r", sims=100, exploration=0.01, resign=resign)
-    engine, state = Engine(Parts(RolloutPolicy.uniform()), settings), MatchState(7, komi=60)
+    engine, state = Engine(LoadedModels(RolloutPolicy.uniform()), settings), MatchState(7, komi=60)
     while len(state.moves) < 24 and (action := engine.move(state, state.to_move)) != RESIGN:
         state = state.after(state.to_move, action)
     assert (action == RESIGN) == resigns
@@ -139,14 +140,14 @@ def test_a_timed_search_stops_once_its_move_cannot_change(monkeypatch):
             return np.zeros(len(planes), np.float32) if is_value else logits.ravel()
 
         settings = EngineSettings(uses="vp", seconds=2, symmetries=1, expansion_threshold=1)
-        engine, now = Engine(Parts(RolloutPolicy.uniform(), [device]), settings), [0.0]
+        engine, now = Engine(LoadedModels(RolloutPolicy.uniform(), [device]), settings), [0.0]
 
         def run_at_a_steady_pace(simulations=0, seconds=0.0):
             now[0] += seconds
-            return Thinker.run(engine.thinker, round(200 * seconds))
+            return SearchSession.run(engine.session, round(200 * seconds))
 
         monkeypatch.setattr("keima.engine.engine.time", SimpleNamespace(monotonic=lambda: now[0]))
-        engine.thinker.run = run_at_a_steady_pace
+        engine.session.run = run_at_a_steady_pace
         assert engine.move(START, BLACK) in favourites
         return now[0]
 

@@ -1,4 +1,4 @@
-"""What a run's first task tells all the others."""
+"""Run settings that the `plan` task passes to every other task."""
 
 from pathlib import Path
 from typing import Self
@@ -13,10 +13,10 @@ from keima.stages.recipe import Recipe
 from keima.stages.workspace import read_recipe
 
 
-class Ticket(BaseModel, frozen=True):
+class RunContext(BaseModel, frozen=True):
     """It is an input of every task, so KFP's cache misses whenever any of it changes."""
 
-    run: str = "rehearsal"
+    run: str = "dry-run"
     """The workspace's name, which has a digest of the recipe, the games and the code."""
     made: str = ""
     """New whenever the workspace is, so that no cached task points into a deleted one."""
@@ -31,10 +31,10 @@ class Ticket(BaseModel, frozen=True):
     """Runs that differ only in these two share a workspace, so its recipe may have another's."""
 
     @classmethod
-    def redeem(cls, text: str) -> Self:
-        ticket = cls.model_validate_json(text)
-        use_tracking_server(ticket.tracking_uri)
-        return ticket
+    def from_json(cls, text: str) -> Self:
+        context = cls.model_validate_json(text)
+        use_tracking_server(context.tracking_uri)
+        return context
 
     @property
     def workspace(self) -> Path:

@@ -1,4 +1,4 @@
-"""What one generation hands to the next. docs/formats.md has its files."""
+"""The state of the self-play loop between generations. docs/formats.md has its files."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ MANIFEST, MODELS, GAMES = "lineage.json", "models", "games"
 
 
 @dataclass(frozen=True)
-class Lineage:
+class LoopState:
     best: Path
     """The model that plays the next games."""
     models: dict[int, Path]

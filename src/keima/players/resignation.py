@@ -1,4 +1,4 @@
-"""What a generation's games show: how they went, and when it is safe to resign."""
+"""The statistics of a generation's self-play, and the resignation threshold that follows."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,14 +13,14 @@ NEVER = -1.0
 
 
 def safe_threshold(winners_lows: Sequence[float], settings: SelfPlaySettings) -> float:
-    """The highest that at most a share `wrong_resignations` of these winners fell below."""
+    """The highest resignation threshold whose false-positive rate is within the limit."""
     if not winners_lows or settings.played_out_share == 1:
         return NEVER
     allowed = int(settings.wrong_resignations * len(winners_lows) + 1e-9)
     return min([*sorted(winners_lows), 0][allowed], settings.highest_threshold)
 
 
-def survey(
+def self_play_statistics(
     games: Iterable[StoredGame], settings: SelfPlaySettings, threshold: float
 ) -> tuple[dict[str, float], list[float]]:
     """A generation's figures, and the winner's lowest value in each game that could not resign.

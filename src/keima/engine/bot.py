@@ -1,4 +1,4 @@
-"""Whoever takes a turn in one game: Keima's engine, a simpler player, or an outside program."""
+"""A bot plays one game of Go: Keima's engine, a simpler player, or an external engine."""
 
 from abc import ABC, abstractmethod
 
@@ -11,7 +11,7 @@ from keima.players.player import Player
 RESIGN = -1
 
 
-class Contestant(ABC):
+class Bot(ABC):
     size: int | None = None
     """The one board that it plays on, if it has networks."""
 
@@ -32,7 +32,7 @@ class Contestant(ABC):
             )
 
 
-class Unhurried(Contestant):
+class PlayerBot(Bot):
     """One of the pipeline's players that does not search, and so needs no clock."""
 
     def __init__(self, player: Player, seed: int, size: int | None = None) -> None:

@@ -1,4 +1,4 @@
-"""What `fit` trains."""
+"""The base of the Lightning modules that `fit` trains."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
@@ -20,7 +20,7 @@ class Steps(Protocol):
         """The batch of a step. It may be made in another process."""
 
 
-class Trainee(pl.LightningModule, ABC):
+class TrainingModule(pl.LightningModule, ABC):
     """A subclass gives `batches`, `training_step` and `measure`.
 
     `training_step` returns {"loss": ...}, and any other figures to average for the curves.

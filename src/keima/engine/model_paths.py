@@ -1,4 +1,4 @@
-"""Where a player's models are, and the search constants that they were tried with."""
+"""Where a player's models are, trained or pretrained, and the search constants that suit them."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +8,19 @@ import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.engine.shipped import SHIPPED_ZERO, shipped_models
 from keima.go import MAX_SIZE
 from keima.networks.model_files import DESCRIPTION, describe
 
 SHIPPED = "shipped"
+SIZES = (9, 19)
+_FOLDER = Path(__file__).with_name("models")  # each has a README.md on how it was made
+SHIPPED_ZERO = _FOLDER / "zero-9x9"
+
+
+def shipped_models(size: int) -> Path:
+    """Laid out like a workspace's `out`. For another board, those of the nearest one."""
+    nearest = SIZES[0 if size < 13 else -1]
+    return _FOLDER / f"{nearest}x{nearest}"
 
 
 def find_models(folder: str | None, size: int | None) -> Path:

@@ -1,12 +1,12 @@
-"""An outside engine that speaks UCI, for chess, or USI, for shogi."""
+"""An external engine that speaks UCI, for chess, or USI, for shogi."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from keima.engine.entrants import PROTOCOLS
+from keima.engine.bot import RESIGN
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.players import DECLARE, Mover
-from keima.engine.player import RESIGN
+from keima.engine.spec import PROTOCOLS
 from keima.go import BLACK, WHITE
 from keima.pieces import KINDS, Position
 from keima.players.process import EngineError, EngineProcess
@@ -14,7 +14,7 @@ from keima.players.process import EngineError, EngineProcess
 _SECONDS = 2
 
 
-class OutsideMover(Mover):
+class UciBot(Mover):
     def __init__(
         self, command: Sequence[str], game: str, keys: Mapping[str, str], patience: float
     ) -> None:

@@ -1,10 +1,10 @@
-"""An outside GTP engine as a contestant."""
+"""An external GTP engine as a bot."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
+from keima.engine.bot import RESIGN, Bot
 from keima.engine.clock import Clock
-from keima.engine.player import RESIGN, Contestant
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.match_state import MatchState
@@ -15,7 +15,7 @@ _LETTERS = {BLACK: "B", WHITE: "W"}
 _CLEANUP = "kgs-genmove_cleanup"
 
 
-class Outside(Contestant):
+class GtpBot(Bot):
     def __init__(self, command: Sequence[str], patience: float) -> None:
         self._client = GtpClient(command, patience)
         self._told: MatchState | None = None
