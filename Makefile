@@ -20,7 +20,7 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/editable
 install: .venv/installed
 	@$(BIN)/keima init
 
-run: .venv/installed
+run: .venv/runnable
 	@$(BIN)/keima run
 
 test: .venv/installed .venv/oldest-kfp
@@ -64,9 +64,14 @@ images:
 	$(PIP) nanobind scikit-build-core cmake ninja
 	@touch $@
 
+.venv/runnable: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
+	$(PIP) $(BUILD) --editable .
+	@touch $@
+
+# With chess, Kubeflow, the linters and the tests' packages.
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
 	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow]'
-	@touch $@
+	@touch $@ .venv/runnable
 
 # The schemas of KFP 2.5, the oldest backend. They cannot be installed beside the SDK's own.
 .venv/oldest-kfp: .venv/ready
