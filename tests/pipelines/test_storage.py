@@ -124,7 +124,13 @@ def test_a_run_pulls_and_pushes_and_a_laptop_gets_it(
     options = ("--recipe=smoke", "--data", workspace / "data.dvc", "--volume", tmp_path / "volume")
     denied = pipelines("local", *options, env=env | {"AWS_SECRET_ACCESS_KEY": "wrong"}, status=2)
     assert re.search(r"keima: .*credentials", denied.stderr)
-    result = pipelines("local", *options, env=env)
+    # As in a pod, whose own variables are those of KFP's launcher.
+    (secret := tmp_path / "secrets/keima-s3").mkdir(parents=True)
+    for name in filter(lambda name: name.startswith("AWS_"), os.environ):
+        (secret / name).write_text(os.environ[name])
+    pod = {"KEIMA_SECRETS": str(secret.parent), "AWS_SECRET_ACCESS_KEY": "the launcher's"}
+    result = pipelines("local", *options, env=env | pod)
+    assert "ok       DVC remote    s3://keima/dvc" in run("keima", "doctor", workspace).stdout
     (root,) = tmp_path.glob("volume/runs/smoke-*/")
     made = path_digest(root / "out")
     shutil.rmtree(tmp_path / "volume")

@@ -16,6 +16,9 @@ from keima.stages.table import Stage, stage_table
 
 _STARTS = 1.6
 """A stage also imports MLflow and logs to it, so it starts in this many of our own start-ups."""
+_STEP_SECONDS = 1e-3  # Lightning's own
+_DDP_ON_CORES = 1.15  # each step waits for the slower rank, and for gloo
+_GENERATION_SECONDS = 0.5  # to store its games and its network, and to start a trainer
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def estimate(
             machine, need = machines.of(stage), needs[stage.name]
             seconds, pace = timer.stage(phases(sizes, stage, machine), machine)
             seconds += start_seconds * _starts(stage, machine)
+            seconds += _GENERATION_SECONDS * len(stage.generations)
             gpu_hours = seconds * machine.count * machine.gpus / 3600
             memory, disk = round(need.memory), round(need.disk)
             estimates.append(
@@ -85,7 +89,10 @@ class Timer:
             for work in phase.passes
         )
         crowding = self.speeds.crowding if phase.processes > 1 else 1
-        return seconds * crowding * phase.rounds / phase.processes
+        seconds *= crowding * phase.rounds / phase.processes
+        if steps := sum(work.steps for work in phase.passes):
+            return seconds * (_DDP_ON_CORES if phase.processes > 1 else 1) + steps * _STEP_SECONDS
+        return seconds
 
     def _with_gpus(self, phase: Phase, machine: Machine) -> tuple[float, float]:
         """The phase's seconds, and those that its bare networks need of one GPU."""

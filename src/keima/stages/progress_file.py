@@ -2,11 +2,12 @@
 
 import json
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from keima.base.progress import Counter
+from keima.base.progress import Counter, observed_by
 
 _FILE = "progress.json"
 _SECONDS_BETWEEN_WRITES = 1
@@ -17,7 +18,16 @@ class ProgressFile:
         self._path = work / _FILE
         self._written, self._depth = 0.0, -1
 
-    def write(self, counters: tuple[Counter, ...]) -> None:
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        self._write(())  # a killed stage may have left its own
+        try:
+            with observed_by(self._write):
+                yield
+        finally:
+            self._path.unlink(missing_ok=True)
+
+    def _write(self, counters: tuple[Counter, ...]) -> None:
         """It is not worth an fsync, nor a failed stage."""
         now = time.monotonic()
         if len(counters) != self._depth or now - self._written >= _SECONDS_BETWEEN_WRITES:

@@ -11,7 +11,7 @@ from typing import Any
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
-from keima.base.progress import is_main_process, note, observed_by
+from keima.base.progress import is_main_process, note
 from keima.base.settings import Settings
 from keima.stages.code import Sources
 from keima.stages.job import Job, Metrics
@@ -59,15 +59,13 @@ def run_stage(
         data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
     importlib.import_module(stage.module)  # before there is a second thread that imports
-    progress_file = ProgressFile(job.work)
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
         pipeline.outbox.background_flush(deliver),
         pipeline.stage(stage, job.work) as run,
-        observed_by(progress_file.write),
+        ProgressFile(job.work).recording(),
     ):
-        progress_file.write(())
         remove(job.out)
         job.out.mkdir()
         metrics = _call(stage, replace(job, log=run.log))
