@@ -120,7 +120,7 @@ class Sizes:
     def self_play_length(self) -> float:
         settings = self.recipe.zero.self_play
         before_resigning = 0.6 + 0.4 * settings.played_out_share
-        return min(1.1 * self.game_length * before_resigning, settings.move_cap or math.inf)
+        return min(1.2 * self.game_length * before_resigning, settings.move_cap or math.inf)
 
     @property
     def legal_moves(self) -> float:

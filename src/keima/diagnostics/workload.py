@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from keima.diagnostics.machines import Machine
@@ -23,6 +23,8 @@ Call = Literal[
 
 _MEAN_BATCH = 0.5
 """Of a block's games, the share in a batch: two players take turns, and games end unevenly."""
+_SLOWEST_BLOCK = 0.15
+"""It takes this much longer than the others, and a generation waits for it."""
 
 
 @dataclass(frozen=True)
@@ -224,7 +226,9 @@ class _Workload:
         passes = [
             Pass(self._sizes.zero, leaves, 0.7 * share * min(games, block) * self._zero_width())
         ]
-        return self._blocks(activity, {"zero leaf": leaves}, passes, games, block)
+        phase = self._blocks(activity, {"zero leaf": leaves}, passes, games, block)
+        wait = _SLOWEST_BLOCK * (phase.processes > 1) * phase.processes * block / games
+        return replace(phase, rounds=phase.rounds + wait)
 
     def _zero_width(self) -> float:
         """The leaves that a tree gives to a batch."""
