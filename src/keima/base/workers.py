@@ -12,6 +12,7 @@ from concurrent.futures import (
     Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
+    wait,
 )
 from functools import cache
 from itertools import chain, islice
@@ -54,7 +55,7 @@ def map_in_order(
     lifeline, held_end = context.Pipe(duplex=False)
     with ProcessPoolExecutor(len(head), context, _follow_parent, (lifeline,)) as pool:
         try:
-            yield from _map_ahead(pool, function, chain(head, items), 4 * workers)
+            yield from _map_ahead(pool, function, chain(head, items), 4 * workers, deque())
         except BrokenExecutor:
             raise KeimaError(
                 "A worker process was killed, perhaps for lack of memory. The same command resumes."
@@ -71,7 +72,11 @@ def map_on_threads(
     if not threads:
         yield from map(function, items)
         return
-    yield from _map_ahead(_thread_pool(threads), function, items, threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        yield from _map_ahead(_thread_pool(threads), function, items, threads, pending)
+    finally:
+        wait(pending)  # after an error, no thread works on unseen
 
 
 @cache
@@ -81,9 +86,12 @@ def _thread_pool(threads: int) -> Executor:
 
 
 def _map_ahead(
-    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+    pool: Executor,
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int,
+    pending: deque[Future[Result]],
 ) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
     for item in items:
         pending.append(pool.submit(function, item))
         if len(pending) > ahead:

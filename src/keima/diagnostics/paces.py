@@ -101,8 +101,9 @@ def _rl_games(check: DeviceCheck, seconds: float) -> float:
     recipe, network = check.recipe, PolicyNetwork.load(check.out("sl-policy"))
     module = ReinforceModule(network, None, recipe.komi, recipe.rl_policy, recipe.resources, 0)
     module.to(check.hardware.device)
-    games = recipe.rl_policy.batch_size
-    return _rate(lambda: module.play(module.pool[0], games, "bench"), seconds)
+    play = partial(module.play, module.pool[0], recipe.rl_policy.batch_size, "bench")
+    _rate(play, seconds / 10)  # warms up
+    return _rate(play, seconds)
 
 
 def _worker(
