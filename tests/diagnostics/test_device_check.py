@@ -41,7 +41,7 @@ def test_a_device_that_computes_otherwise_fails_the_check(tmp_path, monkeypatch)
         def __call__(self, planes):
             return super().__call__(planes[..., ::-1].copy())
 
-    monkeypatch.setattr(device_check, "Frozen", Mirrored)
+    monkeypatch.setattr(device_check, "TorchBackend", Mirrored)
     *_, last = DeviceCheck(load_recipe("smoke", SMALL), tmp_path).run()
     assert (last.name, last.state) == ("agreement", "problem")
 
