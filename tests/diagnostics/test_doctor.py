@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -114,3 +115,27 @@ def test_a_workspace_keeps_its_settings_and_another_recipe_needs_no_games_yet(wo
     assert "this is for a new workspace" in other.stderr
     states = {line.split()[1]: line.split()[0] for line in other.stdout.splitlines()}
     assert [states[name] for name in ("games", "memory", "disk")] == ["warning", "ok", "ok"]
+
+
+def test_a_missing_opponent_or_game_library_is_named(tmp_path, monkeypatch):
+    def programs(name, *overrides):
+        checks = examine(load_recipe(name, overrides), tmp_path, is_workspace=False)
+        (found,) = [check for check in checks if check.name == "programs"]
+        return f"{found.state}: {found.text}"
+
+    # Debian's games folder is searched whatever PATH says, so GNU Go is hidden from the search.
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda n, **k: None if n == "gnugo" else which(n, **k))
+    monkeypatch.setitem(sys.modules, "pyspiel", None)
+    assert programs("smoke") == "ok: git"
+    assert re.match("problem: .*GNU Go", programs("smoke", "tournament.players=[p, gnugo]"))
+    assert re.match("problem: .*need OpenSpiel", programs("chess-quick"))
+
+
+def test_more_ranks_than_gpus_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    recipe = load_recipe("smoke", ["resources={device: cuda, devices: 2, precision: fp32}"])
+    (found,) = [c for c in examine(recipe, tmp_path, is_workspace=False) if c.name == "device"]
+    assert found.state == "problem"
+    assert "finds 1 cuda devices. Lower resources.devices" in found.text
