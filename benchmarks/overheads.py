@@ -17,9 +17,9 @@ import torch.nn.functional as F
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
+from keima.config.recipe import load_recipe
 from keima.data.positions import PositionDataset
 from keima.data.scratch import open_games
-from keima.engine.model_paths import shipped_models
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.convolution import Convolution
@@ -27,8 +27,8 @@ from keima.networks.hardware import Hardware
 from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork
 from keima.players.policy import PolicyPlayer
-from keima.players.value_games import play_value_games
-from keima.stages.recipe import load_recipe
+from keima.pretrained.model_paths import shipped_models
+from keima.selfplay.value_games import play_value_games
 from keima.training.fit import fit
 from keima.training.optimizers import make_optimizer
 from keima.training.supervised import PolicyModule

@@ -20,7 +20,6 @@ from pairs import compare, use_one_core
 
 from keima.cli.timings import rollouts_per_second
 from keima.engine.engine import Engine
-from keima.engine.model_paths import shipped_models
 from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.coordinates import from_vertex
@@ -31,6 +30,7 @@ from keima.networks.rollout import RolloutPolicy
 from keima.networks.settings import Architecture, ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.players.gtp_client import GtpClient
+from keima.pretrained.model_paths import shipped_models
 
 _OPENING = ("Q16", "D4", "Q3", "D17", "R5", "C15", "F3", "C6")
 _PACHI = {

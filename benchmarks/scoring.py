@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.endings import estimate_score
+from keima.engine.endgame import estimate_score
 from keima.go.match_state import MatchState, load_game
 from keima.go.record import Record
 from keima.go.scoring import rules_named

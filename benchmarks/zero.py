@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
-from keima.engine.model_paths import find_zero
 from keima.go import Game
 from keima.go.planes import encode_history
 from keima.networks.hardware import Hardware
 from keima.networks.zero import ZeroJudge, ZeroNetwork
-from keima.players.resignation import NEVER
-from keima.players.zero import SelfPlay
+from keima.pretrained.model_paths import find_zero
 from keima.search.zero import Floats
-from keima.stages.workspace import read_recipe
+from keima.selfplay.resignation import NEVER
+from keima.selfplay.zero import SelfPlay
+from keima.workspace.scaffold import read_recipe
 
 
 def main() -> None:

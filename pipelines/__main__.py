@@ -17,8 +17,8 @@ from keima.cli.pipeline import RECIPE_HELP, Overrides
 from keima.cli.tables import print_standings, report_checks
 from keima.cluster.commands import check_data
 from keima.cluster.kube import NoContextError
-from keima.stages import dvc
-from keima.stages.recipe import load_recipe
+from keima.config.recipe import load_recipe
+from keima.workspace import dvc
 from pipelines.backend import OLDEST_BACKEND, as_text, check_version, parse_version
 from pipelines.check import check_cluster
 from pipelines.graph import TRACKING_URI, Defaults, build

@@ -9,9 +9,9 @@ from kubernetes.utils import parse_quantity
 
 from keima.base.errors import KeimaError
 from keima.cluster.kube import Kube, Manifest, condition
+from keima.config.cluster import GPU, LIGHT_POD, Nodes, Pod
+from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat
-from keima.stages.pods import GPU, LIGHT_POD, Nodes, Pod
-from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 
 Amounts = Mapping[str, float]

@@ -9,10 +9,10 @@ from keima.base.errors import KeimaError
 from keima.cluster.credentials import S3_SECRET
 from keima.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
 from keima.cluster.trainjob import check_runtime
+from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, run_check
 from keima.diagnostics.footprint import GIB, footprints
 from keima.diagnostics.machines import Machines
-from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 from pipelines.backend import (
     OLDEST_BACKEND,

@@ -12,8 +12,8 @@ from keima.base.urls import refuse_login
 from keima.cluster.commands import check_batches
 from keima.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
 from keima.cluster.volume import MOUNT
-from keima.stages.pods import GPU, LIGHT_POD, Cluster, Pod
-from keima.stages.recipe import Recipe
+from keima.config.cluster import GPU, LIGHT_POD, Cluster, Pod
+from keima.config.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 from pipelines.backend import OLDEST_BACKEND, RETRIES_LOST_PODS, Version
 

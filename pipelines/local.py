@@ -10,7 +10,7 @@ from kfp import local
 
 from keima.base.errors import KeimaError
 from keima.cluster.commands import check_data
-from keima.stages.recipe import Recipe, resolve_recipe
+from keima.config.recipe import Recipe, resolve_recipe
 from keima.stages.table import stage_table
 from pipelines.graph import Defaults, build
 

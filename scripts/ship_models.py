@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.files import read_json, remove
-from keima.engine.model_paths import SHIPPED_ZERO, SIZES, find_zero, shipped_models
+from keima.config.recipe import PARAMS, Recipe, flatten, load_recipe
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
-from keima.stages.recipe import PARAMS, Recipe, flatten, load_recipe
-from keima.stages.workspace import read_recipe
+from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, find_zero, shipped_models
+from keima.workspace.scaffold import read_recipe
 
 MODELS = ("sl-policy", "rollout-policy", "rl-policy", "value")
 

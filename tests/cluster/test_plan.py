@@ -6,9 +6,9 @@ from support.commands import free_port, run
 from keima import KeimaError
 from keima.base.files import path_digest
 from keima.cluster.plan import plan
-from keima.stages import dvc
-from keima.stages.recipe import load_recipe
-from keima.stages.workspace import read_recipe
+from keima.config.recipe import load_recipe
+from keima.workspace import dvc
+from keima.workspace.scaffold import read_recipe
 
 SMOKE = load_recipe("smoke").model_dump_json()
 

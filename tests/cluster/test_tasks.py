@@ -16,10 +16,10 @@ from keima.cluster import tasks
 from keima.cluster.commands import pod_resources
 from keima.cluster.credentials import s3_credentials, use_tracking_server
 from keima.cluster.plan import plan
-from keima.stages import runner
-from keima.stages.recipe import load_recipe
+from keima.config.recipe import load_recipe
 from keima.stages.table import find_stage, stage_table
 from keima.training.checkpoints import Checkpoint
+from keima.workspace import runner
 
 TASK = """
 import sys

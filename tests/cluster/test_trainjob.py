@@ -21,7 +21,7 @@ from keima.cluster import launcher, trainjob
 from keima.cluster.context import RunContext
 from keima.cluster.kube import Kube
 from keima.cluster.plan import plan
-from keima.stages.recipe import load_recipe
+from keima.config.recipe import load_recipe
 from keima.stages.table import find_stage
 
 TASK = """

@@ -4,10 +4,10 @@ import sys
 import pytest
 from support.commands import refusal, run
 
+from keima.config.recipe import load_recipe
 from keima.diagnostics import device_check
 from keima.diagnostics.device_check import DeviceCheck
 from keima.networks.inference import TorchBackend
-from keima.stages.recipe import load_recipe
 
 WITHOUT_TRACKING = """
 import sys

@@ -11,9 +11,9 @@ from support.driver import driver
 
 import keima
 from keima import _native
+from keima.config.recipe import load_recipe
 from keima.diagnostics.doctor import examine
-from keima.stages.recipe import load_recipe
-from keima.stages.workspace import prepare, read_recipe
+from keima.workspace.scaffold import prepare, read_recipe
 
 
 def faults(root, *overrides):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from support.commands import refusal, run
 
+from keima.config.recipe import load_recipe
 from keima.diagnostics.estimate import Timer
 from keima.diagnostics.gpus import AbsentGpu, busy_share
 from keima.diagnostics.machines import Machines
 from keima.diagnostics.sizes import Sizes
 from keima.diagnostics.workload import phases
-from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage
 
 

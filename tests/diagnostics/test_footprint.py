@@ -6,14 +6,14 @@ import yaml
 from support.apiserver import MANIFESTS
 from support.kfp_spec import CHECKOUT
 
+from keima.config.recipe import load_recipe, recipe_names
 from keima.diagnostics.footprint import GIB, footprints
 from keima.diagnostics.machines import Machines
 from keima.diagnostics.sizes import Sizes
 from keima.go import Game, legal_moves
 from keima.search.zero import ZeroSearch, run_batched
-from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import stage_table
-from keima.stages.workspace import read_recipe
+from keima.workspace.scaffold import read_recipe
 
 
 def volume_gib(name):

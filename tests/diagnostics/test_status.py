@@ -5,7 +5,7 @@ import pytest
 from support.commands import refusal, run, stale_stages, started, wait_for
 
 from keima.diagnostics.status import status
-from keima.stages.workspace import prepare
+from keima.workspace.scaffold import prepare
 
 
 def unfinished(root):
@@ -37,7 +37,7 @@ def test_a_stale_stage_names_its_cause_as_dvc_finds_it(workspace):
 
 
 def test_changed_code_is_named_by_its_file(workspace, monkeypatch):
-    from keima.stages import code
+    from keima.workspace import code
 
     real = code.path_digest
     monkeypatch.setattr(

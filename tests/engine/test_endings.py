@@ -5,7 +5,7 @@ import pytest
 from support.games import drawn
 
 from benchmarks.scoring import agreement, counted_games, gnugo_positions
-from keima.engine.endings import estimate_score
+from keima.engine.endgame import estimate_score
 from keima.engine.engine import Engine
 from keima.engine.session import LoadedModels
 from keima.engine.settings import EngineSettings

@@ -6,11 +6,11 @@ import pytest
 
 from keima.base.errors import KeimaError
 from keima.engine.bot import RESIGN
-from keima.engine.clock import Clock
 from keima.engine.engine import Engine
 from keima.engine.parsing import parse_player
 from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
+from keima.engine.time_control import Clock
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.networks.rollout import RolloutPolicy

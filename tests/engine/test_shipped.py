@@ -4,12 +4,12 @@ from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
 from keima import KeimaError
-from keima.engine.model_paths import shipped_models
 from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.match_state import MatchState
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.players.variants import Models
+from keima.pretrained.model_paths import shipped_models
 
 
 def test_they_are_small():

@@ -15,9 +15,9 @@ from keima.base.files import read_json
 from keima.data.store import GameStore
 from keima.go import Game
 from keima.players.variants import Models
-from keima.stages.runner import run_stage
-from keima.stages.workspace import prepare
 from keima.training.checkpoints import Checkpoint
+from keima.workspace.runner import run_stage
+from keima.workspace.scaffold import prepare
 
 pytestmark = pytest.mark.parametrize(
     "stored", sorted(Path(__file__).with_name("stored").glob("release-*")), ids=lambda p: p.name

@@ -14,9 +14,11 @@ from keima.arena.match import Match
 from keima.arena.referee import Conditions
 from keima.arena.standings import Standings
 from keima.base.files import read_json, write_json
+from keima.config.recipe import load_recipe
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, StoredGame
 from keima.engine.parsing import parse_player
+from keima.games.chess_shogi.records import replay
 from keima.go import WHITE, Game
 from keima.go.record import Record
 from keima.networks.hardware import Hardware
@@ -24,15 +26,13 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.pieces import PieceJudge
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.zero import ZeroJudge, ZeroNetwork
-from keima.pieces.records import replay
 from keima.stages.job import Job
-from keima.stages.recipe import load_recipe
-from keima.stages.workspace import prepare
 from keima.stages.zero import generations
 from keima.training.checkpoints import Checkpoint
 from keima.training.fit import fit
 from keima.training.settings import SlSettings
 from keima.training.supervised import PolicyModule
+from keima.workspace.scaffold import prepare
 
 STORED = Path(__file__).with_name("stored")
 ANSWERS = read_json(STORED / "answers.json")

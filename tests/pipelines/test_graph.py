@@ -11,9 +11,9 @@ from support.pieces import PIECE_SMOKE
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json
-from keima.stages import dvc
-from keima.stages.recipe import load_recipe
+from keima.config.recipe import load_recipe
 from keima.stages.table import stage_table
+from keima.workspace import dvc
 from pipelines.graph import Defaults, build
 
 STAGES = [stage.name for stage in stage_table(load_recipe("paper"))]

@@ -11,7 +11,7 @@ from support.kfp_spec import Compiled
 
 from keima.cluster import trainjob
 from keima.cluster.context import RunContext
-from keima.stages.recipe import load_recipe
+from keima.config.recipe import load_recipe
 from keima.stages.table import stage_table
 
 GPU = "nvidia.com/gpu"

@@ -8,10 +8,10 @@ from keima.arena.schedule import play_schedule, schedule
 from keima.go import WHITE, Game
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
-from keima.players.settings import ValueGamesSettings
-from keima.players.value_games import play_value_games
 from keima.players.variants import Models
 from keima.search.settings import SearchSettings
+from keima.selfplay.settings import ValueGamesSettings
+from keima.selfplay.value_games import play_value_games
 
 
 def choices(player, game, count=1):

@@ -8,18 +8,18 @@ from support.networks import ONE_CORE, weights
 
 from keima import KeimaError
 from keima.base.files import read_json
+from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
 from keima.engine.parsing import parse_player
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.starting import start_engine
-from keima.pieces import KINDS
-from keima.stages.code import Sources
-from keima.stages.recipe import load_recipe
+from keima.games.chess_shogi import KINDS
 from keima.stages.table import stage_table
 from keima.stages.zero.boards import new_network
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
+from keima.workspace.code import Sources
 
 
 def game_of(root):

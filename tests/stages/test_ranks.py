@@ -10,8 +10,8 @@ from support.nodes import run_on_two_nodes
 
 from keima.base.files import read_json, remove
 from keima.go.record import Record
-from keima.stages.runner import run_stage
-from keima.stages.workspace import prepare
+from keima.workspace.runner import run_stage
+from keima.workspace.scaffold import prepare
 
 EXACT = [
     "resources.precision=fp32",

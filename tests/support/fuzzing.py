@@ -13,8 +13,6 @@ import numpy as np
 
 from keima import KeimaError
 from keima._native import convolution, engine, go, rollout, search
-from keima.cli.gtp.commands import Commands
-from keima.cli.gtp.protocol import Channel, GtpError, read_words
 from keima.data.archives import Source, sgf_files
 from keima.data.filters import filtered
 from keima.data.settings import Filters
@@ -23,6 +21,8 @@ from keima.go import Game, legal_moves, sensible_moves
 from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
+from keima.protocols.gtp.commands import Commands
+from keima.protocols.gtp.protocol import Channel, GtpError, read_words
 from support.games import tar_bytes, zip_bytes
 
 _GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"

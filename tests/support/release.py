@@ -17,7 +17,7 @@ import typer
 
 from keima.base.files import write_json
 from keima.cli.main import app
-from keima.engine.model_paths import SHIPPED_ZERO, shipped_models
+from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names
 from keima.engine.parsing import parse_player
 from keima.engine.settings import EngineSettings
 from keima.go import Game
@@ -27,10 +27,10 @@ from keima.networks.zero import ZeroJudge, ZeroNetwork
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.players.searching import uct_player
-from keima.players.value_games import play_value_games
 from keima.players.variants import Models
-from keima.players.zero import SelfPlay
-from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names
+from keima.pretrained.model_paths import SHIPPED_ZERO, shipped_models
+from keima.selfplay.value_games import play_value_games
+from keima.selfplay.zero import SelfPlay
 from pipelines.__main__ import app as pipelines
 from support.networks import ONE_CORE
 

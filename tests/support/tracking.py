@@ -2,7 +2,7 @@
 
 from mlflow import MlflowClient
 
-from keima.stages.tracking_store import tracking_uri
+from keima.tracking.store import tracking_uri
 
 
 def client():

@@ -17,10 +17,10 @@ from keima.base.progress import note, progress
 from keima.base.workers import map_in_order
 from keima.engine.external import GtpBot
 from keima.engine.spec import PlayerSpec
+from keima.games.records import file_of, text_of
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.players.process import EngineError
-from keima.records import file_of, text_of
 
 FORMAT = 1
 MANIFEST = "event.json"

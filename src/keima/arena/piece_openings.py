@@ -1,8 +1,8 @@
 """Seeded openings for chess and shogi."""
 
 from keima.arena.openings import Opening, distinct_openings
-from keima.pieces import Position
-from keima.pieces.starts import random_line
+from keima.games.chess_shogi import Position
+from keima.games.chess_shogi.starts import random_line
 
 
 def piece_openings(count: int, moves: int, kind: type[Position], seed: int) -> list[Opening]:

@@ -15,9 +15,9 @@ from keima.engine.pieces.external import UciBot
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.players import DECLARE, Mover
 from keima.engine.pieces.starting import start_mover
+from keima.games.chess_shogi import KINDS, Position
+from keima.games.chess_shogi.records import record_of
 from keima.go import BLACK, WHITE
-from keima.pieces import KINDS, Position
-from keima.pieces.records import record_of
 from keima.players.process import EngineError
 
 

@@ -13,9 +13,9 @@ from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.base.settings import BoardSize, Settings
 from keima.engine.bot import RESIGN, Bot
-from keima.engine.clock import Clock
 from keima.engine.external import GtpBot
 from keima.engine.spec import PlayerSpec
+from keima.engine.time_control import Clock
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import to_vertex
 from keima.go.match_state import MatchState

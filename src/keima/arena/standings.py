@@ -11,8 +11,8 @@ from keima.arena.ratings import cross_table, fit_ratings
 from keima.arena.schedule import count_distinct
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, read_manifest, write_json
+from keima.games.records import ending_of
 from keima.go.record import Record
-from keima.records import ending_of
 
 FORMAT = 2
 FILE = "standings.json"

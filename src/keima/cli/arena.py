@@ -102,7 +102,7 @@ def _describe(
     from keima.arena.referee import Conditions
     from keima.base.settings import checked
     from keima.engine.parsing import parse_player
-    from keima.pieces import KINDS
+    from keima.games.chess_shogi import KINDS
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
@@ -128,9 +128,9 @@ def _play(
     from keima.base.files import digest
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
-    from keima.records import FILE_TYPES
-    from keima.stages.code import Sources
-    from keima.stages.match_tracking import log_match
+    from keima.games.records import FILE_TYPES
+    from keima.tracking.matches import log_match
+    from keima.workspace.code import Sources
 
     if games % 2:
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")

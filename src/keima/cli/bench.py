@@ -67,10 +67,10 @@ def _check_device(
     device: str | None, name: str | None, overrides: list[str], seconds: float, as_json: bool
 ) -> None:
     from keima.cli.tables import print_table, raise_problems, report_checks
+    from keima.config.recipe import load_recipe
     from keima.diagnostics.device_check import DeviceCheck
     from keima.diagnostics.paces import paces
     from keima.networks.hardware import Hardware, game_workers
-    from keima.stages.recipe import load_recipe
 
     overrides = [*overrides, f"resources.device={device}"] if device else overrides
     kind = Hardware.choose(load_recipe(name or "quick", overrides).resources).device.type

@@ -47,9 +47,9 @@ def ingest(
     """Read games into a game store, and list those that were dropped."""
     from keima.base.files import atomic_write, remove, write_json
     from keima.base.settings import Resources
+    from keima.config.recipe import resolve_recipe
     from keima.data.ingest import ingest as read
     from keima.data.settings import IngestSettings
-    from keima.stages.recipe import resolve_recipe
 
     if out.is_file() or (out.exists() and not _is_replaceable(out)):
         raise KeimaError(f"{out} already holds other files. Name a new folder for --out.")

@@ -43,13 +43,13 @@ def run(
     from keima.base.progress import note
     from keima.base.signals import exit_on_sigterm
     from keima.cli.tables import print_standings
-    from keima.stages import dvc, workspace
-    from keima.stages.recipe import PARAMS
+    from keima.config.recipe import PARAMS
     from keima.stages.table import OUT
+    from keima.workspace import dvc, scaffold
 
     exit_on_sigterm()
     is_new = not (folder / PARAMS).exists()
-    with workspace.prepared(folder, recipe, games or (), overrides or ()) as held:
+    with scaffold.prepared(folder, recipe, games or (), overrides or ()) as held:
         if is_new:
             note(f"{folder.absolute()} is a new workspace, for the recipe {held.name!r}.")
         if status := dvc.reproduce(folder):
@@ -69,9 +69,9 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Make or update a workspace, and run nothing."""
-    from keima.stages import workspace
+    from keima.workspace import scaffold
 
-    name = workspace.prepare(folder, recipe, games or (), overrides or ()).name
+    name = scaffold.prepare(folder, recipe, games or (), overrides or ()).name
     print(f"{folder.absolute()} holds the recipe {name!r}. `keima run` or `dvc repro` runs it.")
 
 
@@ -101,22 +101,22 @@ def stage(
     from keima.base.signals import exit_on_sigterm, follow_leader
     from keima.base.workers import share_busy_cores
     from keima.cluster.heartbeat import stop_without
-    from keima.stages import dvc, torchrun, workspace
-    from keima.stages.code import Sources
-    from keima.stages.runner import run_stage
     from keima.stages.table import find_stage, stage_table
+    from keima.workspace import dvc, scaffold, torchrun
+    from keima.workspace.code import Sources
+    from keima.workspace.runner import run_stage
 
-    recipe = workspace.read_recipe(folder, overrides or ())
-    if recipe.results() != workspace.read_recipe(folder).results():
+    recipe = scaffold.read_recipe(folder, overrides or ())
+    if recipe.results() != scaffold.read_recipe(folder).results():
         raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
     if code and code != Sources().digest(stage_table(recipe)):
         raise KeimaError("The run's images hold different code. Build both from one commit.")
     if name == dvc.CODE_STAGE:
-        workspace.list_code(folder)
+        scaffold.list_code(folder)
         return
     share_busy_cores()
     if recipe.graph == "zero":
-        workspace.check_graph(folder, recipe)
+        scaffold.check_graph(folder, recipe)
     chosen = find_stage(recipe, name)
     may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
     if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
@@ -151,8 +151,8 @@ def sync(
     ] = False,
 ) -> None:
     """Give MLflow the figures that it missed while it was down."""
-    from keima.stages.outbox import Outbox
-    from keima.stages.workspace import read_recipe
+    from keima.tracking.outbox import Outbox
+    from keima.workspace.scaffold import read_recipe
 
     read_recipe(folder)
     if everything:
@@ -174,9 +174,9 @@ def clean(
 ) -> None:
     """Delete the work files that are no longer needed. Outputs and games stay."""
     from keima.base.errors import printable
-    from keima.stages.cleaning import clean_workspace
-    from keima.stages.recovery import claim
-    from keima.stages.workspace import read_recipe
+    from keima.workspace.cleaning import clean_workspace
+    from keima.workspace.recovery import claim
+    from keima.workspace.scaffold import read_recipe
 
     recipe = read_recipe(folder)
     with claim(folder):
@@ -187,11 +187,11 @@ def clean(
 
 
 def _deliver(folder: Path) -> int:
-    from keima.stages.outbox import Outbox
+    from keima.tracking.outbox import Outbox
 
     outbox = Outbox(folder)
     if count := len(outbox.entries()):
-        from keima.stages.tracking import deliver
+        from keima.tracking.client import deliver
 
         outbox.empty(deliver)
     return count

@@ -15,8 +15,8 @@ from keima.cli.options import AsJson
 from keima.cli.pipeline import Folder, Overrides, RecipeName
 
 if TYPE_CHECKING:
+    from keima.config.recipe import Recipe
     from keima.diagnostics.gpus import AbsentGpu
-    from keima.stages.recipe import Recipe
 
 
 def estimate(
@@ -91,7 +91,7 @@ def _find_run(
 
     Another recipe than the workspace's own is taken as that of a new workspace.
     """
-    from keima.stages.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
+    from keima.config.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
 
     if (folder / PARAMS).exists():
         if name is None or load_recipe(name).name == load_recipe(folder / PARAMS).name:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from keima.base.files import atomic_write
 from keima.engine.bot import RESIGN, Bot
-from keima.engine.endings import estimate_score
+from keima.engine.endgame import estimate_score
 from keima.engine.engine import Engine
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex

@@ -16,7 +16,7 @@ def ui(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve MLflow, on the store that holds every workspace's runs."""
-    from keima.stages.tracking_store import tracking_uri
+    from keima.tracking.store import tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(("http://", "https://")):
@@ -25,7 +25,7 @@ def ui(
 
     _check_free(host, port)
 
-    from keima.stages.tracking import open_experiment
+    from keima.tracking.client import open_experiment
 
     _, experiment = open_experiment()
     print(f"Runs: http://{host}:{port}/#/experiments/{experiment}/runs", flush=True)

@@ -3,13 +3,13 @@
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
 from keima.cluster.context import RunContext
+from keima.config.cluster import LIGHT_POD, Pod
+from keima.config.recipe import Recipe
 from keima.data.starter import STARTER_SIZE
-from keima.stages import dvc
-from keima.stages.pods import LIGHT_POD, Pod
-from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, reads_games, stage_table
-from keima.stages.torchrun import check_batch, ranks_per_pod
-from keima.stages.workspace_games import check_no_games
+from keima.workspace import dvc
+from keima.workspace.games import check_no_games
+from keima.workspace.torchrun import check_batch, ranks_per_pod
 
 
 def pod_resources(recipe: Recipe, stage: Stage, pod: Pod) -> Resources:

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from keima.base.settings import Resources
 from keima.cluster.credentials import use_tracking_server
 from keima.cluster.volume import Volume
-from keima.stages.pods import Cluster
-from keima.stages.recipe import Recipe
-from keima.stages.workspace import read_recipe
+from keima.config.cluster import Cluster
+from keima.config.recipe import Recipe
+from keima.workspace.scaffold import read_recipe
 
 
 class RunContext(BaseModel, frozen=True):

@@ -18,13 +18,14 @@ from keima.cluster.commands import check_batches, check_data
 from keima.cluster.context import RunContext
 from keima.cluster.credentials import s3_credentials, use_tracking_server
 from keima.cluster.volume import Volume
+from keima.config.recipe import Recipe, resolve_recipe
 from keima.data.starter import starter_archive
-from keima.stages import dvc, tracking, workspace
-from keima.stages.code import Sources
-from keima.stages.recipe import Recipe, resolve_recipe
-from keima.stages.recovery import claim
-from keima.stages.runs import PipelineRun, run_key
 from keima.stages.table import DATA, WORK, reads_games, stage_table
+from keima.tracking import client as tracking
+from keima.tracking.runs import PipelineRun, run_key
+from keima.workspace import dvc, scaffold
+from keima.workspace.code import Sources
+from keima.workspace.recovery import claim
 
 _STAMP = ".made"
 
@@ -97,7 +98,7 @@ def _try_remote(root: Path) -> None:
     if (root / DATA).exists():
         dvc.push(root, DATA)
     else:
-        workspace.list_code(root)
+        scaffold.list_code(root)
         dvc.commit(root, dvc.CODE_STAGE)
         dvc.push(root, dvc.CODE_STAGE)
 
@@ -131,12 +132,12 @@ def _make(volume: Volume, name: str, recipe: Recipe, games: Path | None) -> str:
     with FileLock(f"{root}.lock"):
         if not (root / _STAMP).exists():
             remove(root)
-        workspace.write_scaffold(root, recipe)
+        scaffold.write_scaffold(root, recipe)
         if not (root / _STAMP).exists():
             if games:
                 shutil.copytree(games, root / DATA)
                 dvc.add_data(root)
-            workspace.commit_once(root)
+            scaffold.commit_once(root)
             volume.work.mkdir(exist_ok=True)
             (root / WORK).symlink_to(volume.work)
             (root / _STAMP).write_text(uuid.uuid4().hex)

@@ -7,19 +7,20 @@ from keima.base.files import atomic_write, path_digest
 from keima.base.progress import note
 from keima.cluster.context import RunContext
 from keima.cluster.credentials import s3_credentials
-from keima.stages import dvc, tracking, workspace
-from keima.stages.recipe import PARAMS
-from keima.stages.recovery import claim
-from keima.stages.runs import PipelineRun
+from keima.config.recipe import PARAMS
+from keima.tracking import client as tracking
+from keima.tracking.runs import PipelineRun
+from keima.workspace import dvc, scaffold
+from keima.workspace.recovery import claim
 
 
 def push_workspace(context: RunContext) -> None:
     root = context.workspace
     with claim(root):
-        workspace.list_code(root)
+        scaffold.list_code(root)
         dvc.use_hard_links(root)
         dvc.commit(root)
-    run = PipelineRun(workspace.read_recipe(root), root, context.data, context.code)
+    run = PipelineRun(scaffold.read_recipe(root), root, context.data, context.code)
     if not context.remote:
         run.flush(tracking.deliver)
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
@@ -38,15 +39,15 @@ def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
         raise KeimaError(f"{folder} is not empty. Name a new folder.")
     with atomic_write(folder) as draft:
         pushed_to = tracking.fetch_workspace(run, draft)
-        workspace.write_scaffold(draft, workspace.read_recipe(draft))
+        scaffold.write_scaffold(draft, scaffold.read_recipe(draft))
         dvc.set_remote(draft, remote or pushed_to)
         dvc.pull(draft)
         # A wheel and a checkout lay the same sources out differently, so list them from here.
         theirs = path_digest(draft / dvc.LISTINGS)
-        workspace.list_code(draft)
+        scaffold.list_code(draft)
         dvc.commit(draft, dvc.CODE_STAGE)
         if path_digest(draft / dvc.LISTINGS) != theirs:
             note(
                 "The run used another version of Keima. `dvc status` lists the stages that differ."
             )
-        workspace.commit_once(draft)
+        scaffold.commit_once(draft)

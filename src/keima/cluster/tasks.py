@@ -21,12 +21,12 @@ from keima.cluster.commands import stage_arguments
 from keima.cluster.context import RunContext
 from keima.cluster.heartbeat import beating
 from keima.cluster.volume import Volume, mirror
-from keima.stages.code import Sources
+from keima.config.cluster import Pod
+from keima.config.recipe import flatten
 from keima.stages.job import Job
-from keima.stages.pods import Pod
-from keima.stages.recipe import flatten
-from keima.stages.runner import build_caches, find_inputs, make_job
 from keima.stages.table import DATA, find_stage
+from keima.workspace.code import Sources
+from keima.workspace.runner import build_caches, find_inputs, make_job
 
 
 class Artifact(Protocol):

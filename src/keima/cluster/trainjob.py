@@ -7,10 +7,10 @@ from keima.base.files import digest
 from keima.cluster.commands import stage_arguments
 from keima.cluster.context import RunContext
 from keima.cluster.kube import TRAINER, Kube, Manifest
-from keima.stages.pods import GPU
-from keima.stages.recipe import Recipe
+from keima.config.cluster import GPU
+from keima.config.recipe import Recipe
 from keima.stages.table import Stage
-from keima.stages.torchrun import ranks_per_pod
+from keima.workspace.torchrun import ranks_per_pod
 
 RUNTIME = "keima"
 

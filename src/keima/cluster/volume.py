@@ -9,9 +9,9 @@ from typing import Self
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, link_or_copy, remove
-from keima.stages.code import Sources
-from keima.stages.recipe import Recipe
+from keima.config.recipe import Recipe
 from keima.stages.table import Stage
+from keima.workspace.code import Sources
 
 MOUNT = "/keima"
 

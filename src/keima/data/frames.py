@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from keima.data.cache import cached, mapped
 from keima.data.samples import Sample
 from keima.data.store import GameStore
+from keima.games.chess_shogi import KINDS
+from keima.games.chess_shogi.position import LEAD_WORTH
+from keima.games.chess_shogi.records import replay
 from keima.go import BLACK
-from keima.pieces import KINDS
-from keima.pieces.position import LEAD_WORTH
-from keima.pieces.records import replay
 
 _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
 

@@ -15,8 +15,8 @@ from keima.data.frames import Frames
 from keima.data.positions import PositionDataset
 from keima.data.samples import Examples, Sample
 from keima.data.store import GameStore
-from keima.pieces import KINDS
-from keima.pieces.position import HISTORY
+from keima.games.chess_shogi import KINDS
+from keima.games.chess_shogi.position import HISTORY
 
 _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 

@@ -16,6 +16,7 @@ import torch
 
 from keima.base.errors import KeimaError
 from keima.base.progress import Counter, fleeting_bars, note, observed_by
+from keima.config.recipe import Recipe, load_recipe, resolve_recipe
 from keima.diagnostics import stand_ins
 from keima.diagnostics.checks import Check, run_check
 from keima.go.planes import encode, encode_history
@@ -24,7 +25,6 @@ from keima.networks.inference import TorchBackend
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
-from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
 from keima.stages.table import find_stage
 from keima.training.checkpoints import CHECKPOINT, Checkpoint
 from keima.training.fit import fit

@@ -17,11 +17,11 @@ from rich.filesize import decimal
 
 from keima.base.errors import KeimaError
 from keima.base.urls import without_login
+from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, run_check
-from keima.stages import dvc, git
-from keima.stages.recipe import Recipe
 from keima.stages.table import DATA, OUT, WORK, stage_table
-from keima.stages.tracking_store import tracking_uri
+from keima.tracking.store import tracking_uri
+from keima.workspace import dvc, git
 
 if TYPE_CHECKING:
     from keima.diagnostics.footprint import Footprint
@@ -51,7 +51,7 @@ def _core() -> str:
 
 
 def _mlflow() -> str:
-    from keima.stages.tracking import open_experiment
+    from keima.tracking.client import open_experiment
 
     open_experiment()
     return without_login(tracking_uri())
@@ -78,7 +78,7 @@ class _Run:
         raise Caveat(f"{lack}. Only building the core needs it.")
 
     def programs(self) -> str:
-        from keima.pieces.library import check_installed
+        from keima.games.chess_shogi.library import check_installed
         from keima.players.gtp_client import gnugo_command
 
         recipe, found = self.recipe, ["git"]
@@ -96,7 +96,7 @@ class _Run:
         from keima.data.archives import find_sources
         from keima.data.starter import STARTER_SIZE
         from keima.stages.table import reads_games
-        from keima.stages.workspace_games import choose_games
+        from keima.workspace.games import choose_games
 
         if not reads_games(self.recipe):
             return "none needed"
@@ -114,7 +114,7 @@ class _Run:
 
         from keima.networks.cuda import driver_cuda, why_no_cuda
         from keima.networks.hardware import Hardware
-        from keima.stages.torchrun import check_batch, check_devices, count_devices
+        from keima.workspace.torchrun import check_batch, check_devices, count_devices
 
         hardware = Hardware.choose(self.recipe.resources)
         for stage in stage_table(self.recipe):

@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from keima.config.recipe import Recipe
 from keima.diagnostics.footprint import footprints
 from keima.diagnostics.gpus import AbsentGpu, all_reduce_seconds, busy_share, launch_seconds
 from keima.diagnostics.machines import Machine, Machines
 from keima.diagnostics.sizes import Sizes
 from keima.diagnostics.speeds import Speeds
 from keima.diagnostics.workload import Phase, phases
-from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 
 _STARTS = 1.6

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keima._native.search import Rule, Tree
+from keima.config.recipe import Recipe
 from keima.diagnostics.machines import Machine, Machines
 from keima.diagnostics.sizes import Shape, Sizes, expanded_share
-from keima.pieces import KINDS
+from keima.games.chess_shogi import KINDS
 from keima.players.variants import SEARCHERS
 from keima.search.settings import UCT
-from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 from keima.training.reinforce import chunk_size
 from keima.training.settings import Optimisation

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+from keima.config.recipe import Recipe
 from keima.networks.hardware import Hardware, game_workers
-from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
-from keima.stages.torchrun import count_devices, ranks_per_pod
+from keima.workspace.torchrun import count_devices, ranks_per_pod
 
 
 @dataclass(frozen=True)

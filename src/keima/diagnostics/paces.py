@@ -14,6 +14,7 @@ import torch
 
 from keima.base.seeds import stream
 from keima.base.workers import map_in_order
+from keima.config.recipe import Recipe, load_recipe
 from keima.diagnostics import stand_ins
 from keima.diagnostics.device_check import DeviceCheck
 from keima.diagnostics.sizes import Shape
@@ -24,10 +25,9 @@ from keima.networks.networks import Network, PolicyNetwork
 from keima.networks.zero import ZeroJudge, ZeroNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.players.resignation import NEVER
 from keima.players.variants import Models
-from keima.players.zero import SelfPlay
-from keima.stages.recipe import Recipe, load_recipe
+from keima.selfplay.resignation import NEVER
+from keima.selfplay.zero import SelfPlay
 from keima.training.reinforce import ReinforceModule
 
 _MODELS = {"value-games": "sl-policy", "tournament": "value", "zero": "zero-start"}

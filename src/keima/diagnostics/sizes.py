@@ -16,13 +16,13 @@ from torch.utils.flop_counter import FlopCounterMode
 from keima.arena.schedule import neighbours
 from keima.arena.settings import PoolSettings
 from keima.base.files import read_json
+from keima.config.recipe import Recipe
 from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
+from keima.games.chess_shogi import KINDS
 from keima.networks.model_files import Description
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.zero import ZeroNetwork
-from keima.pieces import KINDS
-from keima.stages.recipe import Recipe
 from keima.stages.table import DATA, OUT, Stage
 from keima.stages.zero.boards import new_network
 

@@ -23,6 +23,7 @@ from keima.data.store import GameStore, StoredGame, StoreWriter
 from keima.diagnostics import stand_ins
 from keima.diagnostics.sizes import Shape, Sizes
 from keima.diagnostics.workload import Call
+from keima.games.chess_shogi import KINDS
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.hardware import Hardware
@@ -30,15 +31,14 @@ from keima.networks.inference import TorchBackend
 from keima.networks.pieces import PieceJudge
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.networks.zero import ZeroJudge
-from keima.pieces import KINDS
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.players.resignation import NEVER
-from keima.players.zero import SelfPlay
 from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
 from keima.search.lockstep import search
 from keima.search.settings import SearchSettings
+from keima.selfplay.resignation import NEVER
+from keima.selfplay.zero import SelfPlay
 from keima.stages.zero import boards
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.optimizers import make_optimizer

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from keima.base.seeds import stream
 from keima.data.store import GameStore, Split, StoredGame, StoreWriter
-from keima.engine.model_paths import shipped_models
 from keima.go import Game
 from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
+from keima.pretrained.model_paths import shipped_models
 
 _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
 

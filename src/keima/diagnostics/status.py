@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER
 from keima.base.progress import Counter
-from keima.stages import dvc
-from keima.stages.code import Sources
-from keima.stages.progress_file import ProgressFile
-from keima.stages.recipe import flatten
-from keima.stages.runner import WORK_LOCK
+from keima.config.recipe import flatten
 from keima.stages.table import WORK, Stage, stage_table
-from keima.stages.workspace import read_recipe
+from keima.workspace import dvc
+from keima.workspace.code import Sources
+from keima.workspace.progress_file import ProgressFile
+from keima.workspace.runner import WORK_LOCK
+from keima.workspace.scaffold import read_recipe
 
 _FILES_NAMED = 3
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
-from keima.engine.clock import Clock
+from keima.engine.time_control import Clock
 from keima.go.match_state import MatchState
 from keima.players.player import Player
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Container, Sequence
 
 from keima.engine.bot import RESIGN, Bot
 from keima.engine.candidates import MoveInfo, lead
-from keima.engine.clock import Clock
-from keima.engine.endings import ScoreEstimate, estimate_score
+from keima.engine.endgame import ScoreEstimate, estimate_score
 from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
+from keima.engine.time_control import Clock
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from keima.engine.bot import RESIGN, Bot
-from keima.engine.clock import Clock
+from keima.engine.time_control import Clock
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.match_state import MatchState

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
-from keima.engine.model_paths import shipped_models
 from keima.engine.session import Device, LoadedModels
+from keima.games.chess_shogi import KINDS, Position
 from keima.go import Game
 from keima.networks.model_files import describe
 from keima.networks.rollout import RolloutPolicy
-from keima.pieces import KINDS, Position
 from keima.players.player import Player
 from keima.players.policy import after_state_player
+from keima.pretrained.model_paths import shipped_models
 from keima.search.zero import Judge
 
 if TYPE_CHECKING:

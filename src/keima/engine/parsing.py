@@ -10,7 +10,11 @@ from typing import Any
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.settings import checked
-from keima.engine.model_paths import (
+from keima.engine.settings import EngineSettings
+from keima.engine.spec import PROTOCOLS, PlayerSpec
+from keima.players.gtp_client import gnugo_command
+from keima.players.process import find_program
+from keima.pretrained.model_paths import (
     SHIPPED,
     find_models,
     find_zero,
@@ -18,10 +22,6 @@ from keima.engine.model_paths import (
     recipes_search,
     size_of,
 )
-from keima.engine.settings import EngineSettings
-from keima.engine.spec import PROTOCOLS, PlayerSpec
-from keima.players.gtp_client import gnugo_command
-from keima.players.process import find_program
 from keima.search.settings import UCT
 
 _PRESETS: dict[str, dict[str, Any]] = {

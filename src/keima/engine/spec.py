@@ -13,13 +13,13 @@ from keima.engine.bot import Bot, PlayerBot
 from keima.engine.engine import Engine
 from keima.engine.external import GtpBot
 from keima.engine.loading import load_after_state_player, load_models, load_zero
-from keima.engine.model_paths import SHIPPED_ZERO, SIZES, shipped_models, size_of
 from keima.engine.session import LoadedModels
 from keima.engine.settings import EngineSettings
 from keima.engine.zero import ZeroEngine
 from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
 from keima.players.policy import RandomPlayer
+from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, shipped_models, size_of
 
 PROTOCOLS = {"go": "gtp", "chess": "uci", "shogi": "usi"}
 _GAMES = {kind: (game,) for game, kind in PROTOCOLS.items()} | {

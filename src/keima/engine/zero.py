@@ -3,10 +3,10 @@
 import time
 
 from keima.engine.bot import RESIGN
-from keima.engine.clock import Clock
 from keima.engine.engine import Engine
 from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
+from keima.engine.time_control import Clock
 from keima.engine.timed_search import TimedSearch
 from keima.go import Game
 from keima.go.match_state import MatchState, opponent

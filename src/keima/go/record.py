@@ -27,7 +27,7 @@ class Record:
     white_rank: str = ""
     date: str = ""
     game: str = "go"
-    """Or `chess` or `shogi`, whose records `keima.pieces.records` replays."""
+    """Or `chess` or `shogi`, whose records `keima.games.chess_shogi.records` replays."""
     start: str = ""
     """For those: the FEN or SFEN, if the start is not the usual one."""
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from keima.games.chess_shogi import KINDS, Position
+from keima.games.chess_shogi.planes import encode, history_of
+from keima.games.chess_shogi.position import legal_places
 from keima.networks.hardware import Hardware
 from keima.networks.zero import ZeroBackend, ZeroNetwork
-from keima.pieces import KINDS, Position
-from keima.pieces.planes import encode, history_of
-from keima.pieces.position import legal_places
 
 
 class PieceJudge(ZeroBackend):

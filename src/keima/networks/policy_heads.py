@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from keima.games.chess_shogi import KINDS
+from keima.games.chess_shogi.actions import Actions
 from keima.networks.model_files import Description
 from keima.networks.trunks import NormedConvolution
-from keima.pieces import KINDS
-from keima.pieces.actions import Actions
 
 
 def policy_head(description: Description, width: int, norm: bool) -> nn.Module:

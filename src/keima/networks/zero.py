@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from keima.games.chess_shogi import Position
+from keima.games.chess_shogi.planes import count_planes
 from keima.go import Game, legal_moves, sensible_moves
 from keima.go.planes import HISTORY_PLANES, encode_history
 from keima.go.symmetry import action_images
@@ -19,8 +21,6 @@ from keima.networks.model_files import Description
 from keima.networks.networks import Network
 from keima.networks.policy_heads import policy_head
 from keima.networks.settings import ZeroArchitecture
-from keima.pieces import Position
-from keima.pieces.planes import count_planes
 
 
 class ZeroNetwork(Network):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.pieces import Position
-from keima.pieces.position import legal_places
-from keima.pieces.starts import random_action
+from keima.games.chess_shogi import Position
+from keima.games.chess_shogi.position import legal_places
+from keima.games.chess_shogi.starts import random_action
 from keima.search.zero import Floats
 
 

@@ -10,7 +10,7 @@ from typing_extensions import TypeVar
 from keima.go import BLACK, Game
 
 if TYPE_CHECKING:  # or an edit to chess would retrain the networks of 2016
-    from keima.pieces import Position
+    from keima.games.chess_shogi import Position
 
 G = TypeVar("G", Game, "Position", default=Game)
 G_contra = TypeVar("G_contra", contravariant=True, default=Game)

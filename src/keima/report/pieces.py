@@ -6,10 +6,10 @@ import numpy as np
 from markupsafe import Markup
 from scipy.special import softmax
 
+from keima.games.chess_shogi import Chess, Position
+from keima.games.chess_shogi.records import replay
 from keima.go import BLACK
 from keima.go.record import Record
-from keima.pieces import Chess, Position
-from keima.pieces.records import replay
 from keima.search.zero import Judge
 
 _SHOWN = 3

@@ -1,1 +1,1 @@
-"""One function for each stage, the stage table, recipes, workspaces and tracking."""
+"""One function for each stage, and the stage table."""

@@ -11,7 +11,7 @@ from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
 
 if TYPE_CHECKING:  # at run time this would tie every stage's code digest to every setting
-    from keima.stages.recipe import Recipe
+    from keima.config.recipe import Recipe
 
 Metrics = dict[str, Any]
 """Numbers, in dictionaries of any depth."""

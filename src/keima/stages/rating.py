@@ -6,11 +6,11 @@ from pathlib import Path
 from keima.arena.settings import PoolSettings
 from keima.arena.standings import sims_text, tabulate
 from keima.data.store import read_part
+from keima.games.records import file_of, text_of
 from keima.players.gnugo import GnuGoPlayer
 from keima.players.player import Player
 from keima.players.policy import RandomPlayer
 from keima.players.searching import uct_player
-from keima.records import file_of, text_of
 from keima.stages.job import Metrics
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from keima.base.errors import KeimaError
-from keima.stages.recipe import Recipe
+from keima.config.recipe import Recipe
 
 DATA, OUT, WORK = "data", "out", "work"
 

@@ -11,7 +11,7 @@ from keima.networks.inference import Inference
 from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork
 from keima.players.policy import PolicyPlayer
-from keima.players.value_games import play_value_games
+from keima.selfplay.value_games import play_value_games
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 

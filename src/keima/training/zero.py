@@ -12,11 +12,11 @@ from torch import Tensor
 
 from keima.base.settings import Resources
 from keima.data.samples import Examples, Sample
+from keima.games.chess_shogi import KINDS, Position
+from keima.games.chess_shogi.planes import encode
 from keima.go.planes import encode_history
 from keima.networks.heads import ownership_loss
 from keima.networks.zero import ZeroNetwork
-from keima.pieces import KINDS, Position
-from keima.pieces.planes import encode
 from keima.training.batches import Batches, Encoder, labels
 from keima.training.module import TrainingModule
 from keima.training.settings import ZeroTrainingSettings

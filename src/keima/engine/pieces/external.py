@@ -7,8 +7,8 @@ from keima.engine.bot import RESIGN
 from keima.engine.pieces.limits import Limits
 from keima.engine.pieces.players import DECLARE, Mover
 from keima.engine.spec import PROTOCOLS
+from keima.games.chess_shogi import KINDS, Position
 from keima.go import BLACK, WHITE
-from keima.pieces import KINDS, Position
 from keima.players.process import EngineError, EngineProcess
 
 _SECONDS = 2

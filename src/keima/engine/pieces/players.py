@@ -14,8 +14,8 @@ from keima.engine.candidates import MOST_VISITS, MoveInfo, best_first, lead
 from keima.engine.pieces.limits import Limits
 from keima.engine.settings import EngineSettings
 from keima.engine.timed_search import TimedSearch
-from keima.pieces import Position
-from keima.pieces.starts import random_action
+from keima.games.chess_shogi import Position
+from keima.games.chess_shogi.starts import random_action
 from keima.search.zero import Floats, Judge
 
 DECLARE = -2

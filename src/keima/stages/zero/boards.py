@@ -6,14 +6,14 @@ import numpy as np
 
 from keima.arena.openings import make_openings
 from keima.arena.piece_openings import piece_openings
+from keima.games.chess_shogi import KINDS, Position
+from keima.games.chess_shogi.position import MOVE_CAP
+from keima.games.chess_shogi.starts import few_pieces
 from keima.go import Game
 from keima.networks.zero import ZeroNetwork
-from keima.pieces import KINDS, Position
-from keima.pieces.position import MOVE_CAP
-from keima.pieces.starts import few_pieces
 
 if TYPE_CHECKING:
-    from keima.stages.recipe import Recipe
+    from keima.config.recipe import Recipe
 
 
 def new_network(recipe: "Recipe") -> ZeroNetwork:

@@ -16,20 +16,21 @@ from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
 from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
+from keima.config.zero import GateSettings
 from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
+from keima.games.records import record_of
 from keima.networks.zero import ZeroNetwork
-from keima.players.resignation import safe_threshold, self_play_statistics
-from keima.players.settings import SelfPlaySettings
-from keima.players.zero import SelfPlay, ZeroPlayer
-from keima.records import record_of
+from keima.players.zero import ZeroPlayer
+from keima.selfplay.resignation import safe_threshold, self_play_statistics
+from keima.selfplay.settings import SelfPlaySettings
+from keima.selfplay.zero import SelfPlay
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero import boards
 from keima.stages.zero.judges import load_judge
 from keima.stages.zero.loop_state import GAMES, LoopState
-from keima.stages.zero.settings import GateSettings
 from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule

@@ -10,11 +10,11 @@ import numpy as np
 from keima.arena.schedule import ScheduledGame, neighbours, play_schedule, schedule_pairings
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
+from keima.games.records import record_of
 from keima.go import Game
 from keima.players.pieces import RandomMover, uniform_judge
 from keima.players.player import Player
 from keima.players.zero import ZeroPlayer
-from keima.records import record_of
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings

@@ -1,0 +1,1 @@
+"""Recipes: the settings and hyperparameters of a run."""

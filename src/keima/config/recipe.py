@@ -1,0 +1,227 @@
+"""A recipe: every setting of a run, as typed, frozen data."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
+from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
+from keima.base.errors import KeimaError
+from keima.base.settings import Resources, Settings
+from keima.config.cluster import Cluster
+from keima.config.zero import ZeroSettings
+from keima.data.settings import IngestSettings
+from keima.report.settings import ReportSettings
+from keima.search.settings import SearchSettings
+from keima.selfplay.settings import ValueGamesSettings
+from keima.training.settings import (
+    RlSettings,
+    RolloutSettings,
+    SlSettings,
+    ValueSettings,
+    ZeroStartSettings,
+)
+
+PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
+
+_BUILT_IN = Path(__file__).with_name("recipes")
+
+# The keys that only one graph reads.
+_OWN_KEYS = {
+    "alphago": {
+        *("sl_policy", "rollout_policy", "rl_policy", "value_games", "value"),
+        *("search", "tournament", "report"),
+        *("cluster.sl_policy", "cluster.rollout_policy", "cluster.rl_policy"),
+        *("cluster.value_games", "cluster.value"),
+    },
+    "zero": {
+        *("generations", "generations_per_stage", "zero", "zero_start", "zero_tournament"),
+        *("cluster.zero", "cluster.zero_start"),
+    },
+}
+
+
+class Recipe(Settings):
+    name: str = "paper"
+    """The recipe that these settings started from."""
+    graph: Literal["alphago", "zero"] = "alphago"
+    """The stages: those of the 2016 paper, or generations of self-play."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Seeds every random choice."""
+    komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
+    """For self-play and the tournament. Paper: 7.5."""
+    generations: PositiveInt = 200
+    """Of self-play and training. More continue a finished run. Paper: 4.9M games in all."""
+    generations_per_stage: PositiveInt = 10
+    """A stage is a step of DVC's or a task of Kubeflow's. It changes no result."""
+    zero: ZeroSettings = ZeroSettings()
+    zero_tournament: ZeroTournamentSettings = ZeroTournamentSettings()
+    ingest: IngestSettings = IngestSettings()
+    zero_start: ZeroStartSettings = ZeroStartSettings()
+    sl_policy: SlSettings = SlSettings()
+    rollout_policy: RolloutSettings = RolloutSettings()
+    rl_policy: RlSettings = RlSettings()
+    value_games: ValueGamesSettings = ValueGamesSettings()
+    value: ValueSettings = ValueSettings()
+    search: SearchSettings = SearchSettings()
+    tournament: TournamentSettings = TournamentSettings()
+    report: ReportSettings = ReportSettings()
+    resources: Resources = Resources()
+    cluster: Cluster = Cluster()
+
+    def section(self, key: str) -> Any:
+        """A setting or a group of them, such as `zero.network`."""
+        return reduce(getattr, key.split("."), self)
+
+    def results(self, keys: Sequence[str] = ()) -> dict[str, Any]:
+        """Every setting of its graph but the resources, or only some."""
+        whole = self.model_dump(mode="json", exclude={"resources", "cluster", *self.unread()})
+        return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys} or whole
+
+    def unread(self) -> set[str]:
+        """The keys of the other graph."""
+        return {key for graph, keys in _OWN_KEYS.items() if graph != self.graph for key in keys}
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.yaml"))
+
+
+def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """A built-in recipe by name, or a YAML file, with `KEY=VALUE` changes.
+
+    A file may start from a built-in recipe with `extends: NAME`.
+    """
+    return resolve_recipe(_read(source), overrides)
+
+
+def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:
+    for override in overrides:
+        content = _merge(content, _parse_override(override))
+    try:
+        recipe = Recipe.model_validate(content)
+    except ValidationError as error:
+        raise KeimaError(_explain(error.errors()[0])) from None
+    defaults = Recipe()
+    for key in sorted(recipe.unread()):
+        if recipe.section(key) != defaults.section(key):
+            other = "quick" if recipe.graph == "zero" else "zero-quick"
+            raise KeimaError(
+                f"The {recipe.graph} graph does not read {key}. Use a recipe such as {other}."
+            )
+    if recipe.zero.game != "go" and recipe.komi != defaults.komi:
+        raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
+    suits = {"random", *(("uct", "gnugo") if recipe.zero.game == "go" else ("uniform",))}
+    if strangers := set(recipe.zero_tournament.anchors) - suits:
+        raise KeimaError(
+            f"{min(strangers)} does not play {recipe.zero.game}. "
+            f"Take zero_tournament.anchors from {', '.join(sorted(suits))}."
+        )
+    return recipe
+
+
+def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:
+    """As `KEY=VALUE`, what a user's recipe file itself sets otherwise than `held` has it."""
+    if source in recipe_names():
+        return []
+    stated = flatten(yaml.safe_load(Path(source).read_bytes()))
+    ours, theirs = (
+        flatten(recipe.model_dump(mode="json")) for recipe in (held, load_recipe(source, overrides))
+    )
+    return [f"{k}={_yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours[k]]
+
+
+def to_yaml(recipe: Recipe) -> str:
+    """The whole recipe, each setting under its documentation."""
+    header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
+    return "\n".join([header, "", *_yaml_lines(recipe, "", recipe.unread())]) + "\n"
+
+
+def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    flat: dict[str, Any] = {}
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _read(source: str | Path) -> dict[str, Any]:
+    path = _BUILT_IN / f"{source}.yaml" if source in recipe_names() else Path(source)
+    if not path.is_file():
+        names = ", ".join(recipe_names())
+        raise KeimaError(f"There is no recipe {str(source)!r}. Name a YAML file or one of {names}.")
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (yaml.YAMLError, ValueError) as error:
+        raise KeimaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise KeimaError(f"{path} holds no settings. Write them as `key: value`.")
+    base = content.pop("extends", None)
+    if base is not None and base not in recipe_names():
+        raise KeimaError(f"{path} extends {base!r}. Name one of {', '.join(recipe_names())}.")
+    return _merge(_read(base) if base else {}, {"name": path.stem} | content)
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    try:
+        content = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError):
+        equals = ""
+    if not equals:
+        raise KeimaError(
+            f"Cannot read the setting {override!r}. Write KEY=VALUE with a YAML value, as in "
+            """sl_policy.steps=500 or 'ingest.test_archives=["*2019*"]'."""
+        )
+    for part in reversed(key.strip().split(".")):
+        content = {part: content}
+    return dict(content)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        if isinstance(error["input"], dict) and (inner := flatten(error["input"])):
+            key += f".{next(iter(inner))}"
+        near = difflib.get_close_matches(key, flatten(Recipe().model_dump()), n=1, cutoff=0.4)
+        hint = f"Did you mean {near[0]}?" if near else "A workspace's params.yaml lists them all."
+        return f"There is no setting {key!r}. {hint}"
+    cause = error["msg"].removeprefix("Value error, ")
+    cause = cause.replace("a valid tuple", "a list, in square brackets")
+    shown = "this" if isinstance(error["input"], dict) else repr(error["input"])
+    return f"The setting {key} cannot be {shown}: {cause[0].lower()}{cause[1:]}."
+
+
+def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[str]:
+    values, indent = settings.model_dump(mode="json"), "  " * prefix.count(".")
+    for name, field in type(settings).model_fields.items():
+        if prefix + name in hidden:
+            continue
+        if isinstance(section := getattr(settings, name), BaseModel):
+            yield f"{indent or chr(10)}{name}:"
+            yield from _yaml_lines(section, f"{prefix}{name}.", hidden)
+        else:
+            yield f"{indent}# {field.description}"
+            yield f"{indent}{name}: {_yaml_value(values[name])}"
+
+
+def _yaml_value(value: Any) -> str:
+    """JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point."""
+    return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,67 @@
+"""The settings of the Zero loop. "Paper" is AlphaGo Zero (2017), whose values are the defaults."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from keima.base.settings import BoardSize, Settings, Share
+from keima.networks.settings import GameName, ZeroArchitecture
+from keima.search.settings import ZeroSearchSettings
+from keima.selfplay.settings import SelfPlaySettings
+from keima.training.settings import ZeroTrainingSettings
+
+
+class GateSettings(Settings):
+    games: Annotated[int, Field(ge=0, multiple_of=2)] = 400
+    """Of a new network against the best. With 0, the latest always plays. Paper: 400."""
+    win_rate: Share = 0.55
+    """A new network must score more than this. Paper: 0.55."""
+    opening_moves: NonNegativeInt = 0
+    """Seeded random moves that start each game. Paper: 0."""
+    games_per_block: PositiveInt = 8
+    """Games played in one batch. A block is the unit of sharding and of resuming."""
+
+
+class ZeroSettings(Settings):
+    game: GameName = "go"
+    """`chess` and `shogi` need OpenSpiel. They have no komi, and no choice of size."""
+    size: BoardSize = 19
+    """The Go board."""
+    start: Literal["scratch", "archives"] = "scratch"
+    """`archives` first learns human games, by `ingest` and `zero_start`. Paper: scratch."""
+    window: PositiveInt = 20
+    """Training draws from the games of the last so many generations. Paper: 500,000 games."""
+    symmetries: bool = True
+    """Turn positions at random, in training and in search. Paper: true; AlphaZero: false."""
+    network: ZeroArchitecture = ZeroArchitecture()
+    search: ZeroSearchSettings = ZeroSearchSettings()
+    self_play: SelfPlaySettings = SelfPlaySettings()
+    training: ZeroTrainingSettings = ZeroTrainingSettings()
+    gate: GateSettings = GateSettings()
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if self.gate.games and not (self.symmetries or self.gate.opening_moves):
+            raise ValueError("with no symmetries, the gate's games need opening_moves to differ")
+        return self
+
+    @model_validator(mode="after")
+    def _check_game(self) -> Self:
+        network, play = self.network, self.self_play
+        for_go = {
+            "size": self.size != ZeroSettings.model_fields["size"].default,
+            "start: archives": self.start == "archives",
+            "symmetries: true": self.symmetries,
+            "network.policy_head: dense": network.policy_head == "dense",
+            "network.value_head: territory": network.value_head == "territory",
+        }
+        for_pieces = {
+            "network.policy_head: convolutional": network.policy_head == "convolutional",
+            "network.history": network.history != ZeroArchitecture().history,
+            "self_play.winning_lead": play.winning_lead is not None,
+            "self_play.few_pieces_share": play.few_pieces_share > 0,
+        }
+        for name, is_set in (for_pieces if self.game == "go" else for_go).items():
+            if is_set:
+                raise ValueError(f"{name} does not suit {self.game}")
+        return self

@@ -1,0 +1,55 @@
+"""AlphaZero's input planes: 119 for chess and 362 for shogi, on a board that faces the mover.
+
+Each step of history has the mover's pieces, the opponent's, its repetitions and, in shogi, both
+hands. Then come the colour and the move count and, in chess, castling and the no-progress count.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.games.chess_shogi.position import HISTORY, Position
+from keima.games.chess_shogi.shogi import Shogi
+
+# Counts are divided by these, to keep them near the other planes' 0 and 1.
+_PER_HAND, _PER_MOVE_COUNT, _PER_QUIET_MOVES = 2, 256, 100
+
+
+def count_planes(kind: type[Position], history: int = HISTORY) -> int:
+    return history * _per_step(kind) + (2 if kind is Shogi else 7)
+
+
+def history_of(kind: type[Position], planes: int) -> int:
+    """The steps that so many planes hold."""
+    return (planes - count_planes(kind, 0)) // _per_step(kind)
+
+
+def encode(kind: type[Position], frames: Sequence[bytes]) -> NDArray[np.float16]:
+    """[position, plane, row, column], channels-last in memory, from each position's `frames`."""
+    count, area, pieces = len(frames), kind.size**2, len(kind.pieces)
+    steps = np.frombuffer(b"".join(frames), np.uint8).reshape(count, -1, kind.frame_length())
+    history, (repeats, colours, moves, quiet) = steps.shape[1], steps[..., -4:].transpose(2, 0, 1)
+    is_second = colours[:, :1, None].astype(bool)
+    boards = np.where(is_second, steps[..., kind.encoding.turned], steps[..., :area])
+    held = steps[..., area:-4]
+    held = np.where(is_second, np.roll(held, len(kind.holdings), axis=2), held)
+
+    each = [np.zeros((count, history, 2 * pieces)), repeats[..., None] > range(kind.most_repeats)]
+    once = [colours[:, :1], moves[:, :1] / _PER_MOVE_COUNT]
+    if kind is Shogi:
+        each.append(held / _PER_HAND)
+    else:
+        once += [held[:, 0], quiet[:, :1] / _PER_QUIET_MOVES]
+    everywhere = np.hstack([np.concatenate(each, axis=2).reshape(count, -1), *once])
+    planes = np.repeat(everywhere.astype(np.float16)[:, None], area, axis=1)
+
+    position, step, square = boards.nonzero()
+    piece = (boards[position, step, square] - 1 + pieces * is_second[position, 0, 0]) % (2 * pieces)
+    planes[position, square, step * _per_step(kind) + piece] = 1
+    return planes.reshape(count, kind.size, kind.size, -1).transpose(0, 3, 1, 2)
+
+
+def _per_step(kind: type[Position]) -> int:
+    hands = 2 * len(kind.holdings) * (kind is Shogi)
+    return 2 * len(kind.pieces) + kind.most_repeats + hands

@@ -1,0 +1,88 @@
+"""Where a player's models are, trained or pretrained, and the search constants that suit them."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.go import MAX_SIZE
+from keima.networks.model_files import DESCRIPTION, describe
+
+SHIPPED = "shipped"
+SIZES = (9, 19)
+_FOLDER = Path(__file__).parent
+SHIPPED_ZERO = _FOLDER / "zero-9x9"
+
+
+def shipped_models(size: int) -> Path:
+    """Laid out like a workspace's `out`. For another board, those of the nearest one."""
+    nearest = SIZES[0 if size < 13 else -1]
+    return _FOLDER / f"{nearest}x{nearest}"
+
+
+def find_models(folder: str | None, size: int | None) -> Path:
+    """With no folder named: the current one's models if they suit the board, or shipped ones."""
+    if folder and folder != SHIPPED:
+        if out := local_models(root := Path(folder).expanduser()):
+            return out
+        raise KeimaError(
+            f"{root} holds no trained models. Name a finished workspace with from=DIR."
+        )
+    if not folder and (out := local_models()):
+        if size in (None, own := size_of(out)):
+            return out
+        note(f"This folder's models are for {own}x{own}, so the shipped ones play.")
+    elif not folder and not size and Path("params.yaml").exists():
+        lack = "trains only the player `zero`" if _zero_blocks(Path()) else "has no such models yet"
+        note(f"This workspace {lack}, so the shipped models play.")
+    return shipped_models(size or MAX_SIZE)
+
+
+def local_models(root: Path = Path()) -> Path | None:
+    found = (out.absolute() for out in (root / "out", root) if (out / "rollout-policy").is_dir())
+    return next(found, None)
+
+
+def find_zero(folder: str | None) -> Path:
+    """A model's own folder, or the best network of a workspace's latest generations.
+
+    With no folder named: the current one's, or the shipped one.
+    """
+    if folder == SHIPPED:
+        return SHIPPED_ZERO
+    root = Path(folder or "").expanduser().absolute()
+    if (root / DESCRIPTION).exists():
+        return root
+    blocks = _zero_blocks(root)
+    if finished := [root / "out" / name for name in blocks if (root / "out" / name).is_dir()]:
+        return finished[-1]
+    if folder:
+        raise KeimaError(f"{root} holds no zero network. Name a workspace with one: from=DIR.")
+    if blocks:
+        note("This workspace has no zero network yet, so the shipped one plays.")
+    return SHIPPED_ZERO
+
+
+def size_of(out: Path) -> int:
+    return describe(out if (out / DESCRIPTION).exists() else out / "rollout-policy").size
+
+
+def recipes_search(out: Path) -> dict[str, Any]:
+    """The constants that suit the models are those that their own tournament used."""
+    return _section(out / "params.yaml", "search") or _section(out.parent / "params.yaml", "search")
+
+
+def _zero_blocks(root: Path) -> list[str]:
+    """By the graph, since `out` may also hold blocks that are left from other settings."""
+    return [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
+
+
+def _section(file: Path, key: str) -> dict[str, Any]:
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+        return {
+            str(name): value for name, value in dict(yaml.safe_load(file.read_bytes())[key]).items()
+        }
+    return {}

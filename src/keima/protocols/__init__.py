@@ -1,0 +1,1 @@
+"""The protocols that GUIs and servers speak."""

@@ -1,0 +1,235 @@
+"""What each GTP command does."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.engine.bot import RESIGN
+from keima.engine.endgame import ScoreEstimate, estimate_score
+from keima.engine.engine import Engine
+from keima.engine.spec import PlayerSpec
+from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
+from keima.go.coordinates import from_vertex, to_vertex
+from keima.go.drawing import draw_board
+from keima.go.handicap import fixed_handicap, free_handicap
+from keima.go.match_state import MatchState, load_game
+from keima.go.scoring import Rules, regions, result_text, rules_named
+from keima.networks.rollout import RolloutPolicy
+from keima.protocols.gtp.analysis import Reporter, read_arguments
+from keima.protocols.gtp.protocol import (
+    Channel,
+    GtpError,
+    Handler,
+    read_colour,
+    read_integer,
+    read_number,
+)
+from keima.protocols.gtp.timekeeping import Timekeeper
+
+
+class Commands:
+    def __init__(self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str) -> None:
+        self._entrant, self._channel, self._time = spec, channel, Timekeeper()
+        self._player = spec.start()
+        self._state = MatchState(self._player.size or MAX_SIZE, rules=rules)
+        self._ponder_on: MatchState | None = None
+        self.table: dict[str, Handler] = {
+            "protocol_version": lambda: "2",
+            "name": lambda: "Keima",
+            "version": lambda: " ".join(version.split()),
+            "known_command": lambda name: str(name in self.table).lower(),
+            "list_commands": lambda: "\n".join(self.table),
+            "quit": lambda: None,
+            "boardsize": self.boardsize,
+            "clear_board": self.clear_board,
+            "komi": self.komi,
+            "fixed_handicap": self.fixed_handicap,
+            "place_free_handicap": self.place_free_handicap,
+            "set_free_handicap": self.set_free_handicap,
+            "play": self.play,
+            "genmove": lambda colour: self._generate(read_colour(colour)),
+            "reg_genmove": self.reg_genmove,
+            "undo": self.undo,
+            "loadsgf": self.loadsgf,
+            "showboard": lambda: "\n" + draw_board(self._state.game()),
+            "final_score": lambda: result_text(self._verdict().black_score),
+            "final_status_list": self.final_status_list,
+            "time_settings": self._time.time_settings,
+            "time_left": self._time.time_left,
+            "kgs-time_settings": self._time.kgs_time_settings,
+            "kgs-genmove_cleanup": lambda colour: self._generate(read_colour(colour), True),
+            "kgs-rules": self.kgs_rules,
+            "kgs-game_over": self.kgs_game_over,
+        }
+        if self._engine:
+            self.table["lz-analyze"] = self.lz_analyze
+            self.table["lz-genmove_analyze"] = self.lz_genmove_analyze
+
+    @property
+    def _engine(self) -> Engine | None:
+        return self._player if isinstance(self._player, Engine) else None
+
+    def close(self) -> None:
+        self._player.close()
+
+    def idle(self) -> None:
+        """Ponder, if the last thing on the board is our own move."""
+        state, engine = self._state, self._engine
+        if engine and engine.settings.ponder and state is self._ponder_on and not state.is_over:
+            engine.ponder(state, state.to_move, self._channel.is_quiet)
+
+    def boardsize(self, size: str) -> None:
+        side = read_integer(size)
+        try:
+            self._prepare_for(side)
+        except KeimaError as error:
+            note(str(error))
+            raise GtpError("unacceptable size") from None
+        self._state = replace(self._state, size=side)
+        self.clear_board()
+
+    def clear_board(self) -> None:
+        self._state = self._state.cleared()
+        self._time.restart()
+
+    def komi(self, komi: str) -> None:
+        self._state = replace(self._state, komi=read_number(komi, least=-(2**31)))
+
+    def kgs_rules(self, name: str) -> None:
+        if not (rules := rules_named(name)):
+            raise GtpError("unknown rules")
+        self._state = replace(self._state, rules=rules)
+
+    def kgs_game_over(self) -> None:
+        self._ponder_on = None
+
+    def fixed_handicap(self, count: str) -> str:
+        try:
+            return self._set_handicap(fixed_handicap(self._state.size, read_integer(count)))
+        except ValueError:
+            raise GtpError("invalid number of stones") from None
+
+    def place_free_handicap(self, count: str) -> str:
+        size = self._state.size
+        if not 2 <= read_integer(count) < size * size:
+            raise GtpError("invalid number of stones")
+        # GTP lets an engine place fewer than it is offered.
+        return self._set_handicap(free_handicap(size, min(int(count), size * size // 4)))
+
+    def set_free_handicap(self, *vertices: str) -> None:
+        self._set_handicap([self._action(vertex) for vertex in vertices])
+
+    def play(self, colour: str, vertex: str) -> None:
+        side = read_colour(colour)
+        if vertex.lower() == "resign":
+            self._ponder_on = None
+            return
+        try:
+            self._state = self._state.after(side, self._action(vertex))
+        except ValueError:
+            raise GtpError("illegal move") from None
+
+    def reg_genmove(self, colour: str) -> str:
+        return self._vertex(self._player.move(self._state, read_colour(colour)))
+
+    def undo(self) -> None:
+        if not self._state.moves:
+            raise GtpError("cannot undo")
+        self._state = self._state.until(-1)
+
+    def loadsgf(self, file: str, before_move: str | None = None) -> str:
+        moves = None if before_move is None else max(read_integer(before_move) - 1, 0)
+        try:
+            state, _ = load_game(Path(file), self._state.rules)
+            self._prepare_for(state.size)
+        except (OSError, KeimaError):
+            raise GtpError("cannot load file") from None
+        self._state = state if moves is None else state.until(moves)
+        return "black" if self._state.to_move == BLACK else "white"
+
+    def final_status_list(self, status: str) -> str:
+        if status not in ("alive", "seki", "dead"):
+            raise GtpError("syntax error")
+        count = self._verdict().count
+        masks = {"dead": count.dead, "seki": count.seki, "alive": ~(count.dead | count.seki)}
+        chains = (
+            c for side in (BLACK, WHITE) for c in regions(masks[status] & (count.stones == side))
+        )
+        return "\n".join(self._vertices(np.flatnonzero(chain)) for chain in chains)
+
+    def lz_analyze(self, *arguments: str) -> None:
+        assert self._engine
+        colour, report = self._begin_analysis(arguments)
+
+        def go_on() -> bool:
+            report()
+            return self._channel.is_quiet()
+
+        self._engine.ponder(self._state, colour, go_on)
+
+    def lz_genmove_analyze(self, *arguments: str) -> None:
+        assert self._engine
+        colour, self._engine.on_progress = self._begin_analysis(arguments)
+        try:
+            self._channel.stream(f"play {self._generate(colour)}")
+        finally:
+            self._engine.on_progress = lambda: None
+
+    def _prepare_for(self, size: int) -> None:
+        """Take the models of another board, or raise KeimaError."""
+        if not MIN_SIZE <= size <= MAX_SIZE:
+            raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
+        if size != self._state.size and self._entrant.for_board:
+            self._player = self._entrant.on_board(size).start()
+        self._player.check_size(size)
+
+    def _begin_analysis(self, arguments: tuple[str, ...]) -> tuple[int, Reporter]:
+        assert self._engine
+        colour, interval = read_arguments(arguments, self._state.to_move)
+        self._channel.stream()
+        return colour, Reporter(self._channel, self._engine.session, self._state.size, interval)
+
+    def _generate(self, colour: int, capture_dead: bool = False) -> str:
+        clock = self._time.clocks.get(colour)
+        if clock:
+            clock.late = time.monotonic() - self._channel.received_at
+        capture_dead |= self._state.rules == "tromp-taylor"
+        action = self._player.move(self._state, colour, clock, capture_dead)
+        if clock:
+            clock.spend(time.monotonic() - self._channel.received_at)
+        if action != RESIGN:
+            self._state = self._ponder_on = self._state.after(colour, action)
+        return self._vertex(action)
+
+    def _set_handicap(self, stones: list[int]) -> str:
+        if (self._state.game().stones() != EMPTY).any():
+            raise GtpError("board not empty")
+        try:
+            if len(stones) < 2:
+                raise ValueError
+            self._state = self._state.with_handicap(stones)
+        except ValueError:
+            raise GtpError("bad vertex list") from None
+        return self._vertices(stones)
+
+    def _verdict(self) -> ScoreEstimate:
+        return estimate_score(
+            self._state, self._engine.rollout if self._engine else RolloutPolicy.uniform()
+        )
+
+    def _action(self, vertex: str) -> int:
+        try:
+            return from_vertex(vertex, self._state.size)
+        except ValueError:
+            raise GtpError("invalid vertex") from None
+
+    def _vertex(self, action: int) -> str:
+        return "resign" if action == RESIGN else to_vertex(action, self._state.size)
+
+    def _vertices(self, actions: Iterable[int]) -> str:
+        return " ".join(map(self._vertex, actions))

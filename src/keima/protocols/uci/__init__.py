@@ -1,0 +1,1 @@
+"""The Universal Chess Interface, and its variant for shogi."""

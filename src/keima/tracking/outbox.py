@@ -1,0 +1,148 @@
+"""A disk-backed queue of MLflow writes, so that training goes on while the server is down.
+
+An entry is a folder: a JSON message, and the files that go with it. Entries are delivered in
+order, and one that is delivered twice has no more effect than once.
+"""
+
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write, digest, remove
+from keima.base.progress import note
+from keima.stages.table import WORK
+from keima.tracking.store import experiment_name, tracking_uri
+
+OUTBOX = "outbox"
+FILES = "files"
+
+_MESSAGE = "message.json"
+_SECONDS_BETWEEN_TRIES = 30
+_SECONDS_FOR_LAST_TRY = 90
+
+
+class Address(BaseModel, frozen=True):
+    """A run is found by the value of one tag, and is made if there is none."""
+
+    tag: str
+    key: str
+    name: str
+    tags: dict[str, str] = {}
+
+
+class LogEntry(BaseModel):
+    format: Literal[1] = 1
+    to: Address
+    milliseconds: int = 0
+    parent: Address | None = None
+    params: dict[str, str] = {}
+    tags: dict[str, str] = {}
+    step: int = 0
+    metrics: dict[str, float] = {}
+    status: str | None = None
+    model: dict[str, str] | None = None
+    """Register the run's files as a version of the model of its stage, with these tags."""
+    outputs: dict[str, str] = {}
+    """Link to the runs that made these outputs, which are digests by stage."""
+
+
+class PartlyDeliveredError(KeimaError):
+    """The figures arrived and the files did not. Later entries need not wait for this one."""
+
+
+Deliver = Callable[[LogEntry, Path], None]
+"""Takes an entry and the folder of its files. It raises if the store cannot be reached."""
+
+
+class Outbox:
+    """Of one workspace, for the store and experiment that are in use."""
+
+    def __init__(self, root: Path) -> None:
+        self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
+        self._posted = threading.Event()
+
+    def entries(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]*"))
+
+    def post(self, entry: LogEntry, files: Iterable[Path] = (), under: str = "") -> None:
+        """`under` is the files' folder among the run's artifacts."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        now = time.time_ns()
+        with atomic_write(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
+            (draft / FILES / under).mkdir(parents=True)
+            for file in files:
+                shutil.copyfile(file, draft / FILES / under / file.name)
+            stamped = entry.model_copy(update={"milliseconds": now // 10**6})
+            (draft / _MESSAGE).write_text(stamped.model_dump_json(), encoding="utf-8")
+        self._posted.set()
+
+    def strays(self) -> list[Path]:
+        """The workspace's entries for other stores or experiments."""
+        return [f for f in self._folder.parent.glob("*/[0-9]*") if f.parent != self._folder]
+
+    def adopt_strays(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for entry in self.strays():
+            entry.rename(self._folder / entry.name)
+
+    def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
+        """Raise KeimaError if an entry is left, or only if one to the run `needed` is."""
+        if not self.entries():
+            return
+        faults: list[tuple[str | None, str]] = []
+        with FileLock(self._folder / "lock"):
+            for folder in self.entries():
+                try:
+                    if (message := folder / _MESSAGE).exists():  # or its removal was cut short
+                        entry = LogEntry.model_validate_json(message.read_bytes())
+                        deliver(entry, folder / FILES)
+                        message.unlink()
+                    remove(folder)
+                except ValidationError:
+                    faults.append((None, f"{folder} is damaged or of a newer format. Delete it."))
+                except PartlyDeliveredError as fault:
+                    faults.append((entry.to.key, str(fault)))
+        for key, cause in faults:
+            if needed is None or key == needed.key:
+                raise KeimaError(cause)
+        if faults:
+            note(f"  warning: {faults[0][1]}", style="yellow")
+
+    @contextmanager
+    def background_flush(self, deliver: Deliver) -> Iterator[None]:
+        """Deliver in the background while the block runs, and try once more at its end."""
+        closing = threading.Event()
+
+        def flush() -> None:
+            is_last = is_down = False
+            while not is_last:
+                closing.wait(_SECONDS_BETWEEN_TRIES) if is_down else self._posted.wait()
+                self._posted.clear()
+                is_last = closing.is_set()
+                try:
+                    self.empty(deliver)
+                    is_down = False
+                except Exception as fault:  # each kind of store has errors of its own
+                    if not is_down:
+                        note(f"  warning: {str(fault)[:300]}", style="yellow")
+                    is_down = True
+
+        thread = threading.Thread(target=flush, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            closing.set()
+            self._posted.set()
+            thread.join(_SECONDS_FOR_LAST_TRY)
+            if self.entries():
+                note("  MLflow's figures are kept. The next stage, or `keima sync`, delivers them.")

@@ -1,0 +1,119 @@
+"""What MLflow is told: a parent run for each pipeline run, and a child for each stage.
+
+Nothing hands a stage its parent under plain `dvc repro`, so the parent's address is a digest of
+the recipe, the data and the code.
+"""
+
+import csv
+import subprocess
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from keima.base.files import atomic_write, digest, path_digest
+from keima.config.recipe import Recipe, flatten
+from keima.stages.job import Metrics
+from keima.stages.table import Stage
+from keima.tracking.outbox import Address, Deliver, LogEntry, Outbox
+
+WORKSPACE_FILES = "workspace"
+
+_ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors")
+
+
+def run_key(recipe: Recipe, data: str, code: str) -> str:
+    return digest([recipe.results(), data, code])
+
+
+class PipelineRun:
+    def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
+        """`data` and `code` are digests."""
+        self.outbox, self._recipe = Outbox(root), recipe
+        self._tags = {"keima.data": data, "keima.code": code, **_git_tags(root)}
+        key = run_key(recipe, data, code)
+        self.name = f"{recipe.name}-{key[:6]}"
+        self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
+
+    def open(self, status: str | None = None) -> None:
+        params = as_params(self._recipe.results())
+        self.outbox.post(LogEntry(to=self._address, params=params, status=status))
+
+    @contextmanager
+    def stage(self, stage: Stage, work: Path) -> Iterator["StageRun"]:
+        """A work folder has one run, however often the stage is resumed or taken further."""
+        if not (memo := work / "run").exists():
+            with atomic_write(memo) as draft:
+                draft.write_text(uuid.uuid4().hex)
+        tags = self._tags | {"keima.stage": stage.kind}
+        to = Address(tag="keima.work", key=memo.read_text(), name=stage.name, tags=tags)
+        params = as_params(self._recipe.results(stage.settings))
+        try:
+            self.open("RUNNING")
+            self.outbox.post(LogEntry(to=to, parent=self._address, params=params, status="RUNNING"))
+            yield StageRun(self.outbox, to, stage, self._recipe.name)
+        except BaseException as error:
+            status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            with suppress(OSError):  # the disk may be what failed
+                for each in (to, self._address):
+                    self.outbox.post(LogEntry(to=each, status=status))
+            raise
+
+    def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
+        """Log the headline figures, and link each output by its digest to the run that made it."""
+        for step, figures in _curves(report):
+            self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
+        entry = LogEntry(
+            to=self._address, metrics=flatten(headline), outputs=dict(outputs), status="FINISHED"
+        )
+        self.outbox.post(entry, [report / "index.html"])
+
+    def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
+        """Log what `keima pull` needs."""
+        entry = LogEntry(to=self._address, tags={"keima.remote": remote})
+        self.outbox.post(entry, files, WORKSPACE_FILES)
+
+    def flush(self, deliver: Deliver) -> None:
+        """A cluster's runs share one outbox, and an entry that is stuck stops only its own run."""
+        self.outbox.empty(deliver, needed=self._address)
+
+
+class StageRun:
+    def __init__(self, outbox: Outbox, address: Address, stage: Stage, recipe: str) -> None:
+        self._outbox, self._address, self._stage, self._recipe = outbox, address, stage, recipe
+        self._started = time.monotonic()
+
+    def log(self, step: int, figures: Mapping[str, float]) -> None:
+        self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
+
+    def finish(self, metrics: Metrics, out: Path) -> None:
+        tags = {"keima.output": path_digest(out)}
+        entry = LogEntry(
+            to=self._address,
+            metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
+            tags=tags,
+            model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
+            status="FINISHED",
+        )
+        self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+
+
+def as_params(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value) for key, value in flatten(settings).items()}
+
+
+def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
+    """A Zero run's curves span its stages, so the parent gets them whole."""
+    if (file := report / "curves.csv").exists():
+        for row in csv.DictReader(file.read_text().splitlines()):
+            yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
+
+
+def _git_tags(root: Path) -> dict[str, str]:
+    with suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "rev-parse", "--verify", "HEAD"]
+        commit = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+        return {"mlflow.source.git.commit": commit.stdout.strip()}
+    return {}

@@ -1,0 +1,1 @@
+"""Workspaces: a DVC and git repository, and running the stages in it."""

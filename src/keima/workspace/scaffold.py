@@ -1,0 +1,169 @@
+"""A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write
+from keima.base.progress import note
+from keima.config.recipe import (
+    DEFAULT_RECIPE,
+    PARAMS,
+    Recipe,
+    flatten,
+    load_recipe,
+    missed_settings,
+    to_yaml,
+)
+from keima.games.chess_shogi.library import check_installed
+from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
+from keima.workspace import dvc, git
+from keima.workspace.code import Sources
+from keima.workspace.games import choose_games, copy_games
+from keima.workspace.recovery import claim
+
+
+def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
+    if not (root / PARAMS).is_file():
+        around = [folder for folder in root.resolve().parents if (folder / PARAMS).is_file()]
+        advice = f"Did you mean {around[0]}?" if around else "Make one with `keima init`."
+        raise KeimaError(f"{root} is no workspace: it has no {PARAMS}. {advice}")
+    try:
+        return load_recipe(root / PARAMS, overrides)
+    except KeimaError as error:
+        if overrides or PARAMS in str(error):
+            raise
+        raise KeimaError(f"{error} It is in {root / PARAMS}.") from None
+
+
+def prepare(
+    root: Path,
+    recipe_name: str | None = None,
+    games: Sequence[Path] = (),
+    overrides: Sequence[str] = (),
+) -> Recipe:
+    """Make the workspace, or bring it up to date."""
+    with prepared(root, recipe_name, games, overrides) as recipe:
+        return recipe
+
+
+@contextmanager
+def prepared(
+    root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
+) -> Iterator[Recipe]:
+    """Prepare it and keep other commands out. All is checked before a file is written."""
+    if not (root / PARAMS).exists():
+        _check_vacant(root)
+        recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
+    else:
+        recipe = read_recipe(root, overrides)
+        if recipe_name:
+            _check_same_recipe(root, recipe, recipe_name, overrides)
+    if recipe.zero.game != "go":
+        check_installed()
+    files = choose_games(root, recipe, games)
+    with claim(root):
+        write_scaffold(root, recipe)
+        if reads_games(recipe) and (copy_games(root, files) or dvc.pinned_data(root) is None):
+            dvc.add_data(root)
+        commit_once(root)
+        yield recipe
+
+
+def write_scaffold(root: Path, recipe: Recipe) -> None:
+    """Everything but the games: the recipe, the graph, git and DVC."""
+    git.check_installed()
+    root.mkdir(parents=True, exist_ok=True)
+    if not (root / PARAMS).exists() or not _is_written(root, recipe):
+        _write(root / PARAMS, to_yaml(recipe))
+    _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
+    git.init(root)
+    _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)])
+    for name, text in dvc.SETUP.items():
+        if not (root / name).exists():
+            _write(root / name, text)
+
+
+def check_graph(root: Path, recipe: Recipe) -> None:
+    """`dvc exp run -S` changes the settings, but not the stages that follow from them."""
+    graph = yaml.safe_load((root / dvc.GRAPH).read_bytes())["stages"]
+    if list(graph) != [dvc.CODE_STAGE, *(stage.name for stage in stage_table(recipe))]:
+        raise KeimaError(
+            f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
+        )
+
+
+def list_code(root: Path) -> None:
+    """The `code` stage."""
+    watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
+    watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
+
+
+def _is_written(root: Path, recipe: Recipe) -> bool:
+    """DVC needs every setting in the file, those of a later release too."""
+    held, wanted = (
+        yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
+    )
+    try:
+        return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
+    except KeimaError:  # `recipe` mends a bad value in the file
+        return False
+
+
+def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequence[str]) -> None:
+    name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", held.name)
+    if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
+        raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
+    if missed := missed_settings(held, source, overrides):
+        options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
+        note(
+            f"warning: {root} keeps its own settings. For those of {source}, add {options}",
+            style="yellow",
+        )
+
+
+def _check_vacant(root: Path) -> None:
+    if root.is_file():
+        raise KeimaError(f"{root} is a file. Name a folder for the workspace.")
+    for name in (dvc.GRAPH, OUT, WORK):
+        if (root / name).exists():
+            raise KeimaError(f"{root} already has its own {name}. Name a new folder.")
+
+
+def _link_sources(root: Path) -> list[str]:
+    """Let DVC watch the installed sources as it does a checkout's. Return what git must ignore."""
+    links = []
+    for name, target in Sources().roots.items():
+        link = root / dvc.SOURCES / name
+        if link.exists() and not link.is_symlink():
+            continue
+        if not link.is_symlink() or link.readlink() != target:
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+        links.append(f"/{dvc.SOURCES}/{name}")
+    return links
+
+
+def _ignore(root: Path, patterns: Sequence[str]) -> None:
+    path = root / ".gitignore"
+    lines = path.read_text().splitlines() if path.exists() else []
+    if missing := [pattern for pattern in patterns if pattern not in lines]:
+        _write(path, "\n".join([*lines, *missing]) + "\n")
+
+
+def _write(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        with atomic_write(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def commit_once(root: Path) -> None:
+    """DVC's experiments need a commit to start from. Any later one is the user's to make."""
+    files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
+    files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
+    git.commit_first(root, files, "Make a Keima workspace")

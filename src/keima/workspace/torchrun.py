@@ -1,0 +1,71 @@
+"""A trainer on several ranks."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from keima.base.errors import KeimaError
+from keima.config.recipe import Recipe
+from keima.stages.table import Stage
+
+
+def is_under_torchrun() -> bool:
+    return "WORLD_SIZE" in os.environ
+
+
+def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
+    """Positions are shared evenly, since DDP gives each rank equal weight. Games need not be."""
+    section = stage.training
+    if not section or stage.name == "rl-policy":
+        return
+    if (batch := recipe.section(section).batch_size) % ranks:
+        raise KeimaError(
+            f"{section}.batch_size is {batch}, which does not divide among {ranks} ranks. "
+            f"Make it {(batch // ranks + 1) * ranks}, say."
+        )
+
+
+def count_devices(recipe: Recipe, stage: Stage) -> int:
+    """On a CPU, processes use the cores better than threads do, until their batches get small."""
+    resources = recipe.resources
+    if resources.devices != "auto":
+        return resources.devices
+
+    from keima.networks.hardware import Hardware
+
+    network = recipe.sl_policy.network
+    has_norm = network.trunk == "residual" and network.batch_norm  # it would see the split batch
+    if recipe.graph == "zero":
+        has_norm = recipe.zero.network.batch_norm
+    if has_norm or Hardware.choose(resources).device.type != "cpu":
+        return 1
+    batch = recipe.section(stage.training).batch_size
+    return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)
+
+
+def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
+    if not stage.network:
+        return 1
+    devices = recipe.resources.devices
+    return recipe.cluster.pod(stage.kind).gpus or (1 if devices == "auto" else devices)
+
+
+def check_devices(recipe: Recipe, devices: int) -> None:
+    import torch
+
+    from keima.networks.hardware import Hardware
+
+    kind = Hardware.choose(recipe.resources).device.type
+    if kind != "cpu" and devices > (found := getattr(torch, kind).device_count()):
+        raise KeimaError(f"torch finds {found} {kind} devices. Lower resources.devices to that.")
+
+
+def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> NoReturn:
+    """Replace this process by torchrun, which runs `keima ARGUMENTS` on each device."""
+    check_devices(recipe, devices)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    options = ["--local-addr", "127.0.0.1", "--nproc-per-node", str(devices), "--module"]
+    # Keima sets each rank's threads. Left unset, this variable draws a warning from torchrun.
+    environment = {"OMP_NUM_THREADS": "1"} | dict(os.environ)
+    os.execve(sys.executable, [*torchrun, *options, "keima", *arguments], environment)

@@ -1,0 +1,68 @@
+import pytest
+
+from keima import KeimaError
+from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names, to_yaml
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_a_recipe_survives_being_written_as_params(name, tmp_path):
+    recipe = load_recipe(name, ["ingest.test_share=1.0e-7", "ingest.test_from=2019-01-01"])
+    (tmp_path / "params.yaml").write_text(to_yaml(recipe))
+    assert load_recipe(tmp_path / "params.yaml") == recipe
+    assert recipe.name == name
+
+
+def test_every_setting_is_documented():
+    assert "# None" not in to_yaml(Recipe()) + to_yaml(Recipe(graph="zero"))
+
+
+def test_paper_sees_as_many_examples_as_the_paper():
+    paper = load_recipe("paper")
+    assert paper.sl_policy.steps * paper.sl_policy.batch_size == 340_000_000 * 16
+    assert paper.value.steps * paper.value.batch_size == 50_000_000 * 32
+    assert paper.sl_policy.batch_size % 50 == paper.value.batch_size % 50 == 0
+
+
+@pytest.mark.parametrize(("name", "games"), [("zero-paper", 5e6), ("alphazero-paper", 140e6)])
+def test_the_zero_papers_budgets(name, games):
+    recipe = load_recipe(name)
+    assert recipe.generations * recipe.zero.self_play.games == games
+    assert recipe.generations * recipe.zero.training.steps == 700_000
+
+
+def test_the_rate_drops_as_in_alphago_zero():
+    rate = load_recipe("zero-paper").zero.training.rate
+    assert list(map(rate, (399_999, 400_000, 600_000))) == pytest.approx([1e-2, 1e-3, 1e-4])
+
+
+def test_a_file_changes_only_what_it_names(tmp_path):
+    (tmp_path / "wide.yaml").write_text("extends: quick\nsl_policy: {network: {width: 64}}")
+    wide, quick = (flatten(load_recipe(r).model_dump()) for r in (tmp_path / "wide.yaml", "quick"))
+    assert dict(wide.items() - quick.items()) == {"name": "wide", "sl_policy.network.width": 64}
+
+
+@pytest.mark.parametrize(
+    ("override", "complaint"),
+    [
+        ("sl_policy.stepz=3", "no setting 'sl_policy.stepz'. Did you mean sl_policy.steps?"),
+        ("sl.steps=3", "no setting 'sl.steps'. Did you mean"),
+        ("sl_policy.steps=0", "sl_policy.steps cannot be 0"),
+        ("sl_policy.steps=many", "sl_policy.steps cannot be 'many'"),
+        ("komi=.nan", "komi cannot be nan"),
+        ("tournament.players=[p, p]", "at least two players, each once"),
+        ("seed", "Write KEY=VALUE"),
+        ("seed=[", "Write KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_named(override, complaint):
+    with pytest.raises(KeimaError) as refusal:
+        load_recipe("quick", [override])
+    assert complaint in str(refusal.value)
+
+
+def test_values_and_files_are_read_as_people_write_them(tmp_path):
+    text = "\ufeffextends: quick\r\nvalue:\r\n  steps: 10_000\r\n  learning_rate: 1e-3\r\n"
+    (tmp_path / "quick.yaml").write_bytes(text.encode())
+    typed = load_recipe("quick", ["value.steps=10_000", "value.learning_rate=1e-3"])
+    assert load_recipe(tmp_path / "quick.yaml") == typed
+    assert (typed.value.steps, typed.value.learning_rate) == (10000, 0.001)

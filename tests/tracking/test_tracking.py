@@ -1,0 +1,92 @@
+import json
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import quote, urlparse
+
+import pandas as pd
+import pytest
+from support import tracking
+from support.browser import browser
+from support.commands import free_port, is_listening, run, started, wait_for
+
+from keima.base.files import path_digest, read_json
+from keima.config.recipe import flatten
+from keima.networks.networks import PolicyNetwork
+
+_TEXT = "return document.body.innerText"
+
+
+def parent_of(workspace):
+    report = tracking.runs(stage="report", output=path_digest(workspace / "out/report"))[0]
+    return tracking.client().get_run(report.data.tags["mlflow.parentRunId"])
+
+
+def test_the_parent_has_the_settings_the_figures_and_a_child_for_each_stage(smoke):
+    parent = parent_of(smoke)
+    assert parent.info.status == "FINISHED"
+    assert parent.data.params["sl_policy.network.width"] == "16"
+    assert parent.data.metrics == flatten(read_json(smoke / "out/report/metrics.json"))
+    assert parent.data.tags["keima.data"] == path_digest(smoke / "data")
+    commit = run("git", "rev-parse", "HEAD", cwd=smoke).stdout.strip()
+    assert parent.data.tags["mlflow.source.git.commit"] == commit
+    children = [
+        child.data.tags["keima.stage"]
+        for child in tracking.runs()
+        if child.data.tags.get("mlflow.parentRunId") == parent.info.run_id
+    ]
+    assert sorted(children) == sorted(f.name for f in smoke.glob("out/*") if f.name != "code")
+
+
+def test_a_trainer_logs_its_curve_and_registers_its_model(smoke):
+    child = tracking.client().get_run(parent_of(smoke).data.tags["keima.run.sl-policy"])
+    curves = pd.read_csv(smoke / "out/sl-policy/curves.csv")
+    steps, values = zip(*tracking.curve(child, "validation_top1"), strict=True)
+    assert list(steps) == list(curves["step"])
+    assert values == pytest.approx(list(curves["validation_top1"]))
+    (version,) = tracking.client().search_model_versions(f"run_id = '{child.info.run_id}'")
+    assert version.name == "keima-sl-policy"
+    registered = PolicyNetwork.load(Path(urlparse(version.source).path))
+    assert registered.description == PolicyNetwork.load(smoke / "out/sl-policy").description
+
+
+def test_a_run_that_skipped_stages_has_their_figures_and_links_to_them(smoke, longer_match):
+    first, second = (parent_of(root).data for root in (smoke, longer_match))
+    assert dict(second.params.items() - first.params.items()) == {"tournament.openings": "2"}
+    assert second.metrics["sl_top1"] == first.metrics["sl_top1"]
+    assert second.tags["keima.run.value"] == first.tags["keima.run.value"]
+    assert second.tags["keima.run.tournament"] != first.tags["keima.run.tournament"]
+
+
+def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, tmp_path):
+    parents, port = [parent_of(root) for root in (smoke, longer_match)], free_port()
+    runs = quote(json.dumps([parent.info.run_id for parent in parents]))
+    experiments = quote(json.dumps([parents[0].info.experiment_id]))
+    ui = started("keima", "ui", "--port", port, cwd=tmp_path, stderr=subprocess.DEVNULL)
+    with ui, browser(program) as page:
+        wait_for(lambda: is_listening(port))
+        page.get(f"http://127.0.0.1:{port}/#/compare-runs?runs={runs}&experiments={experiments}")
+        wait_for(lambda: "elo.rvp" in page.execute_script(_TEXT).partition("\nMetrics\n")[2])
+        text = page.execute_script(_TEXT)
+    assert "tournament.openings\t1\t2\n" in text
+    # The table of metrics reads as a column of names, and then the figures row by row.
+    cells = re.search(r"\nMetrics\nShow diff only\n(.*?)\nArtifacts", text, re.DOTALL)[1].split()
+    names, figures = cells[: len(cells) // 3], map(float, cells[len(cells) // 3 :])
+    assert "elo.rvp" in names
+    expected = [parent.data.metrics[name] for name in names for parent in parents]
+    assert list(figures) == pytest.approx(expected, rel=0.002, abs=0.001)
+
+
+def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
+    (own_store / "mlflow.db").unlink()
+    roots = [shutil.copytree(workspace, tmp_path / str(n), symlinks=True) for n in range(4)]
+    with ExitStack() as stack:
+        stages = [stack.enter_context(started("keima", "stage", "ingest", cwd=r)) for r in roots]
+        assert [stage.wait() for stage in stages] == [0] * 4
+    assert sorted(e.name for e in tracking.client().search_experiments()) == ["Default", "keima"]
+    children = tracking.runs(stage="ingest")
+    assert len(children) == 4
+    assert len({child.data.tags["mlflow.parentRunId"] for child in children}) == 1
+    assert len(list(own_store.glob("artifacts/*/artifacts/metrics.json"))) == 4
