@@ -8,9 +8,12 @@ from keima._native.rollout import LinearPolicy
 from keima._native.search import Rule
 
 def rollout_ownership(
-    policy: LinearPolicy, game: Game, rollouts: int, seed: int
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """[point] twice: Black's share of the rollouts minus White's, and the share of neither."""
+    policy: LinearPolicy, game: Game, rollouts: int, seed: int, alternate: bool = False
+) -> NDArray[np.int8]:
+    """[rollout, point]: +1 where Black has it at the end, and -1 where White does.
+
+    With `alternate`, the colours take turns to start.
+    """
 
 class Search:
     """See src/native/engine/search.hpp."""

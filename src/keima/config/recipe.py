@@ -16,11 +16,12 @@ from keima.base.errors import KeimaError
 from keima.base.settings import Resources, Settings
 from keima.config.cluster import Cluster
 from keima.config.zero import ZeroSettings
-from keima.data.settings import IngestSettings
+from keima.data.settings import IngestSettings, OwnershipSettings
 from keima.report.settings import ReportSettings
 from keima.search.settings import SearchSettings
-from keima.selfplay.settings import ValueGamesSettings
+from keima.selfplay.settings import PolicyValueGamesSettings, ValueGamesSettings
 from keima.training.settings import (
+    PolicyValueSettings,
     RlSettings,
     RolloutSettings,
     SlSettings,
@@ -36,7 +37,7 @@ _BUILT_IN = Path(__file__).with_name("recipes")
 _OWN_KEYS = {
     "alphago": {
         *("sl_policy", "rollout_policy", "rl_policy", "value_games", "value"),
-        *("search", "tournament", "report"),
+        *("ownership", "policy_value_games", "policy_value", "search", "tournament", "report"),
         *("cluster.sl_policy", "cluster.rollout_policy", "cluster.rl_policy"),
         *("cluster.value_games", "cluster.value"),
     },
@@ -69,6 +70,9 @@ class Recipe(Settings):
     rl_policy: RlSettings = RlSettings()
     value_games: ValueGamesSettings = ValueGamesSettings()
     value: ValueSettings = ValueSettings()
+    ownership: OwnershipSettings = OwnershipSettings()
+    policy_value_games: PolicyValueGamesSettings = PolicyValueGamesSettings()
+    policy_value: PolicyValueSettings = PolicyValueSettings()
     search: SearchSettings = SearchSettings()
     tournament: TournamentSettings = TournamentSettings()
     report: ReportSettings = ReportSettings()

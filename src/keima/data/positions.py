@@ -58,7 +58,7 @@ class PositionDataset:
         if store.game != "go":
             raise KeimaError(f"{store.folder} holds games of {store.game}. Name games of Go.")
         self.size, self._has_owners, self._outcome_komi = store.size, owners, outcome_komi
-        self._arguments = (store, cache, split, value_komi, owners, outcome_komi)
+        self._arguments: tuple[Any, ...] = (store, cache, split, value_komi, owners, outcome_komi)
         folder = cached(
             cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}",
             lambda draft: _write_cache(draft, _selected(store, split, value_komi), store.size),
@@ -69,7 +69,7 @@ class PositionDataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A loader process maps the files itself, and is sent no copy of them."""
-        return PositionDataset, self._arguments
+        return type(self), self._arguments
 
     def __len__(self) -> int:
         return len(self._turns)
@@ -84,8 +84,11 @@ class PositionDataset:
             return np.arange(len(self))
         return np.arange(most) * len(self) // most
 
+    def game_numbers(self, indices: NDArray[np.int64]) -> NDArray[np.intp]:
+        return np.searchsorted(self._ends, indices, side="right")
+
     def take(self, indices: NDArray[np.int64]) -> Sample:
-        games = self._games[np.searchsorted(self._ends, indices, side="right")]
+        games = self._games[self.game_numbers(indices)]
         turns = self.turns(indices)
         signs = np.where(
             (games["first"] == BLACK) == (turns % 2 == 0), np.float32(1), np.float32(-1)
@@ -99,6 +102,7 @@ class PositionDataset:
             moves=moves.astype(np.int64),
             outcomes=games["black_outcome"] * signs,
             owners=self._black_owners(games) * signs[:, None] if self._has_owners else None,
+            komis=(games["komi"] + games["black"] - games["white"]) * signs,
         )
 
     def samples(self, indices: NDArray[np.int64], label: str | None = None) -> Iterator[Sample]:

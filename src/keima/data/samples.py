@@ -25,6 +25,12 @@ class Sample(Generic[Seen]):
     """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
     targets: NDArray[np.float32] | None = None
     """[game, action]: the policy that a search found. In chess and shogi, NaN where illegal."""
+    komis: NDArray[np.float32] | None = None
+    """The lead in area that the side to move must exceed to win."""
+    rank_gaps: NDArray[np.float32] | None = None
+    """The rank of the player to move, minus the opponent's."""
+    move_weights: NDArray[np.float32] | None = None
+    """In the policy's loss."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:

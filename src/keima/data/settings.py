@@ -4,7 +4,7 @@ import datetime
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from keima.base.settings import BoardSize, Settings
 
@@ -47,3 +47,10 @@ class IngestSettings(Settings):
     validation_share: _HeldOut = 0.01
     """The share of games that learning curves are measured on. The paper has no such split."""
     filters: Filters = Filters()
+
+
+class OwnershipSettings(Settings):
+    rollouts: PositiveInt = 32
+    """From the last position of each game, to find who owns each point."""
+    other_sizes: tuple[BoardSize, ...] = ()
+    """The archives' games on these boards are ingested and labelled too."""

@@ -40,10 +40,11 @@ _SCHEMA = pa.schema(
         "root_values": pa.list_(pa.float32()),
         "game": pa.string(),
         "start": pa.string(),
+        "black_ownership": pa.list_(pa.int8()),
     }
 )
-_SELF_PLAY = ("played_out", "target_actions", "target_shares", "root_values")
-_OPTIONAL = {*_SELF_PLAY, "game", "start"}
+_LABELS = ("played_out", "target_actions", "target_shares", "root_values", "black_ownership")
+_OPTIONAL = {*_LABELS, "game", "start"}
 _RECORD_FIELDS = [field.name for field in fields(Record)]
 
 
@@ -61,6 +62,8 @@ class StoredGame:
     """For each position of `train_on`: the policy that a search found there."""
     root_values: tuple[float, ...] | None = None
     """For each position that was searched: the better of its value and its best move's."""
+    black_ownership: tuple[int, ...] | None = None
+    """For each point at the end of the game, in percent: 100 is Black's, and -100 White's."""
 
 
 def write_part(path: Path, games: Sequence[StoredGame]) -> None:
@@ -68,14 +71,17 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
         name: [getattr(game.record if hasattr(Record, name) else game, name) for game in games]
         for name in _SCHEMA.names
     }
-    pq.write_table(pa.table(columns, _SCHEMA), path, compression="zstd", write_page_checksum=True)
+    table = pa.table(columns, _SCHEMA)
+    if not any(columns["black_ownership"]):
+        table = table.drop_columns("black_ownership")
+    pq.write_table(table, path, compression="zstd", write_page_checksum=True)
 
 
 def read_part(path: Path) -> Iterator[StoredGame]:
     for row in _read_table(path, _SCHEMA.names).to_pylist():
         row = {key: _frozen(cell) for key, cell in row.items()}
         record = Record(**{name: row[name] for name in _RECORD_FIELDS if row[name] is not None})
-        others = {name: row[name] for name in ("source", "split", "train_on", *_SELF_PLAY)}
+        others = {name: row[name] for name in ("source", "split", "train_on", *_LABELS)}
         yield StoredGame(record, **others)
 
 
@@ -150,8 +156,8 @@ class GameStore:
         try:
             self.size, self._games = int(manifest["size"]), int(manifest["games"])
             self.game = str(manifest.get("game", "go"))
-            self._parts = [self.folder / name for name in manifest["parts"]]
-            held = sum(pq.read_metadata(part).num_rows for part in self._parts)
+            self.parts = [self.folder / name for name in manifest["parts"]]
+            held = sum(pq.read_metadata(part).num_rows for part in self.parts)
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
             held = None
         if held is None or held != self._games:
@@ -161,10 +167,10 @@ class GameStore:
         return self._games
 
     def __iter__(self) -> Iterator[StoredGame]:
-        for part in self._parts:
+        for part in self.parts:
             yield from read_part(part)
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Some columns of each part in turn."""
-        for part in self._parts:
+        for part in self.parts:
             yield _read_table(part, columns)

@@ -71,9 +71,8 @@ class ScoreEstimate:
 def estimate_score(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> ScoreEstimate:
     game = state.game()
     stones = game.stones()
-    lead, neutral = (
-        a.reshape(stones.shape) for a in rollout_ownership(policy.native, game, rollouts, seed=0)
-    )
+    owners = rollout_ownership(policy.native, game, rollouts, seed=0, alternate=True)
+    lead, neutral = (a.mean(0, np.float32).reshape(stones.shape) for a in (owners, owners == 0))
     dead = np.zeros(stones.shape, bool)
     for colour, sign in ((BLACK, 1), (WHITE, -1)):
         for chain in regions(stones == colour):

@@ -4,15 +4,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from keima.networks.settings import ValueHead
+from keima.networks.settings import ZeroValueHead
 
 _HIDDEN = 256
+_LEAST_VARIANCE = 0.5  # scoring rules differ by a point
 
 
 def value_head(
-    kind: ValueHead | None, width: int, size: int, norm: bool = False, rectified: bool = False
+    kind: ZeroValueHead | None, width: int, size: int, norm: bool = False, rectified: bool = False
 ) -> nn.Module:
     """AlphaGo Zero's dense head has a batch norm and a ReLU after its convolution."""
+    if kind == "score":
+        return ScoreHead(width)
     if kind == "territory":
         return TerritoryHead(width, size)
     if kind == "pooled":
@@ -61,8 +64,44 @@ class TerritoryHead(nn.Module):
         return torch.tanh((lead + offset) * F.softplus(sureness))
 
 
-def ownership_loss(head: nn.Module, features: Tensor, owners: Tensor) -> Tensor:
+class ScoreHead(nn.Module):
+    """Predicts the final lead in area as a logistic distribution, on a board of any size.
+
+    Its mean is the sum of the points' ownership, and its variance is a sum over the points too.
+    The chance of winning at any komi follows from the two.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.points = nn.Linear(width, 3)
+        nn.init.zeros_(self.points.weight)
+        nn.init.zeros_(self.points.bias)
+
+    def forward(self, features: Tensor, rank_gaps: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """[batch, point] log odds that the side to move will own it, and [batch] scales.
+
+        In archives, the player who gives a handicap is the stronger, so the stones seem worthless.
+        In training, `rank_gaps` accounts for that. In play, the players are taken to be equal.
+        """
+        per_point: Tensor = self.points(features.permute(0, 2, 3, 1)).flatten(1, 2).float()
+        logits, per_rank, variance = per_point.unbind(2)
+        if rank_gaps is not None:
+            logits = logits + per_rank * rank_gaps[:, None] / 4
+        return logits, (F.softplus(variance).sum(1) + _LEAST_VARIANCE).sqrt()
+
+
+def ownership_of(logits: Tensor) -> Tensor:
+    """From -1 to 1."""
+    return (logits / 2).tanh()
+
+
+def ownership_loss(logits: Tensor, owners: Tensor) -> Tensor:
     """KataGo's auxiliary target (Wu, 2019), for a point. A NaN owner counts for nothing."""
-    assert isinstance(head, TerritoryHead)
     shares, known = (owners.nan_to_num() + 1) / 2, ~owners.isnan()
-    return F.binary_cross_entropy_with_logits(head.owners(features), shares, weight=known)
+    return F.binary_cross_entropy_with_logits(logits, shares, weight=known)
+
+
+def score_loss(lead: Tensor, scale: Tensor, final_lead: Tensor) -> Tensor:
+    """The negative log-likelihood of the final lead. A NaN counts for nothing."""
+    error = (final_lead.nan_to_num() - lead) / scale
+    return ((error + 2 * F.softplus(-error) + scale.log()) * ~final_lead.isnan()).mean()

@@ -36,8 +36,7 @@ class TorchBackend:
                 module.freeze()
         on_cpu = hardware.device.type == "cpu"
         threads = hardware.threads or torch.get_num_threads()
-        points = _POINTS_PER_THREAD * threads if on_cpu else _POINTS_PER_GPU_BATCH
-        self._batch_size = points // network.description.size**2
+        self._points = _POINTS_PER_THREAD * threads if on_cpu else _POINTS_PER_GPU_BATCH
 
     def __call__(self, planes: NDArray[Any]) -> list[Any]:
         return self.forward(torch.from_numpy(planes))
@@ -46,7 +45,7 @@ class TorchBackend:
         if (threads := self._hardware.threads) and threads != torch.get_num_threads():
             torch.set_num_threads(threads)
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
-            batches = planes.split(self._batch_size)
+            batches = planes.split(self._points // planes[0, 0].numel())
             return [self._network(self._hardware.planes(batch)) for batch in batches]
 
 

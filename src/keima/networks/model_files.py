@@ -13,7 +13,14 @@ from safetensors import SafetensorError
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
 from keima.base.settings import BoardSize, Settings
-from keima.networks.settings import Architecture, GameName, PieceArchitecture, PolicyHead, ValueHead
+from keima.networks.settings import (
+    Architecture,
+    EncoderName,
+    GameName,
+    PieceArchitecture,
+    PolicyHead,
+    ZeroValueHead,
+)
 
 FORMAT = 1
 DESCRIPTION = "model.json"
@@ -28,10 +35,19 @@ class Description(Settings):
     komi: float | None = None
     """What it played under, for a model that learnt from outcomes."""
     architecture: Architecture | PieceArchitecture | None = None
-    head: ValueHead | None = None
+    head: ZeroValueHead | None = None
     policy_head: PolicyHead | None = None
+    encoder: EncoderName | None = None
+    """None is the paper's: `history` for a Zero network, and `features` for the others."""
     data: str = ""
     """A digest of what it was trained on."""
+    start: str | None = None
+    """A digest of the model that its training started from."""
+
+    @property
+    def fits_any_board(self) -> bool:
+        """It is fully convolutional, and takes the komi and the handicap as they come."""
+        return (self.head, self.policy_head) == ("score", "pointwise")
 
 
 def write_model(
@@ -40,7 +56,8 @@ def write_model(
     folder.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
-    write_json(folder / DESCRIPTION, description.model_dump(mode="json"))
+    unset = {name for name in ("encoder", "start") if getattr(description, name) is None}
+    write_json(folder / DESCRIPTION, description.model_dump(mode="json", exclude=unset))
 
 
 def describe(folder: Path) -> Description:
@@ -59,7 +76,7 @@ def read_model(
         raise KeimaError(f"{folder} holds a {description.kind} model. Name a {kind} model.")
     if size and description.game != "go":
         raise KeimaError(f"{folder} is a model for {description.game}. Name one for Go.")
-    if size not in (None, description.size):
+    if size not in (None, description.size) and not description.fits_any_board:
         own = description.size
         raise KeimaError(
             f"{folder} is a model for {own}x{own}, but the games are {size}x{size}. "

@@ -7,6 +7,8 @@ from pydantic import Field, PositiveInt
 from keima.base.settings import Settings
 
 ValueHead = Literal["dense", "pooled", "territory"]
+ZeroValueHead = Literal["dense", "pooled", "territory", "score"]
+EncoderName = Literal["features", "history"]
 PolicyHead = Literal["dense", "convolutional", "pointwise"]
 GameName = Literal["go", "chess", "shogi"]
 
@@ -41,7 +43,9 @@ class ZeroArchitecture(Settings):
     """Every third block also sees the whole board's mean and maximum. Paper: false."""
     policy_head: PolicyHead = "dense"
     """`pointwise` learns the fastest. Paper: dense; for chess and shogi, convolutional."""
-    value_head: ValueHead = "dense"
-    """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""
+    value_head: ZeroValueHead = "dense"
+    """`pooled` overfits less. `territory` learns ownership; `score` any komi too. Paper: dense."""
+    encoder: EncoderName = "history"
+    """`features` gives a Go network the 48 input planes of the 2016 paper. Paper: history."""
     history: Annotated[int, Field(ge=1, le=8)] = 8
     """The latest positions that a network of chess or shogi sees. AlphaZero: 8."""

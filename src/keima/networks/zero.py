@@ -12,7 +12,7 @@ from torch import Tensor
 from keima.games.chess_shogi import Position
 from keima.games.chess_shogi.planes import count_planes
 from keima.go import Game, legal_moves, sensible_moves
-from keima.go.planes import HISTORY_PLANES, encode_history
+from keima.go.planes import HISTORY_PLANES, POLICY_PLANES, encode_history
 from keima.go.symmetry import action_images
 from keima.networks.hardware import Hardware
 from keima.networks.heads import value_head
@@ -34,6 +34,8 @@ class ZeroNetwork(Network):
 
     @classmethod
     def new(cls, shape: ZeroArchitecture, size: int, komi: float, seed: int) -> Self:
+        if shape.encoder == "features":
+            return cls._new(shape, POLICY_PLANES, seed, size=size, komi=komi, encoder="features")
         return cls._new(shape, HISTORY_PLANES, seed, size=size, komi=komi)
 
     @classmethod
@@ -43,7 +45,7 @@ class ZeroNetwork(Network):
 
     @classmethod
     def _new(cls, shape: ZeroArchitecture, planes: int, seed: int, **board: Any) -> Self:
-        trunk = shape.model_dump(exclude={"policy_head", "value_head", "history"})
+        trunk = shape.model_dump(exclude={"policy_head", "value_head", "history", "encoder"})
         described = {"kind": "zero", "head": shape.value_head, "policy_head": shape.policy_head}
         architecture = {"trunk": "residual", "planes": planes, **trunk}
         torch.manual_seed(seed)

@@ -29,7 +29,7 @@ class PolicyPlayer:
         logits = np.where(allowed, self.policy(games), np.float32(-1e30))
         if self.temperature:
             odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
-            actions = _sample(np.minimum(odds, self.cap * odds.sum(axis=1, keepdims=True)), rngs)
+            actions = sample(np.minimum(odds, self.cap * odds.sum(axis=1, keepdims=True)), rngs)
         else:
             actions = logits.argmax(axis=1)
         has_won = np.array([wins_by_passing(game) for game in games])
@@ -44,7 +44,7 @@ class RandomPlayer:
 
     def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
         allowed = self.moves(games)
-        return _or_pass(_sample(allowed.astype(np.float32), rngs), allowed.any(axis=1), games)
+        return _or_pass(sample(allowed.astype(np.float32), rngs), allowed.any(axis=1), games)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def after_state_player(value: Predictor) -> PolicyPlayer:
     return PolicyPlayer(scores, temperature=0)
 
 
-def _sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> NDArray[np.intp]:
+def sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> NDArray[np.intp]:
     sums = odds.cumsum(axis=1, dtype=np.float64)
     draws = np.array([rng.random() for rng in rngs]) * sums[:, -1]
     chosen: NDArray[np.intp] = (sums > draws[:, None]).argmax(axis=1)

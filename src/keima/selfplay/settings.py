@@ -3,9 +3,9 @@
 import math
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from keima.base.settings import Settings, Share
+from keima.base.settings import BoardSize, Settings, Share
 
 
 class ValueGamesSettings(Settings):
@@ -55,3 +55,23 @@ class SelfPlaySettings(Settings):
         return math.ceil(game * self.played_out_share) == math.ceil(
             (game + 1) * self.played_out_share
         )
+
+
+class PolicyValueGamesSettings(Settings):
+    games: NonNegativeInt = 0
+    """Self-play games by the policy of `policy_value.start`, which must then name a model."""
+    games_per_block: PositiveInt = 1_000
+    """Games played in one batch. A block is the unit of sharding and of resuming."""
+    sizes: Annotated[tuple[BoardSize, ...], Field(min_length=1)] = (19, 13, 19, 9)
+    """The blocks take these boards in turn."""
+    handicap_share: Share = 0.3
+    """Of the games, which then have from two to nine stones."""
+    temperature: PositiveFloat = 0.4
+    """Of the moves that follow the positions trained on. Earlier moves have a temperature of 1."""
+    random_share: Share = 0.02
+    """Of those earlier moves, so that the network also sees what a bad move leads to."""
+    held_out_every: Annotated[int, Field(ge=2)] = 100
+    """Of every so many games, one goes to the validation split."""
+
+    def extent(self) -> set[str]:
+        return {"games"}

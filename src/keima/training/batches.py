@@ -39,6 +39,22 @@ class Batches:
         return self.encoder(Sample.join(samples), np.concatenate(symmetries))
 
 
+class InterleavedBatches:
+    """Batches of several kinds in turn, such as one for each board size."""
+
+    def __init__(self, kinds: Sequence[Batches], counts: Sequence[int]) -> None:
+        """In each round, every kind gives its count of batches, evenly spaced."""
+        self._kinds, self._counts = kinds, counts
+        self._round = sorted(
+            ((n + 0.5) / count, kind, n) for kind, count in enumerate(counts) for n in range(count)
+        )
+
+    def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
+        rounds, place = divmod(step, len(self._round))
+        _, kind, number = self._round[place]
+        return self._kinds[kind][rounds * self._counts[kind] + number]
+
+
 @dataclass(frozen=True)
 class PlaneEncoder:
     planes: int
@@ -53,6 +69,9 @@ def labels(sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[A
     images = action_images(sample.games[0].size)[symmetries]
     moves = images[np.arange(len(images)), sample.moves]
     found: dict[str, NDArray[Any]] = {"moves": moves, "outcomes": sample.outcomes}
+    for name in ("komis", "rank_gaps", "move_weights"):
+        if (column := getattr(sample, name)) is not None:
+            found[name] = column
     for name, by_action in (("owners", sample.owners), ("targets", sample.targets)):
         if by_action is not None:
             found[name] = np.empty_like(by_action)

@@ -28,35 +28,61 @@ class Muon(torch.optim.Optimizer):
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     def step(self, closure: Any = None) -> Any:
+        """Tensors are updated in lists, since on a GPU the time goes on kernel launches."""
         loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:
+                alike: dict[torch.Size | None, list[Tensor]] = {}
                 for weights in group["params"]:
-                    if weights.grad is None:
-                        continue
-                    is_filter = weights.ndim == 4 and len(weights) > 1
-                    direction = _muon if is_filter else _adam
-                    update = direction(weights.grad, self.state[weights])
-                    weights.mul_(1 - group["lr"] * group["weight_decay"])
-                    weights.sub_(update, alpha=group["lr"])
+                    if weights.grad is not None:
+                        is_filter = weights.ndim == 4 and len(weights) > 1
+                        alike.setdefault(weights.shape if is_filter else None, []).append(weights)
+                for shape, tensors in alike.items():
+                    gradients, states = [t.grad for t in tensors], [self.state[t] for t in tensors]
+                    updates = (_muon if shape else _adam)(gradients, states)
+                    torch._foreach_mul_(tensors, 1 - group["lr"] * group["weight_decay"])
+                    torch._foreach_sub_(tensors, updates, alpha=group["lr"])
         return loss
 
 
-def _muon(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-    momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 0.05)
-    matrix = gradient.lerp(momentum, 0.95).flatten(1)
-    matrix = matrix / (matrix.norm() + 1e-12)
+def _muon(gradients: list[Any], states: list[dict[str, Any]]) -> list[Tensor]:
+    momenta = _averages("momentum", gradients, states, 0.05)
+    nesterov = torch._foreach_lerp(gradients, momenta, 0.95)
+    if gradients[0].is_cpu:  # one at a time, they stay in the cache
+        return [_orthogonalised(each.flatten(1)).view(each.shape) for each in nesterov]
+    stack = torch.stack(nesterov)
+    updates = _orthogonalised(stack.flatten(2)).view(-1, *stack.shape[2:])
+    # In the weights' channels-last layout, without which torch updates a list one by one.
+    return list(updates.contiguous(memory_format=torch.channels_last).chunk(len(stack)))
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    matrix = matrix / (torch.linalg.vector_norm(matrix, dim=(-2, -1), keepdim=True) + 1e-12)
     with torch.autocast(matrix.device.type, enabled=False):
         for _ in range(5):  # Newton-Schulz steps push every singular value towards 1
-            gram = matrix @ matrix.T
+            gram = matrix @ matrix.mT
             matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    update: Tensor = matrix.view(gradient.shape) * 0.2 * max(matrix.shape) ** 0.5
+    update: Tensor = matrix * 0.2 * max(matrix.shape[-2:]) ** 0.5
     return update
 
 
-def _adam(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-    count = state["count"] = state.get("count", 0) + 1
-    mean = state.setdefault("mean", torch.zeros_like(gradient)).lerp_(gradient, 0.1)
-    square = state.setdefault("square", torch.zeros_like(gradient)).lerp_(gradient**2, 0.01)
-    update: Tensor = mean / (1 - 0.9**count) / ((square / (1 - 0.99**count)).sqrt() + 1e-8)
-    return update
+def _adam(gradients: list[Any], states: list[dict[str, Any]]) -> list[Tensor]:
+    for state in states:
+        state["count"] = state.get("count", 0) + 1
+    means = _averages("mean", gradients, states, 0.1)
+    squares = _averages("square", list(torch._foreach_pow(gradients, 2)), states, 0.01)
+    mean = torch._foreach_div(means, [1 - 0.9 ** state["count"] for state in states])
+    square = torch._foreach_div(squares, [1 - 0.99 ** state["count"] for state in states])
+    return list(torch._foreach_div(mean, torch._foreach_add(torch._foreach_sqrt(square), 1e-8)))
+
+
+def _averages(
+    name: str, values: list[Tensor], states: list[dict[str, Any]], rate: float
+) -> list[Tensor]:
+    """Update the exponential moving averages of that name."""
+    for value, state in zip(values, states, strict=True):
+        if name not in state:
+            state[name] = torch.zeros_like(value)
+    averages = [state[name] for state in states]
+    torch._foreach_lerp_(averages, values, rate)
+    return averages

@@ -192,7 +192,9 @@ class ZeroTrainingSettings(Optimisation):
     value_weight: NonNegativeFloat = 1.0
     """Of the value's squared error. The policy's cross-entropy has weight 1. Paper: 1."""
     ownership_weight: NonNegativeFloat = 4.0
-    """Of the loss on who owns each point, for a `territory` head."""
+    """Of the loss on who owns each point, for a `territory` or `score` head."""
+    score_weight: NonNegativeFloat = 0.08
+    """Of the final score's negative log-likelihood, for a `score` head."""
 
 
 class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
@@ -208,3 +210,38 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     """Of the value's squared error. Paper: 0.01, since whole games are soon learnt by heart."""
     test_positions: PositiveInt | None = 100_000
     """The most positions behind the final figures. null takes the whole test split."""
+
+
+class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
+    enabled: bool = False
+    """Also train one network for every board size, komi and handicap. Paper: false."""
+    start: str = "scratch"
+    """Or a model to go on from: `shipped`, or a folder. The network then has that model's shape."""
+    depth: PositiveInt = 12
+    """Residual blocks of two convolutions."""
+    width: PositiveInt = 96
+    """Filters in each convolution."""
+    steps: PositiveInt = 40_000
+    """Optimiser steps."""
+    batch_size: PositiveInt = 1_024
+    """Positions in a step, over all ranks. They are all of one board size."""
+    optimizer: Literal["sgd", "adamw", "muon"] = "muon"
+    """`muon` orthogonalises the updates of convolutions, and is AdamW elsewhere."""
+    learning_rate: PositiveFloat = 0.0015
+    """The peak rate."""
+    weight_decay: NonNegativeFloat = 0.1
+    """Times the rate, the share by which each weight shrinks in a step."""
+    warmup_steps: NonNegativeInt = 200
+    """The rate rises from zero over these steps."""
+    schedule: Literal["constant", "halving", "linear"] = "linear"  # type: ignore[assignment]
+    """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
+    drop_at: tuple[PositiveInt, ...] = ()
+    """Steps at which the rate falls to a tenth, whatever the schedule."""
+    evaluate_every: PositiveInt = 2_000
+    """Steps between the points of the learning curve."""
+    value_weight: NonNegativeFloat = 0.08
+    """Of the winner's cross-entropy. It is small, since the results of games are soon memorised."""
+    other_sizes_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of steps that train on boards other than that of `ingest`."""
+    self_play_share: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    """The share of a batch from `policy-value-games`, on a board that also has archives."""

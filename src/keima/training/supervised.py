@@ -10,7 +10,7 @@ from torch import Tensor
 from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves, summarise_values, value_scores
-from keima.networks.heads import ownership_loss
+from keima.networks.heads import TerritoryHead, ownership_loss
 from keima.networks.networks import Network, ValueNetwork
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.module import TrainingModule
@@ -84,7 +84,8 @@ class ValueModule(_Supervised):
         error = F.mse_loss(head(features), batch["outcomes"])
         if "owners" not in batch:
             return {"loss": error, "train_mse": error.detach()}
-        ownership = ownership_loss(head, features, batch["owners"])
+        assert isinstance(head, TerritoryHead)
+        ownership = ownership_loss(head.owners(features), batch["owners"])
         loss = error + self.settings.ownership_weight * ownership
         return {"loss": loss, "train_mse": error, "ownership_loss": ownership}
 

@@ -15,10 +15,10 @@ from keima.data.samples import Examples, Sample
 from keima.games.chess_shogi import KINDS, Position
 from keima.games.chess_shogi.planes import encode
 from keima.go.planes import encode_history
-from keima.networks.heads import ownership_loss
+from keima.networks.heads import ScoreHead, TerritoryHead, ownership_loss, ownership_of, score_loss
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, Encoder, labels
-from keima.training.module import TrainingModule
+from keima.training.module import Steps, TrainingModule
 from keima.training.settings import ZeroTrainingSettings
 
 
@@ -40,9 +40,14 @@ class ZeroModule(TrainingModule):
         self._run = torch.compile(self._losses) if resources.compile else self._losses
         kind = KINDS.get(network.description.game)
         self._source = source
+        self._weights = {
+            "value_loss": settings.value_weight,
+            "ownership_loss": settings.ownership_weight,
+            "score_loss": settings.score_weight,
+        }
         self._encoder: Encoder = partial(_encode_frames, kind) if kind else _Encoder(symmetries)
 
-    def batches(self) -> Batches:
+    def batches(self) -> Steps:
         sources = [(self._source, self.settings.batch_size)]
         return Batches(sources, self._encoder, self.seed, self.ranks)
 
@@ -53,23 +58,37 @@ class ZeroModule(TrainingModule):
         return {}
 
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A game with no result teaches only the policy."""
-        network, settings, outcomes = self.network, self.settings, batch["outcomes"]
-        features = network.trunk(planes)
-        logits = network.policy(features).float()
-        targets = batch.get("targets", batch["moves"])
-        if network.description.game != "go":  # as in AlphaZero, illegal moves are masked
-            logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
-        errors = (network.value(features) - outcomes.nan_to_num()) * ~outcomes.isnan()
-        figures = {
-            "policy_loss": F.cross_entropy(logits, targets),
-            "value_loss": errors.square().mean(),
-        }
-        loss = figures["policy_loss"] + settings.value_weight * figures["value_loss"]
-        if "owners" in batch:
-            figures["ownership_loss"] = ownership_loss(network.value, features, batch["owners"])
-            loss = loss + settings.ownership_weight * figures["ownership_loss"]
+        """A game with no result trains only the policy."""
+        network, outcomes = self.network, batch["outcomes"]
+        features, head = network.trunk(planes), network.value
+        figures = {"policy_loss": self._policy_loss(network.policy(features).float(), batch)}
+        if isinstance(head, ScoreHead):
+            owners, scale = head(features, batch.get("rank_gaps"))
+            lead = ownership_of(owners).sum(1)
+            figures["value_loss"] = F.binary_cross_entropy_with_logits(
+                (lead - batch["komis"]) / scale, (outcomes.nan_to_num() + 1) / 2, ~outcomes.isnan()
+            )
+            figures["ownership_loss"] = ownership_loss(owners, batch["owners"])
+            figures["score_loss"] = score_loss(lead, scale, batch["owners"].sum(1))
+        else:
+            errors = (head(features) - outcomes.nan_to_num()) * ~outcomes.isnan()
+            figures["value_loss"] = errors.square().mean()
+            if isinstance(head, TerritoryHead):
+                figures["ownership_loss"] = ownership_loss(head.owners(features), batch["owners"])
+        loss = figures["policy_loss"]
+        for name, weight in self._weights.items():
+            if name in figures:
+                loss = loss + weight * figures[name]
         return {"loss": loss, **figures}
+
+    def _policy_loss(self, logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
+        targets = batch.get("targets", batch["moves"])
+        if self.network.description.game != "go":  # as in AlphaZero, illegal moves are masked
+            logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
+        if (weights := batch.get("move_weights")) is None:
+            return F.cross_entropy(logits, targets)
+        losses = F.cross_entropy(logits, targets, reduction="none")
+        return (losses * weights).sum() / weights.sum().clamp(min=1)
 
 
 @dataclass(frozen=True)

@@ -79,20 +79,22 @@ auto root_moves(Search& self) {
     return moves;
 }
 
-auto game_ownership(const LinearPolicy& policy, const Game& game, int rollouts, uint64_t seed) {
-    if (rollouts < 1) throw std::invalid_argument("ownership needs at least one rollout");
-    const Position start = game.position();
-    Ownership found;
-    {
-        nb::gil_scoped_release unlocked;
-        found = rollout_ownership(policy, start, rollouts, seed);
+Output<int8_t> rollout_ownership(const LinearPolicy& policy, const Game& game, size_t rollouts,
+                                 uint64_t seed, bool alternate) {
+    Position start = game.position();
+    auto array = allocate<int8_t>({rollouts, size_t(game.size() * game.size())});
+    nb::gil_scoped_release unlocked;
+    Random random(seed);
+    int8_t* out = array.data();
+    for (size_t i = 0; i < rollouts; ++i) {
+        if (alternate) start.play(kPass);
+        start.passes = 0;
+        const Grid<Color> owners = roll_out(policy, start, random).owners();
+        start.board.for_each_point([&](Point point) {
+            *out++ = int8_t((owners[point] == kBlack) - (owners[point] == kWhite));
+        });
     }
-    auto by_action = [&](const Grid<float>& grid) {
-        std::vector<float> values;
-        start.board.for_each_point([&](Point point) { values.push_back(grid[point]); });
-        return to_array(values);
-    };
-    return std::tuple{by_action(found.black_lead), by_action(found.neutral)};
+    return array;
 }
 
 }  // namespace
@@ -100,7 +102,8 @@ auto game_ownership(const LinearPolicy& policy, const Game& game, int rollouts, 
 NB_MODULE(engine, m) {
     for (const char* name : {"keima._native.rollout", "keima._native.search"})
         nb::module_::import_(name);
-    m.def("rollout_ownership", game_ownership, "policy"_a, "game"_a, "rollouts"_a, "seed"_a);
+    m.def("rollout_ownership", rollout_ownership, "policy"_a, "game"_a, "rollouts"_a, "seed"_a,
+          "alternate"_a = false);
 
     nb::class_<Search>(m, "Search")
         .def("__init__", construct, "policy"_a, "root"_a, nb::kw_only(), "rule"_a, "exploration"_a,

@@ -66,23 +66,4 @@ Board roll_out(const LinearPolicy& policy, const Position& start, Random& random
     return playout.position().board;
 }
 
-Ownership rollout_ownership(const LinearPolicy& policy, Position start, int rollouts,
-                            uint64_t seed) {
-    Ownership result;
-    Random random(seed);
-    for (int i = 0; i < rollouts; ++i) {
-        start.play(kPass);
-        start.passes = 0;
-        Grid<Color> owners = roll_out(policy, start, random).owners();
-        start.board.for_each_point([&](Point point) {
-            result.black_lead[point] +=
-                float((owners[point] == kBlack) - (owners[point] == kWhite));
-            result.neutral[point] += owners[point] == kEmpty;
-        });
-    }
-    for (auto* grid : {&result.black_lead, &result.neutral})
-        for (float& sum : *grid) sum /= float(rollouts);
-    return result;
-}
-
 }  // namespace keima

@@ -15,12 +15,4 @@ bool is_pointless_self_atari(const Board& board, Point point, Color color);
 Board roll_out(const LinearPolicy& policy, const Position& start, Random& random,
                const ReplyCache* replies = nullptr, float reply_share = 0);
 
-// How each point ends, over many rollouts in which the colours take turns to start.
-struct Ownership {
-    Grid<float> black_lead{};  // Black's share of the rollouts minus White's
-    Grid<float> neutral{};     // the share in which it stays empty between both colours
-};
-Ownership rollout_ownership(const LinearPolicy& policy, Position start, int rollouts,
-                            uint64_t seed);
-
 }  // namespace keima

@@ -1,0 +1,60 @@
+"""The positions of a game store that has ownership labels."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.data.cache import cached, mapped
+from keima.data.positions import PositionDataset
+from keima.data.samples import Sample
+from keima.data.store import GameStore, Split
+from keima.go import BLACK
+from keima.go.sgf_values import rank_strength
+
+_WIDEST_GAP = 9
+
+
+class OwnershipDataset(PositionDataset):
+    """Its samples have owners, rank gaps and move weights."""
+
+    def __init__(self, store: GameStore, cache: Path, split: Split, move_weight: float = 1) -> None:
+        super().__init__(store, cache, split, owners=True)
+        self._arguments, self._move_weight = (store, cache, split, move_weight), move_weight
+        row = np.dtype([("rank_gap", "i1"), ("is_known", "?"), ("percent", "i1", store.size**2)])
+        folder = cached(cache / f"{split}-labels", lambda draft: _write(draft, store, split, row))
+        self._labels = mapped(folder / "labels", row)
+
+    def take(self, indices: NDArray[np.int64]) -> Sample:
+        sample, labels = super().take(indices), self._labels[self.game_numbers(indices)]
+        signs = np.array([1 if game.to_move == BLACK else -1 for game in sample.games], np.float32)
+        scales = np.where(labels["is_known"], signs / 100, np.float32(np.nan))
+        return replace(
+            sample,
+            owners=labels["percent"] * scales[:, None],
+            rank_gaps=labels["rank_gap"] * signs,
+            move_weights=np.full_like(signs, self._move_weight),
+        )
+
+
+def _write(folder: Path, store: GameStore, split: Split, row: np.dtype[Any]) -> None:
+    columns = ["split", "black_ownership", "black_rank", "white_rank", "black_setup"]
+    with (folder / "labels").open("wb") as file:
+        for table in store.tables(columns):
+            games = [game for game in table.to_pylist() if game["split"] == split]
+            rows = [
+                (_rank_gap(game), bool(game["black_ownership"]), game["black_ownership"] or 0)
+                for game in games
+            ]
+            file.write(np.array(rows, row).tobytes())
+
+
+def _rank_gap(game: dict[str, Any]) -> int:
+    """Black's rank minus White's. Where a rank is missing, the handicap stands for the gap."""
+    if game["black_rank"] == game["white_rank"] != "":
+        return 0
+    black, white = rank_strength(game["black_rank"]), rank_strength(game["white_rank"])
+    gap = -len(game["black_setup"]) if black is None or white is None else black - white
+    return max(min(gap, _WIDEST_GAP), -_WIDEST_GAP)

@@ -1,0 +1,87 @@
+"""Games that the policy-value network's policy plays against itself, with ownership labels.
+
+Archives have one or two board sizes, and their handicap games are between unequal players. These
+games show what stones are worth between equals, on any board.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from keima.base.seeds import stream
+from keima.data.store import StoredGame
+from keima.go import WHITE, Game, sensible_moves
+from keima.go.handicap import fixed_handicap, most_fixed_stones
+from keima.go.record import Record
+from keima.go.scoring import result_text
+from keima.networks.evaluator import NetworkEvaluator
+from keima.networks.rollout import RolloutPolicy
+from keima.players.policy import sample
+from keima.selfplay.ownership import black_score, final_ownership, labelled
+from keima.selfplay.settings import PolicyValueGamesSettings
+
+_ROLLOUTS = 16
+_LONGEST_OPENING, _LONGEST_GAME = 0.5, 1.1  # in moves a point
+
+
+def play_policy_value_games(
+    numbers: range,
+    size: int,
+    komi: float,
+    evaluator: NetworkEvaluator,
+    rollouts: RolloutPolicy,
+    settings: PolicyValueGamesSettings,
+    seed: int,
+) -> list[StoredGame]:
+    """Each game has a varied opening of random length. Only later positions are trained on."""
+    rngs = [stream(seed, "policy-value game", number) for number in numbers]
+    starts = [_start(size, komi, settings.handicap_share, rng) for rng in rngs]
+    openings = [int(_LONGEST_OPENING * size**2 * rng.random() ** 2) for rng in rngs]
+    games = [start.replay() for start in starts]
+    _play(games, openings, evaluator, settings, rngs)
+    stored = []
+    for number, start, opening, game in zip(numbers, starts, openings, games, strict=True):
+        record = replace(start, actions=tuple(game.actions))
+        owners = final_ownership(record, rollouts, _ROLLOUTS)
+        result = result_text(black_score(owners, record))
+        unlabelled = StoredGame(
+            replace(record, result=result),
+            source=f"policy-value-games#{number}",
+            split="validation" if number % settings.held_out_every == 1 else "train",
+            train_on=tuple(range(opening, game.turn)),
+        )
+        stored.append(labelled(unlabelled, owners))
+    return stored
+
+
+def _start(size: int, komi: float, handicap_share: float, rng: np.random.Generator) -> Record:
+    even = Record(size, komi, (), black="self-play", white="self-play")
+    even = replace(even, black_rank="equal", white_rank="equal")
+    if rng.random() >= handicap_share or not (most := min(most_fixed_stones(size), size // 2)):
+        return even
+    stones = fixed_handicap(size, int(rng.integers(2, most + 1)))
+    return replace(even, komi=0.5, black_setup=tuple(stones), first=WHITE)
+
+
+def _play(
+    games: Sequence[Game],
+    openings: Sequence[int],
+    evaluator: NetworkEvaluator,
+    settings: PolicyValueGamesSettings,
+    rngs: Sequence[np.random.Generator],
+) -> None:
+    """To two passes, as people would end them. Rollouts then remove the dead stones."""
+    running = list(range(len(games)))
+    for turn in range(int(_LONGEST_GAME * games[0].size ** 2)):
+        if not (running := [n for n in running if not games[n].is_over]):
+            break
+        batch, own = [games[n] for n in running], [rngs[n] for n in running]
+        is_opening = np.array([turn < openings[n] for n in running])
+        is_random = is_opening & (np.array([rng.random() for rng in own]) < settings.random_share)
+        logits = evaluator(batch).policy
+        logits *= np.where(is_opening, ~is_random, 1 / settings.temperature)[:, None]
+        np.copyto(logits[:, :-1], -np.inf, where=~sensible_moves(batch))
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        for game, action in zip(batch, sample(odds, own).tolist(), strict=True):
+            game.play(action)

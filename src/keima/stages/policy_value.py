@@ -1,0 +1,71 @@
+"""policy-value: one network learns the policy, ownership, score and winner, on every board."""
+
+from keima.base.progress import is_main_process
+from keima.data.ownership import OwnershipDataset
+from keima.data.store import GameStore, Split
+from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.evaluator import NetworkEvaluator
+from keima.networks.settings import ZeroArchitecture
+from keima.networks.zero import ZeroNetwork
+from keima.stages.job import Job, Metrics
+from keima.training.fit import fit
+from keima.training.policy_value import PolicyValueModule
+
+_ARCHIVES, _SELF_PLAY = "ownership", "policy-value-games"
+
+
+def prepare(job: Job) -> dict[tuple[str, Split], list[OwnershipDataset]]:
+    """By stage and split, a dataset for each board. That of `ingest` is the first."""
+    main = job.store("ingest").size
+    found: dict[tuple[str, Split], list[OwnershipDataset]] = {}
+    for stage in (_ARCHIVES, _SELF_PLAY):
+        folders = sorted(job.inputs[stage].glob("*x*")) if stage in job.inputs else []
+        stores = sorted(map(GameStore, folders), key=lambda store: store.size != main)
+        for split in ("train", "validation"):
+            # A policy gains nothing from imitating its own moves.
+            datasets = (
+                OwnershipDataset(s, job.work / stage / s.folder.name, split, stage == _ARCHIVES)
+                for s in stores
+            )
+            found[stage, split] = [each for each in datasets if len(each)]
+    return found
+
+
+def run(job: Job) -> Metrics | None:
+    recipe, settings, data = job.recipe, job.recipe.policy_value, prepare(job)
+    archives, self_play = data[_ARCHIVES, "train"], data[_SELF_PLAY, "train"]
+    held_out = {"validation": data[_ARCHIVES, "validation"][0], "train": archives[0]}
+    if data[_SELF_PLAY, "validation"]:
+        held_out["self_play"] = data[_SELF_PLAY, "validation"][0]
+    network = _first_network(job, archives[0].size)
+    module = PolicyValueModule(
+        network, archives, self_play, held_out, settings, recipe.resources, recipe.seed
+    )
+    curves = fit(module, job.work, job.log)
+    if not is_main_process():
+        return None
+
+    origin = {"data": job.digests[_ARCHIVES], "start": job.digests.get("start")}
+    network.description = network.description.model_copy(update=origin)
+    network.save(job.out)
+    job.write_curves(curves)
+    test, evaluator = job.positions("ingest", "test"), NetworkEvaluator(network, module.hardware)
+    tested = test.spread(settings.test_positions)
+    scores = move_scores(lambda g: evaluator(g).policy[:, :-1], test.samples(tested, "testing"))
+    return {"test": {**summarise_moves(scores), "positions": len(tested)}}
+
+
+def _first_network(job: Job, size: int) -> ZeroNetwork:
+    if "start" in job.inputs:
+        return ZeroNetwork.load(job.inputs["start"], size)
+    # A batch has one board size, so batch norm's running statistics would suit no board.
+    shape = ZeroArchitecture(
+        depth=job.recipe.policy_value.depth,
+        width=job.recipe.policy_value.width,
+        batch_norm=False,
+        global_pooling=True,
+        policy_head="pointwise",
+        value_head="score",
+        encoder="features",
+    )
+    return ZeroNetwork.new(shape, size, job.recipe.komi, job.recipe.seed)

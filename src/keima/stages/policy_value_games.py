@@ -1,0 +1,38 @@
+"""policy-value-games: self-play games with ownership labels, on several boards."""
+
+from functools import partial
+
+from keima.data.store import StoredGame, gather
+from keima.networks.evaluator import NetworkEvaluator
+from keima.networks.hardware import Hardware
+from keima.networks.rollout import RolloutPolicy
+from keima.networks.zero import ZeroNetwork
+from keima.selfplay.policy_value_games import play_policy_value_games
+from keima.stages.blocks import play_blocks
+from keima.stages.job import Job, Metrics
+
+
+def run(job: Job) -> Metrics | None:
+    """The output has a game store for each board, such as `19x19`."""
+    settings = job.recipe.policy_value_games
+    play = partial(_play, job.portable())
+    parts = play_blocks(job, settings.games, settings.games_per_block, play)
+    if job.shard:
+        return None
+
+    sizes = [settings.sizes[block % len(settings.sizes)] for block in range(len(parts))]
+    for size in set(sizes):
+        own = [part for part, its in zip(parts, sizes, strict=True) if its == size]
+        gather(job.out / f"{size}x{size}", own, size)
+    return {"games": settings.games}
+
+
+def _play(job: Job, numbers: range) -> list[StoredGame]:
+    recipe, settings = job.recipe, job.recipe.policy_value_games
+    size = settings.sizes[numbers.start // settings.games_per_block % len(settings.sizes)]
+    network = ZeroNetwork.load(job.inputs["start"], size)
+    evaluator = NetworkEvaluator(network, Hardware.choose(recipe.resources))
+    rollouts = RolloutPolicy.load(job.inputs["rollout-policy"])
+    return play_policy_value_games(
+        numbers, size, recipe.komi, evaluator, rollouts, settings, recipe.seed
+    )
