@@ -24,7 +24,7 @@ from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork
 from keima.players.policy import PolicyPlayer
 from keima.pretrained.model_paths import shipped_models
@@ -43,13 +43,18 @@ def network(name: str = "sl-policy") -> PolicyNetwork:
 
 
 def forward() -> float:
-    inference, planes = Inference(network(), Hardware.choose(ONE_CORE)), encode([Game(19)] * 128)
-    return rate(len(planes), lambda: inference.read(planes), repeats=16)
+    inference, planes = (
+        NetworkEvaluator(network(), Hardware.choose(ONE_CORE)),
+        encode([Game(19)] * 128),
+    )
+    return rate(len(planes), lambda: inference.backend(planes), repeats=16)
 
 
 def self_play() -> float:
     hardware, started = Hardware.choose(ONE_CORE), time.perf_counter()
-    sl, rl = (PolicyPlayer(Inference(network(n), hardware)) for n in ("sl-policy", "rl-policy"))
+    sl, rl = (
+        PolicyPlayer(NetworkEvaluator(network(n), hardware)) for n in ("sl-policy", "rl-policy")
+    )
     games = play_value_games(range(32), Game(19), sl, rl, RECIPE.value_games, seed=0)
     return sum(len(game.record.actions) for game in games) / (time.perf_counter() - started)
 

@@ -19,7 +19,8 @@ from pathlib import Path
 from pairs import compare, use_one_core
 
 from keima.cli.timings import rollouts_per_second
-from keima.engine.engine import Engine
+from keima.engine.external import GtpBot
+from keima.engine.go_bot import GoBot
 from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.coordinates import from_vertex
@@ -29,7 +30,6 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.settings import Architecture, ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
-from keima.players.gtp_client import GtpClient
 from keima.pretrained.model_paths import shipped_models
 
 _OPENING = ("Q16", "D4", "Q3", "D17", "R5", "C15", "F3", "C6")
@@ -53,7 +53,7 @@ logToStderr = false
 """
 
 
-def seconds_for(engine: GtpClient, command: str) -> float:
+def seconds_for(engine: GtpBot, command: str) -> float:
     started = time.perf_counter()
     engine.ask(command)
     return time.perf_counter() - started
@@ -66,13 +66,13 @@ def beside_pachi(pachi: str, size: int) -> None:
     def ours() -> float:
         return rollouts_per_second(policy, size, seconds=1.5)[0]
 
-    def theirs(peer: GtpClient) -> float:
+    def theirs(peer: GtpBot) -> float:
         for command in (f"boardsize {size}", "clear_board", "komi 7.5"):
             peer.ask(command)
         return count / seconds_for(peer, "genmove b")
 
     for name, (engine, options) in _PACHI.items():
-        with closing(GtpClient([pachi, "-e", engine, "-t", f"={count}", options])) as peer:
+        with closing(GtpBot([pachi, "-e", engine, "-t", f"={count}", options])) as peer:
             compare(
                 f"Rollouts a second, {size}x{size}", ours, name, partial(theirs, peer), rounds=3
             )
@@ -98,12 +98,12 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
 
     def ours(player: str) -> float:
         engine = parse_player(f"{player},sims={_VISITS}").start()
-        assert isinstance(engine, Engine)
+        assert isinstance(engine, GoBot)
         started = time.perf_counter()
         visits = sum(move.visits for move in engine.analyse(MatchState(moves=moves), BLACK))
         return visits / (time.perf_counter() - started)
 
-    with closing(GtpClient([katago, "gtp", "-model", network, "-config", str(config)])) as peer:
+    with closing(GtpBot([katago, "gtp", "-model", network, "-config", str(config)])) as peer:
 
         def theirs() -> float:
             plays = (f"play {'bw'[n % 2]} {vertex}" for n, vertex in enumerate(_OPENING))
@@ -116,7 +116,7 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
 
 
 def first_move() -> float:
-    with closing(GtpClient([sys.executable, "-m", "keima", "gtp", "alphago,from=shipped"])) as ours:
+    with closing(GtpBot([sys.executable, "-m", "keima", "gtp", "alphago,from=shipped"])) as ours:
         return seconds_for(ours, "genmove b")
 
 

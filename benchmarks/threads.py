@@ -7,7 +7,7 @@ import argparse
 import statistics
 import time
 
-from keima.engine.engine import Engine
+from keima.engine.go_bot import GoBot
 from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.match_state import MatchState
@@ -15,7 +15,7 @@ from keima.go.match_state import MatchState
 
 def rate(workspace: str, size: int, threads: int) -> float:
     engine = parse_player(f"alphago,from={workspace},uses=r,seconds=1,threads={threads}").start()
-    assert isinstance(engine, Engine)
+    assert isinstance(engine, GoBot)
     started = time.perf_counter()
     visits = sum(move.visits for move in engine.analyse(MatchState(size), BLACK))
     return visits / (time.perf_counter() - started)

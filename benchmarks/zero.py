@@ -10,18 +10,18 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
+from keima.games.go import GO
 from keima.go import Game
 from keima.go.planes import encode_history
+from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.hardware import Hardware
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.inference import NetworkEvaluator
+from keima.networks.zero import ZeroNetwork
 from keima.pretrained.model_paths import find_zero
-from keima.search.zero import Floats
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.zero import SelfPlay
 from keima.workspace.scaffold import read_recipe
@@ -35,24 +35,24 @@ def main() -> None:
     torch.set_num_threads(1)
     recipe, network = read_recipe(root), ZeroNetwork.load(find_zero(str(root)))
     zero, hardware = recipe.zero, Hardware.choose(Resources(device="cpu"))
-    judge = ZeroJudge(network, hardware, 8, zero.search.fill_eyes)
+    evaluator = NetworkEvaluator(network, hardware, 8, zero.search.fill_eyes)
     board = Game(zero.size, recipe.komi, max_moves=2 * zero.size**2)
     games = SelfPlay(zero.search, zero.self_play, 0, 1, NEVER, needs_owners=False)
 
     def self_play() -> float:
         counts, started = [], time.perf_counter()
 
-        def counting(states: Sequence[Game], seeds: NDArray[np.uint64]) -> tuple[Floats, Floats]:
+        def counting(states: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
             counts.append(len(states))
-            return judge(states, seeds)
+            return evaluator(states, seeds)
 
-        games.play(range(zero.self_play.games_per_block), lambda _: board, counting)
+        games.play(range(zero.self_play.games_per_block), GO, lambda _: board, counting)
         return sum(counts) / (time.perf_counter() - started)
 
     planes = encode_history([board] * 512)
 
     def bare() -> float:
-        return rate(len(planes), lambda: judge.read(planes), repeats=50)
+        return rate(len(planes), lambda: evaluator.backend(planes), repeats=50)
 
     compare("Self-play positions a second", self_play, "Bare", bare, rounds=3)
 

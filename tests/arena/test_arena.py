@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from support.games import split_board
-from support.networks import frozen, tiny_policy
+from support.networks import evaluator_of, tiny_policy
 
 from keima import KeimaError
-from keima.arena.openings import make_openings
 from keima.arena.ratings import cross_table, fit_ratings, win_rate
-from keima.arena.schedule import count_distinct, play_schedule, schedule
+from keima.arena.schedule import count_distinct, make_openings, play_schedule, schedule
 from keima.arena.standings import Standings
 from keima.base.files import write_json
 from keima.go import Game
@@ -65,7 +64,7 @@ def test_a_draw_is_half_a_point_each():
 
 @pytest.mark.parametrize(("opening_moves", "distinct"), [(0, 2), (4, 40)])
 def test_forty_games_of_greedy_players_are_forty_only_with_openings(opening_moves, distinct):
-    players = {name: PolicyPlayer(frozen(tiny_policy(seed=ord(name))), 0) for name in "ab"}
+    players = {name: PolicyPlayer(evaluator_of(tiny_policy(seed=ord(name))), 0) for name in "ab"}
     scheduled_games = schedule("ab", make_openings(20, opening_moves, 9, seed=0))
     assert {(f.white, f.opening) for f in scheduled_games} == {
         (f.black, f.opening) for f in scheduled_games

@@ -38,8 +38,8 @@ def test_a_trainer_that_does_not_learn_fails_the_check(tmp_path):
 @pytest.mark.slow
 def test_a_device_that_computes_otherwise_fails_the_check(tmp_path, monkeypatch):
     class Mirrored(TorchBackend):
-        def __call__(self, planes):
-            return super().__call__(planes[..., ::-1].copy())
+        def forward(self, planes):
+            return super().forward(planes.flip(3))
 
     monkeypatch.setattr(device_check, "TorchBackend", Mirrored)
     *_, last = DeviceCheck(load_recipe("smoke", SMALL), tmp_path).run()

@@ -11,7 +11,9 @@ from keima.diagnostics.footprint import GIB, footprints
 from keima.diagnostics.machines import Machines
 from keima.diagnostics.sizes import Sizes
 from keima.go import Game, legal_moves
-from keima.search.zero import ZeroSearch, run_batched
+from keima.networks.evaluator import NetOutput
+from keima.search.batched import BatchedSearch, run_batched
+from keima.search.interface import Evaluators
 from keima.stages.table import stage_table
 from keima.workspace.scaffold import read_recipe
 
@@ -50,14 +52,14 @@ def test_a_games_share_of_the_memory_covers_a_real_tree():
 
     logits = 3 * np.random.default_rng(0).standard_normal(362, np.float32)
 
-    def judge(games, _):
+    def network(games, _):
         allowed = np.pad(legal_moves(games), ((0, 0), (0, 1)))
-        return np.where(allowed, logits, -np.inf), np.zeros(len(games), np.float32)
+        return NetOutput(np.where(allowed, logits, -np.inf), np.zeros(len(games), np.float32))
 
     settings, peak = load_recipe("zero-paper").zero.search, 0
-    search = ZeroSearch(Game(19), settings, np.random.default_rng(0))
+    search = BatchedSearch(Game(19), Evaluators.of(network), settings, np.random.default_rng(0))
     for _ in range(6):
-        (found,) = run_batched([search.run(settings.simulations, explore=True)], judge)
+        (found,) = run_batched([search.search(settings.simulations, explore=True)])
         peak = max(peak, search.tree.memory)
         search.advance(found.action)
     assert peak < per_game(17) - per_game(16) < 2.5 * peak

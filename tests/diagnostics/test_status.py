@@ -40,11 +40,9 @@ def test_changed_code_is_named_by_its_file(workspace, monkeypatch):
     from keima.workspace import code
 
     real = code.path_digest
-    monkeypatch.setattr(
-        code, "path_digest", lambda f: "new" if f.name == "lockstep.py" else real(f)
-    )
+    monkeypatch.setattr(code, "path_digest", lambda f: "new" if f.name == "batched.py" else real(f))
     assert unfinished(workspace) == {
-        "tournament": ("stale", "the code has changed: keima/search/lockstep.py"),
+        "tournament": ("stale", "the code has changed: keima/search/batched.py"),
         "report": ("stale", "the code has changed", "it reads tournament, which is not done"),
     }
 

@@ -6,8 +6,8 @@ from support.games import drawn
 
 from benchmarks.scoring import agreement, counted_games, gnugo_positions
 from keima.engine.endgame import estimate_score
-from keima.engine.engine import Engine
-from keima.engine.session import LoadedModels
+from keima.engine.go_bot import GoBot
+from keima.engine.go_session import LoadedModels
 from keima.engine.settings import EngineSettings
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
@@ -51,16 +51,14 @@ def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
 
 @pytest.mark.parametrize("colour", [BLACK, WHITE])
 def test_the_engine_passes_rather_than_fill_a_seki(policy, colour):
-    engine = Engine(
-        LoadedModels(policy), EngineSettings(uses="r", sims=2000, expansion_threshold=1)
-    )
+    engine = GoBot(LoadedModels(policy), EngineSettings(uses="r", sims=2000, expansion_threshold=1))
     assert engine.move(state_of(SEKI), colour, capture_dead=True) == 81
 
 
 def test_it_closes_an_open_border_before_it_passes(policy):
     rows = ". X . X X O . O .\n" * 4
     state = state_of(rows + ". X . X . O . O .\n" + rows, komi=8.5)
-    engine = Engine(LoadedModels(policy), EngineSettings(uses="r", sims=300))
+    engine = GoBot(LoadedModels(policy), EngineSettings(uses="r", sims=300))
     assert engine.move(state.after(WHITE, 81), BLACK) == from_vertex("E5", 9)
 
 

@@ -1,40 +1,65 @@
+import shutil
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.games import starter_records
+from support.networks import ONE_CORE, tiny_policy
 
 from keima.base.errors import KeimaError
+from keima.config.recipe import load_recipe
 from keima.engine.bot import RESIGN
-from keima.engine.engine import Engine
+from keima.engine.go_bot import GoBot
+from keima.engine.go_session import GoSession, LoadedModels
 from keima.engine.parsing import parse_player
-from keima.engine.session import LoadedModels, SearchSession
 from keima.engine.settings import EngineSettings
 from keima.engine.time_control import Clock
+from keima.games.go import GO
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
+from keima.networks.evaluator import NetOutput
+from keima.networks.hardware import Hardware
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.zero import ZeroNetwork
+from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
+from keima.pretrained.model_paths import SHIPPED_ZERO
+from keima.search.interface import Evaluators
+from keima.search.threaded import ThreadedSearch
 
 START = MatchState(9).after(BLACK, 11).after(WHITE, 50)
 
 
+def even(games, seeds):
+    return NetOutput(np.zeros((len(games), 81), np.float32), np.zeros(len(games), np.float32))
+
+
+def models(*devices):
+    """Each device stands for a separate policy network and value network."""
+    return LoadedModels(RolloutPolicy.uniform(), [Evaluators(partial(d), d) for d in devices])
+
+
 def session(*devices, **settings):
-    made = SearchSession(LoadedModels(RolloutPolicy.uniform(), devices), EngineSettings(**settings))
-    made.set_position(START, BLACK)
+    made = GoSession(models(*devices or [even]), EngineSettings(**settings))
+    made.set_state(START, BLACK)
     return made
 
 
-def prefers_own_stones_neighbours(is_value, planes):
-    """It reads the planes that it is given, so its answer turns as they do."""
-    own = np.pad(planes[..., 0].astype(np.float32), ((0, 0), (1, 1), (1, 1)))
+def prefers_own_stones_neighbours(planes):
+    """It reads the planes that it is given, so its answer has their symmetry."""
+    own = np.pad(planes[:, 0].astype(np.float32), ((0, 0), (1, 1), (1, 1)))
     near = own[:, :-2, 1:-1] + own[:, 2:, 1:-1] + own[:, 1:-1, :-2] + own[:, 1:-1, 2:]
-    return np.zeros(len(planes), np.float32) if is_value else near.ravel() * 5
+    return {"policy": near.reshape(len(planes), -1) * 5}
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_priors_are_turned_back_from_each_symmetry(seed):
-    best = session(prefers_own_stones_neighbours, seed=seed).candidates()[:5]
+def test_priors_are_mapped_back_from_each_symmetry(seed):
+    policy = NetworkEvaluator(tiny_policy(), Hardware.choose(ONE_CORE), symmetries=8)
+    policy.backend = prefers_own_stones_neighbours
+    best = session(policy, uses="rp", seed=seed).candidates()[:5]
     assert {move.action for move in best[:4]} == {2, 10, 12, 20}
     assert best[3].prior / max(m.prior for m in best[4:]) > 15
 
@@ -63,7 +88,7 @@ def test_threads_and_devices_share_one_tree(uses):
 
     def device(*request):
         callers.add(threading.get_ident())
-        return prefers_own_stones_neighbours(*request)
+        return even(*request)
 
     search = session(device, device, threads=3, uses=uses, expansion_threshold=1)
     assert search.run(2000) == sum(move.visits for move in search.candidates()) == 2000
@@ -72,14 +97,14 @@ def test_threads_and_devices_share_one_tree(uses):
 
 @pytest.mark.parametrize(("mixing", "value"), [(0, 0.8), (0.5, -0.1), (1, -1)])
 def test_lambda_mixes_the_value_network_with_rollouts(mixing, value):
-    def likes_black(is_value, planes):
-        return np.where(planes[:, 0, 0, 48], 0.8, -0.8).astype(np.float32)
+    def likes_black(games, seeds):
+        return NetOutput(value=np.float32([0.8 if g.to_move == BLACK else -0.8 for g in games]))
 
-    search = SearchSession(
-        LoadedModels(RolloutPolicy.uniform(), [likes_black]),
+    search = GoSession(
+        models(likes_black),
         EngineSettings(uses="rv", mixing=mixing),
     )
-    search.set_position(MatchState(9, komi=100), BLACK)
+    search.set_state(MatchState(9, komi=100), BLACK)
     search.run(100)
     assert search.value == pytest.approx(value, abs=1e-4)
 
@@ -88,24 +113,24 @@ def test_the_subtree_is_kept_after_moves_and_not_after_an_undo():
     search = session(uses="r", expansion_threshold=0, exploration=0.3)
     search.run(3000)
     best = search.candidates()[0]
-    search.set_position(START.after(BLACK, best.action), WHITE)
+    search.set_state(START.after(BLACK, best.action), WHITE)
     assert best.visits - 1 == sum(move.visits for move in search.candidates()) > 30
     assert search.candidates()[0].visits > 0
-    search.set_position(START, BLACK)
+    search.set_state(START, BLACK)
     assert search.candidates()[0].visits == 0
 
 
 def test_a_full_tree_stops_growing_and_goes_on_searching():
     search = session(uses="r", expansion_threshold=0, memory_mb=1)
     assert search.run(2000) == 2000
-    assert 0.9 * 2**20 < search._search.memory <= 2**20
+    assert 0.9 * 2**20 < search._search.tree.memory <= 2**20
 
 
 def test_an_error_in_a_device_reaches_the_caller():
     answers = iter(range(5))
 
     def device(*request):
-        return 1 / (4 - next(answers)) * prefers_own_stones_neighbours(*request)
+        return 1 / (4 - next(answers)) and even(*request)
 
     with pytest.raises(ZeroDivisionError):
         session(device, threads=2).run(1000)
@@ -114,7 +139,7 @@ def test_an_error_in_a_device_reaches_the_caller():
 @pytest.mark.parametrize(("resign", "resigns"), [(-0.8, True), (-1, False)])
 def test_it_resigns_a_hopeless_game_but_not_at_once(resign, resigns):
     settings = EngineSettings(uses="r", sims=100, exploration=0.01, resign=resign)
-    engine, state = Engine(LoadedModels(RolloutPolicy.uniform()), settings), MatchState(7, komi=60)
+    engine, state = GoBot(LoadedModels(RolloutPolicy.uniform()), settings), MatchState(7, komi=60)
     while len(state.moves) < 24 and (action := engine.move(state, state.to_move)) != RESIGN:
         state = state.after(state.to_move, action)
     assert (action == RESIGN) == resigns
@@ -134,22 +159,60 @@ def test_most_time_goes_to_the_middle_game_and_a_period_is_shared_by_its_stones(
 
 def test_a_timed_search_stops_once_its_move_cannot_change(monkeypatch):
     def think(favourites):
-        def device(is_value, planes):
-            logits = np.zeros((len(planes), 81), np.float32)
-            logits[:, favourites] = 20
-            return np.zeros(len(planes), np.float32) if is_value else logits.ravel()
+        def device(games, seeds):
+            (output := even(games, seeds)).policy[:, favourites] = 20
+            return output
 
         settings = EngineSettings(uses="vp", seconds=2, symmetries=1, expansion_threshold=1)
-        engine, now = Engine(LoadedModels(RolloutPolicy.uniform(), [device]), settings), [0.0]
+        engine, now = GoBot(models(device), settings), [0.0]
 
         def run_at_a_steady_pace(simulations=0, seconds=0.0):
             now[0] += seconds
-            return SearchSession.run(engine.session, round(200 * seconds))
+            return GoSession.run(engine.session, round(200 * seconds))
 
-        monkeypatch.setattr("keima.engine.engine.time", SimpleNamespace(monotonic=lambda: now[0]))
+        monkeypatch.setattr("keima.engine.session.time", SimpleNamespace(monotonic=lambda: now[0]))
+        monkeypatch.setattr("keima.engine.go_bot.time", SimpleNamespace(monotonic=lambda: now[0]))
         engine.session.run = run_at_a_steady_pace
         assert engine.move(START, BLACK) in favourites
         return now[0]
 
     assert think([40]) == pytest.approx(1.1, abs=0.11)
     assert think([30, 40]) > 1.8
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("", ("puct", 0.7, 8, True)),
+        (",sims=8", ("gumbel", 0.7, 8, True)),
+        (",sims=8,method=puct,exploration=2,fill_eyes=false", ("puct", 2, 8, False)),
+    ],
+)
+def test_zero_takes_the_search_of_its_workspace(tmp_path, keys, expected):
+    shutil.copytree(SHIPPED_ZERO, model := tmp_path / "out/zero-1-2/models/0001")
+    (model / "params.yaml").unlink()
+    search = "{method: gumbel, exploration: 0.7, leaves_per_batch: 1, fill_eyes: true}"
+    (tmp_path / "params.yaml").write_text(f"zero: {{search: {search}}}")
+    found = parse_player(f"zero,from={model}{keys}").settings
+    assert (found.method, found.exploration, found.leaves_per_batch, found.fill_eyes) == expected
+
+
+def test_with_a_fixed_budget_zero_plays_the_tournaments_move():
+    bot, zero = (
+        parse_player("zero,from=shipped,sims=24,symmetries=1"),
+        load_recipe("zero-quick").zero,
+    )
+    network = NetworkEvaluator(ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 1, False)
+    player = SearchPlayer(GO, Evaluators.of(network), zero.search)
+    for record in starter_records()[:6]:
+        state = MatchState.of(record, "chinese").until(12)
+        (move,) = player.choose([state.game()], [np.random.default_rng(0)])
+        assert bot.start().move(state, BLACK) == move
+
+
+def test_zero_searches_with_threads():
+    bot = parse_player("zero,from=shipped,method=puct,sims=200,threads=3,devices=cpu+cpu").start()
+    assert sum(move.visits for move in bot.analyse(START, BLACK)) == 200
+    assert isinstance(bot.session._search, ThreadedSearch)
+    with pytest.raises(KeimaError, match="needs its budget in advance"):
+        parse_player("zero,from=shipped,method=gumbel")

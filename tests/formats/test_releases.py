@@ -38,7 +38,9 @@ def test_every_command_flag_setting_and_documented_name_is_still_there(stored):
 
 def test_seeded_searches_and_games_are_the_same(stored, monkeypatch):
     monkeypatch.setenv("KEIMA_PRECISION", "fp32")
-    assert release.seeded_games() == read_json(stored / "games.json")
+    games = read_json(stored / "games.json")
+    games.pop("engine zero", None)  # that player ignored its recipe's search
+    assert release.seeded_games() == games
 
 
 def test_its_workspace_opens_whole(old):
@@ -66,6 +68,7 @@ def test_its_match_goes_further(old):
     options = ("--games=4", "--workers=1", "--out=match", "--json")
     result = run("keima", "match", *players, *options, cwd=old)
     assert "2 of 4 games are already in match" in result.stderr
+    assert "began without zero.search" in result.stderr
     assert "2 of these games were played by another version of Keima" in result.stderr
     assert json.loads(result.stdout)["games"] == 4
     assert (old / "match/games/00000.json").read_bytes() == played

@@ -18,14 +18,14 @@ from keima.config.recipe import load_recipe
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, StoredGame
 from keima.engine.parsing import parse_player
-from keima.games.chess_shogi.records import replay
+from keima.games import find_game
 from keima.go import WHITE, Game
 from keima.go.record import Record
 from keima.networks.hardware import Hardware
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
-from keima.networks.pieces import PieceJudge
 from keima.networks.rollout import RolloutPolicy
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job
 from keima.stages.zero import generations
 from keima.training.checkpoints import Checkpoint
@@ -66,20 +66,20 @@ def test_a_network(name):
 
 @pytest.mark.parametrize(("name", "answers"), read_json(STORED / "zero-answers.json").items())
 def test_a_zero_network(name, answers):
-    judge = ZeroJudge(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
-    logits, values = judge([GAMES[5]], np.uint64([0]))
-    assert [*logits[0, -3:], values[0]] == pytest.approx(answers, abs=3e-6)
+    evaluator = NetworkEvaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    output = evaluator([GAMES[5]])
+    assert [*output.policy[0, -3:], output.value[0]] == pytest.approx(answers, abs=3e-6)
 
 
 @pytest.mark.parametrize(("name", "answers"), read_json(STORED / "piece-answers.json").items())
 def test_a_network_and_a_game_of_chess_or_shogi(name, answers):
     (game,) = GameStore(STORED / name / "games")
-    position = replay(game.record)
+    position = find_game(game.record.game).replay(game.record)
     assert position.fen() == answers["fen"]
-    judge = PieceJudge(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
-    logits, values = judge([position], np.uint64([0]))
-    assert values[0] == pytest.approx(answers["value"], abs=3e-6)
-    found = {move: logits[0, position.parse(move)] for move in answers["logits"]}
+    evaluator = NetworkEvaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    output = evaluator([position])
+    assert output.value[0] == pytest.approx(answers["value"], abs=3e-6)
+    found = {move: output.policy[0, position.parse(move)] for move in answers["logits"]}
     assert found == pytest.approx(answers["logits"], abs=3e-6)
 
 
@@ -95,7 +95,7 @@ def test_a_block_of_generations_goes_further(tmp_path):
 
 def test_a_rollout_policy():
     policy = RolloutPolicy.load(STORED / "rollout-1")
-    logits = [each([GAMES[9]])[0, 21:25] for each in (policy.logits, policy.tree_logits)]
+    logits = [each([GAMES[9]]).policy[0, 21:25] for each in (policy.policy, policy.tree_policy)]
     assert np.concatenate(logits) == pytest.approx(ANSWERS["rollout-1"], abs=3e-6)
 
 

@@ -6,10 +6,10 @@ import chess
 import cshogi
 import numpy as np
 import pytest
-from support.pieces import after
+from support.pieces import after, few_pieces, random_action
 
-from keima.games.chess_shogi import Chess, Shogi
-from keima.games.chess_shogi.starts import few_pieces, random_action
+from keima.games.chess_shogi.chess import Chess
+from keima.games.chess_shogi.shogi import Shogi
 from keima.go import BLACK, WHITE
 
 KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"

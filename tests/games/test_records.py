@@ -8,11 +8,11 @@ import cshogi
 import numpy as np
 import pytest
 from cshogi import CSA
-from support.pieces import after
+from support.pieces import after, few_pieces, random_action, record_of
 
-from keima.games.chess_shogi import Chess, Shogi
-from keima.games.chess_shogi.records import record_of, write_csa, write_pgn
-from keima.games.chess_shogi.starts import few_pieces, random_action
+from keima.games.chess_shogi.chess import Chess
+from keima.games.chess_shogi.records import write_csa, write_pgn
+from keima.games.chess_shogi.shogi import Shogi
 
 NAME = 'zero,from=runs/"a"\\é'
 

@@ -3,9 +3,10 @@ import pytest
 from support import oracle
 from support.games import archive_records, random_record, starter_records
 
+from keima.games.go import GO
 from keima.go import Game
 from keima.go.planes import encode
-from keima.go.symmetry import action_images, canonical
+from keima.go.symmetry import action_images
 
 
 def check(records, every):
@@ -55,8 +56,8 @@ def test_an_action_follows_its_point_and_pass_stays_pass(symmetry):
 
 def test_the_images_of_a_game_share_one_canonical_form():
     moves = [1, 20, 81, 33]
-    assert len({canonical(image, 9) for image in action_images(9)[:, moves]}) == 1
-    assert canonical(moves, 9) != canonical([1, 20, 81, 34], 9)
+    assert len({GO.canonical(image, 9) for image in action_images(9)[:, moves]}) == 1
+    assert GO.canonical(moves, 9) != GO.canonical([1, 20, 81, 34], 9)
 
 
 @pytest.mark.parametrize(("planes", "symmetry"), [(0, 0), (50, 0), (48, 8)])

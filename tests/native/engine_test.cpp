@@ -29,17 +29,22 @@ Game empty_board(int size) {
     return {Position(size, {}, {}, kBlack), 7.5, KoRule::kPositional, 999};
 }
 
-EngineSettings settings(bool rollouts, bool networks, size_t nodes) {
-    return {{Rule::kPuct, 2, 0.5, 3}, nodes, rollouts, networks, networks, 1, 1, 0.8f, 4, 8};
+EngineSettings settings(bool rollouts, bool networks, size_t nodes, bool joint = false) {
+    return {
+        {Rule::kPuct, 2, 0.5, 3}, nodes, rollouts, networks, networks, joint, true, 1, 0.8f, 4, 8};
 }
 
-// Likes captures, and finds every position slightly good.
-Device toy_device(int size) {
-    return [=](Network network, size_t count, const uint8_t* planes, float* out) {
-        if (network == Network::kValue) return void(std::fill_n(out, count, 0.1f));
-        for (size_t i = 0; i < count * size_t(size * size); ++i)
-            out[i] = planes[i * kPlanes + kCaptureSize] ? 0 : 2;
-    };
+// Likes every third point, and finds every position slightly good.
+Answers toy_device(Network, std::span<const Request> requests) {
+    Answers answers{{}, std::vector(requests.size(), 0.1f)};
+    for (const Request& request : requests) {
+        const int size = request.game.size();
+        for (int action = 0; action <= size * size; ++action) {
+            const bool is_legal = request.game.is_legal(to_point(action, size));
+            answers.logits.push_back(!is_legal ? -INFINITY : action % 3 ? 0 : 2);
+        }
+    }
+    return answers;
 }
 
 // Nothing is in flight, links agree, and no node has fewer visits than its children. Counts nodes.
@@ -63,9 +68,10 @@ size_t check_below(const Tree& tree, int index) {
 
 void play_a_game(int size, const EngineSettings& chosen, int threads, int most_moves) {
     ThreadedSearch search(uniform_policy(), chosen, empty_board(size));
-    const std::vector<Device> devices(chosen.values ? 2 : 0, toy_device(size));
+    const std::vector<EvaluateBatch> devices(chosen.values ? 2 : 0, toy_device);
     const Tree& tree = search.tree();
     for (int move = 0; move < most_moves; ++move) {
+        search.run(0, 0, 1, devices, 0);
         const int before = tree[Tree::kRoot].visits;
         search.run(60, 1e9, threads, devices, uint64_t(move));
         CHECK(tree[Tree::kRoot].visits == before + 60);
@@ -83,9 +89,9 @@ void play_a_game(int size, const EngineSettings& chosen, int threads, int most_m
 void survive_a_failing_device(int threads) {
     ThreadedSearch search(uniform_policy(), settings(true, true, 100'000), empty_board(7));
     std::atomic<int> calls = 0;
-    const std::vector<Device> devices(2, [&](auto... arguments) {
+    const std::vector<EvaluateBatch> devices(2, [&](auto... arguments) {
         if (++calls == 20) throw std::runtime_error("out of memory");
-        toy_device(7)(arguments...);
+        return toy_device(arguments...);
     });
     bool has_thrown = false;
     try {
@@ -112,9 +118,8 @@ void encode_random_games() {
             encode(game.position(), tries % kSymmetries, 1 + tries % kPlanes, ladders,
                    planes.data());
         }
-        const Ownership found = rollout_ownership(*uniform_policy(), game.position(), 8, 0);
-        for (Point point = 0; point < kGrid; ++point)
-            CHECK(std::abs(found.black_lead[point]) + found.neutral[point] <= 1);
+        CHECK(std::abs(roll_out(*uniform_policy(), game.position(), random).black_area_lead()) <=
+              size * size);
     }
 }
 
@@ -127,6 +132,8 @@ int main() {
         play_a_game(7, settings(true, false, 1'000), threads, 60);
         play_a_game(7, settings(false, true, 100'000), threads, 60);
         play_a_game(19, settings(true, true, 20'000), threads, 3);
+        play_a_game(7, settings(false, true, 2'000, true), threads, 60);
+        play_a_game(5, settings(true, true, 100'000, true), threads, 70);
         survive_a_failing_device(threads);
     }
     std::puts("all passed");

@@ -15,8 +15,7 @@ from keima.go import Game
 from keima.go.planes import encode
 from keima.go.symmetry import action_images
 from keima.networks.accuracy import move_scores, summarise_values, value_scores
-from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.evaluator import NetOutput
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.settings import Architecture
 from keima.networks.trunks import TRUNKS
@@ -46,7 +45,7 @@ def test_the_default_network_is_the_papers():
 def test_the_trainer_and_the_engine_agree(tmp_path, games, make, trunk):
     network, positions = used(make(trunk=trunk), games), make_positions(tmp_path, starter_records())
     planes = network.architecture.planes
-    batch = Batches([(positions, 64)], PlaneEncoder(planes), seed=0, ranks=Ranks())[0]
+    batch = Batches([(positions, 64)], PlaneEncoder(network.encoder), seed=0, ranks=Ranks())[0]
     indices, symmetries = draw(np.arange(64), len(positions), seed=0)
     trained_on = network(torch.tensor(batch["planes"]).float()).detach().numpy()
 
@@ -78,7 +77,7 @@ def test_the_ensemble_of_eight_treats_all_images_alike(games, symmetry):
 
 def test_bf16_stays_close_to_fp32(games):
     network = used(tiny_policy(trunk="residual"), games)
-    half = Inference(network, Hardware.choose(Resources(device="cpu", precision="bf16")))
+    half = frozen(network, resources=Resources(device="cpu", precision="bf16"))
     assert 0 < abs(half(games) - frozen(network)(games)).max() < 0.05
 
 
@@ -114,7 +113,7 @@ def test_the_wrong_model_is_refused(tmp_path):
 
 def test_accuracy_ranks_legal_moves_and_gives_no_credit_for_ties():
     sample = Sample([Game(5).after([0])] * 4, np.array([1, 2, 5, 6]), np.zeros(4))
-    scores = move_scores(lambda games: np.zeros((len(games), 25), np.float32), [sample])
+    scores = move_scores(lambda games: NetOutput(np.zeros((len(games), 25))), [sample])
     assert scores["top1"].tolist() == [1, 0, 0, 0]
     assert scores["top5"].tolist() == [1, 1, 1, 0]
 
@@ -122,5 +121,5 @@ def test_accuracy_ranks_legal_moves_and_gives_no_credit_for_ties():
 def test_the_best_constant_knows_which_colour_wins():
     games = [Game(5).after(range(turns)) for turns in (0, 1, 2, 3)]
     sample = Sample(games, np.zeros(4), np.array([1, -1, 1, 1]))
-    summary = summarise_values(value_scores(lambda _: np.full(4, 0.5), [sample]))
+    summary = summarise_values(value_scores(lambda _: NetOutput(value=np.full(4, 0.5)), [sample]))
     assert summary == {"mse": 0.75, "constant_mse": 0.5}

@@ -5,13 +5,12 @@ import copy
 import pytest
 import torch
 from support.games import make_positions, starter_records
-from support.networks import ONE_CORE, tiny_policy, tiny_value
+from support.networks import ONE_CORE, frozen, tiny_policy, tiny_value
 
 from keima import KeimaError
 from keima.base.settings import Resources
 from keima.go.planes import encode
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.pretrained.model_paths import shipped_models
 from keima.training.fit import fit
@@ -42,7 +41,7 @@ def test_the_variable_stands_in_for_auto_alone(monkeypatch, name, dtype):
 )
 def test_the_shipped_networks_give_nearly_the_same_in_bf16(games, kind, stage, limit):
     network = kind.load(shipped_models(9) / stage)
-    exact, rounded = (Inference(network, Hardware.choose(r))(games) for r in (ONE_CORE, BF16))
+    exact, rounded = (frozen(network, resources=r)(games) for r in (ONE_CORE, BF16))
     assert 0 < abs(exact - rounded).mean() < limit
 
 

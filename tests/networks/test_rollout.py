@@ -131,7 +131,7 @@ def test_patterns_are_the_same_under_every_symmetry(patterns, symmetry):
     for record in starter_records()[:10]:
         moves = list(record.actions[:40])
         games = [Game(9).after(moves), Game(9).after(action_images(9)[symmetry, moves].tolist())]
-        original, image = policy.tree_logits(games).reshape(2, 9, 9)
+        original, image = policy.tree_policy(games).policy.reshape(2, 9, 9)
         np.testing.assert_allclose(oracle.turned(original, symmetry), image, atol=1e-5)
 
 
@@ -141,7 +141,7 @@ def test_incremental_play_draws_from_the_softmax_that_was_trained(policy, size):
     for seed in range(3):
         moves = random_record(size, seed).actions
         for turn in range(seed, len(moves), len(moves) // 30):
-            logits = policy.logits([start.after(moves[:turn])])[0].astype(float)
+            logits = policy.policy([start.after(moves[:turn])]).policy[0].astype(float)
             counts = policy.native.draw_counts(start, moves[:turn], draws, seed)
             shares = (
                 np.append(softmax(logits), 0)
@@ -155,13 +155,20 @@ def test_incremental_play_draws_from_the_softmax_that_was_trained(policy, size):
 def test_only_sensible_moves_have_a_logit(policy):
     games = [random_record(9, seed, 90).replay() for seed in range(10)]
     games = [Game(9, ko="simple").after(game.actions) for game in games]
-    assert (np.isfinite(policy.tree_logits(games)) == sensible_moves(games)).all()
+    assert (np.isfinite(policy.tree_policy(games).policy) == sensible_moves(games)).all()
 
 
 def test_a_rollouts_outcome_is_for_the_side_to_move(policy):
     settled = "X.XXO.O XXXXOOO X.XXO.O XXXXOOO XXXXOOO XXXXOOO XXXXOOO"
     games = [drawn(settled, first, komi=komi) for komi in (6.5, 7, 7.5) for first in (BLACK, WHITE)]
-    assert policy.outcomes(games, np.arange(6, dtype=np.uint64)).tolist() == [1, -1, 0, 0, -1, 1]
+    assert policy.rollouts(games, np.arange(6, dtype=np.uint64)).value.tolist() == [
+        1,
+        -1,
+        0,
+        0,
+        -1,
+        1,
+    ]
 
 
 def test_rollouts_depend_on_their_seed_alone_and_end_by_the_cap(policy):
@@ -175,8 +182,10 @@ def test_rollouts_depend_on_their_seed_alone_and_end_by_the_cap(policy):
 def test_a_saved_policy_loads_whole(policy, tmp_path):
     policy.save(tmp_path, 9, data="")
     loaded, games = RolloutPolicy.load(tmp_path, 9), [r.replay(30) for r in starter_records()[:9]]
-    np.testing.assert_array_equal(loaded.logits(games), policy.logits(games))
-    np.testing.assert_array_equal(loaded.tree_logits(games), policy.tree_logits(games))
+    np.testing.assert_array_equal(loaded.policy(games).policy, policy.policy(games).policy)
+    np.testing.assert_array_equal(
+        loaded.tree_policy(games).policy, policy.tree_policy(games).policy
+    )
 
 
 def test_the_core_refuses_weights_and_seeds_that_do_not_fit(patterns, policy):
@@ -185,4 +194,4 @@ def test_the_core_refuses_weights_and_seeds_that_do_not_fit(patterns, policy):
         with pytest.raises(ValueError, match="weight"):
             RolloutPolicy(patterns, weights, weights)
     with pytest.raises(ValueError, match="each game needs one"):
-        policy.outcomes([split_board(7.5)] * 2, np.zeros(1, np.uint64))
+        policy.rollouts([split_board(7.5)] * 2, np.zeros(1, np.uint64))

@@ -6,6 +6,7 @@ from keima import KeimaError
 from keima.arena.ratings import cross_table
 from keima.arena.schedule import play_schedule, schedule
 from keima.go import WHITE, Game
+from keima.networks.evaluator import NetOutput
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
 from keima.players.variants import Models
@@ -22,7 +23,7 @@ def liking(**logits):
     def policy(games):
         row = np.full(games[0].size ** 2, -20, np.float32)
         row[actions(" ".join(logits), games[0].size)] = list(logits.values())
-        return np.tile(row, (len(games), 1))
+        return NetOutput(np.tile(row, (len(games), 1)))
 
     return policy
 
@@ -46,9 +47,8 @@ def test_epsilon_is_the_share_of_random_moves():
 @pytest.mark.parametrize("opening", ["A2 A1", "E5 A2 A1"])
 def test_the_after_state_player_leaves_the_opponent_worst_off(opening):
     def stone_lead(games):
-        return np.float32(
-            [2 * (g.stones() == g.to_move).sum() - (g.stones() > 0).sum() for g in games]
-        )
+        leads = [2 * (g.stones() == g.to_move).sum() - (g.stones() > 0).sum() for g in games]
+        return NetOutput(value=np.float32(leads))
 
     game = Game(9).after(actions(opening, 9))
     assert choices(after_state_player(stone_lead), game) == actions("B1", 9)

@@ -134,7 +134,7 @@ def test_another_komi_is_announced_on_a_line_that_lizzie_ignores(smoke):
     with gtp(f"alphago,from={smoke},sims=20") as engine:
         engine("genmove b", "komi 0.5", "genmove w", "genmove b")
         (line,) = engine.quit().splitlines()
-    assert "komi 7.5. With komi 0.5, rollouts alone will judge" in line
+    assert "komi 7.5. With komi 0.5, the search uses rollouts in its place" in line
     assert not re.search(r"^(=|\?|info|play)| -> ", line)
 
 

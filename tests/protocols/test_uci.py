@@ -14,7 +14,7 @@ from cshogi.usi import Engine
 from support.commands import refusal, run
 
 from keima.config.recipe import load_recipe
-from keima.stages.zero.boards import new_network
+from keima.stages.zero.networks import new_network
 
 
 def converse(protocol, *lines, player=()):

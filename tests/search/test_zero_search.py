@@ -5,15 +5,17 @@ import pytest
 from support.tictactoe import TicTacToe
 
 from keima._native.search import Rule, Tree
+from keima.networks.evaluator import NetOutput
+from keima.search.batched import BatchedSearch, run_batched
+from keima.search.interface import Evaluators
 from keima.search.settings import ZeroSearchSettings
-from keima.search.zero import ZeroSearch, run_batched
 
 
 def knows_nothing(states, seeds):
     logits = np.full((len(states), 9), -np.inf, np.float32)
     for row, state in zip(logits, states, strict=True):
         row[state.free()] = 0
-    return logits, np.zeros(len(states), np.float32)
+    return NetOutput(logits, np.zeros(len(states), np.float32))
 
 
 class Bandit(tuple):
@@ -26,47 +28,52 @@ class Bandit(tuple):
 
 
 def bandit(priors, values, root_value=0.0):
-    def judge(states, seeds):
+    def network(states, seeds):
         worth = [values[s[0]] * (-1) ** len(s) if s else root_value for s in states]
-        return np.log(np.float32([priors] * len(states))), np.float32(worth)
+        return NetOutput(np.log(np.float32([priors] * len(states))), np.float32(worth))
 
-    return judge
+    return network
 
 
-def find(root, judge, simulations, explore=False, seed=0, **settings):
-    search = ZeroSearch(root, ZeroSearchSettings(**settings), np.random.default_rng(seed))
-    return run_batched([search.run(simulations, explore)], judge)[0], search
+def run(root, network, simulations, explore=False, seed=0, **settings):
+    search = BatchedSearch(
+        root, Evaluators.of(network), ZeroSearchSettings(**settings), np.random.default_rng(seed)
+    )
+    return run_batched([search.search(simulations, explore)])[0], search
 
 
 @pytest.mark.parametrize("method", ["puct", "gumbel"])
 def test_it_plays_perfect_tic_tac_toe_with_either_side(method):
     for root in map(TicTacToe, ("04", "01", "048", "031", "0314", "40", "41", "402")):
-        found, search = find(root, knows_nothing, 1500, method=method)
-        assert -root.after([found.action]).minimax() == root.minimax(), root
-        assert (found.visits.sum(), search.tree.in_flight) == (1500, 0)
-        assert found.target.sum() == pytest.approx(1)
+        result, search = run(root, knows_nothing, 1500, method=method)
+        assert -root.after([result.action]).minimax() == root.minimax(), root
+        assert (result.visits.sum(), search.tree.in_flight) == (1500, 0)
+        assert result.target.sum() == pytest.approx(1)
 
 
 def test_searches_share_batches_and_do_not_affect_each_other():
     roots, sizes = [TicTacToe(moves) for moves in ("", "4", "03", "041")], []
 
-    def judge(states, seeds):
+    def network(states, seeds):
         sizes.append(len(states))
-        return knows_nothing(states, seeds)[0], (seeds % 100 / 200).astype(np.float32)
+        return NetOutput(knows_nothing(states, seeds).policy, np.float32(seeds % 100 / 200))
 
     settings = ZeroSearchSettings(leaves_per_batch=2)
-    searches = [ZeroSearch(r, settings, np.random.default_rng(n)) for n, r in enumerate(roots)]
-    together = run_batched([search.run(20, explore=True) for search in searches], judge)
+    searches = [
+        BatchedSearch(r, Evaluators.of(network), settings, np.random.default_rng(n))
+        for n, r in enumerate(roots)
+    ]
+    together = run_batched([search.search(20, explore=True) for search in searches])
     assert (sizes[0], max(sizes)) == (4, 8)
-    for seed, (root, found) in enumerate(zip(roots, together, strict=True)):
-        alone, _ = find(root, judge, 20, True, seed, leaves_per_batch=2)
-        assert alone.visits.tolist() == found.visits.tolist()
+    for seed, (root, result) in enumerate(zip(roots, together, strict=True)):
+        alone, _ = run(root, network, 20, True, seed, leaves_per_batch=2)
+        assert alone.visits.tolist() == result.visits.tolist()
 
 
 def test_noise_is_a_quarter_of_the_roots_priors_and_only_in_self_play():
-    judge, priors = bandit([0.7, 0.2, 0.1], [0, 0, 0]), np.array([0.7, 0.2, 0.1])
-    assert find(Bandit(), judge, 1)[1].tree.root_moves()[1] == pytest.approx(priors)
-    trees = [find(Bandit(), judge, 1, True, seed)[1].tree for seed in range(300)]
+    network, priors = bandit([0.7, 0.2, 0.1], [0, 0, 0]), np.array([0.7, 0.2, 0.1])
+    assert run(Bandit(), network, 1)[1].tree.root_moves()[1] == pytest.approx(priors)
+    trees = [run(Bandit(), network, 1, True, seed)[1].tree for seed in range(300)]
     noise = (np.array([tree.root_moves()[1] for tree in trees]) - 0.75 * priors) / 0.25
     assert noise.min() > -1e-5
     assert noise.mean(0) == pytest.approx([1 / 3] * 3, abs=0.08)
@@ -74,18 +81,20 @@ def test_noise_is_a_quarter_of_the_roots_priors_and_only_in_self_play():
 
 
 def test_the_target_of_puct_is_its_visits_and_the_subtree_is_kept():
-    found, search = find(Bandit(), bandit([0.5, 0.5], [0.4, -0.4]), 100)
-    assert found.target == pytest.approx(found.visits / 100)
-    assert (found.action, found.value) == (0, pytest.approx(0.4))
+    result, search = run(Bandit(), bandit([0.5, 0.5], [0.4, -0.4]), 100)
+    assert result.target == pytest.approx(result.visits / 100)
+    assert (result.action, result.value) == (0, pytest.approx(0.4))
     search.advance(0)
-    assert (search.root, search.tree.visits(0)) == ((0,), found.visits[0])
+    assert (search.root, search.tree.visits(0)) == ((0,), result.visits[0])
 
 
 @pytest.mark.parametrize(("untried", "tried"), [("zero", 3), ("parent", 1)])
 def test_in_a_lost_position_an_untried_move_may_look_better(untried, tried):
-    judge = bandit([0.9, 0.05, 0.05], [-0.9] * 3, root_value=-0.9)
-    found, _ = find(Bandit(), judge, 3, exploration=0.5, untried_value=untried, leaves_per_batch=1)
-    assert np.count_nonzero(found.visits) == tried
+    network = bandit([0.9, 0.05, 0.05], [-0.9] * 3, root_value=-0.9)
+    result, _ = run(
+        Bandit(), network, 3, exploration=0.5, untried_value=untried, leaves_per_batch=1
+    )
+    assert np.count_nonzero(result.visits) == tried
 
 
 @pytest.mark.parametrize("base", [None, 10])
@@ -96,29 +105,29 @@ def test_alphazeros_exploration_grows_with_the_visits(base):
         c = 1.25 + (math.log((1 + total + base) / base) if base else 0)
         visits[np.argmax(values * (visits > 0) + c * priors * total**0.5 / (1 + visits))] += 1
     settings = {"exploration": 1.25, "exploration_base": base, "leaves_per_batch": 1}
-    assert find(Bandit(), bandit(priors, values), 200, **settings)[0].visits == pytest.approx(
-        visits
-    )
+    assert run(Bandit(), bandit(priors, values), 200, **settings)[0].visits == pytest.approx(visits)
 
 
 def test_sequential_halving_spends_each_phase_on_the_better_half():
-    judge = bandit([0.1] * 10, np.linspace(-0.7, 0.2, 10))
-    found, _ = find(Bandit(), judge, 24, method="gumbel", considered=8)
-    assert found.visits.tolist() == [1, 1, 1, 1, 3, 3, 7, 7, 0, 0]
-    assert found.action == 7
+    network = bandit([0.1] * 10, np.linspace(-0.7, 0.2, 10))
+    result, _ = run(Bandit(), network, 24, method="gumbel", considered=8)
+    assert result.visits.tolist() == [1, 1, 1, 1, 3, 3, 7, 7, 0, 0]
+    assert result.action == 7
 
 
 def test_gumbels_target_completes_the_values_of_untried_moves():
     priors, values = np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.14, 0.9])
-    found, _ = find(Bandit(), bandit(priors, values, root_value=0.2), 2, method="gumbel")
+    result, _ = run(Bandit(), bandit(priors, values, root_value=0.2), 2, method="gumbel")
     values[2] = (0.2 + 2 * (0.5 * 0.1 + 0.3 * 0.14) / 0.8) / 3
     odds = priors * np.exp((50 + 1) * (values + 1) / 2)
-    assert found.target == pytest.approx(odds / odds.sum(), abs=1e-4)
+    assert result.target == pytest.approx(odds / odds.sum(), abs=1e-4)
 
 
 def test_among_equal_moves_gumbel_samples_the_prior():
-    judge = bandit([0.7, 0.2, 0.1], [0, 0, 0])
-    moves = [find(Bandit(), judge, 2, True, seed, method="gumbel")[0].action for seed in range(600)]
+    network = bandit([0.7, 0.2, 0.1], [0, 0, 0])
+    moves = [
+        run(Bandit(), network, 2, True, seed, method="gumbel")[0].action for seed in range(600)
+    ]
     assert np.bincount(moves) / 600 == pytest.approx([0.7, 0.2, 0.1], abs=0.05)
 
 
@@ -126,6 +135,8 @@ def test_among_equal_moves_gumbel_samples_the_prior():
 def test_logits_that_give_no_priors_are_refused(row):
     tree = Tree(Rule.PUCT, 1, 0, 1)
     with pytest.raises(ValueError, match="prior"):
-        tree.settle(tree.select_many([-1])[0], np.float32([row]), np.zeros(1, np.float32))
+        tree.expand_and_backup(
+            tree.select_many([-1])[0], np.float32([row]), np.zeros(1, np.float32)
+        )
     with pytest.raises(IndexError):
         tree.select_many([0])

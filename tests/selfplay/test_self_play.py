@@ -5,8 +5,10 @@ import pytest
 
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, StoreWriter
+from keima.games.go import GO
 from keima.go import BLACK, Game, legal_moves, sensible_moves
 from keima.go.record import Record
+from keima.networks.evaluator import NetOutput
 from keima.search.settings import ZeroSearchSettings
 from keima.selfplay.resignation import NEVER, safe_threshold, self_play_statistics
 from keima.selfplay.settings import SelfPlaySettings
@@ -15,15 +17,15 @@ from keima.selfplay.zero import SelfPlay
 SEARCH = ZeroSearchSettings(simulations=12, leaves_per_batch=1, noise_share=0)
 
 
-def play(judge, games=8, threshold=NEVER, owners=False, search=SEARCH, **settings):
+def play(network, games=8, threshold=NEVER, owners=False, search=SEARCH, **settings):
     generation = SelfPlay(search, SelfPlaySettings(**settings), 0, 1, threshold, owners)
-    return generation.play(range(games), lambda _: Game(5, 0.5, max_moves=50), judge)
+    return generation.play(range(games), GO, lambda _: Game(5, 0.5, max_moves=50), network)
 
 
 def white_is_lost(games, seeds):
     logits = np.where(sensible_moves(games), 0, -np.inf)
     logits = np.hstack([logits, np.full((len(games), 1), -20)]).astype(np.float32)
-    return logits, np.float32([0.9 if game.to_move == BLACK else -0.9 for game in games])
+    return NetOutput(logits, np.float32([0.9 if g.to_move == BLACK else -0.9 for g in games]))
 
 
 def is_most_visited(game):
@@ -98,7 +100,7 @@ def test_the_window_gives_back_what_each_search_found(tmp_path):
             writer.add(game)
         writer.close()
         stores[name] = GameStore(writer.folder)
-    window = ReplayBuffer(stores, tmp_path / "cache", owners=True)
+    window = ReplayBuffer(stores, tmp_path / "cache", True, GO.encoder("history"))
     order = np.random.default_rng(0).permutation(len(window))
     sample = window.take(order)
 

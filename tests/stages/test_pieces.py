@@ -12,11 +12,10 @@ from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
 from keima.engine.parsing import parse_player
-from keima.engine.pieces.limits import Limits
-from keima.engine.pieces.starting import start_engine
-from keima.games.chess_shogi import KINDS
+from keima.engine.time_control import Limits
+from keima.games import find_game
 from keima.stages.table import stage_table
-from keima.stages.zero.boards import new_network
+from keima.stages.zero.networks import new_network
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
 from keima.workspace.code import Sources
@@ -49,8 +48,11 @@ def test_dvc_runs_it_and_mlflow_has_each_generation(piece_smoke):
 
 def test_its_network_plays(piece_smoke):
     game = game_of(piece_smoke)
-    engine, start = start_engine(parse_player(f"zero,from={piece_smoke}"), game), KINDS[game]()
-    assert engine.move(start, Limits(sims=20)) in start.legal_actions
+    engine, start = (
+        parse_player(f"zero,from={piece_smoke}").start(game=game),
+        find_game(game).new_state(),
+    )
+    assert engine.move(start, start.to_move, Limits(sims=20)) in start.legal_actions
     assert sum(move.prior for move in engine.candidates()) == pytest.approx(1)
     assert len(engine.candidates()) == len(start.legal_actions)
 
@@ -65,7 +67,7 @@ def test_the_papers_network_takes_a_step_at_full_size(piece_smoke, tmp_path):
     recipe = load_recipe(f"{game_of(piece_smoke)}-paper", changes)
     network = new_network(recipe)
     before, games = weights(network), GameStore(piece_smoke / "out/zero-1-2/games/0002")
-    window = ReplayBuffer({"2": games}, tmp_path, owners=False)
+    window = ReplayBuffer({"2": games}, tmp_path, False, network.encoder)
     fit(ZeroModule(network, window, False, recipe.zero.training, ONE_CORE, 0), tmp_path)
     assert network.architecture.planes == {"chess": 119, "shogi": 362}[games.game]
     assert len(before) > 23e6

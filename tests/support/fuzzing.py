@@ -158,7 +158,7 @@ def _roll(draw, game, policy):
     outcomes, lengths = policy.rollouts([game], np.uint64([draw.below(256)]))
     assert abs(outcomes[0]) <= 1
     assert lengths[0] <= 3 * game.pass_action
-    assert abs(engine.rollout_ownership(policy, game, draw.below(3), seed=0)[0]).max() <= 1
+    assert abs(engine.rollout_ownership(policy, game, draw.below(3) + 1, seed=0)).max() <= 1
     assert policy.draw_counts(game, draw.some(4, game.pass_action + 2), 5, seed=0).sum() == 5
 
 
@@ -166,37 +166,43 @@ def _tree(draw, *_):
     rule = draw.pick(*search.Rule)
     tree = search.Tree(rule, draw.number(), draw.number(), draw.whole())
     for _ in range(draw.below(30)):
-        node = tree.select()[0] if draw.below(4) else draw.whole()
+        node = tree.select_many([-1])[0][0] if draw.below(4) else draw.whole()
         actions = np.int32(draw.some(4, 9))
         with suppress(ValueError, IndexError):
             tree.expand(node, actions, np.float32([draw.number() for _ in actions]))
             tree.backup(node, draw.number(), draw.pick(*search.Channel))
-            tree.release(node)
+            tree.release([node])
         with suppress(ValueError, IndexError):
             leaves, _ = tree.select_many([draw.below(4) - 1])
-            tree.settle(leaves, np.float32([[draw.number(), 0]]), np.float32([draw.number()]))
+            tree.release(leaves)
+            tree.expand_and_backup(
+                leaves, np.float32([[draw.number(), 0]]), np.float32([draw.number()])
+            )
             tree.advance(draw.below(9))
         assert tree.in_flight >= 0
     assert abs(tree.root_value()) <= 1.001
 
 
 def _search(draw, game, policy):
-    numbers = ("exploration", "mixing", "prior_temperature", "reply_share")
+    numbers = ("exploration", "mixing", "exploration_base", "reply_share")
     settings = {name: draw.number() for name in numbers}
     settings |= {n: draw.whole() for n in ("virtual_loss", "expansion_threshold", "symmetries")}
-    settings |= {name: bool(draw.below(2)) for name in ("rollouts", "values", "priors")}
+    flags = ("rollouts", "values", "priors", "joint", "resumes", "inherits_value")
+    settings |= {name: bool(draw.below(2)) for name in flags}
     settings |= {"memory": draw.pick(1 << 20, 30_000, 1), "batch": draw.whole()}
-    tree = engine.Search(policy, game, rule=draw.pick(*search.Rule), **settings)
+    driver = engine.ThreadedSearch(policy, game, rule=draw.pick(*search.Rule), **settings)
     answer = draw.number()
 
-    def device(is_value, planes):
-        return np.full(len(planes) * (1 if is_value else game.pass_action), answer, np.float32)
+    def device(is_value, games, seeds):
+        logits = np.full((len(games), game.pass_action + 1), answer, np.float32)
+        return logits.ravel(), logits[:, 0].copy()
 
     for _ in range(draw.below(3) + 1):
-        before, count = tree.visits, draw.below(6)
-        tree.run(count, math.inf, draw.below(3) + 1, (device,), seed=0)
-        assert tree.visits == before + count
-        tree.advance(draw.pick(*tree.root_moves())[0])
+        driver.run(0, 0, 1, (device,), seed=0)
+        before, count = driver.tree.visits(0), draw.below(6)
+        driver.run(count, math.inf, draw.below(3) + 1, (device,), seed=0)
+        assert driver.tree.visits(0) == before + count
+        driver.advance(draw.pick(*driver.tree.root_moves()[0].tolist()))
 
 
 def _convolve(draw, *_):

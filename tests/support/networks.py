@@ -4,11 +4,11 @@ import torch
 
 from keima.base.settings import Resources
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator, averaged
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.settings import Architecture, ZeroArchitecture
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.zero import ZeroNetwork
 
 ONE_CORE = Resources(device="cpu", precision="fp32", cores=1)
 
@@ -23,13 +23,19 @@ def tiny_value(size=9, head="dense", **shape):
     return ValueNetwork.shaped_like(tiny_policy(size, **shape), head, komi=7.5, data="")
 
 
-def tiny_judge(**options):
+def tiny_evaluator(**options):
     network = ZeroNetwork.new(ZeroArchitecture(depth=1, width=16), 5, 0.5, seed=0)
-    return ZeroJudge(network, Hardware.choose(ONE_CORE), **options)
+    return NetworkEvaluator(network, Hardware.choose(ONE_CORE), **options)
 
 
-def frozen(network, symmetries=1):
-    return Inference(network, Hardware.choose(ONE_CORE), symmetries)
+def evaluator_of(network, symmetries=1, resources=ONE_CORE):
+    return averaged(network, Hardware.choose(resources), symmetries)
+
+
+def frozen(network, symmetries=1, resources=ONE_CORE):
+    """Games to the logits of a policy network, or the values of a value network."""
+    evaluator = evaluator_of(network, symmetries, resources)
+    return lambda games: getattr(evaluator(games), network.description.kind)
 
 
 def weights(module):

@@ -1,3 +1,5 @@
+from keima.games import find_game
+
 PIECE_SMOKE = (
     "generations=2",
     "resources.devices=1",
@@ -15,3 +17,15 @@ def after(position, moves):
     for move in moves.split():
         position = position.after([position.parse(move)])
     return position
+
+
+def few_pieces(kind, rng):
+    return find_game(kind.name).few_pieces(rng)
+
+
+def random_action(position, rng):
+    return find_game(position.name).random_action(position, rng)
+
+
+def record_of(position, black, white):
+    return find_game(position.name).record(position, black, white)

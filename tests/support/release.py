@@ -20,10 +20,12 @@ from keima.cli.main import app
 from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names
 from keima.engine.parsing import parse_player
 from keima.engine.settings import EngineSettings
+from keima.games.go import GO
 from keima.go import Game
 from keima.go.match_state import MatchState
 from keima.networks.hardware import Hardware
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.inference import NetworkEvaluator
+from keima.networks.zero import ZeroNetwork
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.players.searching import uct_player
@@ -82,29 +84,31 @@ def seeded_games():
         play_out([game], [seats(player, player)], [np.random.default_rng(1)])
         found[f"lockstep {name}"] = game.actions
 
-    for text in ("alphago", "alphago,uses=vp", "zero", "uct"):
+    for text in ("alphago", "alphago,uses=vp", "uct"):
         keys = ",sims=60,devices=cpu" + ",from=shipped" * (text != "uct")
         engine, state = parse_player(text + keys, size=9).start(), MatchState(9, 7.5)
         for colour in (1, 2) * 3:
             state = state.after(colour, engine.move(state, colour))
         found[f"engine {text}"] = state.game(1).actions
 
-    sl, rl = PolicyPlayer(models.sl), PolicyPlayer(models.rl)
+    sl, rl = (PolicyPlayer(models.evaluator(name)) for name in ("sl-policy", "rl-policy"))
     games = play_value_games(range(2), Game(9, max_moves=40), sl, rl, quick.value_games, seed=1)
     found["value games"] = [[list(game.record.actions), list(game.train_on)] for game in games]
 
-    zero, judge = load_recipe("zero-quick").zero, _zero_judge()
+    zero, evaluator = load_recipe("zero-quick").zero, _zero_evaluator()
     for method in ("gumbel", "puct"):
         self_play = SelfPlay(
             zero.search.model_copy(update={"method": method}), zero.self_play, 1, 1, -1, False
         )
-        games = self_play.play(range(2), lambda _: Game(9, max_moves=10), judge)
+        games = self_play.play(range(2), GO, lambda _: Game(9, max_moves=10), evaluator)
         found[f"self-play {method}"] = [list(game.record.actions) for game in games]
     return found
 
 
-def _zero_judge():
-    return ZeroJudge(ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 8, fill_eyes=False)
+def _zero_evaluator():
+    return NetworkEvaluator(
+        ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 8, fill_eyes=False
+    )
 
 
 if __name__ == "__main__":

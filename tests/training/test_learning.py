@@ -50,8 +50,8 @@ def test_the_rollout_and_tree_policies_learn_what_the_core_plays(splits, tmp_pat
     sample, policy = splits[1].take(np.arange(10)), module.policy()
     batch = module.batches().encoder(sample, None)
     losses = module.training_step({name: torch.tensor(array) for name, array in batch.items()})
-    for name, logits in (("rollout_loss", policy.logits), ("tree_loss", policy.tree_logits)):
-        native = torch.tensor(logits(sample.games))
+    for name, logits in (("rollout_loss", policy.policy), ("tree_loss", policy.tree_policy)):
+        native = torch.tensor(logits(sample.games).policy)
         expected = torch.nn.functional.cross_entropy(native, torch.tensor(sample.moves))
         torch.testing.assert_close(losses[name], expected)
 

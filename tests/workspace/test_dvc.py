@@ -67,7 +67,7 @@ def test_dvc_notices_an_edit_to_the_rules_but_not_bytecode(workspace):
     ("file", "stages"),
     [
         ("native/search/tree.cpp", {"tournament", "report"}),
-        ("keima/search/lockstep.py", {"tournament", "report"}),
+        ("keima/search/batched.py", {"tournament", "report"}),
         ("keima/training/reinforce.py", {"rl-policy"}),
         ("keima/training/fit.py", {"sl-policy", "rollout-policy", "rl-policy", "value"}),
         ("keima/report/page.html", {"report"}),

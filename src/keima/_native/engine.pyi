@@ -1,11 +1,12 @@
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keima._native.go import Game
 from keima._native.rollout import LinearPolicy
-from keima._native.search import Rule
+from keima._native.search import Tree
 
 def rollout_ownership(
     policy: LinearPolicy, game: Game, rollouts: int, seed: int, alternate: bool = False
@@ -15,48 +16,20 @@ def rollout_ownership(
     With `alternate`, the colours take turns to start.
     """
 
-class Search:
+class ThreadedSearch:
     """See src/native/engine/search.hpp."""
 
-    def __init__(
-        self,
-        policy: LinearPolicy,
-        root: Game,
-        *,
-        rule: Rule,
-        exploration: float,
-        mixing: float,
-        virtual_loss: int,
-        memory: int,
-        rollouts: bool,
-        values: bool,
-        priors: bool,
-        expansion_threshold: int,
-        prior_temperature: float,
-        reply_share: float,
-        batch: int,
-        symmetries: int,
-    ) -> None: ...
+    def __init__(self, policy: LinearPolicy, root: Game, **settings: Any) -> None: ...
     def advance(self, action: int) -> None: ...
     def run(
         self,
         simulations: int,
         seconds: float,
         threads: int,
-        devices: tuple[Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]], ...],
+        devices: tuple[Callable[[bool, list[Game], NDArray[np.uint64]], Any], ...],
         seed: int,
     ) -> None:
-        """A device takes (is it for the value network?, [position, row, column, plane]).
+        """A device takes (is it for the value?, games, seeds), and gives flat logits and values."""
 
-        It returns the values or the logits, flattened.
-        """
-
-    def root_moves(self) -> list[tuple[int, float, int, float, list[int]]]:
-        """Action, prior, visits, value and best line. An unvisited move's value is NaN."""
-
-    def root_value(self) -> float: ...
     @property
-    def visits(self) -> int: ...
-    @property
-    def memory(self) -> int:
-        """The tree's bytes."""
+    def tree(self) -> Tree: ...

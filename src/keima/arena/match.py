@@ -7,20 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from keima.arena.openings import Opening, make_openings
 from keima.arena.referee import Conditions, Played, play_game
-from keima.arena.schedule import ScheduledGame, schedule
-from keima.arena.standings import Standings, tabulate
+from keima.arena.schedule import ScheduledGame, make_openings, schedule
+from keima.arena.standings import Standings, tabulate, write_game
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_manifest, write_json
 from keima.base.progress import note, progress
 from keima.base.workers import map_in_order
-from keima.engine.external import GtpBot
+from keima.engine.external import CLEANUP, GtpBot
+from keima.engine.process import EngineError
 from keima.engine.spec import PlayerSpec
-from keima.games.records import file_of, text_of
-from keima.go.match_state import MatchState
+from keima.games import find_game
 from keima.go.record import Record
-from keima.players.process import EngineError
 
 FORMAT = 1
 MANIFEST = "event.json"
@@ -28,8 +26,6 @@ MANIFEST = "event.json"
 
 @dataclass(frozen=True)
 class Match:
-    """Of Go."""
-
     specs: Sequence[PlayerSpec]
     """Their names differ. Ratings count from the last."""
     conditions: Conditions
@@ -48,7 +44,17 @@ class Match:
 
     def run(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
-        scheduled_games = schedule([each.name for each in self.specs], self._openings(games // 2))
+        plain = [
+            replace(each, settings=each.plain_settings or each.settings) for each in self.specs
+        ]
+        if plain != list(self.specs) and (begun := replace(self, specs=plain))._is_in(folder):
+            note("warning: this match began without zero.search, and goes on so.", style="yellow")
+            return begun.run(games, folder, workers)
+        rules = self.conditions
+        openings = make_openings(
+            games // 2, rules.opening_moves, rules.size, rules.seed, rules.game
+        )
+        scheduled_games = schedule([each.name for each in self.specs], openings)
         self._check_players()
         self._claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
@@ -66,14 +72,6 @@ class Match:
         standings.save(folder)
         return standings, played
 
-    def _openings(self, count: int) -> list[Opening]:
-        rules = self.conditions
-        return make_openings(count, rules.opening_moves, rules.size, rules.seed)
-
-    def _play_game(self, scheduled: ScheduledGame) -> Played:
-        specs = {spec.name: spec for spec in self.specs}
-        return play_game(scheduled, specs, self.conditions, self.scorer)
-
     def _budget(self, spec: PlayerSpec) -> str:
         clock = self.conditions.clock
         return spec.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
@@ -82,21 +80,25 @@ class Match:
         """An engine that cannot even start is a mistake in the command, and not a forfeit."""
         if self.scorer and not self.scorer.command:
             raise KeimaError("The scorer must be an external engine. Name gnugo or gtp:COMMAND.")
+        rules = self.conditions
+        start = rules.view(find_game(rules.game).new_state(rules.size, rules.komi), True)
         for spec in filter(None, [*self.specs, self.scorer]):
-            with closing(spec.start(patience=self.conditions.patience)) as player:
-                player.check_size(self.conditions.size)
-                if not isinstance(player, GtpBot):
-                    continue
+            with closing(spec.start(patience=rules.patience, game=rules.game)) as bot:
+                bot.check_size(rules.size)
                 try:
-                    player.tell(MatchState(self.conditions.size, self.conditions.komi))
-                    if not self.scorer and not player.knows("kgs-genmove_cleanup"):
+                    bot.prepare(start)
+                    if isinstance(bot, GtpBot) and not (self.scorer or bot.knows(CLEANUP)):
                         note(f"{spec.name} must capture all dead stones, or else give --scorer.")
                 except EngineError as error:
                     raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
+    def _is_in(self, folder: Path) -> bool:
+        file = folder / MANIFEST
+        return file.exists() and read_manifest(file, "match", FORMAT) == self.identity()
+
     def _claim(self, folder: Path) -> None:
         if (folder / MANIFEST).exists():
-            if read_manifest(folder / MANIFEST, "match", FORMAT) != self.identity():
+            if not self._is_in(folder):
                 raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
         elif folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
@@ -117,9 +119,9 @@ class Match:
                 advance(1)
 
     def _play(self, folder: Path, scheduled: ScheduledGame) -> None:
-        game = replace(self._play_game(scheduled), code=self.code)
-        with atomic_write(file_of(game.record, folder, f"{scheduled.number:05}")) as draft:
-            draft.write_text(text_of(game.record, "Chinese", game.reason), encoding="utf-8")
+        specs = {spec.name: spec for spec in self.specs}
+        game = replace(play_game(scheduled, specs, self.conditions, self.scorer), code=self.code)
+        write_game(game.record, folder, f"{scheduled.number:05}", game.reason)
         with atomic_write(_file(folder, scheduled)) as draft:
             write_json(draft, asdict(game))
 

@@ -1,10 +1,10 @@
-"""One game between any two players, judged by the rules and the clock."""
+"""The referee: one game between any two bots, under the rules and the clock."""
 
 import re
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
@@ -12,21 +12,20 @@ from keima.arena.schedule import ScheduledGame
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.base.settings import BoardSize, Settings
-from keima.engine.bot import RESIGN, Bot
+from keima.engine.bot import DECLARE, RESIGN, Bot
 from keima.engine.external import GtpBot
+from keima.engine.process import EngineError
 from keima.engine.spec import PlayerSpec
-from keima.engine.time_control import Clock
+from keima.engine.time_control import Clock, Limits
+from keima.games import find_game
+from keima.games.spec import GameSpec
 from keima.go import BLACK, WHITE
-from keima.go.coordinates import to_vertex
 from keima.go.match_state import MatchState
 from keima.go.record import Record
-from keima.go.scoring import result_text
-from keima.networks.settings import GameName
-from keima.players.process import EngineError
 
 
 class Conditions(Settings):
-    game: GameName = "go"
+    game: str = "go"
     size: BoardSize
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     seed: NonNegativeInt = 0
@@ -35,6 +34,12 @@ class Conditions(Settings):
     """Seconds for each side's whole game."""
     patience: PositiveFloat = 300
     """Seconds after which an external engine counts as hung."""
+
+    def view(self, state: Any, has_scorer: bool) -> Any:
+        """A state as bots take it."""
+        if self.game != "go":
+            return state.after([])
+        return MatchState.of(Record.of(state, "", ""), "chinese" if has_scorer else "tromp-taylor")
 
     def game_seed(self, scheduled: ScheduledGame) -> int:
         return int(stream(self.seed, "arena game", scheduled.number).integers(1, 2**30))
@@ -55,54 +60,54 @@ def play_game(
     conditions: Conditions,
     scorer: PlayerSpec | None,
 ) -> Played:
-    """Area scoring with every stone alive, unless an external `scorer` counts."""
-    state = MatchState(conditions.size, conditions.komi, "chinese" if scorer else "tromp-taylor")
-    for action in scheduled.opening:
-        state = state.after(state.to_move, action)
-    seed = conditions.game_seed(scheduled)
+    """Go is scored by area with every stone alive, unless there is an external `scorer`."""
+    game, seed = find_game(conditions.game), conditions.game_seed(scheduled)
+    state = game.new_state(conditions.size, conditions.komi).after(scheduled.opening)
     with ExitStack() as stack:
 
-        def start(spec: PlayerSpec, offset: int) -> Bot:
-            return stack.enter_context(closing(spec.start(seed + offset, conditions.patience)))
+        def start(spec: PlayerSpec, offset: int) -> Bot[Any]:
+            bot = spec.start(seed + offset, conditions.patience, conditions.game)
+            return stack.enter_context(closing(bot))
 
         names = {BLACK: scheduled.black, WHITE: scheduled.white}
-        players = {colour: start(specs[name], colour) for colour, name in names.items()}
-        state, result, reason = _play(state, players, conditions.clock, scorer is None)
-        if not result and scorer:
-            result = _ask_score(start(scorer, 0), state)
-    result = result or result_text(state.game().black_score())
-    record = replace(state.record(), result=result, black=scheduled.black, white=scheduled.white)
+        bots = {colour: start(specs[name], colour) for colour, name in names.items()}
+        letter, reason = _play(game, state, bots, conditions, bool(scorer))
+        record = game.record(state, scheduled.black, scheduled.white)
+        if letter:
+            black_wins = (state.to_move == BLACK) == (letter == "D")
+            record = replace(record, result=("B+" if black_wins else "W+") + letter)
+        elif scorer:
+            result = _ask_score(start(scorer, 0), conditions.view(state, True))
+            record = replace(record, result=result)
     return Played(record, reason and f"{names[state.to_move]} {reason}")
 
 
 def _play(
-    state: MatchState, players: dict[int, Bot], seconds: float | None, capture_dead: bool
-) -> tuple[MatchState, str, str]:
-    """Also return the result, unless it is to be counted, and the reason for a forfeit."""
-    clocks = {colour: Clock(seconds) for colour in players} if seconds else {}
-    while not (game := state.game()).is_over:
-        colour = state.to_move
-        loses, clock = "W+" if colour == BLACK else "B+", clocks.get(colour)
+    game: GameSpec[Any], state: Any, bots: dict[int, Bot[Any]], rules: Conditions, has_scorer: bool
+) -> tuple[str, str]:
+    """In place. Return the result's letter if the side to move stops it, and a forfeit's reason."""
+    clocks = {colour: Clock(rules.clock) for colour in bots} if rules.clock else {}
+    while not state.is_over:
+        colour, view = state.to_move, rules.view(state, has_scorer)
         try:
-            if isinstance(player := players[colour], GtpBot):
-                player.tell(state)  # off the clock, since the first time it waits for the start-up
+            bots[colour].prepare(view)
             started = time.monotonic()
-            action = player.move(state, colour, clock, capture_dead)
+            action = bots[colour].move(view, colour, Limits(clocks, capture_dead=not has_scorer))
         except EngineError as error:
-            return state, f"{loses}F", str(error)
-        if clock:
-            clock.main -= time.monotonic() - started
-            if clock.main < 0:
-                return state, f"{loses}T", ""
-        if action == RESIGN:
-            return state, f"{loses}R", ""
-        if not game.is_legal(action):
-            return state, f"{loses}F", f"played the illegal move {to_vertex(action, state.size)!r}"
-        state = state.after(colour, action)
-    return state, "", ""
+            return "F", str(error)
+        if clocks:
+            clocks[colour].main -= time.monotonic() - started
+            if clocks[colour].main < 0:
+                return "T", ""
+        if action in (RESIGN, DECLARE):
+            return "R" if action == RESIGN else "D", ""
+        if action not in game.legal_actions(state):
+            return "F", f"played the illegal move {game.notation(state, action)!r}"
+        state.play(action)
+    return "", ""
 
 
-def _ask_score(scorer: Bot, state: MatchState) -> str:
+def _ask_score(scorer: Bot[Any], state: MatchState) -> str:
     assert isinstance(scorer, GtpBot)
     try:
         result = scorer.final_score(state).upper()

@@ -1,13 +1,14 @@
-"""Who plays whom, and the games themselves."""
+"""A schedule: the pairings and their seeded openings, and playing it in batches."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from keima.base.seeds import stream
+from keima.games import find_game
 from keima.go.record import Record
-from keima.go.symmetry import canonical
 from keima.players.player import G, Player, play_out, seats
+
+_TRIES = 50
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,24 @@ class ScheduledGame:
     black: str
     white: str
     opening: tuple[int, ...]
+
+
+def make_openings(
+    count: int, moves: int, size: int, seed: int, game: str = "go"
+) -> list[tuple[int, ...]]:
+    """So that games between deterministic players differ. No two are alike while there is room.
+
+    Asking for more openings leaves the first ones as they were.
+    """
+    spec, rng = find_game(game), stream(seed, "openings")
+    openings, seen = [], set()
+    for _ in range(count):
+        for _ in range(_TRIES):
+            if spec.canonical(opening := spec.opening(size, moves, rng), size) not in seen:
+                break
+        seen.add(spec.canonical(opening, size))
+        openings.append(opening)
+    return openings
 
 
 def schedule(
@@ -52,7 +71,7 @@ def play_schedule(
     players: Mapping[str, Player[G]],
     start: G,
     seed: int,
-    record_of: Callable[[Any, str, str], Record] = Record.of,
+    game: str = "go",
 ) -> list[Record]:
     """`start` is a game with no moves, which gives the rules to play under."""
     games = [start.after(scheduled.opening) for scheduled in scheduled_games]
@@ -65,14 +84,13 @@ def play_schedule(
         [stream(seed, "match game", scheduled.number) for scheduled in scheduled_games],
     )
     return [
-        record_of(game, f.black, f.white) for game, f in zip(games, scheduled_games, strict=True)
+        find_game(game).record(state, each.black, each.white)
+        for state, each in zip(games, scheduled_games, strict=True)
     ]
 
 
 def count_distinct(records: Sequence[Record]) -> int:
     """Games between the same players with the same moves, up to symmetry, count once."""
-
-    def moves(record: Record) -> tuple[int, ...]:
-        return canonical(record.actions, record.size) if record.game == "go" else record.actions
-
-    return len({(r.black, r.white, moves(r)) for r in records})
+    return len(
+        {(r.black, r.white, find_game(r.game).canonical(r.actions, r.size)) for r in records}
+    )

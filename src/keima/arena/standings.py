@@ -11,7 +11,7 @@ from keima.arena.ratings import cross_table, fit_ratings
 from keima.arena.schedule import count_distinct
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, read_manifest, write_json
-from keima.games.records import ending_of
+from keima.games import find_game
 from keima.go.record import Record
 
 FORMAT = 2
@@ -33,6 +33,7 @@ DESCRIPTIONS = {
     "uniform": "search alone",
 }
 _ENDINGS = {
+    "rules": "by the rules",
     "two_passes": "by two passes",
     "checkmate": "by checkmate",
     "stalemate": "by stalemate",
@@ -89,7 +90,9 @@ class Standings(BaseModel):
             raise KeimaError(f"{folder / FILE} is damaged. Run the tournament again.") from None
 
     def conditions(self) -> str:
-        endings = (f"{count} {_ENDINGS[name]}" for name, count in self.endings.items() if count)
+        endings = (
+            f"{count} {_ENDINGS.get(name, name)}" for name, count in self.endings.items() if count
+        )
         go = f"{self.size}x{self.size}, komi {self.komi:g}"
         return (
             f"{go if self.game == 'go' else self.game.title()}, {self.anchor} = 0. "
@@ -101,8 +104,15 @@ def sims_text(simulations: int) -> str:
     return f"{simulations:,} sims" if simulations else ""
 
 
+def write_game(record: Record, folder: Path, stem: str, comment: str = "") -> None:
+    """As the game's usual programs read it, in a subfolder named for the file type."""
+    game = find_game(record.game)
+    with atomic_write(folder / game.file_type / f"{stem}.{game.file_type}") as draft:
+        draft.write_text(game.write(record, comment), encoding="utf-8")
+
+
 def count_endings(records: Sequence[Record]) -> dict[str, int]:
-    counts = Counter(map(ending_of, records))
+    counts = Counter(find_game(record.game).ending(record) for record in records)
     by_rules = ["two_passes"] if records[0].game == "go" else sorted(counts)
     return {n: counts[n] for n in (*by_rules, "move_cap", "resignation", "time", "forfeit")}
 

@@ -43,7 +43,8 @@ Patience = Annotated[
     float, typer.Option(min=0.1, help="Seconds after which an external engine counts as hung.")
 ]
 Scorer = Annotated[
-    str | None, typer.Option(help="An external engine that counts, so that dead stones may stay.")
+    str | None,
+    typer.Option(help="An external engine that scores the games, so that dead stones may stay."),
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Games at once. Default: as fit the cores.")
@@ -98,11 +99,10 @@ def _describe(
     players: list[str], named: GameName | None, conditions: dict[str, Any], scorer: str | None
 ) -> "Match":
     from keima.arena.match import Match, with_distinct_names
-    from keima.arena.pieces import PieceMatch
     from keima.arena.referee import Conditions
     from keima.base.settings import checked
     from keima.engine.parsing import parse_player
-    from keima.games.chess_shogi import KINDS
+    from keima.games import find_game
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
@@ -111,11 +111,11 @@ def _describe(
     game = named.value if named else choosiest.games[0]
     for spec in specs:
         spec.check_game(game)
-    if kind := KINDS.get(game):
-        if scorer or conditions["size"] not in (None, kind.size) or conditions["komi"] != _KOMI:
+    if fixed := find_game(game).size:
+        if scorer or conditions["size"] not in (None, fixed) or conditions["komi"] != _KOMI:
             raise KeimaError(f"--size, --komi and --scorer are for Go. Leave them out for {game}.")
-        own = {"game": game, "size": kind.size, "komi": 0}
-        return PieceMatch(specs, checked(Conditions, conditions | own))
+        own = {"game": game, "size": fixed, "komi": 0}
+        return Match(specs, checked(Conditions, conditions | own))
     size = conditions["size"] or next(filter(None, (spec.size for spec in specs)), 9)
     specs = [spec.on_board(size) for spec in specs]
     counter = parse_player(scorer) if scorer else None
@@ -128,7 +128,7 @@ def _play(
     from keima.base.files import digest
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
-    from keima.games.records import FILE_TYPES
+    from keima.games import find_game
     from keima.tracking.matches import log_match
     from keima.workspace.code import Sources
 
@@ -155,7 +155,7 @@ def _play(
         if figures:
             rate = "{win_rate:.1%} (95% interval: {low:.1%} to {high:.1%})".format(**figures)
             print(f"{specs[0].name} scored {rate}.")
-        print(*forfeits, f"Games: {folder / FILE_TYPES[standings.game]}", sep="\n")
+        print(*forfeits, f"Games: {folder / find_game(standings.game).file_type}", sep="\n")
     settings: dict[str, Any] = {f"player.{n}": spec.name for n, spec in enumerate(specs, 1)}
     settings |= planned.conditions.model_dump() | {"games": games}
     elo = {row.player: row.elo for row in standings.rows}

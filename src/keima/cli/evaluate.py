@@ -2,14 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from keima.base.errors import KeimaError
 
 if TYPE_CHECKING:
-    from keima.networks.accuracy import Predictor
+    from keima.networks.evaluator import Evaluator
 
 
 class SplitName(StrEnum):
@@ -41,41 +41,36 @@ def evaluate(
     description = describe(model)
     komi = description.komi if description.kind == "value" else None
     with open_games(paths, None) as (store, scratch):
-        predictors = _load(model, description.kind, store.size, symmetries)
+        evaluators = _load(model, description.kind, store.size, symmetries)
         chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
         if not chosen:
             need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
             raise KeimaError(f"There is no game{need} to measure on. Give other games.")
         indices = chosen.spread(positions)
         figures: dict[str, float] = {"positions": len(indices)}
-        for prefix, predictor in predictors.items():
+        for prefix, evaluator in evaluators.items():
             samples = chosen.samples(indices, label="measuring")
             if description.kind == "value":
-                summary = accuracy.summarise_values(accuracy.value_scores(predictor, samples))
+                summary = accuracy.summarise_values(accuracy.value_scores(evaluator, samples))
             else:
-                summary = accuracy.summarise_moves(accuracy.move_scores(predictor, samples))
+                summary = accuracy.summarise_moves(accuracy.move_scores(evaluator, samples))
             figures |= {prefix + name: figure for name, figure in summary.items()}
     print_figures(figures, as_json)
 
 
-def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Predictor"]:
+def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Evaluator[Any]"]:
     """By the prefix of their figures."""
     if kind == "rollout":
         from keima.networks.rollout import RolloutPolicy
 
         policy = RolloutPolicy.load(model, size)
-        return {"": policy.logits, "tree_": policy.tree_logits}
+        return {"": policy.policy, "tree_": policy.tree_policy}
 
     from keima.base.settings import Resources
     from keima.networks.hardware import Hardware
-    from keima.networks.inference import Inference
+    from keima.networks.inference import averaged
     from keima.networks.networks import PolicyNetwork, ValueNetwork
+    from keima.networks.zero import ZeroNetwork
 
-    if kind == "zero":
-        from keima.networks.zero import ZeroJudge, ZeroNetwork
-
-        if symmetries > 1:
-            raise KeimaError("A zero network is measured in one symmetry. Leave out --symmetries.")
-        return {"": ZeroJudge(ZeroNetwork.load(model, size), Hardware.choose(Resources())).policy}
-    network = (ValueNetwork if kind == "value" else PolicyNetwork).load(model, size)
-    return {"": Inference(network, Hardware.choose(Resources()), symmetries)}
+    kinds: dict[str, Any] = {"policy": PolicyNetwork, "value": ValueNetwork, "zero": ZeroNetwork}
+    return {"": averaged(kinds[kind].load(model, size), Hardware.choose(Resources()), symmetries)}

@@ -23,7 +23,7 @@ def review(
 
     from keima.base.files import atomic_write
     from keima.base.settings import Resources
-    from keima.engine.engine import Engine
+    from keima.engine.go_bot import GoBot
     from keima.engine.parsing import parse_player
     from keima.engine.review import review_game
     from keima.go.match_state import load_game
@@ -37,7 +37,7 @@ def review(
         raise KeimaError(f"{game} has no move to review.")
     spec = parse_player(player, Resources().core_count(), state.size)
     with closing(spec.start()) as engine:
-        if not isinstance(engine, Engine) or engine.settings.sims == 0:
+        if not isinstance(engine, GoBot) or engine.settings.sims == 0:
             raise KeimaError("Only a player that searches can review. Name alphago, zero or uct.")
         engine.check_size(state.size)
         steps = review_game(engine, state)

@@ -11,7 +11,7 @@ from rich.text import Text
 from keima.base.files import atomic_write
 from keima.engine.bot import RESIGN, Bot
 from keima.engine.endgame import estimate_score
-from keima.engine.engine import Engine
+from keima.engine.go_bot import GoBot
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.drawing import draw_board
@@ -25,7 +25,9 @@ _NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 class TerminalGame:
-    def __init__(self, state: MatchState, you: int, rival: Bot, name: str, out: Path) -> None:
+    def __init__(
+        self, state: MatchState, you: int, rival: Bot[MatchState], name: str, out: Path
+    ) -> None:
         self._state, self._you, self._rival, self._name, self._out = state, you, rival, name, out
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._result = ""
@@ -92,7 +94,7 @@ class TerminalGame:
         self._say(f"{_NAMES[colour]} {'passes' if vertex == 'pass' else f'plays {vertex}'}.")
 
     def _hint(self) -> None:
-        if not isinstance(self._rival, Engine):
+        if not isinstance(self._rival, GoBot):
             self._say("Only alphago, policy and uct give hints.")
             return
         with self._console.status("thinking"):
@@ -110,7 +112,7 @@ class TerminalGame:
     def _count(self) -> None:
         rival = self._rival
         estimate = estimate_score(
-            self._state, rival.rollout if isinstance(rival, Engine) else RolloutPolicy.uniform()
+            self._state, rival.rollout if isinstance(rival, GoBot) else RolloutPolicy.uniform()
         )
         dead = np.flatnonzero(estimate.count.dead).tolist()
         self._show(dict.fromkeys(dead, "x"))

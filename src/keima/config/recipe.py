@@ -121,7 +121,7 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             )
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
-    suits = {"random", *(("uct", "gnugo") if recipe.zero.game == "go" else ("uniform",))}
+    suits = set(recipe.zero.spec.anchors)
     if strangers := set(recipe.zero_tournament.anchors) - suits:
         raise KeimaError(
             f"{min(strangers)} does not play {recipe.zero.game}. "
@@ -216,7 +216,7 @@ def _explain(error: Mapping[str, Any]) -> str:
 def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[str]:
     values, indent = settings.model_dump(mode="json"), "  " * prefix.count(".")
     for name, field in type(settings).model_fields.items():
-        if prefix + name in hidden:
+        if prefix + name in hidden or field.exclude:
             continue
         if isinstance(section := getattr(settings, name), BaseModel):
             yield f"{indent or chr(10)}{name}:"

@@ -1,11 +1,13 @@
 """The settings of the Zero loop. "Paper" is AlphaGo Zero (2017), whose values are the defaults."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keima.base.settings import BoardSize, Settings, Share
-from keima.networks.settings import GameName, ZeroArchitecture
+from keima.games import import_game
+from keima.games.spec import GameSpec
+from keima.networks.settings import ZeroArchitecture
 from keima.search.settings import ZeroSearchSettings
 from keima.selfplay.settings import SelfPlaySettings
 from keima.training.settings import ZeroTrainingSettings
@@ -23,8 +25,8 @@ class GateSettings(Settings):
 
 
 class ZeroSettings(Settings):
-    game: GameName = "go"
-    """`chess` and `shogi` need OpenSpiel. They have no komi, and no choice of size."""
+    game: str = "go"
+    """Or `chess` or `shogi`, which need OpenSpiel, or the `module:name` of your own GameSpec."""
     size: BoardSize = 19
     """The Go board."""
     start: Literal["scratch", "archives"] = "scratch"
@@ -32,12 +34,20 @@ class ZeroSettings(Settings):
     window: PositiveInt = 20
     """Training draws from the games of the last so many generations. Paper: 500,000 games."""
     symmetries: bool = True
-    """Turn positions at random, in training and in search. Paper: true; AlphaZero: false."""
+    """Rotate and reflect positions, in training and in search. Paper: true; AlphaZero: false."""
     network: ZeroArchitecture = ZeroArchitecture()
     search: ZeroSearchSettings = ZeroSearchSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     training: ZeroTrainingSettings = ZeroTrainingSettings()
     gate: GateSettings = GateSettings()
+
+    @property
+    def spec(self) -> GameSpec[Any]:
+        return import_game(self.game)
+
+    @property
+    def board(self) -> int:
+        return self.spec.size or self.size
 
     @model_validator(mode="after")
     def _check_gate(self) -> Self:
@@ -48,20 +58,20 @@ class ZeroSettings(Settings):
     @model_validator(mode="after")
     def _check_game(self) -> Self:
         network, play = self.network, self.self_play
-        for_go = {
+        spec = self.spec
+        chosen = {
             "size": self.size != ZeroSettings.model_fields["size"].default,
             "start: archives": self.start == "archives",
-            "symmetries: true": self.symmetries,
-            "network.policy_head: dense": network.policy_head == "dense",
-            "network.value_head: territory": network.value_head == "territory",
-        }
-        for_pieces = {
-            "network.policy_head: convolutional": network.policy_head == "convolutional",
+            f"network.policy_head: {network.policy_head}": True,
+            f"network.value_head: {network.value_head}": network.learns_ownership,
+            "network.encoder: features": network.encoder == "features",
             "network.history": network.history != ZeroArchitecture().history,
             "self_play.winning_lead": play.winning_lead is not None,
             "self_play.few_pieces_share": play.few_pieces_share > 0,
         }
-        for name, is_set in (for_pieces if self.game == "go" else for_go).items():
-            if is_set:
-                raise ValueError(f"{name} does not suit {self.game}")
+        refused = [name for name, is_set in chosen.items() if is_set and name not in spec.options]
+        if self.symmetries and len(spec.action_images(self.board)) == 1:
+            refused.append("symmetries: true")
+        if refused:
+            raise ValueError(f"{refused[0]} does not suit {spec.name}")
         return self

@@ -1,7 +1,8 @@
-"""Random access to the positions of stored chess or shogi games, as the frames that planes show."""
+"""Random access to the positions of stored games other than Go, as their encoder's frames."""
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,23 +10,22 @@ from numpy.typing import NDArray
 from keima.data.cache import cached, mapped
 from keima.data.samples import Sample
 from keima.data.store import GameStore
-from keima.games.chess_shogi import KINDS
-from keima.games.chess_shogi.position import LEAD_WORTH
-from keima.games.chess_shogi.records import replay
+from keima.games import find_game
+from keima.games.spec import ADJUDICATED, Encoder
 from keima.go import BLACK
 
 _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
 
 
-class Frames:
+class FrameDataset:
     """Each game is replayed once, into a cache, since replaying them is slow."""
 
-    def __init__(self, store: GameStore, cache: Path, history: int) -> None:
-        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store))
+    def __init__(self, store: GameStore, cache: Path, encoder: Encoder[Any]) -> None:
+        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store, encoder))
         self._positions = mapped(folder / "positions", _POSITION)
-        length = KINDS[store.game].frame_length()
+        length = len(encoder.frame(find_game(store.game).new_state(store.size, 0)))
         self._frames = mapped(folder / "frames", np.uint8).reshape(-1, length)
-        self._ages = np.arange(history)
+        self._ages = np.arange(encoder.history)
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -38,23 +38,23 @@ class Frames:
         return Sample([each.tobytes() for each in frames], moves, rows["outcome"].copy())
 
 
-def _write_cache(folder: Path, store: GameStore) -> None:
+def _write_cache(folder: Path, store: GameStore, encoder: Encoder[Any]) -> None:
     with ExitStack() as stack:
         frames, positions = (
             stack.enter_context((folder / name).open("wb")) for name in ("frames", "positions")
         )
-        written = 0
+        spec, written = find_game(store.game), 0
         for game in store:
-            record, taught, rows = game.record, set(game.train_on or ()), []
-            position = replay(record, 0)
+            record, trained_on, rows = game.record, set(game.train_on or ()), []
+            state = spec.replay(record, 0)
             for turn, action in enumerate(record.actions):
-                if turn in taught:
-                    sign = 1 if position.to_move == BLACK else -1
+                if turn in trained_on:
+                    sign = 1 if state.to_move == BLACK else -1
                     rows.append((written + turn, turn, action, sign * (record.black_outcome or 0)))
-                frames.write(position.frames(1))
-                position.play(action)
+                frames.write(encoder.frame(state))
+                state.play(action)
             table = np.array(rows, _POSITION)
-            if game.played_out and not position.ending():
-                table["outcome"] *= LEAD_WORTH
+            if spec.ending(record) == "move_cap":
+                table["outcome"] *= ADJUDICATED
             positions.write(table.tobytes())
             written += len(record.actions)

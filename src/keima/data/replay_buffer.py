@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from keima.data.cache import cached, mapped
-from keima.data.frames import Frames
+from keima.data.frames import FrameDataset
 from keima.data.positions import PositionDataset
 from keima.data.samples import Examples, Sample
 from keima.data.store import GameStore
-from keima.games.chess_shogi import KINDS
-from keima.games.chess_shogi.position import HISTORY
+from keima.games import find_game
+from keima.games.spec import Encoder
 
 _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
@@ -25,16 +25,16 @@ class ReplayBuffer:
     """Every position is as likely as any other."""
 
     def __init__(
-        self, stores: Mapping[str, GameStore], cache: Path, owners: bool, history: int = HISTORY
+        self, stores: Mapping[str, GameStore], cache: Path, owners: bool, encoder: Encoder[Any]
     ) -> None:
         """Each store is cached under its name, which must stand for its content."""
 
         def examples(store: GameStore, folder: Path) -> Examples:
-            if store.game == "go":
+            if store.game == "go":  # the core replays Go fast enough to need no frames
                 return PositionDataset(store, folder, owners=owners)
-            return Frames(store, folder, history)
+            return FrameDataset(store, folder, encoder)
 
-        self._arguments = (stores, cache, owners, history)
+        self._arguments = (stores, cache, owners, encoder)
         self._parts = [
             (examples(store, cache / name), _Targets(store, cache / name))
             for name, store in stores.items()
@@ -68,9 +68,9 @@ class _Targets:
         self._starts, self._actions, self._shares = (
             mapped(folder / name, dtype) for name, dtype in _FILES.items()
         )
-        is_go = store.game == "go"
-        self._width = store.size**2 + 1 if is_go else len(KINDS[store.game].encoding)
-        self._unlisted = 0 if is_go else np.nan
+        spec = find_game(store.game)
+        self._width = spec.action_count(store.size)
+        self._unlisted = np.nan if spec.masks_illegal_moves else 0
 
     def take(self, indices: NDArray[np.int64]) -> NDArray[np.float32]:
         targets = np.full((len(indices), self._width), self._unlisted, np.float32)

@@ -16,7 +16,7 @@ Seen = TypeVar("Seen", default=Game)
 @dataclass(frozen=True)
 class Sample(Generic[Seen]):
     games: list[Seen]
-    """Or, for chess and shogi, their frames."""
+    """Or, for games other than Go, their frames."""
     moves: NDArray[np.int64]
     """What was played next."""
     outcomes: NDArray[np.float32]
@@ -24,7 +24,7 @@ class Sample(Generic[Seen]):
     owners: NDArray[np.float32] | None = None
     """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
     targets: NDArray[np.float32] | None = None
-    """[game, action]: the policy that a search found. In chess and shogi, NaN where illegal."""
+    """[game, action]: the policy that a search found. NaN where illegal moves are masked."""
     komis: NDArray[np.float32] | None = None
     """The lead in area that the side to move must exceed to win."""
     rank_gaps: NDArray[np.float32] | None = None

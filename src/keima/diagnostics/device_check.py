@@ -243,17 +243,16 @@ def _fell(first: float, last: float, steps: int) -> str:
 
 
 def _outputs(network: Network, planes: Any, hardware: Hardware) -> list[torch.Tensor]:
-    batches = [_comparable(batch) for batch in TorchBackend(network, hardware)(planes)]
-    return [torch.cat(parts) for parts in zip(*batches, strict=True)]
+    return _comparable(TorchBackend(network, hardware).forward(torch.from_numpy(planes)))
 
 
 def _reference(network: Network, planes: Any) -> list[torch.Tensor]:
     """By torch's own layers, with nothing fused."""
     with torch.no_grad():
-        return _comparable(network.double().eval()(torch.from_numpy(planes).double()))
+        return _comparable(network.double().eval().outputs(torch.from_numpy(planes).double()))
 
 
 def _comparable(outputs: Any) -> list[torch.Tensor]:
     """Values as they are, and logits as probabilities."""
-    parts = outputs if isinstance(outputs, tuple) else (outputs,)
+    parts = [outputs[name] for name in ("policy", "value") if name in outputs]
     return [(part.softmax(1) if part.ndim == 2 else part).float().cpu() for part in parts]

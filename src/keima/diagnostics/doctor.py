@@ -78,13 +78,12 @@ class _Run:
         raise Caveat(f"{lack}. Only building the core needs it.")
 
     def programs(self) -> str:
-        from keima.games.chess_shogi.library import check_installed
-        from keima.players.gtp_client import gnugo_command
+        from keima.engine.external import gnugo_command
 
         recipe, found = self.recipe, ["git"]
         git.check_installed()
-        if recipe.zero.game != "go":
-            check_installed()
+        recipe.zero.spec.check_installed()
+        if recipe.zero.spec.move_planes:
             found.append("OpenSpiel")
         is_zero = recipe.graph == "zero"
         if "gnugo" in (recipe.zero_tournament.anchors if is_zero else recipe.tournament.players):

@@ -8,7 +8,6 @@ from keima._native.search import Rule, Tree
 from keima.config.recipe import Recipe
 from keima.diagnostics.machines import Machine, Machines
 from keima.diagnostics.sizes import Shape, Sizes, expanded_share
-from keima.games.chess_shogi import KINDS
 from keima.players.variants import SEARCHERS
 from keima.search.settings import UCT
 from keima.stages.table import Stage, stage_table
@@ -176,7 +175,9 @@ def _generations(sizes: Sizes, stage: Stage, is_linked: bool) -> float:
         repeated = min(max(zero.window - 1 - count, 0), stage.generations[0] - 1)
         disk += 2 * count * (store + model) + repeated * store + checkpoint
     if stage.generations[-1] == sizes.recipe.generations:  # each block deletes its caches
-        frame = 4 if sizes.game == "go" else 18 + KINDS[sizes.game].frame_length()
+        frame, game = 4, sizes.recipe.zero.spec
+        if sizes.game != "go":
+            frame = 18 + len(game.encoder("history").frame(game.new_state(sizes.board, 0)))
         cache = (8 + frame) * positions + _CACHED_TARGET * targets
         disk += min(zero.window, sizes.recipe.generations) * cache
     return disk

@@ -19,10 +19,12 @@ from keima.diagnostics import stand_ins
 from keima.diagnostics.device_check import DeviceCheck
 from keima.diagnostics.sizes import Shape
 from keima.diagnostics.speeds import bare_network, seconds_each
+from keima.games.go import GO
 from keima.networks.hardware import Hardware, game_workers
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.zero import ZeroNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.players.variants import Models
@@ -116,7 +118,7 @@ def _worker(
     positions = stand_ins.open_positions(models.rollout, size, 64, moves=size**2)
     zero = load_recipe("zero-paper" if size == 19 else "zero-quick").zero
     self_play = SelfPlay(zero.search, zero.self_play, number, 1, NEVER, needs_owners=False)
-    judge = ZeroJudge(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
+    evaluator = NetworkEvaluator(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
 
     def play(player: Player, count: int) -> None:
         games = [positions[n * 7 % len(positions)].after([]) for n in range(count)]
@@ -125,12 +127,14 @@ def _worker(
 
     def play_zero() -> None:
         numbers = range(zero.self_play.games_per_block)
-        self_play.play(numbers, lambda rng: positions[rng.integers(len(positions))], judge)
+        self_play.play(numbers, GO, lambda rng: positions[rng.integers(len(positions))], evaluator)
 
     searching = max(recipe.tournament.games_per_block // len(recipe.tournament.players), 1)
     works: dict[str, Callable[[], object]] = {
         "value-games": partial(
-            play, PolicyPlayer(models.sl), recipe.value_games.games_per_block // 2
+            play,
+            PolicyPlayer(models.evaluator("sl-policy")),
+            recipe.value_games.games_per_block // 2,
         ),
         "tournament": partial(play, models.player("rvp", recipe.search), searching),
         "zero": play_zero,

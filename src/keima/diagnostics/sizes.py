@@ -19,12 +19,11 @@ from keima.base.files import read_json
 from keima.config.recipe import Recipe
 from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
-from keima.games.chess_shogi import KINDS
 from keima.networks.model_files import Description
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.zero import ZeroNetwork
 from keima.stages.table import DATA, OUT, Stage
-from keima.stages.zero.boards import new_network
+from keima.stages.zero.networks import new_network
 
 _NETWORKS = {"policy": PolicyNetwork, "value": ValueNetwork, "zero": ZeroNetwork}
 _PAPERS_POSITIONS = 29_400_000
@@ -82,7 +81,7 @@ class Sizes:
         if root and (metrics := root / OUT / "ingest/metrics.json").exists():
             board = recipe.ingest.size or read_json(metrics)["size"]
         if recipe.graph == "zero":
-            board = recipe.zero.size if recipe.zero.game == "go" else KINDS[recipe.zero.game].size
+            board = recipe.zero.board
         return cls(recipe, board, size, positions)
 
     @cached_property
@@ -112,9 +111,13 @@ class Sizes:
         return self.recipe.zero.game
 
     @property
+    def _others(self) -> tuple[int, int]:
+        return _PIECE_GAMES.get(self.game, (self.board**2, self.board**2))
+
+    @property
     def game_length(self) -> float:
         """Of a game that is played to its end."""
-        return 1.2 * self.board**2 if self.game == "go" else _PIECE_GAMES[self.game][0]
+        return 1.2 * self.board**2 if self.game == "go" else self._others[0]
 
     @property
     def self_play_length(self) -> float:
@@ -125,7 +128,7 @@ class Sizes:
     @property
     def legal_moves(self) -> float:
         """Early in a game, when trees are largest."""
-        return 0.9 * self.board**2 if self.game == "go" else _PIECE_GAMES[self.game][1]
+        return 0.9 * self.board**2 if self.game == "go" else self._others[1]
 
     @property
     def target_moves(self) -> float:

@@ -23,24 +23,25 @@ from keima.data.store import GameStore, StoredGame, StoreWriter
 from keima.diagnostics import stand_ins
 from keima.diagnostics.sizes import Shape, Sizes
 from keima.diagnostics.workload import Call
-from keima.games.chess_shogi import KINDS
+from keima.games.go import GO
 from keima.go import Game
 from keima.go.planes import encode
+from keima.networks.evaluator import Floats, NetOutput
 from keima.networks.hardware import Hardware
-from keima.networks.inference import TorchBackend
-from keima.networks.pieces import PieceJudge
+from keima.networks.inference import NetworkEvaluator, TorchBackend
 from keima.networks.rollout import Patterns, RolloutPolicy
-from keima.networks.zero import ZeroJudge
+from keima.networks.zero import ZeroNetwork
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.search.evaluator import Evaluator
+from keima.players.searching import SearchPlayer
 from keima.search.go_priors import GoPriors
-from keima.search.lockstep import search
+from keima.search.interface import Evaluators
 from keima.search.settings import SearchSettings
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.zero import SelfPlay
-from keima.stages.zero import boards
+from keima.stages.zero.networks import new_network
 from keima.training.batches import Batches, PlaneEncoder
+from keima.training.module import Steps
 from keima.training.optimizers import make_optimizer
 from keima.training.patterns import PatternModule
 from keima.training.ranks import Ranks
@@ -76,14 +77,13 @@ def bare_network(
     planes = planes.contiguous(memory_format=torch.channels_last)
 
     def total(outputs: Any) -> torch.Tensor:
-        parts = outputs if isinstance(outputs, tuple) else (outputs,)
-        return torch.stack([part.square().mean() for part in parts]).sum()
+        return torch.stack([part.square().mean() for part in outputs.values()]).sum()
 
     if training is None:
         frozen = TorchBackend(network, hardware)
 
         def infer() -> float:
-            total(frozen.forward(planes)[-1]).item()  # reading it waits for the device
+            total(frozen.forward(planes)).item()  # reading it waits for the device
             return batch
 
         return infer
@@ -96,7 +96,7 @@ def bare_network(
         for _ in range(steps):
             optimizer.zero_grad()
             with torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed):
-                loss = total(network(planes))
+                loss = total(network.outputs(planes))
             loss.backward()
             optimizer.step()
         loss.item()
@@ -163,7 +163,9 @@ class Speeds:
         return lambda: len(self._archive.take(self._archive.spread(_BATCH)).games)
 
     def _example(self) -> Work:
-        return _batches(Batches([(self._archive, _BATCH)], PlaneEncoder(48), 0, Ranks()))
+        return _batches(
+            Batches([(self._archive, _BATCH)], PlaneEncoder(GO.encoder("features")), 0, Ranks())
+        )
 
     def _pattern_example(self) -> Work:
         settings, archive = self._recipe.rollout_policy, self._archive
@@ -183,7 +185,7 @@ class Speeds:
 
     def _move(self) -> Work:
         logits = np.zeros((len(self._positions), self._sizes.board**2), np.float32)
-        player = PolicyPlayer(lambda games: logits[: len(games)])
+        player = PolicyPlayer(lambda games, _=None: NetOutput(logits[: len(games)]))
 
         def play() -> float:
             games = [game.after([]) for game in self._positions]
@@ -195,38 +197,39 @@ class Speeds:
     def _leaf(self) -> Work:
         settings = SearchSettings(simulations=32, expansion_threshold=0, leaves_per_batch=4)
         roots = self._positions[::8]
-        evaluator = Evaluator[Game](GoPriors(), lambda games: np.zeros(len(games), np.float32))
+        zeros = NetOutput(value=np.zeros(4 * len(roots), np.float32))
+        evaluators = Evaluators[Game](GoPriors(), lambda games, _=None: zeros[: len(games)])
+        player = SearchPlayer(GO, evaluators, settings)
         # Each leaf is selected and expanded, which is counted as two calls.
-        return lambda: 2 * 33 * len(search(roots, evaluator, settings, self._rngs[::8]))
+        return lambda: 2 * 33 * len(player.choose(roots, self._rngs[::8]))
 
     def _tree_priors(self) -> Work:
-        return lambda: len(self._rollouts.tree_logits(self._positions))
+        return lambda: len(self._rollouts.tree_policy(self._positions).policy)
 
     def _rollout(self, policy: RolloutPolicy | None = None) -> Work:
-        seeds, policy = np.arange(len(self._positions), dtype=np.uint64), policy or self._rollouts
-        return lambda: len(policy.outcomes(self._positions, seeds))
+        return lambda: len((policy or self._rollouts).rollouts(self._positions).value)
 
     def _uniform_rollout(self) -> Work:
         return self._rollout(RolloutPolicy.uniform())
 
     def _zero_leaf(self) -> Work:
         def play() -> float:
-            before = self._judge.positions
+            before = self._backend.positions
             self._self_play()
-            return float(self._judge.positions - before)
+            return float(self._backend.positions - before)
 
         return play
 
     def _zero_example(self) -> Work:
         zero = self._recipe.zero
-        writer = StoreWriter(self._scratch / "self-play", self._sizes.board, zero.game)
+        writer = StoreWriter(self._scratch / "self-play", self._sizes.board, zero.spec.name)
         for game in self._self_play():
             writer.add(game)
         writer.close()
-        stores, owners = {"1": GameStore(writer.folder)}, zero.network.value_head == "territory"
-        window = ReplayBuffer(stores, self._scratch / "window", owners, zero.network.history)
+        stores, owners = {"1": GameStore(writer.folder)}, zero.network.learns_ownership
         with torch.device("meta"):
-            network = boards.new_network(self._recipe)
+            network = new_network(self._recipe)
+        window = ReplayBuffer(stores, self._scratch / "window", owners, network.encoder)
         settings = zero.training.model_copy(update={"batch_size": _BATCH})
         resources = Resources(device="cpu")
         return _batches(
@@ -242,13 +245,24 @@ class Speeds:
         if zero.game == "go":
             starts: list[Any] = self._positions[::8]
         else:
-            starts = [KINDS[zero.game]("", 4) for _ in range(4)]
+            short = settings.model_copy(update={"move_cap": 4, "few_pieces_share": 0})
+            starts = [zero.spec.training_state(zero.board, 0, short, r) for r in self._rngs[:4]]
         games, start = SelfPlay(search, settings, 0, 1, NEVER, False), iter(starts)
-        return games.play(range(len(starts)), lambda _: next(start), self._judge)
+        return games.play(range(len(starts)), zero.spec, lambda _: next(start), self._evaluator)
 
     @cached_property
-    def _judge(self) -> Any:
-        return _judge_without_network(self._sizes)
+    def _backend(self) -> "_RandomBackend":
+        return _RandomBackend(self._recipe.zero.spec.action_count(self._sizes.board))
+
+    @cached_property
+    def _evaluator(self) -> NetworkEvaluator:
+        """It does all that self-play's does, but for the network."""
+        zero, hardware = self._recipe.zero, Hardware.choose(Resources(device="cpu"))
+        shape = zero.network.model_copy(update={"depth": 1, "width": 16})
+        network = ZeroNetwork.new(shape, zero.size, 0, 0, zero.spec.name)
+        evaluator = NetworkEvaluator(network, hardware, 8**zero.symmetries, zero.search.fill_eyes)
+        evaluator.backend = self._backend
+        return evaluator
 
     @cached_property
     def _rollouts(self) -> RolloutPolicy:
@@ -269,29 +283,16 @@ class Speeds:
         return PositionDataset(store, self._scratch / "cache")
 
 
-def _batches(batches: Batches) -> Work:
+def _batches(batches: Steps) -> Work:
     return lambda: len(batches[0]["planes"].copy("K"))  # as to the trainer's process
 
 
-def _judge_without_network(sizes: Sizes) -> Any:
-    """It does all that a search's judge does, but its logits are random."""
-    zero = sizes.recipe.zero
-    actions = sizes.board**2 + 1 if zero.game == "go" else len(KINDS[zero.game].encoding)
-    logits = 2 * np.random.default_rng(0).standard_normal((512, actions), np.float32)
+class _RandomBackend:
+    def __init__(self, actions: int) -> None:
+        self._logits = 2 * np.random.default_rng(0).standard_normal((512, actions), np.float32)
+        self.positions = 0
 
-    def read(planes: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        judge.positions += len(planes.copy("K"))
-        return logits[np.arange(len(planes)) % len(logits)], np.zeros(len(planes), np.float32)
-
-    tiny = zero.model_copy(
-        update={"network": zero.network.model_copy(update={"depth": 1, "width": 16})}
-    )
-    network = boards.new_network(sizes.recipe.model_copy(update={"zero": tiny}))
-    hardware = Hardware.choose(Resources(device="cpu"))
-    judge: Any
-    if zero.game == "go":
-        judge = ZeroJudge(network, hardware, 8, zero.search.fill_eyes)
-    else:
-        judge = PieceJudge(network, hardware)
-    judge.read, judge.positions = read, 0
-    return judge
+    def __call__(self, planes: NDArray[Any]) -> dict[str, Floats]:
+        self.positions += len(planes.copy("K"))
+        logits = self._logits[np.arange(len(planes)) % len(self._logits)]
+        return {"policy": logits, "value": np.zeros(len(planes), np.float32)}

@@ -21,7 +21,7 @@ def shipped_rollouts(size: int) -> RolloutPolicy:
 
 def play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> list[Game]:
     """The tree policy plays each for at most so many moves."""
-    player = PolicyPlayer(policy.tree_logits)
+    player = PolicyPlayer(policy.tree_policy)
     games = [Game(size, max_moves=max(int(length), 1)) for length in lengths]
     rngs = [stream(0, "bench", number) for number in range(len(games))]
     play_out(games, [seats(player, player)] * len(games), rngs)

@@ -1,4 +1,4 @@
-"""Dead stones, seki and the score, judged by who has each point at the end of many rollouts."""
+"""Dead stones, seki and the score, estimated from who owns each point after many rollouts."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class ScoreEstimate:
 
     @property
     def black_score(self) -> float:
-        """As the players would count it, if they stopped here."""
+        """As the players would score it, if they stopped here."""
         state = self.state
         if state.rules == "tromp-taylor":
             return state.game().black_score()
@@ -50,7 +50,7 @@ class ScoreEstimate:
         return bool((self._unsettled & (self.count.stones != EMPTY)).sum() > self.state.size / 4)
 
     def work_left(self, colour: int, capture_dead: bool) -> Mask:
-        """The points where a move might still change the count."""
+        """The points where a move might still change the score."""
         work = self._open | around(self._unsettled & ~self._open)
         if capture_dead:
             work |= around(self.count.dead & (self.count.stones == opponent(colour)))

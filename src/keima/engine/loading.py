@@ -1,78 +1,80 @@
-"""A workspace's models, as the parts of a search."""
+"""Stored models, loaded onto devices for a bot. With rollouts alone, it imports no torch."""
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
-from keima.engine.session import Device, LoadedModels
-from keima.games.chess_shogi import KINDS, Position
-from keima.go import Game
+from keima.engine.go_session import LoadedModels
+from keima.engine.settings import EngineSettings
+from keima.games import find_game
+from keima.networks.evaluator import Evaluator
 from keima.networks.model_files import describe
 from keima.networks.rollout import RolloutPolicy
-from keima.players.player import Player
-from keima.players.policy import after_state_player
 from keima.pretrained.model_paths import shipped_models
-from keima.search.zero import Judge
+from keima.search.interface import Evaluators
 
 if TYPE_CHECKING:
     from keima.networks.hardware import Hardware
 
+_load_rollout = cache(RolloutPolicy.load)
 
-@cache
-def load_models(out: Path, uses: str, priors: str, devices: str, threads: int) -> LoadedModels:
-    """With rollouts alone, it loads no torch."""
-    rollout = RolloutPolicy.load(out / "rollout-policy")
-    policy = out / f"{priors}-policy" if "p" in uses else None
-    value = out / "value" if "v" in uses else None
+
+def load_models(out: Path, settings: EngineSettings) -> LoadedModels:
+    """The 2016 paper's, from a workspace's `out`. One thread is left for the rollouts."""
+    rollout = _load_rollout(out / "rollout-policy")
+    policy = out / f"{settings.priors}-policy" if "p" in settings.uses else None
+    value = out / "value" if "v" in settings.uses else None
     if not (network := policy or value):
         return LoadedModels(rollout)
 
-    size, own = describe(network).size, max(threads - 1, 1)
-    loaded = [_device(_hardware(name, own), policy, value, size) for name in devices.split("+")]
-    return LoadedModels(rollout, loaded, size, describe(value).komi if value else None)
+    size, threads = describe(network).size, max(settings.threads - 1, 1)
+
+    def load(model: Path | None, device: str) -> Evaluator[Any] | None:
+        return (
+            load_network(model, device, threads, settings.symmetries, size=size) if model else None
+        )
+
+    devices = [Evaluators(load(policy, d), load(value, d)) for d in settings.devices.split("+")]
+    return LoadedModels(rollout, devices, size, describe(value).komi if value else None)
+
+
+def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
+    """A policy-value network of Go. The rollout policy only finds dead stones."""
+    description, options = describe(model), (settings.threads, settings.symmetries)
+    devices = [
+        Evaluators.of(load_network(model, device, *options, settings.fill_eyes))
+        for device in settings.devices.split("+")
+    ]
+    rollout = _load_rollout(shipped_models(description.size) / "rollout-policy")
+    if description.fits_any_board:
+        return LoadedModels(rollout, devices)
+    return LoadedModels(rollout, devices, description.size, description.komi)
 
 
 @cache
-def load_zero(model: Path, devices: str, threads: int, symmetries: int) -> LoadedModels:
-    from keima.networks.zero import ZeroJudge, ZeroNetwork
-
-    network = ZeroNetwork.load(model)
-    size, komi = network.description.size, network.description.komi
-    judge = ZeroJudge(network, _one_device(devices, threads), symmetries, fill_eyes=False)
-    judge([Game(size)], np.zeros(1, np.uint64))  # the first call is slow
-    rollout = RolloutPolicy.load(shipped_models(size) / "rollout-policy")
-    return LoadedModels(rollout, size=size, value_komi=komi, judge=judge)
-
-
-@cache
-def load_piece_judge(model: Path, devices: str, threads: int) -> Judge[Position]:
-    from keima.networks.pieces import PieceJudge
+def load_network(
+    model: Path,
+    device: str,
+    threads: int,
+    symmetries: int = 1,
+    fill_eyes: bool = True,
+    size: int | None = None,
+) -> Evaluator[Any]:
+    from keima.networks.inference import NetworkEvaluator
+    from keima.networks.networks import PolicyNetwork, ValueNetwork
     from keima.networks.zero import ZeroNetwork
 
-    network = ZeroNetwork.load(model)
-    judge = PieceJudge(network, _one_device(devices, threads))
-    judge([KINDS[network.description.game]()], np.zeros(1, np.uint64))
-    return judge
-
-
-def load_after_state_player(out: Path, devices: str, threads: int) -> Player:
-    from keima.networks.inference import Inference
-    from keima.networks.networks import ValueNetwork
-
-    return after_state_player(
-        Inference(ValueNetwork.load(out / "value"), _hardware(devices, threads))
+    # A folder of a workspace's `out` must hold the kind that it is named for.
+    kinds: dict[str, Any] = {"value": ValueNetwork, "policy": PolicyNetwork}
+    network = (
+        kinds[model.name.split("-")[-1]].load(model, size) if size else ZeroNetwork.load(model)
     )
-
-
-def _one_device(devices: str, threads: int) -> "Hardware":
-    if "+" in devices:
-        raise KeimaError("zero searches on one device. Name only one.")
-    return _hardware(devices, threads)
+    evaluator = NetworkEvaluator(network, _hardware(device, threads), symmetries, fill_eyes)
+    # The first call is slow, and must not be on the clock.
+    evaluator([find_game(network.description.game).new_state(network.description.size, 0)])
+    return evaluator
 
 
 def _hardware(name: str, threads: int) -> "Hardware":
@@ -81,28 +83,11 @@ def _hardware(name: str, threads: int) -> "Hardware":
     from keima.networks.hardware import Hardware
 
     kind, _, index = name.partition(":")
+    if "+" in name:
+        raise KeimaError("This player uses one device. Name only one.")
     if kind not in ("auto", "cpu", "cuda", "mps") or not (index.isdecimal() or not index):
         raise KeimaError(f"There is no device {name!r}. Write cpu, mps, or cuda:0+cuda:1.")
     chosen = Hardware.choose(Resources.model_validate({"device": kind}))
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise KeimaError(f"torch finds no device {name}. It finds {torch.cuda.device_count()}.")
     return Hardware(torch.device(name) if kind == "cuda" else chosen.device, chosen.dtype, threads)
-
-
-def _device(hardware: "Hardware", policy: Path | None, value: Path | None, size: int) -> Device:
-    from keima.go.planes import VALUE_PLANES
-    from keima.networks.inference import Inference
-    from keima.networks.networks import PolicyNetwork, ValueNetwork
-
-    networks = {}
-    if policy:
-        networks[False] = Inference(PolicyNetwork.load(policy, size), hardware)
-    if value:
-        networks[True] = Inference(ValueNetwork.load(value, size), hardware)
-
-    def evaluate(is_value: bool, planes: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return networks[is_value].read(planes.transpose(0, 3, 1, 2)).ravel()
-
-    for is_value in networks:  # the first call is slow, and must not be on the clock
-        evaluate(is_value, np.zeros((1, size, size, VALUE_PLANES), np.uint8))
-    return evaluate

@@ -10,10 +10,10 @@ from typing import Any
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.settings import checked
+from keima.engine.external import gnugo_command
+from keima.engine.process import find_program
 from keima.engine.settings import EngineSettings
 from keima.engine.spec import PROTOCOLS, PlayerSpec
-from keima.players.gtp_client import gnugo_command
-from keima.players.process import find_program
 from keima.pretrained.model_paths import (
     SHIPPED,
     find_models,
@@ -21,6 +21,7 @@ from keima.pretrained.model_paths import (
     local_models,
     recipes_search,
     size_of,
+    zero_search,
 )
 from keima.search.settings import UCT
 
@@ -46,7 +47,7 @@ _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 
 def parse_player(text: str, threads: int = 1, size: int | None = None) -> PlayerSpec:
     """`threads` is for a player that does not say, and `size` for one that names no models."""
-    if (protocol := text.partition(":")[0]) in PROTOCOLS.values():
+    if (protocol := text.partition(":")[0]) in PROTOCOLS:
         return _external(protocol, text)
     kind, *pairs = (part.strip() for part in text.split(","))
     if kind in ("stockfish", "fairy-stockfish"):
@@ -64,15 +65,22 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
     if kind in ("zero", "uniform") and (unused := keys.keys() & _ALPHAGO_KEYS):
         raise KeimaError(f"{kind} does not use {min(unused)}, which is alphago's. Leave it out.")
+    if kind != "zero" and "fill_eyes" in keys:
+        raise KeimaError(f"{kind} does not use fill_eyes, which is zero's. Leave it out.")
+    if keys.get("method") == "gumbel" and not _has_fixed_budget(keys):
+        raise KeimaError("method=gumbel needs its budget in advance. Give sims=N and no seconds.")
     folder = keys.pop("from", None)
     if kind == "zero":
-        settings = checked(EngineSettings, {"threads": threads} | _PRESETS[kind] | keys)
-        return PlayerSpec(name, kind, settings, find_zero(folder))
+        model, preset = find_zero(folder), {"threads": threads} | _PRESETS[kind]
+        settings = checked(EngineSettings, preset | _inherited(zero_search(model), keys) | keys)
+        plain = checked(EngineSettings, preset | keys)
+        return PlayerSpec(name, kind, settings, model, plain_settings=plain)
     size = None if keys.get("uses") == "r" and not folder and local_models() else size
     out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
     if folder and not out:
         raise KeimaError(f"{kind} uses no models. Leave out from=.")
-    content = {"threads": threads} | (recipes_search(out) if out else {}) | _PRESETS[kind] | keys
+    inherited = _inherited(recipes_search(out), keys) if out else {}
+    content = {"threads": threads} | inherited | _PRESETS[kind] | keys
     is_free = folder in (None, SHIPPED)
     if out and is_free and size not in (None, size_of(out)) and content.get("uses") != "r":
         if kind != "alphago" or "uses" in keys:
@@ -81,6 +89,20 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
         content["uses"] = "r"
     for_board = partial(parse_player, text, threads) if out and is_free else None
     return PlayerSpec(name, kind, checked(EngineSettings, content), out, for_board=for_board)
+
+
+def _inherited(search: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
+    """A recipe's search. Against the clock, `puct` takes the place of `gumbel`."""
+    unused = {"noise_alpha", "noise_share"}
+    if search.get("method") == "gumbel":
+        unused |= (
+            {"leaves_per_batch"} if _has_fixed_budget(keys) else {"leaves_per_batch", "method"}
+        )
+    return {key: value for key, value in search.items() if key not in unused}
+
+
+def _has_fixed_budget(keys: dict[str, str]) -> bool:
+    return "sims" in keys and "seconds" not in keys
 
 
 def _hint(kind: str) -> str:

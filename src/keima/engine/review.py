@@ -1,12 +1,12 @@
-"""What the engine makes of each move of a game."""
+"""A game review: the engine's analysis of each move."""
 
 from dataclasses import dataclass
 
 from keima.base.progress import progress
-from keima.engine.candidates import MoveInfo
-from keima.engine.engine import Engine
+from keima.engine.go_bot import GoBot
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
+from keima.search.interface import MoveInfo
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Step:
         return (self.black_before - self.black_after) * (1 if self.game.to_move == BLACK else -1)
 
 
-def review_game(engine: Engine, state: MatchState) -> list[Step]:
+def review_game(engine: GoBot, state: MatchState) -> list[Step]:
     views, chances = [], []
     with progress("reviewing", len(state.moves) + 1) as advance:
         for turn in range(len(state.moves) + 1):

@@ -1,124 +1,106 @@
-"""A search session: one tree, reused from move to move."""
+"""A search session: one tree that is reused from move to move, and how long to search it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+import time
+from collections.abc import Callable, Container, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from keima._native.engine import Search
-from keima._native.search import Rule
-from keima.base.progress import note
 from keima.base.seeds import stream
-from keima.engine.candidates import MOST_VISITS, MoveInfo, best_first
 from keima.engine.settings import EngineSettings
-from keima.go import KOMI_TOLERANCE, Game
-from keima.go.match_state import MatchState
-from keima.go.record import Record
-from keima.networks.rollout import RolloutPolicy
-from keima.search.zero import Judge
+from keima.search.interface import ROOT, MoveInfo, Search
 
-Device = Callable[[bool, NDArray[np.uint8]], NDArray[np.float32]]
+MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
 
-
-@dataclass(frozen=True)
-class LoadedModels:
-    """The networks and rollout policy that a search uses."""
-
-    rollout: RolloutPolicy
-    devices: Sequence[Device] = ()
-    size: int | None = None
-    """The board that the networks read."""
-    value_komi: float | None = None
-    rule: Rule = Rule.PUCT
-    judge: Judge[Game] | None = None
-    """A Zero network, in place of the devices."""
-
-
-class Searching(Protocol):
-    @property
-    def visits(self) -> int: ...
-    def advance(self, action: int) -> None: ...
-    def run(
-        self, simulations: int, seconds: float, threads: int, devices: tuple[Device, ...], seed: int
-    ) -> None: ...
-    def root_value(self) -> float: ...
-    def root_moves(self) -> list[tuple[int, float, int, float, list[int]]]: ...
+_SLICE_SECONDS = 0.1
+_BATCHES_PER_SLICE = 8
 
 
 class SearchSession:
-    def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
-        self._models, self._settings = models, settings
-        self._search: Searching | None = None
-        self._root: Record | None = None
-        self._warned: set[str] = set()
-        self._rng = stream(settings.seed, "engine")
+    def __init__(self, settings: EngineSettings) -> None:
+        self.settings, self.rng = settings, stream(settings.seed, "engine")
+        self.simulations = 0
+        """Those since the position was set."""
+        self._search: Search | None = None
+        self._root: tuple[object, Sequence[int]] = (None, ())
+        self._overrun = 0.0  # of a slice, whose queues are emptied after its time is up
 
-    def set_position(self, state: MatchState, colour: int) -> None:
-        """Make this the root, keeping the subtree if it follows from the last one."""
-        root = replace(state.record(colour), komi=state.area_komi(colour))
-        old, self._root = self._root, root
-        if self._search and old and old == replace(root, actions=root.actions[: len(old.actions)]):
-            for action in root.actions[len(old.actions) :]:
+    def set_position(
+        self, start: object, actions: Sequence[int], new_search: Callable[[], Search]
+    ) -> None:
+        """The subtree is kept if `start` equals the last one, and the actions go on from there."""
+        (old_start, old), self._root = self._root, (start, actions)
+        if self._search and (start, actions[: len(old)]) == (old_start, old):
+            for action in actions[len(old) :]:
                 self._search.advance(action)
         else:
             self._search = None  # first, so that two trees never hold memory at once
-            self._search = self._new_search(state, root)
+            self._search = new_search()
         self.run(0)
+        self.simulations = 0
 
     def run(self, simulations: int = MOST_VISITS, seconds: float = math.inf) -> int:
         """Return the simulations that it made."""
         assert self._search
-        before, seed = self._search.visits, int(self._rng.integers(2**63))
-        count = max(min(simulations, MOST_VISITS - before), 0)
-        self._search.run(count, seconds, self._settings.threads, tuple(self._models.devices), seed)
-        return self._search.visits - before
+        before = self._search.tree.visits(ROOT)
+        self._search.run(max(min(simulations, MOST_VISITS - before), 0), seconds)
+        self.simulations += (done := self._search.tree.visits(ROOT) - before)
+        return done
+
+    def think(
+        self,
+        started: float,
+        aim: float,
+        most: float,
+        sims: int | None = None,
+        stops_early_unless: Container[int] | None = None,
+        go_on: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """For `aim` seconds, or up to `most` while the best move is unclear, within both `sims`.
+
+        It searches in slices. With no time limit they are cut by simulations, so a seed repeats
+        them. It may stop once no move can overtake the best, unless that is one of those named.
+        """
+        settings = self.settings
+        left = min(count for count in (sims, settings.sims, 2**31 - 1) if count is not None)
+        size = settings.leaves_per_batch * _BATCHES_PER_SLICE * settings.threads
+        size = settings.sims or size if settings.method == "gumbel" else size
+        self._overrun /= 2
+        while left > 0 and go_on():
+            before = time.monotonic()
+            spent = before - started + self._overrun
+            if spent >= most or (spent >= aim and _is_clear(self.candidates())):
+                return
+            if math.isinf(most):
+                done = self.run(min(left, size))
+            else:
+                seconds = min((aim if spent < aim else most) - spent, _SLICE_SECONDS)
+                done, now = self.run(left, seconds), time.monotonic()
+                self._overrun = max(self._overrun, now - before - seconds)
+                if stops_early_unless is not None:
+                    best, *others = self.candidates()
+                    to_come = done / (now - before) * (started + most - now)
+                    is_sure = not others or best.visits - others[0].visits > to_come
+                    if is_sure and best.action not in stops_early_unless:
+                        return
+            left = left - done if done else 0
+
+    def ponder(self, go_on: Callable[[], bool]) -> None:
+        """Search for as long as `go_on` says."""
+        while go_on():
+            if not self.run(seconds=_SLICE_SECONDS / 2):
+                time.sleep(_SLICE_SECONDS / 2)
 
     def candidates(self) -> list[MoveInfo]:
+        """The root's moves, best first."""
         assert self._search
-        return best_first(self._search.root_moves())
+        return self._search.result().moves(self._search.tree.best_lines())
 
     @property
     def value(self) -> float:
         assert self._search
-        return self._search.root_value()
+        return self._search.tree.root_value()
 
-    def _new_search(self, state: MatchState, root: Record) -> Searching:
-        settings = self._settings
-        values = "v" in settings.uses and self._suits_value_network(state, root.komi)
-        return Search(
-            self._models.rollout.native,
-            root.replay(),
-            rule=self._models.rule,
-            exploration=settings.exploration,
-            mixing=settings.mixing,
-            virtual_loss=settings.virtual_loss,
-            memory=settings.memory_mb << 20,
-            rollouts="r" in settings.uses or not values,
-            values=values,
-            priors="p" in settings.uses,
-            expansion_threshold=settings.expansion_threshold,
-            prior_temperature=settings.prior_temperature,
-            reply_share=settings.reply_share,
-            batch=settings.leaves_per_batch,
-            symmetries=settings.symmetries,
-        )
 
-    def _suits_value_network(self, state: MatchState, area_komi: float) -> bool:
-        """The network knows one komi and no handicap. Rollouts count what is really there."""
-        trained = self._models.value_komi
-        if trained is None or (area_komi == trained and not state.handicap):
-            return True
-        suits = abs(area_komi - trained) <= KOMI_TOLERANCE and not state.handicap
-        self._warn(state, "it may misjudge a close game" if suits else "rollouts alone will judge")
-        return suits
-
-    def _warn(self, state: MatchState, outcome: str) -> None:
-        game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
-        game += f" and handicap {state.handicap}" if state.handicap else ""
-        learnt = f"The value network learnt even games at komi {self._models.value_komi:g}."
-        if (warning := f"{learnt} With {game}, {outcome}.") not in self._warned:
-            self._warned.add(warning)
-            note(warning)
+def _is_clear(candidates: Sequence[MoveInfo]) -> bool:
+    """Of the moves that were seriously searched, the most visited has the best value too."""
+    best = candidates[0]
+    return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)

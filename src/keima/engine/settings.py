@@ -32,6 +32,8 @@ class EngineSettings(SearchSettings):
     """For the tree. A full tree stops growing, and its leaves go on being rolled out."""
     seed: NonNegativeInt = 0
     """With one thread and `sims`, the same seed gives the same game."""
+    fill_eyes: bool = False
+    """For `zero`: search moves into one's own eyes too."""
 
     def time_limit(self, has_clock: bool) -> float:
         return self.seconds or (math.inf if has_clock or self.sims is not None else 2)

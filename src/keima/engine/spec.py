@@ -10,23 +10,34 @@ from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
 from keima.engine.bot import Bot, PlayerBot
-from keima.engine.engine import Engine
-from keima.engine.external import GtpBot
-from keima.engine.loading import load_after_state_player, load_models, load_zero
-from keima.engine.session import LoadedModels
+from keima.engine.external import GtpBot, UciBot
+from keima.engine.go_bot import GoBot
+from keima.engine.go_session import LoadedModels
+from keima.engine.loading import load_models, load_network, load_zero
+from keima.engine.search_bot import SearchBot
 from keima.engine.settings import EngineSettings
-from keima.engine.zero import ZeroEngine
+from keima.games import find_game
 from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
-from keima.players.policy import RandomPlayer
+from keima.players.policy import RandomPlayer, after_state_player
+from keima.players.searching import uniform_evaluator
 from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, shipped_models, size_of
 
-PROTOCOLS = {"go": "gtp", "chess": "uci", "shogi": "usi"}
-_GAMES = {kind: (game,) for game, kind in PROTOCOLS.items()} | {
+PROTOCOLS = {"gtp": "go", "uci": "chess", "usi": "shogi"}
+_GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
     "stockfish": ("chess",),
     "fairy-stockfish": ("shogi", "chess"),
     "uniform": ("chess", "shogi"),
     "random": ("go", "chess", "shogi"),
+}
+# A match's stored identity names these only where they are set, as format 1 began without them.
+_LATER_KEYS = {
+    "method",
+    "exploration_base",
+    "untried_value",
+    "considered",
+    "value_scale",
+    "fill_eyes",
 }
 _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 
@@ -45,6 +56,8 @@ class PlayerSpec:
     """Describes it again, if its models depend on the board."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """Of a Stockfish."""
+    plain_settings: EngineSettings | None = field(default=None, compare=False)
+    """For `zero`: those without its workspace's `zero.search`, as a stored match may have them."""
 
     @property
     def games(self) -> tuple[str, ...]:
@@ -61,36 +74,38 @@ class PlayerSpec:
             wanted = game.replace("go", "Go")
             raise KeimaError(f"{self.name} plays {own}. Name a player of {wanted}.")
 
-    def seeded_command(self, seed: int) -> list[str]:
-        return [word.replace("{seed}", str(seed)) for word in self.command]
-
     def on_board(self, size: int) -> "PlayerSpec":
         return replace(self.for_board(size), name=self.name) if self.for_board else self
 
-    def start(self, seed: int = 0, patience: float = 300) -> Bot:
-        """For Go."""
-        self.check_game("go")
-        seed += self.settings.seed
-        if self.command:
-            return GtpBot(self.seeded_command(seed), patience)
+    def start(self, seed: int = 0, patience: float = 300, game: str = "go") -> Bot[Any]:
+        self.check_game(game)
+        seed, spec, out = seed + self.settings.seed, find_game(game), self.out
+        own = self.settings.model_copy(update={"seed": seed})
+        if command := [word.replace("{seed}", str(seed)) for word in self.command]:
+            is_gtp = spec.protocol == "gtp"
+            return (
+                GtpBot(command, patience) if is_gtp else UciBot(command, spec, self.keys, patience)
+            )
         if self.kind == "random":
-            return PlayerBot(RandomPlayer(), seed)
-        chosen = self.settings.model_copy(update={"seed": seed})
-        if self.out is None:
-            return Engine(LoadedModels(RolloutPolicy.uniform(), rule=Rule.UCT), chosen)
-        if self.kind == "zero":
-            models = load_zero(self.out, chosen.devices, chosen.threads, chosen.symmetries)
-            return ZeroEngine(models, chosen)
+            return PlayerBot(RandomPlayer(spec.random_action), seed)
+        if game != "go":
+            network = (
+                load_network(out, own.devices, own.threads) if out else uniform_evaluator(spec)
+            )
+            return SearchBot(spec, network, own)
+        if out is None:
+            return GoBot(LoadedModels(RolloutPolicy.uniform(), rule=Rule.UCT), own)
         if self.kind == "q":
-            player = load_after_state_player(self.out, chosen.devices, chosen.threads)
-            return PlayerBot(player, seed, size_of(self.out))
-        models = load_models(self.out, chosen.uses, chosen.priors, chosen.devices, chosen.threads)
-        return Engine(models, chosen)
+            value = load_network(out / "value", own.devices, own.threads, size=size_of(out))
+            return PlayerBot(after_state_player(value), seed, size_of(out))
+        return GoBot((load_zero if self.kind == "zero" else load_models)(out, own), own)
 
     @property
     def size(self) -> int | None:
-        """The board that its models learnt on, unless they are shipped ones, which go by it."""
+        """The one board that it plays on. Pretrained models are chosen by the board instead."""
         is_own = self.out and self.out not in map(shipped_models, SIZES)
+        if self.out and self.kind == "zero" and describe(self.out).fits_any_board:
+            return None
         return size_of(self.out) if self.out and is_own else None
 
     def budget(self, has_clock: bool) -> str:
@@ -108,6 +123,7 @@ class PlayerSpec:
             "name": self.name,
             "kind": self.kind,
             "command": [*self.command, *map("=".join, self.keys.items())],
-            "settings": self.settings.model_dump(mode="json"),
+            "settings": self.settings.model_dump(mode="json", exclude=_LATER_KEYS)
+            | self.settings.model_dump(mode="json", include=_LATER_KEYS, exclude_defaults=True),
             "models": [path_digest(folder) for folder in folders if folder.exists()],
         }

@@ -1,1 +1,34 @@
-"""The games that Keima plays."""
+"""The games that Keima plays, found by name. A game's module is imported when it is first used."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from keima.base.errors import KeimaError
+from keima.games.spec import GameSpec
+
+GAMES = {
+    "go": "keima.games.go:GO",
+    "chess": "keima.games.chess_shogi.spec:CHESS",
+    "shogi": "keima.games.chess_shogi.spec:SHOGI",
+}
+
+
+def find_game(name: str) -> GameSpec[Any]:
+    """By the name that stored models and games carry, so it imports only what is in `GAMES`."""
+    if name not in GAMES:
+        raise KeimaError(f"There is no game {name!r}. The games are {', '.join(GAMES)}.")
+    spec: GameSpec[Any] = resolve_name(GAMES[name])
+    return spec
+
+
+def import_game(name: str) -> GameSpec[Any]:
+    """By a recipe's `zero.game`, which may be `module:name` for a game of the user's own."""
+    if ":" not in name:
+        return find_game(name)
+    try:
+        spec = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise KeimaError(f"Cannot import the game {name}: {error}. Check PYTHONPATH.") from None
+    if not isinstance(spec, GameSpec) or GAMES.setdefault(spec.name, name) != name:
+        raise KeimaError(f"{name} must be a GameSpec, with a name that no other game has.")
+    return spec

@@ -27,7 +27,7 @@ class Record:
     white_rank: str = ""
     date: str = ""
     game: str = "go"
-    """Or `chess` or `shogi`, whose records `keima.games.chess_shogi.records` replays."""
+    """Or `chess`, `shogi` or another game, whose `GameSpec` replays the record."""
     start: str = ""
     """For those: the FEN or SFEN, if the start is not the usual one."""
 

@@ -1,6 +1,5 @@
 """The eight symmetries of the board. 0 is the identity."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -27,8 +26,3 @@ def action_images(size: int) -> NDArray[np.int64]:
         images[symmetry, :-1] = row * size + column
     images.flags.writeable = False
     return images
-
-
-def canonical(actions: Sequence[int], size: int) -> tuple[int, ...]:
-    """One form for all eight images of a sequence of moves."""
-    return min(tuple(image) for image in action_images(size)[:, list(actions)].tolist())

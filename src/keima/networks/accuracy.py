@@ -3,30 +3,28 @@
 Each function gives one number for each position, so that ranks can pool theirs exactly.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keima.data.samples import Sample
 from keima.go import BLACK, Game, legal_moves
-
-Predictor = Callable[[Sequence[Game]], NDArray[np.float32]]
-"""Games to [game, point] logits, or to [game] values."""
+from keima.networks.evaluator import Evaluator
 
 Scores = dict[str, NDArray[np.float64]]
 
 _MIDDLE_GAME = (0.25, 0.6)  # moves played, as shares of the board's points
 
 
-def move_scores(policy: Predictor, samples: Iterable[Sample]) -> Scores:
+def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
     """`top1` and `top5`: is the move played among the policy's best legal moves?"""
     ranks = [np.empty(0)]
     for sample in samples:
         rows = np.arange(len(sample.moves))
         allowed = legal_moves(sample.games)
         allowed[rows, sample.moves] = True  # the game's own rules may have allowed a repetition
-        logits = np.where(allowed, policy(sample.games), -np.inf)
+        logits = np.where(allowed, policy(sample.games).policy[:, : allowed.shape[1]], -np.inf)
         played = logits[rows, sample.moves][:, None]
         # Of equal logits the first is the better, as for argmax: a tie is no free hit.
         earlier = np.arange(logits.shape[1]) < sample.moves[:, None]
@@ -36,11 +34,11 @@ def move_scores(policy: Predictor, samples: Iterable[Sample]) -> Scores:
     return {"top1": (rank < 1).astype(float), "top5": (rank < 5).astype(float)}
 
 
-def value_scores(value: Predictor, samples: Iterable[Sample]) -> Scores:
+def value_scores(value: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
     """`mse` is (outcome - value)², from 0 to 4. The rest describe the positions."""
     rows = [np.empty((4, 0))]
     for sample in samples:
-        errors = (sample.outcomes - value(sample.games)) ** 2
+        errors = (sample.outcomes - value(sample.games).value) ** 2
         black_to_move = [game.to_move == BLACK for game in sample.games]
         filled = [game.turn / game.size**2 for game in sample.games]
         rows.append(np.array([errors, sample.outcomes, black_to_move, filled], float))
@@ -56,7 +54,7 @@ def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, flo
     """The error overall and in the middle game, each beside that of the best constant.
 
     The constant is fitted to these very positions, and for each colour, so that knowing who wins
-    more often is not mistaken for judgement.
+    more often is not mistaken for skill.
     """
     low, high = _MIDDLE_GAME
     middle = (scores["filled"] >= low) & (scores["filled"] <= high)

@@ -1,40 +1,50 @@
-"""Evaluators: a batch of states to a policy, a value, ownership and a score."""
+"""The Evaluator interface: a batch of states to a policy, a value, ownership and a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from keima.go import BLACK, Game
-from keima.go.planes import encode
-from keima.networks.hardware import Hardware
-from keima.networks.heads import ownership_of
-from keima.networks.inference import TorchBackend
-from keima.networks.zero import ZeroNetwork
-
 Floats = NDArray[np.float32]
+Seeds = NDArray[np.uint64]
+
+_State = TypeVar("_State", contravariant=True)
 
 
-@dataclass(frozen=True)
+def _empty() -> Floats:
+    return np.empty(0, np.float32)
+
+
+@dataclass(frozen=True, slots=True)
 class NetOutput:
-    policy: Floats
-    value: Floats
-    ownership: Floats
-    score: Floats
+    """For the side to move in each state. An output that the evaluator lacks is empty."""
+
+    policy: Floats = field(default_factory=_empty)
+    """[state, action] logits; -inf rules an action out. The Go policies of 2016 have no pass."""
+    value: Floats = field(default_factory=_empty)
+    """[state], from -1 to 1."""
+    ownership: Floats = field(default_factory=_empty)
+    """[state, point], from -1 to 1."""
+    score: Floats = field(default_factory=_empty)
+    """[state]: the expected lead in points, after komi."""
+
+    def __getitem__(self, rows: slice) -> "NetOutput":
+        return NetOutput(
+            self.policy[rows], self.value[rows], self.ownership[rows], self.score[rows]
+        )
 
 
-class NetworkEvaluator:
-    def __init__(self, network: ZeroNetwork, hardware: Hardware) -> None:
-        self._backend = TorchBackend(network, hardware)
+class Evaluator(Protocol[_State]):
+    """A network, rollouts, or anything else that evaluates unfinished states."""
 
-    def __call__(self, games: Sequence[Game]) -> NetOutput:
-        batches = self._backend(encode(games))
-        policy = torch.cat([b[0] for b in batches]).cpu()
-        ownership = ownership_of(torch.cat([b[1][0] for b in batches])).cpu()
-        scale = torch.cat([b[1][1] for b in batches]).cpu()
-        komis = torch.tensor([g.komi if g.to_move == BLACK else -g.komi for g in games])
-        score = ownership.sum(1) - komis
-        value = (score / scale / 2).tanh()
-        return NetOutput(policy.numpy(), value.numpy(), ownership.numpy(), score.numpy())
+    def __call__(self, states: Sequence[_State], seeds: Seeds | None = None, /) -> NetOutput:
+        """Each state's seed decides all that is random, such as a symmetry or a rollout."""
+
+
+class Backend(Protocol):
+    """Runs a network's inference."""
+
+    def __call__(self, planes: NDArray[Any], /) -> dict[str, Floats]:
+        """The outputs by name, as in `Network.outputs`."""

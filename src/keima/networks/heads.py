@@ -39,10 +39,10 @@ class _Dense(nn.Sequential):
 
 
 class TerritoryHead(nn.Module):
-    """Judges by counting: it guesses who will own each point, and adds the guesses up.
+    """Predicts who will own each point, and takes the value from the sum.
 
-    The board's mean features say what lead is needed, and how sure a lead is. Only they learn from
-    a game's result, which is far noisier than its owners.
+    The pooled features give the lead that is needed to win, and the confidence in a lead. Only they
+    are trained on a game's result, which is a far noisier label than ownership.
     """
 
     def __init__(self, width: int, size: int) -> None:

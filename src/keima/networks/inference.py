@@ -1,17 +1,19 @@
-"""Networks as functions of games."""
+"""Inference: a network as an Evaluator, which is an Encoder and a Backend."""
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from keima.go import Game
-from keima.go.planes import encode
-from keima.go.symmetry import SYMMETRIES, action_images
+from keima.games import find_game
+from keima.games.go import GO
+from keima.go import BLACK, sensible_moves
 from keima.networks.convolution import Convolution
+from keima.networks.evaluator import Backend, Evaluator, Floats, NetOutput, Seeds
 from keima.networks.hardware import Hardware
 from keima.networks.networks import Network
 from keima.networks.trunks import NormedConvolution
@@ -22,7 +24,7 @@ _POINTS_PER_GPU_BATCH = 400_000
 
 
 class TorchBackend:
-    """Inference with torch, on a copy of a network. Calling it gives the outputs of each batch."""
+    """Inference with torch, on a copy of a network."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
         self._hardware = hardware
@@ -38,47 +40,67 @@ class TorchBackend:
         threads = hardware.threads or torch.get_num_threads()
         self._points = _POINTS_PER_THREAD * threads if on_cpu else _POINTS_PER_GPU_BATCH
 
-    def __call__(self, planes: NDArray[Any]) -> list[Any]:
-        return self.forward(torch.from_numpy(planes))
+    def __call__(self, planes: NDArray[Any]) -> dict[str, Floats]:
+        outputs = self.forward(torch.from_numpy(planes))
+        return {name: tensor.cpu().numpy() for name, tensor in outputs.items()}
 
-    def forward(self, planes: torch.Tensor) -> list[Any]:
+    def forward(self, planes: torch.Tensor) -> dict[str, torch.Tensor]:
         if (threads := self._hardware.threads) and threads != torch.get_num_threads():
             torch.set_num_threads(threads)
         with torch.inference_mode(), torch.autocast(self._hardware.device.type, enabled=False):
             batches = planes.split(self._points // planes[0, 0].numel())
-            return [self._network(self._hardware.planes(batch)) for batch in batches]
+            parts = [self._network.outputs(self._hardware.planes(batch)) for batch in batches]
+            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 
-class Inference:
-    """A frozen policy or value network. Calling it gives [game, point] logits or [game] values.
+class NetworkEvaluator:
+    """A state's seed picks one of the first so many symmetries.
 
-    With several symmetries it averages the probabilities, or the values, over the first so many.
+    A policy-value network's policy rules out illegal moves and, without `fill_eyes`, own eyes.
     """
 
-    def __init__(self, network: Network, hardware: Hardware, symmetries: int = 1) -> None:
-        if not 1 <= symmetries <= SYMMETRIES:
-            raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}")
+    def __init__(
+        self, network: Network, hardware: Hardware, symmetries: int = 1, fill_eyes: bool = True
+    ) -> None:
         self.description = network.description
-        self._symmetries = symmetries
-        self._planes = network.architecture.planes
-        self._network = TorchBackend(network, hardware)
+        self.backend: Backend = TorchBackend(network, hardware)
+        self._encoder, self._symmetries = network.encoder, symmetries
+        self._game = find_game(self.description.game)
+        self._mask = self._game.legal_mask
+        if self._game is GO and not fill_eyes:
+            self._mask = partial(GO.legal_mask, moves=sensible_moves)
 
-    def __call__(self, games: Sequence[Game]) -> NDArray[np.float32]:
-        size = self.description.size
-        if games[0].size != size:
-            raise ValueError(f"a network for {size}x{size} cannot read a board of {games[0].size}")
-        if self._symmetries == 1:
-            return self._run(games, 0).numpy()
-        outputs = [self._run(games, symmetry) for symmetry in range(self._symmetries)]
-        if self.description.kind == "value":
-            return torch.stack(outputs).mean(0).numpy()
-        images = torch.tensor(action_images(size)[:, :-1])
-        turned_back = [logits[:, image] for logits, image in zip(outputs, images, strict=False)]
-        return torch.stack(turned_back).log_softmax(2).logsumexp(0).numpy()
+    def __call__(self, states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
+        size, own = self._game.size or states[0].size, self.description.size
+        if size != own and not self.description.fits_any_board:
+            raise ValueError(f"a network for {own}x{own} cannot read a board of {size}")
+        symmetries = np.zeros(len(states), np.uint8)
+        if seeds is not None:
+            symmetries = (seeds % self._symmetries).astype(np.uint8)
+        outputs = self.backend(self._encoder(states, symmetries))
+        if symmetries.any():
+            images = self._game.action_images(size)[symmetries]
+            for name in outputs.keys() & {"policy", "ownership"}:
+                columns = images[:, : outputs[name].shape[1]]
+                outputs[name] = np.take_along_axis(outputs[name], columns, axis=1)
+        if self.description.kind == "zero":
+            np.copyto(outputs["policy"], -np.inf, where=~self._mask(states, size))
+        if "scale" in outputs:
+            komis = [game.komi if game.to_move == BLACK else -game.komi for game in states]
+            outputs["score"] = outputs["ownership"].sum(axis=1) - np.array(komis, np.float32)
+            outputs["value"] = np.tanh(outputs["score"] / outputs.pop("scale") / 2)
+        return NetOutput(**outputs)
 
-    def read(self, planes: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """For positions that are encoded already, with at least the planes that it reads."""
-        return torch.cat(self._network(planes[:, : self._planes])).cpu().numpy()
 
-    def _run(self, games: Sequence[Game], symmetry: int) -> torch.Tensor:
-        return torch.cat(self._network(encode(games, self._planes, symmetry))).cpu()
+def averaged(network: Network, hardware: Hardware, symmetries: int) -> Evaluator[Any]:
+    """The mean of the probabilities, and of the other outputs, over the first so many."""
+    evaluator = NetworkEvaluator(network, hardware, symmetries)
+
+    def mean(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
+        each = [evaluator(states, np.full(len(states), n, np.uint64)) for n in range(symmetries)]
+        logits = torch.from_numpy(np.stack([output.policy for output in each]))
+        others = ("value", "ownership", "score")
+        means = (np.mean([getattr(output, name) for output in each], axis=0) for name in others)
+        return NetOutput(logits.log_softmax(-1).logsumexp(0).numpy(), *means)
+
+    return mean if symmetries > 1 else evaluator

@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+from pydantic import Field
 from safetensors import SafetensorError
 
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
-from keima.base.settings import BoardSize, Settings
+from keima.base.settings import Settings
 from keima.networks.settings import (
+    AnyPlanesArchitecture,
     Architecture,
     EncoderName,
-    GameName,
-    PieceArchitecture,
     PolicyHead,
     ZeroValueHead,
 )
@@ -30,11 +30,11 @@ WEIGHTS = "model.safetensors"
 class Description(Settings):
     format: int = FORMAT
     kind: Literal["policy", "value", "rollout", "zero"]
-    game: GameName = "go"
-    size: BoardSize
+    game: str = "go"
+    size: Annotated[int, Field(ge=1, le=19)]
     komi: float | None = None
-    """What it played under, for a model that learnt from outcomes."""
-    architecture: Architecture | PieceArchitecture | None = None
+    """That of its games, for a model that was trained on outcomes."""
+    architecture: Architecture | AnyPlanesArchitecture | None = None
     head: ZeroValueHead | None = None
     policy_head: PolicyHead | None = None
     encoder: EncoderName | None = None

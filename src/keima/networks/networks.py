@@ -1,11 +1,13 @@
 """The policy and value networks: a trunk and a head."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from keima.games import find_game
+from keima.games.spec import Encoder
 from keima.go.planes import VALUE_PLANES
 from keima.networks.heads import value_head
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
@@ -23,6 +25,16 @@ class Network(nn.Module):
         self.description = description
         self.architecture: Architecture = description.architecture
         self.trunk = TRUNKS[self.architecture.trunk](self.architecture)
+
+    @property
+    def encoder(self) -> Encoder[Any]:
+        described = self.description
+        name = described.encoder or ("history" if described.kind == "zero" else "features")
+        return find_game(described.game).encoder(name, self.architecture.planes)
+
+    def outputs(self, planes: Tensor) -> dict[str, Tensor]:
+        """By the names of `NetOutput`. A `score` head gives `ownership` and the lead's `scale`."""
+        return {self.description.kind: self(planes)}
 
     def save(self, folder: Path) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}

@@ -1,24 +1,26 @@
 """The policy heads of a Zero network: [batch, width, size, size] to [batch, action] logits."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 
-from keima.games.chess_shogi import KINDS
-from keima.games.chess_shogi.actions import Actions
+from keima.games import find_game
 from keima.networks.model_files import Description
 from keima.networks.trunks import NormedConvolution
 
+if TYPE_CHECKING:
+    from keima.games.chess_shogi.actions import Actions
+
 
 def policy_head(description: Description, width: int, norm: bool) -> nn.Module:
-    if description.game != "go":
-        actions = KINDS[description.game].encoding
-        if description.policy_head == "pointwise":
-            return _PairOfSquares(width, actions)
-        return _MovePlanes(width, norm, actions)
+    game, size = find_game(description.game), description.size
     if description.policy_head == "pointwise":
-        return _Pointwise(width)
-    norms, area = [nn.BatchNorm2d(2)] if norm else [], description.size**2
-    last = nn.Linear(2 * area, area + 1)
+        return _PairOfSquares(width, game.move_planes) if game.move_planes else _Pointwise(width)
+    if game.move_planes:
+        return _MovePlanes(width, norm, game.move_planes)
+    norms = [nn.BatchNorm2d(2)] if norm else []
+    last = nn.Linear(2 * size**2, game.action_count(size))
     return nn.Sequential(nn.Conv2d(width, 2, 1), *norms, nn.ReLU(), nn.Flatten(), last)
 
 
@@ -35,7 +37,7 @@ class _Pointwise(nn.Module):
 class _MovePlanes(nn.Module):
     """AlphaZero's: a rectified convolution, and then one to the planes of the moves."""
 
-    def __init__(self, width: int, norm: bool, actions: Actions) -> None:
+    def __init__(self, width: int, norm: bool, actions: "Actions") -> None:
         super().__init__()
         self.hidden = NormedConvolution(width, width, norm)
         self.planes = nn.Linear(width, len(actions.planes))
@@ -50,7 +52,7 @@ class _PairOfSquares(nn.Module):
 
     pairs: Tensor
 
-    def __init__(self, width: int, actions: Actions) -> None:
+    def __init__(self, width: int, actions: "Actions") -> None:
         super().__init__()
         self.planes = nn.Linear(width, len(actions.planes))
         self.origins, self.targets = nn.Linear(width, 16), nn.Linear(width, 16)

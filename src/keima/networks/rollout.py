@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from keima._native import rollout as native
 from keima.data.samples import Sample
 from keima.go import Game
+from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
 
 PATTERN_KINDS = ("square", "response", "nakade", "diamond")  # in the core's order
@@ -76,14 +77,15 @@ class RolloutPolicy:
     def save(self, folder: Path, size: int, data: str) -> None:
         write_model(folder, Description(kind="rollout", size=size, data=data), self._arrays)
 
-    def logits(self, games: Sequence[Game]) -> NDArray[np.float32]:
-        """[game, point] for the rollout policy; -inf where a move is not sensible."""
-        return self.native.logits(games, tree=False)
+    def policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
+        """The rollout policy as an Evaluator. It rules out moves that are not sensible."""
+        return NetOutput(policy=self.native.logits(games, tree=False))
 
-    def tree_logits(self, games: Sequence[Game]) -> NDArray[np.float32]:
+    def tree_policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         """Likewise for the tree policy."""
-        return self.native.logits(games, tree=True)
+        return NetOutput(policy=self.native.logits(games, tree=True))
 
-    def outcomes(self, games: Sequence[Game], seeds: NDArray[np.uint64]) -> NDArray[np.float32]:
-        """Play each game out once."""
-        return self.native.rollouts(games, seeds)[0]
+    def rollouts(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
+        """The Evaluator whose value is the outcome of one rollout."""
+        seeds = np.arange(len(games), dtype=np.uint64) if seeds is None else seeds
+        return NetOutput(value=self.native.rollouts(games, seeds)[0])

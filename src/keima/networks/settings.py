@@ -10,7 +10,6 @@ ValueHead = Literal["dense", "pooled", "territory"]
 ZeroValueHead = Literal["dense", "pooled", "territory", "score"]
 EncoderName = Literal["features", "history"]
 PolicyHead = Literal["dense", "convolutional", "pointwise"]
-GameName = Literal["go", "chess", "shogi"]
 
 
 class Architecture(Settings):
@@ -28,7 +27,9 @@ class Architecture(Settings):
     """The network reads the first so many feature planes. Paper: 48."""
 
 
-class PieceArchitecture(Architecture):
+class AnyPlanesArchitecture(Architecture):
+    """For games other than Go."""
+
     planes: PositiveInt = 119
 
 
@@ -49,3 +50,7 @@ class ZeroArchitecture(Settings):
     """`features` gives a Go network the 48 input planes of the 2016 paper. Paper: history."""
     history: Annotated[int, Field(ge=1, le=8)] = 8
     """The latest positions that a network of chess or shogi sees. AlphaZero: 8."""
+
+    @property
+    def learns_ownership(self) -> bool:
+        return self.value_head in ("territory", "score")

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 from typing_extensions import TypeVar
 
+from keima.games.spec import State
 from keima.go import BLACK, Game
 
-if TYPE_CHECKING:  # or an edit to chess would retrain the networks of 2016
-    from keima.games.chess_shogi import Position
-
-G = TypeVar("G", Game, "Position", default=Game)
+G = TypeVar("G", bound=State, default=Game)
 G_contra = TypeVar("G_contra", contravariant=True, default=Game)
 
 
@@ -25,10 +23,6 @@ class Player(Protocol[G_contra]):
 
 Seat = Callable[[G], Player[G]]
 """Says who is to move in a game."""
-
-
-def wins_by_passing(game: Game) -> bool:
-    return game.passes == 1 and game.outcome() > 0
 
 
 def seats(black: Player[G], white: Player[G]) -> Seat[G]:

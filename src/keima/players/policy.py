@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from keima.games.go import GO
 from keima.go import Game, sensible_moves
-from keima.networks.accuracy import Predictor
-from keima.players.player import Player, wins_by_passing
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
+from keima.players.player import Player
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,32 +21,31 @@ class PolicyPlayer:
     until the dead stones are captured.
     """
 
-    policy: Predictor
+    policy: Evaluator[Game]
     temperature: float = 1.0
     cap: float = 1.0
     """Probabilities are cut to this, and then renormalised."""
 
     def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
         allowed = sensible_moves(games)
-        logits = np.where(allowed, self.policy(games), np.float32(-1e30))
+        stones = self.policy(games).policy[:, : allowed.shape[1]]
+        logits = np.where(allowed, stones, np.float32(-1e30))
         if self.temperature:
             odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
             actions = sample(np.minimum(odds, self.cap * odds.sum(axis=1, keepdims=True)), rngs)
         else:
             actions = logits.argmax(axis=1)
-        has_won = np.array([wins_by_passing(game) for game in games])
-        return _or_pass(actions, allowed.any(axis=1) & ~has_won, games)
+        plays = allowed.any(axis=1) & np.array([GO.winning_action(g) is None for g in games])
+        chosen: list[int] = np.where(plays, actions, games[0].pass_action).tolist()
+        return chosen
 
 
 @dataclass(frozen=True, eq=False)
 class RandomPlayer:
-    """Uniform over `moves`, and passes only when there is none."""
+    draw: Callable[[Any, np.random.Generator], int] = GO.random_action
 
-    moves: Callable[[Sequence[Game]], NDArray[np.bool_]] = sensible_moves
-
-    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
-        allowed = self.moves(games)
-        return _or_pass(sample(allowed.astype(np.float32), rngs), allowed.any(axis=1), games)
+    def choose(self, games: Sequence[Any], rngs: Sequence[np.random.Generator]) -> list[int]:
+        return [self.draw(game, rng) for game, rng in zip(games, rngs, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +59,20 @@ class Exploring:
         actions = list(self.player.choose(games, rngs))
         for number, (game, rng) in enumerate(zip(games, rngs, strict=True)):
             if actions[number] != game.pass_action and rng.random() < self.epsilon:
-                (actions[number],) = RandomPlayer().choose([game], [rng])
+                actions[number] = GO.random_action(game, rng)
         return actions
 
 
-def after_state_player(value: Predictor) -> PolicyPlayer:
+def after_state_player(value: Evaluator[Game]) -> PolicyPlayer:
     """Tries every sensible move, and takes the one that leaves the opponent worst off."""
 
-    def scores(games: Sequence[Game]) -> NDArray[np.float32]:
+    def scores(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         table = np.zeros((len(games), games[0].size ** 2), np.float32)
         for game, row, moves in zip(games, table, sensible_moves(games), strict=True):
             if moves.any():
-                row[moves] = -value([game.after([move]) for move in np.flatnonzero(moves).tolist()])
-        return table
+                after = [game.after([move]) for move in np.flatnonzero(moves).tolist()]
+                row[moves] = -value(after).value
+        return NetOutput(policy=table)
 
     return PolicyPlayer(scores, temperature=0)
 
@@ -79,9 +81,4 @@ def sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> ND
     sums = odds.cumsum(axis=1, dtype=np.float64)
     draws = np.array([rng.random() for rng in rngs]) * sums[:, -1]
     chosen: NDArray[np.intp] = (sums > draws[:, None]).argmax(axis=1)
-    return chosen
-
-
-def _or_pass(actions: NDArray[np.intp], plays: ArrayLike, games: Sequence[Game]) -> list[int]:
-    chosen: list[int] = np.where(plays, actions, games[0].pass_action).tolist()
     return chosen

@@ -2,39 +2,60 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Generic
 
 import numpy as np
 
 from keima._native.search import Rule
+from keima.games.go import GO
+from keima.games.spec import GameSpec
 from keima.go import Game
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 from keima.networks.rollout import RolloutPolicy
-from keima.players.player import wins_by_passing
-from keima.search.evaluator import Evaluator
+from keima.players.player import G
+from keima.search.batched import BatchedSearch, SearchCoroutine, run_batched
 from keima.search.go_priors import GoPriors
-from keima.search.lockstep import search
+from keima.search.interface import Evaluators
 from keima.search.settings import UCT, SearchSettings
 
 
 @dataclass(frozen=True, eq=False)
-class SearchPlayer:
-    """Plays the most visited move, or passes if that ends the game with a win."""
+class SearchPlayer(Generic[G]):
+    """Plays a move that wins at once, or else the best move of a search with no noise."""
 
-    evaluator: Evaluator[Game]
+    game: GameSpec[G]
+    evaluators: Evaluators[G]
     settings: SearchSettings
     rule: Rule = Rule.PUCT
 
-    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
-        actions = [game.pass_action for game in games]
-        open_ = [n for n, game in enumerate(games) if not wins_by_passing(game)]
-        roots, sources = [games[n] for n in open_], [rngs[n] for n in open_]
-        results = search(roots, self.evaluator, self.settings, sources, self.rule)
-        for number, result in zip(open_, results, strict=True):
-            actions[number] = result.action
-        return actions
+    def choose(self, games: Sequence[G], rngs: Sequence[np.random.Generator]) -> list[int]:
+        return run_batched([self._move(state, rng) for state, rng in zip(games, rngs, strict=True)])
+
+    def _move(self, state: G, rng: np.random.Generator) -> SearchCoroutine[int]:
+        if state.is_over:
+            raise ValueError("a finished game cannot be searched")
+        if (action := self.game.winning_action(state)) is not None:
+            return action
+        search = BatchedSearch(state, self.evaluators, self.settings, rng, self.rule)
+        return (yield from search.search(self.settings.simulations)).action
 
 
-def uct_player(simulations: int) -> SearchPlayer:
-    """Plain UCT: nothing in it is learnt."""
+def uct_player(simulations: int) -> SearchPlayer[Game]:
+    """Plain UCT, with uniform rollouts."""
     settings = SearchSettings.model_validate({"simulations": simulations, **UCT})
-    evaluator = Evaluator[Game](GoPriors(), rollouts=RolloutPolicy.uniform().outcomes)
-    return SearchPlayer(evaluator, settings, Rule.UCT)
+    evaluators = Evaluators[Game](GoPriors(), rollouts=RolloutPolicy.uniform().rollouts)
+    return SearchPlayer(GO, evaluators, settings, Rule.UCT)
+
+
+def uniform_evaluator(game: GameSpec[Any]) -> Evaluator[Any]:
+    """Every state is even, and every legal move as likely as another, but for a tie-break."""
+
+    def evaluate(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
+        legal = game.legal_mask(states, game.size or states[0].size)
+        rows, actions = legal.nonzero()
+        odd = np.uint64(1) if seeds is None else seeds[rows] | 1
+        logits = np.full(legal.shape, -np.inf, np.float32)
+        logits[legal] = (odd * (actions.astype(np.uint64) + 1) ** 3 >> 54) * 1e-6
+        return NetOutput(logits, np.zeros(len(states), np.float32))
+
+    return evaluate

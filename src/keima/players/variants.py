@@ -1,20 +1,23 @@
 """The paper's seven variants and two more players, made from a run's four models."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
+from keima.games.go import GO
 from keima.go import Game
+from keima.networks.evaluator import Floats
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
 from keima.players.player import Player
 from keima.players.policy import PolicyPlayer, after_state_player
 from keima.players.searching import SearchPlayer
-from keima.search.evaluator import Evaluator
 from keima.search.go_priors import GoPriors
+from keima.search.interface import Evaluators
 from keima.search.settings import SearchSettings
 
 SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
@@ -28,18 +31,24 @@ class Models:
     ) -> None:
         self._out, self._size = Path(out), size
         self._hardware = Hardware.choose(resources or Resources())
+        self._evaluators: dict[str, NetworkEvaluator] = {}
 
-    @cached_property
-    def sl(self) -> Inference:
-        return Inference(PolicyNetwork.load(self._out / "sl-policy", self._size), self._hardware)
+    def sl(self, games: Sequence[Game]) -> Floats:
+        """[game, point] logits."""
+        return self.evaluator("sl-policy")(games).policy
 
-    @cached_property
-    def rl(self) -> Inference:
-        return Inference(PolicyNetwork.load(self._out / "rl-policy", self._size), self._hardware)
+    def rl(self, games: Sequence[Game]) -> Floats:
+        return self.evaluator("rl-policy")(games).policy
 
-    @cached_property
-    def value(self) -> Inference:
-        return Inference(ValueNetwork.load(self._out / "value", self._size), self._hardware)
+    def value(self, games: Sequence[Game]) -> Floats:
+        return self.evaluator("value")(games).value
+
+    def evaluator(self, stage: str) -> NetworkEvaluator:
+        if stage not in self._evaluators:
+            kind = ValueNetwork if stage == "value" else PolicyNetwork
+            network = kind.load(self._out / stage, self._size)
+            self._evaluators[stage] = NetworkEvaluator(network, self._hardware)
+        return self._evaluators[stage]
 
     @cached_property
     def rollout(self) -> RolloutPolicy:
@@ -52,21 +61,18 @@ class Models:
         and `q` the move whose result the value network likes best.
         """
         if name == "q":
-            return after_state_player(self.value)
+            return after_state_player(self.evaluator("value"))
         if name in ("p", "rl"):
-            return PolicyPlayer(self.sl if name == "p" else self.rl, temperature=0)
+            return PolicyPlayer(self.evaluator("sl-policy" if name == "p" else "rl-policy"), 0)
         if name not in SEARCHERS:
             raise KeimaError(
                 f"There is no player {name!r}. Use {', '.join(SEARCHERS)}, p, rl or q."
             )
         if "p" in name:
-            policy = self.sl if settings.priors == "sl" else self.rl
+            policy = self.evaluator(f"{settings.priors}-policy")
             priors = GoPriors(policy, settings.prior_temperature)
         else:
-            priors = GoPriors(self.rollout.tree_logits)
-        evaluator = Evaluator[Game](
-            priors,
-            values=self.value if "v" in name else None,
-            rollouts=self.rollout.outcomes if "r" in name else None,
-        )
-        return SearchPlayer(evaluator, settings)
+            priors = GoPriors(self.rollout.tree_policy)
+        value = self.evaluator("value") if "v" in name else None
+        rollouts = self.rollout.rollouts if "r" in name else None
+        return SearchPlayer(GO, Evaluators[Game](priors, value, rollouts), settings)

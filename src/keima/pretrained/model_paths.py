@@ -75,6 +75,15 @@ def recipes_search(out: Path) -> dict[str, Any]:
     return _section(out / "params.yaml", "search") or _section(out.parent / "params.yaml", "search")
 
 
+def zero_search(model: Path) -> dict[str, Any]:
+    """The `zero.search` of the workspace that holds a model, or of a pretrained model's recipe."""
+    outs = [folder for folder in model.parents[:3] if folder.name == "out"]
+    found = (_section(root / "params.yaml", "zero") for root in (model, *(o.parent for o in outs)))
+    return next(
+        (dict(zero["search"]) for zero in found if isinstance(zero.get("search"), dict)), {}
+    )
+
+
 def _zero_blocks(root: Path) -> list[str]:
     """By the graph, since `out` may also hold blocks that are left from other settings."""
     return [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]

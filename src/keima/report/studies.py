@@ -11,7 +11,8 @@ from scipy.special import softmax
 from keima.base.seeds import stream
 from keima.data.positions import PositionDataset
 from keima.go import Game, sensible_moves
-from keima.networks.accuracy import Predictor, value_scores
+from keima.networks.accuracy import value_scores
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 from keima.networks.rollout import RolloutPolicy
 
 _BINS = 10
@@ -26,24 +27,25 @@ class HeatMap:
     played: int
 
 
-def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Predictor:
+def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Evaluator[Game]:
     rng = stream(seed, "report rollouts")
 
-    def value(games: Sequence[Game]) -> NDArray[np.float32]:
+    def value(games: Sequence[Game], _: Seeds | None = None) -> NetOutput:
         seeds = rng.integers(2**64, size=(count, len(games)), dtype=np.uint64)
-        mean: NDArray[np.float32] = np.mean([policy.outcomes(games, row) for row in seeds], axis=0)
-        return mean
+        return NetOutput(
+            value=np.mean([policy.rollouts(games, row).value for row in seeds], axis=0)
+        )
 
     return value
 
 
 def error_by_move(
-    judges: Mapping[str, Predictor], positions: PositionDataset, most: int
+    evaluators: Mapping[str, Evaluator[Game]], positions: PositionDataset, most: int
 ) -> pd.DataFrame:
-    """Each judge's mean squared error, indexed by the mean move number of a bin of positions."""
+    """Each evaluator's mean squared error, by the mean move number of a bin of positions."""
     indices = positions.spread(most)
     errors = pd.DataFrame(
-        {name: value_scores(f, positions.samples(indices))["mse"] for name, f in judges.items()}
+        {name: value_scores(f, positions.samples(indices))["mse"] for name, f in evaluators.items()}
     )
     errors["move"] = positions.turns(indices)
     bins = int(np.clip(len(indices) // _LEAST_IN_BIN, 1, _BINS))
@@ -51,7 +53,7 @@ def error_by_move(
     return errors.groupby(groups).mean().set_index("move")
 
 
-def heat_maps(policy: Predictor, positions: PositionDataset) -> list[HeatMap]:
+def heat_maps(policy: Evaluator[Game], positions: PositionDataset) -> list[HeatMap]:
     """An early, a middle and a late position, each from a game of its own."""
     indices = positions.spread(3000)
     turns = positions.turns(indices)
@@ -63,6 +65,6 @@ def heat_maps(policy: Predictor, positions: PositionDataset) -> list[HeatMap]:
         if len(third)
     ]
     sample = positions.take(indices[picks])
-    logits = np.where(sensible_moves(sample.games), policy(sample.games), -1e30)
+    logits = np.where(sensible_moves(sample.games), policy(sample.games).policy, -1e30)
     rows = zip(sample.games, softmax(logits, axis=1), sample.moves.tolist(), strict=True)
     return [HeatMap(*row) for row in rows]

@@ -1,21 +1,22 @@
 """The report of a Zero run."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from scipy.special import softmax
 
 from keima.arena.standings import Standings
-from keima.go import Game
+from keima.games import find_game
 from keima.go.record import Record
+from keima.networks.evaluator import Evaluator
 from keima.report.boards import captioned
+from keima.report.chess_shogi import captioned_position
 from keima.report.plots import generation_plot, line_plot
 from keima.report.ratings import rating_sections
 from keima.report.studies import HeatMap
 from keima.report.templates import fill
-from keima.search.zero import Judge
 
 # For each plot: the y axis, whether that is a share, and the columns to draw if the run has them.
 _CURVES = {
@@ -39,14 +40,14 @@ _CURVES = {
 }
 
 
-def go_boards(game: Record, judge: Judge[Game]) -> list[tuple[str, Markup]]:
-    """The empty board and two later positions, each with a caption."""
-    turns = sorted({0, len(game.actions) // 8, len(game.actions) // 3})
-    positions = [game.replay(turn) for turn in turns]
-    shares = softmax(judge(positions, np.zeros(len(turns), np.uint64))[0], axis=1)
-    return captioned(
-        [HeatMap(p, row, game.actions[p.turn]) for p, row in zip(positions, shares, strict=True)]
-    )
+def policy_boards(record: Record, network: Evaluator[Any]) -> list[tuple[str, Markup]]:
+    """The start of a game and two later positions, each with a caption, if it can be drawn."""
+    game, actions = find_game(record.game), record.actions
+    states = [game.replay(record, n) for n in sorted({0, len(actions) // 8, len(actions) // 3})]
+    pairs = zip(states, softmax(network(states).policy, axis=1), strict=True)
+    if game.name == "go":
+        return captioned([HeatMap(state, row, actions[state.turn]) for state, row in pairs])
+    return [captioned_position(*pair) for pair in pairs if game.name in ("chess", "shogi")]
 
 
 def render(

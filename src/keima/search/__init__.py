@@ -1,1 +1,1 @@
-"""Evaluators and tree search."""
+"""Monte Carlo tree search: one tree, and two drivers that take any evaluators."""

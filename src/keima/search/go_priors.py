@@ -1,4 +1,4 @@
-"""Priors for Go, from a policy that knows nothing of passing."""
+"""Priors for Go, from a policy that has no pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,31 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from keima.go import Game, sensible_moves
-from keima.networks.accuracy import Predictor
-from keima.search.evaluator import Priors
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GoPriors:
-    """A softmax over the sensible moves; uniform if there is no policy.
+    """An Evaluator: a softmax over the sensible moves, which is uniform if there is no policy.
 
     Pass gets the share that a uniform prior would give it. That is little on an open board and
     grows as the board fills, which is when passing needs to be searched.
     """
 
-    policy: Predictor | None = None
+    policy: Evaluator[Game] | None = None
     temperature: float = 1.0
 
-    def __call__(self, games: Sequence[Game]) -> list[Priors]:
+    def __call__(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         sensible = sensible_moves(games)
-        logits = self.policy(games) if self.policy else np.zeros(sensible.shape, np.float32)
+        logits = self.policy(games, seeds).policy if self.policy else np.float32(0)
         logits = np.where(sensible, logits / self.temperature, np.float32(-1e30))
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        pass_share = 1 / (sensible.sum(axis=1, keepdims=True) + 1)
-        shares = np.hstack([odds / odds.sum(axis=1, keepdims=True) * (1 - pass_share), pass_share])
-        wanted = np.hstack([sensible, np.ones((len(games), 1), bool)])
-        actions = np.arange(wanted.shape[1], dtype=np.int32)
-        return [
-            (actions[row], priors[row])
-            for row, priors in zip(wanted, shares.astype(np.float32), strict=True)
-        ]
+        logits -= logits.max(axis=1, keepdims=True)
+        passing = np.log(np.exp(logits).sum(axis=1) / np.maximum(sensible.sum(axis=1), 1))
+        stones = np.where(sensible, logits, -np.inf)
+        return NetOutput(policy=np.hstack([stones, passing[:, None]], dtype=np.float32))

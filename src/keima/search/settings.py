@@ -1,8 +1,8 @@
-"""The settings of the searches."""
+"""The settings of a search."""
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from keima.base.settings import Settings, Share
 
@@ -23,34 +23,42 @@ class SearchSettings(Settings):
     prior_temperature: PositiveFloat = 0.67
     """Beta: the network's logits are divided by it. Paper: 0.67."""
     leaves_per_batch: PositiveInt = 8
-    """Leaves taken from each tree before any is evaluated. The paper has 40 threads instead."""
-
-
-class ZeroSearchSettings(Settings):
+    """Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8."""
     method: Literal["puct", "gumbel"] = "puct"
-    """`gumbel` halves a sample of moves, and learns from few simulations. Paper: puct."""
-    simulations: PositiveInt = 1_600
-    """For each move. Paper: 1,600; AlphaZero: 800."""
-    exploration: NonNegativeFloat = 1.5
-    """c_puct. The paper does not give it; AlphaZero: 1.25."""
+    """`gumbel` halves a sample of moves, and needs few simulations. Paper: puct."""
     exploration_base: PositiveFloat | None = None
     """c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652."""
-    untried_value: Literal["zero", "parent"] = "zero"
-    """What a move is worth before its first visit: 0, or as much as its position. Paper: zero."""
-    leaves_per_batch: PositiveInt = 8
-    """Leaves that `puct` takes from a tree before any is evaluated. Paper: 8."""
-    virtual_loss: NonNegativeInt = 1
-    """Lost games that stand in for each simulation in flight."""
-    noise_alpha: PositiveFloat = 0.03
-    """Of the Dirichlet noise that `puct` mixes into the root's priors in self-play. Paper: 0.03."""
-    noise_share: Share = 0.25
-    """Paper: 0.25."""
+    untried_value: Literal["zero", "parent"] = "parent"
+    """First-play urgency: an unvisited move is worth 0, or as much as its position."""
     considered: PositiveInt = 16
     """The most moves that `gumbel` samples. Its paper: 16."""
     value_scale: NonNegativeFloat = 1.0
     """c_scale: how far `gumbel` trusts values over priors. Its paper: 1."""
+
+
+class ZeroSearchSettings(SearchSettings):
+    """With AlphaGo Zero's defaults, and the noise of its self-play."""
+
+    simulations: PositiveInt = 1_600
+    """For each move. Paper: 1,600; AlphaZero: 800."""
+    exploration: NonNegativeFloat = 1.5
+    """c_puct. The paper does not give it; AlphaZero: 1.25."""
+    virtual_loss: NonNegativeInt = 1
+    """Lost games that stand in for each simulation in flight."""
+    untried_value: Literal["zero", "parent"] = "zero"
+    """First-play urgency: an unvisited move is worth 0, or as much as its position. Paper: zero."""
+    noise_alpha: PositiveFloat = 0.03
+    """Of the Dirichlet noise that `puct` mixes into the root's priors in self-play. Paper: 0.03."""
+    noise_share: Share = 0.25
+    """Paper: 0.25."""
     fill_eyes: bool = True
     """Search moves into one's own eyes too. Paper: true."""
+
+    # One network and no rollouts leave no choice in these, so recipes do not show them.
+    mixing: Literal[0] = Field(0, exclude=True)
+    expansion_threshold: Literal[0] = Field(0, exclude=True)
+    priors: Literal["sl"] = Field("sl", exclude=True)
+    prior_temperature: Literal[1] = Field(1, exclude=True)
 
 
 UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}

@@ -39,8 +39,8 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
     """
     scores = owners.sum(axis=1) - area_komi(record)
     if (score := recorded_score(record)) is not None:
-        return owners[abs(scores - score) <= _SCORE_TOLERANCE]
-    return owners[scores * (record.black_outcome or 0) > 0]
+        return owners.compress(abs(scores - score) <= _SCORE_TOLERANCE, axis=0)
+    return owners.compress(scores * (record.black_outcome or 0) > 0, axis=0)
 
 
 def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
@@ -54,7 +54,7 @@ def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
 
 
 def black_score(owners: NDArray[np.int8], record: Record) -> float:
-    return round(label(owners).sum() / 100) - area_komi(record)
+    return round(int(label(owners).sum()) / 100) - area_komi(record)
 
 
 def labelled(game: StoredGame, owners: NDArray[np.int8]) -> StoredGame:

@@ -11,11 +11,11 @@ import numpy as np
 
 from keima.base.seeds import stream
 from keima.data.store import StoredGame
-from keima.go import WHITE, Game, sensible_moves
+from keima.go import WHITE, Game
 from keima.go.handicap import fixed_handicap, most_fixed_stones
 from keima.go.record import Record
 from keima.go.scoring import result_text
-from keima.networks.evaluator import NetworkEvaluator
+from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.policy import sample
 from keima.selfplay.ownership import black_score, final_ownership, labelled
@@ -29,12 +29,15 @@ def play_policy_value_games(
     numbers: range,
     size: int,
     komi: float,
-    evaluator: NetworkEvaluator,
+    evaluator: Evaluator[Game],
     rollouts: RolloutPolicy,
     settings: PolicyValueGamesSettings,
     seed: int,
 ) -> list[StoredGame]:
-    """Each game has a varied opening of random length. Only later positions are trained on."""
+    """Each game has a varied opening of random length. Only later positions are trained on.
+
+    The evaluator's policy must rule out the moves that are not sensible.
+    """
     rngs = [stream(seed, "policy-value game", number) for number in numbers]
     starts = [_start(size, komi, settings.handicap_share, rng) for rng in rngs]
     openings = [int(_LONGEST_OPENING * size**2 * rng.random() ** 2) for rng in rngs]
@@ -67,7 +70,7 @@ def _start(size: int, komi: float, handicap_share: float, rng: np.random.Generat
 def _play(
     games: Sequence[Game],
     openings: Sequence[int],
-    evaluator: NetworkEvaluator,
+    evaluator: Evaluator[Game],
     settings: PolicyValueGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> None:
@@ -80,8 +83,8 @@ def _play(
         is_opening = np.array([turn < openings[n] for n in running])
         is_random = is_opening & (np.array([rng.random() for rng in own]) < settings.random_share)
         logits = evaluator(batch).policy
-        logits *= np.where(is_opening, ~is_random, 1 / settings.temperature)[:, None]
-        np.copyto(logits[:, :-1], -np.inf, where=~sensible_moves(batch))
+        logits[is_random[:, None] & (logits > -np.inf)] = 0
+        logits[~is_opening] /= settings.temperature
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         for game, action in zip(batch, sample(odds, own).tolist(), strict=True):
             game.play(action)

@@ -1,9 +1,12 @@
 """The paper's games for the value network: SL up to a random turn, one random move, then RL."""
 
+from functools import partial
+
 import numpy as np
 
 from keima.base.seeds import stream
 from keima.data.store import Split, StoredGame
+from keima.games.go import GO
 from keima.go import Game, legal_moves
 from keima.go.record import Record
 from keima.players.player import Player, Seat, play_out
@@ -18,7 +21,7 @@ def play_value_games(
 ) -> list[StoredGame]:
     """A game that ends before its random move is stored, but has no position to learn from."""
     latest = settings.latest_random_move or round(450 * start.size**2 / 361)
-    random = RandomPlayer(legal_moves)
+    random = RandomPlayer(partial(GO.random_action, moves=legal_moves))
     if settings.random_share:
         sl, rl = (Exploring(player, settings.random_share) for player in (sl, rl))
 

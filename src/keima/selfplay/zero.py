@@ -8,17 +8,18 @@ import numpy as np
 
 from keima.base.seeds import stream
 from keima.data.store import StoredGame
-from keima.games.chess_shogi import Position
-from keima.games.records import record_of
+from keima.games.spec import GameSpec
 from keima.go import BLACK, Game, sensible_moves
+from keima.networks.evaluator import Evaluator
+from keima.search.batched import BatchedSearch, SearchCoroutine, run_batched
+from keima.search.interface import Evaluators, SearchResult
 from keima.search.settings import ZeroSearchSettings
-from keima.search.zero import Finding, Judge, SearchCoroutine, ZeroSearch, run_batched
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.settings import SelfPlaySettings
 
-_LEAST_SHARE = 5e-4  # of a stored target; the rest would make it dense, and teach nothing
+_LEAST_SHARE = 5e-4  # of a stored target; smaller shares would make it dense, and add nothing
 
-Start = Callable[[np.random.Generator], Game | Position]
+Start = Callable[[np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
@@ -34,68 +35,68 @@ class SelfPlay:
     needs_owners: bool
     """A resigned game is then finished by the network alone, to see who gets each point."""
 
-    def play(self, numbers: range, start: Start, judge: Judge[Any]) -> list[StoredGame]:
-        return run_batched([self._game(number, start) for number in numbers], judge)
+    def play(
+        self, numbers: range, game: GameSpec[Any], start: Start, network: Evaluator[Any]
+    ) -> list[StoredGame]:
+        return run_batched([self._game(number, game, start, network) for number in numbers])
 
-    def _game(self, number: int, start: Start) -> SearchCoroutine[Any, StoredGame]:
+    def _game(
+        self, number: int, game: GameSpec[Any], start: Start, network: Evaluator[Any]
+    ) -> SearchCoroutine[StoredGame]:
         settings, rng = self.settings, stream(self.seed, "self-play", self.generation, number)
-        search: ZeroSearch[Any] = ZeroSearch(start(rng), self.search, rng)
+        search = BatchedSearch(start(rng), Evaluators.of(network), self.search, rng)
         threshold = self.threshold if settings.may_resign(number) else NEVER
-        taught: dict[int, Finding] = {}
-        values, resignation = [], ""
-        while not (game := search.root).is_over:
-            is_full = rng.random() < settings.full_search_share
+        targets, values, resignation = {}, [], ""
+        while not (state := search.root).is_over:
+            is_full, turn = rng.random() < settings.full_search_share, len(state.actions)
             budget = self.search.simulations if is_full else settings.fast_simulations
-            found = yield from search.run(budget, explore=is_full)
-            values.append(found.value)
-            if found.value < threshold:
-                resignation = "W+R" if game.to_move == BLACK else "B+R"
+            result = yield from search.search(budget, explore=is_full)
+            values.append(result.value)
+            if result.value < threshold:
+                resignation = "W+R" if state.to_move == BLACK else "B+R"
                 break
             if is_full:
-                taught[game.turn] = found
-            search.advance(
-                _sampled(found, rng) if game.turn < settings.sampled_moves else found.action
-            )
+                targets[turn] = _stored_target(result, game.masks_illegal_moves)
+            search.advance(_sample(result, rng) if turn < settings.sampled_moves else result.action)
 
         if self.needs_owners:
-            game = yield from _finish(game, rng)
-        record = record_of(game, "self-play", "self-play")
-        targets = [(_sparse if record.game == "go" else _whole)(found) for found in taught.values()]
+            state = yield from _finish(state, network, rng)
+        record = game.record(state, "self-play", "self-play")
         return StoredGame(
             replace(record, result=resignation or record.result),
             source=f"generation-{self.generation}#{number}",
             split="train",
-            train_on=tuple(taught),
-            played_out=game.is_over,
-            target_actions=tuple(actions for actions, _ in targets),
-            target_shares=tuple(shares for _, shares in targets),
+            train_on=tuple(targets),
+            played_out=state.is_over,
+            target_actions=tuple(actions for actions, _ in targets.values()),
+            target_shares=tuple(shares for _, shares in targets.values()),
             root_values=tuple(values),
         )
 
 
-def _sampled(found: Finding, rng: np.random.Generator) -> int:
+def _sample(result: SearchResult, rng: np.random.Generator) -> int:
     """In proportion to visits, which is the paper's temperature of 1."""
-    sums = found.visits.cumsum()
-    return int(found.actions[sums.searchsorted(rng.integers(sums[-1]), side="right")])
+    sums = result.visits.cumsum()
+    return int(result.actions[sums.searchsorted(rng.integers(sums[-1]), side="right")])
 
 
-def _sparse(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
-    kept = found.target >= min(_LEAST_SHARE, found.target.max())
-    shares = found.target[kept]
-    return tuple(found.actions[kept].tolist()), tuple((shares / shares.sum()).tolist())
+def _stored_target(result: SearchResult, is_whole: bool) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """A whole target also tells training which moves were legal."""
+    actions, shares = result.actions, result.target
+    if not is_whole:
+        kept = shares >= min(_LEAST_SHARE, shares.max())
+        actions, shares = actions[kept], shares[kept] / shares[kept].sum()
+    return tuple(actions.tolist()), tuple(shares.tolist())
 
 
-def _whole(found: Finding) -> tuple[tuple[int, ...], tuple[float, ...]]:
-    """It tells training which moves were legal, too."""
-    return tuple(found.actions.tolist()), tuple(found.target.tolist())
-
-
-def _finish(game: Game, rng: np.random.Generator) -> SearchCoroutine[Game, Game]:
+def _finish(
+    game: Game, network: Evaluator[Game], rng: np.random.Generator
+) -> SearchCoroutine[Game]:
     """The network's top stones, until no sensible one is left."""
     while not game.is_over:
         action = game.pass_action
         if (sensible := sensible_moves([game])[0]).any():
-            logits, _ = yield [game], rng.bit_generator.random_raw(1)
-            action = int(np.where(sensible, logits[0, :-1], -np.inf).argmax())
+            output = yield network, [game], rng.bit_generator.random_raw(1)
+            action = int(np.where(sensible, output.policy[0, :-1], -np.inf).argmax())
         game = game.after([action])
     return game

@@ -4,7 +4,6 @@ from keima.base.progress import is_main_process
 from keima.data.ownership import OwnershipDataset
 from keima.data.store import GameStore, Split
 from keima.networks.accuracy import move_scores, summarise_moves
-from keima.networks.evaluator import NetworkEvaluator
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
@@ -49,9 +48,9 @@ def run(job: Job) -> Metrics | None:
     network.description = network.description.model_copy(update=origin)
     network.save(job.out)
     job.write_curves(curves)
-    test, evaluator = job.positions("ingest", "test"), NetworkEvaluator(network, module.hardware)
+    test, evaluator = job.positions("ingest", "test"), module.evaluator(network)
     tested = test.spread(settings.test_positions)
-    scores = move_scores(lambda g: evaluator(g).policy[:, :-1], test.samples(tested, "testing"))
+    scores = move_scores(evaluator, test.samples(tested, "testing"))
     return {"test": {**summarise_moves(scores), "positions": len(tested)}}
 
 

@@ -3,8 +3,8 @@
 from functools import partial
 
 from keima.data.store import StoredGame, gather
-from keima.networks.evaluator import NetworkEvaluator
 from keima.networks.hardware import Hardware
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.zero import ZeroNetwork
 from keima.selfplay.policy_value_games import play_policy_value_games
@@ -31,7 +31,7 @@ def _play(job: Job, numbers: range) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.policy_value_games
     size = settings.sizes[numbers.start // settings.games_per_block % len(settings.sizes)]
     network = ZeroNetwork.load(job.inputs["start"], size)
-    evaluator = NetworkEvaluator(network, Hardware.choose(recipe.resources))
+    evaluator = NetworkEvaluator(network, Hardware.choose(recipe.resources), fill_eyes=False)
     rollouts = RolloutPolicy.load(job.inputs["rollout-policy"])
     return play_policy_value_games(
         numbers, size, recipe.komi, evaluator, rollouts, settings, recipe.seed

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from keima.arena.settings import PoolSettings
-from keima.arena.standings import sims_text, tabulate
+from keima.arena.standings import sims_text, tabulate, write_game
 from keima.data.store import read_part
-from keima.games.records import file_of, text_of
-from keima.players.gnugo import GnuGoPlayer
+from keima.engine.external import GnuGoPlayer
+from keima.games.go import GO
+from keima.games.spec import GameSpec
 from keima.players.player import Player
 from keima.players.policy import RandomPlayer
 from keima.players.searching import uct_player
 from keima.stages.job import Metrics
 
 
-def anchor_players(settings: PoolSettings) -> dict[str, Player]:
+def anchor_players(settings: PoolSettings, game: GameSpec[Any] = GO) -> dict[str, Player[Any]]:
     return {
-        "random": RandomPlayer(),
+        "random": RandomPlayer(game.random_action),
         "uct": uct_player(settings.uct_simulations),
         "gnugo": GnuGoPlayer(settings.gnugo_level),
     }
@@ -30,9 +32,7 @@ def anchor_budgets(settings: PoolSettings) -> dict[str, str]:
 def publish_standings(parts: Sequence[Path], budgets: Mapping[str, str], out: Path) -> Metrics:
     records = [game.record for part in parts for game in read_part(part)]
     for number, record in enumerate(records):
-        path = file_of(record, out, f"{number:05}-{record.black}-{record.white}")
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text_of(record), encoding="utf-8")
+        write_game(record, out, f"{number:05}-{record.black}-{record.white}")
     standings = tabulate(records, budgets)
     standings.save(out)
     return {

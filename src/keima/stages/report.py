@@ -7,7 +7,8 @@ import yaml
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.data.positions import PositionDataset
-from keima.networks.accuracy import Predictor
+from keima.go import Game
+from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
 from keima.report.page import CURVE_STAGES, render
@@ -26,7 +27,7 @@ def run(job: Job) -> Metrics:
         metrics=metrics,
         curves={s: pd.read_csv(job.inputs[s] / "curves.csv", index_col=0) for s in CURVE_STAGES},
         errors=_value_errors(job, models),
-        heat_maps=heat_maps(models.sl, job.positions("ingest", "test")),
+        heat_maps=heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test")),
         settings=yaml.safe_dump(recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")
@@ -46,8 +47,8 @@ def run(job: Job) -> Metrics:
 def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
     settings, seed = job.recipe.report, job.recipe.seed
     count = settings.rollouts
-    judges: dict[str, Predictor] = {
-        "value network": models.value,
+    evaluators: dict[str, Evaluator[Game]] = {
+        "value network": models.evaluator("value"),
         f"mean of {count} fast rollouts": mean_of_rollouts(models.rollout, count, seed),
         f"mean of {count} uniform rollouts": mean_of_rollouts(RolloutPolicy.uniform(), count, seed),
     }
@@ -58,7 +59,7 @@ def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
         "Self-play games": job.positions("value-games", "test"),
     }
     return {
-        title: error_by_move(judges, positions, settings.positions)
+        title: error_by_move(evaluators, positions, settings.positions)
         for title, positions in held_out.items()
         if positions
     }

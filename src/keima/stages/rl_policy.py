@@ -1,11 +1,10 @@
 """rl-policy: the SL network improves by playing its earlier selves."""
 
-from keima.arena.openings import make_openings
 from keima.arena.ratings import cross_table, win_rate
-from keima.arena.schedule import count_distinct, play_schedule, schedule
+from keima.arena.schedule import count_distinct, make_openings, play_schedule, schedule
 from keima.base.progress import is_main_process
 from keima.go import Game
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
@@ -33,12 +32,15 @@ def run(job: Job) -> Metrics | None:
     )
     network.save(job.out)
     job.write_curves(curves)
-    rl, sl = module.frozen(network), module.frozen(PolicyNetwork.load(job.inputs["sl-policy"]))
+    rl, sl = (
+        module.evaluator(network),
+        module.evaluator(PolicyNetwork.load(job.inputs["sl-policy"])),
+    )
     # A sharper softmax alone wins sampled games, so the top moves are compared too.
     return {"sampling": _match(job, rl, sl, 1.0), "top_move": _match(job, rl, sl, 0.0)}
 
 
-def _match(job: Job, rl: Inference, sl: Inference, temperature: float) -> Metrics:
+def _match(job: Job, rl: NetworkEvaluator, sl: NetworkEvaluator, temperature: float) -> Metrics:
     recipe, size = job.recipe, rl.description.size
     players = {"rl": PolicyPlayer(rl, temperature), "sl": PolicyPlayer(sl, temperature)}
     openings = make_openings(recipe.rl_policy.test_openings, _OPENING_MOVES, size, recipe.seed)

@@ -27,8 +27,8 @@ def run(job: Job) -> Metrics | None:
     policy.save(job.out, train.size, job.digests["ingest"])
     job.write_curves(curves)
     tested = test.spread(settings.test_positions)
-    rollout = summarise_moves(move_scores(policy.logits, test.samples(tested)))
-    tree = summarise_moves(move_scores(policy.tree_logits, test.samples(tested)))
+    rollout = summarise_moves(move_scores(policy.policy, test.samples(tested)))
+    tree = summarise_moves(move_scores(policy.tree_policy, test.samples(tested)))
     return {
         "test": {**rollout, "tree_top1": tree["top1"], "positions": len(tested)},
         "patterns": {kind: len(keys) for kind, keys in patterns.keys.items()},

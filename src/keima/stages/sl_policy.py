@@ -37,5 +37,5 @@ def run(job: Job) -> Metrics | None:
     network.save(job.out)
     job.write_curves(curves)
     tested = test.spread(settings.test_positions)
-    scores = move_scores(module.frozen(network), test.samples(tested, "testing"))
+    scores = move_scores(module.evaluator(network), test.samples(tested, "testing"))
     return {"test": {**summarise_moves(scores), "positions": len(tested)}}

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from keima.arena.openings import make_openings
-from keima.arena.schedule import ScheduledGame, play_schedule, schedule
+from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
 from keima.go import Game

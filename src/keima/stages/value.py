@@ -33,7 +33,7 @@ def run(job: Job) -> Metrics | None:
 
     network.save(job.out)
     job.write_curves(curves)
-    value, count = module.frozen(network), len(test.spread(settings.test_positions))
+    value, count = module.evaluator(network), len(test.spread(settings.test_positions))
     return {
         name: summarise_values(value_scores(value, positions.samples(positions.spread(count))))
         for name, positions in (("train", train), ("test", test))

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from keima.data.store import GameStore, StoredGame, gather
 from keima.go import Game
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork
 from keima.players.policy import PolicyPlayer
@@ -31,7 +31,7 @@ def run(job: Job) -> Metrics | None:
 def _play(job: Job, size: int, numbers: range) -> list[StoredGame]:
     recipe, hardware = job.recipe, Hardware.choose(job.recipe.resources)
     sl, rl = (
-        PolicyPlayer(Inference(PolicyNetwork.load(job.inputs[stage], size), hardware))
+        PolicyPlayer(NetworkEvaluator(PolicyNetwork.load(job.inputs[stage], size), hardware))
         for stage in ("sl-policy", "rl-policy")
     )
     start = Game(size, recipe.komi)

@@ -1,7 +1,7 @@
 """Batches of stored positions, indexed by step."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from keima._native.shuffle import draw
 from keima.data.samples import Examples, Sample
-from keima.go.planes import encode
-from keima.go.symmetry import action_images
+from keima.games import find_game
+from keima.games.spec import Encoder, transformed
 from keima.training.ranks import Ranks
 
-Encoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
+BatchEncoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
 """Takes positions and a symmetry for each."""
 
 
@@ -23,7 +23,7 @@ class Batches:
 
     sources: Sequence[tuple[Examples, int]]
     """Each with the number of positions that it gives to a whole batch."""
-    encoder: Encoder
+    encoder: BatchEncoder
     seed: int
     ranks: Ranks
 
@@ -32,9 +32,9 @@ class Batches:
         for positions, count in self.sources:
             places = np.arange(count)
             mine = places[(places + dealt) % self.ranks.count == self.ranks.rank]
-            indices, turned = draw(step * count + mine, len(positions), self.seed)
+            indices, drawn = draw(step * count + mine, len(positions), self.seed)
             samples.append(positions.take(indices))
-            symmetries.append(turned)
+            symmetries.append(drawn)
             dealt += count
         return self.encoder(Sample.join(samples), np.concatenate(symmetries))
 
@@ -57,23 +57,30 @@ class InterleavedBatches:
 
 @dataclass(frozen=True)
 class PlaneEncoder:
-    planes: int
+    """A network's input and its labels, under the same symmetries."""
 
-    def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
-        planes = encode(sample.games, self.planes, symmetries)
-        return {"planes": planes} | labels(sample, symmetries)
+    encoder: Encoder[Any]
+    game: str = "go"
+    has_symmetries: bool = True
+
+    def __call__(self, sample: Sample[Any], symmetries: NDArray[np.uint8]) -> dict[str, Any]:
+        symmetries = symmetries if self.has_symmetries else np.zeros_like(symmetries)
+        if isinstance(sample.games[0], bytes):
+            planes = transformed(self.encoder.encode_frames(sample.games), symmetries)
+        else:
+            planes = self.encoder(sample.games, symmetries)
+        if not self.has_symmetries:
+            return {"planes": planes} | _labels(sample, None)
+        images = find_game(self.game).action_images(planes.shape[2])[symmetries]
+        return {"planes": planes} | _labels(sample, images)
 
 
-def labels(sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
-    """All that there is to learn from a sample, turned as its planes are."""
-    images = action_images(sample.games[0].size)[symmetries]
-    moves = images[np.arange(len(images)), sample.moves]
-    found: dict[str, NDArray[Any]] = {"moves": moves, "outcomes": sample.outcomes}
-    for name in ("komis", "rank_gaps", "move_weights"):
-        if (column := getattr(sample, name)) is not None:
-            found[name] = column
-    for name, by_action in (("owners", sample.owners), ("targets", sample.targets)):
-        if by_action is not None:
-            found[name] = np.empty_like(by_action)
-            np.put_along_axis(found[name], images[:, : by_action.shape[1]], by_action, axis=1)
-    return found
+def _labels(sample: Sample[Any], images: NDArray[np.int64] | None) -> dict[str, NDArray[Any]]:
+    columns = ((each.name, getattr(sample, each.name)) for each in fields(sample)[1:])
+    labels = {name: column for name, column in columns if column is not None}
+    if images is not None:
+        labels["moves"] = images[np.arange(len(images)), sample.moves]
+        for name in labels.keys() & {"owners", "targets"}:
+            by_action, labels[name] = labels[name], np.empty_like(labels[name])
+            np.put_along_axis(labels[name], images[:, : by_action.shape[1]], by_action, axis=1)
+    return labels

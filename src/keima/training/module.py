@@ -8,7 +8,7 @@ import torch
 
 from keima.base.settings import Resources
 from keima.networks.hardware import Hardware
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import Network
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
@@ -54,5 +54,5 @@ class TrainingModule(pl.LightningModule, ABC):
         """Reading a figure makes the CPU wait for the GPU."""
         return 32 if self.has_fixed_shapes and self.device.type != "cpu" else 1
 
-    def frozen(self, network: Network) -> Inference:
-        return Inference(network, self.hardware)
+    def evaluator(self, network: Network) -> NetworkEvaluator:
+        return NetworkEvaluator(network, self.hardware)

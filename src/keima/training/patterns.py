@@ -21,7 +21,7 @@ from keima.training.settings import RolloutSettings
 
 @dataclass(frozen=True)
 class _FeatureEncoder:
-    """Patterns are the same under every symmetry, so positions are not turned."""
+    """Patterns are the same under every symmetry, so positions are not rotated or reflected."""
 
     patterns: Patterns
 
@@ -83,7 +83,7 @@ class PatternModule(TrainingModule):
 
     def measure(self) -> dict[str, float]:
         policy, figures = self.policy(), {}
-        for prefix, logits in (("", policy.logits), ("tree_", policy.tree_logits)):
+        for prefix, logits in (("", policy.policy), ("tree_", policy.tree_policy)):
             scores = move_scores(logits, self._validation.samples(self._held_out))
             figures[f"validation_{prefix}top1"] = summarise_moves(self.ranks.pool(scores))["top1"]
         return figures

@@ -10,7 +10,7 @@ from keima.base.settings import Resources
 from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
 from keima.networks.zero import ZeroNetwork
-from keima.training.batches import Batches, InterleavedBatches, PlaneEncoder
+from keima.training.batches import Batches, InterleavedBatches
 from keima.training.settings import PolicyValueSettings
 from keima.training.zero import ZeroModule
 
@@ -33,7 +33,6 @@ class PolicyValueModule(ZeroModule):
         """The first of the archives has the main board. `held_out` is by the curves' prefixes."""
         super().__init__(network, archives[0], True, settings, resources, seed)
         self._archives, self._self_play, self._held_out = archives, self_play, held_out
-        self._encoder = PlaneEncoder(network.architecture.planes)
 
     def batches(self) -> InterleavedBatches:
         """The other boards share their steps by their numbers of positions."""

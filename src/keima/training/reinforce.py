@@ -16,7 +16,7 @@ from keima.base.settings import Resources
 from keima.base.workers import map_on_threads
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.go.planes import encode
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
@@ -112,9 +112,9 @@ class ReinforceModule(TrainingModule):
         weights = list(self.parameters())
         gradients = [torch.zeros_like(tensor) for tensor in weights]
         total = torch.zeros((), device=self.device)
-        baseline = self.frozen(self._baselines[0]) if self._baselines else None
+        baseline = self.evaluator(self._baselines[0]) if self._baselines else None
         for planes, sensible, moves, outcomes in self._chunks(episodes):
-            advantages = outcomes - (baseline.read(planes) if baseline else 0)
+            advantages = outcomes - (baseline.backend(planes)["value"] if baseline else 0)
             inputs = torch.from_numpy(planes[:, : self.network.architecture.planes])
             labels = map(self._tensor, (sensible, moves, advantages))
             loss = self._loss(self.hardware.planes(inputs), *labels)
@@ -124,7 +124,7 @@ class ReinforceModule(TrainingModule):
         linear = torch.stack([(w * g).sum() for w, g in zip(weights, gradients, strict=True)]).sum()
         return total + (linear - linear.detach())
 
-    def _player(self, network: Inference) -> Player:
+    def _player(self, network: NetworkEvaluator) -> Player:
         return PolicyPlayer(network, cap=self.settings.probability_cap)
 
     def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ class ReinforceModule(TrainingModule):
         """This rank's share of `count` games against a pool member, with alternating colours."""
         network = copy.deepcopy(self.network)
         network.load_state_dict(weights)
-        learner, opponent = (self._player(self.frozen(net)) for net in (self.policy(), network))
+        learner, opponent = (self._player(self.evaluator(net)) for net in (self.policy(), network))
         seating = {BLACK: seats(learner, opponent), WHITE: seats(opponent, learner)}
         numbers = range(count)[self.ranks.share]
         episodes = [Episode(self._empty_board.after([]), (BLACK, WHITE)[n % 2]) for n in numbers]

@@ -40,7 +40,7 @@ class _Supervised(TrainingModule):
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
 
     def batches(self) -> Batches:
-        encoder = PlaneEncoder(self.network.architecture.planes)
+        encoder = PlaneEncoder(self.network.encoder)
         return Batches(self._train, encoder, self.seed, self.ranks)
 
     def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -68,7 +68,7 @@ class PolicyModule(_Supervised):
         }
 
     def measure(self) -> dict[str, float]:
-        scores = move_scores(self.frozen(self.network), self._validation.samples(self._held_out))
+        scores = move_scores(self.evaluator(self.network), self._validation.samples(self._held_out))
         summary = summarise_moves(self.ranks.pool(scores))
         return {f"validation_{name}": figure for name, figure in summary.items()}
 
@@ -90,6 +90,8 @@ class ValueModule(_Supervised):
         return {"loss": loss, "train_mse": error, "ownership_loss": ownership}
 
     def measure(self) -> dict[str, float]:
-        scores = value_scores(self.frozen(self.network), self._validation.samples(self._held_out))
+        scores = value_scores(
+            self.evaluator(self.network), self._validation.samples(self._held_out)
+        )
         summary = summarise_values(self.ranks.pool(scores))
         return {f"validation_{name}": figure for name, figure in summary.items()}

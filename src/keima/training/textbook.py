@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from keima.networks.heads import value_head
-from keima.networks.inference import Inference
+from keima.networks.inference import NetworkEvaluator
 from keima.players.player import Player
 from keima.players.policy import Exploring, PolicyPlayer
 from keima.training.reinforce import ReinforceModule
@@ -37,7 +37,7 @@ class QModule(ReinforceModule):
     It starts with SL's order of moves, and its top move stays the one with the highest Q.
     """
 
-    def _player(self, network: Inference) -> Player:
+    def _player(self, network: NetworkEvaluator) -> Player:
         return Exploring(PolicyPlayer(network, temperature=0), self.settings.epsilon)
 
     def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:

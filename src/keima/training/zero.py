@@ -1,23 +1,15 @@
-"""The two-headed network learns a search's policy, or a human's move, and who won."""
+"""AlphaGo Zero's loss: the policy of a search or a human's move, and the game's outcome."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
 from keima.base.settings import Resources
-from keima.data.samples import Examples, Sample
-from keima.games.chess_shogi import KINDS, Position
-from keima.games.chess_shogi.planes import encode
-from keima.go.planes import encode_history
+from keima.data.samples import Examples
+from keima.games import find_game
 from keima.networks.heads import ScoreHead, TerritoryHead, ownership_loss, ownership_of, score_loss
 from keima.networks.zero import ZeroNetwork
-from keima.training.batches import Batches, Encoder, labels
+from keima.training.batches import Batches, PlaneEncoder
 from keima.training.module import Steps, TrainingModule
 from keima.training.settings import ZeroTrainingSettings
 
@@ -38,14 +30,14 @@ class ZeroModule(TrainingModule):
         super().__init__(settings, resources, seed)
         self.network: ZeroNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._run = torch.compile(self._losses) if resources.compile else self._losses
-        kind = KINDS.get(network.description.game)
+        self._masks_illegal_moves = find_game(network.description.game).masks_illegal_moves
         self._source = source
         self._weights = {
             "value_loss": settings.value_weight,
             "ownership_loss": settings.ownership_weight,
             "score_loss": settings.score_weight,
         }
-        self._encoder: Encoder = partial(_encode_frames, kind) if kind else _Encoder(symmetries)
+        self._encoder = PlaneEncoder(network.encoder, network.description.game, symmetries)
 
     def batches(self) -> Steps:
         sources = [(self._source, self.settings.batch_size)]
@@ -83,30 +75,9 @@ class ZeroModule(TrainingModule):
 
     def _policy_loss(self, logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
         targets = batch.get("targets", batch["moves"])
-        if self.network.description.game != "go":  # as in AlphaZero, illegal moves are masked
+        if self._masks_illegal_moves:
             logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
         if (weights := batch.get("move_weights")) is None:
             return F.cross_entropy(logits, targets)
         losses = F.cross_entropy(logits, targets, reduction="none")
         return (losses * weights).sum() / weights.sum().clamp(min=1)
-
-
-@dataclass(frozen=True)
-class _Encoder:
-    has_symmetries: bool
-
-    def __call__(self, sample: Sample, symmetries: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
-        symmetries = symmetries if self.has_symmetries else np.zeros_like(symmetries)
-        return {"planes": encode_history(sample.games, symmetries)} | labels(sample, symmetries)
-
-
-def _encode_frames(
-    kind: type[Position], sample: Sample[bytes], _: NDArray[np.uint8]
-) -> dict[str, NDArray[Any]]:
-    assert sample.targets is not None
-    return {
-        "planes": encode(kind, sample.games),
-        "moves": sample.moves,
-        "outcomes": sample.outcomes,
-        "targets": sample.targets,
-    }

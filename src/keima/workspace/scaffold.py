@@ -19,7 +19,6 @@ from keima.config.recipe import (
     missed_settings,
     to_yaml,
 )
-from keima.games.chess_shogi.library import check_installed
 from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.workspace import dvc, git
 from keima.workspace.code import Sources
@@ -63,8 +62,7 @@ def prepared(
         recipe = read_recipe(root, overrides)
         if recipe_name:
             _check_same_recipe(root, recipe, recipe_name, overrides)
-    if recipe.zero.game != "go":
-        check_installed()
+    recipe.zero.spec.check_installed()
     files = choose_games(root, recipe, games)
     with claim(root):
         write_scaffold(root, recipe)

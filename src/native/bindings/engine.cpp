@@ -3,13 +3,9 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
-#include <limits>
-
 #include "bindings/arrays.hpp"
 #include "engine/rollouts.hpp"
 #include "engine/search.hpp"
-#include "go/planes.hpp"
 
 using namespace keima;
 using namespace nb::literals;
@@ -19,7 +15,6 @@ namespace {
 // `run` releases the GIL and calls back into Python, so another call could arrive in the middle.
 struct Search {
     ThreadedSearch search;
-    size_t side;
     bool is_running = false;
 
     ThreadedSearch& idle() {
@@ -29,54 +24,50 @@ struct Search {
 };
 
 void construct(Search* search, std::shared_ptr<LinearPolicy> policy, const Game& root, Rule rule,
-               float exploration, float mixing, int virtual_loss, size_t memory, bool rollouts,
-               bool values, bool priors, int expansion_threshold, float prior_temperature,
-               float reply_share, int batch, int symmetries) {
-    const EngineSettings settings{.tree = {rule, exploration, mixing, virtual_loss},
-                                  .most_nodes = memory / sizeof(Node),
-                                  .rollouts = rollouts,
-                                  .values = values,
-                                  .policy = priors,
-                                  .expansion_threshold = expansion_threshold,
-                                  .prior_temperature = prior_temperature,
-                                  .reply_share = reply_share,
-                                  .batch = batch,
-                                  .symmetries = symmetries};
-    new (search) Search{{std::move(policy), settings, root}, size_t(root.size())};
+               float exploration, float mixing, int virtual_loss, float base, bool inherits_value,
+               size_t memory, bool rollouts, bool values, bool priors, bool joint, bool resumes,
+               int expansion_threshold, float reply_share, int batch, int symmetries) {
+    const EngineSettings settings{
+        .tree = {rule, exploration, mixing, virtual_loss, base, inherits_value},
+        .most_nodes = memory / sizeof(Node),
+        .rollouts = rollouts,
+        .values = values,
+        .policy = priors,
+        .joint = joint,
+        .resumes = resumes,
+        .expansion_threshold = expansion_threshold,
+        .reply_share = reply_share,
+        .batch = batch,
+        .symmetries = symmetries};
+    new (search) Search{{std::move(policy), settings, root}};
 }
 
-Device to_device(nb::handle function, size_t side) {
-    return [=](Network network, size_t count, const uint8_t* planes, float* out) {
+EvaluateBatch from_python(nb::handle function) {
+    return [=](Network network, std::span<const Request> requests) {
         nb::gil_scoped_acquire locked;
-        auto input = allocate<uint8_t>({count, side, side, size_t(kPlanes)});
-        std::memcpy(input.data(), planes, input.size());
-        auto output = nb::cast<Input<float>>(function(network == Network::kValue, input));
-        if (output.size() != count * (network == Network::kValue ? 1 : side * side))
-            throw std::invalid_argument("a device's answer has the wrong length");
-        std::copy_n(output.data(), output.size(), out);
+        nb::list games;
+        std::vector<uint64_t> seeds;
+        for (const Request& request : requests) {
+            games.append(nb::cast(request.game, nb::rv_policy::copy));
+            seeds.push_back(request.seed);
+        }
+        auto [logits, values] = nb::cast<std::tuple<Input<float>, Input<float>>>(
+            function(network == Network::kValue, games, to_array(seeds)));
+        return Answers{{view(logits).begin(), view(logits).end()},
+                       {view(values).begin(), view(values).end()}};
     };
 }
 
 void run(Search& self, int simulations, double seconds, int threads, const nb::tuple& functions,
          uint64_t seed) {
-    std::vector<Device> devices;
-    for (nb::handle function : functions) devices.push_back(to_device(function, self.side));
+    std::vector<EvaluateBatch> devices;
+    for (nb::handle function : functions) devices.push_back(from_python(function));
     ThreadedSearch& search = self.idle();
     self.is_running = true;
     auto done = [](Search* owner) { owner->is_running = false; };
     std::unique_ptr<Search, decltype(done)> running(&self, done);
     nb::gil_scoped_release unlocked;
     search.run(simulations, seconds, threads, devices, seed);
-}
-
-auto root_moves(Search& self) {
-    const Tree& tree = self.idle().tree();
-    std::vector<std::tuple<int, float, int, float, std::vector<int>>> moves;
-    for (const Node& child : tree.children(tree[Tree::kRoot]))
-        moves.emplace_back(child.action, child.prior, child.visits,
-                           tree.mean_value(child, std::numeric_limits<float>::quiet_NaN()),
-                           tree.best_line(child));
-    return moves;
 }
 
 Output<int8_t> rollout_ownership(const LinearPolicy& policy, const Game& game, size_t rollouts,
@@ -105,22 +96,13 @@ NB_MODULE(engine, m) {
     m.def("rollout_ownership", rollout_ownership, "policy"_a, "game"_a, "rollouts"_a, "seed"_a,
           "alternate"_a = false);
 
-    nb::class_<Search>(m, "Search")
+    nb::class_<Search>(m, "ThreadedSearch")
         .def("__init__", construct, "policy"_a, "root"_a, nb::kw_only(), "rule"_a, "exploration"_a,
-             "mixing"_a, "virtual_loss"_a, "memory"_a, "rollouts"_a, "values"_a, "priors"_a,
-             "expansion_threshold"_a, "prior_temperature"_a, "reply_share"_a, "batch"_a,
-             "symmetries"_a)
+             "mixing"_a, "virtual_loss"_a, "exploration_base"_a, "inherits_value"_a, "memory"_a,
+             "rollouts"_a, "values"_a, "priors"_a, "joint"_a, "resumes"_a, "expansion_threshold"_a,
+             "reply_share"_a, "batch"_a, "symmetries"_a)
         .def(
             "advance", [](Search& self, int action) { self.idle().advance(action); }, "action"_a)
         .def("run", run, "simulations"_a, "seconds"_a, "threads"_a, "devices"_a, "seed"_a)
-        .def("root_moves", root_moves)
-        .def("root_value",
-             [](Search& self) {
-                 const Tree& tree = self.idle().tree();
-                 return -tree.mean_value(tree[Tree::kRoot], 0);
-             })
-        .def_prop_ro("visits",
-                     [](Search& self) { return int(self.idle().tree()[Tree::kRoot].visits); })
-        .def_prop_ro("memory",
-                     [](Search& self) { return self.idle().tree().size() * sizeof(Node); });
+        .def_prop_ro("tree", [](Search& self) -> const Tree& { return self.idle().tree(); });
 }

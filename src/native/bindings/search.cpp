@@ -3,7 +3,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "bindings/arrays.hpp"
@@ -38,11 +37,13 @@ void backup(Tree& tree, int node, float value, Channel channel) {
     tree.backup(node, value, channel);
 }
 
-void release(Tree& tree, int leaf) {
-    int below = 0;
-    for (const Node& child : tree.children(at(tree, leaf))) below += child.in_flight;
-    if (tree[leaf].in_flight == below) throw std::invalid_argument("the leaf was not selected");
-    tree.release(leaf);
+void release(Tree& tree, const std::vector<int>& leaves) {
+    for (int leaf : leaves) {
+        int below = 0;
+        for (const Node& child : tree.children(at(tree, leaf))) below += child.in_flight;
+        if (tree[leaf].in_flight == below) throw std::invalid_argument("the leaf was not selected");
+        tree.release(leaf);
+    }
 }
 
 // A move is named by its place among the root's, and -1 leaves the choice to the tree.
@@ -59,31 +60,15 @@ auto select_many(Tree& tree, const std::vector<int>& moves) {
     return std::tuple{leaves, paths};
 }
 
-// Gives the leaf a child for each logit above -infinity, with their softmax as priors.
-void grow(Tree& tree, int leaf, std::span<const float> logits) {
-    std::vector<int32_t> actions;
-    std::vector<float> priors;
-    actions.reserve(logits.size());
-    priors.reserve(logits.size());
-    float highest = -INFINITY, sum = 0;
-    for (float logit : logits) highest = std::max(highest, logit);
-    for (size_t action = 0; action < logits.size(); ++action)
-        if (logits[action] != -INFINITY) {
-            actions.push_back(int32_t(action));
-            sum += priors.emplace_back(std::exp(logits[action] - highest));
-        }
-    for (float& prior : priors) prior /= sum;
-    tree.expand(leaf, actions, priors);
-}
-
-void settle(Tree& tree, const std::vector<int>& leaves,
-            const nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>& logits,
-            const Input<float>& values) {
+void expand_and_backup(
+    Tree& tree, const std::vector<int>& leaves,
+    const nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>& logits,
+    const Input<float>& values) {
     if (logits.shape(0) != leaves.size() || values.size() != leaves.size())
         throw std::invalid_argument("each leaf needs its logits and its value");
     for (size_t i = 0; i < leaves.size(); ++i) {
-        release(tree, leaves[i]);
-        grow(tree, leaves[i], {logits.data() + i * logits.shape(1), logits.shape(1)});
+        at(tree, leaves[i]);
+        tree.expand_by_logits(leaves[i], {logits.data() + i * logits.shape(1), logits.shape(1)});
         tree.backup(leaves[i], values(i), Channel::kNetwork);
     }
 }
@@ -124,13 +109,8 @@ NB_MODULE(search, m) {
             },
             "rule"_a, "exploration"_a, "mixing"_a, "virtual_loss"_a, "exploration_base"_a = 0.0f,
             "inherits_value"_a = true)
-        .def("select",
-             [](Tree& tree) {
-                 int leaf = tree.select();
-                 return std::tuple{leaf, tree.path(leaf)};
-             })
         .def("select_many", select_many, "moves"_a)
-        .def("settle", settle, "leaves"_a, "logits"_a, "values"_a)
+        .def("expand_and_backup", expand_and_backup, "leaves"_a, "logits"_a, "values"_a)
         .def(
             "advance",
             [](Tree& tree, int action) {
@@ -140,7 +120,10 @@ NB_MODULE(search, m) {
             "action"_a)
         .def("expand", expand, "node"_a, "actions"_a, "priors"_a)
         .def("backup", backup, "node"_a, "value"_a, "channel"_a)
-        .def("release", release, "leaf"_a)
+        .def("release", release, "leaves"_a)
+        .def(
+            "claim", [](Tree& tree, int node) { return at(tree, node), tree.claim(node); },
+            "node"_a)
         .def(
             "visits", [](const Tree& tree, int node) { return int(at(tree, node).visits); },
             "node"_a)

@@ -8,14 +8,16 @@
 #include <mutex>
 #include <vector>
 
+#include "go/game.hpp"
+
 namespace keima {
 
 enum class Network { kPolicy, kValue };
 
 struct Request {
     int node;
-    int symmetry;
-    std::vector<uint8_t> planes;
+    uint64_t seed;
+    Game game;
 };
 
 struct RequestBatch {

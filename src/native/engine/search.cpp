@@ -2,13 +2,10 @@
 
 #include <chrono>
 #include <cmath>
-#include <cstring>
-#include <limits>
 #include <stdexcept>
 #include <thread>
 
 #include "engine/rollouts.hpp"
-#include "go/planes.hpp"
 
 namespace keima {
 namespace {
@@ -16,17 +13,13 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 // A softmax over the stones. Pass gets the share that a uniform prior would give it.
-template <typename Logit>
-std::vector<float> priors_of(std::span<const int32_t> actions, int pass, Logit logit) {
-    std::vector<float> priors(actions.size());
-    float highest = -std::numeric_limits<float>::infinity(), sum = 0;
-    for (int action : actions)
-        if (action != pass) highest = std::max(highest, logit(action));
-    for (size_t i = 0; i < actions.size(); ++i)
-        if (actions[i] != pass) sum += priors[i] = std::exp(logit(actions[i]) - highest);
+std::vector<float> priors_of(std::span<const int32_t> actions, int pass, const float* logits) {
+    std::vector<float> priors;
+    for (int action : actions) priors.push_back(action == pass ? -INFINITY : logits[action]);
+    softmax(priors);
     const float pass_share = 1 / float(actions.size());
     for (size_t i = 0; i < actions.size(); ++i)
-        priors[i] = actions[i] == pass ? pass_share : priors[i] / sum * (1 - pass_share);
+        priors[i] = actions[i] == pass ? pass_share : priors[i] * (1 - pass_share);
     return priors;
 }
 
@@ -55,31 +48,33 @@ ThreadedSearch::ThreadedSearch(std::shared_ptr<const LinearPolicy> policy,
       tree_(settings.tree, settings.most_nodes) {
     if (settings.most_nodes < kMaxArea + 2 || settings.most_nodes > size_t{1} << 30)
         throw std::invalid_argument("the tree needs room for the root, and at most 2^30 nodes");
-    if (settings.batch < 1 || !(settings.prior_temperature > 0))
-        throw std::invalid_argument("the batch and the temperature must be positive");
+    if (settings.batch < 1) throw std::invalid_argument("the batch must be positive");
+    if (settings.joint && !settings.values) throw std::invalid_argument("joint needs values");
     if (settings.symmetries < 1 || settings.symmetries > kSymmetries)
         throw std::invalid_argument("symmetries must be from 1 to 8");
-    root_.resume();
+    if (settings.resumes) root_.resume();
 }
 
-// Whether to end the game is for the caller to decide, by who is alive. So the root never knows of
-// a pass, and what was searched below one, where a second would have ended the game, is dropped.
+// With `resumes`, the caller decides by who is alive whether to end the game. So the root forgets a
+// pass, and what was searched below one, where a second would have ended the game, is dropped.
 void ThreadedSearch::advance(int action) {
     root_.play(action, true);
-    if (root_.position().passes) tree_.clear();
+    if (settings_.resumes && root_.position().passes) {
+        tree_.clear();
+        root_.resume();
+    }
     tree_.advance(action);
-    root_.resume();
 }
 
 void ThreadedSearch::run(int simulations, double seconds, int threads,
-                         std::span<const Device> devices, uint64_t seed) {
+                         std::span<const EvaluateBatch> devices, uint64_t seed) {
     if (simulations < 0 || threads < 1 || threads > kMostThreads)
         throw std::invalid_argument("the simulations or the threads are out of range");
     if (devices.empty() && (settings_.values || settings_.policy))
         throw std::invalid_argument("networks need a device");
     Budget budget(simulations, seconds);
     Worker worker{Random(seed), root_};
-    const Device* first = devices.empty() ? nullptr : &devices[0];
+    const EvaluateBatch* first = devices.empty() ? nullptr : &devices[0];
     try {
         prepare_root(worker, first);
         if (threads == 1)
@@ -92,15 +87,20 @@ void ThreadedSearch::run(int simulations, double seconds, int threads,
     }
 }
 
-void ThreadedSearch::prepare_root(Worker& worker, const Device* device) {
+void ThreadedSearch::prepare_root(Worker& worker, const EvaluateBatch* device) {
     Requests requests(1, 1, 0);
-    if (!tree_[Tree::kRoot].children) expand(worker, Tree::kRoot, requests);
-    if (settings_.values && tree_.claim(Tree::kRoot))
-        request(worker, Tree::kRoot, Network::kValue, requests);
+    if (settings_.joint) {
+        if (!tree_[Tree::kRoot].children)
+            request(worker, tree_.select(), Network::kValue, requests);
+    } else {
+        if (!tree_[Tree::kRoot].children) expand(worker, Tree::kRoot, requests);
+        if (settings_.values && tree_.claim(Tree::kRoot))
+            request(worker, Tree::kRoot, Network::kValue, requests);
+    }
     if (device) serve(*device, requests, false);
 }
 
-void ThreadedSearch::run_alone(Worker& worker, Budget& budget, const Device* device) {
+void ThreadedSearch::run_alone(Worker& worker, Budget& budget, const EvaluateBatch* device) {
     const auto batch = size_t(settings_.batch);
     Requests requests(batch, batch, 0);
     for (size_t done = batch; done == batch;) {
@@ -110,7 +110,7 @@ void ThreadedSearch::run_alone(Worker& worker, Budget& budget, const Device* dev
 }
 
 void ThreadedSearch::run_together(Random& seeds, Budget& budget, int threads,
-                                  std::span<const Device> devices) {
+                                  std::span<const EvaluateBatch> devices) {
     const auto batch = size_t(settings_.batch);
     Requests requests(batch, batch * std::max(devices.size(), size_t{1}), threads);
     std::exception_ptr failure;
@@ -158,17 +158,17 @@ void ThreadedSearch::simulate(Worker& worker, Requests& requests) {
         return;
     }
 
-    if (tree_[leaf].visits >= settings_.expansion_threshold && !requests.is_full(Network::kPolicy))
-        expand(worker, leaf, requests);
-    const bool is_queued = settings_.values && tree_.claim(leaf);
+    const bool is_ripe = !settings_.joint && tree_[leaf].visits >= settings_.expansion_threshold;
+    if (is_ripe && !requests.is_full(Network::kPolicy)) expand(worker, leaf, requests);
+    const bool is_queued = settings_.joint || (settings_.values && tree_.claim(leaf));
     if (is_queued) request(worker, leaf, Network::kValue, requests);
     if (settings_.rollouts) {
         const ReplyCache* replies = settings_.reply_share > 0 ? &replies_ : nullptr;
         Board end = roll_out(*policy_, position, worker.random, replies, settings_.reply_share);
         tree_.backup(leaf, area_outcome(end, root_.komi(), position.to_move), Channel::kRollout);
     }
-    // With no rollout, the virtual loss stands until the value arrives.
-    if (settings_.rollouts || !is_queued) tree_.release(leaf);
+    // With no rollout, or no children to come without it, the virtual loss waits for the answer.
+    if (!settings_.joint && (settings_.rollouts || !is_queued)) tree_.release(leaf);
 }
 
 void ThreadedSearch::descend(Worker& worker, int leaf) {
@@ -196,50 +196,45 @@ void ThreadedSearch::expand(Worker& worker, int leaf, Requests& requests) {
         }
     std::array<float, kMaxArea> logits;
     policy_->logits(game.position(), true, logits.data());
-    auto priors = priors_of(actions, pass, [&](int action) { return logits[action]; });
+    auto priors = priors_of(actions, pass, logits.data());
     if (tree_.expand(leaf, actions, priors) && settings_.policy)
         request(worker, leaf, Network::kPolicy, requests);
 }
 
 void ThreadedSearch::request(Worker& worker, int node, Network network, Requests& requests) {
-    const int symmetry = int(worker.random.below(uint64_t(settings_.symmetries)));
-    std::vector<uint8_t> planes(size_t(root_.size() * root_.size() * kPlanes));
-    encode(worker.game.position(), symmetry, kPlanes, worker.ladders, planes.data());
-    requests.push(network, {node, symmetry, std::move(planes)});
+    requests.push(network,
+                  {node, worker.random.below(uint64_t(settings_.symmetries)), worker.game});
 }
 
-void ThreadedSearch::serve(const Device& device, Requests& requests, bool wait) {
-    const auto area = size_t(root_.size() * root_.size());
-    std::vector<uint8_t> planes;
-    std::vector<float> out;
+void ThreadedSearch::serve(const EvaluateBatch& device, Requests& requests, bool wait) {
+    const auto actions = size_t(root_.size() * root_.size() + 1);
     while (true) {
         const auto [network, batch] = requests.take(wait);
         if (batch.empty()) return;
-        planes.clear();
-        for (const Request& each : batch)
-            planes.insert(planes.end(), each.planes.begin(), each.planes.end());
-        out.resize(batch.size() * (network == Network::kPolicy ? area : 1));
-        device(network, batch.size(), planes.data(), out.data());
-        for (size_t i = 0; i < batch.size(); ++i) {
-            if (network == Network::kPolicy) {
-                deliver_priors(batch[i], &out[i * area]);
-                continue;
-            }
-            tree_.backup(batch[i].node, out[i], Channel::kNetwork);
-            if (!settings_.rollouts && batch[i].node != Tree::kRoot) tree_.release(batch[i].node);
-        }
+        const Answers answers = device(network, batch);
+        const bool is_value = network == Network::kValue;
+        const size_t width = !is_value || settings_.joint ? actions : 0;
+        if (answers.logits.size() < batch.size() * width ||
+            (is_value && answers.values.size() != batch.size()))
+            throw std::invalid_argument("an evaluator's answer has the wrong length");
+        for (size_t i = 0; i < batch.size(); ++i)
+            deliver(network, batch[i].node, std::span(answers.logits).subspan(i * width, width),
+                    is_value ? &answers.values[i] : nullptr);
     }
 }
 
-void ThreadedSearch::deliver_priors(const Request& request, const float* logits) {
-    const int size = root_.size();
-    std::vector<int32_t> actions;
-    for (const Node& child : tree_.children(tree_[request.node])) actions.push_back(child.action);
-    tree_.set_priors(request.node, priors_of(actions, size * size, [&](int action) {
-                         auto [row, column] =
-                             transform(action / size, action % size, request.symmetry, size - 1);
-                         return logits[row * size + column] / settings_.prior_temperature;
-                     }));
+void ThreadedSearch::deliver(Network network, int node, std::span<const float> logits,
+                             const float* value) {
+    if (network == Network::kPolicy) {
+        std::vector<float> priors;
+        for (const Node& child : tree_.children(tree_[node]))
+            priors.push_back(logits[child.action]);
+        softmax(priors);
+        return tree_.set_priors(node, priors);
+    }
+    if (settings_.joint) tree_.expand_by_logits(node, logits);
+    tree_.backup(node, *value, Channel::kNetwork);
+    if (settings_.joint || (!settings_.rollouts && node != Tree::kRoot)) tree_.release(node);
 }
 
 }  // namespace keima

@@ -1,4 +1,4 @@
-// The paper's asynchronous search (APV-MCTS): the tree's second driver, with threads on one tree.
+// The paper's asynchronous search (APV-MCTS), with threads on one tree.
 //
 // Search threads select, roll out and back up, and never wait for an evaluation: they queue the
 // leaf for the value network, and expand with the tree policy's priors until the policy network's
@@ -11,26 +11,28 @@
 #include "engine/replies.hpp"
 #include "engine/requests.hpp"
 #include "go/game.hpp"
-#include "go/ladders.hpp"
 #include "go/random.hpp"
 #include "rollout/policy.hpp"
 #include "search/tree.hpp"
 
 namespace keima {
 
-// Takes `count` positions as [position][row][column][kPlanes]. Writes a logit for each point of
-// each, or one value for each.
-using Device = std::function<void(Network, size_t count, const uint8_t* planes, float* out)>;
+// For each request: a logit for every action, a value, or both.
+struct Answers {
+    std::vector<float> logits, values;
+};
+using EvaluateBatch = std::function<Answers(Network, std::span<const Request>)>;
 
 struct EngineSettings {
     TreeSettings tree;
     size_t most_nodes;
     bool rollouts, values, policy;  // what it uses; without `policy`, the tree policy's priors stay
+    bool joint;    // the value network gives the policy too, and a leaf is expanded by its answer
+    bool resumes;  // the root never knows of a pass; see `advance`
     int expansion_threshold;
-    float prior_temperature;
     float reply_share;
     int batch;
-    int symmetries;  // each evaluation draws one of the first so many
+    int symmetries;  // each request's seed is below this
 };
 
 class ThreadedSearch {
@@ -44,7 +46,7 @@ public:
     // Runs so many simulations, or until the time is up, and leaves none in flight. With one
     // thread, the caller alternates between a batch of simulations and their evaluations, so the
     // result depends on the seed alone. What a device throws is thrown on, and clears the tree.
-    void run(int simulations, double seconds, int threads, std::span<const Device> devices,
+    void run(int simulations, double seconds, int threads, std::span<const EvaluateBatch> devices,
              uint64_t seed);
 
     const Tree& tree() const { return tree_; }
@@ -53,20 +55,20 @@ private:
     struct Worker {
         Random random;
         Game game;
-        LadderReader ladders{};
     };
     class Budget;
 
-    void prepare_root(Worker& worker, const Device* device);
-    void run_alone(Worker& worker, Budget& budget, const Device* device);
-    void run_together(Random& seeds, Budget& budget, int threads, std::span<const Device> devices);
+    void prepare_root(Worker& worker, const EvaluateBatch* device);
+    void run_alone(Worker& worker, Budget& budget, const EvaluateBatch* device);
+    void run_together(Random& seeds, Budget& budget, int threads,
+                      std::span<const EvaluateBatch> devices);
 
     void simulate(Worker& worker, Requests& requests);
     void descend(Worker& worker, int leaf);
     void expand(Worker& worker, int leaf, Requests& requests);
     void request(Worker& worker, int node, Network network, Requests& requests);
-    void serve(const Device& device, Requests& requests, bool wait);
-    void deliver_priors(const Request& request, const float* logits);
+    void serve(const EvaluateBatch& device, Requests& requests, bool wait);
+    void deliver(Network network, int node, std::span<const float> logits, const float* value);
 
     std::shared_ptr<const LinearPolicy> policy_;
     EngineSettings settings_;

@@ -34,6 +34,13 @@ size_t highest(std::span<const float> priors) {
 
 }  // namespace
 
+void softmax(std::span<float> values) {
+    float highest = -INFINITY, sum = 0;
+    for (float value : values) highest = std::max(highest, value);
+    for (float& value : values) sum += value = std::exp(value - highest);
+    for (float& value : values) value /= sum;
+}
+
 Tree::Tree(TreeSettings settings, size_t limit) : settings_(settings), limit_(limit), nodes_(1) {
     if (!(settings.mixing >= 0 && settings.mixing <= 1))
         throw std::invalid_argument("mixing must be from 0 to 1");
@@ -116,6 +123,20 @@ bool Tree::expand(int node, std::span<const int32_t> actions, std::span<const fl
         nodes_.push_back({.parent = node, .action = actions[i], .prior = priors[i]});
     nodes_[node].children.publish(int(actions.size()));
     return true;
+}
+
+bool Tree::expand_by_logits(int node, std::span<const float> logits) {
+    std::vector<int32_t> actions;
+    std::vector<float> priors;
+    actions.reserve(logits.size());
+    priors.reserve(logits.size());
+    for (size_t action = 0; action < logits.size(); ++action)
+        if (logits[action] != -INFINITY) {
+            actions.push_back(int32_t(action));
+            priors.push_back(logits[action]);
+        }
+    softmax(priors);
+    return expand(node, actions, priors);
 }
 
 bool Tree::has_room(size_t count) {

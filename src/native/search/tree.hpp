@@ -44,6 +44,9 @@ struct Node {
     std::array<Relaxed<float>, 2> totals{};
 };
 
+// In place: logits to probabilities.
+void softmax(std::span<float> values);
+
 class Tree {
 public:
     static constexpr int kRoot = 0;
@@ -62,6 +65,9 @@ public:
 
     // Gives a leaf its children. Returns false if it has some already, or the tree is full.
     bool expand(int node, std::span<const int32_t> actions, std::span<const float> priors);
+
+    // Likewise, with a child for each logit above -infinity, and their softmax as priors.
+    bool expand_by_logits(int node, std::span<const float> logits);
 
     bool has_room(size_t nodes);
 

@@ -9,20 +9,28 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.games.chess_shogi.position import HISTORY, Position
+from keima.games.chess_shogi.position import Position
 from keima.games.chess_shogi.shogi import Shogi
+from keima.games.spec import Encoder
 
 # Counts are divided by these, to keep them near the other planes' 0 and 1.
 _PER_HAND, _PER_MOVE_COUNT, _PER_QUIET_MOVES = 2, 256, 100
 
 
-def count_planes(kind: type[Position], history: int = HISTORY) -> int:
-    return history * _per_step(kind) + (2 if kind is Shogi else 7)
+class PositionEncoder(Encoder[Position]):
+    def __init__(self, kind: type[Position], planes: int | None = None, history: int = 1) -> None:
+        self._kind, constant = kind, 2 if kind is Shogi else 7
+        self.history = (planes - constant) // _per_step(kind) if planes else history
+        self.planes = self.history * _per_step(kind) + constant
 
+    def encode(self, states: Sequence[Position]) -> NDArray[np.float16]:
+        return self.encode_frames([state.frames(self.history) for state in states])
 
-def history_of(kind: type[Position], planes: int) -> int:
-    """The steps that so many planes hold."""
-    return (planes - count_planes(kind, 0)) // _per_step(kind)
+    def frame(self, state: Position) -> bytes:
+        return state.frames(1)
+
+    def encode_frames(self, frames: Sequence[bytes]) -> NDArray[np.float16]:
+        return encode(self._kind, frames)
 
 
 def encode(kind: type[Position], frames: Sequence[bytes]) -> NDArray[np.float16]:

@@ -5,23 +5,17 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from keima.games.chess_shogi.actions import Actions
+from keima.games.spec import ADJUDICATED
 from keima.go import BLACK, WHITE
 
 HISTORY, MOVE_CAP = 8, 512
 
-LEAD_WORTH = 0.5
-"""Of a win on material. Were it worth a mate, a network would take every piece and never mate."""
-
 
 class Position(ABC):
-    """It has the methods of a Go `Game` that the Zero loop uses. A move is half of a chess move.
+    """A `State` of chess or shogi. A move is half of a chess move.
 
     A *key* is a FEN or SFEN without its counters. A *frame* is all that the planes show of one
     moment, as bytes: each square's piece, from 1 in the order of `pieces` and then the second
@@ -64,7 +58,7 @@ class Position(ABC):
 
     @property
     def is_second(self) -> bool:
-        """The second player is to move, and so the board is turned."""
+        """The second player is to move, so the board is flipped."""
         return bool(self._moves_before + len(self.actions) & 1)
 
     @property
@@ -87,7 +81,7 @@ class Position(ABC):
             return self._stopped_outcome()
         lead = self.material_lead()
         is_won = self._winning_lead and abs(lead) >= self._winning_lead
-        return math.copysign(LEAD_WORTH, lead) if is_won else 0.0
+        return math.copysign(ADJUDICATED, lead) if is_won else 0.0
 
     def ending(self) -> str:
         """Why the rules end the game here, or "" if they do not."""
@@ -96,10 +90,6 @@ class Position(ABC):
         if self._repeats >= self.most_repeats:
             return "repetition"
         return "fifty_moves" if self._is_stopped else ""
-
-    def wins_by(self, action: int) -> bool:
-        """At once."""
-        return (after := self.after([action])).is_over and after.outcome() < 0
 
     def play(self, action: int) -> None:
         """Raise ValueError for an illegal action. Play may go on after a draw by the counters."""
@@ -114,10 +104,6 @@ class Position(ABC):
         for action in actions:
             position.play(action)
         return position
-
-    def follows(self, other: Self) -> bool:
-        """It is that position, or a later one of the same game."""
-        return self.start == other.start and self.actions[: other.turn] == other.actions
 
     def frames(self, history: int) -> bytes:
         """The latest first, and zeros before the start."""
@@ -259,13 +245,6 @@ class Position(ABC):
         if "+" in board:
             board = re.sub(r"\+.", lambda piece: chr(_codes(cls)[piece[0]]), board)
         return board.translate(_translation(cls)).encode() + bytes(cls._held(key))
-
-
-def legal_places(positions: Sequence[Position]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Indices of the legal actions in a [position, action] array."""
-    legal = [position.legal_actions for position in positions]
-    rows = np.repeat(np.arange(len(legal)), list(map(len, legal)))
-    return rows, np.fromiter(chain.from_iterable(legal), np.intp, len(rows))
 
 
 class _Node(NamedTuple):

@@ -1,10 +1,10 @@
-"""Games of chess and shogi as records, and as PGN and CSA text."""
+"""Games of chess and shogi as PGN and CSA text."""
 
 import textwrap
 
-from keima.games.chess_shogi import KINDS, Chess, Position, Shogi
-from keima.games.chess_shogi.shogi import NAMES
-from keima.go import BLACK, WHITE
+from keima.games.chess_shogi.chess import Chess
+from keima.games.chess_shogi.position import Position
+from keima.games.chess_shogi.shogi import NAMES, Shogi
 from keima.go.record import Record
 
 _CSA_PIECES = dict(
@@ -13,44 +13,22 @@ _CSA_PIECES = dict(
 _TERMINATIONS = {"time": "time forfeit", "forfeit": "rules infraction", "move_cap": "adjudication"}
 
 
-def record_of(position: Position, black: str, white: str) -> Record:
-    """A game that is not over has no result."""
-    lead = position.outcome() * (1 if position.to_move == BLACK else -1)
-    started = position.to_move if position.turn % 2 == 0 else BLACK + WHITE - position.to_move
-    return Record(
-        position.size,
-        komi=0,
-        actions=position.actions,
-        first=started,
-        result=("B+" if lead > 0 else "W+" if lead else "0") if position.is_over else "",
-        black=black,
-        white=white,
-        game=position.name,
-        start=position.start,
-    )
-
-
-def replay(record: Record, moves: int | None = None) -> Position:
-    """The position after its first `moves` moves, or all."""
-    return KINDS[record.game](record.start).after(record.actions[:moves])
-
-
-def ending_of(record: Record) -> str:
-    return record.stopped_by or replay(record).ending() or "move_cap"
+def ending_of(record: Record, last: Position) -> str:
+    return record.stopped_by or last.ending() or "move_cap"
 
 
 def write_pgn(record: Record, comment: str = "") -> str:
     result = {"W": "1-0", "B": "0-1", "0": "1/2-1/2", "": "*"}[record.result[:1]]
     tags = {"Event": "Keima", "Site": "?", "Date": "????.??.??", "Round": "?"}
     tags |= {"White": record.white, "Black": record.black, "Result": result}
-    tags |= {"Termination": _TERMINATIONS.get(ending_of(record), "normal")}
-    tags |= {"SetUp": "1", "FEN": record.start} if record.start else {}
     position, words = Chess(record.start), list[str]()
     for action in record.actions:
         if not (position.is_second and words):
             words.append(position.fen().split()[-1] + ("..." if position.is_second else "."))
         words.append(position.san(action))
         position.play(action)
+    tags |= {"Termination": _TERMINATIONS.get(ending_of(record, position), "normal")}
+    tags |= {"SetUp": "1", "FEN": record.start} if record.start else {}
     words += ["{" + _one_line(comment).replace("}", ")") + "}"] if comment else []
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"'})
     lines = [f'[{tag} "{_one_line(text).translate(escapes)}"]' for tag, text in tags.items()]
@@ -81,7 +59,7 @@ def _csa_start(position: Shogi) -> list[str]:
 
 
 def _csa_ending(record: Record, last: Shogi) -> str:
-    ending, loser = ending_of(record), "-" if record.result.startswith("B") else "+"
+    ending, loser = ending_of(record, last), "-" if record.result.startswith("B") else "+"
     if record.result == "0":
         return {"repetition": "SENNICHITE", "impasse": "JISHOGI"}.get(ending, "HIKIWAKE")
     if ending in ("repetition", "forfeit"):

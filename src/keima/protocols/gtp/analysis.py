@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Sequence
 
-from keima.engine.candidates import MoveInfo
 from keima.engine.session import SearchSession
 from keima.go.coordinates import to_vertex
 from keima.protocols.gtp.protocol import Channel, GtpError, read_colour, read_integer
+from keima.search.interface import MoveInfo
 
 _MOST_MOVES = 30
 
@@ -28,13 +28,13 @@ class Reporter:
     def __init__(
         self, channel: Channel, session: SearchSession, size: int, interval: float
     ) -> None:
-        self._channel, self._thinker, self._size, self._interval = channel, session, size, interval
+        self._channel, self._session, self._size, self._interval = channel, session, size, interval
         self._sent_at = time.monotonic()
 
     def __call__(self) -> None:
         if time.monotonic() - self._sent_at >= self._interval:
             self._sent_at = time.monotonic()
-            tried = [each for each in self._thinker.candidates() if each.visits][:_MOST_MOVES]
+            tried = [each for each in self._session.candidates() if each.visits][:_MOST_MOVES]
             self._channel.stream(" ".join(self._info(n, each) for n, each in enumerate(tried)))
 
     def _info(self, order: int, candidate: MoveInfo) -> str:

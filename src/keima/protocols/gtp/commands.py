@@ -11,8 +11,9 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.engine.bot import RESIGN
 from keima.engine.endgame import ScoreEstimate, estimate_score
-from keima.engine.engine import Engine
+from keima.engine.go_bot import GoBot
 from keima.engine.spec import PlayerSpec
+from keima.engine.time_control import Limits
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.drawing import draw_board
@@ -34,9 +35,9 @@ from keima.protocols.gtp.timekeeping import Timekeeper
 
 class Commands:
     def __init__(self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str) -> None:
-        self._entrant, self._channel, self._time = spec, channel, Timekeeper()
-        self._player = spec.start()
-        self._state = MatchState(self._player.size or MAX_SIZE, rules=rules)
+        self._spec, self._channel, self._time = spec, channel, Timekeeper()
+        self._bot = spec.start()
+        self._state = MatchState(self._bot.size or MAX_SIZE, rules=rules)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
             "protocol_version": lambda: "2",
@@ -57,7 +58,7 @@ class Commands:
             "undo": self.undo,
             "loadsgf": self.loadsgf,
             "showboard": lambda: "\n" + draw_board(self._state.game()),
-            "final_score": lambda: result_text(self._verdict().black_score),
+            "final_score": lambda: result_text(self._estimate().black_score),
             "final_status_list": self.final_status_list,
             "time_settings": self._time.time_settings,
             "time_left": self._time.time_left,
@@ -71,11 +72,11 @@ class Commands:
             self.table["lz-genmove_analyze"] = self.lz_genmove_analyze
 
     @property
-    def _engine(self) -> Engine | None:
-        return self._player if isinstance(self._player, Engine) else None
+    def _engine(self) -> GoBot | None:
+        return self._bot if isinstance(self._bot, GoBot) else None
 
     def close(self) -> None:
-        self._player.close()
+        self._bot.close()
 
     def idle(self) -> None:
         """Ponder, if the last thing on the board is our own move."""
@@ -135,7 +136,7 @@ class Commands:
             raise GtpError("illegal move") from None
 
     def reg_genmove(self, colour: str) -> str:
-        return self._vertex(self._player.move(self._state, read_colour(colour)))
+        return self._vertex(self._bot.move(self._state, read_colour(colour)))
 
     def undo(self) -> None:
         if not self._state.moves:
@@ -155,7 +156,7 @@ class Commands:
     def final_status_list(self, status: str) -> str:
         if status not in ("alive", "seki", "dead"):
             raise GtpError("syntax error")
-        count = self._verdict().count
+        count = self._estimate().count
         masks = {"dead": count.dead, "seki": count.seki, "alive": ~(count.dead | count.seki)}
         chains = (
             c for side in (BLACK, WHITE) for c in regions(masks[status] & (count.stones == side))
@@ -184,9 +185,9 @@ class Commands:
         """Take the models of another board, or raise KeimaError."""
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
-        if size != self._state.size and self._entrant.for_board:
-            self._player = self._entrant.on_board(size).start()
-        self._player.check_size(size)
+        if size != self._state.size and self._spec.for_board:
+            self._bot = self._spec.on_board(size).start()
+        self._bot.check_size(size)
 
     def _begin_analysis(self, arguments: tuple[str, ...]) -> tuple[int, Reporter]:
         assert self._engine
@@ -199,7 +200,9 @@ class Commands:
         if clock:
             clock.late = time.monotonic() - self._channel.received_at
         capture_dead |= self._state.rules == "tromp-taylor"
-        action = self._player.move(self._state, colour, clock, capture_dead)
+        action = self._bot.move(
+            self._state, colour, Limits(self._time.clocks, capture_dead=capture_dead)
+        )
         if clock:
             clock.spend(time.monotonic() - self._channel.received_at)
         if action != RESIGN:
@@ -217,7 +220,7 @@ class Commands:
             raise GtpError("bad vertex list") from None
         return self._vertices(stones)
 
-    def _verdict(self) -> ScoreEstimate:
+    def _estimate(self) -> ScoreEstimate:
         return estimate_score(
             self._state, self._engine.rollout if self._engine else RolloutPolicy.uniform()
         )

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise, takewhile
 
-from keima.engine.pieces.limits import Limits
-from keima.games.chess_shogi import Position
+from keima.engine.time_control import Clock, Limits, less_lag
+from keima.games.chess_shogi.position import Position
 from keima.go import BLACK, WHITE
 
 _NO_CAP = 2**31
+_SIMS_PER_PLY = 200  # a tree has no depth, so `go depth` counts as simulations
 
 
 def read_position(kind: type[Position], words: Sequence[str]) -> Position:
@@ -29,18 +30,23 @@ def read_limits(position: Position, words: Sequence[str]) -> Limits:
         with suppress(ValueError):
             numbers[name] = min(max(int(word), 0), _NO_CAP)
 
-    def by_colour(suffix: str) -> dict[int, float]:
-        names = {BLACK: f"b{suffix}", WHITE: f"w{suffix}"}
-        return {colour: numbers[name] / 1000 for colour, name in names.items() if name in numbers}
-
+    clocks = {
+        colour: Clock(
+            numbers.get(f"{side}time", 0) / 1000,
+            numbers.get("byoyomi", 0) / 1000,
+            increment=numbers.get(f"{side}inc", 0) / 1000,
+            moves_to_go=numbers.get("movestogo"),
+        )
+        for colour, side in ((BLACK, "b"), (WHITE, "w"))
+        if f"{side}time" in numbers or numbers.get("byoyomi")
+    }
+    counts = [
+        numbers[k] * each for k, each in (("nodes", 1), ("depth", _SIMS_PER_PLY)) if k in numbers
+    ]
     listed = words[words.index("searchmoves") :] if "searchmoves" in words else []
     return Limits(
-        sims=numbers.get("nodes"),
-        depth=numbers.get("depth"),
-        seconds=numbers["movetime"] / 1000 if "movetime" in numbers else None,
-        clocks=by_colour("time"),
-        increments=by_colour("inc"),
-        byoyomi=numbers.get("byoyomi", 0) / 1000,
-        moves_to_go=numbers.get("movestogo"),
+        clocks,
+        sims=min(counts, default=None),
+        seconds=less_lag(numbers["movetime"] / 1000) if "movetime" in numbers else None,
         only=tuple(a for a in position.legal_actions if listed and position.text(a) in listed),
     )

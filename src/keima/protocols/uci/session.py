@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from typing import TextIO
 
+from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.engine.pieces.starting import start_engine
-from keima.engine.spec import PROTOCOLS, PlayerSpec
-from keima.games.chess_shogi import KINDS, Position
+from keima.engine.search_bot import SearchBot
+from keima.engine.spec import PlayerSpec
+from keima.games.chess_shogi.position import Position
+from keima.games.chess_shogi.spec import CHESS, SHOGI
 from keima.protocols.uci.reading import read_limits, read_position
 
 _INFO_SECONDS = 0.5
@@ -18,8 +20,12 @@ _INFO_SECONDS = 0.5
 
 class Session:
     def __init__(self, game: str, spec: PlayerSpec, answers: TextIO) -> None:
-        self._kind, self._protocol, self._answers = KINDS[game], PROTOCOLS[game], answers
-        self._engine, self._has_model = start_engine(spec, game), spec.out is not None
+        rules = CHESS if game == "chess" else SHOGI
+        self._kind, self._protocol, self._answers = rules.position, rules.protocol, answers
+        spec.check_game(game)
+        if spec.command or not isinstance(bot := spec.start(game=game), SearchBot):
+            raise KeimaError(f"{spec.name} is no search of Keima's. Name zero or uniform.")
+        self._engine, self._has_model = bot, spec.out is not None
         self._position: Position | None = read_position(self._kind, ["startpos"])
         self._thread: threading.Thread | None = None
         self._is_stopped = self._is_waiting = False
@@ -118,13 +124,13 @@ class Session:
             self._say(f"info string {self._notice}")
         self._engine.set_position(position, limits.only or _short_of_impasse(position))
         waited = self._is_waiting
-        self._engine.ponder(lambda: self._is_waiting and go_on())
+        self._engine.session.ponder(lambda: self._is_waiting and go_on())
         self._engine.think(limits, time.monotonic() if waited else started, go_on)
         return self._report(position, started)
 
     def _report(self, position: Position, started: float) -> list[str]:
         """Return the best line. A score of 100 is an expected result of 64%, as 100 Elo is."""
-        best, sims = self._engine.candidates()[0], self._engine.sims
+        best, sims = self._engine.candidates()[0], self._engine.session.simulations
         line = [position.after(best.pv[:n]).text(action) for n, action in enumerate(best.pv)]
         value = 0 if math.isnan(best.value) else max(min(best.value, 0.9999), -0.9999)
         score, seconds = 400 * math.log10((1 + value) / (1 - value)), time.monotonic() - started

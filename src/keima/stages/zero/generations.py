@@ -1,4 +1,4 @@
-"""zero-FIRST-LAST: some generations. Each plays itself, trains, and puts the result to the gate.
+"""zero-FIRST-LAST: some generations. Each is self-play, training, and the gate.
 
 Under torchrun every rank runs all of this. The ranks share out the blocks of games, meet through
 the work folder, and train together. A generation whose summary is there is finished.
@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from keima.arena.ratings import cross_table
-from keima.arena.schedule import ScheduledGame, play_schedule, schedule
+from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
 from keima.base.errors import KeimaError
 from keima.base.files import read_json, write_json
 from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
@@ -20,17 +20,16 @@ from keima.config.zero import GateSettings
 from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
-from keima.games.records import record_of
 from keima.networks.zero import ZeroNetwork
-from keima.players.zero import ZeroPlayer
+from keima.players.searching import SearchPlayer
+from keima.search.interface import Evaluators
 from keima.selfplay.resignation import safe_threshold, self_play_statistics
 from keima.selfplay.settings import SelfPlaySettings
 from keima.selfplay.zero import SelfPlay
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
-from keima.stages.zero import boards
-from keima.stages.zero.judges import load_judge
 from keima.stages.zero.loop_state import GAMES, LoopState
+from keima.stages.zero.networks import load_evaluator, new_network
 from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
@@ -51,7 +50,7 @@ def run(job: Job) -> Metrics | None:
     counter = Counter("generations", len(job.generations), len(done))
     with fleeting_bars(), counting(counter) as advance:
         for number in job.generations:
-            loop = _Generation(job, number, loop).live()
+            loop = _Generation(job, number, loop).run()
             advance(number not in done)
     if not is_main_process():
         return None
@@ -68,7 +67,7 @@ def _inherit(job: Job) -> LoopState:
     if before and job.generations[0] > 1:
         return LoopState.load(before)
     model = _folder(job, 0) / _MODEL
-    network = ZeroNetwork.load(before, recipe.zero.size) if before else boards.new_network(recipe)
+    network = ZeroNetwork.load(before, recipe.zero.size) if before else new_network(recipe)
     by_first_rank(model, network.save)
     return LoopState(best=model, models={0: model})
 
@@ -84,7 +83,8 @@ def _replay_buffer(job: Job, stores: Mapping[int, Path], generation: int) -> Rep
         if number <= generation - zero.window and is_main_process():
             discard(cache / str(number))
     recent = {str(n): GameStore(s) for n, s in stores.items() if n > generation - zero.window}
-    return ReplayBuffer(recent, cache, zero.network.value_head == "territory", zero.network.history)
+    encoder = zero.spec.encoder(zero.network.encoder, history=zero.network.history)
+    return ReplayBuffer(recent, cache, zero.network.learns_ownership, encoder)
 
 
 class _Generation:
@@ -97,7 +97,7 @@ class _Generation:
         self._seed = int(stream(job.recipe.seed, "generation", number).integers(2**63))
         self._threshold = safe_threshold(parent.winners_lows, self._settings.self_play)
 
-    def live(self) -> LoopState:
+    def run(self) -> LoopState:
         if not (self._folder / _SUMMARY).exists():
             self._play()
             figures = self._train() | self._gate()
@@ -115,14 +115,13 @@ class _Generation:
 
     def _play(self) -> None:
         settings, seed = self._settings, self._recipe.seed
-        owners = settings.network.value_head == "territory"
+        owners = settings.network.learns_ownership
         games = SelfPlay(
             settings.search, settings.self_play, seed, self._number, self._threshold, owners
         )
         play = partial(_self_play, self._job.portable(), games, self._parent.best)
         parts = self._blocks("self-play", settings.self_play, play)
-        size = boards.match_start(self._recipe).size
-        store = partial(gather, parts=parts, size=size, game=settings.game)
+        store = partial(gather, parts=parts, size=settings.board, game=settings.spec.name)
         by_first_rank(self._stores[self._number], store)
 
     def _train(self) -> dict[str, float]:
@@ -148,7 +147,8 @@ class _Generation:
         if not gate.games:
             return {"best": self._number}
         models = {"new": self._model, "best": self._parent.best}
-        openings = boards.openings(self._recipe, gate.games // 2, gate.opening_moves, self._seed)
+        size, game = self._settings.board, self._settings.spec.name
+        openings = make_openings(gate.games // 2, gate.opening_moves, size, self._seed, game)
         scheduled_games = schedule(list(models), openings)
         play = partial(_gate_games, self._job.portable(), models, scheduled_games, self._seed)
         parts = self._blocks("gate", gate, play)
@@ -176,7 +176,9 @@ class _Generation:
 
 
 def _self_play(job: Job, games: SelfPlay, model: Path, numbers: range) -> list[StoredGame]:
-    return games.play(numbers, partial(boards.self_play_start, job.recipe), load_judge(job, model))
+    zero = job.recipe.zero
+    start = partial(zero.spec.training_state, zero.board, job.recipe.komi, zero.self_play)
+    return games.play(numbers, zero.spec, start, load_evaluator(job.recipe, model))
 
 
 def _gate_games(
@@ -186,8 +188,11 @@ def _gate_games(
     seed: int,
     numbers: range,
 ) -> list[StoredGame]:
-    search = job.recipe.zero.search
-    players = {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    start = boards.match_start(job.recipe)
-    records = play_schedule([scheduled_games[n] for n in numbers], players, start, seed, record_of)
+    zero, game = job.recipe.zero, job.recipe.zero.spec
+    players = {
+        name: SearchPlayer(game, Evaluators.of(load_evaluator(job.recipe, model)), zero.search)
+        for name, model in models.items()
+    }
+    start = game.training_state(zero.board, job.recipe.komi)
+    records = play_schedule([scheduled_games[n] for n in numbers], players, start, seed, game.name)
     return [StoredGame(record, "gate", "test") for record in records]

@@ -5,11 +5,10 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
-from keima.report.pieces import piece_boards
-from keima.report.zero import go_boards, render
+from keima.report.zero import policy_boards, render
 from keima.stages.job import Job, Metrics
-from keima.stages.zero.judges import load_judge
 from keima.stages.zero.loop_state import LoopState
+from keima.stages.zero.networks import load_evaluator
 
 
 def run(job: Job) -> Metrics:
@@ -21,13 +20,12 @@ def run(job: Job) -> Metrics:
     curves.to_csv(job.out / "curves.csv")
 
     game = next(iter(GameStore(loop.stores[loop.generation]))).record
-    judge = load_judge(job, loop.best)
     page = render(
         name=job.recipe.name,
         standings=standings,
         curves=curves,
         games=loop.generation * job.recipe.zero.self_play.games,
-        boards=(go_boards if game.game == "go" else piece_boards)(game, judge),
+        boards=policy_boards(game, load_evaluator(job.recipe, loop.best)),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")

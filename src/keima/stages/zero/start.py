@@ -1,10 +1,10 @@
-"""zero-start: the two-headed network learns the archives, as in the paper's comparison."""
+"""zero-start: the policy-value network is trained on the archives, as in the paper's comparison."""
 
 from keima.base.errors import KeimaError
 from keima.base.progress import is_main_process
 from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves
-from keima.networks.zero import ZeroJudge, ZeroNetwork
+from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
@@ -12,9 +12,7 @@ from keima.training.zero import ZeroModule
 
 def prepare(job: Job) -> tuple[PositionDataset, PositionDataset]:
     zero = job.recipe.zero
-    train = job.positions(
-        "ingest", "train", zero.network.value_head == "territory", job.recipe.komi
-    )
+    train = job.positions("ingest", "train", zero.network.learns_ownership, job.recipe.komi)
     if train.size != zero.size:
         raise KeimaError(f"The games are {train.size}x{train.size}. Set zero.size to that.")
     return train, job.positions("ingest", "test")
@@ -32,6 +30,6 @@ def run(job: Job) -> Metrics | None:
     network.description = network.description.model_copy(update={"data": job.digests["ingest"]})
     network.save(job.out)
     job.write_curves(curves)
-    judge, tested = ZeroJudge(network, module.hardware), test.spread(settings.test_positions)
-    scores = move_scores(judge.policy, test.samples(tested, "testing"))
+    tested = test.spread(settings.test_positions)
+    scores = move_scores(module.evaluator(network), test.samples(tested, "testing"))
     return {"test": {**summarise_moves(scores), "positions": len(tested)}}

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from keima.arena.schedule import ScheduledGame, neighbours, play_schedule, schedule_pairings
+from keima.arena.schedule import (
+    ScheduledGame,
+    make_openings,
+    neighbours,
+    play_schedule,
+    schedule_pairings,
+)
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
-from keima.games.records import record_of
-from keima.go import Game
-from keima.players.pieces import RandomMover, uniform_judge
-from keima.players.player import Player
-from keima.players.zero import ZeroPlayer
+from keima.players.searching import SearchPlayer, uniform_evaluator
+from keima.search.interface import Evaluators
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
-from keima.stages.zero import boards
-from keima.stages.zero.judges import load_judge
 from keima.stages.zero.loop_state import LoopState
+from keima.stages.zero.networks import load_evaluator
 
 
 def run(job: Job) -> Metrics | None:
@@ -28,7 +30,8 @@ def run(job: Job) -> Metrics | None:
     models = _rated_models(job)
     pairings = neighbours(list(models), settings.reach) + neighbours(settings.anchors, 1)
     pairings += [(name, anchor) for name in models for anchor in settings.anchors]
-    openings = boards.openings(recipe, settings.openings, settings.opening_moves, recipe.seed)
+    size, game = recipe.zero.board, recipe.zero.spec.name
+    openings = make_openings(settings.openings, settings.opening_moves, size, recipe.seed, game)
     scheduled_games = schedule_pairings(pairings, openings)
     play = partial(_play, job.portable(), models, scheduled_games)
     parts = play_blocks(job, len(scheduled_games), settings.games_per_block, play)
@@ -55,12 +58,12 @@ def _play(
 ) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.zero_tournament
     search = recipe.zero.search.model_copy(update={"simulations": settings.simulations})
-    players: dict[str, Player[Any]]
-    if recipe.zero.game == "go":
-        players, board = anchor_players(settings), Game(recipe.zero.size, recipe.komi)
-    else:
-        players = {"random": RandomMover(), "uniform": ZeroPlayer(uniform_judge, search)}
-        board = boards.match_start(recipe)
-    players |= {name: ZeroPlayer(load_judge(job, model), search) for name, model in models.items()}
-    records = play_schedule([schedule[n] for n in numbers], players, board, recipe.seed, record_of)
+    game = recipe.zero.spec
+    networks: dict[str, Any] = {name: load_evaluator(recipe, path) for name, path in models.items()}
+    players = anchor_players(settings, game) | {
+        name: SearchPlayer(game, Evaluators.of(network), search)
+        for name, network in (networks | {"uniform": uniform_evaluator(game)}).items()
+    }
+    start, chosen = game.new_state(recipe.zero.board, recipe.komi), [schedule[n] for n in numbers]
+    records = play_schedule(chosen, players, start, recipe.seed, game.name)
     return [StoredGame(record, "tournament", "test") for record in records]

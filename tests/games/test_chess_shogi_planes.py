@@ -4,11 +4,11 @@ from support.pieces import after
 
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoreWriter
-from keima.games.chess_shogi import Chess, Shogi
-from keima.games.chess_shogi.planes import count_planes, encode, history_of
-from keima.games.chess_shogi.records import replay
-from keima.games.chess_shogi.starts import few_pieces, random_line
-from keima.players.pieces import uniform_judge
+from keima.games import find_game
+from keima.games.chess_shogi.chess import Chess
+from keima.games.chess_shogi.planes import PositionEncoder, encode
+from keima.games.chess_shogi.shogi import Shogi
+from keima.players.searching import uniform_evaluator
 from keima.search.settings import ZeroSearchSettings
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.settings import SelfPlaySettings
@@ -40,13 +40,14 @@ def plainly(position):
 @pytest.mark.parametrize("kind", [Chess, Shogi])
 @pytest.mark.parametrize("moves", [0, 3, 90, 91])
 def test_each_step_shows_the_pieces_to_the_mover(kind, moves):
-    found, expected = plainly(random_line(kind(), moves, np.random.default_rng(moves)))
+    line = find_game(kind.name).opening(kind.size, moves, np.random.default_rng(moves))
+    found, expected = plainly(kind().after(line))
     assert np.array_equal(found, expected)
 
 
 def test_the_papers_counts():
     assert (planes(Chess()).shape, planes(Shogi()).shape) == ((119, 8, 8), (362, 9, 9))
-    assert [history_of(kind, count_planes(kind, 3)) for kind in (Chess, Shogi)] == [3, 3]
+    assert [PositionEncoder(Chess, 49).history, PositionEncoder(Shogi, 137).history] == [3, 3]
 
 
 def test_the_other_planes_of_chess():
@@ -65,10 +66,11 @@ def test_the_other_planes_of_shogi():
     assert planes(after(Shogi(), "2h3h 8b7b 3h2h 7b8b " * 2))[28:31, 0, 0].tolist() == [1, 1, 0]
 
 
-def self_play(games, start, simulations=4, **settings):
+def self_play(kind, games, start, simulations=4, **settings):
     search = ZeroSearchSettings(simulations=simulations, method="gumbel", considered=simulations)
     generation = SelfPlay(search, SelfPlaySettings(**settings), 0, 1, NEVER, False)
-    return generation.play(games, start, uniform_judge)
+    game = find_game(kind.name)
+    return generation.play(games, game, start, uniform_evaluator(game))
 
 
 def window_of(games, kind, folder):
@@ -76,12 +78,14 @@ def window_of(games, kind, folder):
     for game in games:
         writer.add(game)
     writer.close()
-    return ReplayBuffer({"1": GameStore(writer.folder)}, folder / "cache", owners=False, history=5)
+    return ReplayBuffer(
+        {"1": GameStore(writer.folder)}, folder / "cache", False, PositionEncoder(kind, history=5)
+    )
 
 
 def test_a_mate_is_worth_more_than_a_lead_at_the_cap(tmp_path):
     start = Chess("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", move_cap=1, winning_lead=1)
-    games = self_play(range(8), lambda _: start, simulations=32, sampled_moves=0)
+    games = self_play(Chess, range(8), lambda _: start, simulations=32, sampled_moves=0)
     assert {game.record.actions for game in games} == {(start.parse("a1a8"),)}
     assert window_of(games, Chess, tmp_path).take(np.arange(8)).outcomes.tolist() == [1] * 8
 
@@ -89,9 +93,9 @@ def test_a_mate_is_worth_more_than_a_lead_at_the_cap(tmp_path):
 @pytest.mark.parametrize("kind", [Chess, Shogi])
 def test_training_sees_what_the_search_saw(kind, tmp_path):
     def start(rng):
-        return kind(few_pieces(kind, rng), 20, 1)
+        return kind(find_game(kind.name).few_pieces(rng), 20, 1)
 
-    games = self_play(range(6), start, full_search_share=0.5, fast_simulations=2)
+    games = self_play(kind, range(6), start, full_search_share=0.5, fast_simulations=2)
     window = window_of(games, kind, tmp_path)
     sample = window.take(np.arange(len(window)))
 
@@ -99,7 +103,7 @@ def test_training_sees_what_the_search_saw(kind, tmp_path):
     assert len(taught) == len(window) > 30
     assert {-0.5, 0.5} <= set(sample.outcomes)
     for row, (record, turn) in enumerate(taught):
-        position = replay(record, turn)
+        position = find_game(kind.name).replay(record, turn)
         assert sample.games[row] == position.frames(5)
         assert np.flatnonzero(sample.targets[row] >= 0).tolist() == sorted(position.legal_actions)
         end = kind(record.start, 20, 1).after(record.actions)

@@ -1,20 +1,32 @@
+import time
+
 import chess
 import cshogi
 import numpy as np
 import pytest
 
-from keima.engine.pieces.limits import Limits
-from keima.engine.pieces.players import PieceEngine
+from keima.engine.search_bot import SearchBot
 from keima.engine.settings import EngineSettings
-from keima.games.chess_shogi import Chess, Shogi
+from keima.engine.time_control import Limits
+from keima.games import find_game
+from keima.games.chess_shogi.chess import Chess
+from keima.games.chess_shogi.shogi import Shogi
 from keima.go import BLACK, WHITE
-from keima.players.pieces import uniform_judge
-from keima.players.zero import ZeroPlayer
+from keima.players.searching import SearchPlayer, uniform_evaluator
+from keima.protocols.uci.reading import read_limits
+from keima.search.interface import Evaluators
 from keima.search.settings import ZeroSearchSettings
 
 
-def engine(sims=None):
-    return PieceEngine(uniform_judge, EngineSettings(sims=sims, exploration=1.25, virtual_loss=1))
+def engine(sims=None, kind=Chess):
+    game = find_game(kind.name)
+    return SearchBot(
+        game, uniform_evaluator(game), EngineSettings(sims=sims, exploration=1.25, virtual_loss=1)
+    )
+
+
+def go(words):
+    return read_limits(Chess(), words.split())
 
 
 def for_the_other_colour(kind, start):
@@ -49,8 +61,8 @@ def mates_in(position, moves):
 )
 def test_a_uniform_search_finds_mates(kind, start, moves, sims, turned):
     position = kind(for_the_other_colour(kind, start) if turned else start)
-    search = engine(sims)
-    action = search.move(position, Limits())
+    search = engine(sims, kind)
+    action = search.move(position, position.to_move)
     assert position.is_second == turned
     assert moves == 1 or not mates_in(position, 1)
     assert action in mates_in(position, moves)
@@ -68,14 +80,19 @@ def test_a_uniform_search_finds_mates(kind, start, moves, sims, turned):
     ],
 )
 def test_a_tournament_player_takes_a_mate_that_it_never_searched(kind, start, mate, method):
-    player = ZeroPlayer(uniform_judge, ZeroSearchSettings(method=method, simulations=1))
+    game = find_game(kind.name)
+    player = SearchPlayer(
+        game,
+        Evaluators.of(uniform_evaluator(game)),
+        ZeroSearchSettings(method=method, simulations=1),
+    )
     rngs = [np.random.default_rng(seed) for seed in range(4)]
     assert player.choose([kind(start)] * 4, rngs) == [kind(start).parse(mate)] * 4
 
 
 def test_the_subtree_is_kept_within_a_game():
     search, start = engine(2000), Chess()
-    later = start.after([search.move(start, Limits())])
+    later = start.after([search.move(start, WHITE)])
     visits = search.candidates()[0].visits
     search.set_position(later)
     assert sum(move.visits for move in search.candidates()) == visits - 1 > 50
@@ -85,31 +102,31 @@ def test_the_subtree_is_kept_within_a_game():
 
 def test_it_chooses_among_the_moves_that_it_is_given():
     search, start = engine(100), Chess("6k1/5ppp/8/8/8/8/8/R5K1 w - - 0 1")
-    assert start.text(search.move(start, Limits(only=(start.parse("g1g2"),)))) == "g1g2"
-    assert start.text(search.move(start, Limits())) == "a1a8"
+    assert start.text(search.move(start, WHITE, Limits(only=(start.parse("g1g2"),)))) == "g1g2"
+    assert start.text(search.move(start, WHITE)) == "a1a8"
 
 
 @pytest.mark.parametrize(
-    ("limits", "seconds"),
+    ("words", "seconds"),
     [
-        (Limits(seconds=3), 2.95),
-        (Limits(clocks={WHITE: 60, BLACK: 6}), 1.95),
-        (Limits(clocks={WHITE: 60}, moves_to_go=1), 29.95),
-        (Limits(clocks={WHITE: 1}, increments={WHITE: 5}), 0.45),
-        (Limits(clocks={WHITE: 0}, byoyomi=10), 9.95),
-        (Limits(clocks={WHITE: 1.2}), 0.02),
+        ("wtime 60000 btime 6000", 1.95),
+        ("wtime 60000 movestogo 1", 29.95),
+        ("wtime 1000 winc 5000", 0.45),
+        ("wtime 0 byoyomi 10000", 9.95),
+        ("wtime 1200", 0.02),
     ],
 )
-def test_a_clock_is_used_and_never_overspent(limits, seconds):
-    assert limits.allot(WHITE) == pytest.approx(seconds)
+def test_a_clock_is_used_and_never_overspent(words, seconds):
+    assert go(words).clocks[WHITE].allot_evenly() == pytest.approx(seconds)
 
 
-def test_the_opponents_clock_is_no_limit():
-    limits = Limits(clocks={BLACK: 5})
-    assert (limits.has_an_end(BLACK), limits.has_an_end(WHITE)) == (True, False)
+def test_the_other_limits_of_go():
+    assert go("movetime 3000 depth 2 nodes 500") == Limits(sims=400, seconds=pytest.approx(2.95))
+    assert list(go("btime 5000").clocks) == [BLACK]
 
 
-def test_a_forced_move_is_not_thought_about():
-    search = engine()
-    search.move(Chess("7k/8/8/8/8/8/1q6/K7 w - - 0 1"), Limits(clocks={WHITE: 600}))
-    assert search.sims <= 32
+def test_a_forced_move_gets_one_slice_of_search():
+    search, slices = engine(), []
+    search.set_position(Chess("7k/8/8/8/8/8/1q6/K7 w - - 0 1"))
+    search.think(go("wtime 600000"), time.monotonic(), lambda: slices.append(1) or True)
+    assert len(slices) == 1

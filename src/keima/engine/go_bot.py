@@ -1,43 +1,44 @@
-"""The engine's decisions: how long to think, and whether to play, pass or resign."""
+"""The bot that searches Go: how long to think, and whether to play, pass or resign."""
 
 import math
 import time
 from collections.abc import Callable, Container, Sequence
 
 from keima.engine.bot import RESIGN, Bot
-from keima.engine.candidates import MoveInfo, lead
 from keima.engine.endgame import ScoreEstimate, estimate_score
-from keima.engine.session import LoadedModels, SearchSession
+from keima.engine.go_session import GoSession, LoadedModels
 from keima.engine.settings import EngineSettings
-from keima.engine.time_control import Clock
+from keima.engine.time_control import NO_LIMITS, Clock, Limits
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask
+from keima.search.interface import MoveInfo
 
-_SLICE_SECONDS = 0.1
-_BATCHES_PER_SLICE = 8
 _LEAST_VISITS_TO_RESIGN = 50
 _HARMLESS_LOSS = 0.1
 _THREAT = 0.3
 
 
-class Engine(Bot):
+class GoBot(Bot[MatchState]):
     def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
         self.size, self.settings, self.rollout = models.size, settings, models.rollout
-        self.session = SearchSession(models, settings)
+        self.session, self._passes_by_search = GoSession(models, settings), models.passes_by_search
         self.on_progress: Callable[[], None] = lambda: None
         """Called now and then while it thinks about a move."""
         self._hopeless_turns: set[int] = set()
-        self._overrun = 0.0  # of a slice, whose queues are emptied after its time is up
 
-    def move(
-        self, state: MatchState, colour: int, clock: Clock | None = None, capture_dead: bool = False
-    ) -> int:
+    def move(self, state: MatchState, colour: int, limits: Limits = NO_LIMITS) -> int:
         started, game = time.monotonic(), state.game(colour)
+        clock, capture_dead = limits.clocks.get(colour), limits.capture_dead
         aim, most = self._allot(state, colour, clock)
         answers_pass = state.has_just_passed(opponent(colour))
-        if answers_pass and state.rules == "tromp-taylor" and game.outcome() > 0:
+        all_alive = self._passes_by_search or state.rules == "tromp-taylor"
+        if answers_pass and all_alive and game.outcome() > 0:
             return state.pass_action
+        if self._passes_by_search:
+            candidates = self._search(state, colour, started, aim, most, stops_early_unless=())
+            return RESIGN if self._should_resign(state, candidates) else candidates[0].action
+
         work, shared = None, None
         if answers_pass or (game.stones() > 0).mean() > 0.3:
             # A rollout from a late position takes about 0.5 µs for each point of the board.
@@ -50,10 +51,8 @@ class Engine(Bot):
             if not work.any():
                 return self._pass_or_defend(state, colour, started, aim)
 
-        self.session.set_position(state, colour)
         doubtful = {state.pass_action, *([] if shared is None else shared.nonzero()[0].tolist())}
-        self._think(started, aim, most, stops_early_unless=doubtful)
-        candidates = self.session.candidates()
+        candidates = self._search(state, colour, started, aim, most, stops_early_unless=doubtful)
         if self._should_resign(state, candidates):
             return RESIGN
         if shared is not None:
@@ -62,27 +61,18 @@ class Engine(Bot):
 
     def analyse(self, state: MatchState, colour: int) -> list[MoveInfo]:
         """Spend a move's budget, and decide nothing."""
-        self.session.set_position(state, colour)
-        self._think(time.monotonic(), *self._allot(state, colour, None))
-        return self.session.candidates()
+        return self._search(state, colour, time.monotonic(), *self._allot(state, colour, None))
 
     def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
         """Search for as long as `go_on` says."""
-        self.session.set_position(state, colour)
-        while go_on():
-            if not self.session.run(seconds=_SLICE_SECONDS / 2):
-                time.sleep(_SLICE_SECONDS)
+        self.session.set_state(state, colour)
+        self.session.ponder(go_on)
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
         """Rollouts miss deep threats, so search what the opponent could do after a pass."""
-
-        def best(now: MatchState, mover: int, until: float) -> MoveInfo:
-            self.session.set_position(now, mover)
-            self._think(started, until, until)
-            return self.session.candidates()[0]
-
-        own = best(state, colour, aim / 2)
-        theirs = best(state.after(colour, state.pass_action), opponent(colour), aim)
+        own = self._search(state, colour, started, aim / 2, aim / 2)[0]
+        after = state.after(colour, state.pass_action)
+        theirs = self._search(after, opponent(colour), started, aim, aim)[0]
         return own.action if own.value + theirs.value > _THREAT else state.pass_action
 
     def _allot(self, state: MatchState, colour: int, clock: Clock | None) -> tuple[float, float]:
@@ -90,39 +80,22 @@ class Engine(Bot):
         aim, most = clock.allot(state.game(colour)) if clock else (limit, limit)
         return min(aim, limit), min(most, limit)
 
-    def _think(
+    def _search(
         self,
+        state: MatchState,
+        colour: int,
         started: float,
         aim: float,
         most: float,
         stops_early_unless: Container[int] | None = None,
-    ) -> None:
-        """In slices. With no time limit they are cut by simulations, which can be repeated.
-
-        It may stop once its best move is sure, unless that is one for which another may be played.
-        """
-        left = 2**31 - 1 if self.settings.sims is None else self.settings.sims
-        self._overrun /= 2
-        while left > 0:
-            spent = time.monotonic() - started + self._overrun
-            if spent >= most or (spent >= aim and _is_decided(self.session.candidates())):
-                return
-            if math.isinf(most):
-                size = self.settings.leaves_per_batch * _BATCHES_PER_SLICE * self.settings.threads
-                done = self.session.run(min(left, size))
-            else:
-                seconds = min((aim if spent < aim else most) - spent, _SLICE_SECONDS)
-                before = time.monotonic()
-                done = self.session.run(left, seconds)
-                self._overrun = max(self._overrun, time.monotonic() - before - seconds)
-                now = time.monotonic()
-                still_to_come = done / (now - before) * (started + most - now)
-                if stops_early_unless is not None:
-                    moves = self.session.candidates()
-                    if lead(moves) > still_to_come and moves[0].action not in stops_early_unless:
-                        return
-            left = left - done if done else 0
+    ) -> list[MoveInfo]:
+        def go_on() -> bool:
             self.on_progress()
+            return True
+
+        self.session.set_state(state, colour)
+        self.session.think(started, aim, most, None, stops_early_unless, go_on)
+        return self.session.candidates()
 
     def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
         """Only after two hopeless moves in a row, and not before a handicap could be made up."""
@@ -144,12 +117,6 @@ def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
         return False
     count = estimate.count
     return not (capture_dead and (count.dead & (count.stones == opponent(colour))).any())
-
-
-def _is_decided(candidates: Sequence[MoveInfo]) -> bool:
-    """Of the moves that were seriously searched, the most visited has the best value too."""
-    best = candidates[0]
-    return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)
 
 
 def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:

@@ -1,1 +1,0 @@
-"""The program that plays chess and shogi, and its external opponents."""

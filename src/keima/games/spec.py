@@ -1,0 +1,186 @@
+"""GameSpec: all that the Zero loop and the referee need to know of a game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima.base.errors import KeimaError
+from keima.go import BLACK, WHITE
+from keima.go.record import Record
+
+if TYPE_CHECKING:
+    from keima.games.chess_shogi.actions import Actions
+
+ADJUDICATED = 0.5
+"""The value of a win that is awarded at the move cap. At 1, a network would never learn to mate."""
+
+_TRIES = 50
+
+
+class State(Protocol):
+    """A position, with the moves that led to it, of a game in which two players alternate."""
+
+    @property
+    def actions(self) -> Sequence[int]: ...
+
+    @property
+    def to_move(self) -> int:
+        """BLACK or WHITE."""
+
+    @property
+    def is_over(self) -> bool: ...
+
+    def outcome(self) -> float:
+        """The result of a finished game, for the side that would move next."""
+
+    def play(self, action: int, /) -> None: ...
+
+    def after(self, actions: Sequence[int], /) -> Self:
+        """A new state, with these moves played."""
+
+
+S = TypeVar("S", bound=State)
+
+
+class Encoder(ABC, Generic[S]):
+    """States to a network's input: [state, plane, row, column], from the side to move.
+
+    The replay buffer stores a *frame* of bytes for each position. By default that is its planes.
+    """
+
+    planes: int
+    history = 1
+    """The frames that make one input: the position's own, and those before it."""
+
+    @abstractmethod
+    def encode(self, states: Sequence[S]) -> NDArray[Any]: ...
+
+    def __call__(self, states: Sequence[S], symmetries: NDArray[np.uint8]) -> NDArray[Any]:
+        return transformed(self.encode(states), symmetries)
+
+    def frame(self, state: S) -> bytes:
+        return self.encode([state]).astype(np.float16).tobytes()
+
+    def encode_frames(self, frames: Sequence[bytes]) -> NDArray[Any]:
+        flat = np.frombuffer(bytearray().join(frames), np.float16)
+        size = round((len(flat) / len(frames) / self.planes) ** 0.5)
+        return flat.reshape(len(frames), self.planes, size, size)
+
+
+def transformed(planes: NDArray[Any], symmetries: NDArray[np.uint8]) -> NDArray[Any]:
+    """In place, each under its symmetry, numbered as in `keima.go.symmetry`."""
+    for bit, axis in ((1, 2), (2, 3), (4, None)):
+        if (chosen := symmetries & bit > 0).any():
+            own = planes[chosen]
+            planes[chosen] = np.flip(own, axis) if axis else own.swapaxes(2, 3)
+    return planes
+
+
+class GameSpec(ABC, Generic[S]):
+    """A game on a square board. A new one needs only the attributes and the abstract methods."""
+
+    name: str
+    size: int | None
+    """The side of its board. None leaves it to the recipe."""
+    file_type = "txt"
+    protocol = ""
+    """That of its external engines."""
+    options: frozenset[str] = frozenset({"network.policy_head: dense"})
+    """Those of the Zero loop's game-specific settings that it takes."""
+    anchors: tuple[str, ...] = ("random", "uniform")
+    """The tournament's players that need no training."""
+    masks_illegal_moves = True
+    """In the policy's loss, as AlphaZero does. AlphaGo Zero learns which moves are legal."""
+    move_planes: "Actions | None" = None
+    """If its actions are planes of moves from each square."""
+
+    @abstractmethod
+    def new_state(self, size: int, komi: float) -> S: ...
+
+    @abstractmethod
+    def action_count(self, size: int) -> int: ...
+
+    @abstractmethod
+    def legal_actions(self, state: S) -> Sequence[int]: ...
+
+    @abstractmethod
+    def encoder(self, name: str, planes: int | None = None, history: int = 1) -> Encoder[S]:
+        """A stored network gives its planes, and a new one its steps of history."""
+
+    def action_images(self, size: int) -> NDArray[np.int64]:
+        """[symmetry, action]: where each action goes. A game has one symmetry, or the board's 8."""
+        return np.arange(self.action_count(size))[None]
+
+    def training_state(
+        self, size: int, komi: float, settings: Any = None, rng: np.random.Generator | None = None
+    ) -> S:
+        """The start of a game of the gate or, with `zero.self_play` as settings, of self-play."""
+        return self.new_state(size, komi)
+
+    def legal_mask(self, states: Sequence[S], size: int) -> NDArray[np.bool_]:
+        """[state, action]"""
+        legal = [self.legal_actions(state) for state in states]
+        mask = np.zeros((len(states), self.action_count(size)), bool)
+        rows = np.repeat(np.arange(len(legal)), list(map(len, legal)))
+        mask[rows, np.fromiter(chain.from_iterable(legal), np.intp, len(rows))] = True
+        return mask
+
+    def random_action(self, state: S, rng: np.random.Generator) -> int:
+        actions = self.legal_actions(state)
+        return actions[int(rng.integers(len(actions)))]
+
+    def winning_action(self, state: S) -> int | None:
+        """One that wins at once, which a small search may never try."""
+        results = ((action, state.after([action])) for action in self.legal_actions(state))
+        return next((action for action, s in results if s.is_over and s.outcome() < 0), None)
+
+    def opening(self, size: int, moves: int, rng: np.random.Generator) -> tuple[int, ...]:
+        """Random moves, none of which ends the game."""
+        for _ in range(_TRIES):
+            state = self.new_state(size, 0)
+            while len(state.actions) < moves and not state.is_over:
+                state.play(self.random_action(state, rng))
+            if not state.is_over:
+                return tuple(state.actions)
+        raise KeimaError(f"No game of {self.name} lasts {moves} random moves. Ask for fewer.")
+
+    def canonical(self, actions: Sequence[int], size: int) -> tuple[int, ...]:
+        """One form for all symmetric images of a sequence of moves."""
+        return min(map(tuple, self.action_images(size)[:, list(actions)].tolist()))
+
+    def notation(self, state: S, action: int) -> str:
+        return str(action)
+
+    def record(self, state: S, black: str, white: str) -> Record:
+        """A game that is not over has no result."""
+        lead = state.outcome() * (1 if state.to_move == BLACK else -1)
+        return Record(
+            self.size or 0,
+            komi=0,
+            actions=tuple(state.actions),
+            first=BLACK + WHITE - state.to_move if len(state.actions) % 2 else state.to_move,
+            result=("B+" if lead > 0 else "W+" if lead else "0") if state.is_over else "",
+            black=black,
+            white=white,
+            game=self.name,
+        )
+
+    def replay(self, record: Record, moves: int | None = None) -> S:
+        """The state after its first `moves` moves, or all."""
+        return self.new_state(record.size, record.komi).after(record.actions[:moves])
+
+    def ending(self, record: Record) -> str:
+        """How the game ended."""
+        return record.stopped_by or "rules"
+
+    def write(self, record: Record, comment: str = "") -> str:
+        """The content of a file of its type."""
+        moves = (self.notation(self.replay(record, n), a) for n, a in enumerate(record.actions))
+        return f"{record.black} v {record.white}: {record.result} {comment}\n{' '.join(moves)}\n"
+
+    def check_installed(self) -> None:
+        """Raise KeimaError if it lacks a library."""

@@ -1,0 +1,174 @@
+"""The batched driver, for any game: many trees advance together, and their leaves share a batch.
+
+A search is a coroutine. It yields the states that it needs evaluated and is sent the outputs, so
+`run_batched` can put those of many searches, or of many whole games, in one batch.
+"""
+
+import math
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from keima._native.search import Channel, Rule, Tree
+from keima.games.spec import S
+from keima.go import Game
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
+from keima.search import gumbel
+from keima.search.interface import ROOT, Evaluators, SearchResult, tree_options
+from keima.search.settings import SearchSettings, ZeroSearchSettings
+
+Result = TypeVar("Result")
+SearchCoroutine = Generator[tuple[Evaluator[Any], list[Any], Seeds], NetOutput, Result]
+
+_ANY = -1  # in place of a root move, leaves the choice to the tree
+
+
+class BatchedSearch(Generic[S]):
+    def __init__(
+        self,
+        root: S,
+        evaluators: Evaluators[S],
+        settings: SearchSettings,
+        rng: np.random.Generator,
+        rule: Rule = Rule.PUCT,
+        memory: float = math.inf,
+    ) -> None:
+        """`run` stops when the tree has so many bytes of `memory`."""
+        self.root, self.tree = root, Tree(**tree_options(settings, rule))
+        self._evaluators, self._settings, self._rng, self._memory = (
+            evaluators,
+            settings,
+            rng,
+            memory,
+        )
+        self._halved: SearchResult | None = None
+
+    def advance(self, action: int) -> None:
+        lenient = {"lenient": True} if isinstance(self.root, Game) else {}  # to superko
+        self.root = self.root.after([action], **lenient)
+        self.tree.advance(action)
+        self._halved = None
+
+    def run(self, simulations: int, seconds: float = math.inf) -> None:
+        """Sequential halving needs its whole budget, so against the clock it is always PUCT."""
+        deadline, batch = time.monotonic() + seconds, self._settings.leaves_per_batch
+        run_batched([self._prepare()])
+        if self._settings.method == "gumbel" and simulations and math.isinf(seconds):
+            (self._halved,) = run_batched([self.search(simulations)])
+            return
+        for done in range(0, simulations, batch):
+            if time.monotonic() >= deadline or self.tree.memory >= self._memory:
+                break
+            self._halved = None
+            run_batched([self._simulate([_ANY] * min(batch, simulations - done))])
+
+    def result(self) -> SearchResult:
+        return self._halved or SearchResult.of(self.tree)
+
+    def search(self, simulations: int, explore: bool = False) -> SearchCoroutine[SearchResult]:
+        """`explore` adds the noise of self-play."""
+        yield from self._prepare()
+        if self._settings.method == "gumbel":
+            return (yield from self._sequential_halving(simulations, explore))
+        if explore:
+            self._add_dirichlet_noise()
+        batch = self._settings.leaves_per_batch
+        for done in range(0, simulations, batch):
+            yield from self._simulate([_ANY] * min(batch, simulations - done))
+        return SearchResult.of(self.tree)
+
+    def _prepare(self) -> SearchCoroutine[None]:
+        if not self.tree.is_expanded:
+            yield from self._simulate([_ANY])
+
+    def _add_dirichlet_noise(self) -> None:
+        settings = self._settings
+        assert isinstance(settings, ZeroSearchSettings)
+        actions, priors, _, _ = self.tree.root_moves()
+        noise = self._rng.dirichlet(np.full(len(actions), settings.noise_alpha))
+        mixed = priors + settings.noise_share * (noise - priors)
+        self.tree.expand(ROOT, actions, mixed.clip(0, 1).astype(np.float32))
+
+    def _sequential_halving(self, simulations: int, explore: bool) -> SearchCoroutine[SearchResult]:
+        halving = gumbel.SequentialHalving(
+            self.tree, self._settings, self._rng if explore else None
+        )
+        for moves in halving.rounds(simulations):
+            yield from self._simulate(moves)
+        return replace(SearchResult.of(self.tree), best=halving.best, target=halving.target())
+
+    def _simulate(self, moves: list[int]) -> SearchCoroutine[None]:
+        """One simulation through each of these moves, which are indices among the root's."""
+        tree, evaluators = self.tree, self._evaluators
+        selected, paths = tree.select_many(moves)
+        leaves, states = [], []
+        for leaf, path in zip(selected, paths, strict=True):
+            if (state := self.root.after(path)).is_over and path:
+                if evaluators.value or not evaluators.rollouts:
+                    tree.backup(leaf, state.outcome(), Channel.NETWORK)
+                if evaluators.rollouts:
+                    tree.backup(leaf, state.outcome(), Channel.ROLLOUT)
+            else:
+                leaves.append(leaf)
+                states.append(state)
+
+        if not evaluators.is_joint:
+            yield from self._expand(dict(zip(leaves, states, strict=True)))
+            yield from self._evaluate(dict(zip(leaves, states, strict=True)))
+        elif states and evaluators.policy:
+            output = yield evaluators.policy, states, self._seeds(states)
+            tree.expand_and_backup(leaves, output.policy, output.value)
+        if evaluators.rollouts:
+            output = yield evaluators.rollouts, states, self._seeds(states)
+            for leaf, outcome in zip(leaves, output.value.tolist(), strict=True):
+                tree.backup(leaf, outcome, Channel.ROLLOUT)
+        tree.release(selected)
+
+    def _expand(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
+        """Those that have reached the expansion threshold. Yielding none keeps trees in step."""
+        assert self._evaluators.policy
+        threshold = self._settings.expansion_threshold
+        ripe = {n: s for n, s in leaves.items() if n == ROOT or self.tree.visits(n) >= threshold}
+        output = yield self._evaluators.policy, [*ripe.values()], np.zeros(len(ripe), np.uint64)
+        for leaf, logits in zip(ripe, output.policy, strict=True):
+            # Shuffled, since the tree gives ties to the first.
+            actions = self._rng.permutation(np.flatnonzero(logits > -np.inf)).astype(np.int32)
+            odds = np.exp(logits[actions] - logits.max())
+            self.tree.expand(leaf, actions, odds / odds.sum())
+
+    def _evaluate(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
+        """The value network sees each leaf once."""
+        if self._evaluators.value:
+            new = {leaf: state for leaf, state in leaves.items() if self.tree.claim(leaf)}
+            output = yield self._evaluators.value, [*new.values()], np.zeros(len(new), np.uint64)
+            for leaf, value in zip(new, output.value.tolist(), strict=True):
+                self.tree.backup(leaf, value, Channel.NETWORK)
+
+    def _seeds(self, states: Sequence[S]) -> Seeds:
+        return self._rng.bit_generator.random_raw(len(states))
+
+
+def run_batched(searches: Sequence[SearchCoroutine[Result]]) -> list[Result]:
+    """Run them all to their ends. The states that wait for one evaluator form one batch."""
+    results: dict[int, Result] = {}
+    answers: list[tuple[int, Any]] = [(number, None) for number in range(len(searches))]
+    while answers:
+        batches: dict[Evaluator[Any], tuple[list[Any], list[Seeds], list[tuple[int, slice]]]] = {}
+        for number, answer in answers:
+            try:
+                evaluator, asked, own_seeds = searches[number].send(answer)
+            except StopIteration as end:
+                results[number] = end.value
+                continue
+            states, seeds, spans = batches.setdefault(evaluator, ([], [], []))
+            spans.append((number, slice(len(states), len(states) + len(asked))))
+            states += asked
+            seeds.append(own_seeds)
+        answers = []
+        for evaluator, (states, seeds, spans) in batches.items():
+            output = evaluator(states, np.concatenate(seeds)) if states else NetOutput()
+            answers += [(number, output[span]) for number, span in spans]
+    return [results[number] for number in range(len(searches))]

@@ -1,0 +1,80 @@
+"""The threaded driver, for Go: the core's threads search one tree, and devices evaluate leaves."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from keima._native import engine
+from keima._native.search import Rule, Tree
+from keima.go import Game
+from keima.networks.evaluator import Floats, Seeds
+from keima.networks.rollout import RolloutPolicy
+from keima.search.interface import Evaluators, SearchResult, tree_options
+from keima.search.settings import SearchSettings
+
+
+class ThreadedSearch:
+    """The core plays the rollouts itself, by `rollout`, if the evaluators have any.
+
+    The tree policy gives the priors until a separate policy network's arrive.
+    """
+
+    def __init__(
+        self,
+        root: Game,
+        devices: Sequence[Evaluators[Game]],
+        settings: SearchSettings,
+        rng: np.random.Generator,
+        rule: Rule = Rule.PUCT,
+        memory: int = 1 << 30,
+        *,
+        rollout: RolloutPolicy,
+        threads: int = 1,
+        reply_share: float = 0,
+        symmetries: int = 1,
+        resumes: bool = False,
+    ) -> None:
+        """`devices` has the same evaluators for each. With `resumes`, the root forgets passes."""
+        first, self._rng, self._threads = devices[0], rng, threads
+        has_networks = first.policy or first.value
+        self._devices = tuple(partial(_evaluate, each) for each in devices if has_networks)
+        self._search = engine.ThreadedSearch(
+            rollout.native,
+            root,
+            **tree_options(settings, rule),
+            memory=memory,
+            rollouts=bool(first.rollouts),
+            values=bool(first.value),
+            priors=bool(first.policy),
+            joint=first.is_joint,
+            resumes=resumes,
+            expansion_threshold=settings.expansion_threshold,
+            reply_share=reply_share,
+            batch=settings.leaves_per_batch,
+            symmetries=symmetries,
+        )
+
+    @property
+    def tree(self) -> Tree:
+        return self._search.tree
+
+    def advance(self, action: int) -> None:
+        self._search.advance(action)
+
+    def run(self, simulations: int, seconds: float = math.inf) -> None:
+        seed = int(self._rng.integers(2**63))
+        self._search.run(simulations, seconds, self._threads, self._devices, seed)
+
+    def result(self) -> SearchResult:
+        return SearchResult.of(self.tree)
+
+
+def _evaluate(
+    evaluators: Evaluators[Game], is_value: bool, games: list[Game], seeds: Seeds
+) -> tuple[Floats, Floats]:
+    evaluator = evaluators.value if is_value else evaluators.policy
+    assert evaluator
+    output = evaluator(games, seeds)
+    return output.policy.ravel(), output.value
