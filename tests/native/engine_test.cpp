@@ -30,13 +30,22 @@ Game empty_board(int size) {
 }
 
 EngineSettings settings(bool rollouts, bool networks, size_t nodes, bool joint = false) {
-    return {
-        {Rule::kPuct, 2, 0.5, 3}, nodes, rollouts, networks, networks, joint, true, 1, 0.8f, 4, 8};
+    return {{Rule::kPuct, 2, 0.5, 3, 0, true, 0.3f},
+            nodes,
+            rollouts,
+            networks,
+            networks,
+            joint,
+            true,
+            1,
+            0.8f,
+            4,
+            8};
 }
 
 // Likes every third point, and finds every position slightly good.
 Answers toy_device(Network, std::span<const Request> requests) {
-    Answers answers{{}, std::vector(requests.size(), 0.1f)};
+    Answers answers{{}, std::vector(requests.size(), 0.1f), std::vector(requests.size(), 2.0f)};
     for (const Request& request : requests) {
         const int size = request.game.size();
         for (int action = 0; action <= size * size; ++action) {

@@ -10,6 +10,7 @@ from keima.networks.evaluator import NetOutput
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
 from keima.players.variants import Models
+from keima.pretrained.model_paths import shipped_models
 from keima.search.settings import SearchSettings
 from keima.selfplay.settings import ValueGamesSettings
 from keima.selfplay.value_games import play_value_games
@@ -106,12 +107,13 @@ def test_value_games_depend_on_their_number_alone():
     assert max(len(set(game.train_on)) for game in whole) == 4
 
 
-def test_each_variant_uses_the_parts_that_its_name_says(smoke):
-    models = Models(smoke / "out")
+def test_each_variant_uses_the_parts_that_its_name_says():
+    models = Models(shipped_models(9))
+    sl, rl = models.evaluator("sl-policy"), models.evaluator("rl-policy")
     for name in ("rvp", "vp", "rp", "rv", "v", "r"):
-        evaluator = models.player(name, SearchSettings()).evaluator
-        uses = (evaluator.rollouts, evaluator.values, evaluator.priors.policy is models.sl)
+        evaluator = models.player(name, SearchSettings()).evaluators
+        uses = (evaluator.rollouts, evaluator.value, evaluator.policy.policy is sl)
         assert [bool(part) for part in uses] == [letter in name for letter in "rvp"]
-    assert models.player("vp", SearchSettings(priors="rl")).evaluator.priors.policy is models.rl
+    assert models.player("vp", SearchSettings(priors="rl")).evaluators.policy.policy is rl
     with pytest.raises(KeimaError, match="no player 'x'"):
         models.player("x", SearchSettings())

@@ -136,7 +136,22 @@ def test_logits_that_give_no_priors_are_refused(row):
     tree = Tree(Rule.PUCT, 1, 0, 1)
     with pytest.raises(ValueError, match="prior"):
         tree.expand_and_backup(
-            tree.select_many([-1])[0], np.float32([row]), np.zeros(1, np.float32)
+            tree.select_many([-1])[0], np.float32([row]), *np.zeros((2, 1), np.float32)
         )
     with pytest.raises(IndexError):
         tree.select_many([0])
+
+
+@pytest.mark.parametrize("lead", [-80, 0, 80])
+@pytest.mark.parametrize(("weight", "move"), [(0, 0), (0.3, 1)])
+def test_among_equal_results_the_score_decides_at_any_lead(lead, weight, move):
+    def network(states, seeds):
+        signs = np.float32([(-1) ** len(state) for state in states])
+        scores = np.float32([lead + 6 * (state[:1] == (1,)) for state in states]) * signs
+        logits = np.log(np.float32([[0.6, 0.4]] * len(states)))
+        return NetOutput(logits, signs * np.sign(lead, dtype=np.float32), score=scores)
+
+    options = {"score_weight": weight, "untried_value": "parent", "leaves_per_batch": 1}
+    result, search = run(Bandit(), network, 300, **options)
+    best = result.moves(search.tree)[0]
+    assert (best.action, best.value, best.score) == (move, np.sign(lead), lead + 6 * move)

@@ -176,7 +176,9 @@ def _tree(draw, *_):
             leaves, _ = tree.select_many([draw.below(4) - 1])
             tree.release(leaves)
             tree.expand_and_backup(
-                leaves, np.float32([[draw.number(), 0]]), np.float32([draw.number()])
+                leaves,
+                np.float32([[draw.number(), 0]]),
+                *np.float32([[draw.number()], [draw.number()]]),
             )
             tree.advance(draw.below(9))
         assert tree.in_flight >= 0
@@ -184,7 +186,7 @@ def _tree(draw, *_):
 
 
 def _search(draw, game, policy):
-    numbers = ("exploration", "mixing", "exploration_base", "reply_share")
+    numbers = ("exploration", "mixing", "exploration_base", "score_weight", "reply_share")
     settings = {name: draw.number() for name in numbers}
     settings |= {n: draw.whole() for n in ("virtual_loss", "expansion_threshold", "symmetries")}
     flags = ("rollouts", "values", "priors", "joint", "resumes", "inherits_value")
@@ -195,7 +197,7 @@ def _search(draw, game, policy):
 
     def device(is_value, games, seeds):
         logits = np.full((len(games), game.pass_action + 1), answer, np.float32)
-        return logits.ravel(), logits[:, 0].copy()
+        return logits.ravel(), logits[:, 0].copy(), logits[:, 1].copy()
 
     for _ in range(draw.below(3) + 1):
         driver.run(0, 0, 1, (device,), seed=0)

@@ -29,7 +29,7 @@ class ThreadedSearch:
         devices: tuple[Callable[[bool, list[Game], NDArray[np.uint64]], Any], ...],
         seed: int,
     ) -> None:
-        """A device takes (is it for the value?, games, seeds), and gives flat logits and values."""
+        """A device maps (is it for the value?, games, seeds) to flat logits, values and scores."""
 
     @property
     def tree(self) -> Tree: ...

@@ -23,20 +23,25 @@ class Tree:
         virtual_loss: int,
         exploration_base: float = 0,
         inherits_value: bool = True,
+        score_weight: float = 0,
     ) -> None: ...
     def select_many(self, moves: Sequence[int]) -> tuple[list[int], list[list[int]]]:
         """A leaf below each root move, which is a place in `root_moves`, or -1 for any."""
 
     def expand_and_backup(
-        self, leaves: Sequence[int], logits: NDArray[np.float32], values: NDArray[np.float32]
+        self,
+        leaves: Sequence[int],
+        logits: NDArray[np.float32],
+        values: NDArray[np.float32],
+        scores: NDArray[np.float32],
     ) -> None:
-        """An action whose logit is -inf gets no child."""
+        """An action whose logit is -inf gets no child. `scores` may be empty."""
 
     def advance(self, action: int) -> None: ...
     def expand(
         self, node: int, actions: NDArray[np.int32], priors: NDArray[np.float32]
     ) -> None: ...
-    def backup(self, node: int, value: float, channel: Channel) -> None: ...
+    def backup(self, node: int, value: float, channel: Channel, score: float = 0) -> None: ...
     def release(self, leaves: Sequence[int]) -> None: ...
     def claim(self, node: int) -> bool: ...
     def visits(self, node: int) -> int: ...
@@ -50,6 +55,7 @@ class Tree:
         """For each of the root's moves."""
 
     def root_value(self) -> float: ...
+    def root_scores(self) -> NDArray[np.float32]: ...
     def root_moves(
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:

@@ -92,7 +92,7 @@ class SearchSession:
     def candidates(self) -> list[MoveInfo]:
         """The root's moves, best first."""
         assert self._search
-        return self._search.result().moves(self._search.tree.best_lines())
+        return self._search.result().moves(self._search.tree)
 
     @property
     def value(self) -> float:

@@ -38,6 +38,7 @@ _LATER_KEYS = {
     "considered",
     "value_scale",
     "fill_eyes",
+    "score_weight",
 }
 _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 

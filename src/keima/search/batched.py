@@ -14,7 +14,7 @@ import numpy as np
 
 from keima._native.search import Channel, Rule, Tree
 from keima.games.spec import S
-from keima.go import Game
+from keima.go import BLACK, Game
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 from keima.search import gumbel
 from keima.search.interface import ROOT, Evaluators, SearchResult, tree_options
@@ -108,7 +108,7 @@ class BatchedSearch(Generic[S]):
         for leaf, path in zip(selected, paths, strict=True):
             if (state := self.root.after(path)).is_over and path:
                 if evaluators.value or not evaluators.rollouts:
-                    tree.backup(leaf, state.outcome(), Channel.NETWORK)
+                    tree.backup(leaf, state.outcome(), Channel.NETWORK, _final_score(state))
                 if evaluators.rollouts:
                     tree.backup(leaf, state.outcome(), Channel.ROLLOUT)
             else:
@@ -120,7 +120,7 @@ class BatchedSearch(Generic[S]):
             yield from self._evaluate(dict(zip(leaves, states, strict=True)))
         elif states and evaluators.policy:
             output = yield evaluators.policy, states, self._seeds(states)
-            tree.expand_and_backup(leaves, output.policy, output.value)
+            tree.expand_and_backup(leaves, output.policy, output.value, output.score)
         if evaluators.rollouts:
             output = yield evaluators.rollouts, states, self._seeds(states)
             for leaf, outcome in zip(leaves, output.value.tolist(), strict=True):
@@ -149,6 +149,12 @@ class BatchedSearch(Generic[S]):
 
     def _seeds(self, states: Sequence[S]) -> Seeds:
         return self._rng.bit_generator.random_raw(len(states))
+
+
+def _final_score(state: object) -> float:
+    if not isinstance(state, Game):
+        return 0
+    return state.black_score() * (1 if state.to_move == BLACK else -1)
 
 
 def run_batched(searches: Sequence[SearchCoroutine[Result]]) -> list[Result]:

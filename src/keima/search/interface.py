@@ -1,6 +1,5 @@
 """The Search interface, what a search evaluates its leaves with, and what it finds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self
 
@@ -40,6 +39,8 @@ class MoveInfo:
     visits: int
     value: float
     """NaN if it was never visited."""
+    score: float
+    """The mean lead in points, if the evaluator gives scores."""
     pv: list[int]
     """The principal variation, which starts with `action`."""
 
@@ -76,12 +77,12 @@ class SearchResult:
         """The better of the root's value and the best move's, by which self-play resigns."""
         return max(self.root_value, float(self.values[self.best]))
 
-    def moves(self, lines: Sequence[list[int]]) -> list[MoveInfo]:
-        """The best, and then by visits, value and prior. `lines` are the tree's `best_lines`."""
+    def moves(self, tree: Tree) -> list[MoveInfo]:
+        """The best, and then by visits, value and prior."""
         is_other = np.arange(len(self.actions)) != self.best
         order = np.lexsort((-self.priors, -self.values, -self.visits, is_other)).tolist()
         columns = (each.tolist() for each in (self.actions, self.priors, self.visits, self.values))
-        moves = list(map(MoveInfo, *columns, lines))
+        moves = list(map(MoveInfo, *columns, tree.root_scores().tolist(), tree.best_lines()))
         return [moves[index] for index in order]
 
 
@@ -102,7 +103,10 @@ class Search(Protocol):
 
 def tree_options(settings: SearchSettings, rule: Rule) -> dict[str, Any]:
     """As the core takes them."""
-    shared = {name: getattr(settings, name) for name in ("exploration", "mixing", "virtual_loss")}
+    shared = {
+        name: getattr(settings, name)
+        for name in ("exploration", "mixing", "virtual_loss", "score_weight")
+    }
     return shared | {
         "rule": rule,
         "exploration_base": settings.exploration_base or 0,

@@ -34,6 +34,8 @@ class SearchSettings(Settings):
     """The most moves that `gumbel` samples. Its paper: 16."""
     value_scale: NonNegativeFloat = 1.0
     """c_scale: how far `gumbel` trusts values over priors. Its paper: 1."""
+    score_weight: NonNegativeFloat = 0.0
+    """Of the score in `puct`, for a network that predicts it. A win has weight 1. Paper: 0."""
 
 
 class ZeroSearchSettings(SearchSettings):

@@ -73,8 +73,8 @@ class ThreadedSearch:
 
 def _evaluate(
     evaluators: Evaluators[Game], is_value: bool, games: list[Game], seeds: Seeds
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     evaluator = evaluators.value if is_value else evaluators.policy
     assert evaluator
     output = evaluator(games, seeds)
-    return output.policy.ravel(), output.value
+    return output.policy.ravel(), output.value, output.score

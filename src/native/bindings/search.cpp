@@ -32,9 +32,9 @@ void expand(Tree& tree, int node, const Input<int32_t>& action_array, const Inpu
     tree.set_priors(node, view(priors));
 }
 
-void backup(Tree& tree, int node, float value, Channel channel) {
+void backup(Tree& tree, int node, float value, Channel channel, float score) {
     at(tree, node);
-    tree.backup(node, value, channel);
+    tree.backup(node, value, channel, score);
 }
 
 void release(Tree& tree, const std::vector<int>& leaves) {
@@ -63,13 +63,13 @@ auto select_many(Tree& tree, const std::vector<int>& moves) {
 void expand_and_backup(
     Tree& tree, const std::vector<int>& leaves,
     const nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>& logits,
-    const Input<float>& values) {
+    const Input<float>& values, const Input<float>& scores) {
     if (logits.shape(0) != leaves.size() || values.size() != leaves.size())
         throw std::invalid_argument("each leaf needs its logits and its value");
     for (size_t i = 0; i < leaves.size(); ++i) {
         at(tree, leaves[i]);
         tree.expand_by_logits(leaves[i], {logits.data() + i * logits.shape(1), logits.shape(1)});
-        tree.backup(leaves[i], values(i), Channel::kNetwork);
+        tree.backup(leaves[i], values(i), Channel::kNetwork, i < scores.size() ? scores(i) : 0);
     }
 }
 
@@ -78,6 +78,13 @@ auto best_lines(const Tree& tree) {
     for (const Node& child : tree.children(tree[Tree::kRoot]))
         lines.push_back(tree.best_line(child));
     return lines;
+}
+
+auto root_scores(const Tree& tree) {
+    std::vector<float> scores;
+    for (const Node& child : tree.children(tree[Tree::kRoot]))
+        scores.push_back(tree.mean_score(child, std::numeric_limits<float>::quiet_NaN()));
+    return to_array(scores);
 }
 
 auto root_moves(const Tree& tree) {
@@ -104,13 +111,14 @@ NB_MODULE(search, m) {
         .def(
             "__init__",
             [](Tree* tree, Rule rule, float exploration, float mixing, int virtual_loss, float base,
-               bool inherits_value) {
-                new (tree) Tree({rule, exploration, mixing, virtual_loss, base, inherits_value});
+               bool inherits_value, float score_weight) {
+                new (tree) Tree(
+                    {rule, exploration, mixing, virtual_loss, base, inherits_value, score_weight});
             },
             "rule"_a, "exploration"_a, "mixing"_a, "virtual_loss"_a, "exploration_base"_a = 0.0f,
-            "inherits_value"_a = true)
+            "inherits_value"_a = true, "score_weight"_a = 0.0f)
         .def("select_many", select_many, "moves"_a)
-        .def("expand_and_backup", expand_and_backup, "leaves"_a, "logits"_a, "values"_a)
+        .def("expand_and_backup", expand_and_backup, "leaves"_a, "logits"_a, "values"_a, "scores"_a)
         .def(
             "advance",
             [](Tree& tree, int action) {
@@ -119,7 +127,7 @@ NB_MODULE(search, m) {
             },
             "action"_a)
         .def("expand", expand, "node"_a, "actions"_a, "priors"_a)
-        .def("backup", backup, "node"_a, "value"_a, "channel"_a)
+        .def("backup", backup, "node"_a, "value"_a, "channel"_a, "score"_a = 0.0f)
         .def("release", release, "leaves"_a)
         .def(
             "claim", [](Tree& tree, int node) { return at(tree, node), tree.claim(node); },
@@ -132,5 +140,6 @@ NB_MODULE(search, m) {
         .def_prop_ro("memory", [](const Tree& tree) { return tree.size() * sizeof(Node); })
         .def("best_lines", best_lines)
         .def("root_value", [](const Tree& tree) { return -tree.mean_value(tree[Tree::kRoot], 0); })
+        .def("root_scores", root_scores)
         .def("root_moves", root_moves);
 }

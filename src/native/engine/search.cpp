@@ -152,7 +152,8 @@ void ThreadedSearch::simulate(Worker& worker, Requests& requests) {
     descend(worker, leaf);
     const Position& position = worker.game.position();
     if (position.passes >= 2) {
-        if (settings_.values) tree_.backup(leaf, worker.game.outcome(), Channel::kNetwork);
+        const auto score = float(worker.game.black_score()) * (position.to_move == kBlack ? 1 : -1);
+        if (settings_.values) tree_.backup(leaf, worker.game.outcome(), Channel::kNetwork, score);
         if (settings_.rollouts) tree_.backup(leaf, worker.game.outcome(), Channel::kRollout);
         tree_.release(leaf);
         return;
@@ -219,12 +220,13 @@ void ThreadedSearch::serve(const EvaluateBatch& device, Requests& requests, bool
             throw std::invalid_argument("an evaluator's answer has the wrong length");
         for (size_t i = 0; i < batch.size(); ++i)
             deliver(network, batch[i].node, std::span(answers.logits).subspan(i * width, width),
-                    is_value ? &answers.values[i] : nullptr);
+                    is_value ? answers.values[i] : 0,
+                    i < answers.scores.size() ? answers.scores[i] : 0);
     }
 }
 
-void ThreadedSearch::deliver(Network network, int node, std::span<const float> logits,
-                             const float* value) {
+void ThreadedSearch::deliver(Network network, int node, std::span<const float> logits, float value,
+                             float score) {
     if (network == Network::kPolicy) {
         std::vector<float> priors;
         for (const Node& child : tree_.children(tree_[node]))
@@ -233,7 +235,7 @@ void ThreadedSearch::deliver(Network network, int node, std::span<const float> l
         return tree_.set_priors(node, priors);
     }
     if (settings_.joint) tree_.expand_by_logits(node, logits);
-    tree_.backup(node, *value, Channel::kNetwork);
+    tree_.backup(node, value, Channel::kNetwork, score);
     if (settings_.joint || (!settings_.rollouts && node != Tree::kRoot)) tree_.release(node);
 }
 

@@ -17,9 +17,9 @@
 
 namespace keima {
 
-// For each request: a logit for every action, a value, or both.
+// For each request: a logit for every action, a value, or both. A score may come with a value.
 struct Answers {
-    std::vector<float> logits, values;
+    std::vector<float> logits, values, scores;
 };
 using EvaluateBatch = std::function<Answers(Network, std::span<const Request>)>;
 
@@ -68,7 +68,8 @@ private:
     void expand(Worker& worker, int leaf, Requests& requests);
     void request(Worker& worker, int node, Network network, Requests& requests);
     void serve(const EvaluateBatch& device, Requests& requests, bool wait);
-    void deliver(Network network, int node, std::span<const float> logits, const float* value);
+    void deliver(Network network, int node, std::span<const float> logits, float value,
+                 float score);
 
     std::shared_ptr<const LinearPolicy> policy_;
     EngineSettings settings_;

@@ -21,6 +21,13 @@ float uct(float q, float /*prior*/, float visits, float parent_visits, float c) 
     return (q + 1) / 2 + c * std::sqrt(std::log(parent_visits) / visits);
 }
 
+// Of the points that a move gains over its position's mean score. As that is the centre, a point
+// counts as much in a decided game as in a close one.
+float score_utility(float gain) {
+    constexpr float kScale = 12;
+    return gain / (std::abs(gain) + kScale);
+}
+
 void check_priors(std::span<const float> priors, size_t count) {
     if (count == 0 || priors.size() != count)
         throw std::invalid_argument("a node needs at least one action, and a prior for each");
@@ -57,6 +64,11 @@ float Tree::mean_value(const Node& node, float unknown) const {
            mixing * node.totals[1] / float(std::max(rollouts, 1));
 }
 
+float Tree::mean_score(const Node& node, float unknown) const {
+    const int count = node.counts[size_t(Channel::kNetwork)];
+    return count ? node.score_total / float(count) : unknown;
+}
+
 int Tree::best_child(const Node& parent) const {
     const auto loss = float(settings_.virtual_loss);
     float parent_visits = 0;
@@ -65,6 +77,7 @@ int Tree::best_child(const Node& parent) const {
     parent_visits = std::max(parent_visits, 1.0f);
 
     const float first_guess = settings_.inherits_value ? -mean_value(parent, 0) : 0;
+    const float par = -mean_score(parent, 0);
     const float base = settings_.exploration_base;
     const float c = settings_.exploration + (base > 0 ? std::log1p((1 + parent_visits) / base) : 0);
     const auto rule = settings_.rule == Rule::kPuct ? puct : uct;
@@ -72,6 +85,8 @@ int Tree::best_child(const Node& parent) const {
     float best_score = -std::numeric_limits<float>::infinity();
     for (const Node& child : children(parent)) {
         float q = mean_value(child, first_guess);
+        if (settings_.score_weight > 0)
+            q += settings_.score_weight * score_utility(mean_score(child, par) - par);
         float visits = float(child.visits), losses = float(child.in_flight) * loss;
         if (losses > 0) q = (q * visits - losses) / (visits + losses);
         float score = rule(q, child.prior, visits + losses, parent_visits, c);
@@ -151,10 +166,13 @@ void Tree::set_priors(int node, std::span<const float> priors) {
     nodes_[node].favourite = first[highest(priors)].action;
 }
 
-void Tree::backup(int node, float value, Channel channel) {
+void Tree::backup(int node, float value, Channel channel, float score) {
     if (!(value >= -1 && value <= 1)) throw std::invalid_argument("a value must be from -1 to 1");
+    if (!std::isfinite(score)) throw std::invalid_argument("a score must be finite");
     for (; node >= 0; node = nodes_[node].parent) {
         value = -value;
+        score = -score;
+        if (score != 0) nodes_[node].score_total.add(score);
         nodes_[node].counts[size_t(channel)].add(1);
         nodes_[node].totals[size_t(channel)].add(value);
     }

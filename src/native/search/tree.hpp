@@ -27,6 +27,7 @@ struct TreeSettings {
 
     float exploration_base = 0;  // AlphaZero's c_puct grows by ln((1 + N + base) / base); 0 is off
     bool inherits_value = true;  // an untried move is worth as much as its position, or else 0
+    float score_weight = 0;      // the most that a better score can add to a move's value
 };
 
 // A position, and the edge that leads to it. Totals are for the player who moved along that edge.
@@ -42,6 +43,7 @@ struct Node {
     Relaxed<int> claims{};                 // see Tree::claim
     std::array<Relaxed<int>, 2> counts{};  // by Channel
     std::array<Relaxed<float>, 2> totals{};
+    Relaxed<float> score_total{};  // in points, over the network's evaluations
 };
 
 // In place: logits to probabilities.
@@ -77,7 +79,7 @@ public:
     // True for the first caller only, so that a position is sent to the value network once.
     bool claim(int node) { return nodes_[node].claims.add(1) == 0; }
 
-    void backup(int node, float value, Channel channel);
+    void backup(int node, float value, Channel channel, float score = 0);
 
     // Ends a simulation: its virtual loss becomes one visit.
     void release(int leaf);
@@ -95,6 +97,7 @@ public:
 
     // The mixed value Q for the player who moved into the node, or `unknown` before any result.
     float mean_value(const Node& node, float unknown) const;
+    float mean_score(const Node& node, float unknown) const;
 
 private:
     int best_child(const Node& parent) const;
