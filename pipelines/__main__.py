@@ -1,4 +1,4 @@
-"""python -m pipelines."""
+"""The command line of `python -m pipelines`."""
 
 import sys
 from contextlib import redirect_stdout
@@ -8,22 +8,19 @@ from typing import Annotated
 import typer
 from kfp.compiler import Compiler
 
-from components import GPU_IMAGE, IMAGE
-from keima.arena.standings import Standings
+from components.tasks import GPU_IMAGE, IMAGE
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.cli.main import run_app
 from keima.cli.pipeline import RECIPE_HELP, Overrides
 from keima.cli.tables import print_standings, report_checks
-from keima.cluster.commands import check_data
 from keima.cluster.kube import NoContextError
+from keima.cluster.plan import check_data
 from keima.config.recipe import load_recipe
 from keima.workspace import dvc
-from pipelines.backend import OLDEST_BACKEND, as_text, check_version, parse_version
 from pipelines.check import check_cluster
-from pipelines.graph import TRACKING_URI, Defaults, build
-from pipelines.local import run_locally
-from pipelines.submit import Server
+from pipelines.graph import OLDEST_BACKEND, TRACKING_URI, Defaults, Version, build
+from pipelines.runners import Server, run_locally
 
 app = typer.Typer(
     help="Keima as a Kubeflow pipeline.",
@@ -38,12 +35,10 @@ Data = Annotated[
     typer.Option(help="A workspace's data.dvc, or a folder on the volume. Default: starter games."),
 ]
 Remote = Annotated[str, typer.Option(help="The DVC remote's URL. Default: that of the data.dvc.")]
-TrackingUri = Annotated[str, typer.Option(help="The MLflow server, as the pods reach it.")]
-Image = Annotated[str, typer.Option(help="For pods without a GPU.")]
-GpuImage = Annotated[str, typer.Option(help="For pods with a GPU.")]
-Namespace = Annotated[
-    str | None, typer.Option(help="Yours in a multi-user install, or KFP's. Default: kubeflow.")
-]
+TrackingUri = Annotated[str, typer.Option(help="The MLflow server's URL inside the cluster.")]
+Image = Annotated[str, typer.Option(help="The image for pods without a GPU.")]
+GpuImage = Annotated[str, typer.Option(help="The image for pods with a GPU.")]
+Namespace = Annotated[str | None, typer.Option(help="The run's namespace. Default: kubeflow.")]
 Token = Annotated[str | None, typer.Option(envvar="KFP_TOKEN", help="A bearer token.")]
 HOST_HELP = "The KFP API, such as http://localhost:8080."
 
@@ -60,13 +55,13 @@ def compile_(
     gpu_image: GpuImage = GPU_IMAGE,
     backend: Annotated[
         str, typer.Option(help="The version of KFP. From 2.18, lost pods are retried too.")
-    ] = as_text(OLDEST_BACKEND),
+    ] = str(OLDEST_BACKEND),
 ) -> None:
     """Write the pipeline, to upload in the KFP UI. The options become its parameters' defaults."""
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
-    if not (version := parse_version(backend)):
+    if not (version := Version.parse(backend)):
         raise KeimaError(f"Cannot read the version {backend!r}. Write 2.18, say.")
-    pipeline = build(load_recipe(recipe, overrides or ()), defaults, check_version(version))
+    pipeline = build(load_recipe(recipe, overrides or ()), defaults, version)
     if out.suffix not in (".yaml", ".yml"):
         raise KeimaError(f"KFP reads a pipeline as YAML. Name a .yaml file for --out, not {out}.")
     Compiler().compile(pipeline, str(out))
@@ -79,12 +74,16 @@ def local(
     overrides: Overrides = None,
     data: Data = "",
     remote: Remote = "",
-    volume: Annotated[Path, typer.Option(help="Stands in for the volume.")] = Path("runs/volume"),
+    volume: Annotated[Path, typer.Option(help="The volume's folder.")] = Path("runs/volume"),
 ) -> None:
     """Run the graph on this machine, with kfp.local."""
+    from keima.arena.standings import Standings
+
+    chosen = load_recipe(recipe, overrides or ())
     data, remote = _locate(data, remote)
+    check_data(chosen, data, remote)
     data = str(Path(data).absolute()) if data and Path(data).is_dir() else data
-    out = run_locally(load_recipe(recipe, overrides or ()), data, remote, volume)
+    out = run_locally(chosen, data, remote, volume)
     print_standings(Standings.load(out / "tournament"))
     print(f"Report: {out / 'report' / 'index.html'}")
 
@@ -96,11 +95,11 @@ def check_(
     data: Data = "",
     remote: Remote = "",
     tracking_uri: TrackingUri = TRACKING_URI,
-    host: Annotated[str | None, typer.Option(help=f"{HOST_HELP} Default: not asked.")] = None,
+    host: Annotated[str | None, typer.Option(help=f"{HOST_HELP} Optional.")] = None,
     namespace: Namespace = None,
     token: Token = None,
 ) -> None:
-    """Say what would stop this run on the cluster of kubectl's current context."""
+    """Check that the cluster of kubectl's current context can run the recipe."""
     chosen = load_recipe(recipe, overrides or ())
     defaults = Defaults(*_locate(data, remote), tracking_uri)
     check_data(chosen, defaults.data, defaults.remote)
@@ -131,7 +130,7 @@ def submit(
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
     check_data(chosen, defaults.data, defaults.remote)
     server = Server(host, namespace, token)
-    pipeline = build(chosen, defaults, check_version(server.version or OLDEST_BACKEND))
+    pipeline = build(chosen, defaults, server.version or OLDEST_BACKEND)
     if check:
         try:
             checks = check_cluster(chosen, defaults, namespace, server.version)
@@ -139,7 +138,7 @@ def submit(
             note(f"warning: The cluster was not checked. {error}", style="yellow")
         else:
             with redirect_stdout(sys.stderr):
-                report_checks(checks, " Mend that, or give --no-check.")
+                report_checks(checks, " Fix that, or give --no-check.")
     run = server.submit(pipeline, f"keima-{chosen.name}", experiment, cache)
     print(server.address(run), flush=True)
     if wait:
@@ -148,6 +147,7 @@ def submit(
 
 
 def _locate(data: str, remote: str) -> tuple[str, str]:
+    """Replace a `.dvc` file by its hash, and default to its repository's remote."""
     if not data.endswith(".dvc"):
         return data, remote
     pin, default = dvc.read_pin(Path(data))

@@ -1,4 +1,4 @@
-"""Whether a cluster's nodes and quota can hold a run's pods."""
+"""Checks that a cluster's nodes and quotas can hold a run's pods."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,8 +14,10 @@ from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat
 from keima.stages.table import stage_table
 
+GIB = 2**30
+
 Amounts = Mapping[str, float]
-"""By Kubernetes' name for the resource: cores, bytes and GPUs."""
+"""Cores, bytes and GPUs, by Kubernetes' resource name."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,12 @@ class _Demand:
     name: str
     pod: Pod
     together: int
-    """Pods that must run at once. Shards need not."""
+    """The number of pods that must run at once. Shards can run one after another."""
 
     @property
     def amounts(self) -> Amounts:
         pod = self.pod
-        amounts = {"cpu": pod.cpus, "memory": pod.memory_gb * 2**30, GPU: pod.gpus}
+        amounts = {"cpu": pod.cpus, "memory": pod.memory_gb * GIB, GPU: pod.gpus}
         return {name: amount for name, amount in amounts.items() if amount}
 
     def __str__(self) -> str:
@@ -93,7 +95,7 @@ def check_quota(kube: Kube, recipe: Recipe) -> str:
 
 
 def _counted(demand: _Demand) -> Amounts:
-    """Under each name that a quota may have for it. A TrainJob's launcher counts too."""
+    """The demand under each name that a quota may use, including a TrainJob's launcher."""
     launcher = _Demand(demand.name, LIGHT_POD, 1).amounts if demand.together > 1 else {}
     return {
         prefix + kind: amount * demand.together + launcher.get(kind, 0)
@@ -120,11 +122,12 @@ def _admits(node: Manifest, placement: Nodes) -> bool:
 
 
 def _room(held: Amounts, demand: _Demand) -> int:
+    """How many of the pods fit on a node."""
     return max(int(min(held.get(kind, 0) // amount for kind, amount in demand.amounts.items())), 0)
 
 
 def _used(everywhere: Kube) -> Mapping[str, Amounts]:
-    """What the pods on each node have requested."""
+    """The total requests of the pods on each node."""
     used: dict[str, Counter[str]] = defaultdict(Counter)
     running = "status.phase!=Succeeded,status.phase!=Failed"
     for pod in everywhere.find("pods", fieldSelector=running):

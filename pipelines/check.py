@@ -1,7 +1,10 @@
-"""What would stop a run on the cluster of kubectl's current context."""
+"""Preflight checks of the cluster of kubectl's current context."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from kubernetes.utils import parse_quantity
 
@@ -11,25 +14,23 @@ from keima.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
 from keima.cluster.trainjob import check_runtime
 from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, run_check
-from keima.diagnostics.footprint import GIB, footprints
-from keima.diagnostics.machines import Machines
 from keima.stages.table import stage_table
-from pipelines.backend import (
+from pipelines.capacity import GIB, check_nodes, check_quota
+from pipelines.graph import (
+    CLAIM,
     OLDEST_BACKEND,
     RETRIES_LOST_PODS,
+    SERVICE_ACCOUNT,
+    TRACKING_URI,
+    Defaults,
     Version,
-    as_text,
-    check_version,
-    parse_version,
 )
-from pipelines.capacity import check_nodes, check_quota
-from pipelines.graph import CLAIM, SERVICE_ACCOUNT, TRACKING_URI, Defaults
 
 KFP_NAMESPACE = "kubeflow"
 
 _APPLY = "Apply pipelines/manifests"
-_TASK_RIGHTS = [("argoproj.io", "workflowtaskresults", "create")]
-_LAUNCHER_RIGHTS = [
+_TASK_PERMISSIONS = [("argoproj.io", "workflowtaskresults", "create")]
+_LAUNCHER_PERMISSIONS = [
     *((TRAINER.partition("/")[0], "trainjobs", v) for v in ("create", "get", "patch", "delete")),
     (TRAINER.partition("/")[0], "trainingruntimes", "get"),
     *(("", "pods", verb) for verb in ("get", "list")),
@@ -41,7 +42,7 @@ _LAUNCHER_RIGHTS = [
 def check_cluster(
     recipe: Recipe, defaults: Defaults, namespace: str | None, backend: Version | None
 ) -> list[Check]:
-    """What the user has no right to look at gets a warning."""
+    """Run all checks. One that the user lacks the permissions for gives a warning."""
     kube = Kube.of_current_context(namespace or KFP_NAMESPACE)
     run = _Run(kube, recipe, defaults, backend)
     steps = {
@@ -80,8 +81,9 @@ class _Run:
     def backend_version(self) -> str:
         version = self.backend or self._deployed_version()
         if version is None:
-            raise Caveat(f"Its version is unknown. Keima needs {as_text(OLDEST_BACKEND)} or later.")
-        name = f"Kubeflow Pipelines {as_text(check_version(version))}"
+            raise Caveat(f"Its version is unknown. Keima needs {OLDEST_BACKEND} or later.")
+        version.check_supported()
+        name = f"Kubeflow Pipelines {version}"
         if version < RETRIES_LOST_PODS:
             raise Caveat(f"{name} retries no task whose pod is lost. Submit again to resume one.")
         return name
@@ -95,7 +97,7 @@ class _Run:
                 "Install Kubeflow Pipelines, or name it with --host."
             )
         image = server["spec"]["template"]["spec"]["containers"][0]["image"]
-        return parse_version(image.partition("@")[0].rpartition(":")[2])
+        return Version.parse(image.partition("@")[0].rpartition(":")[2])
 
     def trainer(self) -> str:
         if not self._has_trainjobs():
@@ -106,13 +108,13 @@ class _Run:
     def account(self) -> str:
         if self.kube.get("serviceaccounts", SERVICE_ACCOUNT) is None:
             raise KeimaError(f"There is no service account `{SERVICE_ACCOUNT}`. {_APPLY}.")
-        rights = _TASK_RIGHTS + (_LAUNCHER_RIGHTS if self._has_trainjobs() else [])
-        if lacking := [f"{right[2]} {right[1]}" for right in rights if not self._may(*right)]:
+        needed = _TASK_PERMISSIONS + (_LAUNCHER_PERMISSIONS if self._has_trainjobs() else [])
+        if lacking := [f"{v} {kind}" for group, kind, v in needed if not self._may(group, kind, v)]:
             raise KeimaError(
                 f"`{SERVICE_ACCOUNT}` may not {', '.join(lacking)}. {_APPLY}, and see the "
                 "comment in its account.yaml."
             )
-        return f"`{SERVICE_ACCOUNT}` has its rights"
+        return f"`{SERVICE_ACCOUNT}` has its permissions"
 
     def _may(self, group: str, kind: str, verb: str) -> bool:
         namespace, (resource, _, part) = self.kube.namespace, kind.partition("/")
@@ -130,11 +132,10 @@ class _Run:
         if claim is None:
             raise KeimaError(f"There is no volume claim `{CLAIM}`. {_APPLY}.")
         if "ReadWriteMany" not in claim["spec"]["accessModes"]:
-            raise KeimaError(f"The claim `{CLAIM}` is not ReadWriteMany. Make it again as that.")
+            raise KeimaError(f"The claim `{CLAIM}` is not ReadWriteMany. Recreate it as that.")
         size = claim["status"].get("capacity") or claim["spec"]["resources"]["requests"]
         held = float(parse_quantity(size["storage"])) / GIB
-        sizes = footprints(self.recipe, Machines.pods(self.recipe))
-        needed = math.ceil(sum(each.disk for each in sizes.values()) / GIB)
+        needed = math.ceil(sum(each.disk for each in self._footprints.values()) / GIB)
         if needed > held:
             raise KeimaError(
                 f"The run needs about {needed:,} GiB, and the claim `{CLAIM}` has {held:,.0f}. "
@@ -155,20 +156,20 @@ class _Run:
             if self.kube.get("secrets", name) is None:
                 raise KeimaError(
                     f"There is no secret `{name}`, for {purpose}. "
-                    "Make it as docs/kubernetes.md says."
+                    "Create it as docs/kubernetes.md says."
                 )
         if self.defaults.remote.startswith("s3://"):
             keys = (self.kube.get("secrets", S3_SECRET) or {}).get("data", {})
             if not keys.keys() >= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}:
                 raise Caveat(
                     f"No secret `{S3_SECRET}` has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. "
-                    "Make it, unless the service account itself may use the bucket."
+                    "Create it, unless the service account itself may use the bucket."
                 )
         return ", ".join(wanted) or "none needed"
 
     def mlflow(self) -> str:
         if self.defaults.tracking_uri != TRACKING_URI:
-            return "a server of your own, which the run's first task tries"
+            return "an external server, which the `plan` task will test"
         server = self.kube.get("deployments", "keima-mlflow")
         if server is None:
             raise KeimaError(f"There is no MLflow server. {_APPLY}, or give --tracking-uri.")
@@ -177,15 +178,21 @@ class _Run:
         return "ready"
 
     def memory(self) -> str:
-        sizes = footprints(self.recipe, Machines.pods(self.recipe))
         for stage in stage_table(self.recipe):
-            needed = math.ceil(sizes[stage.name].memory / GIB)
+            needed = math.ceil(self._footprints[stage.name].memory / GIB)
             if needed > (limit := self.recipe.cluster.pod(stage.kind).memory_gb):
                 raise KeimaError(
                     f"{stage.name} needs about {needed} GiB, and its pods have {limit}. "
                     f"Raise cluster.{stage.kind.replace('-', '_')}.memory_gb."
                 )
         return "enough for every stage"
+
+    @cached_property
+    def _footprints(self) -> Mapping[str, Any]:
+        from keima.diagnostics.footprint import footprints  # imports torch
+        from keima.diagnostics.machines import Machines
+
+        return footprints(self.recipe, Machines.pods(self.recipe))
 
     def _has_trainjobs(self) -> bool:
         return any(self.recipe.cluster.nodes(s.kind) > 1 for s in stage_table(self.recipe))

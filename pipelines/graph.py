@@ -1,38 +1,65 @@
-"""The KFP graph of a recipe, made from the stage table as `dvc.yaml` is."""
+"""The KFP graph of a recipe. Like `dvc.yaml`, it is generated from the stage table."""
 
 import math
+import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from kfp import dsl, kubernetes
 
-from components import GPU_IMAGE, IMAGE, run, stages, zero
+from components import tasks
 from keima.base.errors import KeimaError
 from keima.base.urls import refuse_login
-from keima.cluster.commands import check_batches
+from keima.cluster.context import MOUNT
 from keima.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
-from keima.cluster.volume import MOUNT
+from keima.cluster.plan import check_batches
 from keima.config.cluster import GPU, LIGHT_POD, Cluster, Pod
 from keima.config.recipe import Recipe
-from keima.stages.table import Stage, stage_table
-from pipelines.backend import OLDEST_BACKEND, RETRIES_LOST_PODS, Version
+from keima.stages.table import stage_table
 
 TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"
 
-MOST_BLOCKS = 100
-"""Of generations. A workflow is one Kubernetes object, which may have about 1.5 MB."""
+MAX_BLOCKS = 100
+"""The most blocks of generations. A workflow is one Kubernetes object, limited to about 1.5 MB."""
+
+
+class Version(NamedTuple):
+    """The version of a KFP backend."""
+
+    major: int
+    minor: int
+
+    @classmethod
+    def parse(cls, tag: str) -> Self | None:
+        found = re.match(r"v?(\d{1,4})\.(\d{1,4})", tag)
+        return cls(int(found[1]), int(found[2])) if found else None
+
+    def check_supported(self) -> None:
+        if self < OLDEST_BACKEND:
+            raise KeimaError(
+                f"Kubeflow Pipelines {self} is too old. Upgrade it to {OLDEST_BACKEND} or later."
+            )
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+OLDEST_BACKEND = Version(2, 5)
+"""Earlier backends cannot read the SDK's references to secrets and volumes."""
+RETRIES_LOST_PODS = Version(2, 18)
+"""The first backend with retry policies. Earlier ones retry only a task that exits."""
 
 
 @dataclass(frozen=True)
 class Defaults:
-    """Of the run's parameters."""
+    """The default values of the pipeline's parameters."""
 
     data: str = ""
     remote: str = ""
     tracking_uri: str = TRACKING_URI
-    image: str = IMAGE
-    gpu_image: str = GPU_IMAGE
+    image: str = tasks.IMAGE
+    gpu_image: str = tasks.GPU_IMAGE
 
 
 def build(
@@ -41,12 +68,13 @@ def build(
     backend: Version = OLDEST_BACKEND,
     parallelism: int | None = None,
 ) -> Any:
-    """A backend refuses any field of a later version. `parallelism` limits a stage's shards."""
+    """The pipeline, with only the fields that `backend` knows. `parallelism` limits workers."""
+    backend.check_supported()
     check_batches(recipe)
-    if recipe.generations > MOST_BLOCKS * recipe.generations_per_stage:
+    if recipe.generations > MAX_BLOCKS * recipe.generations_per_stage:
         raise KeimaError(
-            f"More than {MOST_BLOCKS} stages of generations would be too large for Kubernetes. "
-            f"Set generations_per_stage to {math.ceil(recipe.generations / MOST_BLOCKS)} or more."
+            f"More than {MAX_BLOCKS} stages of generations would be too large for Kubernetes. "
+            f"Set generations_per_stage to {math.ceil(recipe.generations / MAX_BLOCKS)} or more."
         )
     for url in (defaults.remote, defaults.tracking_uri):
         refuse_login(url)
@@ -59,7 +87,7 @@ def build(
         image: str = defaults.image,
         gpu_image: str = defaults.gpu_image,
     ) -> dsl.HTML:
-        """A recipe goes in, and a rated Go program comes out.
+        """Train and rate a Go program from a recipe.
 
         Args:
             overrides: Changes to the recipe, such as `seed=1 search.mixing=0.25`. The `cluster`
@@ -67,12 +95,12 @@ def build(
             data: The md5 in a data.dvc, or a folder on the volume. Empty means the starter games.
             remote: The DVC remote that has the games and gets the outputs.
             tracking_uri: The MLflow server.
-            image: For pods without a GPU.
-            gpu_image: For pods with one.
+            image: The image for pods without a GPU.
+            gpu_image: The image for pods with a GPU.
         """
         placer = _Placer(image, gpu_image, recipe.cluster, backend, parallelism)
-        # As text, since KFP turns the integers in a dictionary into floats.
-        plan = run.plan(
+        # The recipe is passed as JSON, since KFP turns the integers in a dictionary into floats.
+        plan = tasks.plan(
             recipe=recipe.model_dump_json(),
             overrides=overrides,
             data=data,
@@ -82,8 +110,8 @@ def build(
             gpu_image=gpu_image,
         )
         last = _add_stages(recipe, plan.output, placer)
-        push = run.push(context=plan.output).after(last)
-        # What `plan` finds is a mistake, which no retry would mend.
+        push = tasks.push(context=plan.output).after(last)
+        # `plan` fails on invalid input, so it is not retried.
         for task in (placer.place(plan, LIGHT_POD, retry=False), placer.place(push, LIGHT_POD)):
             task.set_caching_options(False)
             _mount_secret(task, S3_SECRET)
@@ -93,44 +121,39 @@ def build(
 
 
 def _add_stages(recipe: Recipe, context: Any, placer: "_Placer") -> dsl.PipelineTask:
-    """Return the last task."""
-    tasks: dict[str, dsl.PipelineTask] = {}
-    # Workers always run if their work is gone, and KFP would then skip the tasks that use it.
-    may_cache = not any(recipe.cluster.workers(stage.kind) for stage in stage_table(recipe))
-    for stage in stage_table(recipe):
-        # The Zero graph is a chain, so a task that follows one stage follows all before it.
-        before = [tasks[name] for name in stage.after[-1 if recipe.graph == "zero" else 0 :]]
+    """Add a task for each stage, and return the last."""
+    table = {stage.name: stage for stage in stage_table(recipe)}
+    added: dict[str, dsl.PipelineTask] = {}
+    # Workers are never cached and may produce new outputs, which a cached task would ignore.
+    may_cache = not any(recipe.cluster.workers(stage.kind) for stage in table.values())
+    for name, stage in table.items():
+        workers = []
         if recipe.cluster.workers(stage.kind):
-            before.append(_add_workers(stage, context, before, placer))
-        task = _task(recipe, stage, context, tasks).after(*before).set_caching_options(may_cache)
-        tasks[stage.name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
+            prepare = tasks.prepare(context=context, stage=name)
+            prepare.after(*(added[each] for each in stage.after))
+            workers.append(_add_workers(name, prepare, recipe.cluster.pod(stage.kind), placer))
+        inputs = {tasks.identifier(each): added[each].outputs["output"] for each in stage.after}
+        task = tasks.stage_component(stage, table)(context=context, **inputs).after(*workers)
+        added[name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
+        task.set_caching_options(may_cache)
     return task
 
 
 def _add_workers(
-    stage: Stage, context: Any, before: list[dsl.PipelineTask], placer: "_Placer"
+    stage: str, prepare: dsl.PipelineTask, pod: Pod, placer: "_Placer"
 ) -> dsl.PipelineTask:
-    """A loop over the workers that have work left. It has no output, which old backends refuse."""
-    prepare = run.prepare(context=context, stage=stage.name).after(*before)
-    # It gets no display name, since KFP 2.5 would then not find its output.
+    """Add a loop over the workers that `prepare` lists. Old backends refuse a loop with outputs."""
+    # A task with outputs must have no display name, or KFP 2.5 cannot find them.
     placer.place(prepare, LIGHT_POD).set_caching_options(False)
     with dsl.ParallelFor(prepare.output, parallelism=placer.parallelism) as item:
-        worker = run.worker(item=item, stage=stage.name)
-        placer.place(worker, placer.cluster.pod(stage.kind))
-    return worker.set_caching_options(False).set_display_name(f"{stage.name} worker")
-
-
-def _task(recipe: Recipe, stage: Stage, context: Any, tasks: dict[str, dsl.PipelineTask]) -> Any:
-    if recipe.graph == "alphago" or stage.name == "ingest":
-        inputs = {name.replace("-", "_"): tasks[name].outputs["output"] for name in stage.after}
-        return getattr(stages, stage.name.replace("-", "_"))(context=context, **inputs)
-    if stage.training:
-        return zero.zero(context=context, stage=stage.name).set_display_name(stage.name)
-    return getattr(zero, stage.name)(context=context)
+        worker = placer.place(tasks.worker(item=item, stage=stage), pod)
+    return worker.set_caching_options(False).set_display_name(f"{stage} worker")
 
 
 @dataclass(frozen=True)
 class _Placer:
+    """Sets the image, resources, node placement, retries and mounts of a task's pod."""
+
     image: str
     gpu_image: str
     cluster: Cluster

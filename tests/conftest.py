@@ -16,6 +16,10 @@ turn_off_telemetry()
 collect_garbage_rarely()
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ci: a slow test that CI runs too")
+
+
 def pytest_collection_modifyitems(items):
     """The second worker starts in the middle, and so has work while the first runs `smoke`."""
     items.sort(key=lambda item: "smoke" not in item.fixturenames)
@@ -88,29 +92,45 @@ def program():
 
 @pytest.fixture(scope="session")
 def smoke(shared):
-    """A finished `smoke` workspace, not to be changed. Its run's output is beside it."""
-    return _run_once(shared, "smoke")
+    """A workspace that `keima run` has finished, not to be changed. Its output is in smoke.txt."""
+    root = shared / "smoke"
+    options = ("--recipe=smoke", "--set=resources.cores=1")
+    return _build_once(root, lambda: run("keima", "run", root, *options).stdout)
 
 
 @pytest.fixture(scope="session")
 def zero_smoke(shared):
-    """Likewise."""
-    return _run_once(shared, "zero-smoke")
+    """A finished `zero-smoke` workspace, not to be changed."""
+    root = shared / "zero-smoke"
+    return _build_once(root, lambda: _run_in_process(root))
 
 
-@pytest.fixture(scope="session", params=["chess", "shogi"])
+@pytest.fixture(scope="session", params=["chess", pytest.param("shogi", marks=pytest.mark.slow)])
 def piece_smoke(shared, request):
-    """Likewise, for each of the other games."""
-    return _run_once(shared, f"{request.param}-quick", *PIECE_SMOKE)
+    """A finished workspace of chess or shogi, not to be changed."""
+    root = shared / f"{request.param}-quick"
+    return _build_once(root, lambda: _run_in_process(root, *PIECE_SMOKE))
 
 
-def _run_once(shared, recipe, *overrides):
-    root, options = shared / recipe, [f"--set={each}" for each in ("resources.cores=1", *overrides)]
-    with FileLock(shared / f"{recipe}.lock"):
-        if not (shared / f"{recipe}.txt").exists():
-            result = run("keima", "run", root, "--recipe", recipe, *options)
-            (shared / f"{recipe}.txt").write_text(result.stdout)
+def _build_once(root, build):
+    """The first test process to ask calls `build`, and keeps its text beside the workspace."""
+    with FileLock(root.with_suffix(".lock")):
+        if not root.with_suffix(".txt").exists():
+            root.with_suffix(".txt").write_text(build())
     return root
+
+
+def _run_in_process(root, *overrides):
+    """Run the recipe that `root` is named after. DVC would import torch again for each stage."""
+    from keima.stages.table import stage_table
+    from keima.workspace.runner import run_stage
+    from keima.workspace.scaffold import prepare
+
+    recipe = prepare(root, root.name, overrides=["resources.cores=1", *overrides])
+    run("keima", "stage", "code", cwd=root)
+    for stage in stage_table(recipe):
+        run_stage(root, recipe, stage.name)
+    return run("dvc", "commit", "--force", cwd=root).stdout
 
 
 @pytest.fixture
@@ -145,14 +165,14 @@ def own_store(smoke, empty_store, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def longer_match(smoke, shared):
-    """The `smoke` workspace after one changed setting. `dvc exp run`'s output is beside it."""
+    """The `smoke` workspace after one changed setting. `dvc exp run`'s output is in longer.txt."""
     root = shared / "longer"
-    with FileLock(shared / "longer.lock"):
-        if not (shared / "longer.txt").exists():
-            _copy_workspace(smoke, root)
-            run("git", "add", "dvc.lock", cwd=root)
-            identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-            run("git", *identity, "commit", "--message", "Run", cwd=root)
-            result = run("dvc", "exp", "run", "-S", "tournament.openings=2", cwd=root)
-            (shared / "longer.txt").write_text(result.stdout)
-    return root
+
+    def build():
+        _copy_workspace(smoke, root)
+        run("git", "add", "dvc.lock", cwd=root)
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
+        run("git", *identity, "commit", "--message", "Run", cwd=root)
+        return run("dvc", "exp", "run", "-S", "tournament.openings=2", cwd=root).stdout
+
+    return _build_once(root, build)

@@ -35,12 +35,12 @@ def test_settings_arrive_as_they_do_under_dvc():
     assert planned(recipe=expected.model_dump_json()) == from_the_form
 
 
-def test_the_ticket_changes_with_the_games_and_with_a_deleted_workspace(volume):
+def test_the_context_changes_with_the_games_and_with_a_deleted_workspace(volume):
     (volume / "mine").mkdir()
     (volume / "mine/a.sgf").write_text("(;SZ[9];B[ee])")
     first = planned(data="mine")
     second = planned("resources.cores=7", "mine")
-    assert (second.run, second.made) == (first.run, first.made)
+    assert (second.run, second.workspace_id) == (first.run, first.workspace_id)
     assert (first.recipe().resources.cores, second.recipe().resources.cores) == (None, 7)
     shutil.rmtree(first.workspace)
     assert planned(data="mine") != first
@@ -73,8 +73,8 @@ def test_games_come_from_the_remote_at_the_pinned_version(workspace, tmp_path):
         ({"overrides": "cluster.tournament.shards=9"}, "Compile it again"),
         ({"overrides": "resources.devices=3"}, "does not divide among 3 ranks"),
         ({"overrides": "ingest.size=19"}, "needs 19x19 games"),
-        ({"overrides": "rl_policy.baseline=nowhere"}, "is no folder"),
-        ({"data": "nowhere"}, "is no folder"),
+        ({"overrides": "rl_policy.baseline=nowhere"}, "is not a folder"),
+        ({"data": "nowhere"}, "is not a folder"),
         ({"data": "0" * 32 + ".dir"}, "no remote is named"),
         ({"remote": "https://me:hunter2@127.0.0.1/x"}, "https://127.0.0.1/x comes with a password"),
         ({"tracking_uri": "http://127.0.0.1:PORT"}, "Cannot open the MLflow store"),

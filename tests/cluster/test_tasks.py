@@ -10,21 +10,22 @@ import types
 import pytest
 from support.commands import started, wait_for
 from support.kfp_spec import CHECKOUT
+from support.volume import add_finished, artifact_of, plan_run
 
 from keima.base.files import path_digest, read_json
 from keima.cluster import tasks
-from keima.cluster.commands import pod_resources
+from keima.cluster.context import pod_resources
 from keima.cluster.credentials import s3_credentials, use_tracking_server
-from keima.cluster.plan import plan
 from keima.config.recipe import load_recipe
 from keima.stages.table import find_stage, stage_table
 from keima.training.checkpoints import Checkpoint
 from keima.workspace import runner
 
 TASK = """
-import sys
+import sys, types
 from keima.cluster.tasks import stage_task
-stage_task(sys.argv[1], "sl-policy", None, None)
+ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
+stage_task(sys.argv[1], "sl-policy", [ingest], None, None)
 """
 
 
@@ -35,8 +36,7 @@ def planned(smoke, own_store, tmp_path, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def make(done, *overrides):
-        recipe = load_recipe("smoke", ["resources.cores=1", *overrides])
-        context = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
+        context = plan_run(load_recipe("smoke", ["resources.cores=1", *overrides]))
         for stage in done:
             shutil.copytree(smoke / "out" / stage, context.workspace / "out" / stage)
         return context
@@ -53,12 +53,37 @@ def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
     first, second = tasks.prepare_task(text, "value-games")
     tasks.worker_task(second, "value-games")
     assert tasks.prepare_task(text, "value-games") == [first]
-    tasks.stage_task(text, "value-games", artifact, artifact)
+    inputs = [artifact_of(smoke / "out" / name) for name in ("sl-policy", "rl-policy")]
+    tasks.stage_task(text, "value-games", inputs, artifact, artifact)
     assert artifact.metadata["digest"] == path_digest(smoke / "out/value-games")
 
     other = planned(["sl-policy", "rl-policy"], "search.mixing=0.25")
     assert other.run != context.run
     assert tasks.prepare_task(other.model_dump_json(), "value-games") == []
+
+
+def test_a_stage_refuses_a_folder_that_is_not_its_input_artifact(planned, smoke, capsys):
+    context = planned(["ingest"])
+    (context.workspace / "out/ingest/rejected.csv").write_text("changed")
+    inputs = [artifact_of(smoke / "out/ingest")]
+    with pytest.raises(SystemExit, match="2"):
+        tasks.stage_task(context.model_dump_json(), "sl-policy", inputs, None, None)
+    assert "since KFP recorded it as the output of ingest" in capsys.readouterr().err
+    assert not (context.workspace / "out/sl-policy").exists()
+
+
+@pytest.mark.usefixtures("planned")
+def test_only_the_last_blocks_artifact_has_weights(zero_smoke, tmp_path):
+    recipe, inputs, files = load_recipe("zero-smoke"), [], {}
+    add_finished(recipe, zero_smoke)
+    context = plan_run(recipe).model_dump_json()
+    for name in ("zero-1-2", "zero-3-3"):
+        output = types.SimpleNamespace(path=tmp_path / name, metadata={})
+        tasks.stage_task(context, name, inputs, output, types.SimpleNamespace(metadata={}))
+        assert output.metadata["digest"] == path_digest(zero_smoke / "out" / name)
+        inputs, files[name] = [output], {file.name for file in output.path.iterdir()}
+    assert files["zero-3-3"] - files["zero-1-2"] == {"model.safetensors", "checkpoint.pt"}
+    assert "curves.csv" in files["zero-1-2"]
 
 
 def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch):
@@ -85,11 +110,13 @@ def test_only_a_pod_with_gpus_is_told_to_use_cuda(name):
     assert pod_resources(recipe, find_stage(recipe, "tournament"), pod).device == "cuda"
 
 
+@pytest.mark.slow
 def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(planned):
     """Argo signals the whole group, and the pod is gone before a trainer can be sure to save."""
     long = "sl_policy={steps: 1000000, evaluate_every: 1000000, schedule: constant}"
     context = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
-    with started(sys.executable, "-c", TASK, context.model_dump_json()) as pod:
+    games = path_digest(context.workspace / "out/ingest")
+    with started(sys.executable, "-c", TASK, context.model_dump_json(), games) as pod:
         (file,) = wait_for(lambda: list(context.workspace.glob("work/sl-policy-*/checkpoint.pt")))
         first = Checkpoint.load(file).step
         wait_for(lambda: Checkpoint.load(file).step > first)
@@ -97,6 +124,8 @@ def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(plann
     assert Checkpoint.load(file).step > first
     assert not (context.workspace / "out/sl-policy").exists()
 
+
+def test_the_docs_state_each_recipes_checkpoint_interval():
     docs = " ".join((CHECKOUT / "docs/kubernetes.md").read_text().split())
     stated = re.search(r"`resources.checkpoint_seconds` of training: (.+?)\.", docs)[1]
     bounds = {name: int(number) for number, name in re.findall(r"(\d+) in `(.+?)`", stated)}

@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -14,21 +15,27 @@ from support.commands import free_port, started, wait_for
 from support.kfp_spec import CHECKOUT
 from support.nodes import rank_of
 from support.trainer import Controller
+from support.volume import plan_run
 
 from keima import KeimaError
 from keima.base.files import path_digest
 from keima.cluster import launcher, trainjob
 from keima.cluster.context import RunContext
 from keima.cluster.kube import Kube
-from keima.cluster.plan import plan
 from keima.config.recipe import load_recipe
 from keima.stages.table import find_stage
 
 TASK = """
 import sys, types
 from keima.cluster.tasks import stage_task
-artifact = types.SimpleNamespace(path=sys.argv[2], metadata={})
-stage_task(sys.argv[1], "sl-policy", artifact, artifact)
+ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
+artifact = types.SimpleNamespace(path=sys.argv[3], metadata={})
+stage_task(sys.argv[1], "sl-policy", [ingest], artifact, artifact)
+"""
+LAUNCHER = """
+import json, sys
+from keima.cluster import launcher
+launcher.run(json.loads(sys.argv[1]), start_minutes=10)
 """
 
 
@@ -179,13 +186,14 @@ class Run:
     def __init__(self, smoke, folder, *overrides):
         settings = ["cluster.sl_policy.nodes=2", "resources.cores=1", "sl_policy.evaluate_every=10"]
         recipe = load_recipe("smoke", [*settings, *overrides])
-        self.context = plan(recipe.model_dump_json(), "", "", "", "", "cpu", "cuda")
+        self.context = plan_run(recipe)
         shutil.copytree(smoke / "out/ingest", self.context.workspace / "out/ingest")
         self.artifact, self.output = folder / "artifact", self.context.workspace / "out/sl-policy"
 
-    def launcher(self, **env):
-        command = (sys.executable, "-c", TASK, self.context.model_dump_json(), self.artifact)
-        return started(*command, env=env, stderr=subprocess.PIPE, text=True)
+    def launcher(self):
+        games = path_digest(self.context.workspace / "out/ingest")
+        command = (sys.executable, "-c", TASK, self.context.model_dump_json(), games, self.artifact)
+        return started(*command, stderr=subprocess.PIPE, text=True)
 
     def checkpoints(self):
         return list(self.context.workspace.glob("work/sl-policy-*/checkpoint.pt"))
@@ -199,16 +207,26 @@ def controller(server, own_store, tmp_path, monkeypatch):
         yield controller
 
 
-def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller, smoke, tmp_path):
-    run = Run(smoke, tmp_path, "sl_policy.steps=1000000")
+def shell_job(script):
+    """A job whose two nodes run a shell script in place of torchrun."""
+    job = paper_job()
+    job["spec"]["trainer"] |= {"numNodes": 2, "command": ["sh", "-c", script]}
+    return job
+
+
+def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller):
+    def launch(**env):
+        command = (sys.executable, "-c", LAUNCHER, json.dumps(shell_job("exec sleep 600")))
+        return started(*command, env=env, stderr=subprocess.PIPE, text=True)
+
     owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "run", "uid": "1"}
     server.add_pod("launcher", ownerReferences=[owner | {"blockOwnerDeletion": True}])
-    with run.launcher(KEIMA_POD="launcher") as launcher:
+    with launch(KEIMA_POD="launcher") as launcher:
         assert "Created the TrainJob" in launcher.stderr.readline()
     assert server.jobs()[0]["metadata"]["ownerReferences"] == [owner]
 
     server.add_pod("retry", ownerReferences=[owner | {"name": "second", "uid": "2"}])
-    with run.launcher(KEIMA_POD="retry") as launcher:
+    with launch(KEIMA_POD="retry") as launcher:
         assert "Re-attached" in launcher.stderr.readline()
         assert [each["name"] for each in server.jobs()[0]["metadata"]["ownerReferences"]] == [
             "second"
@@ -218,18 +236,45 @@ def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller, sm
         launcher.terminate()
         assert launcher.wait() == 128 + signal.SIGTERM
 
-    with run.launcher() as launcher:
+    with launch() as launcher:
         assert "Re-attached" in launcher.stderr.readline()
-        wait_for(run.checkpoints)
+        wait_for(controller.has_pods)
         launcher.terminate()
         assert launcher.wait() == 128 + signal.SIGTERM
     assert server.jobs() == []
     wait_for(lambda: not controller.has_pods())
     assert controller.jobs_started == 1
+
+
+def test_a_failed_nodes_log_is_copied_and_the_retry_replaces_the_job(
+    server, controller, follow, capsys
+):
+    with pytest.raises(KeimaError, match=r"failed: \S+-1 ended with status 1"):
+        follow(shell_job("echo node $PET_NODE_RANK; exit $PET_NODE_RANK"), start_minutes=10)
+    before, _, after = capsys.readouterr().err.partition("The end of the log of")
+    assert before.splitlines()[1:] == ["node 0"]
+    assert after.splitlines()[1:] == ["  node 1"]
+    assert len(server.jobs()) == 1
+
+    follow(shell_job("true"), start_minutes=10)
+    assert (controller.jobs_started, server.jobs()) == (2, [])
+
+
+@pytest.mark.slow
+def test_the_ranks_of_a_cancelled_run_save(server, controller, smoke, tmp_path):
+    run = Run(smoke, tmp_path, "sl_policy.steps=1000000")
+    with run.launcher() as launcher:
+        wait_for(run.checkpoints)
+        launcher.terminate()
+        assert launcher.wait() == 128 + signal.SIGTERM
+    assert server.jobs() == []
+    wait_for(lambda: not controller.has_pods())
     assert "stopped after step" in controller.log()
     assert not run.output.exists()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, smoke, tmp_path):
     run = Run(smoke, tmp_path, "sl_policy.steps=80")
     with run.launcher() as launcher:

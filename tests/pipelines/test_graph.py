@@ -8,6 +8,7 @@ import yaml
 from support.commands import refusal, run, stale_stages
 from support.kfp_spec import Compiled, pipelines
 from support.pieces import PIECE_SMOKE
+from support.volume import add_finished
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json
@@ -70,6 +71,15 @@ def test_artifacts_are_typed(paper):
     assert kinds("ingest") == kinds("value-games") == {"Dataset", "Metrics"}
     assert kinds("sl-policy") == kinds("value") == {"Model", "Metrics"}
     assert kinds("report") == {"HTML", "Metrics"}
+
+
+@pytest.mark.parametrize("name", ["paper", "zero-smoke"])
+def test_a_stages_input_artifacts_are_the_outputs_that_it_reads(name, tmp_path):
+    graph = Compiled(tmp_path / "graph.yaml", "--recipe", name)
+    for stage in stage_table(load_recipe(name)):
+        sources = graph.tasks[stage.name]["inputs"].get("artifacts", {}).values()
+        producers = {source["taskOutputArtifact"]["producerTask"] for source in sources}
+        assert producers == set(stage.after), stage.name
 
 
 def test_a_task_is_cached_only_if_no_uncached_one_can_change_its_inputs(paper, tmp_path):
@@ -173,11 +183,10 @@ def test_a_mistake_compiles_nothing(tmp_path, option, complaint):
 )
 def test_generations_are_an_unrolled_chain_that_kubernetes_can_hold(tmp_path, name, blocks):
     graph = Compiled(tmp_path / "z.yaml", "--recipe", name, f"--set=generations={10 * blocks}")
-    chain = ["plan", "zero", *(f"zero-{number}" for number in range(2, blocks + 1)), "prepare"]
+    chain = ["plan", *(f"zero-{10 * n + 1}-{10 * n + 10}" for n in range(blocks))]
     for before, task in itertools.pairwise(chain):
         assert set(graph.tasks[task]["dependentTasks"]) == {"plan", before}
-    last = graph.tasks[chain[-2]]["inputs"]["parameters"]["stage"]["runtimeValue"]["constant"]
-    assert last == f"zero-{10 * blocks - 9}-{10 * blocks}"
+    assert set(graph.tasks["prepare"]["dependentTasks"]) == set(chain)
     assert len(json.dumps(list(yaml.safe_load_all(graph.text)))) < 500_000
 
 
@@ -186,6 +195,7 @@ def test_a_longer_chain_is_refused():
         build(load_recipe("zero-paper", ["generations=1001"]), Defaults())
 
 
+@pytest.mark.slow
 def test_a_local_zero_run_makes_dvcs_bytes(zero_smoke, own_store, tmp_path):
     options = ("--set=resources.cores=1", "--volume", tmp_path, "--remote", tmp_path / "remote")
     result = pipelines("local", "--recipe=zero-smoke", *options)
@@ -197,15 +207,20 @@ def test_a_local_zero_run_makes_dvcs_bytes(zero_smoke, own_store, tmp_path):
     assert path_digest(tmp_path / "pulled/out") == path_digest(root / "out")
 
 
-def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(smoke, own_store, tmp_path):
-    options = (
-        "--set=resources.cores=1",
-        "--volume",
-        tmp_path / "v",
-        "--remote",
-        tmp_path / "remote",
-    )
-    result = pipelines("local", "--recipe=smoke", *options)
+@pytest.mark.parametrize(
+    "is_repeat", [True, pytest.param(False, marks=[pytest.mark.slow, pytest.mark.ci])]
+)
+def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(
+    smoke, own_store, tmp_path, monkeypatch, is_repeat
+):
+    """A repeated run takes all but the report from the volume."""
+    if is_repeat:
+        (tmp_path / "v").mkdir()
+        monkeypatch.setenv("KEIMA_VOLUME", str(tmp_path / "v"))
+        add_finished(load_recipe("smoke"), smoke)
+    options = ("--volume", tmp_path / "v", "--remote", tmp_path / "remote")
+    result = pipelines("local", "--recipe=smoke", "--set=resources.cores=1", *options)
+    assert result.stderr.count("was done by an earlier task") == is_repeat * (len(STAGES) - 1)
     (root,) = tmp_path.glob("v/runs/smoke-*/")
     assert result.stdout.endswith(f"Report: {root}/out/report/index.html\n")
     for stage in STAGES:
@@ -221,10 +236,12 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(smoke, own_store, tmp_pa
     assert stale_stages(tmp_path / "pulled") == set()
     games = (root / "out/value-games/games/part-00000.parquet").stat()
     assert games.st_ino in {file.stat().st_ino for file in root.glob(".dvc/cache/files/*/*/*")}
-    assert games.st_ino in {file.stat().st_ino for file in root.glob("work/value-games-*/games-*")}
+    originals = tmp_path.glob("v/finished/*/games/*" if is_repeat else "v/work/*/games-*")
+    assert games.st_ino in {file.stat().st_ino for file in originals}
     assert path_digest(tmp_path / "pulled/out") == path_digest(root / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece_smoke", ["chess"], indirect=True)
 def test_a_local_chess_run_makes_dvcs_bytes(piece_smoke, own_store, tmp_path):
     options = [f"--set={each}" for each in ("resources.cores=1", *PIECE_SMOKE)]

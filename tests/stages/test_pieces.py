@@ -60,6 +60,7 @@ def test_the_commands_of_go_refuse_its_files(piece_smoke):
     assert "Name one for Go" in refusal("evaluate", block, block / "games/0002")
 
 
+@pytest.mark.slow
 def test_the_papers_network_takes_a_step_at_full_size(piece_smoke, tmp_path):
     changes = ["zero.training={steps: 1, batch_size: 2}"]
     recipe = load_recipe(f"{game_of(piece_smoke)}-paper", changes)

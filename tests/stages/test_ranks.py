@@ -29,7 +29,12 @@ def weights(folder):
 
 
 @pytest.mark.parametrize(
-    "stage", ["sl-policy", "rl-policy", pytest.param("value", marks=pytest.mark.slow)]
+    "stage",
+    [
+        "sl-policy",
+        pytest.param("rl-policy", marks=[pytest.mark.slow, pytest.mark.ci]),
+        pytest.param("value", marks=pytest.mark.slow),
+    ],
 )
 def test_two_nodes_learn_what_one_process_learns(workspace, own_store, stage):
     recipe, out = prepare(workspace, overrides=EXACT), workspace / "out" / stage

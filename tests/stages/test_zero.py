@@ -131,6 +131,8 @@ def test_after_a_rejection_the_last_accepted_network_plays_on(tmp_path, monkeypa
     assert len(set(map(path_digest, models))) == 4
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.usefixtures("_own_experiment")
 def test_two_nodes_share_the_games_and_learn_what_one_process_learns(tmp_path):
     exact = "zero.training={optimizer: sgd, learning_rate: 0.01}"
@@ -157,7 +159,9 @@ def test_a_start_from_the_archives_is_generation_0(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["zero-paper", "alphazero-paper"])
+@pytest.mark.parametrize(
+    "name", ["zero-paper", pytest.param("alphazero-paper", marks=pytest.mark.slow)]
+)
 def test_the_papers_network_takes_a_step_at_full_size(tmp_path, name):
     zero = load_recipe(name, ["zero.training={steps: 1, batch_size: 2}"]).zero
     network = ZeroNetwork.new(zero.network, zero.size, 7.5, seed=0)

@@ -20,7 +20,7 @@ class Compiled:
     def __init__(self, file, *options):
         pipelines("compile", "--out", file, *options)
         self.text = file.read_text()
-        self.spec, self._platform = yaml.safe_load_all(self.text)
+        self.spec, self._platform = yaml.load_all(self.text, yaml.CSafeLoader)
         self.tasks = dict(self.spec["root"]["dag"]["tasks"])
         """With those inside loops."""
         self.loops = {}

@@ -1,5 +1,5 @@
-"""What the tasks of a Kubeflow pipeline do. `components/` only wraps these functions."""
+"""The code that the tasks of the Kubeflow pipeline run. `components/` wraps it."""
 
 from keima.base.telemetry import turn_off_telemetry
 
-turn_off_telemetry()  # a task does not pass through the command line, which would do this
+turn_off_telemetry()  # the command line does this too, but tasks do not go through it

@@ -1,56 +1,84 @@
-"""Run settings that the `plan` task passes to every other task."""
+"""Run settings that the `plan` task passes to every other task, and the volume that they share."""
 
+import os
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
+from keima.base.errors import KeimaError
 from keima.base.settings import Resources
 from keima.cluster.credentials import use_tracking_server
-from keima.cluster.volume import Volume
-from keima.config.cluster import Cluster
+from keima.config.cluster import LIGHT_POD, Cluster, Pod
 from keima.config.recipe import Recipe
+from keima.stages.table import Stage
 from keima.workspace.scaffold import read_recipe
+from keima.workspace.torchrun import ranks_per_pod
+
+MOUNT = "/keima"
+
+
+def volume() -> Path:
+    """The root of the shared volume. docs/kubernetes.md lists its folders."""
+    root = Path(os.environ.get("KEIMA_VOLUME", MOUNT))
+    if not (root.is_dir() and os.access(root, os.W_OK)):
+        raise KeimaError(f"Cannot write to {root}. Give user {os.getuid()} the `keima` volume.")
+    return root
 
 
 class RunContext(BaseModel, frozen=True):
-    """It is an input of every task, so KFP's cache misses whenever any of it changes."""
+    """The run's settings. Every task takes them, so any change invalidates KFP's cache."""
 
     run: str = "dry-run"
-    """The workspace's name, which has a digest of the recipe, the games and the code."""
-    made: str = ""
-    """New whenever the workspace is, so that no cached task points into a deleted one."""
+    """The workspace's name, which includes a digest of the recipe, the games and the code."""
+    workspace_id: str = ""
+    """Changes when the workspace is recreated, so that no cached task refers to a deleted one."""
     data: str = ""
     code: str
     remote: str
     tracking_uri: str
     image: str
     gpu_image: str
+    # Runs that differ only in these two share a workspace, so they override its recipe.
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
-    """Runs that differ only in these two share a workspace, so its recipe may have another's."""
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Parse a context, and point this process at its MLflow server."""
         context = cls.model_validate_json(text)
         use_tracking_server(context.tracking_uri)
         return context
 
     @property
     def workspace(self) -> Path:
-        return Volume.mounted().runs / self.run
+        return volume() / "runs" / self.run
 
     def heartbeat(self, stage: str) -> Path:
         return self.workspace / f".{stage}.heartbeat"
 
     def input_digests(self, stage: str) -> Path:
-        """A JSON file, written by a task without GPUs, so that no rank or shard hashes inputs."""
+        """A JSON file of the stage's input digests, so that no rank or shard hashes the inputs."""
         return self.workspace / f".{stage}.inputs.json"
-
-    def output_digest(self, stage: str) -> Path:
-        """A text file, written by the stage's task, so that no later stage hashes its output."""
-        return self.workspace / f".{stage}.digest"
 
     def recipe(self) -> Recipe:
         own = {"resources": self.resources, "cluster": self.cluster}
         return read_recipe(self.workspace).model_copy(update=own)
+
+    def stage_arguments(self, recipe: Recipe, stage: Stage, pod: Pod) -> list[str]:
+        """The arguments of the `keima` command that runs a stage in a pod."""
+        return [
+            *("stage", stage.name, "--workspace", str(self.workspace), "--code", self.code),
+            *("--digests", str(self.input_digests(stage.name))),
+            *("--set", f"resources={pod_resources(recipe, stage, pod).model_dump_json()}"),
+        ]
+
+
+def pod_resources(recipe: Recipe, stage: Stage, pod: Pod) -> Resources:
+    """The `resources` settings in a pod. Cores are explicit, since it sees all of its node's."""
+    own: dict[str, object] = {"devices": ranks_per_pod(recipe, stage)}
+    own["cores"] = pod.cpus if pod is LIGHT_POD else recipe.resources.cores or pod.cpus
+    if recipe.cluster.has_gpus():
+        # `auto` would fall back to the CPU if the driver failed, and hold the GPUs for weeks.
+        own["device"] = "cuda" if pod.gpus else "cpu"
+    return recipe.resources.model_copy(update=own)

@@ -16,11 +16,11 @@ _PLUGIN_VARIABLES = (
     *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH"),
     *("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"),
 )
-"""What KFP's MLflow plugin may set beside MLFLOW_TRACKING_URI. They are for its own server."""
+"""Variables that KFP's MLflow plugin may set. They are valid only for the plugin's server."""
 
 
 def use_tracking_server(uri: str) -> None:
-    """For this process and its children."""
+    """Set the MLflow server and its login for this process and its children."""
     if uri:
         if "MLFLOW_RUN_ID" in os.environ and uri != os.environ.get("MLFLOW_TRACKING_URI"):
             for name in _PLUGIN_VARIABLES:
@@ -31,7 +31,7 @@ def use_tracking_server(uri: str) -> None:
 
 @contextmanager
 def s3_credentials() -> Iterator[None]:
-    """While the block runs, the secret's AWS_ variables take the place of all that the pod has."""
+    """Replace the pod's AWS_ variables with those of the S3 secret, for the `with` block."""
     ours = _read_secret(S3_SECRET, "AWS_")
     theirs = {n: os.environ.pop(n) for n in list(os.environ) if ours and n.startswith("AWS_")}
     metadata_switch = {n: v for n, v in theirs.items() if n == "AWS_EC2_METADATA_DISABLED"}

@@ -1,7 +1,7 @@
-"""A TrainJob whose launcher is gone for good must not hold its GPUs.
+"""A heartbeat file, so that a TrainJob whose launcher is gone releases its GPUs.
 
-A terminated launcher may get no time to delete its job. So it keeps changing a file, and the job
-stops when the file does. No two clocks are compared.
+A terminated launcher may have no time to delete its job. So it rewrites a file regularly, and the
+job stops when the file no longer changes. This needs no synchronised clocks.
 """
 
 import os
@@ -18,6 +18,7 @@ from keima.base.progress import note
 
 @contextmanager
 def beating(file: Path, interval: float = 30) -> Iterator[None]:
+    """Rewrite the file every `interval` seconds, for the `with` block."""
     stopped = threading.Event()
 
     def beat() -> None:
@@ -33,7 +34,7 @@ def beating(file: Path, interval: float = 30) -> Iterator[None]:
 
 
 def stop_without(file: Path, patience: float = 900) -> None:
-    """Send this process SIGTERM if the file stays the same for longer than a retry takes."""
+    """Send this process SIGTERM if the file does not change for `patience` seconds."""
 
     def read() -> str:
         with suppress(OSError):
@@ -45,7 +46,7 @@ def stop_without(file: Path, patience: float = 900) -> None:
         while (now := read()) != last:
             last = now
             time.sleep(patience)
-        note("The launcher has gone. Stopping.")
+        note("The launcher's heartbeat has stopped. Stopping.")
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=listen, daemon=True).start()

@@ -1,4 +1,4 @@
-"""What a TrainJob's pods say, copied to the launcher's log, which KFP keeps after they are gone."""
+"""Copies a TrainJob's logs and warnings to the launcher's log, which outlives the job's pods."""
 
 from contextlib import suppress
 
@@ -13,15 +13,15 @@ _LAST_LINES = 200
 
 
 class JobLog:
-    """A log or an event that cannot be read is passed over: the job trains on regardless."""
+    """Follows one job. Logs and events that cannot be read are skipped, and training goes on."""
 
     def __init__(self, kube: Kube, job: str) -> None:
         self._kube, self._job = kube, job
-        self._copied_until, self._said = "", set[str]()
+        self._copied_until, self._reported = "", set[str]()
         self.last_wait = "Kubernetes gave no reason"
 
     def copy_first_node(self, pods: list[Manifest]) -> None:
-        """Its new lines. Rank 0 is there, and no other rank reports progress."""
+        """Copy the new lines of node 0. It runs rank 0, the only rank that reports progress."""
         for pod in filter(_is_first, pods):
             # Timestamps have a fixed width, so they sort as text. `sinceTime` drops their fraction.
             since = self._copied_until
@@ -39,6 +39,7 @@ class JobLog:
                 note(f"  {line}")
 
     def report_waits(self, job: Manifest, pods: list[Manifest]) -> None:
+        """Print, once each, the reasons why the job's pods are not running."""
         waits = [wait for pod in pods for wait in _waits(pod)]
         waits += ["it is suspended, or queued"] if condition(job, "Suspended") else []
         # The JobSet, its Job and its pods are all named after the TrainJob.
@@ -49,8 +50,8 @@ class JobLog:
                 if event["involvedObject"].get("name", "").startswith(self._job)
             ]
         for wait in waits:
-            if wait not in self._said:
-                self._said.add(wait)
+            if wait not in self._reported:
+                self._reported.add(wait)
                 self.last_wait = wait
                 note(f"  {self._job} is waiting: {wait}")
 
@@ -72,7 +73,7 @@ def failure_cause(pods: list[Manifest]) -> str | None:
 
 
 def _first_failure(pods: list[Manifest]) -> tuple[Manifest, Manifest] | None:
-    """One node's failure fails the rest. The cause is in Keima's own line, or in the earliest."""
+    """The pod that failed the others, and its state: one with a Keima error, or the earliest."""
 
     def order(failure: tuple[Manifest, Manifest]) -> tuple[bool, str]:
         state = failure[1]

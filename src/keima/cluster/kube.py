@@ -1,4 +1,4 @@
-"""A small client of the Kubernetes API, with errors that name their remedy."""
+"""A small client of the Kubernetes API, whose errors suggest a fix."""
 
 import json
 import logging
@@ -24,22 +24,22 @@ Manifest = dict[str, Any]
 
 
 class UnreachableError(KeimaError):
-    """It may pass."""
+    """The API server did not answer. A retry may succeed."""
 
 
 class ForbiddenError(KeimaError):
-    pass
+    """The account lacks a permission."""
 
 
 class NoContextError(KeimaError):
-    pass
+    """kubectl is not configured."""
 
 
 class Kube:
-    """One namespace. A kind of resource is named in the plural, as in a Role."""
+    """A client for one namespace. Resource kinds are named in the plural, as in a Role."""
 
     def __init__(self, settings: Any, namespace: str, remedy: str) -> None:
-        """`remedy` is for a request that is forbidden."""
+        """`remedy` is appended to the message of a permission error."""
         settings.retries = 1
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         self.host, self.namespace, self._remedy = settings.host, namespace, remedy
@@ -47,7 +47,7 @@ class Kube:
 
     @classmethod
     def in_pod(cls) -> Self:
-        """The pipeline names the pod in KEIMA_NAMESPACE and KEIMA_POD."""
+        """A client with the pod's service account. The pipeline sets KEIMA_NAMESPACE."""
         settings = client.Configuration()
         try:
             namespace = os.environ["KEIMA_NAMESPACE"]
@@ -70,7 +70,7 @@ class Kube:
         return cls(settings, namespace, "Log in, or ask the cluster's administrator.")
 
     def in_namespace(self, namespace: str) -> Self:
-        """With "", it reaches nodes, and the pods of all namespaces."""
+        """A client for another namespace. "" selects cluster-wide resources and all namespaces."""
         return type(self)(self._api.configuration, namespace, self._remedy)
 
     def serves(self, api: str) -> bool:
@@ -95,7 +95,7 @@ class Kube:
         self._request("PATCH", self._path(kind, name), f"patch {kind}", body=changes)
 
     def delete(self, kind: str, name: str) -> None:
-        """In the background. Trainer's controller would remake what foreground deletion removes."""
+        """Delete in the background, since foreground deletion races with Trainer's controller."""
         query = {"propagationPolicy": "Background"}
         self._request("DELETE", self._path(kind, name), f"delete {kind}", query)
 
@@ -115,7 +115,7 @@ class Kube:
         query: dict[str, str] | None = None,
         body: Manifest | None = None,
     ) -> bytes | None:
-        """None if there is no such thing."""
+        """Return the response body, or None if the resource is not found."""
         unreachable = f"Cannot reach the Kubernetes API at {self.host}"
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
@@ -145,8 +145,8 @@ class Kube:
             raise KeimaError(refusal + remedy) from None
 
 
-def condition(thing: Manifest, kind: str, status: str = "True") -> Manifest | None:
-    conditions = thing.get("status", {}).get("conditions", [])
+def condition(resource: Manifest, kind: str, status: str = "True") -> Manifest | None:
+    conditions = resource.get("status", {}).get("conditions", [])
     return next((c for c in conditions if (c["type"], c["status"]) == (kind, status)), None)
 
 

@@ -17,7 +17,7 @@ _LONGEST_POLL_SECONDS = 10
 
 
 def run(job: Manifest, start_minutes: float) -> None:
-    """A failed job is left for inspection, until a retry replaces it."""
+    """Run a TrainJob to its end. A failed job is left for inspection until a retry replaces it."""
     kube, name = Kube.in_pod(), job["metadata"]["name"]
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
@@ -35,7 +35,7 @@ def run(job: Manifest, start_minutes: float) -> None:
 
 def _start(kube: Kube, job: Manifest) -> None:
     name = job["metadata"]["name"]
-    # With the workflow as its owner, the job goes when the run is deleted, launcher or none.
+    # With the workflow as its owner, the job is garbage-collected when the run is deleted.
     owners = [
         {key: owner[key] for key in ("apiVersion", "kind", "name", "uid")}
         for owner in _own_pod(kube).get("metadata", {}).get("ownerReferences", [])
@@ -52,7 +52,7 @@ def _start(kube: Kube, job: Manifest) -> None:
 
 
 def _wait_until_gone(kube: Kube, name: str) -> None:
-    """Two jobs must not train in one work folder."""
+    """Wait for an earlier job and its pods to go, since two jobs must not share a work folder."""
     for waited in _polls():
         left = [f"pod/{pod['metadata']['name']}" for pod in _pods(kube, name)]
         left += [f"trainjob/{name}"] if kube.get("trainjobs", name) else []
@@ -67,15 +67,15 @@ def _wait_until_gone(kube: Kube, name: str) -> None:
 
 def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
     name, nodes = wanted["metadata"]["name"], wanted["spec"]["trainer"]["numNodes"]
-    log, answered, last_whole = JobLog(kube, name), 0.0, 0.0
+    log, last_answer, last_running = JobLog(kube, name), 0.0, 0.0
     for now in _polls():
         try:
             job, pods = kube.get("trainjobs", name), _pods(kube, name)
         except UnreachableError:
-            if now - answered > _OUTAGE_SECONDS:
+            if now - last_answer > _OUTAGE_SECONDS:
                 raise
             continue
-        answered = now
+        last_answer = now
         if job is None or "deletionTimestamp" in job["metadata"]:
             raise KeimaError(f"The TrainJob {name} was deleted. Run the pipeline again to resume.")
         log.copy_first_node(pods)
@@ -86,10 +86,10 @@ def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
             cause = failure_cause(pods) or failure.get("message") or failure.get("reason")
             raise KeimaError(f"The TrainJob {name} failed: {cause}")
         if sum(pod["status"].get("phase") != "Pending" for pod in pods) >= nodes:
-            last_whole = now
+            last_running = now
             continue
         log.report_waits(job, pods)
-        if now - last_whole > 60 * start_minutes:
+        if now - last_running > 60 * start_minutes:
             kube.delete("trainjobs", name)
             raise KeimaError(
                 f"The TrainJob {name} did not get its {nodes} pods in {start_minutes:g} minutes, "
@@ -108,7 +108,7 @@ def _own_pod(kube: Kube) -> Manifest:
 
 
 def _polls() -> Iterator[float]:
-    """The seconds since the first."""
+    """Yield the elapsed seconds, at growing intervals."""
     started = time.monotonic()
     while True:
         yield time.monotonic() - started

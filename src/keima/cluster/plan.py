@@ -1,4 +1,4 @@
-"""A run's first task: check all that can be checked, then make its workspace on the volume."""
+"""The first task of a run: validate it, and create its workspace on the volume."""
 
 import json
 import re
@@ -14,20 +14,17 @@ from keima.base.files import atomic_write, path_digest, remove
 from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.cluster import trainjob
-from keima.cluster.commands import check_batches, check_data
-from keima.cluster.context import RunContext
+from keima.cluster.context import RunContext, volume
 from keima.cluster.credentials import s3_credentials, use_tracking_server
-from keima.cluster.volume import Volume
 from keima.config.recipe import Recipe, resolve_recipe
-from keima.data.starter import starter_archive
+from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.stages.table import DATA, WORK, reads_games, stage_table
-from keima.tracking import client as tracking
 from keima.tracking.runs import PipelineRun, run_key
 from keima.workspace import dvc, scaffold
 from keima.workspace.code import Sources
+from keima.workspace.games import check_no_games
 from keima.workspace.recovery import claim
-
-_STAMP = ".made"
+from keima.workspace.torchrun import check_batch, ranks_per_pod
 
 
 def plan(
@@ -40,7 +37,9 @@ def plan(
     gpu_image: str,
 ) -> RunContext:
     """The arguments are the pipeline's parameters."""
-    recipe, volume = _resolve(recipe_json, overrides), Volume.mounted()
+    from keima.tracking import client as tracking  # MLflow is slow to import
+
+    recipe, root = _resolve(recipe_json, overrides), volume()
     check_batches(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))
@@ -59,12 +58,13 @@ def plan(
         if recipe.cluster.nodes(stage.kind) > 1:
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
-    games = _fetch_games(volume, data, remote) if reads_games(recipe) else None
-    others = [_other_input(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
+    games = _fetch_games(root, data, remote) if reads_games(recipe) else None
+    others = [_folder_digest(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
     context = context.model_copy(update={"data": path_digest(games) if games else ""})
     key = run_key(recipe, context.data, context.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
-    context = context.model_copy(update={"run": name, "made": _make(volume, name, recipe, games)})
+    workspace_id = _create_workspace(root / "runs" / name, recipe, games)
+    context = context.model_copy(update={"run": name, "workspace_id": workspace_id})
     if remote:
         dvc.set_remote(context.workspace, remote)
         with claim(context.workspace), s3_credentials():
@@ -76,25 +76,37 @@ def plan(
     return context
 
 
+def check_batches(recipe: Recipe) -> None:
+    """Check that every trainer's batch divides among its ranks."""
+    for stage in stage_table(recipe):
+        check_batch(recipe, stage, recipe.cluster.nodes(stage.kind) * ranks_per_pod(recipe, stage))
+
+
+def check_data(recipe: Recipe, data: str, remote: str) -> None:
+    """Check that the `data` and `remote` parameters suit the recipe."""
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(data))
+    elif not data and (size := recipe.ingest.size) not in (None, STARTER_SIZE):
+        raise KeimaError(f"The recipe {recipe.name!r} needs {size}x{size} games. Give its data.")
+    if dvc.is_pin(data) and not remote:
+        raise KeimaError("The games are pinned by DVC, but no remote is named. Give the remote.")
+
+
 def _resolve(recipe_json: str, overrides: str) -> Recipe:
     try:
         content, changes = json.loads(recipe_json), shlex.split(overrides)
     except ValueError as error:
         raise KeimaError(f"Cannot read the overrides ({error}). Write A=1 'B=[2, 3]'.") from None
-    recipe = resolve_recipe(content, changes)
-    if recipe.cluster != resolve_recipe(content).cluster:
+    recipe, compiled = resolve_recipe(content, changes), resolve_recipe(content)
+    if recipe.cluster != compiled.cluster:
         raise KeimaError("The `cluster` settings shape the graph. Compile it again with --set.")
-    if _names(recipe) != _names(resolve_recipe(content)):
+    if [s.name for s in stage_table(recipe)] != [s.name for s in stage_table(compiled)]:
         raise KeimaError("These overrides change the stages. Compile the graph again with --set.")
     return recipe
 
 
-def _names(recipe: Recipe) -> list[str]:
-    return [stage.name for stage in stage_table(recipe)]
-
-
 def _try_remote(root: Path) -> None:
-    """A remote that refuses should not wait for the last task."""
+    """Push something now, so that a wrong remote fails the first task and not the last."""
     if (root / DATA).exists():
         dvc.push(root, DATA)
     else:
@@ -103,18 +115,19 @@ def _try_remote(root: Path) -> None:
         dvc.push(root, dvc.CODE_STAGE)
 
 
-def _other_input(folder: str) -> str:
+def _folder_digest(folder: str) -> str:
     if not (Path(folder).is_absolute() and Path(folder).is_dir()):
-        raise KeimaError(f"{folder} is no folder. Name one on the volume, by its whole path.")
+        raise KeimaError(f"{folder} is not a folder. Give an absolute path on the volume.")
     return path_digest(Path(folder))
 
 
-def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
+def _fetch_games(root: Path, data: str, remote: str) -> Path:
+    """Return the folder with the run's archives. Each version is fetched to the volume once."""
     if data and not dvc.is_pin(data):
-        if not (volume.root / data).is_dir():
-            raise KeimaError(f"{volume.root / data} is no folder. Check the data parameter.")
-        return volume.root / data
-    folder = volume.games / (data or f"starter-{path_digest(starter_archive())}")
+        if not (root / data).is_dir():
+            raise KeimaError(f"{root / data} is not a folder. Check the data parameter.")
+        return root / data
+    folder = root / "games" / (data or f"starter-{path_digest(starter_archive())}")
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             with atomic_write(folder) as draft, s3_credentials():
@@ -126,19 +139,20 @@ def _fetch_games(volume: Volume, data: str, remote: str) -> Path:
     return folder
 
 
-def _make(volume: Volume, name: str, recipe: Recipe, games: Path | None) -> str:
-    """Return the workspace's stamp, which is new whenever the workspace is."""
-    root = volume.runs / name
+def _create_workspace(root: Path, recipe: Recipe, games: Path | None) -> str:
+    """Create the workspace unless it exists, and return its id. The id file is written last."""
+    id_file = root / ".made"
     with FileLock(f"{root}.lock"):
-        if not (root / _STAMP).exists():
+        if not id_file.exists():
             remove(root)
         scaffold.write_scaffold(root, recipe)
-        if not (root / _STAMP).exists():
+        if not id_file.exists():
             if games:
                 shutil.copytree(games, root / DATA)
                 dvc.add_data(root)
             scaffold.commit_once(root)
-            volume.work.mkdir(exist_ok=True)
-            (root / WORK).symlink_to(volume.work)
-            (root / _STAMP).write_text(uuid.uuid4().hex)
-        return (root / _STAMP).read_text()
+            # All workspaces share one work folder, so that a run can resume another's training.
+            (work := volume() / WORK).mkdir(exist_ok=True)
+            (root / WORK).symlink_to(work)
+            id_file.write_text(uuid.uuid4().hex)
+        return id_file.read_text()

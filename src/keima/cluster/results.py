@@ -1,8 +1,8 @@
-"""A finished run's way to a laptop: its outputs by DVC, and their hashes by MLflow."""
+"""Pushing and pulling a finished run. The DVC remote has its outputs, and MLflow its lock file."""
 
 from pathlib import Path
 
-from keima.base.errors import KeimaError
+from keima.base.errors import KeimaError, one_line_errors
 from keima.base.files import atomic_write, path_digest
 from keima.base.progress import note
 from keima.cluster.context import RunContext
@@ -14,7 +14,9 @@ from keima.workspace import dvc, scaffold
 from keima.workspace.recovery import claim
 
 
-def push_workspace(context: RunContext) -> None:
+@one_line_errors()
+def push_task(context_json: str) -> None:
+    context = RunContext.from_json(context_json)
     root = context.workspace
     with claim(root):
         scaffold.list_code(root)
@@ -42,7 +44,7 @@ def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
         scaffold.write_scaffold(draft, scaffold.read_recipe(draft))
         dvc.set_remote(draft, remote or pushed_to)
         dvc.pull(draft)
-        # A wheel and a checkout lay the same sources out differently, so list them from here.
+        # A wheel and a checkout lay the same sources out differently, so list them again here.
         theirs = path_digest(draft / dvc.LISTINGS)
         scaffold.list_code(draft)
         dvc.commit(draft, dvc.CODE_STAGE)

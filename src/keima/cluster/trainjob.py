@@ -4,10 +4,9 @@ import os
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest
-from keima.cluster.commands import stage_arguments
 from keima.cluster.context import RunContext
 from keima.cluster.kube import TRAINER, Kube, Manifest
-from keima.config.cluster import GPU
+from keima.config.cluster import GPU, Cluster, Pod
 from keima.config.recipe import Recipe
 from keima.stages.table import Stage
 from keima.workspace.torchrun import ranks_per_pod
@@ -16,7 +15,7 @@ RUNTIME = "keima"
 
 
 def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
-    """The name is a digest of the job, so that a restarted launcher finds it again."""
+    """The TrainJob's manifest. Its name is a digest, so that a restarted launcher finds it."""
     pod = recipe.cluster.pod(stage.kind)
     requests = {"cpu": str(pod.cpus), "memory": f"{pod.memory_gb}Gi"}
     requests |= {GPU: str(pod.gpus)} if pod.gpus else {}
@@ -27,12 +26,13 @@ def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
             "kind": "TrainingRuntime",
             "name": RUNTIME,
         },
-        "runtimePatches": [_placement(recipe, stage)],
+        "runtimePatches": [_placement(recipe.cluster, pod)],
         "trainer": {
             "image": context.gpu_image if pod.gpus else context.image,
             # torchrun takes its nodes and ranks from the PET_ variables that Trainer sets.
             "command": [
-                *("torchrun", "--module", "keima", *stage_arguments(context, recipe, stage, pod)),
+                *("torchrun", "--module", "keima"),
+                *context.stage_arguments(recipe, stage, pod),
                 *("--heartbeat", str(context.heartbeat(stage.name))),
             ],
             "env": [{"name": n, "value": os.environ[n]} for n in tracking if n in os.environ],
@@ -48,7 +48,7 @@ def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
         "apiVersion": TRAINER,
         "kind": "TrainJob",
         "metadata": {
-            "name": f"keima-{stage.name}-{digest([spec, context.made])[:10]}",
+            "name": f"keima-{stage.name}-{digest([spec, context.workspace_id])[:10]}",
             "labels": {"app.kubernetes.io/part-of": "keima"},
         },
         "spec": spec,
@@ -68,22 +68,22 @@ def check_runtime(kube: Kube) -> None:
 
 
 def dry_run(job: Manifest) -> None:
-    """Raise what launching it would, but make nothing."""
+    """Have the API server validate the job without creating it."""
     kube = Kube.in_pod()
-    check_runtime(kube)  # first, since Trainer's webhook would refuse the job with no remedy
+    check_runtime(kube)  # first, since the error of Trainer's webhook suggests no fix
     kube.create("trainjobs", job, dry_run=True)
 
 
-def _placement(recipe: Recipe, stage: Stage) -> Manifest:
-    cluster = recipe.cluster
-    nodes = cluster.placement(cluster.pod(stage.kind))
+def _placement(cluster: Cluster, pod: Pod) -> Manifest:
+    """A runtime patch with the node selector, tolerations and pull secrets."""
+    nodes = cluster.placement(pod)
     settings = {
         "nodeSelector": nodes.labels(),
         "tolerations": nodes.toleration_specs(),
         "imagePullSecrets": [{"name": name} for name in cluster.image_pull_secrets],
     }
-    pod = {"spec": {key: value for key, value in settings.items() if value}}
-    jobs = [{"name": "node", "template": {"spec": {"template": pod}}}]
+    template = {"spec": {key: value for key, value in settings.items() if value}}
+    jobs = [{"name": "node", "template": {"spec": {"template": template}}}]
     return {
         "manager": "keima/launcher",
         "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}},

@@ -1,39 +1,71 @@
-"""A run on a cluster, through the KFP API."""
+"""The two ways to run the pipeline: on this machine, and on a cluster through the KFP API."""
 
 import itertools
+import os
 import sys
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import kfp
 import requests
+from kfp import local
 from kfp_server_api import ApiException
 from urllib3.exceptions import HTTPError
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.urls import refuse_login
-from pipelines.backend import parse_version
-from pipelines.graph import SERVICE_ACCOUNT
+from keima.config.recipe import Recipe, resolve_recipe
+from keima.stages.table import stage_table
+from pipelines.graph import SERVICE_ACCOUNT, Defaults, Version, build
 
 _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 
 
+def run_locally(recipe: Recipe, data: str, remote: str, volume: Path) -> Path:
+    """Run each task as a process, with `keima run`'s MLflow store. Return the output folder."""
+    recipe, volume = _with_local_resources(recipe), volume.absolute()
+    if "python3" in f"{recipe.model_dump_json()} {data} {remote} {volume}":
+        raise KeimaError("KFP's local runner rewrites `python3` in paths and names. Use another.")
+    pipeline = build(recipe, Defaults(data, remote, tracking_uri=""), parallelism=1)
+    volume.mkdir(parents=True, exist_ok=True)
+    os.environ["KEIMA_VOLUME"] = str(volume)
+    local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(volume / "kfp"))
+    with redirect_stdout(sys.stderr), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="kfp")
+        try:
+            return Path(pipeline().output.metadata["folder"]).parent
+        except RuntimeError:
+            raise KeimaError("A task failed. Its error is above.") from None
+
+
+def _with_local_resources(recipe: Recipe) -> Recipe:
+    """Give each stage the resources that it would have under DVC. Its shards are kept."""
+    changes = ["cluster.retries=0"]
+    for stage in stage_table(recipe):
+        pod = f"cluster.{stage.kind.replace('-', '_')}"
+        changes += [f"{pod}.gpus=0", f"{pod}.cpus={recipe.resources.core_count()}"]
+        changes += [f"{pod}.nodes=1"] if stage.network else []
+    return resolve_recipe(recipe.model_dump(mode="json"), changes)
+
+
 class Server:
+    """A KFP API server. `namespace` is used only by a multi-user install."""
+
     def __init__(self, host: str, namespace: str | None, token: str | None) -> None:
-        """Only a multi-user install takes a namespace."""
         self._host, self._namespace = refuse_login(host).rstrip("/"), namespace
         self._probe(token)
         with self._errors(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             self._client = kfp.Client(self._host, existing_token=token)
 
     def submit(self, pipeline: Any, name: str, experiment: str, cache: bool) -> str:
-        """Return the run's id."""
+        """Start a run, and return its id."""
         with self._errors(), redirect_stdout(sys.stderr):
             run = self._client.create_run_from_pipeline_func(
                 pipeline,
@@ -51,7 +83,7 @@ class Server:
         return f"{self._host}/{query}#/runs/details/{run}"
 
     def wait(self, run: str) -> str:
-        """Return the final state. The client's own wait would never end for a cancelled run."""
+        """Return the run's final state. The client's own wait never ends for a cancelled run."""
         state = None
         for poll in itertools.count():
             with self._errors():
@@ -64,7 +96,7 @@ class Server:
         return str(state)
 
     def _probe(self, token: str | None) -> None:
-        """The client would retry a wrong address for half a minute, with a traceback each time."""
+        """Check the address and read the version. The client would retry a wrong one for 30 s."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
             reply = requests.get(f"{self._host}/apis/v2beta1/healthz", headers=headers, timeout=15)
@@ -75,16 +107,16 @@ class Server:
         try:
             reply.raise_for_status()
             health = reply.json()
-            is_shared = health.get("multi_user")
+            is_multi_user = health.get("multi_user")
         except (requests.RequestException, AttributeError):
             raise KeimaError(
                 f"{self._host} does not answer as Kubeflow Pipelines. Check --host and --token."
             ) from None
-        # The API server and the UI's proxy of it each have their own key.
-        self.version = parse_version(str(health.get("tag_name") or health.get("apiServerTagName")))
-        if is_shared and not self._namespace:
+        # The API server and the UI's proxy of it report the version under different keys.
+        self.version = Version.parse(str(health.get("tag_name") or health.get("apiServerTagName")))
+        if is_multi_user and not self._namespace:
             raise KeimaError(f"{self._host} serves several users. Give your --namespace.")
-        if not is_shared:
+        if not is_multi_user:
             self._namespace = None
 
     @contextmanager
