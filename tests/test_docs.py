@@ -2,8 +2,6 @@ import importlib
 import re
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
 API = (ROOT / "docs/api.md").read_text()
 
@@ -14,11 +12,13 @@ def test_the_api_example_runs(smoke, monkeypatch, capsys):
     assert re.search(r"White plays [A-J]\d", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize(
-    ("module", "names"), re.findall(r"^\| `(keima\S*)` \| (.+?) \|", API, re.M)
-)
-def test_every_public_name_exists(module, names):
-    assert set(re.findall(r"`(\w+)`", names)) <= set(dir(importlib.import_module(module)))
+def test_every_name_in_the_table_exists():
+    _header, _rule, *rows = (line for line in API.splitlines() if line.startswith("|"))
+    assert rows
+    for row in rows:
+        (module,), names = (re.findall(r"`(.+?)`", cell) for cell in row.split("|")[1:3])
+        assert names, row
+        assert set(names) - set(dir(importlib.import_module(module))) == set(), module
 
 
 def test_links_lead_to_files():

@@ -2,7 +2,7 @@ import json
 import sys
 
 import pytest
-from support.commands import refusal, run
+from support.commands import call, refusal, run
 
 from keima.config.recipe import load_recipe
 from keima.diagnostics import device_check
@@ -18,8 +18,14 @@ main()
 SMALL = ["resources={device: cpu, cores: 1}", "sl_policy.network={depth: 1, width: 16}"]
 
 
-def test_the_check_passes_on_the_cpu_without_dvc_and_mlflow(tmp_path):
-    options = ("--device", "cpu", "--check", "--seconds=0.2", "--json", "--set=resources.cores=2")
+@pytest.mark.parametrize(
+    "changes",
+    [SMALL, pytest.param(["resources.cores=2"], marks=pytest.mark.slow)],
+    ids=["small", "quick"],
+)
+def test_the_check_passes_on_the_cpu_without_dvc_and_mlflow(tmp_path, changes):
+    options = ["--device", "cpu", "--check", "--seconds=0.05", "--json"]
+    options += [f"--set={change}" for change in changes]
     result = run(sys.executable, "-c", WITHOUT_TRACKING, "bench", *options, cwd=tmp_path)
     found = json.loads(result.stdout)
     assert [check["state"] for check in found["checks"]] == ["ok"] * 10
@@ -48,4 +54,4 @@ def test_a_device_that_computes_otherwise_fails_the_check(tmp_path, monkeypatch)
 
 def test_options_that_would_be_ignored_are_refused():
     assert "Add --check" in refusal("bench", "--device", "cpu")
-    assert "device cannot be 'tpu'" in refusal("bench", "--check", "--device", "tpu")
+    assert "device cannot be 'tpu'" in call("bench", "--check", "--device=tpu", status=2).stderr

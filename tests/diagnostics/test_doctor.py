@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.commands import free_port, run
+from support.commands import call, free_port, run
 from support.driver import driver
 
 import keima
@@ -23,7 +23,7 @@ def faults(root, *overrides):
 
 def test_a_sound_workspace_passes_and_is_left_as_it_was(workspace, tmp_path):
     run("dvc", "remote", "add", "--default", "mine", tmp_path / "new/remote", cwd=workspace)
-    lines = run("keima", "doctor", workspace).stdout.splitlines()
+    lines = call("doctor", workspace).stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["ok"] * 9
     assert lines[-1].endswith("new/remote")
     assert not (tmp_path / "new").exists()
@@ -109,9 +109,9 @@ def test_a_core_that_is_stale_or_missing_is_named(tmp_path, fault, complaint):
 
 def test_a_workspace_keeps_its_settings_and_another_recipe_needs_no_games_yet(workspace):
     prepare(workspace, overrides=["value_games.games=100000000000000"])
-    own = run("keima", "doctor", workspace, "--recipe=smoke", status=2)
+    own = call("doctor", workspace, "--recipe=smoke", status=2)
     assert own.stderr == "keima: These checks failed: disk.\n"
-    other = run("keima", "doctor", workspace, "--recipe=cpu")
+    other = call("doctor", workspace, "--recipe=cpu")
     assert "this is for a new workspace" in other.stderr
     states = {line.split()[1]: line.split()[0] for line in other.stdout.splitlines()}
     assert [states[name] for name in ("games", "memory", "disk")] == ["warning", "ok", "ok"]

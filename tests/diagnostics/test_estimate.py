@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from support.commands import refusal, run
+from support.commands import call, refusal
 
 from keima.config.recipe import load_recipe
 from keima.diagnostics.estimate import Timer
@@ -51,7 +51,7 @@ def test_workers_that_wait_for_a_gpu_keep_it_as_busy_as_queueing_theory_says():
 
 @pytest.mark.parametrize("name", ["cluster", "chess-quick"])
 def test_the_command_gives_every_stage_and_says_what_was_not_measured(tmp_path, name):
-    found = json.loads(run("keima", "estimate", "--recipe", name, "--json", cwd=tmp_path).stdout)
+    found = json.loads(call("estimate", "--recipe", name, "--json", cwd=tmp_path).stdout)
     stages, total = found["stages"], found["total"]
     assert [stage["stage"] for stage in stages[-2:]] == ["tournament", "report"]
     assert total["seconds"] == pytest.approx(sum(stage["seconds"] for stage in stages))
@@ -64,7 +64,7 @@ def test_the_command_gives_every_stage_and_says_what_was_not_measured(tmp_path, 
 
 def test_a_workspace_is_estimated_and_left_as_it_was(workspace):
     before = (workspace / "params.yaml").read_bytes()
-    table = run("keima", "estimate", workspace, "--set", "value_games.games=100000000").stdout
+    table = call("estimate", workspace, "--set", "value_games.games=100000000").stdout
     (row,) = [line for line in table.splitlines() if line.split()[:1] == ["value-games"]]
     assert row.split()[-1] == "GB"
     assert (workspace / "params.yaml").read_bytes() == before

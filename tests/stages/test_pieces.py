@@ -3,11 +3,12 @@
 import pandas as pd
 import pytest
 from support import tracking
-from support.commands import refusal, stale_stages
+from support.commands import refusal, run, stale_stages
 from support.networks import ONE_CORE, weights
+from support.pieces import PIECE_SMOKE
 
 from keima import KeimaError
-from keima.base.files import read_json
+from keima.base.files import path_digest, read_json
 from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
@@ -26,13 +27,20 @@ def game_of(root):
     return root.name.removesuffix("-quick")
 
 
-def test_dvc_runs_it_and_mlflow_has_each_generation(piece_smoke):
+@pytest.mark.slow
+def test_dvc_makes_the_same_bytes_as_one_process(piece_smoke, own_store, tmp_path):
+    options = [f"--set={each}" for each in ("resources.cores=1", *PIECE_SMOKE)]
+    run("keima", "run", tmp_path / "run", "--recipe", piece_smoke.name, *options)
+    assert path_digest(tmp_path / "run/out") == path_digest(piece_smoke / "out")
+
+
+def test_dvc_knows_it_and_mlflow_has_each_generation(piece_smoke):
     game, out = game_of(piece_smoke), piece_smoke / "out"
     assert stale_stages(piece_smoke) == set()
     (parent,) = (
-        run
-        for run in tracking.runs()
-        if run.info.run_name.startswith(piece_smoke.name) and "generations" in run.data.metrics
+        each
+        for each in tracking.runs()
+        if each.info.run_name.startswith(piece_smoke.name) and "generations" in each.data.metrics
     )
     curves = pd.read_csv(out / "report/curves.csv")
     assert tracking.curve(parent, "draws") == list(enumerate(curves["draws"], 1))
@@ -101,5 +109,5 @@ def test_mistakes_are_named(name, change, complaint):
 
 def test_an_edit_to_chess_retrains_no_network_of_2016():
     stages, sources = stage_table(load_recipe("quick")), Sources()
-    touched = [stage.name for stage in stages if "keima/pieces/" in sources.listing(stage)]
+    touched = [stage.name for stage in stages if "/chess_shogi/" in sources.listing(stage)]
     assert touched == ["tournament", "report"]

@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -42,7 +43,15 @@ def _own_experiment(monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "zero blocks")
 
 
-def test_dvc_runs_the_graph_and_mlflow_has_each_generation(zero_smoke):
+@pytest.mark.slow
+@pytest.mark.ci
+def test_dvc_makes_the_same_bytes_as_one_process(zero_smoke, own_store, tmp_path):
+    run("keima", "run", tmp_path / "run", "--recipe=zero-smoke", "--set=resources.cores=1")
+    assert path_digest(tmp_path / "run/out") == path_digest(zero_smoke / "out")
+    assert stale_stages(tmp_path / "run") == set()
+
+
+def test_dvc_knows_the_graph_and_mlflow_has_each_generation(zero_smoke):
     assert stale_stages(zero_smoke) == set()
     assert "sl_policy" not in (zero_smoke / "params.yaml").read_text()
     assert not (zero_smoke / "data").exists()
@@ -72,7 +81,10 @@ def test_zero_is_a_player(zero_smoke, monkeypatch):
         assert engine.ask("boardsize 9") == "? unacceptable size"
         answer = engine.ask("lz-genmove_analyze b 0")
         assert "info move" in answer
-        assert list(engine.stones()) in ([answer.split()[-1]], [])
+        move = answer.split()[-1]
+        assert answer.splitlines()[-1] == f"play {move}"
+        assert move == re.findall(r"^(?:= ?)?info move (\S+)", answer, re.MULTILINE)[-1]
+        assert engine.stones() == ({} if move == "pass" else {move: "X"})
         assert engine("clear_board", "komi 0.5", "play b C3", "play w pass", "genmove b") == "pass"
         assert "learnt even games at komi 0.5" in engine.quit()
 

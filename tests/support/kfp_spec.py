@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from support.commands import run
+from support.commands import call, run
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -16,9 +16,15 @@ def pipelines(*arguments, **options):
     return run(sys.executable, "-m", "pipelines", *arguments, cwd=CHECKOUT, **options)
 
 
+def compile_pipeline(*options, status=0):
+    from pipelines.__main__ import app
+
+    return call("compile", *options, status=status, commands=app)
+
+
 class Compiled:
     def __init__(self, file, *options):
-        pipelines("compile", "--out", file, *options)
+        compile_pipeline("--out", file, *options)
         self.text = file.read_text()
         self.spec, self._platform = yaml.load_all(self.text, yaml.CSafeLoader)
         self.tasks = dict(self.spec["root"]["dag"]["tasks"])
@@ -72,22 +78,22 @@ class Compiled:
             "imagePullSecrets": [{"name": s["secretName"]} for s in pod.get("imagePullSecret", [])],
         }
 
-    def execute(self, folder, call):
-        """Give `call` each task's container command in turn. `folder` takes the artifacts."""
+    def execute(self, folder, start):
+        """Give `start` each task's container command in turn. `folder` takes the artifacts."""
         outputs, tasks = {}, self.spec["root"]["dag"]["tasks"]
         order = {name: task.get("dependentTasks", []) for name, task in tasks.items()}
         for name in graphlib.TopologicalSorter(order).static_order():
             values = self._parameters(name, self.defaults, outputs)
             if name not in self.loops:
-                outputs[name] = self._execute(name, values, outputs, folder / name, call)
+                outputs[name] = self._execute(name, values, outputs, folder / name, start)
                 continue
             task, loop = self.loops[name], tasks[name]["parameterIterator"]
             for item in values[loop["items"]["inputParameter"]]:
                 own = self._parameters(task, values | {loop["itemInput"]: item}, outputs)
-                self._execute(task, own, outputs, folder / f"{task}-{item}", call)
+                self._execute(task, own, outputs, folder / f"{task}-{item}", start)
         return outputs
 
-    def _execute(self, name, values, outputs, folder, call):
+    def _execute(self, name, values, outputs, folder, start):
         made, result = self.component(name).get("outputDefinitions", {}), folder / "result.json"
         sources = self.tasks[name]["inputs"].get("artifacts", {})
         sources = {key: source["taskOutputArtifact"] for key, source in sources.items()}
@@ -114,7 +120,7 @@ class Compiled:
         }
         container = self.container(name)
         arguments = [json.dumps(executor_input) if a == "{{$}}" else a for a in container["args"]]
-        call([*container["command"], *arguments])
+        start([*container["command"], *arguments])
         return json.loads(result.read_text())
 
     def _parameters(self, task, around, outputs):

@@ -1,5 +1,8 @@
 """The code that the tasks of the Kubeflow pipeline run. `components/` wraps it."""
 
+from keima.base.memory import collect_garbage_rarely
 from keima.base.telemetry import turn_off_telemetry
 
-turn_off_telemetry()  # the command line does this too, but tasks do not go through it
+# The command line does the same, but tasks do not go through it.
+turn_off_telemetry()
+collect_garbage_rarely()
