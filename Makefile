@@ -3,6 +3,8 @@
 PYTHON ?= python3
 # For a particular torch build: make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
+# ON makes compiler warnings fail the install.
+WERROR ?= OFF
 
 # make images REGISTRY=registry.example.com/team/ ENGINE=podman CUDA=12.6
 CUDA ?= 13.0
@@ -13,9 +15,11 @@ TAG ?= latest
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find src/native tests/native -name '*.cpp' -o -name '*.hpp')
-BUILD := --no-build-isolation --config-settings=build-dir=build/editable
+BUILD := --no-build-isolation --config-settings=build-dir=build/editable \
+    --config-settings=cmake.define.KEIMA_WERROR=$(WERROR)
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install run test test-full lint lint-python lint-native format images
+.PHONY: install run test test-ci test-full lint lint-python lint-format lint-native format images
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -24,10 +28,13 @@ run: .venv/runnable
 	@$(BIN)/keima run
 
 test: .venv/installed .venv/oldest-kfp
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+	$(PYTEST)
+
+test-ci: .venv/installed .venv/oldest-kfp
+	$(PYTEST) -m 'not slow or ci'
 
 test-full: .venv/installed .venv/oldest-kfp
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m ''
+	$(PYTEST) -m ''
 
 lint: lint-python lint-native
 
@@ -37,8 +44,10 @@ lint-python: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lint-native: .venv/installed
+lint-format: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+lint-native: lint-format
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
 	    --wheel-dir build/lint --config-settings=build-dir=build/lint \
 	    --config-settings=cmake.define.KEIMA_WERROR=ON .

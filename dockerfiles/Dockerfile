@@ -4,7 +4,7 @@ ARG BASE=python:3.11.14-slim-bookworm
 
 
 FROM ${BASE} AS wheel
-# For a network that reaches packages through a mirror.
+# For installing packages through a mirror.
 ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
 RUN apt-get update && apt-get install --yes --no-install-recommends g++ \
     && rm -rf /var/lib/apt/lists/*

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: keima}
 ---
-# What the TrainJob launcher does. KFP's own Role does not cover Trainer.
+# The permissions of the TrainJob launcher. KFP's own Role does not cover Trainer.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: keima}
@@ -19,7 +19,7 @@ metadata: {name: keima}
 subjects: [{kind: ServiceAccount, name: keima}]
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keima}
 ---
-# What any KFP task does. In a multi-user install, bind the ClusterRole `kubeflow-edit` instead.
+# The permissions of any KFP task. In a multi-user install, bind the ClusterRole `kubeflow-edit` instead.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: keima-pipeline-runner}

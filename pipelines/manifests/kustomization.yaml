@@ -1,4 +1,4 @@
-# What every run needs. `trainer/` adds what training on several nodes needs.
+# The resources that every run needs. `trainer/` adds those for multi-node training.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kubeflow

@@ -77,7 +77,8 @@ def test_a_store_and_remotes_that_cannot_be_reached_are_named(workspace, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("recipe", "state", "status"), [("quick", "warning", 0), ("gpu", "problem", 2)]
+    ("recipe", "state", "status"),
+    [pytest.param("quick", "warning", 0, marks=pytest.mark.slow), ("gpu", "problem", 2)],
 )
 def test_a_driver_that_torch_does_not_use_is_named(tmp_path, recipe, state, status):
     env = driver(tmp_path, 11080)

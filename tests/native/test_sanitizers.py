@@ -7,6 +7,7 @@ from keima._native import SOURCES
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
 def test_the_core_runs_clean(sanitizers, program, tmp_path):
     core = [file for file in SOURCES.glob("*/*.cpp") if file.parent.name != "bindings"]

@@ -5,7 +5,7 @@ import re
 import pytest
 from support.apiserver import MANIFESTS, PODS, api_server
 from support.commands import free_port
-from support.kfp_spec import pipelines
+from support.kfp_spec import call_pipelines, pipelines
 
 from keima.config.recipe import load_recipe
 from pipelines.check import check_cluster
@@ -52,11 +52,12 @@ def faults(monkeypatch):
     return find
 
 
-def test_a_cluster_that_is_ready_passes(ready):
+def test_a_cluster_that_is_ready_passes(ready, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", ready.admin_environment()["KUBECONFIG"])
     options = ("--recipe=paper", "--set", SITE, "--remote=s3://keima/dvc")
-    assert "needs 19x19 games" in pipelines("check", *options, status=2).stderr
+    assert "needs 19x19 games" in call_pipelines("check", *options, status=2).stderr
     options += ("--data=kgs",)
-    lines = pipelines("check", *options, env=ready.admin_environment()).stdout.splitlines()
+    lines = call_pipelines("check", *options).stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["ok"] * 10
     assert lines[-1].endswith("80 GPUs are free")
 

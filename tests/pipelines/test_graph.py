@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 from support.commands import call, run, stale_stages
-from support.kfp_spec import Compiled, compile_pipeline, pipelines
+from support.kfp_spec import Compiled, call_pipelines, pipelines
 from support.pieces import PIECE_SMOKE
 from support.volume import add_finished
 
@@ -171,7 +171,9 @@ def test_a_trainer_in_one_pod_gets_its_gpus_and_shared_memory(tmp_path):
     ],
 )
 def test_a_mistake_compiles_nothing(tmp_path, option, complaint):
-    result = compile_pipeline("--recipe=paper", option, "--out", tmp_path / "p.yaml", status=2)
+    result = call_pipelines(
+        "compile", "--recipe=paper", option, "--out", tmp_path / "p.yaml", status=2
+    )
     (line,) = result.stderr.splitlines()
     assert complaint in line
     assert list(tmp_path.iterdir()) == []
@@ -232,7 +234,7 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(
 
     name = re.search(r"`keima pull (\S+) DIR`", result.stderr)[1]
     assert f"The latest are {name}" in call("pull", "another", tmp_path / "x", status=2).stderr
-    run("keima", "pull", name, tmp_path / "pulled")
+    call("pull", name, tmp_path / "pulled")
     assert stale_stages(tmp_path / "pulled") == set()
     games = (root / "out/value-games/games/part-00000.parquet").stat()
     assert games.st_ino in {file.stat().st_ino for file in root.glob(".dvc/cache/files/*/*/*")}

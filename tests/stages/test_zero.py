@@ -108,6 +108,8 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
     assert stamps() == before
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.usefixtures("_own_experiment")
 def test_more_generations_continue_a_finished_run_and_stages_change_no_result(zero_smoke, tmp_path):
     root = shutil.copytree(zero_smoke, tmp_path / "longer", symlinks=True)

@@ -16,15 +16,16 @@ def pipelines(*arguments, **options):
     return run(sys.executable, "-m", "pipelines", *arguments, cwd=CHECKOUT, **options)
 
 
-def compile_pipeline(*options, status=0):
+def call_pipelines(*arguments, status=0):
+    """`python -m pipelines`, in this process."""
     from pipelines.__main__ import app
 
-    return call("compile", *options, status=status, commands=app)
+    return call(*arguments, status=status, commands=app)
 
 
 class Compiled:
     def __init__(self, file, *options):
-        compile_pipeline("--out", file, *options)
+        call_pipelines("compile", "--out", file, *options)
         self.text = file.read_text()
         self.spec, self._platform = yaml.load_all(self.text, yaml.CSafeLoader)
         self.tasks = dict(self.spec["root"]["dag"]["tasks"])

@@ -33,7 +33,7 @@ spec:
                       image: keima-cuda
                       env:
                         - {name: KEIMA_TERMINATION_LOG, value: /dev/termination-log}
-                        # Nodes wait so long for each other. A podGroupPolicy starts them together.
+                        # How long nodes wait for each other. A podGroupPolicy starts them together.
                         - {name: PET_RDZV_CONF, value: timeout=7200}
                       envFrom: [{secretRef: {name: keima-mlflow, optional: true}}]
                       terminationMessagePolicy: FallbackToLogsOnError
