@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -42,7 +43,15 @@ def _own_experiment(monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "zero blocks")
 
 
-def test_dvc_runs_the_graph_and_mlflow_has_each_generation(zero_smoke):
+@pytest.mark.slow
+@pytest.mark.ci
+def test_dvc_makes_the_same_bytes_as_one_process(zero_smoke, own_store, tmp_path):
+    run("keima", "run", tmp_path / "run", "--recipe=zero-smoke", "--set=resources.cores=1")
+    assert path_digest(tmp_path / "run/out") == path_digest(zero_smoke / "out")
+    assert stale_stages(tmp_path / "run") == set()
+
+
+def test_dvc_knows_the_graph_and_mlflow_has_each_generation(zero_smoke):
     assert stale_stages(zero_smoke) == set()
     assert "sl_policy" not in (zero_smoke / "params.yaml").read_text()
     assert not (zero_smoke / "data").exists()
@@ -72,7 +81,10 @@ def test_zero_is_a_player(zero_smoke, monkeypatch):
         assert engine.ask("boardsize 9") == "? unacceptable size"
         answer = engine.ask("lz-genmove_analyze b 0")
         assert "info move" in answer
-        assert list(engine.stones()) in ([answer.split()[-1]], [])
+        move = answer.split()[-1]
+        assert answer.splitlines()[-1] == f"play {move}"
+        assert move == re.findall(r"^(?:= ?)?info move (\S+)", answer, re.MULTILINE)[-1]
+        assert engine.stones() == ({} if move == "pass" else {move: "X"})
         assert engine("clear_board", "komi 0.5", "play b C3", "play w pass", "genmove b") == "pass"
         assert "learnt even games at komi 0.5" in engine.quit()
 
@@ -96,6 +108,8 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
     assert stamps() == before
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.usefixtures("_own_experiment")
 def test_more_generations_continue_a_finished_run_and_stages_change_no_result(zero_smoke, tmp_path):
     root = shutil.copytree(zero_smoke, tmp_path / "longer", symlinks=True)
@@ -131,6 +145,8 @@ def test_after_a_rejection_the_last_accepted_network_plays_on(tmp_path, monkeypa
     assert len(set(map(path_digest, models))) == 4
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.usefixtures("_own_experiment")
 def test_two_nodes_share_the_games_and_learn_what_one_process_learns(tmp_path):
     exact = "zero.training={optimizer: sgd, learning_rate: 0.01}"
@@ -157,7 +173,9 @@ def test_a_start_from_the_archives_is_generation_0(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["zero-paper", "alphazero-paper"])
+@pytest.mark.parametrize(
+    "name", ["zero-paper", pytest.param("alphazero-paper", marks=pytest.mark.slow)]
+)
 def test_the_papers_network_takes_a_step_at_full_size(tmp_path, name):
     zero = load_recipe(name, ["zero.training={steps: 1, batch_size: 2}"]).zero
     network = ZeroNetwork.new(zero.network, zero.size, 7.5, seed=0)

@@ -1,5 +1,8 @@
-"""What the tasks of a Kubeflow pipeline do. `components/` only wraps these functions."""
+"""The code that the tasks of the Kubeflow pipeline run. `components/` wraps it."""
 
+from keima.base.memory import collect_garbage_rarely
 from keima.base.telemetry import turn_off_telemetry
 
-turn_off_telemetry()  # a task does not pass through the command line, which would do this
+# The command line does the same, but tasks do not go through it.
+turn_off_telemetry()
+collect_garbage_rarely()
