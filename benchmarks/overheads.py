@@ -18,8 +18,8 @@ from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
 from keima.config.recipe import load_recipe
+from keima.data.ingest import open_games
 from keima.data.positions import PositionDataset
-from keima.data.scratch import open_games
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.convolution import Convolution

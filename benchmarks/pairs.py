@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-from keima.base.memory import keep_freed_memory
+from keima.base.process import keep_freed_memory
 
 Rate = Callable[[], float]
 

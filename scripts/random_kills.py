@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from keima.base.files import path_digest
-from keima.base.telemetry import turn_off_telemetry
+from keima.base.process import turn_off_telemetry
 from keima.config.recipe import load_recipe
 from keima.stages.table import stage_table
 

@@ -9,8 +9,7 @@ from filelock import FileLock
 from support.commands import run
 from support.pieces import PIECE_SMOKE
 
-from keima.base.memory import collect_garbage_rarely
-from keima.base.telemetry import turn_off_telemetry
+from keima.base.process import collect_garbage_rarely, turn_off_telemetry
 
 turn_off_telemetry()
 collect_garbage_rarely()

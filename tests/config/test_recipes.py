@@ -1,7 +1,8 @@
 import pytest
+import yaml
 
 from keima import KeimaError
-from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names, to_yaml
+from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names, resolve_recipe, to_yaml
 
 
 @pytest.mark.parametrize("name", recipe_names())
@@ -66,3 +67,9 @@ def test_values_and_files_are_read_as_people_write_them(tmp_path):
     typed = load_recipe("quick", ["value.steps=10_000", "value.learning_rate=1e-3"])
     assert load_recipe(tmp_path / "quick.yaml") == typed
     assert (typed.value.steps, typed.value.learning_rate) == (10000, 0.001)
+
+
+def test_an_override_changes_one_section_of_a_yaml_alias_and_not_its_input():
+    content = yaml.safe_load("sl_policy: &both {steps: 5}\nvalue: *both")
+    recipe = resolve_recipe(content, ["value.steps=6"])
+    assert (recipe.sl_policy.steps, recipe.value.steps, content["value"]) == (5, 6, {"steps": 5})

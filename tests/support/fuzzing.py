@@ -14,7 +14,7 @@ import numpy as np
 from keima import KeimaError
 from keima._native import convolution, engine, go, rollout, search
 from keima.data.archives import Source, sgf_files
-from keima.data.filters import filtered
+from keima.data.ingest import filtered
 from keima.data.settings import Filters
 from keima.engine.parsing import parse_player
 from keima.go import Game, legal_moves, sensible_moves

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote, urlparse
@@ -15,6 +16,8 @@ from support.commands import free_port, is_listening, run, started, wait_for
 from keima.base.files import path_digest, read_json
 from keima.config.recipe import flatten
 from keima.networks.networks import PolicyNetwork
+from keima.tracking.client import deliver
+from keima.tracking.outbox import Address, LogEntry
 
 _TEXT = "return document.body.innerText"
 
@@ -60,6 +63,7 @@ def test_a_run_that_skipped_stages_has_their_figures_and_links_to_them(smoke, lo
     assert second.tags["keima.run.tournament"] != first.tags["keima.run.tournament"]
 
 
+@pytest.mark.slow
 def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, tmp_path):
     parents, port = [parent_of(root) for root in (smoke, longer_match)], free_port()
     runs = quote(json.dumps([parent.info.run_id for parent in parents]))
@@ -79,6 +83,17 @@ def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, t
     assert list(figures) == pytest.approx(expected, rel=0.002, abs=0.001)
 
 
+def test_four_writers_that_start_at_once_share_one_new_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEIMA_HOME", str(tmp_path / "home"))
+    parent = Address(tag="keima.pipeline", key="parent", name="parent")
+    children = [Address(tag="keima.work", key=str(n), name="child") for n in range(4)]
+    entries = [LogEntry(to=child, parent=parent) for child in children]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(deliver, entries, [tmp_path / "no files"] * 4))
+    assert sorted(run.info.run_name for run in tracking.runs()) == ["child"] * 4 + ["parent"]
+
+
+@pytest.mark.slow
 def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
     (own_store / "mlflow.db").unlink()
     roots = [shutil.copytree(workspace, tmp_path / str(n), symlinks=True) for n in range(4)]

@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 from support.commands import run, stages_run, stale_stages
 
+from keima import KeimaError
 from keima.base.files import read_json
 from keima.config.recipe import load_recipe, to_yaml
 from keima.stages.table import stage_table
 from keima.workspace import dvc
 from keima.workspace.code import Sources
+from keima.workspace.scaffold import prepare
 
 STAGES = stage_table(load_recipe("quick"))
 EVERY_STAGE = {stage.name for stage in STAGES}
@@ -25,6 +27,7 @@ def test_the_checkout_is_a_quick_workspace():
     assert committed("params.yaml") == to_yaml(load_recipe("quick"))
 
 
+@pytest.mark.slow
 def test_a_second_repro_and_a_resource_setting_rerun_nothing(workspace):
     run("keima", "init", workspace, "--set", "resources.cores=2")
     result = run("dvc", "repro", cwd=workspace)
@@ -38,6 +41,7 @@ def test_a_longer_match_reruns_only_the_tournament_and_the_report(longer_match, 
     assert after["games"] == 2 * before["games"]
 
 
+@pytest.mark.slow
 def test_dvc_compares_metrics_and_draws_plots(longer_match, smoke, tmp_path):
     diff = json.loads(run("dvc", "metrics", "diff", "--json", cwd=longer_match).stdout)
     changes = diff["out/report/metrics.json"]
@@ -55,37 +59,21 @@ def test_dvc_notices_an_edit_to_the_rules_but_not_bytecode(workspace):
         shutil.copytree(folder, workspace / "src" / name)
     (workspace / "src/keima/__pycache__").mkdir(exist_ok=True)
     (workspace / "src/keima/__pycache__/new.pyc").write_text("")
+    prepare(workspace, overrides=["resources.cores=2"])
     assert stale_stages(workspace) == set()
 
     with (workspace / "src/native/go/board.cpp").open("a") as file:
-        file.write("// an edit\n")
+        file.write("int an_edit;\n")
     run("dvc", "repro", "code", cwd=workspace)
     assert stale_stages(workspace) == EVERY_STAGE
 
 
-@pytest.mark.parametrize(
-    ("file", "stages"),
-    [
-        ("native/search/tree.cpp", {"tournament", "report"}),
-        ("keima/search/lockstep.py", {"tournament", "report"}),
-        ("keima/training/reinforce.py", {"rl-policy"}),
-        ("keima/training/fit.py", {"sl-policy", "rollout-policy", "rl-policy", "value"}),
-        ("keima/report/page.html", {"report"}),
-        ("keima/cli/evaluate.py", set()),
-    ],
-)
-def test_a_source_file_concerns_only_the_stages_that_use_it(file, stages):
-    sources = Sources()
-    assert {s.name for s in STAGES if f"  {file}\n" in sources.listing(s)} == stages
+def test_an_error_of_dvc_itself_is_one_line(workspace):
+    (workspace / "dvc.yaml").write_text("stages: [")
+    with pytest.raises(KeimaError, match=r"`dvc status` failed: .*dvc\.yaml"):
+        dvc.reproduce(workspace)
 
 
-@pytest.mark.parametrize("stage", [STAGES[0], STAGES[-2]], ids=lambda stage: stage.name)
-def test_a_listing_holds_every_module_that_python_loads(stage):
-    script = (
-        f"import sys, {stage.module}\n"
-        "print(*(m.__file__ for name, m in sys.modules.items() if name.startswith('keima.')))"
-    )
-    files = [Path(f) for f in run("python", "-c", script).stdout.split() if f.endswith(".py")]
-    package, listing = Sources().roots["keima"], Sources().listing(stage)
-    assert len(files) > 10
-    assert [f for f in files if f"  keima/{f.relative_to(package)}\n" not in listing] == []
+def test_a_relative_remote_is_found_from_the_workspace(workspace, tmp_path):
+    dvc.set_remote(workspace, "../remote")
+    assert dvc.read_pin(workspace / "data.dvc")[1] == str(tmp_path.resolve() / "remote")

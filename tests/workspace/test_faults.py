@@ -1,6 +1,6 @@
 import errno
-import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,15 +9,18 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from support import tracking
 from support.commands import free_port, is_listening, refusal, run, started, wait_for
 
 from keima import KeimaError
 from keima.base.errors import one_line_errors
 from keima.base.files import path_digest
+from keima.cli import pipeline
 from keima.stages import ingest
 from keima.tracking.client import deliver
 from keima.tracking.outbox import Address, LogEntry, Outbox
+from keima.workspace import dvc
 from keima.workspace.cleaning import clean_workspace
 from keima.workspace.runner import run_stage
 from keima.workspace.scaffold import prepare, prepared, read_recipe
@@ -32,12 +35,14 @@ def _own_experiment(smoke, monkeypatch):
 
 
 @pytest.fixture
-def new(tmp_path):
-    prepare(tmp_path / "new", "smoke")
-    return tmp_path / "new"
+def new(workspace):
+    """A workspace in which no stage has run."""
+    shutil.rmtree(workspace / "out")
+    (workspace / "dvc.lock").unlink()
+    return workspace
 
 
-def test_figures_wait_for_a_store_that_is_down(workspace, tmp_path, monkeypatch):
+def test_figures_wait_for_a_store_that_is_down(workspace, empty_store, tmp_path, monkeypatch):
     (tmp_path / "store").write_text("A file stands where the store's folder should be.")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/store/mlflow.db")
     before = path_digest(workspace / "out/rollout-policy")
@@ -48,8 +53,10 @@ def test_figures_wait_for_a_store_that_is_down(workspace, tmp_path, monkeypatch)
 
     clean_workspace(workspace, read_recipe(workspace), everything=True, dry_run=False)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/right.db")
-    assert "wait for another MLflow store" in run("keima", "sync", workspace, status=2).stderr
-    run("keima", "sync", workspace, "--all")
+    shutil.copy(empty_store, tmp_path / "right.db")
+    with pytest.raises(KeimaError, match="wait for another MLflow store"):
+        pipeline.sync(workspace)
+    pipeline.sync(workspace, everything=True)
     (tracked,) = tracking.runs(stage="rollout-policy")
     assert [step for step, _ in tracking.curve(tracked, "loss")] == [20, 40]
     assert (tracked.info.status, tracked.data.tags["keima.output"]) == ("FINISHED", before)
@@ -91,7 +98,7 @@ def test_a_server_that_never_answers_holds_up_no_post(tmp_path, monkeypatch):
     assert len(outbox.entries()) == 2
 
 
-def test_a_letter_that_comes_twice_counts_once(tmp_path):
+def test_an_entry_that_comes_twice_counts_once(tmp_path):
     for time in (1, 2):
         entry = LogEntry(to=TO, milliseconds=time, step=5, metrics={"loss": 1}, model={"a": "b"})
         deliver(entry, tmp_path)
@@ -111,7 +118,7 @@ def test_files_that_are_refused_hold_up_no_later_figures(tmp_path):
     assert len(outbox.entries()) == 1
 
 
-def test_a_letter_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsys):
+def test_an_entry_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsys):
     outbox, stuck = Outbox(tmp_path), Address(tag="keima.work", key="stuck", name="no/model")
     outbox.post(LogEntry(to=TO))
     (outbox.entries()[0] / "message.json").write_text("{")
@@ -124,6 +131,7 @@ def test_a_letter_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsy
         outbox.empty(deliver, needed=stuck)
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_publishes_nothing_and_the_rerun_is_whole(workspace, smoke):
     (workspace / "out/sl-policy").rename(workspace / "before")
     limited = "ulimit -f 80; exec keima stage sl-policy"  # less than a checkpoint
@@ -171,29 +179,50 @@ def test_settings_that_change_under_a_stage_stop_it(new, monkeypatch):
     assert not (new / "out/ingest").exists()
 
 
-@pytest.mark.parametrize("length", [0, 22, 30, -1])
-def test_dvc_files_that_were_cut_short_are_made_again(workspace, length):
+@pytest.mark.parametrize("name", ["data.dvc", "dvc.lock"])
+def test_a_dvc_file_that_is_truncated_anywhere_is_noticed_or_still_valid(smoke, tmp_path, name):
+    whole, file = (smoke / name).read_bytes(), tmp_path / name
+    for length in range(min(len(whole), 700)):
+        file.write_bytes(whole[:length])
+        if content := dvc.read_file(file):
+            stages = content.get("stages", {"": content}).values()
+            assert all(out["path"] and dvc.is_pin(out["md5"]) for s in stages for out in s["outs"])
+    assert dvc.read_file(smoke / name)
+
+
+def test_dvc_files_that_were_cut_short_are_made_again(workspace):
     whole = (workspace / "data.dvc").read_bytes()
     (workspace / ".dvc/tmp").mkdir()
     (workspace / ".dvc/tmp/rwlock").write_text('{"write": {"out/')
     for name in ("data.dvc", "dvc.lock"):
-        (workspace / name).write_bytes((workspace / name).read_bytes()[:length])
+        (workspace / name).write_bytes((workspace / name).read_bytes()[:30])
     prepare(workspace)
     assert (workspace / "data.dvc").read_bytes() == whole
     assert (workspace / "work/dvc.lock.damaged").exists()
 
 
-def test_a_lock_of_dvc_holds_only_while_its_own_process_lives(new):
-    lock = new / ".dvc/tmp/rwlock"
-    lock.write_text(json.dumps({"read": {}, "write": {"data": {"pid": os.getppid(), "cmd": ""}}}))
-    with pytest.raises(KeimaError, match="Another command"):
-        prepare(new)
-    os.utime(lock, (0, 0))  # as if an earlier process had had that number
-    prepare(new)
-    assert not lock.exists()
+def test_the_run_cache_restores_a_truncated_lock_file_with_no_stage_run(workspace, smoke):
+    shutil.copytree(smoke / ".dvc/cache/runs", workspace / ".dvc/cache/runs")
+    whole = yaml.safe_load((workspace / "dvc.lock").read_bytes())
+    os.truncate(workspace / "dvc.lock", 1000)
+    prepare(workspace)
+    assert dvc.reproduce(workspace) == 0
+    assert list(workspace.glob("work/*-*")) == []
+    assert yaml.safe_load((workspace / "dvc.lock").read_bytes()) == whole
 
 
-def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace):
+def test_a_plain_dvc_command_keeps_keima_out_only_while_it_lives(workspace):
+    (workspace / "dvc.yaml").write_text("stages: {wait: {cmd: touch started; sleep 60}}")
+    with started("dvc", "repro", cwd=workspace, stdout=subprocess.DEVNULL):
+        wait_for((workspace / "started").exists)
+        with pytest.raises(KeimaError, match="Another command"):
+            prepare(workspace)
+    assert (workspace / ".dvc/tmp/rwlock").exists()
+    prepare(workspace)
+    assert not (workspace / ".dvc/tmp/rwlock").exists()
+
+
+def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace, capsys):
     def work():
         paths = workspace.glob("work/*-*/*")
         return sorted(p.name for p in paths if p.name not in ("lock", "run", "out"))
@@ -204,7 +233,8 @@ def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace):
     (workspace / "work/data-0123456789abcdef/mine.sgf").touch()
     outputs = path_digest(workspace / "out")
     (workspace / "out/ingest/.DS_Store").touch()
-    assert "Would free" in run("keima", "clean", workspace, "--dry-run").stdout
+    pipeline.clean(workspace, dry_run=True)
+    assert "Would free" in capsys.readouterr().out
     assert work() == ["checkpoint.pt", "checkpoint.pt", "ingest", "ingest", "mine.sgf"]
     (workspace / "out/ingest/stale").touch()  # `keima run` would put this input right again
     assert clean_workspace(workspace, read_recipe(workspace), everything=False, dry_run=False) == {}

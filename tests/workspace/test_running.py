@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 
@@ -6,7 +7,11 @@ from support import tracking
 from support.commands import run, started, wait_for
 
 from keima.base.files import path_digest, read_json
-from keima.workspace.runner import run_stage
+from keima.base.progress import observed_by
+from keima.stages import sl_policy
+from keima.stages.table import find_stage
+from keima.workspace.code import Sources
+from keima.workspace.runner import make_job, run_stage
 from keima.workspace.scaffold import prepare, read_recipe
 
 LONG = ["sl_policy.steps=160", "sl_policy.evaluate_every=20", "sl_policy.schedule=constant"]
@@ -18,6 +23,7 @@ def rerun(root, stage, *overrides, shard=None):
     return path_digest(root / "out" / stage)
 
 
+@pytest.mark.slow
 def test_interrupted_training_continues_and_another_width_starts_afresh(workspace, own_store):
     prepare(workspace, overrides=LONG)
     command = ("dvc", "repro", "--single-item", "sl-policy")
@@ -48,17 +54,39 @@ def test_interrupted_training_continues_and_another_width_starts_afresh(workspac
     assert read_json(workspace / "out/sl-policy/model.json")["architecture"]["width"] == 8
 
 
+def test_a_stopped_stage_publishes_nothing_and_then_resumes(workspace, smoke, own_store, capsys):
+    shutil.rmtree(workspace / "out/sl-policy")
+
+    def stop(counters):
+        if any(each.label == "training" and each.done == 10 for each in counters):
+            signal.raise_signal(signal.SIGTERM)
+
+    recipe = read_recipe(workspace)
+    job = make_job(workspace, recipe, find_stage(recipe, "sl-policy"), Sources(), None)
+    with observed_by(stop), pytest.raises(SystemExit, match="143"):
+        sl_policy.run(job)
+    assert not (workspace / "out/sl-policy").exists()
+    assert rerun(workspace, "sl-policy") == path_digest(smoke / "out/sl-policy")
+    assert "resuming after step 1" in capsys.readouterr().err
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["ingest", "sl-policy", "rollout-policy", "rl-policy", "value"])
 def test_equal_work_gives_equal_bytes(workspace, smoke, own_store, stage):
     assert rerun(workspace, stage) == path_digest(smoke / "out" / stage)
 
 
 @pytest.mark.parametrize(
-    "stage", ["value-games", pytest.param("tournament", marks=pytest.mark.slow)]
+    ("stage", "cores"),
+    [
+        ("value-games", 1),
+        pytest.param("value-games", 2, marks=pytest.mark.slow),
+        pytest.param("tournament", 2, marks=pytest.mark.slow),
+    ],
 )
-def test_shards_and_workers_change_no_game(workspace, own_store, stage):
+def test_shards_and_workers_change_no_game(workspace, own_store, stage, cores):
     blocks = f"{stage.replace('-', '_')}.games_per_block=6"
-    in_two_workers = rerun(workspace, stage, blocks, "resources.cores=2")
+    unsharded = rerun(workspace, stage, blocks, f"resources.cores={cores}")
     parts = sorted(workspace.glob("work/*/games-*.parquet"))
     for part in parts:
         part.unlink()
@@ -66,7 +94,7 @@ def test_shards_and_workers_change_no_game(workspace, own_store, stage):
     assert sum(part.exists() for part in parts) == len(parts) // 2
     rerun(workspace, stage, blocks, shard=(0, 2))
     played = [part.stat().st_mtime_ns for part in parts]
-    assert rerun(workspace, stage, blocks) == in_two_workers
+    assert rerun(workspace, stage, blocks) == unsharded
     assert [part.stat().st_mtime_ns for part in parts] == played
 
 

@@ -1,1 +1,1 @@
-"""What every layer shares: the error type, settings, safe files, progress and processes."""
+"""What every layer shares: the error type, settings, atomic files, progress and processes."""

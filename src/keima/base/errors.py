@@ -1,4 +1,4 @@
-"""The one error that users are shown."""
+"""The exception for bad input, and how commands report it."""
 
 import errno
 import os
@@ -16,13 +16,13 @@ class KeimaError(Exception):
 
 
 def printable(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
+    """Escape newlines and control characters."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """A user's mistake gets one line and status 2."""
+    """Report a KeimaError or OSError in one line on standard error, and exit with status 2."""
     try:
         yield
         return
@@ -31,7 +31,9 @@ def one_line_errors() -> Iterator[None]:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            cause = "The disk is full. Make room (`keima clean` may), and the same command resumes."
+            cause = (
+                "The disk is full. Free some space (try `keima clean`), and run again to resume."
+            )
     if cause:
         line = f"keima: {printable(cause)}"
         print(line, file=sys.stderr)

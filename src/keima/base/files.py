@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and their digests."""
+"""Atomic writes, file locks, JSON manifests and digests."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from keima.base.errors import KeimaError
 
 LITTER = ".DS_Store"
-"""macOS writes it into any folder that is looked at."""
+"""The Finder of macOS writes this file into folders. Digests ignore it."""
 DRAFTS = ".*.partial"
 """Matches what `atomic_write` leaves behind when its process is killed."""
 
@@ -32,7 +32,7 @@ def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
     target = target.absolute()
     nearest = next(folder for folder in target.parents if folder.is_dir())
-    # Pods that share a volume have process numbers in common.
+    # The host name is needed because pods that share a volume can have equal process ids.
     draft = nearest / f".{target.name}.{socket.gethostname()}-{os.getpid()}.partial"
     remove(draft)
     try:
@@ -45,7 +45,7 @@ def atomic_write(target: Path) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
-    """To the disk. Otherwise a machine that loses power may keep a rename and lose the bytes."""
+    """Fsync a file or a folder's files, or a power cut could keep a rename and lose the bytes."""
     for file in (path, *path.rglob("*")):
         if file.is_file() and not file.is_symlink():
             with file.open("rb") as opened:
@@ -53,7 +53,7 @@ def flush(path: Path) -> None:
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """For a file that never changes."""
+    """Hard-link a file that never changes, or copy it if that fails."""
     try:
         os.link(source, target)
     except OSError:
@@ -62,16 +62,13 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
 
 @contextmanager
 def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
-    """Hold a lock, which a kill releases too. Refuse if another process keeps it so long."""
-    lock = FileLock(file)
+    """Hold a file lock. Raise `refusal` if another process holds it for more than `seconds`."""
     try:
-        lock.acquire(timeout=seconds)
+        held = FileLock(file).acquire(timeout=seconds)
     except Timeout:
         raise KeimaError(refusal) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -83,7 +80,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
-    """The JSON file that describes a stored `what`, if this release can read its format."""
+    """Read the JSON manifest of a stored `what`. Refuse a format newer than `version`."""
     try:
         manifest: dict[str, Any] = read_json(path)
         found = int(manifest["format"])

@@ -1,4 +1,4 @@
-"""Progress and notes, on standard error."""
+"""Progress bars and log lines, on standard error."""
 
 import os
 import time
@@ -20,13 +20,13 @@ _SECONDS_BETWEEN_LINES = 20
 
 @dataclass
 class Counter:
-    """How far a loop is."""
+    """The progress of a loop."""
 
     label: str
     total: int
     done: int
     pace: float | None = None
-    """Units a second, since this process took the loop up."""
+    """Units a second, since this process started or resumed the loop."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -34,14 +34,14 @@ class Counter:
 
 
 Observer = Callable[[tuple[Counter, ...]], None]
-"""Is given the running loops, outermost first, whenever one starts, advances or ends."""
+"""Called with the running loops, outermost first, whenever one starts, advances or ends."""
 
 _counters: ContextVar[tuple[Counter, ...]] = ContextVar("counters", default=())
 _observer: ContextVar[Observer] = ContextVar("observer", default=lambda counters: None)
 
 
 def is_main_process() -> bool:
-    """Under torchrun, only the first rank speaks, tracks and publishes."""
+    """Under torchrun, only the first rank logs, tracks and publishes."""
     return os.environ.get("RANK", "0") == "0"
 
 
@@ -52,7 +52,7 @@ def note(text: str, style: str | None = None) -> None:
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar. A log file gets a line now and then in its place."""
+    """Yield a function that advances a bar. Without a terminal, it prints a line at times."""
     counter = Counter(label, total, done)
     with counting(counter) as count, _display(counter) as show:
 
@@ -65,7 +65,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
 @contextmanager
 def counting(counter: Counter) -> Iterator[Callable[[int], None]]:
-    """Like `progress`, but for the observer alone."""
+    """Like `progress`, but it only reports to the observer, and draws no bar."""
     started, first, observer = time.monotonic(), counter.done, _observer.get()
 
     def advance(amount: int) -> None:
@@ -93,8 +93,16 @@ def observed_by(observer: Observer) -> Iterator[None]:
 
 @contextmanager
 def _display(counter: Counter) -> Iterator[Callable[[int], None]]:
+    shown = time.monotonic()
+
+    def print_line(amount: int) -> None:
+        nonlocal shown
+        if amount and time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
+            shown, left = time.monotonic(), timedelta(seconds=round(counter.seconds_left or 0))
+            note(f"  {counter.label}: {counter.done / counter.total:.0%}, {left} left")
+
     if not (_console.is_terminal and is_main_process()):
-        yield _Lines(counter).show
+        yield print_line
         return
     columns = (
         bars.TextColumn("  {task.description}", markup=False),
@@ -111,21 +119,9 @@ def _display(counter: Counter) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def fleeting_bars() -> Iterator[None]:
-    """For a loop with many: each leaves the terminal when it is full."""
+    """Make the bars in this block transient: each is erased when it is complete."""
     token = _are_fleeting.set(True)
     try:
         yield
     finally:
         _are_fleeting.reset(token)
-
-
-class _Lines:
-    def __init__(self, counter: Counter) -> None:
-        self._counter, self._shown = counter, time.monotonic()
-
-    def show(self, amount: int) -> None:
-        counter, now = self._counter, time.monotonic()
-        if amount and now - self._shown >= _SECONDS_BETWEEN_LINES:
-            self._shown = now
-            left = timedelta(seconds=round(counter.seconds_left or 0))
-            note(f"  {counter.label}: {counter.done / counter.total:.0%}, {left} left")

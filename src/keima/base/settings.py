@@ -1,4 +1,4 @@
-"""The base of all settings, and their three kinds.
+"""The base class of all settings, which are of three kinds.
 
 A *result* setting changes what a stage makes. An *extent* setting says how far a stage goes, so
 earlier work can be continued. A *resource* setting says what it runs on, and reruns nothing.
@@ -25,7 +25,7 @@ BoardSize = Annotated[int, Field(ge=5, le=19)]
 
 
 class Settings(BaseModel):
-    """Frozen, and strict about unknown keys. A default is the paper's value unless it says not."""
+    """A frozen group of settings. Defaults are the paper's values unless stated otherwise."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -35,15 +35,12 @@ class Settings(BaseModel):
         """The names of the extent settings."""
         return set()
 
-    def identity(self) -> dict[str, Any]:
-        """The result settings."""
-        return self.model_dump(mode="json", exclude=self.extent())
-
 
 Kind = TypeVar("Kind", bound=Settings)
 
 
 def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
+    """Validate settings, and raise the first error as one line."""
     try:
         return kind.model_validate(content)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Addresses that are safe to show and to store."""
+"""Keeps credentials out of the URLs that are shown or stored."""
 
 import re
 
@@ -6,7 +6,7 @@ from keima.base.errors import KeimaError
 
 
 def without_login(url: str) -> str:
-    """Without a password, or a query, which may be a signature."""
+    """Remove the password, and the query, which may hold a signature."""
     return re.sub(r"(?<=://)[^/@]*:.*@", "", url).partition("?")[0]
 
 

@@ -1,4 +1,4 @@
-"""Work spread over cores."""
+"""Parallel maps over process and thread pools."""
 
 import multiprocessing
 import os
@@ -28,11 +28,10 @@ Result = TypeVar("Result")
 
 
 def share_busy_cores() -> None:
-    """For this process and its children. It must run before torch is imported.
+    """Shorten OpenMP's spin-wait if the machine is busy. Call it before importing torch.
 
-    By default torch's idle threads spin for milliseconds. When another program has one of the
-    cores, they keep the working thread off the rest, and training is up to ten times slower. A
-    brief spin mends that, but costs a tenth on an idle machine, so it is only for a busy one.
+    By default torch's idle threads spin for milliseconds, which makes training up to ten times
+    slower when another program has one of the cores. A short spin costs 10% on an idle machine.
     """
     if os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}:
         return
@@ -44,7 +43,7 @@ def share_busy_cores() -> None:
 def map_in_order(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """Like `map`, reading only a little ahead. A single item or worker starts no process."""
+    """`map` on worker processes, with a bounded queue. One item or worker starts no process."""
     items = iter(items)
     head = list(islice(items, workers))
     if len(head) < 2:
@@ -68,7 +67,7 @@ def map_in_order(
 def map_on_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Likewise, for work that releases the GIL. With 0 threads, it is `map`."""
+    """`map` on threads, for work that releases the GIL. With 0 threads, it is plain `map`."""
     if not threads:
         yield from map(function, items)
         return
@@ -76,12 +75,12 @@ def map_on_threads(
     try:
         yield from _map_ahead(_thread_pool(threads), function, items, threads, pending)
     finally:
-        wait(pending)  # after an error, no thread works on unseen
+        wait(pending)  # so that no thread is still running after an error
 
 
 @cache
 def _thread_pool(threads: int) -> Executor:
-    """It lasts, since torch keeps cuDNN's plans for each thread, and never frees them."""
+    """A shared pool, because torch keeps cuDNN plans for each thread and never frees them."""
     return ThreadPoolExecutor(threads)
 
 
@@ -101,7 +100,7 @@ def _map_ahead(
 
 
 def _follow_parent(lifeline: Connection) -> None:
-    """End this worker as soon as its parent gives up or is killed."""
+    """End this worker as soon as its parent fails or is killed."""
 
     def watch() -> None:
         lifeline.poll(None)

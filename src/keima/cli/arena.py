@@ -129,7 +129,7 @@ def _play(
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.games.records import FILE_TYPES
-    from keima.tracking.matches import log_match
+    from keima.tracking.runs import log_match
     from keima.workspace.code import Sources
 
     if games % 2:

@@ -46,7 +46,7 @@ def bench(
 
     from keima.cli import timings
     from keima.cli.tables import print_figures
-    from keima.data.scratch import open_games
+    from keima.data.ingest import open_games
     from keima.data.starter import starter_archive
     from keima.diagnostics.stand_ins import stand_in_store
     from keima.networks.rollout import RolloutPolicy

@@ -32,8 +32,8 @@ def evaluate(
 ) -> None:
     """Measure a policy's accuracy, or a value network's error, on any games."""
     from keima.cli.tables import print_figures
+    from keima.data.ingest import open_games
     from keima.data.positions import PositionDataset
-    from keima.data.scratch import open_games
     from keima.networks import accuracy
     from keima.networks.model_files import describe
 

@@ -73,7 +73,7 @@ def ingest(
 
 
 def _is_replaceable(out: Path) -> bool:
-    """Empty, or just what an earlier ingest wrote."""
+    """True if the folder is empty, or holds only the output of an earlier ingest."""
     from keima.data.store import MANIFEST
 
     names = {child.name for child in out.iterdir()}

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError, one_line_errors
-from keima.base.memory import collect_garbage_rarely, keep_freed_memory
-from keima.base.telemetry import turn_off_telemetry
+from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
 from keima.cli import arena, bench, evaluate, games, gtp, pipeline, planning, play, review, uci, ui
 
 app = typer.Typer(

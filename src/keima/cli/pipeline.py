@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from keima.base.errors import KeimaError
+from keima.base.errors import KeimaError, printable
 
 RECIPE_HELP = (
     "smoke, quick, cpu, gpu, cluster, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
@@ -15,10 +15,7 @@ RECIPE_HELP = (
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
-RecipeName = Annotated[
-    str | None,
-    typer.Option(help=f"{RECIPE_HELP} Default: quick."),
-]
+RecipeName = Annotated[str | None, typer.Option(help=f"{RECIPE_HELP} Default: quick.")]
 Games = Annotated[
     list[Path] | None,
     typer.Option(
@@ -40,8 +37,8 @@ def run(
 ) -> None:
     """Make the workspace if needed, and run every stage that is out of date."""
     from keima.arena.standings import Standings
+    from keima.base.process import exit_on_sigterm
     from keima.base.progress import note
-    from keima.base.signals import exit_on_sigterm
     from keima.cli.tables import print_standings
     from keima.config.recipe import PARAMS
     from keima.stages.table import OUT
@@ -80,11 +77,11 @@ def stage(
     folder: Annotated[Path, typer.Option("--workspace", help="The workspace.")] = Path(),
     shard: Annotated[
         str | None,
-        typer.Option(metavar="I/N", help="Play only share I of N; a plain run then merges them."),
+        typer.Option(metavar="I/N", help="Play only shard I of N. A run without it merges them."),
     ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="resources.KEY=VALUE", help="For this run alone."),
+        typer.Option("--set", metavar="resources.KEY=VALUE", help="A resource for this run only."),
     ] = None,
     code: Annotated[
         str | None, typer.Option(hidden=True, help="The digest that the installed code must have.")
@@ -98,7 +95,7 @@ def stage(
 ) -> None:
     """Run one stage. This is what DVC and Kubeflow call."""
     from keima.base.files import read_json
-    from keima.base.signals import exit_on_sigterm, follow_leader
+    from keima.base.process import supervised
     from keima.base.workers import share_busy_cores
     from keima.cluster.heartbeat import stop_without
     from keima.stages.table import find_stage, stage_table
@@ -106,28 +103,25 @@ def stage(
     from keima.workspace.code import Sources
     from keima.workspace.runner import run_stage
 
-    recipe = scaffold.read_recipe(folder, overrides or ())
-    if recipe.results() != scaffold.read_recipe(folder).results():
-        raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
-    if code and code != Sources().digest(stage_table(recipe)):
-        raise KeimaError("The run's images hold different code. Build both from one commit.")
-    if name == dvc.CODE_STAGE:
-        scaffold.list_code(folder)
-        return
-    share_busy_cores()
-    if recipe.graph == "zero":
-        scaffold.check_graph(folder, recipe)
-    chosen = find_stage(recipe, name)
-    may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
-    if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
-        torchrun.check_batch(recipe, chosen, devices)
-        torchrun.become_torchrun(recipe, devices, sys.argv[1:])
-    exit_on_sigterm()
-    follow_leader()
-    if heartbeat:
-        stop_without(heartbeat)
-    share, known = _parse_shard(shard) if shard else None, read_json(digests) if digests else None
-    run_stage(folder, recipe, name, share, known)
+    with supervised():
+        recipe = scaffold.read_recipe(folder, overrides or ())
+        if recipe.results() != scaffold.read_recipe(folder).results():
+            raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
+        if code and code != Sources().digest(stage_table(recipe)):
+            raise KeimaError("The run's images hold different code. Build both from one commit.")
+        if name == dvc.CODE_STAGE:
+            scaffold.list_code(folder)
+            return
+        share_busy_cores()
+        scaffold.check_graph(folder, recipe, chosen := find_stage(recipe, name))
+        may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
+        if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
+            torchrun.check_batch(recipe, chosen, devices)
+            torchrun.become_torchrun(recipe, devices, sys.argv[1:])
+        if heartbeat:
+            stop_without(heartbeat)
+        known = read_json(digests) if digests else None
+        run_stage(folder, recipe, name, _parse_shard(shard) if shard else None, known)
 
 
 def pull(
@@ -147,10 +141,10 @@ def pull(
 def sync(
     folder: Folder = Path(),
     everything: Annotated[
-        bool, typer.Option("--all", help="Also what was meant for another store or experiment.")
+        bool, typer.Option("--all", help="Also send writes meant for another store or experiment.")
     ] = False,
 ) -> None:
-    """Give MLflow the figures that it missed while it was down."""
+    """Send MLflow the metrics and artifacts that were queued while it was down."""
     from keima.tracking.outbox import Outbox
     from keima.workspace.scaffold import read_recipe
 
@@ -168,12 +162,13 @@ def sync(
 def clean(
     folder: Folder = Path(),
     everything: Annotated[
-        bool, typer.Option("--all", help="Also the checkpoints and games of today's settings.")
+        bool, typer.Option("--all", help="Also delete the current checkpoints and self-play games.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List them, and delete nothing.")
+    ] = False,
 ) -> None:
     """Delete the work files that are no longer needed. Outputs and games stay."""
-    from keima.base.errors import printable
     from keima.workspace.cleaning import clean_workspace
     from keima.workspace.recovery import claim
     from keima.workspace.scaffold import read_recipe

@@ -1,4 +1,4 @@
-"""Results, on standard output."""
+"""Tables of results, on standard output."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
+from tabulate import tabulate
 
 from keima.base.errors import KeimaError, printable
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def print_table(
     labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> None:
-    """The headings are those of the left-aligned columns, and then of the right-aligned ones."""
+    """`labels` are the headings of the left-aligned columns, and `numbers` of those after them."""
     table = Table(
         *(Column(heading, overflow="fold") for heading in labels),
         *(Column(heading, justify="right", no_wrap=True) for heading in numbers),
@@ -51,9 +52,7 @@ def print_standings(standings: "Standings") -> None:
 
 def report_checks(checks: Sequence["Check"], advice: str = "") -> None:
     """Print a line for each, and raise if any found a problem."""
-    width = max(len(check.name) for check in checks)
-    for check in checks:
-        print(f"{check.state:<7}  {check.name:<{width}}  {printable(check.text)}", flush=True)
+    _print_columns([(f"{c.state:<7}", c.name, printable(c.text)) for c in checks])
     raise_problems(checks, advice)
 
 
@@ -66,7 +65,13 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(figures, indent=2))
         return
-    width = max(map(len, figures))
-    for name, figure in figures.items():
-        is_small = isinstance(figure, float) and abs(figure) < 10
-        print(f"{name:<{width}}  {figure:{'.4f' if is_small else ',.0f'}}")
+    _print_columns(
+        (name, format(figure, ".4f" if isinstance(figure, float) and abs(figure) < 10 else ",.0f"))
+        for name, figure in figures.items()
+    )
+
+
+def _print_columns(rows: Iterable[Sequence[str]]) -> None:
+    """Print aligned columns with no heading, one line to a row however long it is."""
+    table = tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
+    print(table, flush=True)

@@ -45,7 +45,8 @@ class Volume:
     def finished(self, recipe: Recipe, stage: Stage, digests: Mapping[str, str]) -> Path:
         """Where the output of this very work is kept for other runs. It plays DVC's run cache."""
         inputs = {name: digests[name] for name in stage.inputs}
-        key = digest([recipe.results(stage.settings), inputs, Sources().listing(stage)])
+        sources = Sources()
+        key = digest([recipe.results(sources.settings(stage)), inputs, sources.listing(stage)])
         return self.root / "finished" / f"{stage.name}-{key}"
 
 

@@ -1,4 +1,4 @@
-"""A recipe: every setting of a run, as typed, frozen data."""
+"""A recipe: every setting and hyperparameter of a run, as typed, frozen data."""
 
 import difflib
 import json
@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from deepmerge import Merger
+from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
 
 from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
 from keima.base.errors import KeimaError
@@ -31,6 +32,7 @@ from keima.training.settings import (
 PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
+_MERGER = Merger([(dict, "merge")], ["override"], ["override"])
 
 # The keys that only one graph reads.
 _OWN_KEYS = {
@@ -79,10 +81,12 @@ class Recipe(Settings):
         """A setting or a group of them, such as `zero.network`."""
         return reduce(getattr, key.split("."), self)
 
-    def results(self, keys: Sequence[str] = ()) -> dict[str, Any]:
-        """Every setting of its graph but the resources, or only some."""
+    def results(self, keys: Sequence[str] | None = None) -> dict[str, Any]:
+        """The values of some keys as JSON. By default, all of this graph's but the resources."""
         whole = self.model_dump(mode="json", exclude={"resources", "cluster", *self.unread()})
-        return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys} or whole
+        if keys is None:
+            return whole
+        return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys}
 
     def unread(self) -> set[str]:
         """The keys of the other graph."""
@@ -127,7 +131,7 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
 
 
 def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:
-    """As `KEY=VALUE`, what a user's recipe file itself sets otherwise than `held` has it."""
+    """The settings of a user's recipe file that differ from `held`, each as `KEY=VALUE`."""
     if source in recipe_names():
         return []
     stated = flatten(yaml.safe_load(Path(source).read_bytes()))
@@ -138,7 +142,7 @@ def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list
 
 
 def to_yaml(recipe: Recipe) -> str:
-    """The whole recipe, each setting under its documentation."""
+    """The text of `params.yaml`: every setting, with its documentation as a comment."""
     header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
     return "\n".join([header, "", *_yaml_lines(recipe, "", recipe.unread())]) + "\n"
 
@@ -188,11 +192,9 @@ def _parse_override(override: str) -> dict[str, Any]:
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both else value
-    return merged
+    # The merge is in place. Unlike `deepcopy`, this copy separates the sections of a YAML alias.
+    copy = TypeAdapter(Any).dump_python
+    return dict(_MERGER.merge(copy(base), copy(changes)))
 
 
 def _explain(error: Mapping[str, Any]) -> str:

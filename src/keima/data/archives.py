@@ -19,13 +19,13 @@ from typing import IO, Any
 from keima.base.errors import KeimaError
 from keima.go.sgf import MOST_BYTES
 
-_TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
-_SUFFIXES = (".sgf", ".zip", *_TARS)
+_SUFFIXES = (".sgf", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _USUAL_BYTES = 1 << 16
 _KINDS = ".sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz"
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
-_LONGEST_HEADER, _LONG_HEADERS = 1 << 20, b"LKxgX"
+_LONGEST_HEADER = 1 << 20
+_LONG_HEADERS = (b"L", b"K", b"x", b"g", b"X")  # the type flags of GNU long names and pax headers
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
@@ -47,7 +47,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
             found = [
                 Source(name, file)
                 for name, file in sorted(named.items())
-                if _is_wanted(name, _SUFFIXES) and file.is_file()
+                if _is_wanted(name) and file.is_file()
             ]
             if not found:
                 raise KeimaError(f"{path} holds no {_KINDS} file.")
@@ -64,19 +64,19 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
 def sgf_files(
     source: Source, advance: Callable[[int], None] = lambda _: None
 ) -> Iterator[tuple[str, bytes]]:
-    """(name, content) of each SGF file. `advance` hears of the source's bytes as they are read."""
+    """Yield the name and content of each SGF file. `advance` is given each count of bytes read."""
     size, reported = source.path.stat().st_size, 0
     with source.path.open("rb") as file:
         try:
             for name, content in _Unpacker(size).files(source.name, file, depth=0):
-                yield _printable(name), content
+                yield name.encode("utf-8", "backslashreplace").decode(), content
                 advance(max(file.tell() - reported, 0))
                 reported = max(file.tell(), reported)
         except _LimitError as limit:
             raise KeimaError(
                 f"{source.path} {limit}. Unpack it yourself, or leave it out."
             ) from None
-        # zipfile has the last three for an encrypted member, a damaged name and a wild offset.
+        # zipfile raises the last three for an encrypted member, a bad name and a bad offset.
         except (*_FAULTS, RuntimeError, ValueError, OverflowError) as fault:
             if isinstance(fault, OSError) and fault.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -88,28 +88,28 @@ def sgf_files(
 
 
 class _LimitError(Exception):
-    """Says what the archive does that it should not."""
+    """An archive exceeds a limit. The message completes a sentence that starts with its name."""
 
 
 class _Member(tarfile.TarInfo):
-    """tarfile reads a long name or an extended header whole, whatever size it claims."""
+    """Refuses a huge long name or pax header, which tarfile would read into memory whole."""
 
-    def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        if self.type in _LONG_HEADERS and self.size > _LONGEST_HEADER:
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "type" and value in _LONG_HEADERS and self.size > _LONGEST_HEADER:
             raise _LimitError(f"has a header of over {_LONGEST_HEADER >> 20} MB")
-        return super()._proc_member(archive)  # type: ignore[misc]
+        super().__setattr__(name, value)
 
 
 class _Unpacker:
-    """Counts all that one source unpacks to, wanted or not, since skipping takes time too."""
+    """Reads one source. Skipped members count towards its size limit, since they take time too."""
 
     def __init__(self, packed: int) -> None:
         self._room = max(packed * _MOST_RATIO, _LEAST_ROOM)
 
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
         if name.lower().endswith(".sgf"):
-            # Python sets aside all that a read asks for, so it starts small. One byte more than
-            # the limit lets the reader see that the file is too long.
+            # `read(n)` allocates n bytes, so the first read is small. One byte over the limit
+            # lets `read_sgf` see that the file is too long.
             head = file.read(_USUAL_BYTES)
             is_whole = len(head) < _USUAL_BYTES
             yield name, head if is_whole else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
@@ -131,12 +131,12 @@ class _Unpacker:
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]  # or it keeps them all
                 self._count(member.size)
-                if member.isfile() and _is_wanted(member.name, _SUFFIXES):
+                if member.isfile() and _is_wanted(member.name):
                     content = archive.extractfile(member)
                     assert content is not None
                     yield member.name, content
-            # tarfile takes a cut or damaged header for the end. A whole archive has only zeros
-            # left, and reading them to the last makes the decompressor check its sum.
+            # tarfile treats a truncated or damaged header as the end. A complete archive has only
+            # zeros left, and reading them makes the decompressor verify its checksum.
             assert archive.fileobj is not None
             rest = archive.fileobj.read(1 << 24)
             if not rest or any(rest):
@@ -146,13 +146,13 @@ class _Unpacker:
         with zipfile.ZipFile(file) as archive:
             for member in archive.infolist():
                 self._count(member.file_size)
-                if _is_wanted(member.filename, _SUFFIXES):
+                if _is_wanted(member.filename):
                     with _open_zip_member(archive, member) as content:
                         yield member.filename, content
 
 
 def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    """zipfile would unpack bzip2 and LZMA without limit, whatever size the member claims."""
+    """Open a member. zipfile puts no memory limit on bzip2 and LZMA, so those are unpacked here."""
     if member.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
         return archive.open(member)
     if max(member.file_size, member.compress_size) > MOST_BYTES:
@@ -173,17 +173,13 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[by
 
 @contextmanager
 def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Going back in a compressed member would unpack it again from its start."""
+    """Spool a nested archive, since a backward seek would decompress it again from the start."""
     with tempfile.SpooledTemporaryFile(MOST_BYTES) as spool:
         shutil.copyfileobj(member, spool)
         spool.seek(0)
         yield spool
 
 
-def _is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
-    """macOS leaves a `._` file of metadata beside each real one."""
-    return name.lower().endswith(suffixes) and not PurePosixPath(name).name.startswith("._")
-
-
-def _printable(name: str) -> str:
-    return name.encode("utf-8", "backslashreplace").decode()
+def _is_wanted(name: str) -> bool:
+    """True for a known suffix, except in the `._` metadata files of macOS."""
+    return name.lower().endswith(_SUFFIXES) and not PurePosixPath(name).name.startswith("._")

@@ -1,4 +1,4 @@
-"""Flat files that several processes share, made once and mapped into memory."""
+"""Caches on disk that are built once, and memory-mapped by several processes."""
 
 import shutil
 import uuid
@@ -14,7 +14,7 @@ from keima.base.files import atomic_write
 
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """The first process to need the folder fills it, and others wait."""
+    """Return the folder. If it is missing, one process fills it while the others wait."""
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +27,7 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
 
 
 def discard(folder: Path) -> None:
-    """Rename it first, so that a kill leaves no cache with files missing."""
+    """Delete a cache. It is renamed first, so that a kill leaves no cache with files missing."""
     if folder.exists():
         aside = folder.rename(folder.with_name(f"discarded-{uuid.uuid4().hex}"))
         shutil.rmtree(aside, ignore_errors=True)  # NFS keeps a file that is still mapped

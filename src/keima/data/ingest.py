@@ -1,10 +1,13 @@
-"""Archives to a game store."""
+"""Ingestion: reads archives, filters and splits their games, and writes a game store."""
 
 import csv
+import datetime
 import hashlib
 import re
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,13 +17,14 @@ import numpy as np
 from keima.base.errors import KeimaError
 from keima.base.files import remove
 from keima.base.progress import progress
+from keima.base.settings import Resources
 from keima.base.workers import map_in_order
 from keima.data.archives import Source, find_sources, sgf_files
-from keima.data.filters import filtered, first_day
-from keima.data.settings import IngestSettings
-from keima.data.store import GameStore, Split, StoredGame, StoreWriter
+from keima.data.settings import Filters, IngestSettings
+from keima.data.store import MANIFEST, GameStore, Split, StoredGame, StoreWriter
 from keima.go.record import Record
 from keima.go.sgf import Rejection, read_sgf
+from keima.go.sgf_values import first_day, rank_strength, result_kind
 
 _BYTES_PER_TASK = 1 << 19
 
@@ -38,6 +42,40 @@ def ingest(
         for game in games:
             sorter.add(*game)
     return sorter.finish()
+
+
+@contextmanager
+def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameStore, Path]]:
+    """Open a game store, or ingest `paths` into a temporary one. Also yield a scratch folder."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        stores = [f for f in (paths[0], paths[0] / "games") if (f / MANIFEST).exists()]
+        if len(paths) > 1 or not stores:
+            ingest(paths, scratch, IngestSettings(size=size), Resources().core_count())
+            stores = [scratch / "games"]
+        yield GameStore(stores[0]), scratch
+
+
+def filtered(game: Record, filters: Filters) -> Rejection | None:
+    """Why a game fails the filters, or None. A missing rank or date fails a filter on it."""
+    if (least := rank_strength(filters.least_rank or "")) is not None:
+        ranks = (rank_strength(game.black_rank), rank_strength(game.white_rank))
+        if any(rank is None or rank < least for rank in ranks):
+            return Rejection("filtered by rank", f"ranks {game.black_rank!r}, {game.white_rank!r}")
+    if filters.first_date or filters.last_date:
+        first = filters.first_date or datetime.date.min
+        last = filters.last_date or datetime.date.max
+        if not first.isoformat() <= first_day(game.date) <= last.isoformat():
+            return Rejection("filtered by date", f"date {game.date!r}")
+    if filters.most_handicap is not None and len(game.black_setup) > filters.most_handicap:
+        return Rejection("filtered by handicap", f"{len(game.black_setup)} stones")
+    if filters.komi and not min(filters.komi) <= game.komi <= max(filters.komi):
+        return Rejection("filtered by komi", f"komi {game.komi:g}")
+    if len(game.actions) < filters.least_moves:
+        return Rejection("filtered by length", f"{len(game.actions)} moves")
+    if filters.results and result_kind(game.result) not in filters.results:
+        return Rejection("filtered by result", result_kind(game.result))
+    return None
 
 
 def _tasks(sources: Sequence[Source]) -> Iterator[list[_File]]:
@@ -145,7 +183,7 @@ class _Sorter:
         }
 
     def _split(self, source: Source, game: Record, key: bytes) -> Split:
-        """By a hash of its moves, so that a game stays on its side when more games are added."""
+        """Choose by a hash of the moves, so that a game keeps its split when games are added."""
         settings = self._settings
         if source in self._test_sources:
             return "test"
@@ -186,7 +224,7 @@ class _Sorter:
 
 
 def _identity(game: Record) -> bytes:
-    """Equal for games with the same setup stones and moves."""
+    """A hash of a game's setup stones and moves, which finds duplicates."""
     header = (game.size, game.first, len(game.black_setup), len(game.white_setup))
     content = np.array(header + game.black_setup + game.white_setup + game.actions, "<u2")
     return hashlib.blake2b(content.tobytes(), digest_size=16).digest()

@@ -30,7 +30,7 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
-    """If `root` is not this run's workspace, only its disk is looked at."""
+    """Run every check. If `root` is not the run's workspace, it only says which disk to check."""
     run = _Run(recipe, root, is_workspace)
     checks = [run_check("compiler", run.compiler), core := run_check("core", _core)]
     if core.state == "ok":
@@ -159,7 +159,7 @@ class _Run:
 
     def remote(self) -> str:
         has_dvc = self.is_workspace and (self.root / ".dvc").is_dir()
-        address = dvc.check_remote(self.root) if has_dvc else None
+        address = dvc.check_remote(self.root) if has_dvc else ""
         return address or "none, so outputs stay in the workspace"
 
     @cached_property

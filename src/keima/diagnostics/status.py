@@ -1,4 +1,7 @@
-"""`keima status`: what `dvc repro` would run, and why, read without DVC's lock on the workspace."""
+"""`keima status`: what `dvc repro` would run, and why.
+
+It reads `dvc.lock` itself, because `dvc status` refuses to run while a stage does.
+"""
 
 import hashlib
 import json
@@ -7,18 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from filelock import FileLock, Timeout
 
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER
 from keima.base.progress import Counter
-from keima.config.recipe import flatten
+from keima.config.recipe import PARAMS, flatten
 from keima.stages.table import WORK, Stage, stage_table
 from keima.workspace import dvc
 from keima.workspace.code import Sources
-from keima.workspace.progress_file import ProgressFile
-from keima.workspace.runner import WORK_LOCK
+from keima.workspace.runner import WORK_LOCK, read_progress
 from keima.workspace.scaffold import read_recipe
 
 _FILES_NAMED = 3
@@ -30,7 +31,7 @@ class StageStatus:
     state: Literal["done", "stale", "running", "waiting"]
     reasons: list[str] = field(default_factory=list)
     progress: list[Counter] = field(default_factory=list)
-    """Of a running stage's loops, outermost first."""
+    """The loops of a running stage, outermost first."""
 
 
 def status(root: Path) -> list[StageStatus]:
@@ -51,22 +52,27 @@ def status(root: Path) -> list[StageStatus]:
 
 
 def _progress(root: Path, stage: Stage) -> list[Counter] | None:
-    """None unless the stage is running, in which case it holds the lock of a work folder."""
+    """The progress of a stage, or None if no process holds the lock of a work folder of it."""
     for lock in (root / WORK).glob(f"{stage.work_name}-{'[0-9a-f]' * 16}/{WORK_LOCK}"):
         try:
             with FileLock(lock, timeout=0):
                 continue
         except Timeout:
-            return ProgressFile(lock.parent).read()
+            return read_progress(lock.parent)
     return None
 
 
 class _Workspace:
     def __init__(self, root: Path) -> None:
         self._root, self._recipe = root, read_recipe(root)
-        self.stages, self.lock = stage_table(self._recipe), _read_lock(root)
-        sources = Sources()
-        self._listings = {stage.name: sources.listing(stage) for stage in self.stages}
+        lock = dvc.read_file(file := root / dvc.LOCK)
+        if file.exists() and not lock:
+            raise KeimaError(
+                f"{file} is being written, or is truncated. Retry, or run `keima init`."
+            )
+        self.stages, self.lock = stage_table(self._recipe), lock["stages"] if lock else {}
+        self._sources = Sources()
+        self._listings = {stage.name: self._sources.listing(stage) for stage in self.stages}
         self._hashes: dict[str, str] = {}
 
     def changes(self, stage: Stage, unfinished: list[str]) -> Iterator[str]:
@@ -88,8 +94,8 @@ class _Workspace:
 
     def _settings(self, stage: Stage, entry: Mapping[str, Any]) -> Iterator[str]:
         # Through JSON, since YAML reads a date as a date.
-        held = json.loads(json.dumps(entry["params"]["params.yaml"], default=str))
-        old, new = flatten(held), flatten(self._recipe.results(stage.settings))
+        held = json.loads(json.dumps(entry.get("params", {}).get(PARAMS, {}), default=str))
+        old, new = flatten(held), flatten(self._recipe.results(self._sources.settings(stage)))
         for key, value in new.items():
             if key not in old:
                 yield f"the setting {key} is new"
@@ -98,19 +104,16 @@ class _Workspace:
 
     def _code(self, stage: Stage, recorded: Mapping[str, str]) -> Iterator[str]:
         if dvc.LISTINGS in recorded:  # the report depends on the code of all stages
-            files = {f"{name}.txt": _md5(text.encode()) for name, text in self._listings.items()}
-            if _folder_md5(files) != recorded[dvc.LISTINGS]:
+            files = {f"{name}.txt": dvc.text_hash(text) for name, text in self._listings.items()}
+            if dvc.folder_hash(files) != recorded[dvc.LISTINGS]:
                 yield "the code has changed"
             return
         listing, old = self._listings[stage.name], recorded[f"{dvc.LISTINGS}/{stage.name}.txt"]
-        if _md5(listing.encode()) != old:
-            cached = self._root / ".dvc/cache/files/md5" / old[:2] / old[2:]
-            lines = set(cached.read_text().splitlines()) if cached.exists() else None
-            changed = (
-                {line.split()[1] for line in lines ^ set(listing.splitlines())} if lines else ()
-            )
-            names = sorted(changed)[:_FILES_NAMED] + ["and more"] * (len(changed) > _FILES_NAMED)
-            yield "the code has changed" + (f": {', '.join(names)}" if names else "")
+        if dvc.text_hash(listing) != old:
+            lines = set(dvc.cached_text(self._root, old).splitlines())
+            names = sorted({line.split()[1] for line in lines ^ set(listing.splitlines())})
+            names[_FILES_NAMED:] = ["and more"] if names[_FILES_NAMED:] else []
+            yield "the code has changed" + (f": {', '.join(names)}" if lines else "")
 
     def _hash(self, folder: str) -> str:
         if folder not in self._hashes:
@@ -120,27 +123,5 @@ class _Workspace:
                     with file.open("rb") as opened:
                         digest = hashlib.file_digest(opened, "md5").hexdigest()
                     files[file.relative_to(path).as_posix()] = digest
-            self._hashes[folder] = _folder_md5(files)
+            self._hashes[folder] = dvc.folder_hash(files)
         return self._hashes[folder]
-
-
-def _read_lock(root: Path) -> dict[str, Any]:
-    if not (file := root / dvc.LOCK).exists():
-        return {}
-    try:
-        stages = dict(yaml.safe_load(file.read_bytes())["stages"])
-        if all(out["md5"] for entry in stages.values() for out in entry["outs"]):
-            return stages
-    except (yaml.YAMLError, LookupError, TypeError, ValueError):
-        pass
-    raise KeimaError(f"{file} is being written, or was cut short. Try again, or run `keima init`.")
-
-
-def _folder_md5(files: Mapping[str, str]) -> str:
-    """DVC's hash of a folder is that of its `.dir` file, which lists the hash of each file."""
-    entries = [{"md5": files[name], "relpath": name} for name in sorted(files)]
-    return f"{_md5(json.dumps(entries).encode())}.dir"
-
-
-def _md5(content: bytes) -> str:
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()

@@ -1,4 +1,4 @@
-"""Records from and to SGF."""
+"""Reading and writing game records as SGF."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from keima.go.sgf_values import read_komi, standard_result
 MOST_BYTES = 32 << 20
 MOST_GAMES = 100_000
 
-_MOST_KOMI = 200  # more is some server's hundredths
+_MOST_KOMI = 200  # a larger number is in hundredths, in some unknown convention
 _COLOURS = {"B": BLACK, "W": WHITE}
 _TEXT = {
     "PB": "black",
@@ -43,7 +43,7 @@ class _RejectedError(Exception):
 
 
 def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
-    """Each game of an SGF file: its main line, checked move by move, or why it is of no use."""
+    """Yield the main line of each game, with every move checked, or why the game is rejected."""
     if len(content) > MOST_BYTES:
         yield Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
         return
@@ -59,7 +59,7 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
 
 
 def read_rules(content: bytes) -> str:
-    """What the first game gives as its rules."""
+    """The RU property of the first game."""
     return next((line.text("RU") for line in main_lines(decode(content))), "")
 
 
@@ -81,7 +81,7 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
 
 
 def _decimal(number: float) -> str:
-    """SGF has no exponents."""
+    """Format a number without an exponent, which SGF does not allow."""
     return np.format_float_positional(number, trim="-")
 
 
@@ -106,11 +106,8 @@ def _interpret(line: MainLine) -> Record:
         cleared = _setup(line, "AE", size)
         black, white = (_setup(line, name, size) - cleared for name in ("AB", "AW"))
         black, moves = (black, line.moves) if black or white else _handicap(line, size)
-        if (
-            not white
-            and len(black) < _handicap_count(line)
-            and [c for c, _ in moves[:2]] == ["B"] * 2
-        ):
+        black_moves_twice = [colour for colour, _ in moves[:2]] == ["B", "B"]
+        if not white and len(black) < _handicap_count(line) and black_moves_twice:
             raise _RejectedError("unknown handicap stones", "some are set up and some are played")
         record = Record(
             size=size,
@@ -145,7 +142,7 @@ def _komi(line: MainLine, size: int) -> float:
 
 
 def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]]]:
-    """For a game with no setup stones: those that it gives in another way, and its real moves."""
+    """The handicap stones and remaining moves of a game with no AB: from Black's run, or HA."""
     run = list(takewhile(lambda move: move[0] == "B" and move[1] not in ("", "tt"), line.moves))
     stones = {_points(size)[point] for _, point in run}
     if len(stones) == len(run) > 1:

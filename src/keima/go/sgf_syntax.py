@@ -1,4 +1,4 @@
-"""SGF text to the main line of each game in it.
+"""The SGF parser, which reads only the main line of each game.
 
 Nearly all of an archive is plain moves, so one pattern takes a whole run of them at once. That is
 several times faster than a general parser, which builds a tree node for each move.
@@ -60,7 +60,7 @@ class MainLine:
 
 
 def main_lines(text: str) -> Iterator[MainLine]:
-    """One for each game. Text between games is skipped, and a fault costs only its own game."""
+    """Yield each game's main line. Text between games is skipped, and an error ends one game."""
     start = _START.search(text)
     while start:
         line, position = _read_game(text, start.end())
@@ -70,7 +70,7 @@ def main_lines(text: str) -> Iterator[MainLine]:
 
 
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
-    """Also return where to look for the next game."""
+    """Parse one game. Return its main line, and the position at which to look for the next."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0
     named: set[str] | None = None  # before the first branch; each branch may have its own players
     while depth and not line.fault:
@@ -113,10 +113,10 @@ def _add(token: re.Match[str], line: MainLine) -> None:
 
 
 def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int | None:
-    """A game that was cut short would take the next for a variation, or for part of a value."""
+    """Where a new game starts in this token, as it does after a truncated game, or None."""
     if token["mark"] == "(":
         header = _HEADER.match(text, token.end() - 1)
-        # A variation may name the players, but not once more.
+        # A variation may name the players, unless the game has already done so.
         is_new = header and (_ROOT.match(text, header.start()) or header[1] in named)
         return token.end() - 1 if is_new else None
     if token["name"] and text.find("(", *token.span()) >= 0:

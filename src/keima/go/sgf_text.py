@@ -1,4 +1,7 @@
-"""The bytes of an SGF file as text, whatever its CA property says."""
+"""Decodes an SGF file whose CA property may be wrong or missing.
+
+Statistical detectors get too few non-ASCII bytes from a game, and misread results and ranks.
+"""
 
 import codecs
 import re
@@ -14,12 +17,12 @@ _CHARSET = re.compile(rb"CA\s*\[\s*([\w-]{1,30})\s*\]")
 _CHARSETS = re.compile(r"big5|cp|euc|gb|iso8859|johab|koi8|mac|shift_jis|tis")
 # Files that name a national standard use the larger set that Windows made of it.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
-_GAMES_TO_JUDGE_BY = 1_000
+_GAMES_TO_SCORE = 1_000
 _GUESSES = ("euc_kr", "gb2312", "latin-1", "cp932", "gb18030", "cp949")
 
 
 def decode(content: bytes) -> str:
-    """Text that is valid UTF-8 is hardly ever anything else. Other text gets the best reading."""
+    """Decode as UTF-16 or UTF-8 if that fits, or else by the encoding that parses best."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", "replace")
     for order in ("utf-16-le", "utf-16-be"):
@@ -27,10 +30,10 @@ def decode(content: bytes) -> str:
             return content.decode(order, "replace")
     with suppress(UnicodeDecodeError):
         return content.decode("utf-8-sig")
-    return max(_readings(content), key=_merit)
+    return max(_decodings(content), key=_score)
 
 
-def _readings(content: bytes) -> Iterator[str]:
+def _decodings(content: bytes) -> Iterator[str]:
     for charset in (*_declared(content), *_GUESSES):
         with suppress(LookupError, ValueError):
             text = content.decode(charset)
@@ -46,13 +49,14 @@ def _declared(content: bytes) -> list[str]:
     return []
 
 
-def _merit(text: str) -> tuple[int, int, bool]:
-    """A wrong reading can take a bracket for half a character, or half one for a backslash.
+def _score(text: str) -> tuple[int, int, bool]:
+    """Score a decoding by the number of games, moves and properties that parse.
 
-    Either swallows the next property or move, so the right reading is among those with the most.
+    A wrong one can merge a bracket into a character, or split a backslash off one, which hides the
+    next property or move.
     """
     games = parts = results = 0
-    for line in islice(main_lines(text), _GAMES_TO_JUDGE_BY):
+    for line in islice(main_lines(text), _GAMES_TO_SCORE):
         games += not line.fault
         parts += len(line.moves) + len(line.properties)
         results += standard_result(line.text("RE")) != line.text("RE")

@@ -1,4 +1,4 @@
-"""Results, komi and ranks as people and servers write them."""
+"""Parsers of results, komi, ranks and dates, in the forms that people and servers write."""
 
 import re
 import unicodedata
@@ -14,16 +14,8 @@ _MANNERS = {
     "R": r"^r$|resign|中[盘盤押]|불계",
 }
 # Fox writes komi in hundredths: of points, or of Chinese stones, which are two points each.
-_KOMI = {
-    750: 7.5,
-    650: 6.5,
-    550: 5.5,
-    375: 7.5,
-    325: 6.5,
-    275: 5.5,
-    3.75: 7.5,
-    3.25: 6.5,
-    2.75: 5.5,
+_KOMI: dict[float, float] = {
+    written: komi for komi in (5.5, 6.5, 7.5) for written in (komi * 100, komi * 50, komi / 2)
 }
 
 
@@ -46,7 +38,7 @@ def standard_result(text: str) -> str:
 
 
 def _margin(text: str) -> str:
-    """In points. A margin in Chinese stones is left out."""
+    """The winning margin in points, or "" if there is none or it is in Chinese stones."""
     found = re.search(r"(?:^|by )(\d+(?:[.,]\d+)?)(?: points?)?$|(\d+(?:\.\d+)?)\s*[目집]", text)
     half = 0.5 if re.search(r"[目집]\s*[半반]|[半반]\s*[目집]", text) else 0
     points = float((found[1] or found[2]).replace(",", ".")) if found else 0
@@ -63,9 +55,23 @@ def read_komi(text: str) -> float | None:
 
 
 def rank_strength(text: str) -> int | None:
-    """1 kyu is 0 and 1 dan is 1. Professionals count from 10."""
+    """A rank as a number: 1 kyu is 0, 1 dan is 1, and 1 dan professional is 10."""
     found = re.match(r"(\d\d?)\s*([kdp级級급段단])", unicodedata.normalize("NFKC", text).lower())
     if not found:
         return None
     number = int(found[1])
     return 9 + number if found[2] == "p" else number if found[2] in "d段단" else 1 - number
+
+
+def first_day(date: str) -> str:
+    """An SGF date as YYYY-MM-DD, or "" if it has none."""
+    parts = re.search(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?", date)
+    return f"{parts[1]}-{parts[2] or 1:0>2}-{parts[3] or 1:0>2}" if parts else ""
+
+
+def result_kind(result: str) -> str:
+    """How a game ended, given its result in the standard form."""
+    if result == "0":
+        return "draw"
+    kinds = {"R": "resignation", "T": "time", "F": "forfeit"}
+    return kinds.get(result[2:], "points") if re.match(r"[BW]\+", result) else "unknown"

@@ -1,4 +1,4 @@
-"""The one module that speaks to MLflow."""
+"""The only module that imports MLflow."""
 
 import logging
 import os
@@ -57,7 +57,7 @@ def open_experiment() -> tuple[MlflowClient, str]:
 
 
 def deliver(entry: LogEntry, files: Path) -> None:
-    """Raise KeimaError if the store cannot take the entry now."""
+    """Write a queued entry and its files to MLflow. Raise KeimaError if it should be retried."""
     try:
         client, experiment = open_experiment()
         with _lock():
@@ -67,8 +67,8 @@ def deliver(entry: LogEntry, files: Path) -> None:
     except Exception as error:
         if getattr(error, "error_code", "") != "INVALID_PARAMETER_VALUE":
             raise _unreachable() from error
-        # It would be refused for ever, and hold up all that follow.
-        note(f"  warning: MLflow refused figures of {entry.to.name}: {error!s:.200}")
+        # A retry would fail too, and block the queue.
+        note(f"  warning: MLflow refused metrics of {entry.to.name}: {error!s:.200}")
 
 
 def fetch_workspace(run: str, folder: Path) -> str:
@@ -119,7 +119,7 @@ class _Delivery:
             ) from error
 
     def _new_metrics(self) -> list[Metric]:
-        """A resumed stage may pass a point of its curve again."""
+        """Leave out a step that is already logged, which a resumed stage may repeat."""
         entry = self._entry
         if entry.step and entry.metrics:
             curve = self._client.get_metric_history(self._id, next(reversed(entry.metrics)))
@@ -159,7 +159,7 @@ class _Delivery:
 
 
 def _make_sqlite_store(uri: str) -> None:
-    """A kill in the midst of MLflow's migrations would leave a store that never opens."""
+    """Create a new SQLite store atomically: a kill during the migrations would corrupt it."""
     if uri.startswith(_SQLITE) and "?" not in uri:
         file = Path(uri.removeprefix(_SQLITE))
         if not file.exists():
@@ -175,5 +175,5 @@ def _unreachable() -> KeimaError:
 
 
 def _lock() -> FileLock:
-    """Processes that each find no store or run would each make one."""
+    """The lock that keeps two processes from creating the same store or run."""
     return FileLock(data_folder() / "mlflow.lock")

@@ -31,7 +31,7 @@ _SECONDS_FOR_LAST_TRY = 90
 
 
 class Address(BaseModel, frozen=True):
-    """A run is found by the value of one tag, and is made if there is none."""
+    """Identifies an MLflow run by the value of one tag. The run is created if there is none."""
 
     tag: str
     key: str
@@ -56,7 +56,7 @@ class LogEntry(BaseModel):
 
 
 class PartlyDeliveredError(KeimaError):
-    """The figures arrived and the files did not. Later entries need not wait for this one."""
+    """The metrics were logged and the artifacts were not. This does not block later entries."""
 
 
 Deliver = Callable[[LogEntry, Path], None]
@@ -64,7 +64,7 @@ Deliver = Callable[[LogEntry, Path], None]
 
 
 class Outbox:
-    """Of one workspace, for the store and experiment that are in use."""
+    """A workspace's queue for the current store and experiment."""
 
     def __init__(self, root: Path) -> None:
         self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
@@ -74,7 +74,7 @@ class Outbox:
         return sorted(self._folder.glob("[0-9]*"))
 
     def post(self, entry: LogEntry, files: Iterable[Path] = (), under: str = "") -> None:
-        """`under` is the files' folder among the run's artifacts."""
+        """Queue an entry. Its files become artifacts of the run, in the folder `under`."""
         self._folder.mkdir(parents=True, exist_ok=True)
         now = time.time_ns()
         with atomic_write(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
@@ -95,14 +95,14 @@ class Outbox:
             entry.rename(self._folder / entry.name)
 
     def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
-        """Raise KeimaError if an entry is left, or only if one to the run `needed` is."""
+        """Deliver all entries. Raise if one fails, or with `needed`, if one of that run does."""
         if not self.entries():
             return
         faults: list[tuple[str | None, str]] = []
         with FileLock(self._folder / "lock"):
             for folder in self.entries():
                 try:
-                    if (message := folder / _MESSAGE).exists():  # or its removal was cut short
+                    if (message := folder / _MESSAGE).exists():  # else it was delivered already
                         entry = LogEntry.model_validate_json(message.read_bytes())
                         deliver(entry, folder / FILES)
                         message.unlink()
@@ -145,4 +145,4 @@ class Outbox:
             self._posted.set()
             thread.join(_SECONDS_FOR_LAST_TRY)
             if self.entries():
-                note("  MLflow's figures are kept. The next stage, or `keima sync`, delivers them.")
+                note("  MLflow's writes are queued. The next stage, or `keima sync`, sends them.")

@@ -1,19 +1,23 @@
-"""What MLflow is told: a parent run for each pipeline run, and a child for each stage.
+"""MLflow runs: a parent for each pipeline run, a child for each stage, and one for each match.
 
-Nothing hands a stage its parent under plain `dvc repro`, so the parent's address is a digest of
-the recipe, the data and the code.
+Plain `dvc repro` passes no run id to a stage, so a stage finds its parent by a digest of the
+recipe, the data and the code.
 """
 
 import csv
+import shutil
 import subprocess
+import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, path_digest
+from keima.base.progress import note
 from keima.config.recipe import Recipe, flatten
 from keima.stages.job import Metrics
 from keima.stages.table import Stage
@@ -38,18 +42,18 @@ class PipelineRun:
         self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
 
     def open(self, status: str | None = None) -> None:
-        params = as_params(self._recipe.results())
+        params = _as_params(self._recipe.results())
         self.outbox.post(LogEntry(to=self._address, params=params, status=status))
 
     @contextmanager
-    def stage(self, stage: Stage, work: Path) -> Iterator["StageRun"]:
-        """A work folder has one run, however often the stage is resumed or taken further."""
+    def stage(self, stage: Stage, keys: Sequence[str], work: Path) -> Iterator["StageRun"]:
+        """Open the child run, with the settings `keys`. A resumed stage keeps its run."""
         if not (memo := work / "run").exists():
             with atomic_write(memo) as draft:
                 draft.write_text(uuid.uuid4().hex)
         tags = self._tags | {"keima.stage": stage.kind}
         to = Address(tag="keima.work", key=memo.read_text(), name=stage.name, tags=tags)
-        params = as_params(self._recipe.results(stage.settings))
+        params = _as_params(self._recipe.results(keys))
         try:
             self.open("RUNNING")
             self.outbox.post(LogEntry(to=to, parent=self._address, params=params, status="RUNNING"))
@@ -62,7 +66,7 @@ class PipelineRun:
             raise
 
     def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
-        """Log the headline figures, and link each output by its digest to the run that made it."""
+        """Log the headline metrics, and link each output by its digest to the run that made it."""
         for step, figures in _curves(report):
             self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
         entry = LogEntry(
@@ -76,7 +80,7 @@ class PipelineRun:
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
-        """A cluster's runs share one outbox, and an entry that is stuck stops only its own run."""
+        """Deliver the queue, which a cluster's runs share. Raise only for this run's entries."""
         self.outbox.empty(deliver, needed=self._address)
 
 
@@ -100,12 +104,34 @@ class StageRun:
         self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
 
 
-def as_params(settings: Mapping[str, Any]) -> dict[str, str]:
+def log_match(
+    name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
+) -> None:
+    """Log a match or tournament of the command line. Repeating the command reuses its run."""
+    from keima.tracking.client import deliver  # MLflow takes seconds to import
+
+    entry = LogEntry(
+        to=Address(tag="keima.event", key=key, name=name),
+        milliseconds=round(time.time() * 1000),
+        params=_as_params(settings),
+        metrics=figures,
+        status="FINISHED",
+    )
+    with tempfile.TemporaryDirectory() as files:
+        for file in folder.glob("*.json"):
+            shutil.copy(file, files)
+        try:
+            deliver(entry, Path(files))
+        except KeimaError as error:
+            note(f"warning: {error} The same command logs the result later.", style="yellow")
+
+
+def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value) for key, value in flatten(settings).items()}
 
 
 def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
-    """A Zero run's curves span its stages, so the parent gets them whole."""
+    """The curves of a Zero run. They span its stages, so they are logged to the parent."""
     if (file := report / "curves.csv").exists():
         for row in csv.DictReader(file.read_text().splitlines()):
             yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}

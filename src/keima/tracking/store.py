@@ -1,4 +1,4 @@
-"""Where runs are tracked."""
+"""The location of the MLflow store, and the name of the experiment."""
 
 import os
 from pathlib import Path
@@ -7,18 +7,14 @@ import platformdirs
 
 
 def data_folder() -> Path:
-    """Shared by all of a user's workspaces, so that any two runs can be compared."""
+    """KEIMA_HOME. All of a user's workspaces share it, so that any two runs can be compared."""
     folder = Path(os.environ.get("KEIMA_HOME") or platformdirs.user_data_dir("keima")).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
-def default_uri() -> str:
-    return f"sqlite:///{data_folder() / 'mlflow.db'}"
-
-
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or default_uri()
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{data_folder() / 'mlflow.db'}"
 
 
 def experiment_name() -> str:

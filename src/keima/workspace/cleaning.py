@@ -1,4 +1,4 @@
-"""Which of a workspace's work files are no longer needed."""
+"""`keima clean`: deletes the work files that a workspace no longer needs."""
 
 import re
 from collections.abc import Iterator
@@ -18,10 +18,10 @@ from keima.workspace.runner import WORK_LOCK, find_work
 
 
 def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
-    """Return the bytes of each path that goes. Replaced games and undelivered figures never do.
+    """Delete work with an outdated fingerprint, and the caches of finished stages.
 
-    Work for other settings, inputs or code goes. So do the caches of a finished stage, whose
-    checkpoint or games stay, to go further from, unless `everything` is to go.
+    `everything` also deletes current checkpoints and self-play games. Replaced archives and queued
+    MLflow writes always stay. Return the size in bytes of each deleted path.
     """
     if (root / WORK).is_symlink():
         raise KeimaError(f"{root / WORK} is shared with other workspaces. Clean it by hand.")
@@ -37,7 +37,7 @@ def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool)
 
 
 def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
-    """Each work folder, with what can go of it."""
+    """Each work folder, with the paths in it that can be deleted."""
     stages, sources = {stage.work_name: stage for stage in stage_table(recipe)}, Sources()
     changed = set() if everything else dvc.changed_stages(root)
     unsettled: set[str] = set()
@@ -52,8 +52,8 @@ def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Pa
         if everything or not (stage := stages.get(named[1])):
             yield folder, [folder]
         elif stage.name in unsettled:
-            continue  # its inputs are to be made again, and may come out as they once were
-        elif folder != find_work(root, recipe, stage, sources.listing(stage))[0]:
+            continue  # its fingerprint is unknown until its inputs have been made again
+        elif folder != find_work(root, recipe, stage, sources)[0]:
             yield folder, [folder]
         elif (root / stage.output).is_dir():
             yield folder, list(filter(_is_scratch, folder.iterdir()))
@@ -64,7 +64,7 @@ def _is_scratch(path: Path) -> bool:
 
 
 def _is_being_written(draft: Path) -> bool:
-    """A file that only looks like a draft counts too."""
+    """True also if the name has no process id, since the file is then not Keima's."""
     writer = re.search(r"-([0-9]{1,9})$", draft.stem)
     return not writer or psutil.pid_exists(int(writer[1]))
 

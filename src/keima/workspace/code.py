@@ -1,46 +1,71 @@
-"""The source files that each stage depends on, found by following imports and includes.
+"""The code and the settings that each stage uses, found by static analysis.
 
-DVC compares the digests of these files, so an edit reruns only the stages that use it, and a
-checkout and an installed wheel of the same source agree.
+A stage uses the Python modules that it imports, the C++ files that their bindings include, and
+those settings of its sections whose names occur in that code. Comments, docstrings and layout do
+not count. In a settings module, only the definitions and fields that the code names count.
+
+A *listing* has a digest for each such file. DVC compares listings, so a checkout and an installed
+wheel of the same source agree.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from keima import _native
-from keima.base.files import digest, path_digest, remove
+from keima.base.files import digest, remove
+from keima.base.settings import Settings
+from keima.config.recipe import Recipe
 from keima.stages.table import Stage
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_SETTINGS_MODULE = re.compile(r"keima/(config/.+|.+/settings)\.py")
 _INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+_LITERAL_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'\\?.')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A piece of a source file, in a form that comments and layout do not change."""
+
+    text: str
+    needs: frozenset[str] = frozenset()
+    """It counts only if the other code has all of these words."""
 
 
 class Sources:
-    """The Python package and the C++ folder: by default, those that are running."""
+    """The Python package and the C++ folder. By default they are those that are running."""
 
     def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
         self.roots = {"keima": package, "native": native}
-        self._uses: dict[str, list[str]] = {}
+        self._files: dict[str, tuple[list[_Part], list[str]]] = {}
 
     def listing(self, stage: Stage) -> str:
-        return self.module_listing(stage.module)
+        return self._analyse(stage.module, _section_types(stage))[0]
 
     def module_listing(self, module: str) -> str:
-        """A line with the digest and name of each file that the module runs."""
-        found: set[str] = set()
-        waiting = list(self._files_of(module))
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                if name not in self._uses:
-                    self._uses[name] = list(self._used_by(name))
-                waiting += self._uses[name]
-        return "".join(f"{path_digest(self._path(name))}  {name}\n" for name in sorted(found))
+        return self._analyse(module, [])[0]
+
+    def settings(self, stage: Stage) -> list[str]:
+        """The keys of the settings that a stage reads, such as `sl_policy.network.width`."""
+        if stage.name == "report":  # it prints them all
+            return list(stage.settings)
+        words, defaults = self._analyse(stage.module, _section_types(stage))[1], Recipe()
+
+        def read(key: str) -> Iterator[str]:
+            if isinstance(section := defaults.section(key), Settings):
+                for name in filter(words.__contains__, type(section).model_fields):
+                    yield from read(f"{key}.{name}")
+            elif key.rpartition(".")[2] in words:
+                yield key
+
+        return [leaf for key in stage.settings for leaf in read(key)]
 
     def digest(self, stages: Sequence[Stage]) -> str:
-        """Of all the code that the stages run."""
+        """A digest of all the code that the stages use."""
         return digest([self.listing(stage) for stage in stages])
 
     def write_listings(self, stages: Sequence[Stage], folder: Path) -> None:
@@ -48,6 +73,39 @@ class Sources:
         folder.mkdir(parents=True)
         for stage in stages:
             (folder / f"{stage.name}.txt").write_text(self.listing(stage))
+
+    def _analyse(self, module: str, sections: Sequence[type]) -> tuple[str, set[str]]:
+        """Return the listing of a module, and the words in the code that counts."""
+        parts: dict[str, list[_Part]] = {}
+        modules = [module, *(section.__module__ for section in sections)]
+        waiting = [name for each in modules for name in self._files_of(each)]
+        while waiting:
+            if (name := waiting.pop()) not in parts:
+                parts[name], uses = self._read(name)
+                waiting += uses
+        words = {section.__name__ for section in sections}
+        unused = {part for each in parts.values() for part in each}
+        while used := {part for part in unused if part.needs <= words}:
+            unused -= used
+            words.update(*(_words(part.text) for part in used))
+        texts = {name: [p.text for p in parts[name] if p not in unused] for name in sorted(parts)}
+        return "".join(f"{digest(text)}  {name}\n" for name, text in texts.items() if text), words
+
+    def _read(self, name: str) -> tuple[list[_Part], list[str]]:
+        """Return a file's parts, and the files that it imports or includes."""
+        if name not in self._files:
+            text = self._path(name).read_text(encoding="utf-8")
+            if name.endswith(".py"):
+                parts, modules = _parse(text, bool(_SETTINGS_MODULE.fullmatch(name)))
+                self._files[name] = parts, [f for each in modules for f in self._files_of(each)]
+            elif name.startswith("native/"):
+                code = re.sub(r"\s*\n\s*", "\n", _LITERAL_OR_COMMENT.sub(r"\1", text)).strip()
+                stems = [header.removesuffix(".hpp") for header in _INCLUDE.findall(code)]
+                files = (f"native/{stem}.{suffix}" for stem in stems for suffix in ("hpp", "cpp"))
+                self._files[name] = [_Part(code)], list(self._existing(*files))
+            else:
+                self._files[name] = [_Part(text)], []
+        return self._files[name]
 
     def _path(self, name: str) -> Path:
         root, _, rest = name.partition("/")
@@ -57,35 +115,70 @@ class Sources:
         return (name for name in names if self._path(name).is_file())
 
     def _files_of(self, module: str) -> Iterator[str]:
-        """What importing a module runs, with the template that it may have beside it."""
+        """The files that importing a module runs, and any HTML template of the same name."""
         parts = module.split(".")
         if parts[0] != "keima":
             return
         if parts[1:2] == ["_native"] and len(parts) > 2:
             yield from self._existing(f"native/bindings/{parts[2]}.cpp")
-        for length in range(1, len(parts) + 1):
+        yield "keima/__init__.py"
+        for length in range(2, len(parts) + 1):
             stem = "/".join(parts[:length])
-            yield from self._existing(f"{stem}/__init__.py")
-            if length > 1:
-                yield from self._existing(f"{stem}.py", f"{stem}.html")
-
-    def _used_by(self, name: str) -> Iterator[str]:
-        text = self._path(name).read_text(encoding="utf-8")
-        if name.endswith(".py"):
-            for module in _imports(ast.parse(text)):
-                yield from self._files_of(module)
-        elif name.startswith("native/"):
-            for header in _INCLUDE.findall(text):
-                yield from self._existing(f"native/{header}", f"native/{header[:-3]}cpp")
+            yield from self._existing(f"{stem}/__init__.py", f"{stem}.py", f"{stem}.html")
 
 
-def _imports(node: ast.AST) -> Iterator[str]:
-    """Dotted names, of which some are modules. Imports made only for type checking are left out."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            if not isinstance(child, ast.expr):
-                yield from _imports(child)
+def _section_types(stage: Stage) -> list[type]:
+    sections = map(Recipe().section, stage.settings)
+    return [type(section) for section in sections if isinstance(section, Settings)]
+
+
+@cache
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
+
+
+@cache
+def _parse(source: str, is_settings: bool) -> tuple[list[_Part], list[str]]:
+    """Return a module's parts, and the dotted names that it imports."""
+    imports: list[str] = []
+
+    def dump(node: object) -> str:
+        """Like `ast.dump`, but equal in every version of Python. It also collects the imports."""
+        if isinstance(node, list):
+            return f"[{','.join(map(dump, filter(_runs, node)))}]"
+        if not isinstance(node, ast.AST):
+            return ascii(node)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            imports.extend(prefix + alias.name for alias in node.names)
+        fields = (f"_{k}={dump(v)}" for k, v in ast.iter_fields(node) if v not in (None, []))
+        return f"{type(node).__name__}({','.join(fields)})"
+
+    def split(body: list[ast.stmt], needs: frozenset[str]) -> Iterator[_Part]:
+        for node in filter(_runs, body):
+            if isinstance(node, ast.ClassDef):
+                yield from split(node.body, needs | {node.name})
+                node.body = []
+            text = dump(node)
+            is_import = isinstance(node, ast.Import | ast.ImportFrom)
+            if not is_import or "_asname=" in text:  # a new field may need a new import
+                yield _Part(text, needs | _defined(node))
+
+    body = ast.parse(source).body
+    if is_settings:
+        return list(split(body, frozenset())), imports
+    return [_Part(dump(body))] if any(map(_runs, body)) else [], imports
+
+
+def _runs(node: object) -> bool:
+    """False for a docstring, and for a block that only type checkers read."""
+    if isinstance(node, ast.If):
+        return getattr(node.test, "id", "") != "TYPE_CHECKING" or bool(node.orelse)
+    return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _defined(node: ast.stmt) -> set[str]:
+    """The name that a statement defines, unless Python or pydantic uses it implicitly."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
+    name = getattr(target, "id", "") or getattr(target, "name", "")
+    return {name} if name and not name.startswith(("__", "model_config", "model_post")) else set()

@@ -30,14 +30,14 @@ def choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str,
         files: dict[str, Path] = {}
         for number, path in enumerate(games, 1):
             for source in find_sources([path]):
-                files[f"{number}/{source.name}" if source.name in files else source.name] = (
-                    source.path
-                )
+                name = f"{number}/{source.name}" if source.name in files else source.name
+                files[name] = source.path
         return files
     if (root / DATA).is_dir():
         return {}
     starter = starter_archive()
-    if dvc.pinned_data(root) not in (None, (1, starter.stat().st_size)):
+    pinned = dvc.read_file(root / dvc.DATA_FILE)
+    if pinned and pinned["outs"][0].get("size") != starter.stat().st_size:
         raise KeimaError(f"{root / DATA} is missing. Fetch it by `dvc pull`, or give --games.")
     if (size := recipe.ingest.size) not in (None, STARTER_SIZE):
         raise KeimaError(
@@ -48,7 +48,7 @@ def choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str,
 
 
 def copy_games(root: Path, files: dict[str, Path]) -> bool:
-    """Say whether anything changed. Games that are replaced are set aside, not deleted."""
+    """Fill `data/`, and return whether it changed. Replaced games are moved to `work/`."""
     data = root / DATA
     if not files:
         return False

@@ -22,10 +22,10 @@ def init(root: Path) -> None:
 
 
 def commit_first(root: Path, files: Sequence[str], message: str) -> None:
-    """Unless the repository has a commit."""
+    """Commit the files, unless the repository already has a commit."""
     if _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
-    for lock in (root / ".git").rglob("*.lock"):  # left by a kill in the midst of what follows
+    for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt
         lock.unlink()
     has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
     identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]

@@ -1,15 +1,11 @@
-"""One command at a time in a workspace, and the repair of what a kill leaves of DVC's files.
+"""The lock that admits one command at a time to a workspace, and recovery after a kill."""
 
-DVC writes its lock files in place, so a kill or a full disk can cut them short.
-"""
-
-import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
-import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.files import exclusive
@@ -17,51 +13,38 @@ from keima.base.progress import note
 from keima.stages.table import WORK
 from keima.workspace import dvc
 
-_BUSY = "Another command is running in {}. Wait for it, or use another folder."
-
 
 @contextmanager
 def claim(root: Path) -> Iterator[None]:
-    with exclusive(root / ".dvc/tmp/keima.lock", _BUSY.format(root.absolute()), seconds=1):
-        _release_dead_holders(root)
-        _set_aside_damaged(root, dvc.LOCK, "stages")
-        _set_aside_damaged(root, dvc.DATA_FILE, "outs")
+    """Lock the workspace, and clear away what a killed DVC left in it."""
+    busy = f"Another command is running in {root.absolute()}. Wait for it, or use another folder."
+    with exclusive(root / ".dvc/tmp/keima.lock", busy, seconds=1):
+        if psutil.wait_procs(list(_dvc_processes(root)), timeout=2)[1]:
+            raise KeimaError(busy)
+        # DVC's own advice for a stale lock is to remove this file.
+        (root / ".dvc/tmp/rwlock").unlink(missing_ok=True)
+        for name in (dvc.LOCK, dvc.DATA_FILE):
+            _set_aside_if_truncated(root, root / name)
         yield
 
 
-def _release_dead_holders(root: Path) -> None:
-    """DVC goes by process numbers alone, which a restarted machine gives out again."""
-    file = root / ".dvc/tmp/rwlock"
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        locks, written = json.loads(file.read_bytes()), file.stat().st_mtime
-        holders = [*locks["write"].values(), *(h for each in locks["read"].values() for h in each)]
-        if any(_is_running(holder["pid"], since=written) for holder in holders):
-            raise KeimaError(_BUSY.format(root.absolute()))
-    file.unlink(missing_ok=True)
+def _dvc_processes(root: Path) -> Iterator[psutil.Process]:
+    """The processes of `dvc` or `python -m dvc` whose repository is this workspace."""
+    for process in psutil.process_iter(["cwd", "cmdline"]):
+        words, cwd = process.info["cmdline"] or [], Path(process.info["cwd"] or "/")
+        if "dvc" in [Path(word).name for word in words[:2]] or ("-m", "dvc") in pairwise(words):
+            repositories = (folder for folder in (cwd, *cwd.parents) if (folder / ".dvc").is_dir())
+            if next(repositories, None) == root.resolve():
+                yield process
 
 
-def _is_running(pid: int, since: float) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        is_alive = process.status() != psutil.STATUS_ZOMBIE and process != psutil.Process()
-        return is_alive and process.create_time() <= since + 1
-    return False
-
-
-def _set_aside_damaged(root: Path, name: str, key: str) -> None:
-    """DVC makes either file again: from the games, or from its cache of finished stages."""
-    file = root / name
-    if not file.exists():
+def _set_aside_if_truncated(root: Path, file: Path) -> None:
+    """DVC writes its files in place. It makes a missing one again, from the games or run cache."""
+    if not file.exists() or dvc.read_file(file):
         return
-    content = file.read_bytes()
-    if b"<<<<<<<" in content:
+    if b"<<<<<<<" in file.read_bytes():
         raise KeimaError(f"{file} has a merge conflict. Resolve it.")
-    with suppress(yaml.YAMLError, LookupError, TypeError, AttributeError):
-        entries = yaml.safe_load(content)[key]
-        outs = entries if key == "outs" else [o for s in entries.values() for o in s["outs"]]
-        if content.endswith(b"\n") and all(out["path"] for out in outs):
-            return
-    aside = root / WORK / f"{name}.damaged"
+    aside = root / WORK / f"{file.name}.damaged"
     aside.parent.mkdir(exist_ok=True)
     file.replace(aside)
-    note(f"{file} was cut short. It is now {aside}, and will be made again.")
+    note(f"{file} was truncated. It is now {aside}, and DVC will make it again.")

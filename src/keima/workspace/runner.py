@@ -1,28 +1,28 @@
 """Runs one stage in a workspace: finds its work folder, tracks it, and publishes its output."""
 
 import importlib
+import json
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
-from keima.base.progress import is_main_process, note
+from keima.base.progress import Counter, is_main_process, note, observed_by
 from keima.base.settings import Settings
 from keima.config.recipe import Recipe
-from keima.stages.job import Job, Metrics
+from keima.stages.job import Job
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
 from keima.tracking.runs import PipelineRun
 from keima.workspace.code import Sources
-from keima.workspace.progress_file import ProgressFile
 from keima.workspace.scaffold import read_recipe
 from keima.workspace.torchrun import check_batch
 
-WORK_LOCK = "lock"
+WORK_LOCK, _PROGRESS = "lock", "progress.json"
 
 
 def run_stage(
@@ -32,9 +32,9 @@ def run_stage(
     shard: tuple[int, int] | None = None,
     digests: Mapping[str, str] | None = None,
 ) -> None:
-    """A shard, or a rank other than the first, only adds to the work folder.
+    """Run a stage. A shard, or a rank other than the first, publishes and tracks nothing.
 
-    With the `digests` of its inputs and of `data`, it hashes none of them itself.
+    `digests` are those of its inputs and of `data`, if the caller has already computed them.
     """
     stage, sources = find_stage(recipe, name), Sources()
     if shard and not stage.shards:
@@ -45,35 +45,35 @@ def run_stage(
     check_batch(recipe, stage, ranks)
     job = replace(make_job(root, recipe, stage, sources, digests), shard=shard)
     if shard or not is_main_process():
-        _call(stage, job)
+        importlib.import_module(stage.module).run(job)
         return
 
     from keima.tracking.client import deliver  # MLflow takes seconds to import
 
     note(name, style="bold")
-    started, settings = time.monotonic(), _written_settings(root, stage)
+    started, keys = time.monotonic(), sources.settings(stage)
+    settings = read_recipe(root).results(keys)
     code = sources.digest(stage_table(recipe))
     if digests is not None:
         data = digests[DATA]
     else:
         data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
-    importlib.import_module(stage.module)  # before there is a second thread that imports
+    module = importlib.import_module(stage.module)  # before the flush thread imports too
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
         pipeline.outbox.background_flush(deliver),
-        pipeline.stage(stage, job.work) as run,
-        ProgressFile(job.work).recording(),
+        pipeline.stage(stage, keys, job.work) as run,
+        _recording_progress(job.work),
     ):
         remove(job.out)
         job.out.mkdir()
-        metrics = _call(stage, replace(job, log=run.log))
-        assert metrics is not None
+        metrics = module.run(replace(job, log=run.log))
         write_json(job.out / "metrics.json", metrics)
         # DVC records the settings and inputs as they are when a stage ends.
         has_new_inputs = digests is None and job.digests != _digests(job.inputs)
-        if has_new_inputs or settings != _written_settings(root, stage):
+        if has_new_inputs or settings != read_recipe(root).results(keys):
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         run.finish(metrics, job.out)
         if stage.name == "report":
@@ -85,14 +85,14 @@ def run_stage(
 def make_job(
     root: Path, recipe: Recipe, stage: Stage, sources: Sources, digests: Mapping[str, str] | None
 ) -> Job:
-    work, own = find_work(root, recipe, stage, sources.listing(stage), digests)
+    work, own = find_work(root, recipe, stage, sources, digests)
     work.mkdir(parents=True, exist_ok=True)
     inputs = find_inputs(root, stage)
     return Job(recipe, inputs, own, work, work / OUT, generations=stage.generations)
 
 
 def build_caches(stage: Stage, job: Job) -> None:
-    """A stage builds them itself if they are missing, but then its GPUs wait."""
+    """Build a stage's caches in advance, so that its GPUs need not wait for them."""
     if prepare := getattr(importlib.import_module(stage.module), "prepare", None):
         prepare(job)
 
@@ -107,29 +107,58 @@ def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
 
 
 def find_work(
-    root: Path, recipe: Recipe, stage: Stage, listing: str, known: Mapping[str, str] | None = None
+    root: Path,
+    recipe: Recipe,
+    stage: Stage,
+    sources: Sources,
+    known: Mapping[str, str] | None = None,
 ) -> tuple[Path, dict[str, str]]:
-    """The folder that is named by a stage's fingerprint, and the digests of its inputs."""
+    """Return a stage's work folder, and the digests of its inputs.
+
+    The folder is named by the stage's fingerprint: a digest of its inputs, its code, and the
+    settings that it reads. Extent settings are left out, so that more steps continue the work.
+    """
     inputs = find_inputs(root, stage)
     digests = _digests(inputs) if known is None else {name: known[name] for name in inputs}
-    settings: dict[str, Any] = {}
+    keys = set(sources.settings(stage))
     for key in stage.settings:
-        value = recipe.section(key)
-        settings[key] = value.identity() if isinstance(value, Settings) else value
-    return root / WORK / f"{stage.work_name}-{digest([settings, digests, listing])}", digests
+        if isinstance(section := recipe.section(key), Settings):
+            keys -= {f"{key}.{name}" for name in section.extent()}
+    fingerprint = digest([recipe.results(list(keys)), digests, sources.listing(stage)])
+    return root / WORK / f"{stage.work_name}-{fingerprint}", digests
+
+
+def read_progress(work: Path) -> list[Counter]:
+    """The loops of the stage that is running in a work folder, outermost first."""
+    with suppress(OSError, ValueError):
+        return [Counter(**fields) for fields in json.loads((work / _PROGRESS).read_text())]
+    return []
+
+
+@contextmanager
+def _recording_progress(work: Path) -> Iterator[None]:
+    """Write the progress file once a second, and whenever a loop starts or ends."""
+    file, written, depth = work / _PROGRESS, 0.0, -1
+
+    def write(counters: tuple[Counter, ...]) -> None:
+        nonlocal written, depth
+        if len(counters) != depth or time.monotonic() - written >= 1:
+            written, depth = time.monotonic(), len(counters)
+            with suppress(OSError):  # progress is not worth a failed stage, nor an fsync
+                draft = file.with_suffix(".new")
+                draft.write_text(json.dumps([asdict(counter) for counter in counters]))
+                draft.replace(file)
+
+    write(())  # replaces the file of a killed stage
+    try:
+        with observed_by(write):
+            yield
+    finally:
+        file.unlink(missing_ok=True)
 
 
 def _digests(inputs: Mapping[str, Path]) -> dict[str, str]:
     return {name: path_digest(folder) for name, folder in inputs.items()}
-
-
-def _written_settings(root: Path, stage: Stage) -> dict[str, Any]:
-    return read_recipe(root).results(stage.settings)
-
-
-def _call(stage: Stage, job: Job) -> Metrics | None:
-    metrics: Metrics | None = importlib.import_module(stage.module).run(job)
-    return metrics
 
 
 def _publish(job: Job, target: Path) -> None:

@@ -20,7 +20,7 @@ from keima.config.recipe import (
     to_yaml,
 )
 from keima.games.chess_shogi.library import check_installed
-from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
+from keima.stages.table import DATA, OUT, WORK, Stage, reads_games, stage_table
 from keima.workspace import dvc, git
 from keima.workspace.code import Sources
 from keima.workspace.games import choose_games, copy_games
@@ -55,7 +55,7 @@ def prepare(
 def prepared(
     root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
 ) -> Iterator[Recipe]:
-    """Prepare it and keep other commands out. All is checked before a file is written."""
+    """Like `prepare`, and hold the workspace's lock. Bad input is refused before any write."""
     if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
@@ -68,14 +68,14 @@ def prepared(
     files = choose_games(root, recipe, games)
     with claim(root):
         write_scaffold(root, recipe)
-        if reads_games(recipe) and (copy_games(root, files) or dvc.pinned_data(root) is None):
+        if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
             dvc.add_data(root)
         commit_once(root)
         yield recipe
 
 
 def write_scaffold(root: Path, recipe: Recipe) -> None:
-    """Everything but the games: the recipe, the graph, git and DVC."""
+    """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
     git.check_installed()
     root.mkdir(parents=True, exist_ok=True)
     if not (root / PARAMS).exists() or not _is_written(root, recipe):
@@ -88,29 +88,37 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
             _write(root / name, text)
 
 
-def check_graph(root: Path, recipe: Recipe) -> None:
-    """`dvc exp run -S` changes the settings, but not the stages that follow from them."""
+def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
+    """Refuse a `dvc.yaml` that lacks a stage, or a setting that this stage reads."""
+    if not (root / dvc.GRAPH).exists():
+        return
     graph = yaml.safe_load((root / dvc.GRAPH).read_bytes())["stages"]
-    if list(graph) != [dvc.CODE_STAGE, *(stage.name for stage in stage_table(recipe))]:
+    if list(graph) != [dvc.CODE_STAGE, *(each.name for each in stage_table(recipe))]:
         raise KeimaError(
             f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
         )
+    watched = tuple(f"{key}." for key in graph[stage.name].get("params", []))
+    for key in Sources().settings(stage):
+        if not f"{key}.".startswith(watched):
+            raise KeimaError(
+                f"{stage.name} reads {key}, which {dvc.GRAPH} lacks. Run `keima init`."
+            )
 
 
 def list_code(root: Path) -> None:
-    """The `code` stage."""
+    """The `code` stage: write each stage's listing."""
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
     watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
 
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
-    """DVC needs every setting in the file, those of a later release too."""
+    """Whether `params.yaml` holds this recipe, with every key that this release has."""
     held, wanted = (
         yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
     )
     try:
         return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
-    except KeimaError:  # `recipe` mends a bad value in the file
+    except KeimaError:  # the file has a bad value, which `recipe` overrides
         return False
 
 
@@ -135,7 +143,7 @@ def _check_vacant(root: Path) -> None:
 
 
 def _link_sources(root: Path) -> list[str]:
-    """Let DVC watch the installed sources as it does a checkout's. Return what git must ignore."""
+    """Link `src/` to the installed sources, for DVC to watch. Return the links to git-ignore."""
     links = []
     for name, target in Sources().roots.items():
         link = root / dvc.SOURCES / name
@@ -163,7 +171,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def commit_once(root: Path) -> None:
-    """DVC's experiments need a commit to start from. Any later one is the user's to make."""
+    """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
     files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
     files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
     git.commit_first(root, files, "Make a Keima workspace")

@@ -1,4 +1,4 @@
-"""A trainer on several ranks."""
+"""Distributed training: how many ranks a stage gets, and starting them with torchrun."""
 
 import os
 import sys
@@ -15,9 +15,9 @@ def is_under_torchrun() -> bool:
 
 
 def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
-    """Positions are shared evenly, since DDP gives each rank equal weight. Games need not be."""
+    """Refuse a batch that does not divide among the ranks, since DDP weights them equally."""
     section = stage.training
-    if not section or stage.name == "rl-policy":
+    if not section or stage.name == "rl-policy":  # its batch is of games, in any shares
         return
     if (batch := recipe.section(section).batch_size) % ranks:
         raise KeimaError(
@@ -27,7 +27,7 @@ def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
 
 
 def count_devices(recipe: Recipe, stage: Stage) -> int:
-    """On a CPU, processes use the cores better than threads do, until their batches get small."""
+    """Resolve `resources.devices`. On a CPU, up to four processes beat as many threads."""
     resources = recipe.resources
     if resources.devices != "auto":
         return resources.devices
@@ -35,7 +35,7 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
     from keima.networks.hardware import Hardware
 
     network = recipe.sl_policy.network
-    has_norm = network.trunk == "residual" and network.batch_norm  # it would see the split batch
+    has_norm = network.trunk == "residual" and network.batch_norm  # its statistics are per rank
     if recipe.graph == "zero":
         has_norm = recipe.zero.network.batch_norm
     if has_norm or Hardware.choose(resources).device.type != "cpu":

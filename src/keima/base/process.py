@@ -1,0 +1,115 @@
+"""Process-wide set-up (telemetry, allocator, signals), and the supervision of stage processes."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from keima.base.errors import one_line_errors
+
+_NO_TELEMETRY = {
+    "DVC_NO_ANALYTICS": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+# Bytes, by mallopt's parameter number and the environment variable that sets the same.
+_THRESHOLDS = {(-1, "MALLOC_TRIM_THRESHOLD_"): 512 << 20, (-3, "MALLOC_MMAP_THRESHOLD_"): 32 << 20}
+_SUPERVISED = "KEIMA_SUPERVISED"
+KILLED = 128 + signal.SIGKILL
+
+
+def turn_off_telemetry() -> None:
+    """Turn off DVC's and MLflow's telemetry, in children too. Call it before importing them."""
+    for name, value in _NO_TELEMETRY.items():
+        os.environ.setdefault(name, value)
+
+
+def keep_freed_memory() -> None:
+    """Make glibc keep freed pages, in children too: page faults cost more than filling a batch."""
+    if platform.libc_ver()[0] == "glibc":
+        for (number, variable), size in _THRESHOLDS.items():
+            if variable not in os.environ:
+                os.environ[variable] = str(size)
+                ctypes.CDLL(None).mallopt(number, size)
+
+
+def collect_garbage_rarely() -> None:
+    """Save the three seconds that the collector spends on the objects of torch and MLflow."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+def exit_on_sigterm() -> None:
+    """Raise SystemExit on SIGTERM, so that partial files are removed and the run is marked."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
+    """Run a command that starts stages. Return its exit status and that of its last stage.
+
+    The stages inherit a socket as standard input, and report their status on it. They save and
+    stop when it closes, which it does when this process gets SIGTERM or is killed.
+    """
+    ours, theirs = socket.socketpair()
+    environment = os.environ | {_SUPERVISED: "1"}
+    received: set[int] = set()
+
+    def stop(number: int, _frame: object) -> None:
+        received.add(number)
+        if number == signal.SIGTERM:  # Ctrl-C reaches the whole process group by itself
+            with suppress(OSError):
+                ours.shutdown(socket.SHUT_WR)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        with ours, subprocess.Popen(command, cwd=folder, env=environment, stdin=theirs) as process:
+            theirs.close()
+            statuses = b"".join(iter(lambda: ours.recv(64), b""))
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if received:
+        raise SystemExit(128 + max(received))
+    return process.returncode, statuses[-1] if statuses else 0
+
+
+@contextmanager
+def supervised() -> Iterator[None]:
+    """The stage's side of `supervise`. Without a supervisor, it only handles SIGTERM."""
+    exit_on_sigterm()
+    if _SUPERVISED not in os.environ:
+        yield
+        return
+
+    def watch() -> None:
+        with suppress(ConnectionError):
+            os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    _report(KILLED)  # it stays the last report if this process cannot make another
+    status = 1
+    try:
+        threading.Thread(target=watch, daemon=True).start()
+        with one_line_errors():
+            yield
+        status = 0
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 1
+        raise
+    finally:
+        _report(status)
+
+
+def _report(status: int) -> None:
+    if status or os.environ.get("RANK", "0") == "0":
+        with suppress(OSError):  # the supervisor may have been killed
+            os.write(0, bytes([status]))
