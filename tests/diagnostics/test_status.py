@@ -1,5 +1,6 @@
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.commands import refusal, run, stale_stages, started, wait_for
@@ -37,12 +38,11 @@ def test_a_stale_stage_names_its_cause_as_dvc_finds_it(workspace):
 
 
 def test_changed_code_is_named_by_its_file(workspace, monkeypatch):
-    from keima.workspace import code
+    def read_edited(file, **options):
+        return read(file, **options) + "EDIT = 1" * (file.name == "lockstep.py")
 
-    real = code.path_digest
-    monkeypatch.setattr(
-        code, "path_digest", lambda f: "new" if f.name == "lockstep.py" else real(f)
-    )
+    read = Path.read_text
+    monkeypatch.setattr(Path, "read_text", read_edited)
     assert unfinished(workspace) == {
         "tournament": ("stale", "the code has changed: keima/search/lockstep.py"),
         "report": ("stale", "the code has changed", "it reads tournament, which is not done"),

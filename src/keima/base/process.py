@@ -71,8 +71,9 @@ def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
 
     previous = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
-        with ours, subprocess.Popen(command, cwd=folder, env=environment, stdin=theirs) as process:
-            theirs.close()
+        with theirs:
+            process = subprocess.Popen(command, cwd=folder, env=environment, stdin=theirs.fileno())
+        with ours, process:
             statuses = b"".join(iter(lambda: ours.recv(64), b""))
     finally:
         for number, handler in previous.items():

@@ -148,6 +148,8 @@ def _parse(source: str, is_settings: bool) -> tuple[list[_Part], list[str]]:
             return f"[{','.join(map(dump, filter(_runs, node)))}]"
         if not isinstance(node, ast.AST):
             return ascii(node)
+        if isinstance(node, ast.JoinedStr):  # early releases of Python 3.12 add empty strings
+            node.values = [each for each in node.values if getattr(each, "value", None) != ""]
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             imports.extend(prefix + alias.name for alias in node.names)

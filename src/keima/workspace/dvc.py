@@ -121,7 +121,7 @@ def check_remote(root: Path) -> str:
     url = _remote_url(root)
     with _remote_errors(root, "reach"):
         if "://" in url:
-            with _scratch_repository("0" * 32 + ".dir") as scratch:
+            with _scratch_repository(text_hash("")) as scratch:  # DVC asks the remote for this file
                 for config in (root / ".dvc").glob("config*"):
                     shutil.copy(config, scratch / ".dvc")
                 _run(scratch, "config", "core.no_scm", "true")
@@ -181,12 +181,13 @@ def folder_hash(files: Mapping[str, str]) -> str:
 
 
 def _run(root: Path, *arguments: str) -> str:
-    """Run a DVC command and return its output. An error is passed on as one line."""
+    """Run a DVC command and return its output. An error's first paragraph is passed on."""
     result = subprocess.run(
         [*_DVC, *arguments], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
     if result.returncode:
-        raise KeimaError(f"`dvc {arguments[0]}` failed: {' '.join(result.stderr.split())}")
+        paragraph = result.stderr.strip().partition("\n\n")[0]
+        raise KeimaError(f"`dvc {arguments[0]}` failed: {' '.join(paragraph.split())}")
     return result.stdout
 
 
@@ -213,7 +214,7 @@ def _remote_errors(root: Path, action: str, advice: str = "") -> Iterator[None]:
 
 @contextmanager
 def _scratch_repository(pin: str) -> Iterator[Path]:
-    """A temporary repository, without git, whose `data.dvc` pins a folder."""
+    """A temporary repository, without git, whose `data.dvc` has this hash."""
     with tempfile.TemporaryDirectory() as name:
         (scratch := Path(name)).joinpath(".dvc").mkdir()
         (scratch / ".dvc/config").write_text(SETUP[".dvc/config"] + "    no_scm = True\n")
