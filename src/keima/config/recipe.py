@@ -8,6 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import flatten_dict
 import yaml
 from deepmerge import Merger
 from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
@@ -147,15 +148,9 @@ def to_yaml(recipe: Recipe) -> str:
     return "\n".join([header, "", *_yaml_lines(recipe, "", recipe.unread())]) + "\n"
 
 
-def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(content: Mapping[str, Any]) -> dict[str, Any]:
     """{"a": {"b": 1}} as {"a.b": 1}."""
-    flat: dict[str, Any] = {}
-    for key, value in content.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
+    return dict(flatten_dict.flatten(content, reducer="dot"))
 
 
 def _read(source: str | Path) -> dict[str, Any]:

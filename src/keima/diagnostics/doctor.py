@@ -19,9 +19,9 @@ from keima.base.errors import KeimaError
 from keima.base.urls import without_login
 from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, run_check
-from keima.stages.table import DATA, OUT, WORK, stage_table
+from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.tracking.store import tracking_uri
-from keima.workspace import dvc, git
+from keima.workspace import dvc
 
 if TYPE_CHECKING:
     from keima.diagnostics.footprint import Footprint
@@ -80,9 +80,10 @@ class _Run:
     def programs(self) -> str:
         from keima.games.chess_shogi.library import check_installed
         from keima.players.gtp_client import gnugo_command
+        from keima.workspace.scaffold import check_git
 
         recipe, found = self.recipe, ["git"]
-        git.check_installed()
+        check_git()
         if recipe.zero.game != "go":
             check_installed()
             found.append("OpenSpiel")
@@ -95,16 +96,13 @@ class _Run:
     def games(self) -> str:
         from keima.data.archives import find_sources
         from keima.data.starter import STARTER_SIZE
-        from keima.stages.table import reads_games
         from keima.workspace.games import choose_games
 
         if not reads_games(self.recipe):
             return "none needed"
-        if not self.is_workspace:
-            if (size := self.recipe.ingest.size) not in (None, STARTER_SIZE):
-                raise Caveat(f"The run needs {size}x{size} games. Give `keima run` its --games.")
-            return "the starter games"
-        if choose_games(self.root, self.recipe, ()):
+        if not self.is_workspace and (size := self.recipe.ingest.size) not in (None, STARTER_SIZE):
+            raise Caveat(f"The run needs {size}x{size} games. Give `keima run` its --games.")
+        if not self.is_workspace or choose_games(self.root, self.recipe, ()):
             return "the starter games"
         count = len(find_sources([self.root / DATA]))
         return f"{count} file{'s' * (count > 1)} in {self.root / DATA}"

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from keima import _native
-from keima.base.files import digest, remove
+from keima.base.files import digest
 from keima.base.settings import Settings
 from keima.config.recipe import Recipe
 from keima.stages.table import Stage
@@ -67,12 +67,6 @@ class Sources:
     def digest(self, stages: Sequence[Stage]) -> str:
         """A digest of all the code that the stages use."""
         return digest([self.listing(stage) for stage in stages])
-
-    def write_listings(self, stages: Sequence[Stage], folder: Path) -> None:
-        remove(folder)
-        folder.mkdir(parents=True)
-        for stage in stages:
-            (folder / f"{stage.name}.txt").write_text(self.listing(stage))
 
     def _analyse(self, module: str, sections: Sequence[type]) -> tuple[str, set[str]]:
         """Return the listing of a module, and the words in the code that counts."""

@@ -72,7 +72,7 @@ def run_stage(
         metrics = module.run(replace(job, log=run.log))
         write_json(job.out / "metrics.json", metrics)
         # DVC records the settings and inputs as they are when a stage ends.
-        has_new_inputs = digests is None and job.digests != _digests(job.inputs)
+        has_new_inputs = find_work(root, recipe, stage, sources, digests)[0] != job.work
         if has_new_inputs or settings != read_recipe(root).results(keys):
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         run.finish(metrics, job.out)
@@ -119,7 +119,7 @@ def find_work(
     settings that it reads. Extent settings are left out, so that more steps continue the work.
     """
     inputs = find_inputs(root, stage)
-    digests = _digests(inputs) if known is None else {name: known[name] for name in inputs}
+    digests = {name: known[name] if known else path_digest(path) for name, path in inputs.items()}
     keys = set(sources.settings(stage))
     for key in stage.settings:
         if isinstance(section := recipe.section(key), Settings):
@@ -155,10 +155,6 @@ def _recording_progress(work: Path) -> Iterator[None]:
             yield
     finally:
         file.unlink(missing_ok=True)
-
-
-def _digests(inputs: Mapping[str, Path]) -> dict[str, str]:
-    return {name: path_digest(folder) for name, folder in inputs.items()}
 
 
 def _publish(job: Job, target: Path) -> None:

@@ -1,6 +1,8 @@
 """A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
 
 import shlex
+import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write
+from keima.base.files import atomic_write, remove
 from keima.base.progress import note
 from keima.config.recipe import (
     DEFAULT_RECIPE,
@@ -21,7 +23,7 @@ from keima.config.recipe import (
 )
 from keima.games.chess_shogi.library import check_installed
 from keima.stages.table import DATA, OUT, WORK, Stage, reads_games, stage_table
-from keima.workspace import dvc, git
+from keima.workspace import dvc
 from keima.workspace.code import Sources
 from keima.workspace.games import choose_games, copy_games
 from keima.workspace.recovery import claim
@@ -76,12 +78,15 @@ def prepared(
 
 def write_scaffold(root: Path, recipe: Recipe) -> None:
     """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
-    git.check_installed()
+    check_git()
     root.mkdir(parents=True, exist_ok=True)
     if not (root / PARAMS).exists() or not _is_written(root, recipe):
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
-    git.init(root)
+    if not (root / ".git").exists():
+        with atomic_write(root / ".git") as draft:
+            _git(root, "init", "--bare", str(draft))
+            _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
     _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)])
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
@@ -108,7 +113,9 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
 def list_code(root: Path) -> None:
     """The `code` stage: write each stage's listing."""
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
-    watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
+    remove(root / dvc.LISTINGS)
+    for stage in stage_table(read_recipe(root)):
+        _write(root / dvc.LISTINGS / f"{stage.name}.txt", watched.listing(stage))
 
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
@@ -172,6 +179,25 @@ def _write(path: Path, text: str) -> None:
 
 def commit_once(root: Path) -> None:
     """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
+    if _git(root, "rev-parse", "--verify", "HEAD", check=False):
+        return
     files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
     files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
-    git.commit_first(root, files, "Make a Keima workspace")
+    for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt
+        lock.unlink()
+    has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
+    identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
+    _git(root, "add", *files)
+    _git(root, *identity, "commit", "--message", "Make a Keima workspace", "--", *files)
+
+
+def check_git() -> None:
+    if shutil.which("git") is None:
+        raise KeimaError("A workspace is a git repository, and git is missing. Install it.")
+
+
+def _git(root: Path, *arguments: str, check: bool = True) -> bool:
+    result = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+    if check and result.returncode:
+        raise KeimaError(f"git failed in {root}: {' '.join(result.stderr.split())}")
+    return result.returncode == 0
