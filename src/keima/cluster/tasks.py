@@ -85,7 +85,8 @@ class _Task:
                 write_json(draft, digests)
         self._digests, self._sources = digests, Sources()
         # `finished/` is the cluster's counterpart of DVC's run cache.
-        key = digest([self._recipe.results(stage.settings), inputs, self._sources.listing(stage)])
+        settings = self._recipe.results(self._sources.settings(stage))
+        key = digest([settings, inputs, self._sources.listing(stage)])
         self._finished = volume() / "finished" / f"{name}-{key}"
 
     @cached_property

@@ -19,9 +19,9 @@ from keima.base.errors import KeimaError
 from keima.base.urls import without_login
 from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, run_check
-from keima.stages.table import DATA, OUT, WORK, stage_table
+from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.tracking.store import tracking_uri
-from keima.workspace import dvc, git
+from keima.workspace import dvc
 
 if TYPE_CHECKING:
     from keima.diagnostics.footprint import Footprint
@@ -30,7 +30,7 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
-    """If `root` is not this run's workspace, only its disk is looked at."""
+    """Run every check. If `root` is not the run's workspace, it only says which disk to check."""
     run = _Run(recipe, root, is_workspace)
     checks = [run_check("compiler", run.compiler), core := run_check("core", _core)]
     if core.state == "ok":
@@ -79,9 +79,10 @@ class _Run:
 
     def programs(self) -> str:
         from keima.engine.external import gnugo_command
+        from keima.workspace.scaffold import check_git
 
         recipe, found = self.recipe, ["git"]
-        git.check_installed()
+        check_git()
         recipe.zero.spec.check_installed()
         if recipe.zero.spec.move_planes:
             found.append("OpenSpiel")
@@ -94,16 +95,13 @@ class _Run:
     def games(self) -> str:
         from keima.data.archives import find_sources
         from keima.data.starter import STARTER_SIZE
-        from keima.stages.table import reads_games
         from keima.workspace.games import choose_games
 
         if not reads_games(self.recipe):
             return "none needed"
-        if not self.is_workspace:
-            if (size := self.recipe.ingest.size) not in (None, STARTER_SIZE):
-                raise Caveat(f"The run needs {size}x{size} games. Give `keima run` its --games.")
-            return "the starter games"
-        if choose_games(self.root, self.recipe, ()):
+        if not self.is_workspace and (size := self.recipe.ingest.size) not in (None, STARTER_SIZE):
+            raise Caveat(f"The run needs {size}x{size} games. Give `keima run` its --games.")
+        if not self.is_workspace or choose_games(self.root, self.recipe, ()):
             return "the starter games"
         count = len(find_sources([self.root / DATA]))
         return f"{count} file{'s' * (count > 1)} in {self.root / DATA}"
@@ -158,7 +156,7 @@ class _Run:
 
     def remote(self) -> str:
         has_dvc = self.is_workspace and (self.root / ".dvc").is_dir()
-        address = dvc.check_remote(self.root) if has_dvc else None
+        address = dvc.check_remote(self.root) if has_dvc else ""
         return address or "none, so outputs stay in the workspace"
 
     @cached_property

@@ -147,6 +147,10 @@ def _disk(sizes: Sizes, stage: Stage, is_linked: bool) -> float:
             sum(dict(recipe.rollout_policy.patterns).values()), sizes.archive_positions / 8
         )
         return archive_cache + (16 * copies + 24) * patterns
+    if stage.name == "ownership":
+        return (2 * copies - 1) * 2 * _STORED_MOVE * sizes.archive_positions
+    if stage.name == "policy-value-games":
+        return (2 * copies - 1) * _STORED_MOVE * sizes.board**2 * recipe.policy_value_games.games
     if stage.name == "tournament":
         return sizes.tournament_games * (4096 + 6 * sizes.game_length * copies)
     if stage.name == "report":

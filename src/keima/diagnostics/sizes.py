@@ -21,6 +21,7 @@ from keima.data.archives import find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.networks.model_files import Description
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
+from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.stages.table import DATA, OUT, Stage
 from keima.stages.zero.networks import new_network
@@ -101,7 +102,17 @@ class Sizes:
         with torch.device("meta"):
             return Shape.of(new_network(self.recipe).description)
 
+    @cached_property
+    def policy_value(self) -> Shape:
+        """By the recipe's depth and width, even if it starts from a model."""
+        settings = self.recipe.policy_value
+        shape = ZeroArchitecture.for_any_board(settings.depth, settings.width)
+        with torch.device("meta"):
+            return Shape.of(ZeroNetwork.new(shape, self.board, 0, 0).description)
+
     def trained_by(self, stage: Stage) -> Shape:
+        if stage.name.startswith("policy-value"):
+            return self.policy_value
         if self.recipe.graph == "zero":
             return self.zero
         return self.value if stage.name == "value" else self.policy

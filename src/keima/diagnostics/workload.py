@@ -122,6 +122,27 @@ class _Workload:
         yield self._testing(network, held_out, self._ranks)
         yield self._testing(network, 2 * min(settings.test_positions or math.inf, split))
 
+    def ownership(self) -> Iterator[Phase]:
+        games = self._sizes.archive_positions / (0.54 * self._sizes.board**2)
+        rollouts = 0.6 * games * self._recipe.ownership.rollouts  # they start late in the game
+        yield Phase("other", {"rollout": rollouts}, processes=self._machine.cores)
+
+    def policy_value_games(self) -> Iterator[Phase]:
+        """As if all the points were on the main board."""
+        settings, sizes = self._recipe.policy_value_games, self._sizes
+        work = sum((size / sizes.board) ** 4 for size in settings.sizes) / len(settings.sizes)
+        moves, block = work * settings.games * 0.75 * sizes.board**2, settings.games_per_block
+        passes = [Pass(sizes.policy_value, moves, min(settings.games, block))]
+        calls: dict[Call, float] = {"planes": moves, "move": moves}
+        yield self._blocks("self-play", calls, passes, settings.games, block)
+
+    def policy_value(self) -> Iterator[Phase]:
+        settings, network = self._recipe.policy_value, self._sizes.policy_value
+        yield self._training(network, settings, "example")
+        held_out = min(settings.validation_positions, self._split("validation"))
+        tested = min(settings.test_positions or math.inf, self._split("test"))
+        yield self._testing(network, 2 * held_out * self._points(settings) + tested)
+
     def zero_start(self) -> Iterator[Phase]:
         settings, network = self._recipe.zero_start, self._sizes.zero
         yield self._training(network, settings, "zero example")

@@ -1,6 +1,6 @@
 """The shape of a network."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt
 
@@ -50,6 +50,19 @@ class ZeroArchitecture(Settings):
     """`features` gives a Go network the 48 input planes of the 2016 paper. Paper: history."""
     history: Annotated[int, Field(ge=1, le=8)] = 8
     """The latest positions that a network of chess or shogi sees. AlphaZero: 8."""
+
+    @classmethod
+    def for_any_board(cls, depth: int, width: int) -> Self:
+        """A batch has one board size, so batch norm's running statistics would suit no board."""
+        return cls(
+            depth=depth,
+            width=width,
+            batch_norm=False,
+            global_pooling=True,
+            policy_head="pointwise",
+            value_head="score",
+            encoder="features",
+        )
 
     @property
     def learns_ownership(self) -> bool:

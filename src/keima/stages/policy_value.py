@@ -7,6 +7,7 @@ from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
+from keima.stages.policy_value_games import load_start
 from keima.training.fit import fit
 from keima.training.policy_value import PolicyValueModule
 
@@ -56,15 +57,7 @@ def run(job: Job) -> Metrics | None:
 
 def _first_network(job: Job, size: int) -> ZeroNetwork:
     if "start" in job.inputs:
-        return ZeroNetwork.load(job.inputs["start"], size)
-    # A batch has one board size, so batch norm's running statistics would suit no board.
-    shape = ZeroArchitecture(
-        depth=job.recipe.policy_value.depth,
-        width=job.recipe.policy_value.width,
-        batch_norm=False,
-        global_pooling=True,
-        policy_head="pointwise",
-        value_head="score",
-        encoder="features",
-    )
+        return load_start(job)
+    settings = job.recipe.policy_value
+    shape = ZeroArchitecture.for_any_board(settings.depth, settings.width)
     return ZeroNetwork.new(shape, size, job.recipe.komi, job.recipe.seed)

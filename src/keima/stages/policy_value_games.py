@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from keima.base.errors import KeimaError
 from keima.data.store import StoredGame, gather
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
@@ -27,10 +28,20 @@ def run(job: Job) -> Metrics | None:
     return {"games": settings.games}
 
 
+def load_start(job: Job) -> ZeroNetwork:
+    network = ZeroNetwork.load(job.inputs["start"])
+    if not network.description.fits_any_board:
+        raise KeimaError(
+            f"{job.inputs['start']} is for one board and komi. Set policy_value.start to a model "
+            "with a `score` head and a `pointwise` policy head."
+        )
+    return network
+
+
 def _play(job: Job, numbers: range) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.policy_value_games
     size = settings.sizes[numbers.start // settings.games_per_block % len(settings.sizes)]
-    network = ZeroNetwork.load(job.inputs["start"], size)
+    network = load_start(job)
     evaluator = NetworkEvaluator(network, Hardware.choose(recipe.resources), fill_eyes=False)
     rollouts = RolloutPolicy.load(job.inputs["rollout-policy"])
     return play_policy_value_games(

@@ -1,6 +1,6 @@
 """The stage table: what each stage reads. Every engine's graph is made from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from keima.base.errors import KeimaError
 from keima.config.recipe import Recipe
@@ -8,6 +8,7 @@ from keima.config.recipe import Recipe
 DATA, OUT, WORK = "data", "out", "work"
 
 _PLAY = ("seed", "komi")
+_PRETRAINED = "src/keima/pretrained/policy-value"  # a workspace links to the package
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Stage:
     generations: range = range(0)
     code: str = ""
     """Its module below `keima.stages`, if that is not named after it."""
+    game: str = "go"
+    """The game whose `GameSpec` it imports when it runs."""
 
     @property
     def kind(self) -> str:
@@ -65,11 +68,12 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     own = "early_passes" if recipe.zero.game == "go" else "draws"
     plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
     after, code = tuple(stage.name for stage in stages), "zero.report" * is_zero
-    return [*stages, Stage("report", after, tuple(recipe.results()), plots=plots, code=code)]
+    stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
+    return [replace(stage, game=recipe.zero.spec.name) for stage in stages]
 
 
 def reads_games(recipe: Recipe) -> bool:
-    return stage_table(recipe)[0] == _INGEST
+    return stage_table(recipe)[0].name == "ingest"
 
 
 def find_stage(recipe: Recipe, name: str) -> Stage:
@@ -101,8 +105,21 @@ def _alphago(recipe: Recipe) -> list[Stage]:
         trainer(
             "value", ("ingest", "sl-policy", "value-games"), _PLAY, "train_mse", "validation_mse"
         ),
+        *(_policy_value(recipe) if recipe.policy_value.enabled else ()),
         Stage("tournament", models, (*_PLAY, "search", "tournament"), shards=True),
     ]
+
+
+def _policy_value(recipe: Recipe) -> list[Stage]:
+    name = recipe.policy_value.start
+    start = {} if name == "scratch" else {"start": _PRETRAINED if name == "shipped" else name}
+    data = [Stage("ownership", ("ingest", "rollout-policy"), ("ingest", "ownership"), {DATA: DATA})]
+    if recipe.policy_value_games.games:
+        keys = (*_PLAY, "policy_value_games")
+        data.append(Stage("policy-value-games", ("rollout-policy",), keys, start, shards=True))
+    after, keys = ("ingest", *(stage.name for stage in data)), (*_PLAY, "policy_value")
+    plots = ("validation_policy_loss", "train_value_loss", "validation_value_loss")
+    return [*data, Stage("policy-value", after, keys, start, "policy_value", plots)]
 
 
 def _zero(recipe: Recipe) -> list[Stage]:

@@ -1,6 +1,8 @@
 """A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
 
 import shlex
+import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write
+from keima.base.files import atomic_write, remove
 from keima.base.progress import note
 from keima.config.recipe import (
     DEFAULT_RECIPE,
@@ -19,8 +21,8 @@ from keima.config.recipe import (
     missed_settings,
     to_yaml,
 )
-from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
-from keima.workspace import dvc, git
+from keima.stages.table import DATA, OUT, WORK, Stage, reads_games, stage_table
+from keima.workspace import dvc
 from keima.workspace.code import Sources
 from keima.workspace.games import choose_games, copy_games
 from keima.workspace.recovery import claim
@@ -54,7 +56,7 @@ def prepare(
 def prepared(
     root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
 ) -> Iterator[Recipe]:
-    """Prepare it and keep other commands out. All is checked before a file is written."""
+    """Like `prepare`, and hold the workspace's lock. Bad input is refused before any write."""
     if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
@@ -66,49 +68,62 @@ def prepared(
     files = choose_games(root, recipe, games)
     with claim(root):
         write_scaffold(root, recipe)
-        if reads_games(recipe) and (copy_games(root, files) or dvc.pinned_data(root) is None):
+        if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
             dvc.add_data(root)
         commit_once(root)
         yield recipe
 
 
 def write_scaffold(root: Path, recipe: Recipe) -> None:
-    """Everything but the games: the recipe, the graph, git and DVC."""
-    git.check_installed()
+    """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
+    check_git()
     root.mkdir(parents=True, exist_ok=True)
     if not (root / PARAMS).exists() or not _is_written(root, recipe):
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
-    git.init(root)
+    if not (root / ".git").exists():
+        with atomic_write(root / ".git") as draft:
+            _git(root, "init", "--bare", str(draft))
+            _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
     _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)])
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
             _write(root / name, text)
 
 
-def check_graph(root: Path, recipe: Recipe) -> None:
-    """`dvc exp run -S` changes the settings, but not the stages that follow from them."""
+def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
+    """Refuse a `dvc.yaml` that lacks a stage, or a setting that this stage reads."""
+    if not (root / dvc.GRAPH).exists():
+        return
     graph = yaml.safe_load((root / dvc.GRAPH).read_bytes())["stages"]
-    if list(graph) != [dvc.CODE_STAGE, *(stage.name for stage in stage_table(recipe))]:
+    if list(graph) != [dvc.CODE_STAGE, *(each.name for each in stage_table(recipe))]:
         raise KeimaError(
             f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
         )
+    watched = tuple(f"{key}." for key in graph[stage.name].get("params", []))
+    for key in Sources().settings(stage):
+        if not f"{key}.".startswith(watched):
+            raise KeimaError(
+                f"{stage.name} reads {key}, which {dvc.GRAPH} lacks. Run `keima init`."
+            )
 
 
 def list_code(root: Path) -> None:
-    """The `code` stage."""
+    """The `code` stage: write each stage's listing."""
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
-    watched.write_listings(stage_table(read_recipe(root)), root / dvc.LISTINGS)
+    remove(root / dvc.LISTINGS)
+    for stage in stage_table(read_recipe(root)):
+        _write(root / dvc.LISTINGS / f"{stage.name}.txt", watched.listing(stage))
 
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
-    """DVC needs every setting in the file, those of a later release too."""
+    """Whether `params.yaml` holds this recipe, with every key that this release has."""
     held, wanted = (
         yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
     )
     try:
         return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
-    except KeimaError:  # `recipe` mends a bad value in the file
+    except KeimaError:  # the file has a bad value, which `recipe` overrides
         return False
 
 
@@ -133,7 +148,7 @@ def _check_vacant(root: Path) -> None:
 
 
 def _link_sources(root: Path) -> list[str]:
-    """Let DVC watch the installed sources as it does a checkout's. Return what git must ignore."""
+    """Link `src/` to the installed sources, for DVC to watch. Return the links to git-ignore."""
     links = []
     for name, target in Sources().roots.items():
         link = root / dvc.SOURCES / name
@@ -161,7 +176,26 @@ def _write(path: Path, text: str) -> None:
 
 
 def commit_once(root: Path) -> None:
-    """DVC's experiments need a commit to start from. Any later one is the user's to make."""
+    """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
+    if _git(root, "rev-parse", "--verify", "HEAD", check=False):
+        return
     files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
     files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
-    git.commit_first(root, files, "Make a Keima workspace")
+    for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt
+        lock.unlink()
+    has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
+    identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
+    _git(root, "add", *files)
+    _git(root, *identity, "commit", "--message", "Make a Keima workspace", "--", *files)
+
+
+def check_git() -> None:
+    if shutil.which("git") is None:
+        raise KeimaError("A workspace is a git repository, and git is missing. Install it.")
+
+
+def _git(root: Path, *arguments: str, check: bool = True) -> bool:
+    result = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+    if check and result.returncode:
+        raise KeimaError(f"git failed in {root}: {' '.join(result.stderr.split())}")
+    return result.returncode == 0
