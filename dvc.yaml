@@ -55,16 +55,17 @@ stages:
     cmd: keima stage tournament
     deps: [out/sl-policy, out/rollout-policy, out/rl-policy, out/value, out/code/tournament.txt]
     params: [seed, komi, search.simulations, search.exploration, search.mixing, search.virtual_loss, search.expansion_threshold,
-      search.priors, search.prior_temperature, search.leaves_per_batch, tournament.openings, tournament.opening_moves,
-      tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block, tournament.players,
-      tournament.reach]
+      search.priors, search.prior_temperature, search.leaves_per_batch, search.method, search.exploration_base,
+      search.untried_value, search.considered, search.value_scale, search.score_weight, tournament.openings,
+      tournament.opening_moves, tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block,
+      tournament.players, tournament.reach]
     outs: [out/tournament]
   report:
     cmd: keima stage report
     deps: [out/ingest, out/sl-policy, out/rollout-policy, out/rl-policy, out/value-games, out/value, out/tournament,
       out/code]
     params: [name, graph, seed, komi, ingest, sl_policy, rollout_policy, rl_policy, value_games, value,
-      search, tournament, report]
+      ownership, policy_value_games, policy_value, search, tournament, report]
     outs: [out/report]
 metrics: [out/report/metrics.json]
 plots:

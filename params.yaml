@@ -210,6 +210,74 @@ value:
   # The share of each batch taken from the archives' even games. Paper: 0.
   archive_share: 0.25
 
+ownership:
+  # From the last position of each game, to find who owns each point.
+  rollouts: 32
+  # The archives' games on these boards are ingested and labelled too.
+  other_sizes: []
+
+policy_value_games:
+  # Self-play games by the policy of `policy_value.start`, which must then name a model.
+  games: 0
+  # Games played in one batch. A block is the unit of sharding and of resuming.
+  games_per_block: 1000
+  # The blocks take these boards in turn.
+  sizes: [19, 13, 19, 9]
+  # Of the games, which then have from two to nine stones.
+  handicap_share: 0.3
+  # Of the moves that follow the positions trained on. Earlier moves have a temperature of 1.
+  temperature: 0.4
+  # Of those earlier moves, so that the network also sees what a bad move leads to.
+  random_share: 0.02
+  # Of every so many games, one goes to the validation split.
+  held_out_every: 100
+
+policy_value:
+  # Optimiser steps.
+  steps: 40000
+  # Positions in a step, over all ranks. They are all of one board size.
+  batch_size: 1024
+  # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere.
+  optimizer: "muon"
+  # The peak rate.
+  learning_rate: 0.0015
+  # For `sgd`. Paper: 0.9.
+  momentum: 0.9
+  # Times the rate, the share by which each weight shrinks in a step.
+  weight_decay: 0.1
+  # The rate rises from zero over these steps.
+  warmup_steps: 200
+  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  schedule: "linear"
+  # Steps, for the `halving` schedule.
+  halve_every: 100000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
+  # Steps between the points of the learning curve.
+  evaluate_every: 2000
+  # The most positions behind a point of the learning curve.
+  validation_positions: 50000
+  # The most positions behind the final figures. null takes the whole test split.
+  test_positions: null
+  # Of the winner's cross-entropy. It is small, since the results of games are soon memorised.
+  value_weight: 0.08
+  # Of the loss on who owns each point, for a `territory` or `score` head.
+  ownership_weight: 4.0
+  # Of the final score's negative log-likelihood, for a `score` head.
+  score_weight: 0.08
+  # Also train one network for every board size, komi and handicap. Paper: false.
+  enabled: false
+  # Or a model to go on from: `shipped`, or a folder. The network then has that model's shape.
+  start: "scratch"
+  # Residual blocks of two convolutions.
+  depth: 12
+  # Filters in each convolution.
+  width: 96
+  # The share of steps that train on boards other than that of `ingest`.
+  other_sizes_share: 0.1
+  # The share of a batch from `policy-value-games`, on a board that also has archives.
+  self_play_share: 0.25
+
 search:
   # For each move. The paper gives a time instead: 5 seconds.
   simulations: 64
@@ -225,8 +293,20 @@ search:
   priors: "sl"
   # Beta: the network's logits are divided by it. Paper: 0.67.
   prior_temperature: 1.0
-  # Leaves taken from each tree before any is evaluated. The paper has 40 threads instead.
+  # Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8.
   leaves_per_batch: 4
+  # `gumbel` halves a sample of moves, and needs few simulations. Paper: puct.
+  method: "puct"
+  # c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652.
+  exploration_base: null
+  # First-play urgency: an unvisited move is worth 0, or as much as its position.
+  untried_value: "parent"
+  # The most moves that `gumbel` samples. Its paper: 16.
+  considered: 16
+  # c_scale: how far `gumbel` trusts values over priors. Its paper: 1.
+  value_scale: 1.0
+  # Of the score in `puct`, for a network that predicts it. A win has weight 1. Paper: 0.
+  score_weight: 0.0
 
 tournament:
   # For each pairing; each is played with both colours.
@@ -325,6 +405,31 @@ cluster:
     # Pods that each play a share of the games.
     shards: 1
   value:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    nodes: 1
+  ownership:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+  policy_value_games:
+    # For each pod.
+    cpus: 2
+    # For each pod.
+    memory_gb: 4
+    # For each pod.
+    gpus: 0
+    # Pods that each play a share of the games.
+    shards: 1
+  policy_value:
     # For each pod.
     cpus: 2
     # For each pod.

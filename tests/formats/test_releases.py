@@ -68,7 +68,7 @@ def test_its_match_goes_further(old):
     options = ("--games=4", "--workers=1", "--out=match", "--json")
     result = run("keima", "match", *players, *options, cwd=old)
     assert "2 of 4 games are already in match" in result.stderr
-    assert "began without zero.search" in result.stderr
+    assert "with the players that it began with" in result.stderr
     assert "2 of these games were played by another version of Keima" in result.stderr
     assert json.loads(result.stdout)["games"] == 4
     assert (old / "match/games/00000.json").read_bytes() == played

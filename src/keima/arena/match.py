@@ -1,7 +1,7 @@
 """A match or tournament between any players, kept in a folder so that it can be resumed."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -44,12 +44,8 @@ class Match:
 
     def run(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
-        plain = [
-            replace(each, settings=each.plain_settings or each.settings) for each in self.specs
-        ]
-        if plain != list(self.specs) and (begun := replace(self, specs=plain))._is_in(folder):
-            note("warning: this match began without zero.search, and goes on so.", style="yellow")
-            return begun.run(games, folder, workers)
+        if (folder / MANIFEST).exists() and not self._is_in(folder):
+            return self._as_begun(folder).run(games, folder, workers)
         rules = self.conditions
         openings = make_openings(
             games // 2, rules.opening_moves, rules.size, rules.seed, rules.game
@@ -93,18 +89,32 @@ class Match:
                     raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
     def _is_in(self, folder: Path) -> bool:
-        file = folder / MANIFEST
-        return file.exists() and read_manifest(file, "match", FORMAT) == self.identity()
+        return read_manifest(folder / MANIFEST, "match", FORMAT) == self.identity()
+
+    def _as_begun(self, folder: Path) -> "Match":
+        """The same text may have named a weaker player when the match began."""
+        with suppress(KeimaError):
+            specs = [
+                replace(each.as_first_released(), name=each.name)
+                if each.as_first_released
+                else each
+                for each in self.specs
+            ]
+            if (begun := replace(self, specs=specs))._is_in(folder):
+                note(
+                    "warning: this match goes on with the players that it began with.",
+                    style="yellow",
+                )
+                return begun
+        raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
 
     def _claim(self, folder: Path) -> None:
         if (folder / MANIFEST).exists():
-            if not self._is_in(folder):
-                raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
-        elif folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
+            return
+        if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
-        else:
-            with atomic_write(folder / MANIFEST) as draft:
-                write_json(draft, self.identity())
+        with atomic_write(folder / MANIFEST) as draft:
+            write_json(draft, self.identity())
 
     def _play_missing(
         self, scheduled_games: Sequence[ScheduledGame], folder: Path, workers: int

@@ -9,6 +9,7 @@ import typer
 from keima.base.errors import KeimaError
 
 if TYPE_CHECKING:
+    from keima.data.store import GameStore
     from keima.networks.evaluator import Evaluator
 
 
@@ -30,7 +31,7 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Measure a policy's accuracy, or a value network's error, on any games."""
+    """Measure how well a model predicts the moves, winner, score and ownership of any games."""
     from keima.cli.tables import print_figures
     from keima.data.ingest import open_games
     from keima.data.positions import PositionDataset
@@ -55,7 +56,37 @@ def evaluate(
             else:
                 summary = accuracy.summarise_moves(accuracy.move_scores(evaluator, samples))
             figures |= {prefix + name: figure for name, figure in summary.items()}
+        if description.head == "score":
+            figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
     print_figures(figures, as_json)
+
+
+def _outcome_figures(
+    network: "Evaluator[Any]",
+    store: "GameStore",
+    split: str | None,
+    most: int | None,
+    scratch: Path,
+) -> dict[str, float]:
+    """The games are labelled as the `ownership` stage does, by the pretrained rollout policy."""
+    from keima.data.ownership import OwnershipDataset
+    from keima.data.settings import OwnershipSettings
+    from keima.data.store import GameStore, StoreWriter
+    from keima.networks.accuracy import summarise_outcomes
+    from keima.networks.rollout import RolloutPolicy
+    from keima.pretrained.model_paths import shipped_models
+    from keima.selfplay.ownership import consistent_with_result, final_ownership, labelled
+
+    policy = RolloutPolicy.load(shipped_models(store.size) / "rollout-policy")
+    writer = StoreWriter(scratch / "labelled", store.size)
+    for game in store:
+        record = game.record
+        if split in (None, game.split) and record.black_outcome and not record.black_setup:
+            owners = final_ownership(record, policy, OwnershipSettings().rollouts)
+            writer.add(labelled(game, consistent_with_result(owners, record)))
+    writer.close()
+    chosen = OwnershipDataset(GameStore(writer.folder), scratch / "labelled cache", None)
+    return summarise_outcomes(network, chosen.samples(chosen.spread(most), label="measuring"))
 
 
 def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Evaluator[Any]"]:

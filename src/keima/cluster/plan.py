@@ -18,7 +18,7 @@ from keima.cluster.context import RunContext, volume
 from keima.cluster.credentials import s3_credentials, use_tracking_server
 from keima.config.recipe import Recipe, resolve_recipe
 from keima.data.starter import STARTER_SIZE, starter_archive
-from keima.stages.table import DATA, WORK, reads_games, stage_table
+from keima.stages.table import DATA, PRETRAINED, WORK, reads_games, stage_table
 from keima.tracking.runs import PipelineRun, run_key
 from keima.workspace import dvc, scaffold
 from keima.workspace.code import Sources
@@ -59,7 +59,8 @@ def plan(
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
     games = _fetch_games(root, data, remote) if reads_games(recipe) else None
-    others = [_folder_digest(recipe.rl_policy.baseline)] if recipe.rl_policy.baseline else []
+    models = {folder for stage in stages for folder in stage.folders.values()} - {DATA, PRETRAINED}
+    others = [_folder_digest(folder) for folder in sorted(models)]
     context = context.model_copy(update={"data": path_digest(games) if games else ""})
     key = run_key(recipe, context.data, context.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])

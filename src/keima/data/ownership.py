@@ -20,7 +20,9 @@ _WIDEST_GAP = 9
 class OwnershipDataset(PositionDataset):
     """Its samples have owners, rank gaps and move weights."""
 
-    def __init__(self, store: GameStore, cache: Path, split: Split, move_weight: float = 1) -> None:
+    def __init__(
+        self, store: GameStore, cache: Path, split: Split | None, move_weight: float = 1
+    ) -> None:
         super().__init__(store, cache, split, owners=True)
         self._arguments, self._move_weight = (store, cache, split, move_weight), move_weight
         row = np.dtype([("rank_gap", "i1"), ("is_known", "?"), ("percent", "i1", store.size**2)])
@@ -39,11 +41,11 @@ class OwnershipDataset(PositionDataset):
         )
 
 
-def _write(folder: Path, store: GameStore, split: Split, row: np.dtype[Any]) -> None:
+def _write(folder: Path, store: GameStore, split: Split | None, row: np.dtype[Any]) -> None:
     columns = ["split", "black_ownership", "black_rank", "white_rank", "black_setup"]
     with (folder / "labels").open("wb") as file:
         for table in store.tables(columns):
-            games = [game for game in table.to_pylist() if game["split"] == split]
+            games = [game for game in table.to_pylist() if split in (None, game["split"])]
             rows = [
                 (_rank_gap(game), bool(game["black_ownership"]), game["black_ownership"] or 0)
                 for game in games

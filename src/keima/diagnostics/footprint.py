@@ -52,6 +52,8 @@ def _memory(sizes: Sizes, stage: Stage, machine: Machine) -> float:
     if stage.name == "rollout-policy":
         mined = min(recipe.rollout_policy.mining_positions, sizes.archive_positions)
         return _STAGE_PROCESS + 100e6 + 80 * mined
+    if stage.name == "ownership":  # each worker holds a part of the store, as Python objects
+        return _STAGE_PROCESS + machine.cores * (_READER_PROCESS + 1e6 * sizes.board**2)
     if stage.name == "report":
         return _STAGE_PROCESS + 12 * sizes.trained_by(stage).parameters
     if stage.shards:
@@ -90,8 +92,9 @@ def _playing(sizes: Sizes, stage: Stage, machine: Machine, workers: int, cuda: f
         games, block = recipe.zero.self_play.games, recipe.zero.self_play.games_per_block
         trees = _KEPT_TREE * _tree(sizes, recipe.zero.search.simulations)
         each = trees + sizes.self_play_length * (12 * sizes.legal_moves + 70 * sizes.target_moves)
-    elif stage.name == "value-games":
-        games, block, each = recipe.value_games.games, recipe.value_games.games_per_block, 0
+    elif stage.name.endswith("value-games"):
+        settings = recipe.section(stage.name.replace("-", "_"))
+        games, block, each = settings.games, settings.games_per_block, 0
     else:
         games, block = sizes.tournament_games, sizes.pool.games_per_block
         each = max(_tournament_trees(sizes, name) for pair in sizes.pairings for name in pair)

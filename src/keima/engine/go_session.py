@@ -32,7 +32,7 @@ class LoadedModels:
 
     @property
     def passes_by_search(self) -> bool:
-        """A network from self-play has learnt to capture dead stones, and when to pass."""
+        """A network from self-play knows to capture dead stones, and when to pass."""
         return self.devices[0].is_joint and self.value_komi is not None
 
 

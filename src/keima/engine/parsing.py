@@ -3,6 +3,7 @@
 import difflib
 import re
 import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,13 @@ from keima.engine.external import gnugo_command
 from keima.engine.process import find_program
 from keima.engine.settings import EngineSettings
 from keima.engine.spec import PROTOCOLS, PlayerSpec
+from keima.networks.model_files import describe
 from keima.pretrained.model_paths import (
     SHIPPED,
     find_models,
+    find_policy_value,
     find_zero,
+    is_one_model,
     local_models,
     recipes_search,
     size_of,
@@ -34,6 +38,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "uct": {"uses": "r", "reply_share": 0, **UCT},
     "random": {},
 }
+_POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
 _FISH_KEYS = {
     "skill": r"-?\d{1,2}",
     "depth": r"[1-9]\d?",
@@ -61,6 +66,17 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
             raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
         return PlayerSpec(name, kind, command=tuple(gnugo_command(int(level), "{seed}")))
 
+    _check_keys(kind, keys)
+    spec = _own_player(name, kind, keys, threads, size, is_current=True)
+    is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)
+    return replace(
+        spec,
+        for_board=partial(parse_player, text, threads) if is_free else None,
+        as_first_released=partial(_own_player, name, kind, keys, threads, size, is_current=False),
+    )
+
+
+def _check_keys(kind: str, keys: dict[str, str]) -> None:
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
     if kind in ("zero", "uniform") and (unused := keys.keys() & _ALPHAGO_KEYS):
@@ -69,35 +85,50 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
         raise KeimaError(f"{kind} does not use fill_eyes, which is zero's. Leave it out.")
     if keys.get("method") == "gumbel" and not _has_fixed_budget(keys):
         raise KeimaError("method=gumbel needs its budget in advance. Give sims=N and no seconds.")
-    folder = keys.pop("from", None)
-    if kind == "zero":
-        model, preset = find_zero(folder), {"threads": threads} | _PRESETS[kind]
-        settings = checked(EngineSettings, preset | _inherited(zero_search(model), keys) | keys)
-        plain = checked(EngineSettings, preset | keys)
-        return PlayerSpec(name, kind, settings, model, plain_settings=plain)
-    size = None if keys.get("uses") == "r" and not folder and local_models() else size
-    out = find_models(folder, size) if kind in ("alphago", "policy", "q") else None
-    if folder and not out:
+    if "from" in keys and kind not in ("alphago", "policy", "q", "zero"):
         raise KeimaError(f"{kind} uses no models. Leave out from=.")
-    inherited = _inherited(recipes_search(out), keys) if out else {}
-    content = {"threads": threads} | inherited | _PRESETS[kind] | keys
-    is_free = folder in (None, SHIPPED)
-    if out and is_free and size not in (None, size_of(out)) and content.get("uses") != "r":
-        if kind != "alphago" or "uses" in keys:
-            raise KeimaError(f"No networks are shipped for {size}x{size}. Name some with from=DIR.")
-        note(f"No networks are shipped for {size}x{size}. The search will use rollouts alone.")
-        content["uses"] = "r"
-    for_board = partial(parse_player, text, threads) if out and is_free else None
-    return PlayerSpec(name, kind, checked(EngineSettings, content), out, for_board=for_board)
+
+
+def _own_player(
+    name: str, kind: str, given: dict[str, str], threads: int, size: int | None, is_current: bool
+) -> PlayerSpec:
+    """Its models, and its settings: the keys over the preset, over the models' own recipe."""
+    keys, folder, out = dict(given), given.get("from"), None
+    keys.pop("from", None)
+    content = {"threads": threads} | _PRESETS[kind]
+    is_plain = is_current and kind in ("alphago", "policy") and not keys.keys() & _ALPHAGO_KEYS
+    if kind == "zero":
+        out = find_zero(folder)
+        content |= _inherited(zero_search(out), keys) if is_current else {}
+    elif is_plain and (out := find_policy_value(folder, size)):
+        content |= _POLICY_VALUE
+    elif kind in ("alphago", "policy", "q"):
+        size = None if keys.get("uses") == "r" and not folder and local_models() else size
+        out = find_models(folder, size)
+        content = _inherited(recipes_search(out), keys) | content
+        if (
+            folder in (None, SHIPPED)
+            and size not in (None, size_of(out))
+            and keys.get("uses") != "r"
+        ):
+            lack = f"The paper's networks are not pretrained for {size}x{size}."
+            if kind != "alphago" or "uses" in keys:
+                raise KeimaError(f"{lack} Name some with from=DIR.")
+            note(f"{lack} The search will use rollouts alone.")
+            content["uses"] = "r"
+    settings = checked(EngineSettings, content | keys)
+    if "score_weight" in keys and not (out and is_one_model(out) and describe(out).head == "score"):
+        raise KeimaError(f"{name} has no network that predicts the score. Leave out score_weight.")
+    return PlayerSpec(name, kind, settings, out)
 
 
 def _inherited(search: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
     """A recipe's search. Against the clock, `puct` takes the place of `gumbel`."""
     unused = {"noise_alpha", "noise_share"}
     if search.get("method") == "gumbel":
-        unused |= (
-            {"leaves_per_batch"} if _has_fixed_budget(keys) else {"leaves_per_batch", "method"}
-        )
+        unused.add("leaves_per_batch")
+        if not _has_fixed_budget(keys):
+            unused.add("method")
     return {key: value for key, value in search.items() if key not in unused}
 
 

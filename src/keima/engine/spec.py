@@ -21,7 +21,7 @@ from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
 from keima.players.policy import RandomPlayer, after_state_player
 from keima.players.searching import uniform_evaluator
-from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, shipped_models, size_of
+from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, is_one_model, shipped_models, size_of
 
 PROTOCOLS = {"gtp": "go", "uci": "chess", "usi": "shogi"}
 _GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
@@ -57,8 +57,8 @@ class PlayerSpec:
     """Describes it again, if its models depend on the board."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """Of a Stockfish."""
-    plain_settings: EngineSettings | None = field(default=None, compare=False)
-    """For `zero`: those without its workspace's `zero.search`, as a stored match may have them."""
+    as_first_released: Callable[[], "PlayerSpec"] | None = field(default=None, compare=False)
+    """Without `zero.search` and the policy-value network, as a stored match may have it."""
 
     @property
     def games(self) -> tuple[str, ...]:
@@ -70,7 +70,7 @@ class PlayerSpec:
     def check_game(self, game: str) -> None:
         if game not in self.games:
             if self.out == SHIPPED_ZERO:
-                raise KeimaError(f"No network is shipped for {game}. Name one: zero,from=DIR.")
+                raise KeimaError(f"No network is pretrained for {game}. Name one: zero,from=DIR.")
             own = " and ".join(self.games).replace("go", "Go")
             wanted = game.replace("go", "Go")
             raise KeimaError(f"{self.name} plays {own}. Name a player of {wanted}.")
@@ -99,13 +99,13 @@ class PlayerSpec:
         if self.kind == "q":
             value = load_network(out / "value", own.devices, own.threads, size=size_of(out))
             return PlayerBot(after_state_player(value), seed, size_of(out))
-        return GoBot((load_zero if self.kind == "zero" else load_models)(out, own), own)
+        return GoBot((load_zero if is_one_model(out) else load_models)(out, own), own)
 
     @property
     def size(self) -> int | None:
         """The one board that it plays on. Pretrained models are chosen by the board instead."""
         is_own = self.out and self.out not in map(shipped_models, SIZES)
-        if self.out and self.kind == "zero" and describe(self.out).fits_any_board:
+        if self.out and is_one_model(self.out) and describe(self.out).fits_any_board:
             return None
         return size_of(self.out) if self.out and is_own else None
 

@@ -4,6 +4,7 @@ Each function gives one number for each position, so that ranks can pool theirs 
 """
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,3 +67,27 @@ def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, flo
             summary[f"{prefix}mse"] = float(scores["mse"][chosen].mean())
             summary[f"{prefix}constant_mse"] = float(spread / chosen.sum())
     return summary
+
+
+def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> dict[str, float]:
+    """How well it predicts the end of the even games, from positions all through them.
+
+    `winner` is a share of positions, `score_error` the mean error in points, and `ownership` the
+    share of the points with an owner whose owner it names.
+    """
+    found: dict[str, list[NDArray[Any]]] = {"winner": [], "score_error": [], "ownership": []}
+    for sample in samples:
+        assert sample.owners is not None
+        assert sample.komis is not None
+        output = network(sample.games)
+        is_even = abs(sample.komis) == np.abs([game.komi for game in sample.games], dtype="f4")
+        decided, known = (
+            is_even & (abs(sample.outcomes) > 0),
+            is_even & ~np.isnan(sample.owners[:, 0]),
+        )
+        owners, predicted = sample.owners[known], output.ownership[known]
+        found["winner"].append((output.value * sample.outcomes > 0)[decided])
+        found["score_error"].append(abs((predicted - owners).sum(axis=1)))
+        found["ownership"].append((predicted * owners > 0)[abs(owners) > 0.5])
+    pooled = {name: np.concatenate(parts) for name, parts in found.items() if parts}
+    return {name: float(each.mean()) for name, each in pooled.items() if len(each)}

@@ -24,7 +24,7 @@ def shipped_models(size: int) -> Path:
 
 
 def find_models(folder: str | None, size: int | None) -> Path:
-    """With no folder named: the current one's models if they suit the board, or shipped ones."""
+    """With no folder named: the current one's models if they suit the board, or pretrained ones."""
     if folder and folder != SHIPPED:
         if out := local_models(root := Path(folder).expanduser()):
             return out
@@ -34,11 +34,24 @@ def find_models(folder: str | None, size: int | None) -> Path:
     if not folder and (out := local_models()):
         if size in (None, own := size_of(out)):
             return out
-        note(f"This folder's models are for {own}x{own}, so the shipped ones play.")
+        note(f"This folder's models are for {own}x{own}, so the pretrained ones play.")
     elif not folder and not size and Path("params.yaml").exists():
         lack = "trains only the player `zero`" if _zero_blocks(Path()) else "has no such models yet"
-        note(f"This workspace {lack}, so the shipped models play.")
+        note(f"This workspace {lack}, so the pretrained models play.")
     return shipped_models(size or MAX_SIZE)
+
+
+def find_policy_value(folder: str | None, size: int | None) -> Path | None:
+    """A network for any board: the folder itself, or its workspace's. None if it has none."""
+    if folder == SHIPPED:
+        return None
+    root = Path(folder or "").expanduser().absolute()
+    found = (each for each in (root, root / "out/policy-value") if is_one_model(each))
+    return next((each for each in found if describe(each).fits_any_board), None)
+
+
+def is_one_model(folder: Path) -> bool:
+    return (folder / DESCRIPTION).exists()
 
 
 def local_models(root: Path = Path()) -> Path | None:
@@ -49,12 +62,12 @@ def local_models(root: Path = Path()) -> Path | None:
 def find_zero(folder: str | None) -> Path:
     """A model's own folder, or the best network of a workspace's latest generations.
 
-    With no folder named: the current one's, or the shipped one.
+    With no folder named: the current one's, or the pretrained one.
     """
     if folder == SHIPPED:
         return SHIPPED_ZERO
     root = Path(folder or "").expanduser().absolute()
-    if (root / DESCRIPTION).exists():
+    if is_one_model(root):
         return root
     blocks = _zero_blocks(root)
     if finished := [root / "out" / name for name in blocks if (root / "out" / name).is_dir()]:
@@ -62,12 +75,12 @@ def find_zero(folder: str | None) -> Path:
     if folder:
         raise KeimaError(f"{root} holds no zero network. Name a workspace with one: from=DIR.")
     if blocks:
-        note("This workspace has no zero network yet, so the shipped one plays.")
+        note("This workspace has no zero network yet, so the pretrained one plays.")
     return SHIPPED_ZERO
 
 
 def size_of(out: Path) -> int:
-    return describe(out if (out / DESCRIPTION).exists() else out / "rollout-policy").size
+    return describe(out if is_one_model(out) else out / "rollout-policy").size
 
 
 def recipes_search(out: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from keima.base.progress import is_main_process
 from keima.data.ownership import OwnershipDataset
 from keima.data.store import GameStore, Split
-from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.accuracy import move_scores, summarise_moves, summarise_outcomes
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
@@ -52,7 +52,10 @@ def run(job: Job) -> Metrics | None:
     test, evaluator = job.positions("ingest", "test"), module.evaluator(network)
     tested = test.spread(settings.test_positions)
     scores = move_scores(evaluator, test.samples(tested, "testing"))
-    return {"test": {**summarise_moves(scores), "positions": len(tested)}}
+    labelled = GameStore(job.inputs[_ARCHIVES] / f"{test.size}x{test.size}")
+    ends = OwnershipDataset(labelled, job.work / "test", "test")
+    outcomes = summarise_outcomes(evaluator, ends.samples(ends.spread(settings.test_positions)))
+    return {"test": {**summarise_moves(scores), **outcomes, "positions": len(tested)}}
 
 
 def _first_network(job: Job, size: int) -> ZeroNetwork:

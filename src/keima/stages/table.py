@@ -8,7 +8,7 @@ from keima.config.recipe import Recipe
 DATA, OUT, WORK = "data", "out", "work"
 
 _PLAY = ("seed", "komi")
-_PRETRAINED = "src/keima/pretrained/policy-value"  # a workspace links to the package
+PRETRAINED = "src/keima/pretrained/policy-value"  # a workspace links to the package
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _alphago(recipe: Recipe) -> list[Stage]:
 
 def _policy_value(recipe: Recipe) -> list[Stage]:
     name = recipe.policy_value.start
-    start = {} if name == "scratch" else {"start": _PRETRAINED if name == "shipped" else name}
+    start = {} if name == "scratch" else {"start": PRETRAINED if name == "shipped" else name}
     data = [Stage("ownership", ("ingest", "rollout-policy"), ("ingest", "ownership"), {DATA: DATA})]
     if recipe.policy_value_games.games:
         keys = (*_PLAY, "policy_value_games")
