@@ -12,6 +12,9 @@ ENGINE ?= docker
 REGISTRY ?=
 TAG ?= latest
 
+# The tests that `make test` runs. CI adds some slow ones: MARKS='not slow or ci'
+MARKS ?= not slow
+
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find src/native tests/native -name '*.cpp' -o -name '*.hpp')
@@ -19,7 +22,7 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/editable \
     --config-settings=cmake.define.KEIMA_WERROR=$(WERROR)
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install run test test-ci test-full lint lint-python lint-format lint-native format images
+.PHONY: install run test test-full lint lint-python lint-format lint-native format images
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -28,10 +31,7 @@ run: .venv/runnable
 	@$(BIN)/keima run
 
 test: .venv/installed .venv/oldest-kfp
-	$(PYTEST)
-
-test-ci: .venv/installed .venv/oldest-kfp
-	$(PYTEST) -m 'not slow or ci'
+	$(PYTEST) -m '$(MARKS)'
 
 test-full: .venv/installed .venv/oldest-kfp
 	$(PYTEST) -m ''

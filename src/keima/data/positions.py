@@ -41,7 +41,7 @@ _SAMPLE_SIZE = 256
 class PositionDataset:
     """The training positions of one split, or of all games, numbered from 0.
 
-    With `value_komi`, only games that can teach a value network of that komi count: those with a
+    With `value_komi`, only games that can train a value network of that komi count: those with a
     result, no setup stones, and a komi within a point of it. With `owners`, samples have those.
     With `outcome_komi`, all games count, but only those of that kind have an outcome.
     """

@@ -54,9 +54,9 @@ class StoredGame:
     source: str
     split: Split
     train_on: tuple[int, ...] | None = None
-    """The positions to learn from, by moves played. None means those where a stone was played."""
+    """The positions to train on, by moves played. None means those where a stone was played."""
     played_out: bool | None = None
-    """It was played on to be counted with every stone alive, so each point has an owner."""
+    """It was played on to be scored with every stone alive, so each point has an owner."""
     target_actions: tuple[tuple[int, ...], ...] | None = None
     target_shares: tuple[tuple[float, ...], ...] | None = None
     """For each position of `train_on`: the policy that a search found there."""

@@ -1,6 +1,6 @@
 """How large a recipe's networks, games and searches are, before any of them exists.
 
-The shares and lengths here were measured with the shipped models. docs/planning.md lists them.
+The shares and lengths here were measured with the pretrained models. docs/planning.md lists them.
 """
 
 import math

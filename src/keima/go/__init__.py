@@ -5,7 +5,7 @@ from keima._native.go import Game, legal_moves, sensible_moves
 EMPTY, BLACK, WHITE = 0, 1, 2
 MIN_SIZE, MAX_SIZE = 5, 19
 KOMI_TOLERANCE = 1.0
-"""A value network learns from, and judges, games whose komi is so near its own."""
+"""A value network is trained on, and evaluates, games whose komi is so near its own."""
 
 __all__ = [
     "BLACK",

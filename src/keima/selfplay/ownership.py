@@ -35,7 +35,7 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
     """The rollouts that end as the game did.
 
     Rollouts misjudge many fights, and a game is often resigned over one. The result says which
-    of them judged it rightly. None do if the result is unknown, or came by time or forfeit.
+    of them got it right. None do if the result is unknown, or came by time or forfeit.
     """
     scores = owners.sum(axis=1) - area_komi(record)
     if (score := recorded_score(record)) is not None:

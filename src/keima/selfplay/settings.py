@@ -1,4 +1,4 @@
-"""The settings of the games that networks learn from."""
+"""The settings of the games that networks are trained on."""
 
 import math
 from typing import Annotated
@@ -34,7 +34,7 @@ class SelfPlaySettings(Settings):
     sampled_moves: NonNegativeInt = 30
     """The first so many are drawn by their visits, and later ones are the best. Paper: 30."""
     full_search_share: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Playout cap randomisation: other moves get a fast search, and teach nothing. Paper: 1."""
+    """Playout cap randomisation: other moves get a fast search, and are not trained on. Paper: 1."""
     fast_simulations: PositiveInt = 100
     """For those other moves."""
     played_out_share: Annotated[float, Field(gt=0, le=1)] = 0.1
@@ -44,7 +44,7 @@ class SelfPlaySettings(Settings):
     highest_threshold: Annotated[float, Field(ge=-1, le=0)] = -0.5
     """Nobody resigns at a better value. The paper gives no limit."""
     move_cap: Annotated[int, Field(ge=2, le=10_000)] | None = None
-    """Go is then counted, and the others drawn. null is twice Go's points, or else 512."""
+    """Go is then scored, and the others drawn. null is twice Go's points, or else 512."""
     winning_lead: PositiveInt | None = None
     """In chess and shogi, a side so many pawns ahead at the cap gets half a win. Paper: null."""
     few_pieces_share: Share = 0.0

@@ -1,4 +1,4 @@
-"""Optimisers. The rate is set from outside at each step."""
+"""Optimisers. `fit` sets the learning rate at each step."""
 
 from typing import Any
 

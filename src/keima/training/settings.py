@@ -46,7 +46,7 @@ class Optimisation(Settings):
         return set() if self.schedule == "linear" else {"steps"}
 
     def rate(self, step: int) -> float:
-        """The learning rate of a step, counted from 0."""
+        """The learning rate of a step, numbered from 0."""
         decay = {
             "constant": 1.0,
             "halving": 0.5 ** (step // self.halve_every),
@@ -207,7 +207,7 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     drop_at: tuple[PositiveInt, ...] = (200_000, 400_000, 600_000, 700_000)
     """Steps at which the rate falls to a tenth. These are the paper's."""
     value_weight: NonNegativeFloat = 0.01
-    """Of the value's squared error. Paper: 0.01, since whole games are soon learnt by heart."""
+    """Of the value's squared error. Paper: 0.01, since whole games are soon memorised."""
     test_positions: PositiveInt | None = 100_000
     """The most positions behind the final figures. null takes the whole test split."""
 

@@ -1,4 +1,4 @@
-// Local patterns: how they are coded, turned and looked up.
+// Local patterns: how they are coded, rotated and looked up.
 //
 // A point is one hexadecimal digit: 0 empty, 1 border, 5 to 7 Black with 1, 2, 3+ liberties, and
 // 9 to B White likewise. A key is relative to the mover, who counts as Black. Keys are stored in
