@@ -92,7 +92,7 @@ def test_a_driver_that_torch_does_not_use_is_named(tmp_path, recipe, state, stat
     ("fault", "complaint"), [("stale", "have changed"), ("missing", "not load")]
 )
 def test_a_core_that_is_stale_or_missing_is_named(tmp_path, fault, complaint):
-    skipped = shutil.ignore_patterns("models", "*.so")
+    skipped = shutil.ignore_patterns("*.safetensors", "*.so")
     shutil.copytree(Path(keima.__file__).parent, tmp_path / "keima", ignore=skipped)
     sources = shutil.copytree(_native.SOURCES, tmp_path / "keima/_native/src", dirs_exist_ok=True)
     if fault == "stale":

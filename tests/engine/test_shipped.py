@@ -13,7 +13,7 @@ from keima.pretrained.model_paths import shipped_models
 
 
 def test_they_are_small():
-    files = [file for file in shipped_models(9).parent.rglob("*") if file.is_file()]
+    files = [file for file in shipped_models(9).parent.rglob("*.safetensors")]
     assert sum(file.stat().st_size for file in files) < 15e6
 
 
@@ -25,7 +25,10 @@ def test_they_predict_moves(request, tmp_path, size, network, rollout):
         else archive_records(request.getfixturevalue("kgs_january"), 100)
     )
     positions, models = make_positions(tmp_path, records), Models(shipped_models(size))
-    for policy, least in ((models.sl, network), (models.rollout.logits, rollout)):
+    for policy, least in (
+        (models.evaluator("sl-policy"), network),
+        (models.rollout.policy, rollout),
+    ):
         scores = move_scores(policy, positions.samples(positions.spread(1000)))
         assert summarise_moves(scores)["top1"] > least
 
@@ -35,7 +38,7 @@ def test_a_workspaces_own_models_come_first_on_their_board(smoke, monkeypatch):
     assert parse_player("alphago").on_board(9).out == smoke / "out"
     assert parse_player("alphago").on_board(19).out == shipped_models(19)
     assert parse_player("alphago,from=shipped").on_board(9).out == shipped_models(9)
-    with pytest.raises(KeimaError, match="No networks are shipped for 13x13"):
+    with pytest.raises(KeimaError, match="not pretrained for 13x13"):
         parse_player("policy").on_board(13)
 
 

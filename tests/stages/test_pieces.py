@@ -109,7 +109,8 @@ def test_mistakes_are_named(name, change, complaint):
         load_recipe(name, [change])
 
 
-def test_an_edit_to_chess_retrains_no_network_of_2016():
-    stages, sources = stage_table(load_recipe("quick")), Sources()
-    touched = [stage.name for stage in stages if "/chess_shogi/" in sources.listing(stage)]
-    assert touched == ["tournament", "report"]
+@pytest.mark.parametrize("recipe", ["quick", "zero-quick", "chess-quick"])
+def test_an_edit_to_chess_reruns_only_the_stages_of_chess(recipe):
+    stages, sources = stage_table(load_recipe(recipe)), Sources()
+    touched = [stage for stage in stages if "/chess_shogi/chess.py" in sources.listing(stage)]
+    assert touched == (stages if recipe == "chess-quick" else [])

@@ -136,7 +136,10 @@ def test_every_setting_is_in_the_fingerprint_of_some_stage(recipe):
     sources, stages = Sources(), stage_table(recipe)[:-1]
     listed = {key for stage in stages for key in flatten(recipe.results(stage.settings))}
     read = {key for stage in stages for key in sources.settings(stage)}
-    assert listed - read <= {"generations", "generations_per_stage"}  # they shape the graph
+    for_chess = {"zero.self_play.winning_lead", "zero.self_play.few_pieces_share"}
+    chess = stage_table(load_recipe("chess-quick"))[0]
+    assert for_chess <= set(sources.settings(chess)) - read
+    assert listed - read - for_chess <= {"generations", "generations_per_stage"}  # for the graph
 
 
 @pytest.mark.parametrize(

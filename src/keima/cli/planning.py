@@ -61,6 +61,11 @@ def estimate(
 def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overrides = None) -> None:
     """Say what would stop this run on this machine, and how to mend it."""
     from keima.cli.tables import report_checks
+    from keima.diagnostics.checks import check_core
+
+    if (core := check_core()).state != "ok":
+        report_checks([core])
+
     from keima.diagnostics.doctor import examine
 
     held, workspace = _find_run(folder, recipe, overrides or ())

@@ -1,5 +1,6 @@
 """One line of `keima doctor`, `keima bench --check` or `python -m pipelines check`."""
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -30,3 +31,16 @@ def run_check(
         return Check(name, "warning", f"Not checked. {error}")
     except (KeimaError, OSError) as error:
         return Check(name, "problem", str(error))
+
+
+def check_core() -> Check:
+    """Recipes cannot be read without the core, so this comes before all other checks."""
+
+    def load() -> str:
+        try:
+            importlib.import_module("keima._native")
+        except ImportError as error:
+            raise KeimaError(f"It does not load ({error}). Run `make install`.") from None
+        return "compiled from the sources that are installed"
+
+    return run_check("core", load)

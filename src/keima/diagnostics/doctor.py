@@ -1,9 +1,8 @@
 """`keima doctor`: what would stop a run on this machine.
 
-It imports the core and torch only inside its checks, since they may be what is broken.
+It imports torch only inside its checks, since that may be what is broken.
 """
 
-import importlib
 import os
 import shutil
 import subprocess
@@ -18,7 +17,7 @@ from rich.filesize import decimal
 from keima.base.errors import KeimaError
 from keima.base.urls import without_login
 from keima.config.recipe import Recipe
-from keima.diagnostics.checks import Caveat, Check, run_check
+from keima.diagnostics.checks import Caveat, Check, check_core, run_check
 from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
 from keima.tracking.store import tracking_uri
 from keima.workspace import dvc
@@ -32,22 +31,12 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
     """Run every check. If `root` is not the run's workspace, it only says which disk to check."""
     run = _Run(recipe, root, is_workspace)
-    checks = [run_check("compiler", run.compiler), core := run_check("core", _core)]
-    if core.state == "ok":
-        checks += [run_check("programs", run.programs), run_check("games", run.games)]
-        checks.append(device := run_check("device", run.device))
-        if device.state != "problem":
-            checks += [run_check("memory", run.memory), run_check("disk", run.disk)]
-        checks.append(run_check("MLflow store", _mlflow))
-    return [*checks, run_check("DVC remote", run.remote)]
-
-
-def _core() -> str:
-    try:
-        importlib.import_module("keima._native")
-    except ImportError as error:
-        raise KeimaError(f"It does not load ({error}). Run `make install`.") from None
-    return "compiled from the sources that are installed"
+    checks = [run_check("compiler", run.compiler), check_core()]
+    checks += [run_check("programs", run.programs), run_check("games", run.games)]
+    checks.append(device := run_check("device", run.device))
+    if device.state != "problem":
+        checks += [run_check("memory", run.memory), run_check("disk", run.disk)]
+    return [*checks, run_check("MLflow store", _mlflow), run_check("DVC remote", run.remote)]
 
 
 def _mlflow() -> str:

@@ -58,7 +58,7 @@ class Sources:
 
         def read(key: str) -> Iterator[str]:
             if isinstance(section := defaults.section(key), Settings):
-                for name in filter(words.__contains__, type(section).model_fields):
+                for name in filter(words.__contains__, section.model_dump()):
                     yield from read(f"{key}.{name}")
             elif key.rpartition(".")[2] in words:
                 yield key
