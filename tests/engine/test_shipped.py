@@ -13,7 +13,7 @@ from keima.pretrained.model_paths import shipped_models
 
 
 def test_they_are_small():
-    files = [file for file in shipped_models(9).parent.rglob("*.safetensors")]
+    files = list(shipped_models(9).parent.rglob("*.safetensors"))
     assert sum(file.stat().st_size for file in files) < 15e6
 
 

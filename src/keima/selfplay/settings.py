@@ -34,7 +34,7 @@ class SelfPlaySettings(Settings):
     sampled_moves: NonNegativeInt = 30
     """The first so many are drawn by their visits, and later ones are the best. Paper: 30."""
     full_search_share: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Playout cap randomisation: other moves get a fast search, and are not trained on. Paper: 1."""
+    """Playout cap randomisation: other moves get a fast search, and no target. Paper: 1."""
     fast_simulations: PositiveInt = 100
     """For those other moves."""
     played_out_share: Annotated[float, Field(gt=0, le=1)] = 0.1

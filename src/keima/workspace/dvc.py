@@ -146,7 +146,7 @@ def is_pin(text: object) -> bool:
 
 def read_pin(file: Path) -> tuple[str, str]:
     """The hash of the folder that a `.dvc` file pins, and its repository's default remote or ""."""
-    content = read_file(file)
+    content = read_file(file.resolve(strict=True))
     if not (content and is_pin(pin := content["outs"][0]["md5"])):
         raise KeimaError(f"{file} pins no folder. Name the {DATA_FILE} of a workspace.")
     folder = file.absolute().parent
