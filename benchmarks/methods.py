@@ -2,8 +2,8 @@
 
     python benchmarks/methods.py runs/methods
 
-All have a network of one shape, on 9x9. Those that need a start share the imitation policy, which
-learns the starter games. The same command resumes.
+All have a network of one shape, on 9x9. Those that need an initial policy share the imitation
+policy, trained on the starter games. The same command resumes.
 """
 
 import argparse

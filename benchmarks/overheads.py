@@ -1,8 +1,8 @@
-"""Self-play and training beside their bare network, and that beside torch's own convolutions.
+"""Self-play and training against the bare network, and its convolutions against torch's.
 
     python benchmarks/overheads.py KGS-2019_01-19-2095-.tar.gz
 
-The network is the shipped 19x19 policy, which is that of the `cpu` recipe.
+The network is the pretrained 19x19 policy, which is that of the `cpu` recipe.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def constant_batch() -> float:
 
 
 def training(positions: PositionDataset) -> float:
-    """From the start of the second step to that of the last."""
+    """Positions a second, from the start of the second step to the start of the last."""
     settings, times = RECIPE.sl_policy, []
 
     class Timed(PolicyModule):

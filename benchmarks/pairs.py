@@ -1,4 +1,4 @@
-"""Two speeds, measured in turn on one core, so that a change of the machine's pace hits both."""
+"""Paired benchmarks: two rates are measured in turn, so that noise affects both alike."""
 
 import os
 import statistics
@@ -6,12 +6,15 @@ import time
 from collections.abc import Callable
 
 from keima.base.memory import keep_freed_memory
+from keima.engine.go_bot import GoBot
+from keima.engine.parsing import parse_player
+from keima.go.match_state import MatchState
 
 Rate = Callable[[], float]
 
 
 def use_one_core() -> None:
-    """For this process and the programs that it starts."""
+    """Pin this process and its children to one core."""
     os.environ["OMP_NUM_THREADS"] = "1"
     keep_freed_memory()
     if hasattr(os, "sched_setaffinity"):
@@ -24,6 +27,14 @@ def rate(count: int, work: Callable[[], object], repeats: int) -> float:
     for _ in range(repeats):
         work()
     return count * repeats / (time.perf_counter() - started)
+
+
+def simulations_per_second(player: str, state: MatchState) -> float:
+    bot = parse_player(player).start()
+    assert isinstance(bot, GoBot)
+    started = time.perf_counter()
+    visits = sum(move.visits for move in bot.analyse(state, state.to_move))
+    return visits / (time.perf_counter() - started)
 
 
 def compare(what: str, ours: Rate, peer: str, theirs: Rate, rounds: int = 5) -> None:

@@ -1,4 +1,4 @@
-"""Keima's speed beside Pachi's and KataGo's, and the time from `keima gtp` to its first move.
+"""Keima's speed against Pachi's and KataGo's, and the time from `keima gtp` to its first move.
 
     python benchmarks/peers.py --pachi PATH --katago PATH --network b6c96.bin.gz
 
@@ -16,13 +16,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from pairs import compare, use_one_core
+from pairs import compare, simulations_per_second, use_one_core
 
-from keima.cli.timings import rollouts_per_second
+from keima.diagnostics.timings import rollouts_per_second
 from keima.engine.external import GtpBot
-from keima.engine.go_bot import GoBot
-from keima.engine.parsing import parse_player
-from keima.go import BLACK
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
 from keima.networks.model_files import Description
@@ -95,13 +92,7 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
     }
     (config := folder / "gtp.cfg").write_text(_KATAGO)
     moves = tuple((1 + n % 2, from_vertex(vertex, 19)) for n, vertex in enumerate(_OPENING))
-
-    def ours(player: str) -> float:
-        engine = parse_player(f"{player},sims={_VISITS}").start()
-        assert isinstance(engine, GoBot)
-        started = time.perf_counter()
-        visits = sum(move.visits for move in engine.analyse(MatchState(moves=moves), BLACK))
-        return visits / (time.perf_counter() - started)
+    state = MatchState(moves=moves)
 
     with closing(GtpBot([katago, "gtp", "-model", network, "-config", str(config)])) as peer:
 
@@ -112,7 +103,8 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
             return _VISITS / seconds_for(peer, "genmove b")
 
         for what, player in players.items():
-            compare(f"Visits a second, {what}", partial(ours, player), "KataGo", theirs, rounds=3)
+            ours = partial(simulations_per_second, f"{player},sims={_VISITS}", state)
+            compare(f"Visits a second, {what}", ours, "KataGo", theirs, rounds=3)
 
 
 def first_move() -> float:

@@ -2,7 +2,8 @@
 
     python benchmarks/scale.py kgs --times 1 3 10
 
-Ingest drops repeats, so each copy of a game is turned, and from the ninth on loses its last move.
+Ingest drops repeats, so each copy of a game is rotated or reflected. From the ninth copy on,
+it also loses its last move.
 """
 
 import argparse
@@ -34,10 +35,10 @@ def write_copy(games: list[bytes], number: int, file: Path) -> None:
     column, row = (text[at + offset].astype(int) - ord("a") for offset in (1, 2))
     image = action_images(19)[number % SYMMETRIES][row * 19 + column]
     text[at + 1], text[at + 2] = image % 19 + ord("a"), image // 19 + ord("a")
-    turned = io.BytesIO(text.tobytes())
+    rotated = io.BytesIO(text.tobytes())
     with tarfile.open(file, "w:gz", compresslevel=1, format=tarfile.USTAR_FORMAT) as archive:
         for index, game in enumerate(games):
-            content = turned.read(len(game))
+            content = rotated.read(len(game))
             for _ in range(number // SYMMETRIES):
                 content = content.rpartition(b";")[0] + b")"
             member = tarfile.TarInfo(f"games/{index}.sgf")

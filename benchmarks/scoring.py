@@ -1,4 +1,4 @@
-"""How often the engine's count agrees with known results.
+"""How often the engine's score agrees with known results.
 
 python benchmarks/scoring.py ROLLOUT_MODEL KGS_FOLDER --gnugo GNUGO_REGRESSION_FOLDER
 """
@@ -29,7 +29,7 @@ def _black_score(result: re.Match[str]) -> float:
     return float(result[2]) * (1 if result[1] == "B" else -1)
 
 
-def counted_games(path: Path) -> Iterator[Case]:
+def scored_games(path: Path) -> Iterator[Case]:
     for source in find_sources([path]):
         for _, content in sgf_files(source):
             record, rules = next(read_sgf(content)), rules_named(read_rules(content))
@@ -62,10 +62,10 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("games", type=Path)
     parser.add_argument("--gnugo", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="Take one game in so many.")
+    parser.add_argument("--every", type=int, default=1, help="Use only every Nth game.")
     options = parser.parse_args()
     policy = RolloutPolicy.load(options.model)
-    print("Games:", agreement(islice(counted_games(options.games), 0, None, options.every), policy))
+    print("Games:", agreement(islice(scored_games(options.games), 0, None, options.every), policy))
     if options.gnugo:
         print("GNU Go's positions:", agreement(gnugo_positions(options.gnugo), policy))
 

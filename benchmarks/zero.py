@@ -1,4 +1,4 @@
-"""Zero's self-play beside the bare batched forward pass of its network.
+"""Zero's self-play speed, compared with the bare batched forward pass of its network.
 
     python benchmarks/zero.py runs/zero
 

@@ -1,18 +1,27 @@
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from support import tracking
-from support.commands import refusal, run
+from support.commands import call, refusal, run
 
 from keima.go.sgf import read_sgf
+from keima.pretrained.model_paths import shipped_models
 
 BAD_ENGINE = f"gtp:{sys.executable} {Path(__file__).parents[1] / 'support/bad_engine.py'}"
 
 
-def hold(folder, *arguments):
-    return json.loads(run("keima", *arguments, "--json", cwd=folder).stdout)
+@pytest.fixture(autouse=True)
+def _own_store(empty_store, tmp_path_factory, monkeypatch):
+    """Each test logs its matches to an empty MLflow store."""
+    shutil.copy(empty_store, home := tmp_path_factory.mktemp("home"))
+    monkeypatch.setenv("KEIMA_HOME", str(home))
+
+
+def play(folder, *arguments):
+    return json.loads(call(*arguments, "--json", cwd=folder).stdout)
 
 
 def records(result, folder):
@@ -21,20 +30,21 @@ def records(result, folder):
     ]
 
 
-def test_a_match_resumes_goes_further_and_is_logged(tmp_path, own_store):
+def test_a_match_resumes_goes_further_and_is_logged(tmp_path):
     match = ("match", "uct,sims=100", "random", "--size=7")
-    first = hold(tmp_path, *match, "--games=4", "--workers=2")
+    first = play(tmp_path, *match, "--games=4", "--workers=2")
     assert (first["win_rate"], first["distinct_games"]) == (1, 4)
     games, files = records(first, tmp_path), sorted(tmp_path.glob("runs/arena/*/games/*"))
     files.pop().unlink()
     times = [file.stat().st_mtime_ns for file in files]
 
-    second = hold(tmp_path, *match, "--games=6", "--workers=1")
+    second = play(tmp_path, *match, "--games=6", "--workers=1")
     assert records(second, tmp_path)[:4] == games
     assert [file.stat().st_mtime_ns for file in files] == times
     assert [r.data.params["games"] for r in tracking.runs()] == ["4", "6"]
     assert tracking.runs()[1].data.metrics["win_rate"] == second["win_rate"]
-    assert "other players" in refusal(*match, "--komi=5", "--out", first["folder"], cwd=tmp_path)
+    other = call(*match, "--komi=5", "--out", first["folder"], cwd=tmp_path, status=2)
+    assert "other players" in other.stderr
 
 
 @pytest.mark.slow
@@ -50,10 +60,10 @@ def test_two_workspaces_and_gnu_go_are_rated_in_one_pool(smoke, longer_match, pr
     assert "8 sims" in row
 
 
-def test_a_scorer_counts_the_games(program, tmp_path):
+def test_a_scorer_scores_the_games(program, tmp_path):
     program("gnugo")
     options = ("--size=7", "--games=2", "--workers=1", "--scorer=gnugo")
-    result = hold(tmp_path, "match", "uct,sims=100,resign=-1", "random", *options)
+    result = play(tmp_path, "match", "uct,sims=100,resign=-1", "random", *options)
     assert (result["win_rate"], result["endings"]["two_passes"]) == (1, 2)
 
 
@@ -68,14 +78,14 @@ def test_a_scorer_counts_the_games(program, tmp_path):
 )
 def test_a_faulty_engine_forfeits_with_its_reason(tmp_path, fault, reason):
     options = ("--games=2", "--patience=1.5", "--workers=1")
-    result = hold(tmp_path, "match", "random", f"{BAD_ENGINE} {fault}", *options)
+    result = play(tmp_path, "match", "random", f"{BAD_ENGINE} {fault}", *options)
     assert (result["win_rate"], result["endings"]["forfeit"]) == (1, 2)
     assert all(reason in line for line in result["forfeits"])
     assert [record.result for record in records(result, tmp_path)] == ["B+F", "W+F"]
 
 
 def test_a_slow_engine_loses_on_time(tmp_path):
-    result = hold(tmp_path, "match", "random", f"{BAD_ENGINE} dawdle", "--games=2", "--clock=1")
+    result = play(tmp_path, "match", "random", f"{BAD_ENGINE} dawdle", "--games=2", "--clock=1")
     assert (result["win_rate"], result["endings"]["time"]) == (1, 2)
 
 
@@ -85,20 +95,36 @@ def test_a_slow_engine_loses_on_time(tmp_path):
         ("match random gtp:nowhere", "Cannot start nowhere"),
         ("match random gtp:true", "true crashed at `boardsize 9`"),
         ("match random random --games 3", "Make --games 4"),
-        ("gtp alphazero", "no player 'alphazero'"),
-        ("gtp uct,sim=3", "Did you mean sims?"),
-        ("gtp uct,simulations=3", "Did you mean sims?"),
-        ("gtp alpahgo", "Did you mean alphago?"),
-        ("gtp rvp", "write alphago,uses=rvp"),
-        ("gtp ..", "write alphago,from=.. or zero,from=.."),
-        ("uci zero", "No network is shipped for chess"),
-        ("gtp uct,sims=many", "sims cannot be 'many'"),
-        ("gtp alphago,from=.", "holds no trained models"),
-        ("play policy,from=SMOKE --size 13", "models are for 9x9"),
-        ("gtp gnugo,level=99", "no level '99'"),
-        ("gtp uct,uses=vp", "uct has only rollouts"),
+        ("play alphazero", "no player 'alphazero'"),
+        ("play uct,sim=3", "Did you mean sims?"),
+        ("play uct,simulations=3", "Did you mean sims?"),
+        ("play alpahgo", "Did you mean alphago?"),
+        ("play rvp", "write alphago,uses=rvp"),
+        ("play ..", "write alphago,from=.. or zero,from=.."),
+        ("play uct,sims=many", "sims cannot be 'many'"),
+        ("play alphago,from=.", "holds no trained models"),
+        ("play policy,from=MODELS --size 13", "models are for 9x9"),
+        ("play gnugo,level=99", "no level '99'"),
+        ("play uct,uses=vp", "uct has only rollouts"),
     ],
 )
-def test_a_bad_player_gets_one_line(smoke, tmp_path, arguments, complaint):
-    assert complaint in refusal(*arguments.replace("SMOKE", str(smoke)).split(), cwd=tmp_path)
-    assert list(tmp_path.iterdir()) == []
+def test_a_bad_player_gets_one_line(tmp_path, arguments, complaint):
+    words = [word.replace("MODELS", str(shipped_models(9))) for word in arguments.split()]
+    result = call(*words, cwd=tmp_path, status=2)
+    (line,) = result.stderr.splitlines()
+    assert complaint in line
+    assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_a_protocol_refuses_a_bad_player_on_standard_error(tmp_path):
+    assert "no player 'alphazero'" in refusal("gtp", "alphazero", cwd=tmp_path)
+    assert "for chess. Name one" in refusal("uci", "zero", cwd=tmp_path)
+
+
+def test_a_tournament_takes_the_options_of_a_match(tmp_path):
+    players, options = ("uct,sims=30", "random", "random"), ("--size=5", "--games=2", "--workers=1")
+    result = play(tmp_path, "tournament", *players, *options)
+    elo = {row["player"]: row["elo"] for row in result["rows"]}
+    assert (result["size"], result["games"], elo["random #2"]) == (5, 6, 0)
+    assert max(elo, key=elo.get) == "uct,sims=30"
+    assert "win_rate" not in result

@@ -8,12 +8,20 @@ import sys
 import pandas as pd
 import psutil
 import pytest
-from support.commands import refusal, run
+from support.commands import call, refusal, run
 from support.games import tar_bytes
 
 from keima.base.files import read_json
 from keima.base.workers import share_busy_cores
 from keima.data.starter import starter_archive
+from keima.pretrained.model_paths import shipped_models
+
+
+def refusal_in_process(*arguments, cwd="."):
+    result = call(*arguments, cwd=cwd, status=2)
+    (line,) = result.stderr.splitlines()
+    assert result.stdout == ""
+    return line
 
 
 def test_help_and_ingest_load_no_heavy_library(tmp_path):
@@ -26,6 +34,7 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
     assert len(games) == read_json(tmp_path / "out/metrics.json")["games_kept"] == 2117
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only there does torch use GNU's OpenMP")
 @pytest.mark.parametrize(
     ("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")], ids=["ours", "theirs"]
@@ -42,11 +51,20 @@ def test_torchs_idle_threads_spin_briefly_on_a_busy_machine(own, spins, tmp_path
     assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", stage.stderr)) == {spins}
 
 
-def test_an_idle_machine_keeps_torchs_own_spin(monkeypatch):
-    monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(psutil, "cpu_percent", lambda **_: [20.0, 0.0])
+@pytest.mark.parametrize(
+    ("load", "own", "added"),
+    [
+        (20, {}, {}),
+        (100, {}, {"GOMP_SPINCOUNT": "1000"}),
+        (100, {"OMP_WAIT_POLICY": "passive"}, {}),
+    ],
+    ids=["idle", "busy", "set by the user"],
+)
+def test_torchs_spin_is_shortened_only_on_a_busy_machine(monkeypatch, load, own, added):
+    monkeypatch.setattr(os, "environ", dict(own))
+    monkeypatch.setattr(psutil, "cpu_percent", lambda **_: [load, 0.0])
     share_busy_cores()
-    assert os.environ == {}
+    assert os.environ == own | added
 
 
 @pytest.mark.parametrize(
@@ -70,19 +88,22 @@ def test_an_idle_machine_keeps_torchs_own_spin(monkeypatch):
 def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, command, complaint):
     (tmp_path / "broken.tar.gz").write_bytes(b"not an archive")
     (tmp_path / "empty.tar.gz").write_bytes(tar_bytes({"a.sgf": "(;SZ[9])"}))
-    assert complaint in refusal(*command.split(), cwd=tmp_path)
+    refuse = refusal if command.startswith(("run", "stage")) else refusal_in_process  # for SIGTERM
+    assert complaint in refuse(*command.split(), cwd=tmp_path)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["broken.tar.gz", "empty.tar.gz"]
 
 
-def test_a_model_for_another_board_is_refused(smoke, tmp_path):
+def test_a_model_for_another_board_is_refused(tmp_path):
     (tmp_path / "game.sgf").write_text("(;SZ[13];B[dd];W[jj])")
-    line = refusal("evaluate", smoke / "out/rollout-policy", tmp_path / "game.sgf")
+    line = refusal_in_process(
+        "evaluate", shipped_models(9) / "rollout-policy", tmp_path / "game.sgf"
+    )
     assert "model for 9x9, but the games are 13x13" in line
 
 
 def evaluate(smoke, model, *options):
-    command = ("keima", "evaluate", smoke / "out" / model, *options, "--split", "test", "--json")
-    return json.loads(run(*command).stdout)
+    command = ("evaluate", smoke / "out" / model, *options, "--split", "test", "--json")
+    return json.loads(call(*command).stdout)
 
 
 @pytest.mark.parametrize(
@@ -107,13 +128,15 @@ def test_eight_symmetries_predict_better_than_one(smoke):
     assert eight["top5"] > one["top5"]
 
 
-def test_bench_plays_rollouts_to_the_end(smoke):
-    options = ("--rollout", smoke / "out/rollout-policy", "--seconds", "0.05", "--json")
-    figures = json.loads(run("keima", "bench", *options).stdout)
+@pytest.mark.parametrize("given", [False, True], ids=["defaults", "own games and model"])
+def test_bench_plays_rollouts_to_the_end(tmp_path, given):
+    (tmp_path / "a.sgf").write_text("(;SZ[19];B[dd];W[pp];B[dp])")
+    own = ("--rollout", shipped_models(9) / "rollout-policy", "--games", tmp_path / "a.sgf")
+    figures = json.loads(call("bench", *own * given, "--seconds", "0.05", "--json").stdout)
     assert 361 < figures["mean_rollout_length_19"] < 2 * 361
     assert {"planes_per_second", "rollouts_per_second_19"} <= set(figures)
 
 
 def test_the_ui_refuses_a_port_that_is_in_use():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        assert "is in use" in refusal("ui", "--port", server.getsockname()[1])
+        assert "is in use" in refusal_in_process("ui", "--port", server.getsockname()[1])

@@ -7,8 +7,7 @@ import pytest
 from support.commands import refusal, run
 
 from keima.config.recipe import load_recipe
-from keima.diagnostics.estimate import Timer
-from keima.diagnostics.gpus import AbsentGpu, busy_share
+from keima.diagnostics.estimate import AbsentGpu, Timer, busy_share
 from keima.diagnostics.machines import Machines
 from keima.diagnostics.sizes import Sizes
 from keima.diagnostics.workload import phases

@@ -43,8 +43,8 @@ def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
     area, territory = (
         estimate_score(state_of(SEKI, komi=0, rules=r), policy) for r in ("chinese", "japanese")
     )
-    assert not area.count.dead.any()
-    assert area.count.seki.sum() == 9
+    assert not area.board.dead.any()
+    assert area.board.seki.sum() == 9
     assert area.black_score == (5 + 42) - (6 + 27)
     assert territory.black_score == 22 - 11
 

@@ -155,16 +155,16 @@ def test_a_captured_shogi_piece_counts_twice():
 @pytest.mark.parametrize(
     ("kind", "start", "fault"),
     [
-        (Chess, "hello", "no FEN"),
+        (Chess, "hello", "not a valid FEN"),
         (Chess, "k7/8/K7 w - - 0 1", "not 8 by 8"),
         (Chess, "k7/8/8/8/8/8/8/K8 w - - 0 1", "not 8 by 8"),
-        (Chess, "k6X/8/8/8/8/8/8/K7 w - - 0 1", "'X' is no piece"),
+        (Chess, "k6X/8/8/8/8/8/8/K7 w - - 0 1", "'X' is not a piece"),
         (Chess, "8/8/8/8/8/8/8/KR6 w - - 0 1", "one king"),
         (Chess, "k6P/8/8/8/8/8/8/K7 w - - 0 1", "first or last rank"),
         (Chess, "k7/8/8/8/8/8/R7/K7 w - - 0 1", "in check"),
         (Shogi, "4k4/9/9/9/9/9/9/9/4K4 b 19P 1", "more pieces"),
-        (Shogi, "4k4/9/9/9/9/9/9/9/+G3K4 b - 1", "no piece"),
-        (Shogi, "4k4/9/9/9/9/9/9/9/4K4 b K 1", "no SFEN"),
+        (Shogi, "4k4/9/9/9/9/9/9/9/+G3K4 b - 1", "not a piece"),
+        (Shogi, "4k4/9/9/9/9/9/9/9/4K4 b K 1", "not a valid SFEN"),
         (Shogi, "4k4/9/9/9/4r4/9/9/9/4K4 w - 2", "in check"),
     ],
 )

@@ -13,7 +13,7 @@ from keima.games.chess_shogi.chess import Chess
 from keima.games.chess_shogi.shogi import Shogi
 from keima.go import BLACK, WHITE
 from keima.players.searching import SearchPlayer, uniform_evaluator
-from keima.protocols.uci.reading import read_limits
+from keima.protocols.uci import read_limits
 from keima.search.interface import Evaluators
 from keima.search.settings import ZeroSearchSettings
 

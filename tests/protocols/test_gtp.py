@@ -1,42 +1,67 @@
 import json
+import math
 import re
 import shutil
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.commands import run
-from support.gtp import gtp
+from support.gtp import gtp, gtp_thread
 
+from keima.engine.session import MOST_VISITS, SearchSession
 from keima.go import Game
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.players.policy import RandomPlayer
+from keima.pretrained.model_paths import shipped_models
 
-
-@pytest.fixture(scope="module")
-def _engine(smoke):
-    with gtp(f"alphago,from={smoke},sims=200,threads=1", "--gtp-version=0.17") as engine:
-        yield engine
+ALPHAGO = f"alphago,from={shipped_models(9)},threads=1"
 
 
 @pytest.fixture
-def engine(_engine):
-    _engine("boardsize 9", "komi 7.5", "kgs-rules chinese", "kgs-time_settings none")
-    return _engine
+def engine():
+    with gtp_thread(f"{ALPHAGO},sims=100") as engine:
+        yield engine
 
 
-def test_framing(engine):
-    engine.send("7 name\r\n\n# a comment\n \t\n8 frobnicate\n9\tprotocol_version # which?\n")
-    assert [engine.line() for _ in range(6)] == [
-        "=7 Keima",
-        "",
-        "?8 unknown command",
-        "",
-        "=9 2",
-        "",
-    ]
-    assert engine("version") == "0.17"
+class SimulatedClock:
+    """Time passes only while the search runs: 1/200 s a simulation, and 1/100 s a call."""
+
+    def __init__(self):
+        self.seconds, self._changed = 0.0, threading.Condition()
+
+    def run(self, real_run, session, simulations=MOST_VISITS, seconds=math.inf):
+        done = real_run(session, math.ceil(min(simulations, seconds * 200)))
+        with self._changed:
+            self.seconds += done / 200 + 0.01
+            self._changed.notify_all()
+        return done
+
+    def wait(self, seconds):
+        with self._changed:
+            until = self.seconds + seconds
+            assert self._changed.wait_for(lambda: self.seconds >= until, 60), "it is not searching"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock, real_run = SimulatedClock(), SearchSession.run
+    monkeypatch.setattr(SearchSession, "run", lambda *a, **k: clock.run(real_run, *a, **k))
+    monkeypatch.setattr(time, "monotonic", lambda: clock.seconds)
+    return clock
+
+
+def test_the_command_frames_its_answers_and_prints_nothing_else():
+    with gtp("alphago,from=shipped,uses=r,sims=9", "--gtp-version=0.17") as engine:
+        engine.send("7 name\r\n\n# a comment\n \t\n8 frobnicate\n9\tprotocol_version # which?\n")
+        lines = [engine.line() for _ in range(6)]
+        assert lines == ["=7 Keima", "", "?8 unknown command", "", "=9 2", ""]
+        assert engine("version") == "0.17"
+        assert engine.ask("boardsize 4") == "? unacceptable size"
+        assert re.fullmatch(r"[A-J][1-9]", engine("boardsize 9", "genmove b"))
+        assert "from 5 to 19 lines" in engine.quit()
 
 
 @pytest.mark.parametrize(
@@ -48,25 +73,76 @@ def test_framing(engine):
         ("play B", "syntax error"),
         ("play green D4", "syntax error"),
         ("play B Z99", "invalid vertex"),
-        ("undo", "cannot undo"),
+        ("play W B1", "illegal move"),
         ("fixed_handicap 10", "invalid number of stones"),
-        ("set_free_handicap D4 D4", "bad vertex list"),
-        ("set_free_handicap D4 pass", "bad vertex list"),
+        ("fixed_handicap 2", "board not empty"),
         ("loadsgf nowhere.sgf", "cannot load file"),
         ("final_status_list undead", "syntax error"),
+        ("kgs-rules ing", "unknown rules"),
         ("kgs-time_settings hourglass 1", "syntax error"),
         ("lz-analyze b 10 avoid b d4 1", "only a colour and an interval are supported"),
     ],
 )
-def test_a_bad_command_changes_nothing(engine, command, error):
+def test_a_bad_command_keeps_the_position_history_komi_and_rules(engine, command, error):
+    engine.set_up_board_s(2.5, "kgs-rules japanese")
+    board, stones = engine("showboard"), engine.stones()
     assert engine.ask(command) == f"? {error}"
-    assert not set(engine("showboard")) & set("XO")
+    assert (engine("showboard"), engine("final_score")) == (board, "W+2.5")
+    engine("undo")
+    assert stones.keys() - engine.stones().keys() == {"H9"}
 
 
-def test_every_listed_command_is_tested_here(engine):
-    source = Path(__file__).read_text()
-    assert [name for name in engine("list_commands").split() if name not in source] == []
-    assert (engine("known_command undo"), engine("known_command redo")) == ("true", "false")
+@pytest.mark.parametrize(
+    ("command", "error"),
+    [
+        ("undo", "cannot undo"),
+        ("set_free_handicap D4 D4", "bad vertex list"),
+        ("set_free_handicap D4 pass", "bad vertex list"),
+    ],
+)
+def test_a_bad_command_keeps_the_board_empty(engine, command, error):
+    assert engine.ask(command) == f"? {error}"
+    assert engine.stones() == {}
+
+
+def test_every_listed_command_gives_the_answer_that_gtp_specifies(engine, tmp_path):
+    (tmp_path / "a.sgf").write_text("(;SZ[9]KM[7.5];B[ee])")
+    listed, vertex = engine("list_commands").split(), "[A-J][1-9]"
+    script = [
+        ("protocol_version", "2"),
+        ("name", "Keima"),
+        ("version", "1"),
+        ("list_commands", r"([\w-]+\n)+[\w-]+"),
+        ("known_command undo", "true"),
+        ("known_command redo", "false"),
+        ("fixed_handicap 2", "C3 G7"),
+        ("boardsize 9", ""),
+        ("place_free_handicap 3", "C3 G7 C7"),
+        ("clear_board", ""),
+        ("set_free_handicap A1 B2", ""),
+        (f"loadsgf {tmp_path / 'a.sgf'}", "white"),
+        ("play w A1", ""),
+        ("undo", ""),
+        ("showboard", r"[^XO]+ 5 \. \. \. \.\(X\)[^XO]+"),
+        ("komi 7", ""),
+        ("kgs-rules tromp-taylor", ""),
+        ("final_score", r"B\+74"),
+        ("final_status_list seki", ""),
+        ("time_settings 900 30 5", ""),
+        ("time_left b 800 0", ""),
+        ("kgs-time_settings none", ""),
+        ("reg_genmove w", vertex),
+        ("genmove w", vertex),
+        ("kgs-genmove_cleanup b", vertex),
+        ("lz-genmove_analyze w 99999", f"play {vertex}"),
+        ("kgs-game_over", ""),
+        ("lz-analyze b 99999\nquit", ""),  # an analysis lasts until the next command
+    ]
+    for command, answer in script:
+        assert re.fullmatch(rf"=\s?{answer}", engine.ask(command)), command
+    assert engine.answer() == "= "
+    sent = {line.split()[0] for command, _ in script for line in command.splitlines()}
+    assert sent == set(listed)
 
 
 def test_dead_stones_are_found_and_captured_before_a_pass(engine):
@@ -107,13 +183,13 @@ def test_a_position_that_sabaki_sets_up_is_no_handicap(engine):
 
 
 def test_an_error_in_the_search_is_an_answer():
-    with gtp("uct,virtual_loss=99999999999") as engine:
+    with gtp_thread("uct,virtual_loss=99999999999") as engine:
         assert engine.ask("genmove b").startswith("? ")
         assert engine("name") == "Keima"
 
 
-def test_a_handicap_is_the_same_however_it_arrives(smoke):
-    with gtp(f"alphago,from={smoke},uses=r,sims=50") as engine:
+def test_a_handicap_is_the_same_however_it_arrives():
+    with gtp_thread(f"{ALPHAGO},uses=r,sims=50") as engine:
         boards = []
         for way in (
             ["play B D4", "play B Q16"],
@@ -130,15 +206,14 @@ def test_a_handicap_is_the_same_however_it_arrives(smoke):
         assert len(placed) == 13
 
 
-def test_another_komi_is_announced_on_a_line_that_lizzie_ignores(smoke):
-    with gtp(f"alphago,from={smoke},sims=20") as engine:
-        engine("genmove b", "komi 0.5", "genmove w", "genmove b")
-        (line,) = engine.quit().splitlines()
+def test_another_komi_is_announced_on_a_line_that_lizzie_ignores(engine, capsys):
+    engine("genmove b", "komi 0.5", "genmove w", "genmove b")
+    (line,) = capsys.readouterr().err.splitlines()
     assert "komi 7.5. With komi 0.5, the search uses rollouts in its place" in line
     assert not re.search(r"^(=|\?|info|play)| -> ", line)
 
 
-def test_analysis_streams_until_the_next_command(engine):
+def test_analysis_streams_until_the_next_command(clock, engine):
     engine.send("3 lz-analyze 10\n")
     assert engine.line() == "=3"
     lines = [engine.line() for _ in range(3)]
@@ -168,42 +243,44 @@ def test_loadsgf_stops_before_a_move_and_takes_the_rules(engine, tmp_path):
     assert engine.stones() == {"C7": "X", "G3": "X", "E5": "O"}
 
 
-def test_pondering_is_kept_for_the_next_move():
-    with gtp("uct,sims=10,ponder=true,threads=1") as engine:
+def test_pondering_is_kept_for_the_next_move(clock):
+    with gtp_thread("uct,sims=10,ponder=true,threads=1") as engine:
         engine("boardsize 5", "genmove b")
-        time.sleep(1)
+        clock.wait(2)
         engine.send("lz-analyze w 0\n")
         engine.line()
         assert sum(map(int, re.findall(r"visits (\d+)", engine.line()))) > 200
 
 
-def test_a_whole_game_fits_the_clock(smoke):
+def test_a_whole_game_fits_the_clock(clock):
     """The opponent never resigns or passes early, and the engine is never told the time."""
     game, rng, used = Game(9), np.random.default_rng(0), 0
-    with gtp(f"alphago,from={smoke},resign=-1,threads=1") as engine:
-        engine("time_settings 30 0 0")
+    with gtp_thread(f"{ALPHAGO},uses=r,resign=-1") as engine:
+        engine("boardsize 9", "time_settings 30 0 0")
         while not game.is_over:
-            before = time.monotonic()
+            before = clock.seconds
             game.play(from_vertex(engine("genmove b"), 9))
-            used += time.monotonic() - before + 0.05
+            used += clock.seconds - before + 0.05
             game.play(*RandomPlayer().choose([game], [rng]))
             engine(f"play w {to_vertex(game.actions[-1], 9)}")
     assert 5 < used < 30
 
 
-def test_byo_yomi_is_used_and_not_overrun():
-    with gtp("uct,threads=1") as engine:
+def test_byo_yomi_is_used_and_not_overrun(clock):
+    with gtp_thread("uct,threads=1") as engine:
         engine("boardsize 9", "kgs-time_settings byoyomi 0 5 3", "time_left b 5 3")
-        before = time.monotonic()
+        assert engine.ask("kgs-time_settings byoyomi 0 1 many") == "? syntax error"
+        before = clock.seconds
         engine("genmove b")
-        assert 4 < time.monotonic() - before < 5
+        assert 4 < clock.seconds - before < 5
 
 
-def test_sabakis_client_plays_a_game_and_reads_the_analysis(smoke, program, tmp_path):
+@pytest.mark.slow
+def test_sabakis_client_plays_a_game_and_reads_the_analysis(program, tmp_path):
     for file in Path(__file__).with_name("sabaki").iterdir():
         shutil.copy(file, tmp_path)
     run(program("npm"), "install", "--no-audit", "--no-fund", "--ignore-scripts", cwd=tmp_path)
-    player = f"alphago,from={smoke},sims=30,resign=-1"
+    player = f"{ALPHAGO},sims=30,resign=-1"
     seen = json.loads(
         run("node", "game.js", shutil.which("keima"), "gtp", player, cwd=tmp_path).stdout
     )

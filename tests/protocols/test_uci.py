@@ -1,6 +1,8 @@
 """keima uci and usi, driven by python-chess and cshogi, and matches against the Stockfishes."""
 
+import io
 import json
+import re
 import subprocess
 import sys
 
@@ -11,20 +13,21 @@ import cshogi
 import pytest
 from cshogi import CSA
 from cshogi.usi import Engine
-from support.commands import refusal, run
+from support.commands import call, refusal, run
 
 from keima.config.recipe import load_recipe
+from keima.engine.parsing import parse_player
+from keima.protocols.uci import UciServer
 from keima.stages.zero.networks import new_network
 
+_HIDE = "import sys; sys.modules['pyspiel'] = None; from keima.cli.main import main; main()"
+WITHOUT_EXTRA = (sys.executable, "-c", _HIDE)
 
-def converse(protocol, *lines, player=()):
-    """The lines that it answers, up to the end of its input."""
-    text = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
-    result = subprocess.run(
-        ["keima", protocol, *player], input=text, capture_output=True, timeout=120
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.decode().splitlines(), result.stderr.decode()
+
+def converse(game, *lines):
+    """The lines that the server answers, up to the end of its input."""
+    UciServer(game, parse_player("uniform"), responses := io.StringIO()).serve(lines)
+    return responses.getvalue().splitlines()
 
 
 def best_moves(lines):
@@ -71,17 +74,16 @@ def test_cshogi_plays_a_whole_game(tmp_path):
     engine.quit()
 
 
-def test_it_says_that_it_has_no_network():
-    lines, errors = converse("uci", "uci", "go nodes 5")
-    assert "uniform evaluator" in errors
+def test_it_says_that_it_has_no_network(capsys):
+    lines = converse("chess", "uci", "go nodes 5")
+    assert "uniform evaluator" in capsys.readouterr().err
     assert lines[3] == "uciok"
     assert lines[4].startswith("info string No model is named")
     assert " nodes 5 " in lines[-2]
 
 
 def test_odd_commands():
-    lines, _ = converse(
-        "uci",
+    commands = (
         "\udcff nonsense",
         "joho isready",
         "position startpos moves e2e5",
@@ -96,9 +98,12 @@ def test_odd_commands():
         "go ponder movetime 1 searchmoves b2b3",
         "ponderhit",
     )
+    text = "".join(f"{line}\n" for line in commands).encode(errors="surrogateescape")
+    output = subprocess.check_output(["keima", "uci"], input=text, timeout=120)
+    lines = output.decode().splitlines()
     assert lines[:2] == [
         "readyok",
-        "info string Cannot set up the position: 'e2e5' is no legal move.",
+        "info string Cannot set up the position: 'e2e5' is not a legal move.",
     ]
     assert best_moves(lines) == ["0000", "0000", "h2h3", "a2a3", "b2b3"]
     assert lines.count("readyok") == 2
@@ -107,7 +112,7 @@ def test_odd_commands():
 def test_usi_declares_a_win_and_avoids_an_ending_that_a_gui_does_not_know():
     start = "position sfen 1+R+B3+B+R1/GGG3SSS/PPPP{}PP2/{}/9/k8/9/9/9 b G 1"
     positions = start.format("1", "4K4"), start.format("K", "9")
-    lines, _ = converse("usi", positions[0], "go nodes 200", positions[1], "go nodes 200")
+    lines = converse("shogi", positions[0], "go nodes 200", positions[1], "go nodes 200")
     first, second = best_moves(lines)
     assert first not in ("5d5c", "resign")
     assert second == "win"
@@ -115,15 +120,18 @@ def test_usi_declares_a_win_and_avoids_an_ending_that_a_gui_does_not_know():
 
 def test_usi_takes_a_handicap_and_solves_no_problems():
     start = "position sfen lnsgkgsnl/9/ppppppppp/9/9/9/PPPPPPPPP/1B5R1/LNSGKGSNL w - 1 moves 5a4b"
-    lines, _ = converse("usi", start, "go mate infinite", "go nodes 1 searchmoves 7g7f")
+    lines = converse("shogi", start, "go mate infinite", "go nodes 1 searchmoves 7g7f")
     assert (lines[0], best_moves(lines)) == ("checkmate notimplemented", ["7g7f"])
 
 
-@pytest.mark.parametrize(("peer", "game"), [("stockfish", "chess"), ("fairy-stockfish", "shogi")])
+@pytest.mark.parametrize(
+    ("peer", "game"),
+    [("stockfish", "chess"), pytest.param("fairy-stockfish", "shogi", marks=pytest.mark.slow)],
+)
 def test_a_stockfish_enters_a_match_and_wins(program, tmp_path, peer, game):
     program(peer)
     command = ("match", "uniform,sims=4", f"{peer},depth=6", "--games=2", "--workers=1", "--json")
-    result = json.loads(run("keima", *command, "--out", tmp_path).stdout)
+    result = json.loads(call(*command, "--out", tmp_path).stdout)
     assert (result["game"], result["win_rate"], result["endings"]["checkmate"]) == (game, 0, 2)
     if game == "chess":
         with (tmp_path / "pgn/00000.pgn").open() as file:
@@ -140,7 +148,7 @@ def test_any_engine_enters_a_match_on_the_clock_and_a_bad_one_forfeits(tmp_path)
     )
     players = (f"usi:{sys.executable} {bad}", "usi:keima usi uniform,sims=2")
     options = ("--games=2", "--clock=600", "--workers=1", "--out", tmp_path / "match")
-    result = run("keima", "match", *players, *options).stdout
+    result = call("match", *players, *options).stdout
     assert "2 by forfeit" in result
     assert result.count("played the illegal move '5e5e'") == 2
 
@@ -150,16 +158,24 @@ def test_mistakes_are_named(tmp_path):
     assert "plays shogi. Name a player of chess" in refusal("uci", shogi)
     assert "plays shogi. Name a player of Go" in refusal("gtp", shogi)
     assert "Name zero or uniform" in refusal("usi", "random")
-    assert "uct plays Go" in refusal("match", shogi, "uct")
-    assert "are for Go" in refusal("match", "uniform", "random", "--komi=3")
-    assert "has no skill 21" in refusal("match", "uniform", "stockfish,skill=21")
+    assert "uct plays Go" in call("match", shogi, "uct", status=2).stderr
+    assert "are for Go" in call("match", "uniform", "random", "--komi=3", status=2).stderr
+    assert "has no skill 21" in call("match", "uniform", "stockfish,skill=21", status=2).stderr
 
 
 def test_without_the_extra_it_says_how_to_install_it_and_go_is_unaffected(tmp_path):
-    hidden = "import sys; sys.modules['pyspiel'] = None; from keima.cli.main import main; main()"
-    keima = (sys.executable, "-c", hidden)
     for command in (["uci"], ["match", "uniform", "random"], ["init", "--recipe=shogi-quick"]):
-        (line,) = run(*keima, *command, cwd=tmp_path, status=2).stderr.splitlines()
+        (line,) = run(*WITHOUT_EXTRA, *command, cwd=tmp_path, status=2).stderr.splitlines()
         assert line.endswith("pip install 'open-spiel>=2.0.2,<3'")
     assert list(tmp_path.iterdir()) == []
-    assert "9x9" in run(*keima, "match", "random", "random", "--games=2", cwd=tmp_path).stdout
+    played = subprocess.check_output(
+        [*WITHOUT_EXTRA, "gtp", "random"], input="genmove b\n", text=True
+    )
+    assert re.fullmatch(r"= [A-T]\d+\n\n", played)
+
+
+@pytest.mark.slow
+def test_without_the_extra_a_match_of_go_is_played(tmp_path):
+    assert (
+        "9x9" in run(*WITHOUT_EXTRA, "match", "random", "random", "--games=2", cwd=tmp_path).stdout
+    )

@@ -1,15 +1,20 @@
 """Real commands, as a user runs them."""
 
+import io
 import json
 import os
 import re
 import signal
 import socket
 import subprocess
+import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 
 import psutil
+import pytest
+
+from keima.cli.main import app, run_app
 
 
 def run(*command, cwd=None, status=0, env=None, seconds=600):
@@ -23,6 +28,20 @@ def run(*command, cwd=None, status=0, env=None, seconds=600):
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result
+
+
+def call(*arguments, cwd=".", status=0, commands=app):
+    """Run a `keima` command in this process, which has imported torch already.
+
+    It suits commands that set no signal handler and start no stage.
+    """
+    out, err = io.StringIO(), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, chdir(cwd):
+        patch.setattr(sys, "argv", ["keima", *map(str, arguments)])
+        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+            run_app(commands)
+    assert (ended.value.code or 0) == status, out.getvalue() + err.getvalue()
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
 def refusal(*arguments, cwd=None):

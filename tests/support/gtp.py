@@ -1,26 +1,26 @@
-"""`keima gtp` at the other end of real pipes, which stay open."""
+"""A GTP engine at the other end of real pipes: `keima gtp`, or its server in a thread."""
 
+import os
 import queue
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+from keima.engine.parsing import parse_player
 from keima.go.coordinates import COLUMNS
+from keima.protocols.gtp.commands import Commands
+from keima.protocols.gtp.protocol import Channel
 from support.commands import started
-
-_PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
 
 class Gtp:
-    def __init__(self, process):
-        self.process, self._lines = process, queue.Queue()
-        threading.Thread(
-            target=lambda: [*map(self._lines.put, process.stdout)], daemon=True
-        ).start()
+    def __init__(self, commands, responses):
+        self._commands, self._lines = commands, queue.Queue()
+        threading.Thread(target=lambda: [*map(self._lines.put, responses)], daemon=True).start()
 
     def send(self, text):
-        self.process.stdin.write(text.encode())
-        self.process.stdin.flush()
+        self._commands.write(text.encode())
+        self._commands.flush()
 
     def line(self):
         return self._lines.get(timeout=120).decode().removesuffix("\n")
@@ -55,6 +55,12 @@ class Gtp:
             if sign != "."
         }
 
+
+class GtpProcess(Gtp):
+    def __init__(self, process):
+        super().__init__(process.stdin, process.stdout)
+        self.process = process
+
     def quit(self):
         """Return what it wrote to standard error."""
         self("quit")
@@ -64,5 +70,24 @@ class Gtp:
 
 @contextmanager
 def gtp(*arguments, **options):
-    with started("keima", "gtp", *arguments, **_PIPES, **options) as process:
-        yield Gtp(process)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with started("keima", "gtp", *arguments, **pipes, **options) as process:
+        yield GtpProcess(process)
+
+
+@contextmanager
+def gtp_thread(player):
+    """The same server in this process, which saves importing torch and loading models again."""
+    (source, commands), (responses, sink) = os.pipe(), os.pipe()
+    with (
+        os.fdopen(sink, "w", encoding="utf-8") as output,
+        closing(Commands(parse_player(player), channel := Channel(output), "chinese", "1")) as own,
+    ):
+        channel.listen(source)
+        server = threading.Thread(target=channel.serve, args=(own.table, own.idle), daemon=True)
+        server.start()
+        with os.fdopen(commands, "wb") as pipe:
+            yield Gtp(pipe, os.fdopen(responses, "rb"))
+        server.join(60)
+        assert not server.is_alive(), "the server must stop at the end of its input"
+    os.close(source)

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -16,26 +17,28 @@ from keima.cli.pipeline import Overrides
 def bench(
     games: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="19x19 games to encode and learn from; repeatable."),
+        typer.Option(metavar="PATH", help="19x19 games to encode; repeatable. Default: synthetic."),
     ] = None,
     rollout: Annotated[
-        Path | None, typer.Option(help="A rollout model. Default: one fitted briefly, first.")
+        Path | None, typer.Option(help="A rollout model. Default: the pretrained 19x19 one.")
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.01, help="For each figure.")] = 3.0,
+    seconds: Annotated[
+        float, typer.Option(min=0.01, help="The time to measure each figure for.")
+    ] = 3.0,
     as_json: AsJson = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Try every stage on a device, and time it there.")
+        bool, typer.Option("--check", help="Test and time every stage on a device.")
     ] = False,
     device: Annotated[
         str | None, typer.Option(help="For --check: cpu, cuda or mps. Default: a GPU if any.")
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option(help="For --check: whose networks. Default: gpu, or quick on a CPU."),
+        typer.Option(help="For --check: the recipe to use. Default: gpu, or quick on a CPU."),
     ] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Time the hot loops on one core. With no games, the starter games teach the patterns."""
+    """Time feature encoding and rollouts on one core, or with --check, test a device."""
     if check and (games or rollout):
         raise KeimaError("--check makes its own games and models. Leave out --games and --rollout.")
     if check:
@@ -44,19 +47,22 @@ def bench(
     if device or recipe or overrides:
         raise KeimaError("--device, --recipe and --set are for the check. Add --check.")
 
-    from keima.cli import timings
     from keima.cli.tables import print_figures
+    from keima.data.positions import PositionDataset
     from keima.data.scratch import open_games
-    from keima.data.starter import starter_archive
-    from keima.diagnostics.stand_ins import stand_in_store
+    from keima.diagnostics import stand_ins, timings
     from keima.networks.rollout import RolloutPolicy
 
-    policy = RolloutPolicy.load(rollout) if rollout else None
-    with open_games(games or [starter_archive()], 19 if games else None) as (store, scratch):
-        policy = policy or timings.fit_briefly(store, scratch)
-        if store.size != 19:
-            store = stand_in_store(policy, 19, 200, scratch / "stand-in")
-        figures = {"planes_per_second": timings.planes_per_second(store, scratch / "19", seconds)}
+    policy = RolloutPolicy.load(rollout) if rollout else stand_ins.shipped_rollouts(19)
+    with ExitStack() as stack:
+        if games:
+            store, scratch = stack.enter_context(open_games(games, 19))
+        else:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if not games or store.size != 19:
+            store = stand_ins.stand_in_store(policy, 19, 200, scratch / "synthetic")
+        positions = PositionDataset(store, scratch / "cache")
+        figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
     for size in (19, 9):
         rate, length = timings.rollouts_per_second(policy, size, seconds)
         figures |= {f"rollouts_per_second_{size}": rate, f"mean_rollout_length_{size}": length}
@@ -81,10 +87,8 @@ def _check_device(
         if not as_json:
             report_checks(checks)
         found = paces(check, seconds) if checks[-1].state != "problem" else []
-    precision, cores = (
-        str(check.hardware.dtype).removeprefix("torch."),
-        game_workers(recipe.resources),
-    )
+    precision = str(check.hardware.dtype).removeprefix("torch.")
+    cores = game_workers(recipe.resources)
     if as_json:
         content = {"recipe": recipe.name, "device": kind, "precision": precision, "cores": cores}
         rows = {"checks": list(map(asdict, checks)), "paces": list(map(asdict, found))}

@@ -8,7 +8,7 @@ import typer
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.memory import collect_garbage_rarely, keep_freed_memory
 from keima.base.telemetry import turn_off_telemetry
-from keima.cli import arena, bench, evaluate, games, gtp, pipeline, planning, play, review, uci, ui
+from keima.cli import arena, bench, evaluate, games, pipeline, planning, play, ui
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -32,12 +32,12 @@ for command in (
     evaluate.evaluate,
     ui.ui,
     play.play,
-    gtp.gtp,
-    uci.uci,
-    uci.usi,
+    play.gtp,
+    play.uci,
+    play.usi,
     arena.match,
     arena.tournament,
-    review.review,
+    play.review,
     bench.bench,
 ):
     app.command()(command)

@@ -4,19 +4,20 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keima.base.errors import KeimaError
-from keima.base.progress import note
+from keima.base.errors import KeimaError, printable
+from keima.base.progress import Counter, note
 from keima.cli.options import AsJson
 from keima.cli.pipeline import Folder, Overrides, RecipeName
 
 if TYPE_CHECKING:
     from keima.config.recipe import Recipe
-    from keima.diagnostics.gpus import AbsentGpu
+    from keima.diagnostics.estimate import StageEstimate
 
 
 def estimate(
@@ -31,50 +32,54 @@ def estimate(
         ),
     ] = None,
     utilisation: Annotated[
-        float | None, typer.Option(min=0.01, max=1, help="Of that GPU's peak. Default: 0.4.")
+        float | None,
+        typer.Option(
+            min=0.01, max=1, help="The share of its peak FLOPS that the GPU reaches. Default: 0.4."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what each stage will take from its start: time, GPU-hours, memory and disk."""
-    held, workspace = _find_run(folder, recipe, overrides or ())
+    """Estimate the time, GPU-hours, memory and disk that each stage needs for a full run."""
+    loaded, workspace = _find_run(folder, recipe, overrides or ())
     started = time.monotonic()
-    from keima.cli.planning_tables import print_estimate, totals
-    from keima.diagnostics.estimate import estimate
+    from keima.diagnostics.estimate import choose_gpu, estimate
 
-    start_seconds, gpu = time.monotonic() - started, _absent_gpu(held, on, utilisation)
-    stages = estimate(held, workspace, gpu, start_seconds)
+    start_seconds, gpu = time.monotonic() - started, choose_gpu(loaded, on, utilisation)
+    stages = estimate(loaded, workspace, gpu, start_seconds)
     method = "Measured on this machine."
     if gpu:
         method = (
-            f"For the recipe's pods. The {gpu.name} was not measured: its time is worked out from "
-            f"operations, at {gpu.utilisation:.0%} of its peak. Their cores are timed as these."
+            f"For the recipe's pods. The {gpu.name} was not measured: its time is computed from "
+            f"FLOPs, at {gpu.utilisation:.0%} of its peak. CPU speeds are this machine's."
         )
     if as_json:
-        content = {"recipe": held.name, "method": method, "gpu": gpu and asdict(gpu)}
+        content = {"recipe": loaded.name, "method": method, "gpu": gpu and asdict(gpu)}
         rows = [asdict(stage) for stage in stages]
-        print(json.dumps(content | {"stages": rows, "total": totals(stages)}, indent=2))
+        print(json.dumps(content | {"stages": rows, "total": _totals(stages)}, indent=2))
     else:
-        print_estimate(stages)
+        _print_estimate(stages)
         print(method)
 
 
 def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overrides = None) -> None:
-    """Say what would stop this run on this machine, and how to mend it."""
+    """Check that this machine can run the recipe, and say how to fix any problem."""
     from keima.cli.tables import report_checks
     from keima.diagnostics.doctor import examine
 
-    held, workspace = _find_run(folder, recipe, overrides or ())
-    report_checks(examine(held, folder, is_workspace=bool(workspace)))
+    loaded, workspace = _find_run(folder, recipe, overrides or ())
+    report_checks(examine(loaded, folder, is_workspace=bool(workspace)))
 
 
 def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
-    """Say which stages are done, stale, running or waiting. It works while a run goes on."""
-    from keima.cli.planning_tables import print_status
+    """Show which stages are done, stale, running or waiting, also during a run."""
     from keima.diagnostics.status import status
 
     stages = status(folder)
     if not as_json:
-        print_status(stages)
+        width = max(len(stage.stage) for stage in stages)
+        for stage in stages:
+            details = "; ".join([*stage.reasons, *map(_progress, stage.progress)])
+            print(f"{stage.stage:<{width}}  {stage.state:<7}  {printable(details)}".rstrip())
         return
     rows = [
         asdict(stage)
@@ -87,10 +92,7 @@ def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
 def _find_run(
     folder: Path, name: str | None, overrides: Sequence[str]
 ) -> tuple["Recipe", Path | None]:
-    """The recipe, and its workspace if the folder is one. It changes no file.
-
-    Another recipe than the workspace's own is taken as that of a new workspace.
-    """
+    """Load the recipe, and return the folder too if it is a workspace of that recipe."""
     from keima.config.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
 
     if (folder / PARAMS).exists():
@@ -102,20 +104,51 @@ def _find_run(
     return load_recipe(name or DEFAULT_RECIPE, overrides), None
 
 
-def _absent_gpu(recipe: "Recipe", on: str | None, utilisation: float | None) -> "AbsentGpu | None":
-    import torch
+def _totals(stages: Sequence["StageEstimate"]) -> dict[str, float]:
+    """The totals for stages that run one after another."""
+    return {
+        "seconds": sum(stage.seconds for stage in stages),
+        "gpu_hours": sum(stage.gpu_hours for stage in stages),
+        "memory_bytes": max(stage.memory_bytes for stage in stages),
+        "disk_bytes": sum(stage.disk_bytes for stage in stages),
+    }
 
-    from keima.diagnostics.gpus import TERAFLOPS, UTILISATION, AbsentGpu
-    from keima.diagnostics.machines import Machines
 
-    needed = max(each.count * each.gpus for each in Machines.pods(recipe).by_kind.values())
-    name = (on or ("h100" if needed > torch.cuda.device_count() else "here")).lower()
-    if name == "here":
-        return None
-    if name not in TERAFLOPS:
-        raise KeimaError(f"There is no GPU {on!r} to estimate. Use here, {', '.join(TERAFLOPS)}.")
-    if not needed:
-        raise KeimaError(
-            f"No pod of the recipe {recipe.name!r} has a GPU. Set cluster.STAGE.gpus, or use `gpu`."
-        )
-    return AbsentGpu(name, utilisation or UTILISATION)
+def _print_estimate(stages: Sequence["StageEstimate"]) -> None:
+    """Print a row for each stage. The stages of the Zero loop share one."""
+    from rich.filesize import decimal
+
+    from keima.cli.tables import print_table
+
+    has_gpus = any(stage.gpu_hours for stage in stages)
+
+    def row(name: str, machine: str, group: Sequence["StageEstimate"], pace: str = "") -> list[str]:
+        total = _totals(group)
+        hours = f"{total['gpu_hours']:,.{0 if total['gpu_hours'] >= 100 else 1}f}"
+        sizes = [decimal(int(total[key])) for key in ("memory_bytes", "disk_bytes")]
+        return [name, machine, _duration(total["seconds"]), hours, *sizes, *[pace] * has_gpus]
+
+    rows = []
+    for _, members in groupby(stages, lambda stage: stage.stage.rstrip("0123456789-")):
+        first, *_ = group = list(members)
+        name = first.stage if len(group) == 1 else f"zero, {len(group)} stages"
+        pace = "\n".join(f"{activity} {share:.0%}" for activity, share in first.gpu_pace.items())
+        rows.append(row(name, first.runs_on, group, pace))
+    numbers = ["Time", "GPU-hours", "Memory", "Disk", *["GPU busy"] * has_gpus]
+    print_table(["Stage", "Runs on"], numbers, [*rows, row("Total", "", stages)])
+
+
+def _progress(counter: Counter) -> str:
+    text = f"{counter.label} {counter.done:,} of {counter.total:,}"
+    if counter.pace and counter.seconds_left is not None:
+        is_fast = counter.pace >= 1
+        pace = f"{counter.pace:,.1f} a second" if is_fast else f"{_duration(1 / counter.pace)} each"
+        text += f", {pace}, {_duration(counter.seconds_left)} left"
+    return text
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.0f} s"

@@ -15,7 +15,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
-    """Serve MLflow, on the store that holds every workspace's runs."""
+    """Start the MLflow UI, which shows the runs of all your workspaces."""
     from keima.tracking.store import tracking_uri
 
     uri = tracking_uri()
@@ -30,7 +30,7 @@ def ui(
     _, experiment = open_experiment()
     print(f"Runs: http://{host}:{port}/#/experiments/{experiment}/runs", flush=True)
     # The job runner and extra workers cost 40 seconds and 2 GB, and nothing here uses them.
-    # The store goes by the environment, since its address may hold a password.
+    # The store's URI is passed in the environment, since it may contain a password.
     environment = os.environ | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_BACKEND_STORE_URI": uri,

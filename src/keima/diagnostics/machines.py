@@ -12,11 +12,11 @@ from keima.workspace.torchrun import count_devices, ranks_per_pod
 @dataclass(frozen=True)
 class Machine:
     count: int
-    """Of such machines, or pods. The other fields are for each."""
+    """The number of machines or pods. The other fields are per machine."""
     cores: int
     gpus: int
     ranks: int
-    """Processes that train."""
+    """The number of training processes."""
 
     def __str__(self) -> str:
         gpus = f"{self.gpus} GPU{'s' * (self.gpus > 1)}, " * bool(self.gpus)

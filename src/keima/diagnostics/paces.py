@@ -18,7 +18,7 @@ from keima.config.recipe import Recipe, load_recipe
 from keima.diagnostics import stand_ins
 from keima.diagnostics.device_check import DeviceCheck
 from keima.diagnostics.sizes import Shape
-from keima.diagnostics.speeds import bare_network, seconds_each
+from keima.diagnostics.timings import bare_network, seconds_each
 from keima.games.go import GO
 from keima.networks.hardware import Hardware, game_workers
 from keima.networks.inference import NetworkEvaluator

@@ -1,8 +1,7 @@
-"""This machine's speed at each part of the work, timed on the real code when it is first needed."""
+"""This machine's speed at each step of the pipeline, timed on the real code on first use."""
 
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -22,13 +21,14 @@ from keima.data.starter import starter_archive
 from keima.data.store import GameStore, StoredGame, StoreWriter
 from keima.diagnostics import stand_ins
 from keima.diagnostics.sizes import Shape, Sizes
+from keima.diagnostics.timings import Work, bare_network, seconds_each, training_batches
 from keima.diagnostics.workload import Call
 from keima.games.go import GO
 from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.evaluator import Floats, NetOutput
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator, TorchBackend
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import play_out, seats
@@ -40,69 +40,13 @@ from keima.search.settings import SearchSettings
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.zero import SelfPlay
 from keima.stages.zero.networks import new_network
-from keima.training.batches import Batches, PlaneEncoder
 from keima.training.module import Steps
-from keima.training.optimizers import make_optimizer
 from keima.training.patterns import PatternModule
-from keima.training.ranks import Ranks
 from keima.training.settings import Optimisation
 from keima.training.zero import ZeroModule
 
-Work = Callable[[], float]
-"""Does a little, and returns how many positions that was."""
-
-_SECONDS = 0.08
 _BATCH = 128
 _MOST_CPU_OPERATIONS = 2e10  # a larger batch would take long, and be no faster
-
-
-def seconds_each(work: Work, seconds: float = _SECONDS) -> float:
-    """The median over a few calls, after one that warms up."""
-    work()
-    times: list[float] = []
-    started = time.perf_counter()
-    while (before := time.perf_counter()) - started < seconds * (1 if len(times) >= 3 else 5):
-        count = work()
-        times.append((time.perf_counter() - before) / count)
-    return float(np.median(times))
-
-
-def bare_network(
-    shape: Shape, batch: int, hardware: Hardware, training: Optimisation | None
-) -> Work:
-    """On a constant batch, which is on the device already."""
-    network = shape.build()
-    size = (batch, network.architecture.planes, *[shape.description.size] * 2)
-    planes = (torch.rand(size, device=hardware.device) < 0.2).to(hardware.dtype)
-    planes = planes.contiguous(memory_format=torch.channels_last)
-
-    def total(outputs: Any) -> torch.Tensor:
-        return torch.stack([part.square().mean() for part in outputs.values()]).sum()
-
-    if training is None:
-        frozen = TorchBackend(network, hardware)
-
-        def infer() -> float:
-            total(frozen.forward(planes)).item()  # reading it waits for the device
-            return batch
-
-        return infer
-
-    network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = make_optimizer(network, training.model_copy(update={"learning_rate": 1e-6}))
-    is_mixed, steps = hardware.dtype != torch.float32, 1 if hardware.device.type == "cpu" else 4
-
-    def train() -> float:
-        for _ in range(steps):
-            optimizer.zero_grad()
-            with torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed):
-                loss = total(network.outputs(planes))
-            loss.backward()
-            optimizer.step()
-        loss.item()
-        return batch * steps
-
-    return train
 
 
 class Speeds:
@@ -111,7 +55,7 @@ class Speeds:
         self._known: dict[Any, float] = {}
 
     def call(self, name: Call) -> float:
-        """Seconds of one core, for a position."""
+        """The seconds per position on one core, for the work that `_NAME` returns."""
         if name not in self._known:
             torch.set_num_threads(1)
             self._known[name] = seconds_each(getattr(self, f"_{name.replace(' ', '_')}")())
@@ -120,7 +64,7 @@ class Speeds:
     def network(
         self, shape: Shape, batch: float, training: Optimisation | None, on_gpu: bool, threads: int
     ) -> float:
-        """Seconds for a position."""
+        """The seconds per position for inference, or for training if that is given."""
         resources = self._recipe.resources
         if not on_gpu:
             resources = resources.model_copy(update={"device": "cpu"})
@@ -133,12 +77,12 @@ class Speeds:
         if key not in self._known:
             torch.set_num_threads(threads)
             work = bare_network(shape, batch, Hardware.choose(resources), training)
-            self._known[key] = seconds_each(work, _SECONDS * (6 if training else 1))
+            self._known[key] = seconds_each(work, 0.48 if training else 0.08)
         return self._known[key]
 
     @cached_property
     def crowding(self) -> float:
-        """How much slower a core is when all are busy, as two threads of one physical core are."""
+        """The factor by which a core slows down when all are busy, as with hyper-threading."""
         torch.set_num_threads(1)
         cores, matrix = Resources().core_count(), torch.rand(512, 512)
 
@@ -163,9 +107,7 @@ class Speeds:
         return lambda: len(self._archive.take(self._archive.spread(_BATCH)).games)
 
     def _example(self) -> Work:
-        return _batches(
-            Batches([(self._archive, _BATCH)], PlaneEncoder(GO.encoder("features")), 0, Ranks())
-        )
+        return _batches(training_batches(self._archive))
 
     def _pattern_example(self) -> Work:
         settings, archive = self._recipe.rollout_policy, self._archive
@@ -181,7 +123,7 @@ class Speeds:
         return step
 
     def _planes(self) -> Work:
-        return lambda: len(encode(self._positions).copy("K"))  # as into pinned memory
+        return lambda: len(encode(self._positions).copy("K"))  # like the copy to pinned memory
 
     def _move(self) -> Work:
         logits = np.zeros((len(self._positions), self._sizes.board**2), np.float32)
@@ -229,15 +171,15 @@ class Speeds:
         stores, owners = {"1": GameStore(writer.folder)}, zero.network.learns_ownership
         with torch.device("meta"):
             network = new_network(self._recipe)
-        window = ReplayBuffer(stores, self._scratch / "window", owners, network.encoder)
+        replay = ReplayBuffer(stores, self._scratch / "replay", owners, network.encoder)
         settings = zero.training.model_copy(update={"batch_size": _BATCH})
         resources = Resources(device="cpu")
         return _batches(
-            ZeroModule(network, window, zero.symmetries, settings, resources, 0).batches()
+            ZeroModule(network, replay, zero.symmetries, settings, resources, 0).batches()
         )
 
     def _self_play(self) -> list[StoredGame]:
-        """A few moves of a few games."""
+        """Play a few moves in each of a few games."""
         zero = self._recipe.zero
         simulations = min(zero.search.simulations, 48)
         search = zero.search.model_copy(update={"simulations": simulations})
@@ -256,7 +198,7 @@ class Speeds:
 
     @cached_property
     def _evaluator(self) -> NetworkEvaluator:
-        """It does all that self-play's does, but for the network."""
+        """Self-play's evaluator, with the network's forward pass replaced by random logits."""
         zero, hardware = self._recipe.zero, Hardware.choose(Resources(device="cpu"))
         shape = zero.network.model_copy(update={"depth": 1, "width": 16})
         network = ZeroNetwork.new(shape, zero.size, 0, 0, zero.spec.name)
@@ -284,7 +226,7 @@ class Speeds:
 
 
 def _batches(batches: Steps) -> Work:
-    return lambda: len(batches[0]["planes"].copy("K"))  # as to the trainer's process
+    return lambda: len(batches[0]["planes"].copy("K"))  # like the copy out of a loader worker
 
 
 class _RandomBackend:

@@ -1,4 +1,4 @@
-"""Games and positions to measure with, which need no archive and no trained network."""
+"""Synthetic games and positions for benchmarks, played by the pretrained tree policy."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,8 +19,8 @@ def shipped_rollouts(size: int) -> RolloutPolicy:
     return RolloutPolicy.load(shipped_models(size) / "rollout-policy")
 
 
-def play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> list[Game]:
-    """The tree policy plays each for at most so many moves."""
+def _play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> list[Game]:
+    """Play one game with the tree policy for each move limit in `lengths`."""
     player = PolicyPlayer(policy.tree_policy)
     games = [Game(size, max_moves=max(int(length), 1)) for length in lengths]
     rngs = [stream(0, "bench", number) for number in range(len(games))]
@@ -29,9 +29,9 @@ def play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> li
 
 
 def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -> GameStore:
-    """Games of a human length. One in twenty goes to each held-out split."""
+    """Store games as long as human ones. One in twenty goes to each held-out split."""
     writer = StoreWriter(folder, size)
-    for number, game in enumerate(play_games(policy, size, [0.61 * size**2] * count)):
+    for number, game in enumerate(_play_games(policy, size, [0.61 * size**2] * count)):
         writer.add(
             StoredGame(Record.of(game, "", ""), "bench", _HELD_OUT.get(number % 20, "train"))
         )
@@ -40,7 +40,7 @@ def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -
 
 
 def open_positions(policy: RolloutPolicy, size: int, count: int, moves: int) -> list[Game]:
-    """From all stages of a game. Each ends after so many more moves."""
-    games = play_games(policy, size, [size**2 * number / count for number in range(count)])
+    """Unfinished positions from all phases of a game. Each has a limit of `moves` more moves."""
+    games = _play_games(policy, size, [size**2 * number / count for number in range(count)])
     reopened = [Game(size, max_moves=game.turn + moves).after(game.actions) for game in games]
     return [game for game in reopened if not game.is_over]

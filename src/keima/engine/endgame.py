@@ -1,4 +1,4 @@
-"""Dead stones, seki and the score, estimated from who owns each point after many rollouts."""
+"""Dead stones, seki and the score, estimated from the mean ownership over many rollouts."""
 
 from dataclasses import dataclass
 
@@ -8,37 +8,37 @@ from numpy.typing import NDArray
 from keima._native.engine import rollout_ownership
 from keima.go import BLACK, EMPTY, WHITE
 from keima.go.match_state import MatchState, opponent
-from keima.go.scoring import Count, Mask, around, regions, spread
+from keima.go.scoring import FinalBoard, Mask, around, regions, spread
 from keima.networks.rollout import RolloutPolicy
 
-_SURE = 0.6
+_SETTLED = 0.6
 """A point is settled when one side has it in four rollouts of five."""
 
 
 @dataclass(frozen=True)
 class ScoreEstimate:
     state: MatchState
-    count: Count
-    black_lead: NDArray[np.float32]
-    """[row, column], from -1 to 1."""
+    board: FinalBoard
+    ownership: NDArray[np.float32]
+    """[row, column], from -1 for White to 1 for Black."""
     shared: Mask
     """Liberties that neither side can fill."""
 
     @property
     def black_score(self) -> float:
-        """As the players would score it, if they stopped here."""
+        """Black's lead after komi, if the game ended here."""
         state = self.state
         if state.rules == "tromp-taylor":
             return state.game().black_score()
-        lead = self.count.black_lead(state.rules, state.black_played_more)
-        if self.is_far_from_over:  # borders mean little yet, so the rollouts' guess is better
-            lead = round(float(self.black_lead.sum()))
+        lead = self.board.black_lead(state.rules, state.black_played_more)
+        if self.is_far_from_over:  # the borders are still open, so use the ownership
+            lead = round(float(self.ownership.sum()))
             lead -= state.black_played_more if state.rules == "japanese" else 0
         return lead - state.white_bonus
 
     @property
     def is_far_from_over(self) -> bool:
-        undecided = (self._open | self._unsettled) & ~around(self.count.stones != EMPTY)
+        undecided = (self._open | self._unsettled) & ~around(self.board.stones != EMPTY)
         return bool(undecided.sum() > self.state.size)
 
     def wins(self, colour: int) -> bool:
@@ -46,30 +46,33 @@ class ScoreEstimate:
 
     @property
     def is_disputed(self) -> bool:
-        """Could stones still live or die?"""
-        return bool((self._unsettled & (self.count.stones != EMPTY)).sum() > self.state.size / 4)
+        """Whether the life or death of several stones is still unsettled."""
+        return bool((self._unsettled & (self.board.stones != EMPTY)).sum() > self.state.size / 4)
 
     def work_left(self, colour: int, capture_dead: bool) -> Mask:
         """The points where a move might still change the score."""
         work = self._open | around(self._unsettled & ~self._open)
         if capture_dead:
-            work |= around(self.count.dead & (self.count.stones == opponent(colour)))
-        mask: Mask = work & (self.count.stones == EMPTY) & ~self.shared
+            work |= around(self.board.dead & (self.board.stones == opponent(colour)))
+        mask: Mask = work & (self.board.stones == EMPTY) & ~self.shared
         return mask
 
     @property
     def _open(self) -> Mask:
-        owned = self.count.surrounded(BLACK) | self.count.surrounded(WHITE)
-        mask: Mask = ((self.count.stones == EMPTY) | self.count.dead) & ~owned & ~self.shared
+        owned = self.board.surrounded(BLACK) | self.board.surrounded(WHITE)
+        mask: Mask = ((self.board.stones == EMPTY) | self.board.dead) & ~owned & ~self.shared
         return mask
 
     @property
     def _unsettled(self) -> Mask:
-        return (abs(self.black_lead) < _SURE) & ~self.shared
+        return (abs(self.ownership) < _SETTLED) & ~self.shared
 
 
-def estimate_score(state: MatchState, policy: RolloutPolicy, rollouts: int = 400) -> ScoreEstimate:
-    game = state.game()
+def estimate_score(
+    state: MatchState, policy: RolloutPolicy | None, rollouts: int = 400
+) -> ScoreEstimate:
+    """With no policy, the rollouts are uniformly random."""
+    game, policy = state.game(), policy or RolloutPolicy.uniform()
     stones = game.stones()
     owners = rollout_ownership(policy.native, game, rollouts, seed=0, alternate=True)
     lead, neutral = (a.mean(0, np.float32).reshape(stones.shape) for a in (owners, owners == 0))
@@ -81,4 +84,4 @@ def estimate_score(state: MatchState, policy: RolloutPolicy, rollouts: int = 400
     seki = np.zeros(stones.shape, bool)
     for colour in (BLACK, WHITE):
         seki |= spread(shared, (stones == colour) & ~dead)
-    return ScoreEstimate(state, Count(stones, dead, seki), lead, shared)
+    return ScoreEstimate(state, FinalBoard(stones, dead, seki), lead, shared)

@@ -115,8 +115,8 @@ def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
     """The opponent has passed: does a pass end the game with a win that will stand?"""
     if estimate.is_far_from_over or estimate.is_disputed or not estimate.wins(colour):
         return False
-    count = estimate.count
-    return not (capture_dead and (count.dead & (count.stones == opponent(colour))).any())
+    board = estimate.board
+    return not (capture_dead and (board.dead & (board.stones == opponent(colour))).any())
 
 
 def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:

@@ -1,4 +1,4 @@
-"""An external engine, as a process that is told lines of text and answers in them."""
+"""An external engine's subprocess: line-based input and output, with a timeout."""
 
 import os
 import selectors
@@ -15,12 +15,12 @@ _LONGEST_ANSWER = 1 << 20
 
 
 class EngineError(KeimaError):
-    """The engine crashed, hung, or answered what it should not."""
+    """The engine crashed, hung, or gave an invalid answer."""
 
 
 class EngineProcess:
     def __init__(self, command: Sequence[str], patience: float = 300) -> None:
-        """`patience` is the seconds after which an answer counts as never coming."""
+        """`patience` is the timeout for each answer, in seconds."""
         self._patience, self._unread, self._command, self._deadline = patience, b"", "", 0.0
         try:
             self._process = subprocess.Popen(
@@ -39,11 +39,11 @@ class EngineProcess:
     def send(self, command: str) -> None:
         assert self._process.stdin
         self._command, self._deadline = command, time.monotonic() + self._patience
-        with suppress(BrokenPipeError):  # reading then finds that it has gone
+        with suppress(BrokenPipeError):  # `read` then reports the crash
             self._process.stdin.write(f"{command}\n".encode())
 
     def read(self, end: bytes) -> str:
-        """The next text of its answer to the last command, up to `end`."""
+        """Read the engine's output up to the delimiter `end`."""
         assert self._process.stdout
         with selectors.DefaultSelector() as selector:
             selector.register(self._process.stdout, selectors.EVENT_READ)
@@ -78,5 +78,5 @@ def find_program(name: str, title: str) -> str:
 
 
 def _which(name: str) -> str | None:
-    """Debian keeps games off the path."""
+    """Also look in /usr/games, which Debian leaves off the PATH."""
     return shutil.which(name) or shutil.which(name, path="/usr/games")

@@ -1,6 +1,11 @@
-"""Actions as people write them: D4, Q16, pass."""
+"""Go as text: vertices such as D4 or pass, and board diagrams."""
+
+from collections.abc import Mapping
+
+from keima.go import BLACK, WHITE, Game
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
+COLOUR_NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 def to_vertex(action: int, size: int) -> str:
@@ -19,3 +24,17 @@ def from_vertex(vertex: str, size: int) -> int:
     if not (0 <= column < size and line.isdecimal() and 1 <= int(line) <= size):
         raise ValueError(f"{vertex!r} is not a point of a {size}x{size} board")
     return (size - int(line)) * size + column
+
+
+def draw_board(game: Game, stones: str = ".XO", marks: Mapping[int, str] | None = None) -> str:
+    """Draw with the symbols in `stones` for empty, Black and White. Brackets mark the last move."""
+    size, last = game.size, game.actions[-1:]
+    letters = "   " + " ".join(COLUMNS[:size])
+    lines = [letters]
+    for row, points in enumerate(game.stones()):
+        signs = [(marks or {}).get(row * size + n, stones[point]) for n, point in enumerate(points)]
+        cells = list(f" {' '.join(signs)} ")
+        if last and last[0] // size == row:
+            cells[last[0] % size * 2], cells[last[0] % size * 2 + 2] = "(", ")"
+        lines.append(f"{size - row:2}{''.join(cells)}{size - row}")
+    return "\n".join([*lines, letters])

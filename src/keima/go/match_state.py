@@ -1,4 +1,4 @@
-"""A game as a person or a GUI conducts it: with handicap, moves out of turn, and undo."""
+"""The state of a game in a GUI or match, with its rules, handicap, moves out of turn and undo."""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -55,13 +55,13 @@ class MatchState:
         return type(self)(self.size, self.komi, self.rules)
 
     def with_handicap(self, stones: list[int]) -> Self:
-        """Raise ValueError for stones that cannot stand."""
+        """Start again with these handicap stones. Raise ValueError if they are illegal."""
         state = replace(self.cleared(), black_setup=tuple(stones), first=WHITE)
         state.game()
         return state
 
     def after(self, colour: int, action: int) -> Self:
-        """Raise ValueError for an illegal move. One that repeats a position is let through."""
+        """Raise ValueError for an illegal move. A move that only breaks superko is accepted."""
         self.game(colour).play(action, lenient=True)
         return replace(self, moves=(*self.moves, (colour, action)))
 
@@ -69,7 +69,7 @@ class MatchState:
         return replace(self, moves=self.moves[:moves])
 
     def record(self, to_move: int | None = None) -> Record:
-        """Opening stones of Black's in a row are a handicap. A missed turn becomes a pass."""
+        """Black's consecutive first moves become a handicap, and a skipped turn becomes a pass."""
         run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
         run = run if len(run) > 1 and not self.white_setup else []
         moves, to_move = self.moves[len(run) :], to_move or self.to_move
@@ -83,12 +83,12 @@ class MatchState:
         return Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
 
     def game(self, to_move: int | None = None) -> Game:
-        """With the komi under which counting by area gives these rules' winner."""
+        """The position, with a komi at which area scoring gives the same winner as these rules."""
         return replace(self.record(to_move), komi=self.area_komi(to_move)).replay()
 
     @property
     def handicap(self) -> int:
-        """A GUI sets up any position as Black's stones and then White's. That is no handicap."""
+        """The handicap, or 0 if a GUI has set up a position as Black's stones and then White's."""
         stones = len(self.record().black_setup)
         played = stones - len(self.black_setup)
         is_position = [colour for colour, _ in self.moves[played : played + 2]] == [WHITE, WHITE]
@@ -100,21 +100,21 @@ class MatchState:
 
     @property
     def black_played_more(self) -> int:
-        """Stones ever put down: Black's minus White's."""
+        """The stones that Black has played or set up, minus White's."""
         played = [colour for colour, action in self.moves if action != self.pass_action]
         setup = len(self.black_setup) - len(self.white_setup)
         return setup + played.count(BLACK) - played.count(WHITE)
 
     def area_komi(self, to_move: int | None = None) -> float:
-        """Area exceeds territory by the stones played. The last may go to either side."""
+        """The equivalent komi for area scoring, which exceeds territory by the stones played."""
         if self.rules != "japanese":
             return self.white_bonus
-        last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5
+        last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5  # either side may get it
         return self.komi + self.black_played_more + last_stone
 
 
 def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
-    """The first game of an SGF file. `rules` is for a file that names none that is known."""
+    """Load the first game of an SGF file. `rules` applies if the file names no known rules."""
     content = path.read_bytes()
     record = next(read_sgf(content))
     if isinstance(record, Rejection):

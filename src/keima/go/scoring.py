@@ -1,4 +1,4 @@
-"""Counting a finished game, once it is known which stones are dead."""
+"""Area and territory scoring of a finished game whose dead stones are known."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ _NAMES: dict[str, Rules] = {
 
 
 def rules_named(name: str) -> Rules | None:
-    """As SGF files and KGS name them."""
+    """Look up a rule set by its name in SGF files or on KGS."""
     return _NAMES.get(name.strip().lower())
 
 
 def handicap_points(rules: Rules, handicap: int) -> int:
-    """What White gets under area scoring, for the area that the handicap stones cover."""
+    """White's compensation for the handicap stones under area scoring."""
     return {"chinese": handicap, "aga": max(handicap - 1, 0)}.get(rules, 0)
 
 
@@ -39,7 +39,7 @@ def result_text(black_score: float) -> str:
 
 
 def around(mask: Mask) -> Mask:
-    """The points of a mask, and those next to them."""
+    """Dilate a mask: its points and their neighbours."""
     grown = mask.copy()
     grown[1:] |= mask[:-1]
     grown[:-1] |= mask[1:]
@@ -49,7 +49,7 @@ def around(mask: Mask) -> Mask:
 
 
 def spread(seeds: Mask, within: Mask) -> Mask:
-    """The points of `within` that are connected through it to a seed, or to a point next to one."""
+    """Flood-fill `within`, starting from the seeds and their neighbours."""
     reached = around(seeds) & within
     while ((further := around(reached) & within) != reached).any():
         reached = further
@@ -57,6 +57,7 @@ def spread(seeds: Mask, within: Mask) -> Mask:
 
 
 def regions(mask: Mask) -> Iterator[Mask]:
+    """The connected components of a mask."""
     left = mask.copy()
     while left.any():
         seed = np.zeros_like(mask)
@@ -66,8 +67,8 @@ def regions(mask: Mask) -> Iterator[Mask]:
 
 
 @dataclass(frozen=True)
-class Count:
-    """A board with the status of its stones."""
+class FinalBoard:
+    """A board with the life-and-death status of its stones."""
 
     stones: NDArray[np.uint8]
     dead: Mask
@@ -85,14 +86,14 @@ class Count:
         return spread(self.living(colour), vacant) & ~spread(other, vacant)
 
     def territory(self, colour: int, rules: Rules) -> Mask:
-        """Under Japanese rules, an eye of a group in seki is no territory."""
+        """Under Japanese rules, an eye of a group in seki is not territory."""
         points = self.surrounded(colour)
         return points & ~spread(self.seki, points) if rules == "japanese" else points
 
     def black_lead(self, rules: Rules, black_played_more: int) -> int:
-        """Before komi. `black_played_more` counts all stones ever put down, Black's minus White's.
+        """Black's score minus White's, before komi.
 
-        A stone that was put down and is not alive is a prisoner.
+        Territory scoring subtracts `black_played_more`, Black's stones played minus White's.
         """
         black, white = (
             int(self.territory(colour, rules).sum() + self.living(colour).sum())

@@ -1,4 +1,4 @@
-"""Boards as SVG. One unit is one line of the board."""
+"""Go boards as SVG, in units of the distance between two lines."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from keima.go import BLACK, EMPTY, Game
-from keima.go.coordinates import COLUMNS, to_vertex
+from keima.go.coordinates import COLOUR_NAMES, COLUMNS, to_vertex
 from keima.report.studies import HeatMap
 
 _LEAST_SHOWN = 0.005
@@ -14,15 +14,16 @@ _LEAST_LABELLED = 0.03
 
 
 def captioned(heat_maps: Sequence[HeatMap]) -> list[tuple[str, Markup]]:
-    def caption(game: Game, played: int) -> str:
-        mover = "Black" if game.to_move == BLACK else "White"
-        return f"Move {game.turn + 1}: {mover} played {to_vertex(played, game.size)}"
-
-    return [(caption(each.game, each.played), Markup(board_svg(each))) for each in heat_maps]
+    return [(_caption(each.game, each.played), board_svg(each)) for each in heat_maps]
 
 
-def board_svg(heat_map: HeatMap) -> str:
-    """A ring marks the move that was played."""
+def _caption(game: Game, played: int) -> str:
+    mover = COLOUR_NAMES[game.to_move]
+    return f"Move {game.turn + 1}: {mover} played {to_vertex(played, game.size)}"
+
+
+def board_svg(heat_map: HeatMap) -> Markup:
+    """Draw a heat map of move probabilities, with a ring on the move that was played."""
     size, most, shapes = heat_map.game.size, heat_map.probabilities.max(), []
     for action, share in enumerate(heat_map.probabilities[: size * size]):
         if share >= _LEAST_SHOWN:
@@ -35,8 +36,8 @@ def board_svg(heat_map: HeatMap) -> str:
     return _svg(heat_map.game, shapes)
 
 
-def line_svg(game: Game, line: Sequence[int]) -> str:
-    """As in a book: numbered stones, with none taken off, and a point keeping its first."""
+def variation_svg(game: Game, line: Sequence[int]) -> Markup:
+    """Draw a variation as numbered stones. As in Go books, captured stones stay on the board."""
     shapes, taken = [], {game.pass_action, *np.flatnonzero(game.stones()).tolist()}
     for number, action in enumerate(line):
         if action not in taken:
@@ -47,15 +48,15 @@ def line_svg(game: Game, line: Sequence[int]) -> str:
     return _svg(game, shapes)
 
 
-def _svg(game: Game, marks: Sequence[str]) -> str:
+def _svg(game: Game, marks: Sequence[str]) -> Markup:
     side = game.size + 1.1
     wood = f'<rect class="wood" x="-1.3" y="-0.8" width="{side}" height="{side}"/>'
     shapes = "".join([wood, *_position(game), *marks])
-    return f'<svg class="board" role="img" viewBox="-1.3 -0.8 {side} {side}">{shapes}</svg>'
+    return Markup(f'<svg class="board" role="img" viewBox="-1.3 -0.8 {side} {side}">{shapes}</svg>')
 
 
 def _position(game: Game) -> Iterator[str]:
-    """A dot marks the last move."""
+    """Draw the grid and the stones, with a dot on the last move."""
     size, last = game.size, game.size - 1
     for line in range(size):
         yield f'<path class="line" d="M0 {line}H{last}M{line} 0V{last}"/>'

@@ -1,11 +1,11 @@
-"""Positions of chess and shogi as SVG, with arrows for a network's favourite moves."""
+"""Positions of chess and shogi as SVG, with arrows for the policy's most probable moves."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from keima.go import BLACK
+from keima.go.coordinates import COLOUR_NAMES
 from keima.networks.evaluator import Floats
 
 if TYPE_CHECKING:
@@ -18,16 +18,15 @@ _FIGURINES = dict(zip("PNBRQKpnbrqk", "♙♘♗♖♕♔♟♞♝♜♛♚", st
 def captioned_position(position: "Position", shares: Floats) -> tuple[str, Markup]:
     best = sorted(position.legal_actions, key=lambda action: -shares[action])[:_SHOWN]
     moves = ", ".join(f"{position.text(action)} {shares[action]:.0%}" for action in best)
-    mover = "Black" if position.to_move == BLACK else "White"
     hand = f" In hand: {' '.join(position.hand())}." if position.hand() else ""
     shapes = [*_board(position), *(_arrow(position, a, shares[a] / shares.max()) for a in best)]
     view = f"-0.5 -0.5 {position.size} {position.size}"
     svg = f'<svg class="board" role="img" viewBox="{view}">{"".join(shapes)}</svg>'
-    return f"{mover} to move: {moves}.{hand}", Markup(svg)
+    return f"{COLOUR_NAMES[position.to_move]} to move: {moves}.{hand}", Markup(svg)
 
 
 def _board(position: "Position") -> Iterator[str]:
-    """A shogi piece is its letter, and points away from its owner."""
+    """Draw the squares and pieces. A shogi piece is a lettered wedge that faces the opponent."""
     for square, piece in enumerate(position.board()):
         row, column = divmod(square, position.size)
         shade = "dark" if (row + column) % 2 else "wood"

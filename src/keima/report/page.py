@@ -1,46 +1,40 @@
-"""The report: one HTML page that needs no other file."""
+"""The report of an AlphaGo run, as one self-contained HTML page."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
 
 from keima.arena.standings import Standings
 from keima.report.boards import captioned
 from keima.report.plots import line_plot
-from keima.report.ratings import rating_sections
 from keima.report.studies import HeatMap
-from keima.report.templates import fill
+from keima.report.templates import TEMPLATES
 
 # Silver et al. (2016), Extended Data Table 7.
 _PAPER_ELO = {"rvp": 2890, "vp": 2177, "rp": 2416, "rv": 2077, "v": 1655, "r": 1457, "p": 1517}
 _PAPER_ELO["gnugo"] = 431  # Table 6, at level 10
 
-# For each stage: the title, the y axis, whether that is a share, and the columns to draw.
+# For each stage: the plot's title, its y label, and a label for each column to draw.
 _CURVES = {
     "sl-policy": (
         "SL policy",
-        "top-1",
-        True,
+        "top-1, %",
         {"validation_top1": "held out", "train_top1": "training"},
     ),
     "rollout-policy": (
         "Rollout and tree policies",
-        "top-1, held out",
-        True,
+        "held-out top-1, %",
         {"validation_top1": "rollout policy", "validation_tree_top1": "tree policy"},
     ),
     "rl-policy": (
         "RL policy",
-        "games won, both sampling",
-        True,
+        "win rate, both sampling, %",
         {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
     ),
     "value": (
         "Value network",
         "mean squared error",
-        False,
         {
             "validation_mse": "held out",
             "train_mse": "training",
@@ -60,19 +54,18 @@ def render(
     heat_maps: Sequence[HeatMap],
     settings: str,
 ) -> str:
-    """`metrics` and `curves` are by stage, and `errors` by the title of each plot."""
-    return fill(
-        "page.html",
+    """`metrics` and `curves` are keyed by stage, and `errors` by plot title."""
+    return TEMPLATES.get_template("page.html").render(
         name=name,
         standings=standings,
         metrics=metrics,
-        ratings=rating_sections(standings, _PAPER_ELO),
+        paper_elo=_PAPER_ELO,
         curves={
-            title: Markup(line_plot(curves[stage], labels, "step", y_label, percent))
-            for stage, (title, y_label, percent, labels) in _CURVES.items()
+            title: line_plot(curves[stage], "step", y_label, labels)
+            for stage, (title, y_label, labels) in _CURVES.items()
         },
         errors={
-            title: Markup(line_plot(table, {c: c for c in table.columns}, "move", "squared error"))
+            title: line_plot(table, "move", "squared error", {c: c for c in table.columns})
             for title, table in errors.items()
         },
         boards=captioned(heat_maps),

@@ -1,10 +1,11 @@
-"""Plots, as SVG to put inside a page."""
+"""Plots as inline SVG."""
 
 import io
 from collections.abc import Mapping, Sequence
 
 import matplotlib as mpl
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -14,7 +15,7 @@ from keima.arena.standings import Standing
 _COLOURS = ["#1f6f8b", "#d9772b", "#8a8f98", "#5b9a4b"]
 
 
-def rating_plot(rows: Sequence[Standing]) -> str:
+def rating_plot(rows: Sequence[Standing]) -> Markup:
     figure, axes = _figure(5.0, 0.9 + 0.3 * len(rows))
     errors = [[row.elo - row.low for row in rows], [row.high - row.elo for row in rows]]
     names = [row.player for row in rows]
@@ -24,8 +25,8 @@ def rating_plot(rows: Sequence[Standing]) -> str:
     return _svg(figure)
 
 
-def generation_plot(rows: Sequence[Standing]) -> str:
-    """Players named gen-N make a curve, and each of the others a level line."""
+def generation_plot(rows: Sequence[Standing]) -> Markup:
+    """Plot Elo by generation for the players named gen-N, and a horizontal line for each other."""
     figure, axes = _figure(10.0, 3.6)
     nets = {int(row.player[4:]): row for row in rows if row.player.startswith("gen-")}
     numbers, curve = zip(*sorted(nets.items()), strict=True)
@@ -41,34 +42,28 @@ def generation_plot(rows: Sequence[Standing]) -> str:
     return _svg(figure)
 
 
-def line_plot(
-    table: pd.DataFrame,
-    labels: Mapping[str, str],
-    x_label: str,
-    y_label: str,
-    percent: bool = False,
-) -> str:
-    """One line for each column that `labels` names, against the table's index."""
+def line_plot(table: pd.DataFrame, x_label: str, y_label: str, labels: Mapping[str, str]) -> Markup:
+    """Plot the columns in `labels` against the index. A y label that ends in % shows shares."""
     figure, axes = _figure(5.0, 3.0)
     for colour, (column, label) in zip(_COLOURS, labels.items(), strict=False):
         axes.plot(table.index, table[column], marker=".", color=colour, label=label)
-    if percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if y_label.endswith("%"):
+        axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.legend(frameon=False)
     return _svg(figure)
 
 
-def win_rate_plot(chances: Sequence[float], marked: Sequence[int]) -> str:
-    """`chances` is by moves played, and `marked` are the moves to point out."""
+def win_rate_plot(win_rates: Sequence[float], marked: Sequence[int]) -> Markup:
+    """Plot Black's win rate after each move, with a label on the moves in `marked`."""
     figure, axes = _figure(10.0, 2.8)
-    axes.fill_between(range(len(chances)), chances, 0.5, color=_COLOURS[0], alpha=0.15)
-    axes.plot(chances, color=_COLOURS[0])
+    axes.fill_between(range(len(win_rates)), win_rates, 0.5, color=_COLOURS[0], alpha=0.15)
+    axes.plot(win_rates, color=_COLOURS[0])
     for move in marked:
-        axes.plot(move, chances[move], "o", color=_COLOURS[1])
-        axes.annotate(str(move), (move, chances[move]), (4, 5), textcoords="offset points")
+        axes.plot(move, win_rates[move], "o", color=_COLOURS[1])
+        axes.annotate(str(move), (move, win_rates[move]), (4, 5), textcoords="offset points")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="move", xlim=(0, len(chances)), ylim=(-0.02, 1.02))
+    axes.set(xlabel="move", xlim=(0, len(win_rates)), ylim=(-0.02, 1.02))
     return _svg(figure)
 
 
@@ -81,10 +76,10 @@ def _figure(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _svg(figure: Figure) -> str:
-    """With no date and no random ids, so that equal figures give equal bytes."""
+def _svg(figure: Figure) -> Markup:
+    """Leave out the date and random ids, so that equal figures give equal bytes."""
     text = io.StringIO()
     with mpl.rc_context({"svg.hashsalt": "keima", "svg.fonttype": "none"}):
         blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=blank)
-    return "<svg" + text.getvalue().partition("<svg")[2]
+    return Markup("<svg" + text.getvalue().partition("<svg")[2])

@@ -1,58 +1,85 @@
-"""A game's review: one HTML page that needs no other file."""
+"""A game review: the engine's analysis of each move, and the HTML page that shows it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 
-from keima.engine.review import Step
-from keima.go import BLACK
-from keima.go.coordinates import to_vertex
+from keima.base.progress import progress
+from keima.engine.go_bot import GoBot
+from keima.go import BLACK, Game
+from keima.go.coordinates import COLOUR_NAMES, to_vertex
+from keima.go.match_state import MatchState
 from keima.go.record import Record
-from keima.report.boards import board_svg, line_svg
+from keima.report.boards import board_svg, variation_svg
 from keima.report.plots import win_rate_plot
 from keima.report.studies import HeatMap
-from keima.report.templates import fill
+from keima.report.templates import TEMPLATES
+from keima.search.interface import MoveInfo
 
 _LEAST_MISTAKE = 0.03
-_LONGEST_LINE = 9
+_LONGEST_PV = 9
 
 
-def render_review(record: Record, steps: Sequence[Step], most: int, reviewer: str) -> str:
-    worst = sorted(range(len(steps)), key=lambda turn: -steps[turn].loss)[:most]
-    worst = [turn for turn in worst if steps[turn].loss >= _LEAST_MISTAKE]
-    chances = [steps[0].black_before, *(step.black_after for step in steps)]
-    return fill(
-        "review.html",
+class Analysis(NamedTuple):
+    """The search of one position."""
+
+    game: Game
+    moves: list[MoveInfo]
+    """Best first."""
+    black_win_rate: float
+
+
+def review_game(bot: GoBot, state: MatchState) -> list[Analysis]:
+    """Analyse the position before each move, and the final one."""
+    analyses = []
+    with progress("reviewing", len(state.moves) + 1) as advance:
+        for before in map(state.until, range(len(state.moves) + 1)):
+            moves = bot.analyse(before, before.to_move)
+            value = moves[0].value if moves[0].visits else bot.session.value
+            black_value = value if before.to_move == BLACK else -value
+            analyses.append(Analysis(before.game(), moves, (1 + black_value) / 2))
+            advance(1)
+    return analyses
+
+
+def render_review(record: Record, analyses: Sequence[Analysis], most: int, reviewer: str) -> str:
+    """Show at most `most` mistakes. A move that the engine would play itself is never one."""
+    win_rates = [each.black_win_rate for each in analyses]
+    losses = {
+        turn: (win_rates[turn] - win_rates[turn + 1]) * (1 if each.game.to_move == BLACK else -1)
+        for turn, (each, played) in enumerate(zip(analyses, record.actions, strict=False))
+        if played != each.moves[0].action
+    }
+    worst = sorted(losses, key=lambda turn: -losses[turn])[:most]
+    worst = [turn for turn in worst if losses[turn] >= _LEAST_MISTAKE]
+    return TEMPLATES.get_template("review.html").render(
         record=record,
         reviewer=reviewer,
-        graph=Markup(win_rate_plot(chances, [turn + 1 for turn in worst])),
-        mistakes=[_mistake(turn + 1, steps[turn]) for turn in worst],
+        graph=win_rate_plot(win_rates, [turn + 1 for turn in worst]),
+        mistakes=[_mistake(t + 1, analyses[t], record.actions[t], losses[t]) for t in worst],
     )
 
 
-def _mistake(number: int, step: Step) -> dict[str, Any]:
-    game, best = step.game, step.candidates[0]
+def _mistake(number: int, analysis: Analysis, played: int, loss: float) -> dict[str, Any]:
+    game, best = analysis.game, analysis.moves[0]
     priors, visits = np.zeros((2, game.pass_action + 1), np.float32)
-    for each in step.candidates:
+    for each in analysis.moves:
         priors[each.action], visits[each.action] = each.prior, each.visits
-    shown = [c for n, c in enumerate(step.candidates) if n < 3 or c.action == step.played]
+    shown = [c for n, c in enumerate(analysis.moves) if n < 3 or c.action == played]
     return {
         "number": number,
-        "mover": "Black" if game.to_move == BLACK else "White",
-        "played": to_vertex(step.played, game.size),
+        "mover": COLOUR_NAMES[game.to_move],
+        "played": to_vertex(played, game.size),
         "best": to_vertex(best.action, game.size),
-        "loss": step.loss,
+        "loss": loss,
         "boards": {
-            "Priors, in percent": Markup(board_svg(HeatMap(game, priors, step.played))),
-            "Visits, in percent": Markup(
-                board_svg(HeatMap(game, visits / max(visits.sum(), 1), step.played))
-            ),
-            "Best line": Markup(line_svg(game, best.pv[:_LONGEST_LINE])),
+            "Priors, in percent": board_svg(HeatMap(game, priors, played)),
+            "Visits, in percent": board_svg(HeatMap(game, visits / max(visits.sum(), 1), played)),
+            "Principal variation": variation_svg(game, best.pv[:_LONGEST_PV]),
         },
         "moves": [
-            (each, [to_vertex(action, game.size) for action in each.pv[:_LONGEST_LINE]])
+            (each, [to_vertex(action, game.size) for action in each.pv[:_LONGEST_PV]])
             for each in shown
         ],
     }

@@ -1,4 +1,4 @@
-"""What the report measures for itself, on held-out positions."""
+"""Evaluations on held-out positions that only the report needs: value errors and heat maps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,15 +1,16 @@
-"""Pages are templates in which text stays text."""
+"""The Jinja environment of all pages. It escapes any text that is not `Markup`."""
 
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
+from keima.arena.standings import DESCRIPTIONS
+from keima.report.plots import rating_plot
 
-def fill(template: str, /, **content: Any) -> str:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
-    return environment.get_template(template).render(content)
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+TEMPLATES.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
+TEMPLATES.globals |= {"descriptions": DESCRIPTIONS, "rating_plot": rating_plot}

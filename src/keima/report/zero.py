@@ -14,34 +14,30 @@ from keima.networks.evaluator import Evaluator
 from keima.report.boards import captioned
 from keima.report.chess_shogi import captioned_position
 from keima.report.plots import generation_plot, line_plot
-from keima.report.ratings import rating_sections
 from keima.report.studies import HeatMap
-from keima.report.templates import fill
+from keima.report.templates import TEMPLATES
 
-# For each plot: the y axis, whether that is a share, and the columns to draw if the run has them.
+# By title: the y label, and a label for each column to draw if the run logged it.
 _CURVES = {
-    "Who wins": (
-        "games",
-        True,
+    "Results": (
+        "games, %",
         {"black_win_share": "Black's score", "resigned": "resigned", "draws": "drawn"},
     ),
-    "What goes wrong": (
-        "games",
-        True,
+    "Early passes and false resignations": (
+        "games, %",
         {"early_passes": "with an early pass", "false_resignations": "false resignations"},
     ),
-    "Game length": ("moves", False, {"game_length": "mean"}),
+    "Game length": ("moves", {"game_length": "mean"}),
     "Training": (
         "loss",
-        False,
         {"policy_loss": "policy", "value_loss": "value", "ownership_loss": "ownership"},
     ),
-    "The gate": ("games won", True, {"gate_win_rate": "against the best so far"}),
+    "Gating": ("win rate, %", {"gate_win_rate": "against the best so far"}),
 }
 
 
 def policy_boards(record: Record, network: Evaluator[Any]) -> list[tuple[str, Markup]]:
-    """The start of a game and two later positions, each with a caption, if it can be drawn."""
+    """Captioned policy diagrams of three positions, or none for a game that has no diagram."""
     game, actions = find_game(record.game), record.actions
     states = [game.replay(record, n) for n in sorted({0, len(actions) // 8, len(actions) // 3})]
     pairs = zip(states, softmax(network(states).policy, axis=1), strict=True)
@@ -60,20 +56,16 @@ def render(
 ) -> str:
     """`curves` has a row for each generation."""
     plots = {
-        title: Markup(line_plot(curves, own, "generation", y_label, percent))
-        for title, (y_label, percent, labels) in _CURVES.items()
-        if (own := {column: label for column, label in labels.items() if column in curves})
+        title: line_plot(curves, "generation", y_label, logged)
+        for title, (y_label, labels) in _CURVES.items()
+        if (logged := {column: label for column, label in labels.items() if column in curves})
     }
-    return fill(
-        "zero.html",
+    return TEMPLATES.get_template("zero.html").render(
         name=name,
-        game=standings.game,
-        size=standings.size,
-        generations=len(curves),
-        best=int(curves["best"].iloc[-1]),
+        standings=standings,
+        curves=curves,
         games=games,
-        generation_plot=Markup(generation_plot(standings.rows)),
-        ratings=rating_sections(standings, {}),
+        generation_plot=generation_plot(standings.rows),
         plots=plots,
         boards=boards,
         settings=settings,

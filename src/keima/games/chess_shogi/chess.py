@@ -49,9 +49,9 @@ class Chess(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Rights to castle or to take en passant are dropped where the pieces deny them."""
+        """Castling and en passant rights are dropped if the position makes them impossible."""
         if not (fields := _FEN.fullmatch(fen)):
-            raise ValueError("it is no FEN")
+            raise ValueError("it is not a valid FEN")
         _, side, rights, passed, quiet_moves, number = fields.groups("0")
         board = cls._squares(fen)
         if {"P", "p"} & {*board[:8], *board[-8:]}:
@@ -79,8 +79,19 @@ class Chess(Position):
         return key, quiet_moves == "0"
 
     @classmethod
+    @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        return _own_actions()
+        """OpenSpiel's actions are also relative to the mover, so both colours have the same."""
+        game, helpers = library.load("chess")
+        board, actions = game.new_initial_state().board(), []
+        marks = {helpers.KNIGHT: "n", helpers.BISHOP: "b", helpers.ROOK: "r"}
+        for theirs in range(game.num_distinct_actions()):
+            move = helpers.action_to_move(theirs, board)
+            origin, target = ((7 - at.y) * 8 + at.x for at in (move.from_square, move.to_square))
+            actions.append(
+                cls.encoding.encode(origin, target, marks.get(move.promotion_type, "")) or 0
+            )
+        return actions
 
     @classmethod
     def _held(cls, key: str) -> list[int]:
@@ -94,18 +105,3 @@ class Chess(Position):
     def _ending_without_moves(self, library_board: Any) -> str:
         could_move = library_board.has_legal_moves()
         return "checkmate" if self.outcome() else "dead_position" if could_move else "stalemate"
-
-
-@cache
-def _own_actions() -> list[int]:
-    """The library's actions face the mover too, so White's serve both colours."""
-    game, helpers = library.load("chess")
-    board, actions = game.new_initial_state().board(), []
-    marks = {helpers.KNIGHT: "n", helpers.BISHOP: "b", helpers.ROOK: "r"}
-    for theirs in range(game.num_distinct_actions()):
-        move = helpers.action_to_move(theirs, board)
-        origin, target = ((7 - at.y) * 8 + at.x for at in (move.from_square, move.to_square))
-        actions.append(
-            Chess.encoding.encode(origin, target, marks.get(move.promotion_type, "")) or 0
-        )
-    return actions

@@ -1,4 +1,4 @@
-"""OpenSpiel, which generates the moves."""
+"""The optional import of OpenSpiel, which generates the legal moves."""
 
 from functools import cache
 from importlib.util import find_spec
@@ -17,7 +17,7 @@ def check_installed() -> None:
 
 @cache
 def load(name: str) -> tuple[Any, Any]:
-    """Its game of this name, and the module with that game's helpers."""
+    """Return OpenSpiel's game of this name, and the module with that game's helpers."""
     check_installed()
     import pyspiel
 

@@ -39,7 +39,7 @@ def encode(kind: type[Position], frames: Sequence[bytes]) -> NDArray[np.float16]
     steps = np.frombuffer(b"".join(frames), np.uint8).reshape(count, -1, kind.frame_length())
     history, (repeats, colours, moves, quiet) = steps.shape[1], steps[..., -4:].transpose(2, 0, 1)
     is_second = colours[:, :1, None].astype(bool)
-    boards = np.where(is_second, steps[..., kind.encoding.turned], steps[..., :area])
+    boards = np.where(is_second, steps[..., kind.encoding.flipped], steps[..., :area])
     held = steps[..., area:-4]
     held = np.where(is_second, np.roll(held, len(kind.holdings), axis=2), held)
 

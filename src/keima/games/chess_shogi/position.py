@@ -1,4 +1,4 @@
-"""What chess and shogi share: a position with its past, as Zero's search and players use it."""
+"""The base class of chess and shogi positions, with the history that the planes need."""
 
 import math
 import re
@@ -15,7 +15,7 @@ HISTORY, MOVE_CAP = 8, 512
 
 
 class Position(ABC):
-    """A `State` of chess or shogi. A move is half of a chess move.
+    """A `State` of chess or shogi. A move is one ply.
 
     A *key* is a FEN or SFEN without its counters. A *frame* is all that the planes show of one
     moment, as bytes: each square's piece, from 1 in the order of `pieces` and then the second
@@ -26,30 +26,30 @@ class Position(ABC):
     name: ClassVar[str]
     size: ClassVar[int]
     standard: ClassVar[str]
-    """The usual start."""
+    """The FEN of the standard starting position."""
     first: ClassVar[int]
-    """The colour that moves first from there, whose pieces are capitals."""
+    """The colour that moves first. Its pieces are upper case."""
     pieces: ClassVar[Mapping[str, int]]
-    """Each with its worth in pawns."""
+    """Each piece's material value, in pawns."""
     holdings: ClassVar[str]
-    """What a side has besides: its rights to castle, or its hand."""
+    """The letters of a side's state off the board: its castling rights, or its pieces in hand."""
     most_repeats: ClassVar[int]
-    """The game ends when a position has been seen so often before."""
+    """The game ends when a position has occurred this many times before."""
     encoding: ClassVar[Actions]
 
     def __init__(
         self, start: str = "", move_cap: int = MOVE_CAP, winning_lead: int | None = None
     ) -> None:
-        """Raise ValueError for a start that no game could have.
+        """Start from a FEN or SFEN. Raise ValueError if it is invalid.
 
-        At the cap the game is drawn, unless a side is `winning_lead` pawns ahead.
+        At the move cap the game is drawn, unless a side is `winning_lead` pawns ahead.
         """
         key, self._quiet_moves, self._moves_before = self._read(start or self.standard)
         self.start, self._move_cap, self._winning_lead = start, move_cap, winning_lead
         self.actions: tuple[int, ...] = ()
         self._keys: tuple[str, ...] = ()
         self._frames: tuple[bytes, ...] = ()
-        self._arrive(key, self._still_frame(key))
+        self._push(key, self._key_frame(key))
         self._check_kings()
 
     @property
@@ -74,7 +74,7 @@ class Position(ABC):
         return not self.legal_actions or self._is_stopped or len(self.actions) >= self._move_cap
 
     def outcome(self) -> float:
-        """Of a finished game, for the side to move."""
+        """The result of a finished game, for the side to move."""
         if not self.legal_actions:
             return _node(type(self), self._keys[-1]).outcome
         if self._is_stopped:
@@ -92,11 +92,11 @@ class Position(ABC):
         return "fifty_moves" if self._is_stopped else ""
 
     def play(self, action: int) -> None:
-        """Raise ValueError for an illegal action. Play may go on after a draw by the counters."""
+        """Raise ValueError for an illegal action. Play may continue after a repetition draw."""
         key, frame, is_progress = _step(type(self), self._keys[-1], action)
         self._quiet_moves = 0 if is_progress else self._quiet_moves + 1
         self.actions += (action,)
-        self._arrive(key, frame)
+        self._push(key, frame)
 
     def after(self, actions: Sequence[int], /) -> Self:
         position = object.__new__(type(self))
@@ -106,7 +106,7 @@ class Position(ABC):
         return position
 
     def frames(self, history: int) -> bytes:
-        """The latest first, and zeros before the start."""
+        """The last `history` frames, latest first, padded with zeros."""
         return b"".join(self._frames[:history]).ljust(history * self.frame_length(), b"\0")
 
     @classmethod
@@ -118,7 +118,7 @@ class Position(ABC):
         return self._squares(self._keys[-1])
 
     def material_lead(self) -> int:
-        """In pawns, for the side to move."""
+        """The material lead of the side to move, in pawns."""
         owned = filter(None, [*self.board(), *self.hand()])
         lead = sum(self.pieces[p.upper()] * (1 if p.isupper() else -1) for p in owned)
         return -lead if self.is_second else lead
@@ -128,7 +128,7 @@ class Position(ABC):
         return []
 
     def may_declare(self) -> bool:
-        """The side to move may claim a win."""
+        """Whether the side to move may declare a win."""
         return False
 
     def parse(self, move: str) -> int:
@@ -136,7 +136,7 @@ class Position(ABC):
         for action in self.legal_actions:
             if self.text(action) == move:
                 return action
-        raise ValueError(f"{move!r} is no legal move")
+        raise ValueError(f"{move!r} is not a legal move")
 
     @abstractmethod
     def text(self, action: int) -> str:
@@ -144,32 +144,32 @@ class Position(ABC):
 
     @abstractmethod
     def fen(self) -> str:
-        """Or SFEN."""
+        """The position as a FEN, or in shogi an SFEN."""
 
     @classmethod
     @abstractmethod
     def arranged(cls, board: Sequence[str], moves_before: int) -> str:
-        """The FEN of these squares, with nothing held."""
+        """The FEN of these squares, with no castling rights and no pieces in hand."""
 
     @classmethod
     @abstractmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Its key, the moves without progress, and all moves before it."""
+        """Parse a FEN into its key, its no-progress count, and the number of moves before it."""
 
     @classmethod
     @abstractmethod
     def _state(cls, key: str) -> Any:
-        """The library's state, with no past."""
+        """The OpenSpiel state of a key, with no history."""
 
     @classmethod
     @abstractmethod
     def _key_of(cls, state: Any) -> tuple[str, bool]:
-        """And whether the one move that the state has played counts as progress."""
+        """An OpenSpiel state's key, and whether its last move resets the no-progress count."""
 
     @classmethod
     @abstractmethod
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """By the library's actions."""
+        """Our action for each of OpenSpiel's."""
 
     @classmethod
     @abstractmethod
@@ -194,7 +194,7 @@ class Position(ABC):
         node = _node(type(self), self._keys[-1])
         return node.library_actions[node.actions.index(action)]
 
-    def _arrive(self, key: str, still_frame: bytes) -> None:
+    def _push(self, key: str, key_frame: bytes) -> None:
         self._repeats: int = self._keys.count(key)
         self._keys += (key,)
         moves = self._moves_before + len(self.actions)
@@ -204,7 +204,7 @@ class Position(ABC):
             min(moves // 2, 255),
             min(self._quiet_moves, 255),
         )
-        self._frames = (still_frame + bytes(counters), *self._frames[: HISTORY - 1])
+        self._frames = (key_frame + bytes(counters), *self._frames[: HISTORY - 1])
 
     def _check_kings(self) -> None:
         king = self.board().index("K" if self.is_second else "k")
@@ -213,20 +213,14 @@ class Position(ABC):
 
     @classmethod
     def _squares(cls, key: str) -> list[str]:
-        """Raise ValueError for a board of another shape, or with other pieces or kings."""
-        rows = [
-            [
-                piece
-                for run, one in re.findall(r"([1-9])|(\+?.)", row)
-                for piece in _spread(run, one)
-            ]
-            for row in key.partition(" ")[0].split("/")
-        ]
-        squares = [piece for row in rows for piece in row]
+        """Parse a FEN's board. Raise ValueError for a wrong size, piece or number of kings."""
+        board = re.sub("[1-9]", lambda run: " " * int(run[0]), key.partition(" ")[0])
+        rows = [re.findall(r"\+?.", row) for row in board.split("/")]
+        squares = [piece.strip() for row in rows for piece in row]
         if [len(row) for row in rows] != [cls.size] * cls.size:
             raise ValueError(f"the board is not {cls.size} by {cls.size}")
         if unknown := set(squares).difference(_codes(cls)):
-            raise ValueError(f"{min(unknown)!r} is no piece")
+            raise ValueError(f"{min(unknown)!r} is not a piece")
         if squares.count("K") != 1 or squares.count("k") != 1:
             raise ValueError("each side needs one king")
         return squares
@@ -239,8 +233,8 @@ class Position(ABC):
         return re.sub(r"\.+", lambda run: str(len(run[0])), "/".join(rows))
 
     @classmethod
-    def _still_frame(cls, key: str) -> bytes:
-        """The part of a frame that follows from the key."""
+    def _key_frame(cls, key: str) -> bytes:
+        """The part of a frame that depends only on the key."""
         board = key.partition(" ")[0]
         if "+" in board:
             board = re.sub(r"\+.", lambda piece: chr(_codes(cls)[piece[0]]), board)
@@ -269,7 +263,7 @@ def _step(kind: type[Position], key: str, action: int) -> tuple[str, bytes, bool
         raise ValueError(f"action {action} is illegal")
     state.apply_action(node.library_actions[node.actions.index(action)])
     key, is_progress = kind._key_of(state)
-    return key, kind._still_frame(key), is_progress
+    return key, kind._key_frame(key), is_progress
 
 
 @lru_cache
@@ -282,7 +276,3 @@ def _codes(kind: type[Position]) -> dict[str, int]:
 def _translation(kind: type[Position]) -> dict[int, str]:
     letters = {piece: chr(code) for piece, code in _codes(kind).items() if len(piece) == 1}
     return str.maketrans(letters | {str(n): "\0" * n for n in range(1, 10)} | {"/": ""})
-
-
-def _spread(run: str, piece: str) -> list[str]:
-    return [""] * int(run) if run else [piece]

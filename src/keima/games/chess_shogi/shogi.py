@@ -59,9 +59,9 @@ class Shogi(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """The move number of a handicap game is put right for White, who starts it."""
+        """The move number is adjusted for a handicap game, in which White moves first."""
         if not (fields := _SFEN.fullmatch(fen)):
-            raise ValueError("it is no SFEN")
+            raise ValueError("it is not a valid SFEN")
         _, side, hand, number = fields.groups("1")
         board = cls._squares(fen)
         counts = Counter(piece[-1:].upper() for piece in [*board, *_in_hand(hand)])
@@ -76,7 +76,7 @@ class Shogi(Position):
 
     @classmethod
     def _state_for_moves(cls, key: str) -> Any:
-        """The library lets an entered king win by a full hand, so it is not shown that hand."""
+        """Hide a hand if OpenSpiel would count it towards an entering-king win."""
         if not (state := cls._state(key)).is_terminal():
             return state
         board, side, hand = key.split(" ")
@@ -88,8 +88,19 @@ class Shogi(Position):
         return str(state).rpartition(" ")[0], True
 
     @classmethod
+    @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        return _own_actions(is_second)
+        """OpenSpiel reads a move's piece from its origin, so every square here has a piece."""
+        game, helpers = library.load("shogi")
+        board, actions = game.new_initial_state(cls.arranged(["R"] * 81, 0)).board(), []
+        names = NAMES[::-1] if is_second else NAMES
+        squares = {name: square for square, name in enumerate(names)}
+        for theirs in range(game.num_distinct_actions()):
+            text = helpers.action_to_move(theirs, board).to_string()
+            target = squares[text[2:4]]
+            origin, mark = (target, text[0]) if "*" in text else (squares[text[:2]], text[4:])
+            actions.append(cls.encoding.encode(origin, target, mark) or 0)
+        return actions
 
     @classmethod
     def _held(cls, key: str) -> list[int]:
@@ -114,18 +125,3 @@ def _in_hand(hand: str) -> list[str]:
 def _held(hand: str) -> list[int]:
     pieces = _in_hand(hand)
     return [pieces.count(piece) for piece in Shogi.holdings + Shogi.holdings.lower()]
-
-
-@cache
-def _own_actions(is_second: bool) -> list[int]:
-    """The library reads a move's piece from its origin, so this board has one on every square."""
-    game, helpers = library.load("shogi")
-    board, actions = game.new_initial_state(Shogi.arranged(["R"] * 81, 0)).board(), []
-    names = NAMES[::-1] if is_second else NAMES
-    squares = {name: square for square, name in enumerate(names)}
-    for theirs in range(game.num_distinct_actions()):
-        text = helpers.action_to_move(theirs, board).to_string()
-        target = squares[text[2:4]]
-        origin, mark = (target, text[0]) if "*" in text else (squares[text[:2]], text[4:])
-        actions.append(Shogi.encoding.encode(origin, target, mark) or 0)
-    return actions

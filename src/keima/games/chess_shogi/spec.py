@@ -47,7 +47,7 @@ class ChessShogi(GameSpec[Position]):
         return self.position(start, settings.move_cap or MOVE_CAP, settings.winning_lead)
 
     def few_pieces(self, rng: np.random.Generator) -> str:
-        """A FEN: each side keeps a random share of its pieces, which random moves then scatter.
+        """A random start as a FEN: each side keeps a share of its pieces, and moves at random.
 
         Its move number is random too, so that a network trained on short games knows long ones.
         """

@@ -1,7 +1,8 @@
-"""What each GTP command does."""
+"""The GTP commands, with the extensions of KGS and Leela Zero."""
 
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,13 +16,10 @@ from keima.engine.go_bot import GoBot
 from keima.engine.spec import PlayerSpec
 from keima.engine.time_control import Limits
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
-from keima.go.coordinates import from_vertex, to_vertex
-from keima.go.drawing import draw_board
+from keima.go.coordinates import draw_board, from_vertex, to_vertex
 from keima.go.handicap import fixed_handicap, free_handicap
 from keima.go.match_state import MatchState, load_game
 from keima.go.scoring import Rules, regions, result_text, rules_named
-from keima.networks.rollout import RolloutPolicy
-from keima.protocols.gtp.analysis import Reporter, read_arguments
 from keima.protocols.gtp.protocol import (
     Channel,
     GtpError,
@@ -31,6 +29,9 @@ from keima.protocols.gtp.protocol import (
     read_number,
 )
 from keima.protocols.gtp.timekeeping import Timekeeper
+from keima.search.interface import MoveInfo
+
+_MOST_ANALYSED_MOVES = 30
 
 
 class Commands:
@@ -79,7 +80,7 @@ class Commands:
         self._bot.close()
 
     def idle(self) -> None:
-        """Ponder, if the last thing on the board is our own move."""
+        """Ponder until the next command arrives, if the last move was our own."""
         state, engine = self._state, self._engine
         if engine and engine.settings.ponder and state is self._ponder_on and not state.is_over:
             engine.ponder(state, state.to_move, self._channel.is_quiet)
@@ -87,7 +88,7 @@ class Commands:
     def boardsize(self, size: str) -> None:
         side = read_integer(size)
         try:
-            self._prepare_for(side)
+            self._load_models(side)
         except KeimaError as error:
             note(str(error))
             raise GtpError("unacceptable size") from None
@@ -147,7 +148,7 @@ class Commands:
         moves = None if before_move is None else max(read_integer(before_move) - 1, 0)
         try:
             state, _ = load_game(Path(file), self._state.rules)
-            self._prepare_for(state.size)
+            self._load_models(state.size)
         except (OSError, KeimaError):
             raise GtpError("cannot load file") from None
         self._state = state if moves is None else state.until(moves)
@@ -156,10 +157,10 @@ class Commands:
     def final_status_list(self, status: str) -> str:
         if status not in ("alive", "seki", "dead"):
             raise GtpError("syntax error")
-        count = self._estimate().count
-        masks = {"dead": count.dead, "seki": count.seki, "alive": ~(count.dead | count.seki)}
+        board = self._estimate().board
+        masks = {"dead": board.dead, "seki": board.seki, "alive": ~(board.dead | board.seki)}
         chains = (
-            c for side in (BLACK, WHITE) for c in regions(masks[status] & (count.stones == side))
+            c for side in (BLACK, WHITE) for c in regions(masks[status] & (board.stones == side))
         )
         return "\n".join(self._vertices(np.flatnonzero(chain)) for chain in chains)
 
@@ -181,19 +182,42 @@ class Commands:
         finally:
             self._engine.on_progress = lambda: None
 
-    def _prepare_for(self, size: int) -> None:
-        """Take the models of another board, or raise KeimaError."""
+    def _load_models(self, size: int) -> None:
+        """Load the models for a board size, or raise KeimaError if there are none."""
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
         if size != self._state.size and self._spec.for_board:
             self._bot = self._spec.on_board(size).start()
         self._bot.check_size(size)
 
-    def _begin_analysis(self, arguments: tuple[str, ...]) -> tuple[int, Reporter]:
-        assert self._engine
-        colour, interval = read_arguments(arguments, self._state.to_move)
+    def _begin_analysis(self, arguments: Iterable[str]) -> tuple[int, Callable[[], None]]:
+        """Parse [COLOUR] [[interval] CENTISECONDS]. The function sends a line if one is due."""
+        words, colour = list(arguments), self._state.to_move
+        colour = read_colour(words.pop(0)) if words and words[0][0] in "bwBW" else colour
+        words = words[1:] if words[:1] == ["interval"] else words
+        if len(words) > 1:
+            raise GtpError("only a colour and an interval are supported")
+        interval, sent_at = read_integer(words[0]) / 100 if words else 1, time.monotonic()
+
+        def report() -> None:
+            nonlocal sent_at
+            if self._engine and time.monotonic() - sent_at >= interval:
+                sent_at, moves = time.monotonic(), self._engine.session.candidates()
+                visited = [move for move in moves if move.visits][:_MOST_ANALYSED_MOVES]
+                self._channel.stream(" ".join(self._info(*each) for each in enumerate(visited)))
+
         self._channel.stream()
-        return colour, Reporter(self._channel, self._engine.session, self._state.size, interval)
+        return colour, report
+
+    def _info(self, order: int, move: MoveInfo) -> str:
+        """Format a move as Leela Zero does, for Lizzie and Sabaki."""
+        rate = (move.value + 1) / 2
+        bound = max(rate - 1 / math.sqrt(move.visits), 0)  # at least two standard errors below
+        return (
+            f"info move {self._vertex(move.action)} visits {move.visits} "
+            f"winrate {rate * 10000:.0f} prior {move.prior * 10000:.0f} "
+            f"lcb {bound * 10000:.0f} order {order} pv {self._vertices(move.pv)}"
+        )
 
     def _generate(self, colour: int, capture_dead: bool = False) -> str:
         clock = self._time.clocks.get(colour)
@@ -221,9 +245,7 @@ class Commands:
         return self._vertices(stones)
 
     def _estimate(self) -> ScoreEstimate:
-        return estimate_score(
-            self._state, self._engine.rollout if self._engine else RolloutPolicy.uniform()
-        )
+        return estimate_score(self._state, self._engine.rollout if self._engine else None)
 
     def _action(self, vertex: str) -> int:
         try:

@@ -1,4 +1,4 @@
-"""The Go Text Protocol's framing: lines in, answers out, and the types of arguments."""
+"""The framing of GTP: reading commands, writing responses, and parsing arguments."""
 
 import inspect
 import math
@@ -13,13 +13,13 @@ from typing import TextIO
 from keima.go import BLACK, WHITE
 
 Handler = Callable[..., str | None]
-"""Takes a command's arguments, as text."""
+"""Takes a command's arguments as strings, and returns the response."""
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class GtpError(Exception):
-    """Its message is the answer."""
+    """A failed command. The message is sent as the error response."""
 
 
 def read_words(line: bytes) -> list[str]:
@@ -46,11 +46,11 @@ def read_integer(text: str) -> int:
 
 
 class Channel:
-    """A thread reads ahead, so that a search can see that a command is waiting."""
+    """The connection to a controller. A thread queues commands, so a search can check for one."""
 
     def __init__(self, answers: TextIO) -> None:
         self.received_at = time.monotonic()
-        """Of the command in hand. The opponent's clock stopped no later."""
+        """When the current command arrived. Our clock has been running at least since then."""
         self._answers = answers
         self._lines: queue.Queue[tuple[float, list[str]] | None] = queue.Queue()
         self._id, self._has_begun = "", False
@@ -62,22 +62,22 @@ class Channel:
         return self._lines.empty()
 
     def stream(self, line: str | None = None) -> None:
-        """Begin the answer, if need be, and add a line to it."""
+        """Add a line to a streamed response, and start that response if needed."""
         self._write(("" if self._has_begun else f"={self._id}\n") + (f"{line}\n" if line else ""))
         self._has_begun = True
 
     def serve(self, table: Mapping[str, Handler], idle: Callable[[], None]) -> None:
-        """Until `quit`, or until either pipe closes."""
+        """Answer commands until `quit`, or until either pipe closes."""
         with suppress(BrokenPipeError):
             while line := self._lines.get():
                 self.received_at, words = line
                 if not self.obey(table, words):
                     return
-                with suppress(Exception):  # the next search will meet it again, and say so
+                with suppress(Exception):  # the next search hits the same error and reports it
                     idle()
 
     def obey(self, table: Mapping[str, Handler], words: list[str]) -> bool:
-        """Answer one command, and say whether to go on."""
+        """Answer one command, and return whether to continue."""
         self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
         name, *arguments = words or [""]
         self._answer(table.get(name), arguments)
@@ -104,7 +104,7 @@ class Channel:
         self._answers.flush()
 
     def _read(self, source: int) -> None:
-        """Not through `sys.stdin`: a thread that waits in that holds a lock that exit needs."""
+        """Queue each command. A thread blocked in `sys.stdin` would hold a lock that exit needs."""
         with open(source, "rb", closefd=False) as lines:
             for words in filter(None, map(read_words, lines)):
                 self._lines.put((time.monotonic(), words))

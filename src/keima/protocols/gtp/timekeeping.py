@@ -1,4 +1,4 @@
-"""The clock commands."""
+"""GTP's time control commands."""
 
 from dataclasses import replace
 
@@ -9,12 +9,12 @@ from keima.protocols.gtp.protocol import GtpError, read_colour, read_integer, re
 
 class Timekeeper:
     def __init__(self) -> None:
-        self._fresh: Clock | None = None
+        self._initial: Clock | None = None
         self.clocks: dict[int, Clock] = {}
-        """By colour. Empty if there is no time limit."""
+        """Each colour's clock. It is empty if there is no time limit."""
 
     def restart(self) -> None:
-        self.clocks = {c: replace(self._fresh) for c in (BLACK, WHITE)} if self._fresh else {}
+        self.clocks = {c: replace(self._initial) for c in (BLACK, WHITE)} if self._initial else {}
 
     def time_settings(self, main: str, period: str, stones: str) -> None:
         clock = Clock(read_number(main), read_number(period), read_integer(stones) or 1)
@@ -43,5 +43,5 @@ class Timekeeper:
         clock.report(max(left, 0), count)
 
     def _set(self, clock: Clock | None) -> None:
-        self._fresh = clock
+        self._initial = clock
         self.restart()

@@ -1,35 +1,42 @@
-"""The conversation with a GUI. A search has a thread of its own, so that `stop` is heard."""
+"""The Universal Chess Interface (UCI), and its variant for shogi (USI)."""
 
 import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
+from itertools import pairwise, takewhile
 from typing import TextIO
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.engine.search_bot import SearchBot
 from keima.engine.spec import PlayerSpec
+from keima.engine.time_control import Clock, Limits, less_lag
 from keima.games.chess_shogi.position import Position
 from keima.games.chess_shogi.spec import CHESS, SHOGI
-from keima.protocols.uci.reading import read_limits, read_position
+from keima.go import BLACK, WHITE
 
 _INFO_SECONDS = 0.5
+_NO_CAP = 2**31
+_SIMS_PER_PLY = 200  # MCTS has no fixed depth, so `go depth` is converted to simulations
 
 
-class Session:
+class UciServer:
+    """Answers a GUI. The search runs in its own thread, so that `stop` can interrupt it."""
+
     def __init__(self, game: str, spec: PlayerSpec, answers: TextIO) -> None:
         rules = CHESS if game == "chess" else SHOGI
         self._kind, self._protocol, self._answers = rules.position, rules.protocol, answers
         spec.check_game(game)
         if spec.command or not isinstance(bot := spec.start(game=game), SearchBot):
-            raise KeimaError(f"{spec.name} is no search of Keima's. Name zero or uniform.")
+            raise KeimaError(f"{spec.name} is not one of Keima's searches. Name zero or uniform.")
         self._engine, self._has_model = bot, spec.out is not None
-        self._position: Position | None = read_position(self._kind, ["startpos"])
+        self._position: Position | None = _read_position(self._kind, ["startpos"])
         self._thread: threading.Thread | None = None
         self._is_stopped = self._is_waiting = False
-        self._speaking = threading.Lock()
+        self._output_lock = threading.Lock()
         self._notice = (
             "No model is named, so the search has a uniform evaluator. "
             f"For a trained one, run `keima {self._protocol} zero,from=DIR`."
@@ -39,7 +46,7 @@ class Session:
 
     def serve(self, lines: Iterable[str]) -> None:
         commands: dict[str, Callable[[Sequence[str]], None]] = {
-            self._protocol: self._introduce,
+            self._protocol: self._identify,
             "isready": lambda _: self._say("readyok"),
             "setoption": lambda _: None,
             "position": self._set_position,
@@ -58,7 +65,7 @@ class Session:
         finally:
             self._stop()
 
-    def _introduce(self, _: Sequence[str]) -> None:
+    def _identify(self, _: Sequence[str]) -> None:
         self._say(f"id name Keima {version('keima')}" + " (no network)" * (not self._has_model))
         self._say("id author The Keima developers")
         ponder = "Ponder" if self._protocol == "uci" else "USI_Ponder"
@@ -66,10 +73,10 @@ class Session:
         self._say(f"{self._protocol}ok")
 
     def _set_position(self, words: Sequence[str]) -> None:
-        """After a bad one it makes no move, which could only be for another position."""
+        """After an invalid position, `go` gives a null move, and not one for the old position."""
         self._finish()
         try:
-            self._position = read_position(self._kind, words)
+            self._position = _read_position(self._kind, words)
         except ValueError as error:
             self._position = None
             self._say(f"info string Cannot set up the position: {error}.")
@@ -107,7 +114,7 @@ class Session:
                 line = self._search(self._position, words, started)
             while self._is_waiting and not self._is_stopped:
                 time.sleep(0.01)
-        finally:  # a GUI waits for ever without one
+        finally:  # a GUI waits for ever without a `bestmove`
             self._say(" ponder ".join([f"bestmove {line[0]}", *line[1:2]]))
 
     def _search(self, position: Position, words: Sequence[str], started: float) -> list[str]:
@@ -122,14 +129,14 @@ class Session:
 
         if not self._has_model:
             self._say(f"info string {self._notice}")
-        self._engine.set_position(position, limits.only or _short_of_impasse(position))
+        self._engine.set_position(position, limits.only or _avoiding_impasse(position))
         waited = self._is_waiting
         self._engine.session.ponder(lambda: self._is_waiting and go_on())
         self._engine.think(limits, time.monotonic() if waited else started, go_on)
         return self._report(position, started)
 
     def _report(self, position: Position, started: float) -> list[str]:
-        """Return the best line. A score of 100 is an expected result of 64%, as 100 Elo is."""
+        """Send `info` and return the PV. Centipawns are Elo: 100 is an expected score of 64%."""
         best, sims = self._engine.candidates()[0], self._engine.session.simulations
         line = [position.after(best.pv[:n]).text(action) for n, action in enumerate(best.pv)]
         value = 0 if math.isnan(best.value) else max(min(best.value, 0.9999), -0.9999)
@@ -141,11 +148,51 @@ class Session:
         return line
 
     def _say(self, line: str) -> None:
-        with self._speaking:
+        with self._output_lock:
             print(line, file=self._answers, flush=True)
 
 
-def _short_of_impasse(position: Position) -> list[int]:
-    """A GUI plays on where the library's rules end the game. Empty if no move needs avoiding."""
+def _avoiding_impasse(position: Position) -> list[int]:
+    """The moves that avoid OpenSpiel's impasse, which GUIs do not know, or none if all do."""
     actions = [a for a in position.legal_actions if position.after([a]).ending() != "impasse"]
     return actions if actions != position.legal_actions else []
+
+
+def _read_position(kind: type[Position], words: Sequence[str]) -> Position:
+    """Parse the arguments of `position`. Raise ValueError for a bad start or an illegal move."""
+    start = list(takewhile("moves".__ne__, words))
+    if start != ["startpos"] and (start[:1] not in (["fen"], ["sfen"]) or len(start) < 2):
+        raise ValueError("expected startpos, fen or sfen")
+    position = kind(" ".join(start[1:]), move_cap=_NO_CAP)
+    for move in words[len(start) + 1 :]:
+        position.play(position.parse(move))
+    return position
+
+
+def read_limits(position: Position, words: Sequence[str]) -> Limits:
+    """Parse the arguments of `go`. Unknown words are ignored, as both protocols require."""
+    numbers = {}
+    for name, word in pairwise(words):
+        with suppress(ValueError):
+            numbers[name] = min(max(int(word), 0), _NO_CAP)
+
+    clocks = {
+        colour: Clock(
+            numbers.get(f"{side}time", 0) / 1000,
+            numbers.get("byoyomi", 0) / 1000,
+            increment=numbers.get(f"{side}inc", 0) / 1000,
+            moves_to_go=numbers.get("movestogo"),
+        )
+        for colour, side in ((BLACK, "b"), (WHITE, "w"))
+        if f"{side}time" in numbers or numbers.get("byoyomi")
+    }
+    counts = [
+        numbers[k] * each for k, each in (("nodes", 1), ("depth", _SIMS_PER_PLY)) if k in numbers
+    ]
+    listed = words[words.index("searchmoves") :] if "searchmoves" in words else []
+    return Limits(
+        clocks,
+        sims=min(counts, default=None),
+        seconds=less_lag(numbers["movetime"] / 1000) if "movetime" in numbers else None,
+        only=tuple(a for a in position.legal_actions if listed and position.text(a) in listed),
+    )

@@ -1,1 +1,0 @@
-"""The Universal Chess Interface, and its variant for shogi."""
