@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 from support.games import drawn
 
-from benchmarks.scoring import agreement, counted_games, gnugo_positions
+from benchmarks.scoring import agreement, gnugo_positions, scored_games
 from keima.engine.endgame import estimate_score
 from keima.engine.go_bot import GoBot
 from keima.engine.go_session import LoadedModels
@@ -69,7 +69,7 @@ def test_handicap_stones_are_paid_back_by_area_rules():
 
 
 def test_the_winner_agrees_with_kgs(kgs_january, policy):
-    figures = agreement(islice(counted_games(kgs_january), 60), policy)
+    figures = agreement(islice(scored_games(kgs_january), 60), policy)
     assert figures["same_winner"] >= 0.95
 
 

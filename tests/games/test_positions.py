@@ -136,7 +136,7 @@ def test_endings(kind, start, moves, ending, outcome):
 def test_a_pawn_may_not_be_dropped_to_mate():
     position = Shogi("7nk/9/7G1/9/9/9/9/9/4K4 b PL 1")
     assert after(position, "L*1b").ending() == "checkmate"
-    with pytest.raises(ValueError, match="no legal move"):
+    with pytest.raises(ValueError, match="not a legal move"):
         position.parse("P*1b")
 
 
