@@ -9,6 +9,7 @@ from keima.engine.endgame import estimate_score
 from keima.engine.go_bot import GoBot
 from keima.engine.go_session import LoadedModels
 from keima.engine.settings import EngineSettings
+from keima.engine.time_control import Limits
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState, load_game
@@ -52,7 +53,7 @@ def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
 @pytest.mark.parametrize("colour", [BLACK, WHITE])
 def test_the_engine_passes_rather_than_fill_a_seki(policy, colour):
     engine = GoBot(LoadedModels(policy), EngineSettings(uses="r", sims=2000, expansion_threshold=1))
-    assert engine.move(state_of(SEKI), colour, capture_dead=True) == 81
+    assert engine.move(state_of(SEKI), colour, Limits(capture_dead=True)) == 81
 
 
 def test_it_closes_an_open_border_before_it_passes(policy):

@@ -77,9 +77,9 @@ def review(
         str, typer.Option(help="The player that analyses the game, with its search budget.")
     ] = "alphago,sims=400",
     mistakes: Annotated[int, typer.Option(min=0, help="The most mistakes to show.")] = 6,
-    rules: Annotated[RulesName, typer.Option(help="Used if the file names no rules.")] = (
-        RulesName.chinese
-    ),
+    rules: Annotated[
+        RulesName, typer.Option(help="Used if the file names no rules.")
+    ] = RulesName.chinese,
     out: Annotated[Path | None, typer.Option(help="Default: GAME.html, beside the game.")] = None,
 ) -> None:
     """Write a page with a game's win-rate graph and its largest mistakes."""
