@@ -325,9 +325,9 @@ tournament:
   reach: null
 
 report:
-  # The most held-out positions behind each plot of error by move number.
+  # The most held-out positions to evaluate for each plot of error by move number.
   positions: 2000
-  # Rollouts averaged for each of them. Paper: 100.
+  # Rollouts averaged for each position. Paper: 100.
   rollouts: 16
 
 resources:

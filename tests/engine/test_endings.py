@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 from support.games import drawn
 
-from benchmarks.scoring import agreement, counted_games, gnugo_positions
+from benchmarks.scoring import agreement, gnugo_positions, scored_games
 from keima.engine.endgame import estimate_score
 from keima.engine.go_bot import GoBot
 from keima.engine.go_session import LoadedModels
@@ -44,8 +44,8 @@ def test_a_seki_lives_and_its_eyes_count_only_by_area(policy):
     area, territory = (
         estimate_score(state_of(SEKI, komi=0, rules=r), policy) for r in ("chinese", "japanese")
     )
-    assert not area.count.dead.any()
-    assert area.count.seki.sum() == 9
+    assert not area.board.dead.any()
+    assert area.board.seki.sum() == 9
     assert area.black_score == (5 + 42) - (6 + 27)
     assert territory.black_score == 22 - 11
 
@@ -70,7 +70,7 @@ def test_handicap_stones_are_paid_back_by_area_rules():
 
 
 def test_the_winner_agrees_with_kgs(kgs_january, policy):
-    figures = agreement(islice(counted_games(kgs_january), 60), policy)
+    figures = agreement(islice(scored_games(kgs_january), 60), policy)
     assert figures["same_winner"] >= 0.95
 
 
