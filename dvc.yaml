@@ -56,9 +56,9 @@ stages:
     deps: [out/sl-policy, out/rollout-policy, out/rl-policy, out/value, out/code/tournament.txt]
     params: [seed, komi, search.simulations, search.exploration, search.mixing, search.virtual_loss, search.expansion_threshold,
       search.priors, search.prior_temperature, search.leaves_per_batch, search.method, search.exploration_base,
-      search.untried_value, search.considered, search.value_scale, search.score_weight, tournament.openings,
-      tournament.opening_moves, tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block,
-      tournament.players, tournament.reach]
+      search.untried_value, search.considered, search.value_scale, tournament.openings, tournament.opening_moves,
+      tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block, tournament.players,
+      tournament.reach]
     outs: [out/tournament]
   report:
     cmd: keima stage report

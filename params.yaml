@@ -305,8 +305,6 @@ search:
   considered: 16
   # c_scale: how far `gumbel` trusts values over priors. Its paper: 1.
   value_scale: 1.0
-  # Of the score in `puct`, for a network that predicts it. A win has weight 1. Paper: 0.
-  score_weight: 0.0
 
 tournament:
   # For each pairing; each is played with both colours.

@@ -216,3 +216,24 @@ def test_zero_searches_with_threads():
     assert isinstance(bot.session._search, ThreadedSearch)
     with pytest.raises(KeimaError, match="needs its budget in advance"):
         parse_player("zero,from=shipped,method=gumbel")
+
+
+def test_after_a_pass_a_gumbel_search_plays_on():
+    state = MatchState(9).after(BLACK, 40).after(WHITE, 30).after(BLACK, 81)
+    bot = parse_player("alphago,from=shipped,uses=vp,sims=16,method=gumbel", size=9).start()
+    assert bot.move(state, WHITE) != 81
+    assert bot.session.candidates()[0].action != 81
+
+
+def test_a_gumbel_search_keeps_within_its_memory():
+    bot = parse_player("zero,from=shipped,sims=700,memory_mb=1").start()
+    assert bot.move(START, BLACK) == bot.session.candidates()[0].action
+    assert 1 <= bot.session._search.tree.memory / 2**20 < 1.05
+
+
+@pytest.mark.parametrize(
+    "text", ["zero,from=shipped,considered=4", "random,untried_value=zero", "uct,fill_eyes=true"]
+)
+def test_a_search_key_that_would_do_nothing_is_refused(text):
+    with pytest.raises(KeimaError, match=r"Leave (it )?out"):
+        parse_player(text)

@@ -1,6 +1,9 @@
 """A game that the source knows nothing of goes through the whole Zero loop."""
 
 import importlib
+import multiprocessing
+import operator
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,12 +12,17 @@ from support.tictactoe import GAME, TicTacToe
 from keima import KeimaError
 from keima.arena.standings import Standings
 from keima.config.recipe import load_recipe
+from keima.data.replay_buffer import ReplayBuffer
+from keima.data.store import GameStore, StoreWriter
 from keima.engine.parsing import parse_player
 from keima.games import find_game
 from keima.games.spec import transformed
+from keima.players.searching import uniform_evaluator
+from keima.selfplay.zero import SelfPlay
 from keima.stages.job import Job
 from keima.stages.table import stage_table
-from keima.stages.zero.networks import load_evaluator
+from keima.stages.zero.networks import load_evaluator, new_network
+from keima.training.zero import ZeroModule
 
 SETTINGS = [
     "zero={game: 'support.tictactoe:GAME', size: 19, window: 3}",
@@ -84,3 +92,18 @@ def test_a_game_that_is_not_there_is_refused(game, complaint):
 def test_a_stored_name_imports_nothing():
     with pytest.raises(KeimaError, match="There is no game"):
         find_game("support.tictactoe:GAME")
+
+
+def test_a_loader_process_needs_no_recipe_to_read_its_games(tmp_path):
+    recipe = load_recipe("zero-quick", SETTINGS)
+    network, zero = new_network(recipe), recipe.zero
+    games = SelfPlay(zero.search, zero.self_play, 0, 1, -1, False)
+    writer = StoreWriter(tmp_path / "games", 3, GAME.name)
+    for game in games.play(range(2), GAME, lambda _: TicTacToe(), uniform_evaluator(GAME)):
+        writer.add(game)
+    writer.close()
+    buffer = ReplayBuffer({"1": GameStore(writer.folder)}, tmp_path, False, network.encoder)
+    batches = ZeroModule(network, buffer, True, zero.training, recipe.resources, 0).batches()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        theirs = pool.submit(operator.getitem, batches, 0).result()
+    assert np.array_equal(theirs["planes"], batches[0]["planes"])

@@ -1,6 +1,7 @@
 """The network for every board and komi: its labels, its three stages, and its player."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from keima.go.sgf import write_sgf
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import shipped_models
+from keima.pretrained.model_paths import find_policy_value, shipped_models
 from keima.selfplay.ownership import consistent_with_result, label
 from keima.stages import ingest, ownership, policy_value, policy_value_games
 from keima.stages.job import Job
@@ -170,3 +171,20 @@ def test_evaluate_reports_all_four_outputs(trained):
     assert figures["top1"] == metrics["test"]["top1"]
     for name in ("winner", "score_error", "ownership"):
         assert figures[name] == pytest.approx(metrics["test"][name], rel=0.15)
+
+
+def test_labelling_resumes_after_its_last_part(trained, tmp_path):
+    root, labels, _ = trained
+    (part,) = (root / "work/ownership").glob("9x9-*.parquet")
+    written, folders = part.stat().st_mtime_ns, {"ingest": root / "ingest"}
+    job = Job(load_recipe("smoke", SMALL), folders, {}, part.parent, tmp_path)
+    assert ownership.run(job)["9x9"] == labels["9x9"]
+    assert part.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("is_in_graph", [True, False])
+def test_a_workspace_plays_it_unless_it_is_left_over(trained, tmp_path, is_in_graph):
+    model = shutil.copytree(trained[0] / "model", tmp_path / "out/policy-value")
+    (tmp_path / "dvc.yaml").write_text(f"stages: {{{'policy-' * is_in_graph}value: {{}}}}")
+    for folder in (tmp_path, tmp_path / "out"):
+        assert find_policy_value(str(folder), 9) == (model if is_in_graph else None)

@@ -72,6 +72,8 @@ class ZeroSettings(Settings):
         refused = [name for name, is_set in chosen.items() if is_set and name not in spec.options]
         if self.symmetries and len(spec.action_images(self.board)) == 1:
             refused.append("symmetries: true")
+        if self.search.score_weight and network.value_head != "score":
+            raise ValueError("search.score_weight needs network.value_head: score")
         if refused:
             raise ValueError(f"{refused[0]} does not suit {spec.name}")
         return self

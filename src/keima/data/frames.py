@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from keima.data.cache import cached, mapped
 from keima.data.samples import Sample
 from keima.data.store import GameStore
-from keima.games import find_game
-from keima.games.spec import ADJUDICATED, Encoder
+from keima.games.spec import ADJUDICATED, Encoder, GameSpec
 from keima.go import BLACK
 
 _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
@@ -20,10 +19,12 @@ _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outc
 class FrameDataset:
     """Each game is replayed once, into a cache, since replaying them is slow."""
 
-    def __init__(self, store: GameStore, cache: Path, encoder: Encoder[Any]) -> None:
-        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store, encoder))
+    def __init__(
+        self, store: GameStore, cache: Path, spec: GameSpec[Any], encoder: Encoder[Any]
+    ) -> None:
+        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store, spec, encoder))
         self._positions = mapped(folder / "positions", _POSITION)
-        length = len(encoder.frame(find_game(store.game).new_state(store.size, 0)))
+        length = len(encoder.frame(spec.new_state(store.size, 0)))
         self._frames = mapped(folder / "frames", np.uint8).reshape(-1, length)
         self._ages = np.arange(encoder.history)
 
@@ -38,12 +39,14 @@ class FrameDataset:
         return Sample([each.tobytes() for each in frames], moves, rows["outcome"].copy())
 
 
-def _write_cache(folder: Path, store: GameStore, encoder: Encoder[Any]) -> None:
+def _write_cache(
+    folder: Path, store: GameStore, spec: GameSpec[Any], encoder: Encoder[Any]
+) -> None:
     with ExitStack() as stack:
         frames, positions = (
             stack.enter_context((folder / name).open("wb")) for name in ("frames", "positions")
         )
-        spec, written = find_game(store.game), 0
+        written = 0
         for game in store:
             record, trained_on, rows = game.record, set(game.train_on or ()), []
             state = spec.replay(record, 0)

@@ -16,7 +16,7 @@ from keima.data.positions import PositionDataset
 from keima.data.samples import Examples, Sample
 from keima.data.store import GameStore
 from keima.games import find_game
-from keima.games.spec import Encoder
+from keima.games.spec import Encoder, GameSpec
 
 _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
@@ -25,18 +25,25 @@ class ReplayBuffer:
     """Every position is as likely as any other."""
 
     def __init__(
-        self, stores: Mapping[str, GameStore], cache: Path, owners: bool, encoder: Encoder[Any]
+        self,
+        stores: Mapping[str, GameStore],
+        cache: Path,
+        owners: bool,
+        encoder: Encoder[Any],
+        spec: GameSpec[Any] | None = None,
     ) -> None:
         """Each store is cached under its name, which must stand for its content."""
+        game = spec or find_game(next((store.game for store in stores.values()), "go"))
 
         def examples(store: GameStore, folder: Path) -> Examples:
             if store.game == "go":  # the core replays Go fast enough to need no frames
                 return PositionDataset(store, folder, owners=owners)
-            return FrameDataset(store, folder, encoder)
+            return FrameDataset(store, folder, game, encoder)
 
-        self._arguments = (stores, cache, owners, encoder)
+        # A loader process gets the spec itself, since it may not know the game by name.
+        self._arguments = (stores, cache, owners, encoder, game)
         self._parts = [
-            (examples(store, cache / name), _Targets(store, cache / name))
+            (examples(store, cache / name), _Targets(store, cache / name, game))
             for name, store in stores.items()
         ]
         self._starts = np.cumsum([0, *(len(positions) for positions, _ in self._parts)])
@@ -63,12 +70,11 @@ class ReplayBuffer:
 
 
 class _Targets:
-    def __init__(self, store: GameStore, cache: Path) -> None:
+    def __init__(self, store: GameStore, cache: Path, spec: GameSpec[Any]) -> None:
         folder = cached(cache / "targets", lambda draft: _write_targets(draft, store))
         self._starts, self._actions, self._shares = (
             mapped(folder / name, dtype) for name, dtype in _FILES.items()
         )
-        spec = find_game(store.game)
         self._width = spec.action_count(store.size)
         self._unlisted = np.nan if spec.masks_illegal_moves else 0
 

@@ -43,14 +43,17 @@ class GoSession(SearchSession):
 
     def set_state(self, state: MatchState, colour: int) -> None:
         root = replace(state.record(colour), komi=state.area_komi(colour))
-        start = replace(root, actions=())
-        self.set_position(start, root.actions, lambda: self._new_search(state, root))
+        # Only the threaded driver can forget a pass, after which the bot decides whether to stop.
+        resumes = root.actions[-1:] == (state.pass_action,) and not self._models.passes_by_search
+        halves = self.settings.method == "gumbel" and not resumes
+        start = replace(root, actions=()), halves
+        self.set_position(start, root.actions, lambda: self._new_search(state, root, halves))
 
-    def _new_search(self, state: MatchState, root: Record) -> Search:
+    def _new_search(self, state: MatchState, root: Record, halves: bool) -> Search:
         models, settings, game = self._models, self.settings, root.replay()
         devices = [self._evaluators(each, state, root.komi) for each in models.devices]
         shared = settings, self.rng, models.rule, settings.memory_mb << 20
-        if settings.method == "gumbel":
+        if halves:
             policy = devices[0].policy or GoPriors(models.rollout.tree_policy)
             return BatchedSearch(game, replace(devices[0], policy=policy), *shared)
         return ThreadedSearch(

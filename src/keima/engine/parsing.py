@@ -14,7 +14,7 @@ from keima.base.settings import checked
 from keima.engine.external import gnugo_command
 from keima.engine.process import find_program
 from keima.engine.settings import EngineSettings
-from keima.engine.spec import PROTOCOLS, PlayerSpec
+from keima.engine.spec import LATER_KEYS, PROTOCOLS, PlayerSpec
 from keima.networks.model_files import describe
 from keima.pretrained.model_paths import (
     SHIPPED,
@@ -47,6 +47,7 @@ _FISH_KEYS = {
 _ALPHAGO_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
 }
+_GUMBEL_KEYS = {"considered", "value_scale"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 
 
@@ -85,6 +86,8 @@ def _check_keys(kind: str, keys: dict[str, str]) -> None:
         raise KeimaError(f"{kind} does not use fill_eyes, which is zero's. Leave it out.")
     if keys.get("method") == "gumbel" and not _has_fixed_budget(keys):
         raise KeimaError("method=gumbel needs its budget in advance. Give sims=N and no seconds.")
+    if kind in ("policy", "q", "random") and (unused := keys.keys() & LATER_KEYS):
+        raise KeimaError(f"{kind} does not search. Leave out {min(unused)}.")
     if "from" in keys and kind not in ("alphago", "policy", "q", "zero"):
         raise KeimaError(f"{kind} uses no models. Leave out from=.")
 
@@ -119,6 +122,10 @@ def _own_player(
     settings = checked(EngineSettings, content | keys)
     if "score_weight" in keys and not (out and is_one_model(out) and describe(out).head == "score"):
         raise KeimaError(f"{name} has no network that predicts the score. Leave out score_weight.")
+    if is_current and settings.method == "puct" and (unused := keys.keys() & _GUMBEL_KEYS):
+        raise KeimaError(f"{min(unused)} is for method=gumbel. Leave it out.")
+    if "fill_eyes" in keys and out and describe(out).game != "go":
+        raise KeimaError("fill_eyes is for Go. Leave it out.")
     return PlayerSpec(name, kind, settings, out)
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from keima.base.settings import Share
 from keima.search.settings import SearchSettings
@@ -34,6 +34,8 @@ class EngineSettings(SearchSettings):
     """With one thread and `sims`, the same seed gives the same game."""
     fill_eyes: bool = False
     """For `zero`: search moves into one's own eyes too."""
+    score_weight: NonNegativeFloat = 0.0
+    """The most that a better score adds to a move's value, with a network that predicts it."""
 
     def time_limit(self, has_clock: bool) -> float:
         return self.seconds or (math.inf if has_clock or self.sims is not None else 2)

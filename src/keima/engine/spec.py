@@ -31,7 +31,7 @@ _GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
     "random": ("go", "chess", "shogi"),
 }
 # A match's stored identity names these only where they are set, as format 1 began without them.
-_LATER_KEYS = {
+LATER_KEYS = {
     "method",
     "exploration_base",
     "untried_value",
@@ -124,7 +124,7 @@ class PlayerSpec:
             "name": self.name,
             "kind": self.kind,
             "command": [*self.command, *map("=".join, self.keys.items())],
-            "settings": self.settings.model_dump(mode="json", exclude=_LATER_KEYS)
-            | self.settings.model_dump(mode="json", include=_LATER_KEYS, exclude_defaults=True),
+            "settings": self.settings.model_dump(mode="json", exclude=LATER_KEYS)
+            | self.settings.model_dump(mode="json", include=LATER_KEYS, exclude_defaults=True),
             "models": [path_digest(folder) for folder in folders if folder.exists()],
         }

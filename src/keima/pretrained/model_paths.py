@@ -46,8 +46,11 @@ def find_policy_value(folder: str | None, size: int | None) -> Path | None:
     if folder == SHIPPED:
         return None
     root = Path(folder or "").expanduser().absolute()
-    found = (each for each in (root, root / "out/policy-value") if is_one_model(each))
-    return next((each for each in found if describe(each).fits_any_board), None)
+    workspace = root.parent if root.name == "out" else root
+    stages = _section(workspace / "dvc.yaml", "stages")
+    if not is_one_model(root) and (not stages or "policy-value" in stages):  # and no leftover
+        root = workspace / "out/policy-value"
+    return root if is_one_model(root) and describe(root).fits_any_board else None
 
 
 def is_one_model(folder: Path) -> bool:

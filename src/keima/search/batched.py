@@ -97,6 +97,8 @@ class BatchedSearch(Generic[S]):
             self.tree, self._settings, self._rng if explore else None
         )
         for moves in halving.rounds(simulations):
+            if self.tree.memory >= self._memory and self.tree.visits(ROOT) > 1:
+                break
             yield from self._simulate(moves)
         return replace(SearchResult.of(self.tree), best=halving.best, target=halving.target())
 

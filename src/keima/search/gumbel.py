@@ -19,7 +19,7 @@ class SequentialHalving:
         self._tree, self._settings = tree, settings
         self._logits = np.log(tree.root_moves()[1] + np.float32(1e-30))
         self._drawn = self._logits + rng.gumbel(size=len(self._logits)) if rng else self._logits
-        self.best = 0
+        self.best = int(self._drawn.argmax())
 
     def rounds(self, simulations: int) -> Iterator[list[int]]:
         """The moves to simulate next. The caller does so before it asks for more."""
@@ -35,7 +35,7 @@ class SequentialHalving:
             scores = self._drawn + self._scale() * self._tree.root_moves()[3]
             order = np.argsort(-scores[survivors], kind="stable")
             survivors = survivors[order[: max(len(survivors) // 2, 2)]]
-        self.best = int(survivors[0])
+            self.best = int(survivors[0])
 
     def target(self) -> Floats:
         """The improved policy: a softmax of the logits plus the scaled, completed Q-values."""

@@ -1,6 +1,6 @@
 """The settings of a search."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -34,8 +34,8 @@ class SearchSettings(Settings):
     """The most moves that `gumbel` samples. Its paper: 16."""
     value_scale: NonNegativeFloat = 1.0
     """c_scale: how far `gumbel` trusts values over priors. Its paper: 1."""
-    score_weight: NonNegativeFloat = 0.0
-    """Of the score in `puct`, for a network that predicts it. A win has weight 1. Paper: 0."""
+    # No network of 2016 predicts the score, so recipes do not show this.
+    score_weight: Annotated[float, Field(ge=0, le=0)] = Field(0.0, exclude=True)
 
 
 class ZeroSearchSettings(SearchSettings):
@@ -55,6 +55,8 @@ class ZeroSearchSettings(SearchSettings):
     """Paper: 0.25."""
     fill_eyes: bool = True
     """Search moves into one's own eyes too. Paper: true."""
+    score_weight: NonNegativeFloat = 0.0
+    """Of the score in `puct`, for a `score` head. A win has weight 1. Paper: 0."""
 
     # One network and no rollouts leave no choice in these, so recipes do not show them.
     mixing: Literal[0] = Field(0, exclude=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from keima.base.files import atomic_write
+from keima.base.files import atomic_write, read_json, write_json
 from keima.base.progress import progress
 from keima.base.workers import map_in_order
 from keima.data.ingest import ingest
@@ -61,6 +61,9 @@ def _label_store(job: Job, store: GameStore) -> Metrics:
 
 
 def _label_part(job: Job, board: str, part: Path) -> Counter[str]:
+    output = job.work / f"{board}-{part.name}"
+    if (summary := output.with_suffix(".json")).exists():
+        return Counter(read_json(summary))
     policy, games, counts = RolloutPolicy.load(job.inputs["rollout-policy"]), [], Counter[str]()
     for game in read_part(part):
         record = game.record
@@ -76,6 +79,8 @@ def _label_part(job: Job, board: str, part: Path) -> Counter[str]:
             counts["scored_within_2_points"] += int(bool(recorded and abs(score - recorded) <= 2))
         counts.update(games=1, labelled=int(game.black_ownership is not None))
         games.append(game)
-    with atomic_write(job.work / f"{board}-{part.name}") as draft:
+    with atomic_write(output) as draft:
         write_part(draft, games)
+    with atomic_write(summary) as draft:
+        write_json(draft, counts)
     return counts

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from keima._native.shuffle import draw
 from keima.data.samples import Examples, Sample
-from keima.games import find_game
-from keima.games.spec import Encoder, transformed
+from keima.games.go import GO
+from keima.games.spec import Encoder, GameSpec, transformed
 from keima.training.ranks import Ranks
 
 BatchEncoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
@@ -60,7 +60,7 @@ class PlaneEncoder:
     """A network's input and its labels, under the same symmetries."""
 
     encoder: Encoder[Any]
-    game: str = "go"
+    game: GameSpec[Any] = GO
     has_symmetries: bool = True
 
     def __call__(self, sample: Sample[Any], symmetries: NDArray[np.uint8]) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class PlaneEncoder:
             planes = self.encoder(sample.games, symmetries)
         if not self.has_symmetries:
             return {"planes": planes} | _labels(sample, None)
-        images = find_game(self.game).action_images(planes.shape[2])[symmetries]
+        images = self.game.action_images(planes.shape[2])[symmetries]
         return {"planes": planes} | _labels(sample, images)
 
 

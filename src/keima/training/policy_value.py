@@ -59,11 +59,14 @@ class PolicyValueModule(ZeroModule):
         return (self._run if is_main else self._losses)(planes, batch)
 
     def measure(self) -> dict[str, float]:
-        return {
+        self.network.eval()
+        figures = {
             f"{prefix}_{name}": figure
             for prefix, positions in self._held_out.items()
             for name, figure in self._mean_losses(positions).items()
         }
+        self.network.train()
+        return figures
 
     def _mean_losses(self, positions: PositionDataset) -> dict[str, float]:
         found: dict[str, list[float]] = {}

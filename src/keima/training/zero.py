@@ -30,14 +30,15 @@ class ZeroModule(TrainingModule):
         super().__init__(settings, resources, seed)
         self.network: ZeroNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._run = torch.compile(self._losses) if resources.compile else self._losses
-        self._masks_illegal_moves = find_game(network.description.game).masks_illegal_moves
+        game = find_game(network.description.game)
+        self._masks_illegal_moves = game.masks_illegal_moves
         self._source = source
         self._weights = {
             "value_loss": settings.value_weight,
             "ownership_loss": settings.ownership_weight,
             "score_loss": settings.score_weight,
         }
-        self._encoder = PlaneEncoder(network.encoder, network.description.game, symmetries)
+        self._encoder = PlaneEncoder(network.encoder, game, symmetries)
 
     def batches(self) -> Steps:
         sources = [(self._source, self.settings.batch_size)]

@@ -1,4 +1,4 @@
-# The first run: 9x9 on the starter games, in about 12 minutes on two cores.
+# The first run: 9x9 on the starter games, in a few minutes on two cores.
 ingest:
   size: 9
   test_share: 0.05
