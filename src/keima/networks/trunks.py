@@ -39,6 +39,17 @@ def residual(architecture: Architecture) -> nn.Module:
 TRUNKS: dict[str, Callable[[Architecture], nn.Module]] = {"plain": plain, "residual": residual}
 
 
+def start_as_identity(trunk: nn.Module) -> None:
+    """Zero each residual block's last convolution, as Fixup does (Zhang et al., 2019).
+
+    It stands in for batch norm in keeping the first steps of a deep trunk stable.
+    """
+    for block in trunk.modules():
+        if isinstance(block, ResidualBlock):
+            for weights in block.second[0].parameters():
+                nn.init.zeros_(weights)
+
+
 class NormedConvolution(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, norm: bool = True) -> None:
         norms = [nn.BatchNorm2d(outputs)] if norm else []

@@ -5,6 +5,7 @@ from keima.data.ownership import OwnershipDataset
 from keima.data.store import GameStore, Split
 from keima.networks.accuracy import move_scores, summarise_moves, summarise_outcomes
 from keima.networks.settings import ZeroArchitecture
+from keima.networks.trunks import start_as_identity
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
 from keima.stages.policy_value_games import load_start
@@ -63,4 +64,6 @@ def _first_network(job: Job, size: int) -> ZeroNetwork:
         return load_start(job)
     settings = job.recipe.policy_value
     shape = ZeroArchitecture.for_any_board(settings.depth, settings.width)
-    return ZeroNetwork.new(shape, size, job.recipe.komi, job.recipe.seed)
+    network = ZeroNetwork.new(shape, size, job.recipe.komi, job.recipe.seed)
+    start_as_identity(network.trunk)
+    return network
