@@ -121,6 +121,15 @@ def test_a_protocol_refuses_a_bad_player_on_standard_error(tmp_path):
     assert "for chess. Name one" in refusal("uci", "zero", cwd=tmp_path)
 
 
+def test_the_first_player_gives_the_handicap_in_every_game(tmp_path):
+    match = ("match", "uct,sims=100", "random", "--size=7", "--games=3", "--workers=1")
+    result = play(tmp_path, *match, "--handicap=2")
+    assert (result["win_rate"], result["komi"], result["handicap"]) == (1, 0.5, 2)
+    found = {(r.black, r.black_setup, r.first, r.result[:2]) for r in records(result, tmp_path)}
+    assert found == {("random", (18, 30), 2, "W+")}
+    assert "takes 2 to 4 stones" in call(*match, "--handicap=5", cwd=tmp_path, status=2).stderr
+
+
 def test_a_tournament_takes_the_options_of_a_match(tmp_path):
     players, options = ("uct,sims=30", "random", "random"), ("--size=5", "--games=2", "--workers=1")
     result = play(tmp_path, "tournament", *players, *options)

@@ -6,6 +6,7 @@ import pytest
 from support import oracle
 from support.games import actions, drawn
 
+from benchmarks.ladders import ladders
 from keima.go import BLACK, EMPTY, WHITE, Game
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.planes import encode
@@ -29,6 +30,13 @@ def test_a_ladder_is_read_across_the_whole_board(breaker, works):
     game = Game(19, black=actions(f"C3 {breaker}", 19), white=actions("B3 C2 D2", 19), first=WHITE)
     assert ("C4" in marked(game, CAPTURE)) == works
     assert marked(game.after(actions("C4", 19)), ESCAPE) == (set() if works else {"D3"})
+
+
+def test_the_benchmarks_ladders_are_as_it_says():
+    for ladder in ladders(80):
+        plane = ESCAPE if ladder.kind.startswith("running") else CAPTURE
+        marks = encode([ladder.state.game()])[0, plane].ravel()
+        assert marks[ladder.next_move] == ladder.should_go_on, ladder
 
 
 def test_capturing_a_chaser_is_an_escape():

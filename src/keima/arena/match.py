@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keima.arena.referee import Conditions, Played, play_game
-from keima.arena.schedule import ScheduledGame, make_openings, schedule
+from keima.arena.schedule import ScheduledGame, make_openings, neighbours, schedule
 from keima.arena.standings import Standings, tabulate, write_game
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_manifest, write_json
@@ -17,7 +17,6 @@ from keima.base.workers import map_in_order
 from keima.engine.external import CLEANUP, GtpBot
 from keima.engine.process import EngineError
 from keima.engine.spec import PlayerSpec
-from keima.games import find_game
 from keima.go.record import Record
 
 FORMAT = 1
@@ -35,6 +34,7 @@ class Match:
 
     def identity(self) -> dict[str, Any]:
         unsaid = {"patience", "game"} if self.conditions.game == "go" else {"patience"}
+        unsaid |= set() if self.conditions.handicap else {"handicap"}
         return {
             "format": FORMAT,
             "players": [spec.identity() for spec in self.specs],
@@ -46,11 +46,7 @@ class Match:
         """`games` is for each pairing. Those that the folder has already are not played again."""
         if (folder / MANIFEST).exists() and not self._is_in(folder):
             return self._as_begun(folder).run(games, folder, workers)
-        rules = self.conditions
-        openings = make_openings(
-            games // 2, rules.opening_moves, rules.size, rules.seed, rules.game
-        )
-        scheduled_games = schedule([each.name for each in self.specs], openings)
+        scheduled_games = self._schedule(games)
         self._check_players()
         self._claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
@@ -68,6 +64,17 @@ class Match:
         standings.save(folder)
         return standings, played
 
+    def _schedule(self, games: int) -> list[ScheduledGame]:
+        """Of each pairing with a handicap, the player named first gives it in every game."""
+        rules, names = self.conditions, [each.name for each in self.specs]
+        if rules.handicap:
+            pairings = neighbours(names, None) * games
+            return [ScheduledGame(n, black, white, ()) for n, (white, black) in enumerate(pairings)]
+        openings = make_openings(
+            games // 2, rules.opening_moves, rules.size, rules.seed, rules.game
+        )
+        return schedule(names, openings)
+
     def _budget(self, spec: PlayerSpec) -> str:
         clock = self.conditions.clock
         return spec.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
@@ -77,7 +84,7 @@ class Match:
         if self.scorer and not self.scorer.command:
             raise KeimaError("The scorer must be an external engine. Name gnugo or gtp:COMMAND.")
         rules = self.conditions
-        start = rules.view(find_game(rules.game).new_state(rules.size, rules.komi), True)
+        start = rules.view(rules.start(), True)
         for spec in filter(None, [*self.specs, self.scorer]):
             with closing(spec.start(patience=rules.patience, game=rules.game)) as bot:
                 bot.check_size(rules.size)

@@ -20,6 +20,7 @@ from keima.engine.time_control import Clock, Limits
 from keima.games import find_game
 from keima.games.spec import GameSpec
 from keima.go import BLACK, WHITE
+from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 
@@ -30,16 +31,31 @@ class Conditions(Settings):
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     seed: NonNegativeInt = 0
     opening_moves: NonNegativeInt = 4
+    handicap: NonNegativeInt = 0
+    """Black's stones on the star points. They take the place of the opening moves."""
     clock: PositiveFloat | None = None
     """Seconds for each side's whole game."""
     patience: PositiveFloat = 300
     """Seconds after which an external engine counts as hung."""
 
+    def start(self) -> Any:
+        if self.handicap:
+            return self._with_handicap(Record(self.size, self.komi, ())).replay()
+        return find_game(self.game).new_state(self.size, self.komi)
+
+    def record(self, state: Any, black: str = "", white: str = "") -> Record:
+        record = find_game(self.game).record(state, black, white)
+        return self._with_handicap(record) if self.handicap else record
+
     def view(self, state: Any, has_scorer: bool) -> Any:
         """A state as bots take it."""
         if self.game != "go":
             return state.after([])
-        return MatchState.of(Record.of(state, "", ""), "chinese" if has_scorer else "tromp-taylor")
+        return MatchState.of(self.record(state), "chinese" if has_scorer else "tromp-taylor")
+
+    def _with_handicap(self, record: Record) -> Record:
+        stones = tuple(sorted(fixed_handicap(self.size, self.handicap)))
+        return replace(record, black_setup=stones, first=WHITE)
 
     def game_seed(self, scheduled: ScheduledGame) -> int:
         return int(stream(self.seed, "arena game", scheduled.number).integers(1, 2**30))
@@ -62,7 +78,7 @@ def play_game(
 ) -> Played:
     """Go is scored by area with every stone alive, unless there is an external `scorer`."""
     game, seed = find_game(conditions.game), conditions.game_seed(scheduled)
-    state = game.new_state(conditions.size, conditions.komi).after(scheduled.opening)
+    state = conditions.start().after(scheduled.opening)
     with ExitStack() as stack:
 
         def start(spec: PlayerSpec, offset: int) -> Bot[Any]:
@@ -72,7 +88,7 @@ def play_game(
         names = {BLACK: scheduled.black, WHITE: scheduled.white}
         bots = {colour: start(specs[name], colour) for colour, name in names.items()}
         letter, reason = _play(game, state, bots, conditions, bool(scorer))
-        record = game.record(state, scheduled.black, scheduled.white)
+        record = conditions.record(state, scheduled.black, scheduled.white)
         if letter:
             black_wins = (state.to_move == BLACK) == (letter == "D")
             record = replace(record, result=("B+" if black_wins else "W+") + letter)

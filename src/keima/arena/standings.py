@@ -18,6 +18,7 @@ FORMAT = 2
 FILE = "standings.json"
 
 DESCRIPTIONS = {
+    "policy-value": "one network's search",
     "rvp": "full search",
     "vp": "value + policy",
     "rp": "rollouts + policy",
@@ -71,6 +72,7 @@ class Standings(BaseModel):
     game: str = "go"
     size: int
     komi: float
+    handicap: int = 0
     anchor: str
     games: int
     distinct_games: int
@@ -79,8 +81,9 @@ class Standings(BaseModel):
     """Best first."""
 
     def save(self, folder: Path) -> None:
+        unsaid = set() if self.handicap else {"handicap"}
         with atomic_write(folder / FILE) as draft:
-            write_json(draft, {"format": FORMAT, **self.model_dump()})
+            write_json(draft, {"format": FORMAT, **self.model_dump(exclude=unsaid)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -94,6 +97,7 @@ class Standings(BaseModel):
             f"{count} {_ENDINGS.get(name, name)}" for name, count in self.endings.items() if count
         )
         go = f"{self.size}x{self.size}, komi {self.komi:g}"
+        go += f", handicap {self.handicap}" * bool(self.handicap)
         return (
             f"{go if self.game == 'go' else self.game.title()}, {self.anchor} = 0. "
             f"{self.games} games, {self.distinct_games} distinct. Ended: {', '.join(endings)}."
@@ -140,6 +144,7 @@ def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings
         game=records[0].game,
         size=records[0].size,
         komi=records[0].komi,
+        handicap=len(records[0].black_setup),
         anchor=names[-1],
         games=len(records),
         distinct_games=count_distinct(records),

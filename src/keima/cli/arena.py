@@ -37,7 +37,12 @@ def tournament(
     games: Annotated[
         int, typer.Option(min=2, help="Games per pairing. Each opening is used with both colours.")
     ] = 20,
-    komi: Annotated[float, typer.Option(min=-361, max=361)] = _KOMI,
+    komi: Annotated[
+        float | None, typer.Option(min=-361, max=361, help="Default: 7.5, or 0.5 with a handicap.")
+    ] = None,
+    handicap: Annotated[
+        int, typer.Option(min=0, help="Stones that the first player gives the second.")
+    ] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the openings and the players.")] = 0,
     opening_moves: Annotated[int, typer.Option(min=0, help="Random moves that open a game.")] = 4,
     clock: Annotated[
@@ -60,8 +65,10 @@ def tournament(
     game: Annotated[GameName | None, typer.Option(help="Default: the players' own game.")] = None,
 ) -> None:
     """Play a round robin, and rate the players in one pool. The same command resumes."""
+    if komi is None:
+        komi = 0.5 if handicap else _KOMI
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
-    conditions |= {"size": size, "patience": patience}
+    conditions |= {"size": size, "patience": patience, "handicap": handicap}
     _play(_plan(players, game, conditions, scorer), games, workers, out, as_json)
 
 
@@ -84,6 +91,7 @@ def _plan(
     from keima.base.settings import checked
     from keima.engine.parsing import parse_player
     from keima.games import find_game
+    from keima.go.handicap import most_fixed_stones
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
@@ -93,6 +101,8 @@ def _plan(
     game = named.value if named else narrowest.games[0]
     for spec in specs:
         spec.check_game(game)
+    if (handicap := conditions["handicap"]) and (game != "go" or scorer):
+        raise KeimaError("--handicap is for games of Go with no --scorer. Leave it out.")
     if fixed := find_game(game).size:
         if scorer or conditions["size"] not in (None, fixed) or conditions["komi"] != _KOMI:
             raise KeimaError(f"--size, --komi and --scorer are for Go. Leave them out for {game}.")
@@ -100,6 +110,9 @@ def _plan(
             specs, checked(Conditions, conditions | {"game": game, "size": fixed, "komi": 0})
         )
     size = conditions["size"] or next(filter(None, (spec.size for spec in specs)), 9)
+    if handicap and not 2 <= handicap <= (most := most_fixed_stones(size)):
+        room = f"2 to {most} stones" if most else "none"
+        raise KeimaError(f"A handicap of {handicap} does not fit {size}x{size}. It takes {room}.")
     specs = [spec.on_board(size) for spec in specs]
     scorer_spec = parse_player(scorer) if scorer else None
     return Match(specs, checked(Conditions, conditions | {"size": size}), scorer_spec)
@@ -116,7 +129,7 @@ def _play(
     from keima.tracking.runs import log_match
     from keima.workspace.code import Sources
 
-    if games % 2:
+    if games % 2 and not planned.conditions.handicap:
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
     planned = replace(planned, code=digest(Sources().module_listing(type(planned).__module__)))
     specs = planned.specs
