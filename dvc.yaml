@@ -17,7 +17,7 @@ stages:
     params: [seed, sl_policy.steps, sl_policy.batch_size, sl_policy.optimizer, sl_policy.learning_rate,
       sl_policy.momentum, sl_policy.weight_decay, sl_policy.warmup_steps, sl_policy.schedule, sl_policy.halve_every,
       sl_policy.drop_at, sl_policy.evaluate_every, sl_policy.validation_positions, sl_policy.test_positions,
-      sl_policy.weighting, sl_policy.network.trunk, sl_policy.network.depth, sl_policy.network.width,
+      sl_policy.weighting, sl_policy.start, sl_policy.network.trunk, sl_policy.network.depth, sl_policy.network.width,
       sl_policy.network.batch_norm, sl_policy.network.global_pooling, sl_policy.network.planes]
     outs: [out/sl-policy]
   rollout-policy:
@@ -26,8 +26,9 @@ stages:
     params: [seed, rollout_policy.steps, rollout_policy.batch_size, rollout_policy.optimizer, rollout_policy.learning_rate,
       rollout_policy.momentum, rollout_policy.weight_decay, rollout_policy.warmup_steps, rollout_policy.schedule,
       rollout_policy.halve_every, rollout_policy.drop_at, rollout_policy.evaluate_every, rollout_policy.validation_positions,
-      rollout_policy.test_positions, rollout_policy.mining_positions, rollout_policy.least_count, rollout_policy.patterns.square,
-      rollout_policy.patterns.response, rollout_policy.patterns.nakade, rollout_policy.patterns.diamond]
+      rollout_policy.test_positions, rollout_policy.mining_positions, rollout_policy.least_count, rollout_policy.start,
+      rollout_policy.patterns.square, rollout_policy.patterns.response, rollout_policy.patterns.nakade,
+      rollout_policy.patterns.diamond]
     outs: [out/rollout-policy]
   rl-policy:
     cmd: keima stage rl-policy
@@ -35,7 +36,8 @@ stages:
     params: [seed, komi, rl_policy.steps, rl_policy.batch_size, rl_policy.optimizer, rl_policy.learning_rate,
       rl_policy.momentum, rl_policy.weight_decay, rl_policy.warmup_steps, rl_policy.schedule, rl_policy.halve_every,
       rl_policy.drop_at, rl_policy.evaluate_every, rl_policy.method, rl_policy.sharpness_rate, rl_policy.probability_cap,
-      rl_policy.epsilon, rl_policy.pool_every, rl_policy.baseline, rl_policy.validation_games, rl_policy.test_openings]
+      rl_policy.epsilon, rl_policy.pool_every, rl_policy.start, rl_policy.baseline, rl_policy.validation_games,
+      rl_policy.test_openings]
     outs: [out/rl-policy]
   value-games:
     cmd: keima stage value-games

@@ -44,11 +44,11 @@ sl_policy:
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
   optimizer: "muon"
   # Paper: 0.003 for a batch of 16. This is 50 times that, and untested.
-  learning_rate: 0.008
+  learning_rate: 0.006
   # For `sgd`. Paper: none.
   momentum: 0.0
   # Paper: none.
-  weight_decay: 0.0
+  weight_decay: 0.05
   # The rate rises from zero over these steps. Paper: none.
   warmup_steps: 30
   # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
@@ -58,13 +58,15 @@ sl_policy:
   # Steps at which the rate falls to a tenth, whatever the schedule.
   drop_at: []
   # Steps between the points of the learning curve.
-  evaluate_every: 250
+  evaluate_every: 500
   # The most positions behind a point of the learning curve.
   validation_positions: 2000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
   # With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal.
   weighting: "equal"
+  # Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`.
+  start: "scratch"
   network:
     # `plain` is the paper's stack of convolutions; `residual` has skips.
     trunk: "residual"
@@ -73,9 +75,9 @@ sl_policy:
     # Filters in each convolution. Paper: 192.
     width: 32
     # In a residual trunk. Without it, a CPU trains on more positions in the same time.
-    batch_norm: true
+    batch_norm: false
     # Every third residual block also sees the whole board's mean and maximum. Paper: false.
-    global_pooling: false
+    global_pooling: true
     # The network reads the first so many feature planes. Paper: 48.
     planes: 48
 
@@ -110,6 +112,8 @@ rollout_policy:
   mining_positions: 8000000
   # A pattern must have been played this often to get a weight.
   least_count: 3
+  # Or `shipped`, a folder or an MLflow model, whose patterns are then kept.
+  start: "scratch"
   patterns:
     # 3x3 patterns round the move. Paper: 69,338.
     square: 69338
@@ -122,13 +126,13 @@ rollout_policy:
 
 rl_policy:
   # Iterations. Paper: 10,000.
-  steps: 60
+  steps: 16
   # Games in an iteration, over all ranks. Paper: 128.
   batch_size: 64
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
   optimizer: "adamw"
   # The paper does not give it. This one is untested.
-  learning_rate: 0.0005
+  learning_rate: 0.0003
   # For `sgd`. Paper: none.
   momentum: 0.0
   # Paper: none.
@@ -142,27 +146,29 @@ rl_policy:
   # Steps at which the rate falls to a tenth, whatever the schedule.
   drop_at: []
   # Steps between the points of the learning curve.
-  evaluate_every: 15
+  evaluate_every: 8
   # `actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce.
   method: "reinforce"
   # A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0.
-  sharpness_rate: 0.0
+  sharpness_rate: 0.04
   # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
   probability_cap: 1.0
   # The share of random moves in the games of `q-learning`.
   epsilon: 0.05
   # Steps between additions of the current weights to the opponent pool. Paper: 500.
-  pool_every: 15
+  pool_every: 8
+  # Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl.
+  start: "sl"
   # The folder of a value model from an earlier run. Paper: none at first, then the value net.
   baseline: null
   # Games against SL behind a point of the learning curve.
   validation_games: 100
   # Openings of each final match against SL; each is played with both colours.
-  test_openings: 200
+  test_openings: 100
 
 value_games:
   # Paper: over 30M.
-  games: 7000
+  games: 4000
   # Games played in one batch. A block is the unit of sharding and of resuming.
   games_per_block: 250
   # The random move is one of the first so many. null scales the paper's 450 to the board.
@@ -176,7 +182,7 @@ value_games:
 
 value:
   # Paper: 50M asynchronous steps of 32, which is as many examples.
-  steps: 1400
+  steps: 900
   # Positions in a step, over all ranks. Paper: 32 on each of 50 GPUs.
   batch_size: 128
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
@@ -196,16 +202,16 @@ value:
   # Steps at which the rate falls to a tenth, whatever the schedule.
   drop_at: []
   # Steps between the points of the learning curve.
-  evaluate_every: 200
+  evaluate_every: 300
   # The most positions behind a point of the learning curve.
-  validation_positions: 4000
+  validation_positions: 2000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
   # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
-  head: "pooled"
+  head: "territory"
   # Of that loss, for a `territory` head. The squared error of the value has weight 1.
   ownership_weight: 4.0
-  # The trunk has the SL network's shape; `sl` takes its weights too. Paper: scratch.
+  # Or `sl`, for its trunk, or `shipped`, a folder or an MLflow model. Paper: scratch.
   start: "sl"
   # The share of each batch taken from the archives' even games. Paper: 0.
   archive_share: 0.25
@@ -267,7 +273,7 @@ policy_value:
   score_weight: 0.08
   # Also train one network for every board size, komi and handicap. Paper: false.
   enabled: false
-  # Or a model to go on from: `shipped`, or a folder. The network then has that model's shape.
+  # Or `shipped`, a folder or an MLflow model, whose shape then replaces the next two.
   start: "scratch"
   # Residual blocks of two convolutions.
   depth: 12
@@ -308,7 +314,7 @@ search:
 
 tournament:
   # For each pairing; each is played with both colours.
-  openings: 6
+  openings: 4
   # Seeded random moves that start each game.
   opening_moves: 4
   # For each move of the `uct` player.
@@ -316,15 +322,15 @@ tournament:
   # For the `gnugo` player. Paper: 10.
   gnugo_level: 10
   # Games played in one batch. A block is the unit of sharding and of resuming.
-  games_per_block: 72
+  games_per_block: 52
   # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
   players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
   # Each player meets the next so many in the list. null means everyone. Paper: everyone.
-  reach: null
+  reach: 4
 
 report:
   # The most held-out positions to evaluate for each plot of error by move number.
-  positions: 2000
+  positions: 1000
   # Rollouts averaged for each position. Paper: 100.
   rollouts: 16
 
@@ -332,7 +338,7 @@ resources:
   # `auto` takes a GPU if there is one.
   device: "auto"
   # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
-  devices: 1
+  devices: "auto"
   # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.

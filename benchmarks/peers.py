@@ -79,7 +79,7 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
     shape = Architecture(trunk="residual", depth=6, width=96, global_pooling=True)
     policy = PolicyNetwork(Description(kind="policy", size=19, architecture=shape))
     policy.save(folder / "sl-policy")
-    ValueNetwork.shaped_like(policy, "pooled", 7.5, "").save(folder / "value")
+    ValueNetwork.shaped_like(policy, "pooled", 7.5).save(folder / "value")
     (folder / "rollout-policy").symlink_to(shipped_models(19) / "rollout-policy")
     (folder / "params.yaml").write_text("search: {mixing: 0}")
     both = ZeroArchitecture(depth=6, width=96, global_pooling=True, policy_head="pointwise")

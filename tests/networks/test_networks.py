@@ -84,7 +84,7 @@ def test_bf16_stays_close_to_fp32(games):
 @pytest.mark.parametrize("trunk", TRUNKS)
 def test_a_value_network_can_start_from_the_policys_trunk(games, trunk):
     policy = used(tiny_policy(trunk=trunk, planes=20), games)
-    value = ValueNetwork.shaped_like(policy, "pooled", 7.5, "").eval()
+    value = ValueNetwork.shaped_like(policy, "pooled", 7.5).eval()
     value.copy_trunk(policy)
     planes = torch.tensor(encode(games, 49)).float()
     torch.testing.assert_close(value.trunk(planes), policy.trunk(planes[:, :20]))

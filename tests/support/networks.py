@@ -20,7 +20,7 @@ def tiny_policy(size=9, trunk="plain", seed=0, **shape):
 
 
 def tiny_value(size=9, head="dense", **shape):
-    return ValueNetwork.shaped_like(tiny_policy(size, **shape), head, komi=7.5, data="")
+    return ValueNetwork.shaped_like(tiny_policy(size, **shape), head, komi=7.5)
 
 
 def tiny_evaluator(**options):

@@ -13,7 +13,7 @@ from keima.data.store import GameStore
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.go.planes import encode
 from keima.go.sgf import write_sgf
-from keima.networks.rollout import Patterns
+from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.training.fit import fit
 from keima.training.patterns import PatternModule
 from keima.training.reinforce import Episode, ReinforceModule
@@ -43,7 +43,7 @@ def test_the_rollout_and_tree_policies_learn_what_the_core_plays(splits, tmp_pat
     settings = RolloutSettings(steps=100, batch_size=200, learning_rate=0.15, **BRIEF)
     samples = splits[0].samples(splits[0].spread(None))
     patterns = Patterns.mine(samples, settings.patterns.model_dump(), least_count=3)
-    module = PatternModule(patterns, *splits, settings, ONE_CORE, seed=0)
+    module = PatternModule(RolloutPolicy.uniform(patterns), *splits, settings, ONE_CORE, seed=0)
     figures = fit(module, tmp_path)[-1]
     assert figures["validation_tree_top1"] > figures["validation_top1"] > 0.3
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from keima.base.settings import Settings
 
 Anchor = Literal["uct", "gnugo", "random"]
-PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "q", Anchor]
+PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "q", "policy-value", Anchor]
 
 
 class PoolSettings(Settings):

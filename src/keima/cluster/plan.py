@@ -18,11 +18,12 @@ from keima.cluster.context import RunContext, volume
 from keima.cluster.credentials import s3_credentials, use_tracking_server
 from keima.config.recipe import Recipe, resolve_recipe
 from keima.data.starter import STARTER_SIZE, starter_archive
-from keima.stages.table import DATA, PRETRAINED, WORK, reads_games, stage_table
+from keima.stages.table import DATA, FETCHED, PRETRAINED, WORK, reads_games, stage_table
 from keima.tracking.runs import PipelineRun, run_key
 from keima.workspace import dvc, scaffold
 from keima.workspace.code import Sources
 from keima.workspace.games import check_no_games
+from keima.workspace.models import add_models, fetched_models, locate, outside_models
 from keima.workspace.recovery import claim
 from keima.workspace.torchrun import check_batch, ranks_per_pod
 
@@ -59,8 +60,8 @@ def plan(
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
     games = _fetch_games(root, data, remote) if reads_games(recipe) else None
-    models = {folder for stage in stages for folder in stage.folders.values()} - {DATA, PRETRAINED}
-    others = [_folder_digest(folder) for folder in sorted(models)]
+    models = [folder for folder in outside_models(recipe) if not folder.startswith(f"{FETCHED}/")]
+    others = [_folder_digest(folder) for folder in models]
     context = context.model_copy(update={"data": path_digest(games) if games else ""})
     key = run_key(recipe, context.data, context.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
@@ -117,6 +118,8 @@ def _try_remote(root: Path) -> None:
 
 
 def _folder_digest(folder: str) -> str:
+    if folder.startswith(f"{PRETRAINED}/"):
+        return path_digest(locate(Path(), folder))
     if not (Path(folder).is_absolute() and Path(folder).is_dir()):
         raise KeimaError(f"{folder} is not a folder. Give an absolute path on the volume.")
     return path_digest(Path(folder))
@@ -146,7 +149,9 @@ def _create_workspace(root: Path, recipe: Recipe, games: Path | None) -> str:
     with FileLock(f"{root}.lock"):
         if not id_file.exists():
             remove(root)
-        scaffold.write_scaffold(root, recipe)
+        with fetched_models(root, recipe) as fetched:
+            scaffold.write_scaffold(root, recipe)
+            add_models(root, fetched)
         if not id_file.exists():
             if games:
                 shutil.copytree(games, root / DATA)

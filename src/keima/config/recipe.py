@@ -50,6 +50,13 @@ _OWN_KEYS = {
         *("cluster.zero", "cluster.zero_start"),
     },
 }
+# What each trainer can start from, other than a model.
+_STARTS = {
+    **dict.fromkeys(("sl_policy", "rollout_policy", "policy_value"), ("scratch",)),
+    "rl_policy": ("sl",),
+    "value": ("scratch", "sl"),
+    "zero": ("scratch", "archives"),
+}
 
 
 class Recipe(Settings):
@@ -127,8 +134,9 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             )
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
-    if recipe.policy_value_games.games and recipe.policy_value.start == "scratch":
-        raise KeimaError("policy_value_games are played by policy_value.start. Name a model there.")
+    _check_starts(recipe)
+    if "policy-value" in recipe.tournament.players and not recipe.policy_value.enabled:
+        raise KeimaError("policy_value.enabled is false. Take it out of tournament.players too.")
     suits = set(recipe.zero.spec.anchors)
     if strangers := set(recipe.zero_tournament.anchors) - suits:
         raise KeimaError(
@@ -136,6 +144,19 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             f"Take zero_tournament.anchors from {', '.join(sorted(suits))}."
         )
     return recipe
+
+
+def _check_starts(recipe: Recipe) -> None:
+    for section, words in _STARTS.items():
+        start = recipe.section(section).start
+        if start in {"", "scratch", "sl", "archives"} - set(words):
+            others = f"{', '.join(words)}, shipped, a folder or an MLflow model"
+            raise KeimaError(f"{section}.start cannot be {start!r}. Write {others}.")
+        needs_size = start == "shipped" and section not in ("policy_value", "zero")
+        if needs_size and recipe.ingest.size not in (9, 19):
+            raise KeimaError(f"{section}.start can be shipped only if ingest.size is 9 or 19.")
+    if recipe.policy_value_games.games and recipe.policy_value.start == "scratch":
+        raise KeimaError("policy_value_games are played by policy_value.start. Name a model there.")
 
 
 def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:

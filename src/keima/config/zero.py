@@ -1,6 +1,6 @@
 """The settings of the Zero loop. "Paper" is AlphaGo Zero (2017), whose values are the defaults."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -29,8 +29,8 @@ class ZeroSettings(Settings):
     """Or `chess` or `shogi`, which need OpenSpiel, or the `module:name` of your own GameSpec."""
     size: BoardSize = 19
     """The Go board."""
-    start: Literal["scratch", "archives"] = "scratch"
-    """`archives` first learns human games, by `ingest` and `zero_start`. Paper: scratch."""
+    start: str = "scratch"
+    """Or `archives`, by `zero_start`, or `shipped`, a folder or an MLflow model. Paper: scratch."""
     window: PositiveInt = 20
     """Training draws from the games of the last so many generations. Paper: 500,000 games."""
     symmetries: bool = True
@@ -72,7 +72,8 @@ class ZeroSettings(Settings):
         refused = [name for name, is_set in chosen.items() if is_set and name not in spec.options]
         if self.symmetries and len(spec.action_images(self.board)) == 1:
             refused.append("symmetries: true")
-        if self.search.score_weight and network.value_head != "score":
+        is_new = self.start in ("scratch", "archives")
+        if self.search.score_weight and is_new and network.value_head != "score":
             raise ValueError("search.score_weight needs network.value_head: score")
         if refused:
             raise ValueError(f"{refused[0]} does not suit {spec.name}")

@@ -94,7 +94,7 @@ class Sizes:
     def value(self) -> Shape:
         with torch.device("meta"):
             policy = PolicyNetwork(self.policy.description)
-            value = ValueNetwork.shaped_like(policy, self.recipe.value.head, self.recipe.komi, "")
+            value = ValueNetwork.shaped_like(policy, self.recipe.value.head, self.recipe.komi)
         return Shape.of(value.description)
 
     @cached_property

@@ -112,7 +112,8 @@ class Speeds:
     def _pattern_example(self) -> Work:
         settings, archive = self._recipe.rollout_policy, self._archive
         patterns = Patterns.mine(archive.samples(archive.spread(2000)), dict(settings.patterns), 1)
-        module = PatternModule(patterns, archive, archive, settings, Resources(device="cpu"), 0)
+        start = RolloutPolicy.uniform(patterns)
+        module = PatternModule(start, archive, archive, settings, Resources(device="cpu"), 0)
         batches = module.batches()
 
         def step() -> float:

@@ -194,6 +194,11 @@ class _Workload:
             leaves = self._recipe.zero_tournament.simulations + 1
             passes = [Pass(sizes.zero, leaves, self._zero_width())] * (player == "zero")
             return {"zero leaf": leaves}, passes
+        if player == "policy-value":
+            leaves = search.simulations + 1
+            return {"zero leaf": leaves}, [
+                Pass(sizes.policy_value, leaves, search.leaves_per_batch)
+            ]
         if player == "uct":
             leaves = sizes.pool.uct_simulations
             expanded = leaves * expanded_share(int(UCT["expansion_threshold"]))

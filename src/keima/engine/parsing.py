@@ -27,7 +27,7 @@ from keima.pretrained.model_paths import (
     size_of,
     zero_search,
 )
-from keima.search.settings import UCT
+from keima.search.settings import POLICY_VALUE, UCT
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
@@ -38,7 +38,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "uct": {"uses": "r", "reply_share": 0, **UCT},
     "random": {},
 }
-_POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
 _FISH_KEYS = {
     "skill": r"-?\d{1,2}",
     "depth": r"[1-9]\d?",
@@ -104,7 +103,7 @@ def _own_player(
         out = find_zero(folder)
         content |= _inherited(zero_search(out), keys) if is_current else {}
     elif is_plain and (out := find_policy_value(folder, size)):
-        content |= _POLICY_VALUE
+        content |= POLICY_VALUE
     elif kind in ("alphago", "policy", "q"):
         size = None if keys.get("uses") == "r" and not folder and local_models() else size
         out = find_models(folder, size)

@@ -45,6 +45,10 @@ class Description(Settings):
     """A digest of the model that its training started from."""
 
     @property
+    def learns_ownership(self) -> bool:
+        return self.head in ("territory", "score")
+
+    @property
     def fits_any_board(self) -> bool:
         """It is fully convolutional, and takes the komi and the handicap as they come."""
         return (self.head, self.policy_head) == ("score", "pointwise")

@@ -36,6 +36,10 @@ class Network(nn.Module):
         """By the names of `NetOutput`. A `score` head gives `ownership` and the lead's `scale`."""
         return {self.description.kind: self(planes)}
 
+    def annotate(self, **changes: Any) -> None:
+        """Change what its description says of its training."""
+        self.description = self.description.model_copy(update=changes)
+
     def save(self, folder: Path) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
         write_model(folder, self.description, weights)
@@ -81,14 +85,12 @@ class ValueNetwork(Network):
         return cls._load(folder, "value", size)
 
     @classmethod
-    def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float, data: str) -> Self:
+    def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float) -> Self:
         """A new network with the policy's trunk shape, which reads all 49 planes."""
         architecture = policy.architecture.model_copy(update={"planes": VALUE_PLANES})
         size = policy.description.size
         return cls(
-            Description(
-                kind="value", size=size, komi=komi, architecture=architecture, head=head, data=data
-            )
+            Description(kind="value", size=size, komi=komi, architecture=architecture, head=head)
         )
 
     def copy_trunk(self, policy: PolicyNetwork) -> None:

@@ -54,17 +54,14 @@ class RolloutPolicy:
         rollout_weights: NDArray[np.float32],
         tree_weights: NDArray[np.float32],
     ) -> None:
-        self._arrays: dict[str, NDArray[Any]] = {
-            "rollout": rollout_weights,
-            "tree": tree_weights,
-            **patterns.keys,
-        }
+        self.patterns = patterns
+        self.weights = {"rollout": rollout_weights, "tree": tree_weights}
         self.native = native.LinearPolicy(patterns.features, rollout_weights, tree_weights)
 
     @classmethod
-    def uniform(cls) -> Self:
+    def uniform(cls, patterns: Patterns | None = None) -> Self:
         """Plays every sensible move equally often."""
-        patterns = Patterns(dict.fromkeys(PATTERN_KINDS, np.empty(0, np.uint64)))
+        patterns = patterns or Patterns(dict.fromkeys(PATTERN_KINDS, np.empty(0, np.uint64)))
         zeros = np.zeros(len(patterns.features), np.float32)
         return cls(patterns, zeros, zeros)
 
@@ -74,8 +71,9 @@ class RolloutPolicy:
         with refuse_damaged(folder):
             return cls(Patterns(arrays), arrays["rollout"], arrays["tree"])
 
-    def save(self, folder: Path, size: int, data: str) -> None:
-        write_model(folder, Description(kind="rollout", size=size, data=data), self._arrays)
+    def save(self, folder: Path, size: int, data: str, start: str | None = None) -> None:
+        description = Description(kind="rollout", size=size, data=data, start=start)
+        write_model(folder, description, {**self.weights, **self.patterns.keys})
 
     def policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         """The rollout policy as an Evaluator. It rules out moves that are not sensible."""

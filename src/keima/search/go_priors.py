@@ -1,7 +1,7 @@
 """Priors for Go, from a policy that has no pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,3 +28,17 @@ class GoPriors:
         passing = np.log(np.exp(logits).sum(axis=1) / np.maximum(sensible.sum(axis=1), 1))
         stones = np.where(sensible, logits, -np.inf)
         return NetOutput(policy=np.hstack([stones, passing[:, None]], dtype=np.float32))
+
+
+def playing_to_the_end(network: Evaluator[Game]) -> Evaluator[Game]:
+    """For games that are scored with every stone alive: pass gets the prior of `GoPriors`.
+
+    A network that learnt from people would pass with dead stones on the board.
+    """
+
+    def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
+        output = network(games, seeds)
+        stones = NetOutput(policy=output.policy[:, :-1])
+        return replace(output, policy=GoPriors(lambda *_: stones)(games).policy)
+
+    return evaluate

@@ -67,3 +67,5 @@ class ZeroSearchSettings(SearchSettings):
 
 UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
 """The constants of plain UCT, which ratings count from."""
+POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
+"""Those of a search with the network for any board."""

@@ -46,6 +46,10 @@ class Job:
         """A copy that can be sent to another process."""
         return replace(self, log=log_nothing)
 
+    def origin(self, data: str) -> dict[str, str | None]:
+        """For a model's description: the digests of that input, and of any starting model."""
+        return {"data": self.digests[data], "start": self.digests.get("start")}
+
     def store(self, stage: str) -> GameStore:
         return GameStore(self.inputs[stage] / "games")
 

@@ -46,8 +46,7 @@ def run(job: Job) -> Metrics | None:
     if not is_main_process():
         return None
 
-    origin = {"data": job.digests[_ARCHIVES], "start": job.digests.get("start")}
-    network.description = network.description.model_copy(update=origin)
+    network.annotate(**job.origin(_ARCHIVES))
     network.save(job.out)
     job.write_curves(curves)
     test, evaluator = job.positions("ingest", "test"), module.evaluator(network)

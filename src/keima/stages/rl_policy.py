@@ -5,6 +5,7 @@ from keima.arena.schedule import count_distinct, make_openings, play_schedule, s
 from keima.base.progress import is_main_process
 from keima.go import Game
 from keima.networks.inference import NetworkEvaluator
+from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
@@ -16,8 +17,8 @@ _OPENING_MOVES = 4
 
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.rl_policy
-    network = PolicyNetwork.load(job.inputs["sl-policy"])
-    size = network.description.size
+    size = describe(job.inputs["sl-policy"]).size
+    network = PolicyNetwork.load(job.inputs.get("start", job.inputs["sl-policy"]), size)
     baseline = ValueNetwork.load(job.inputs["baseline"], size) if settings.baseline else None
     module = MODULES[settings.method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
@@ -27,9 +28,7 @@ def run(job: Job) -> Metrics | None:
         return None
 
     network = module.policy()
-    network.description = network.description.model_copy(
-        update={"komi": recipe.komi, "data": job.digests["sl-policy"]}
-    )
+    network.annotate(komi=recipe.komi, **job.origin("sl-policy"))
     network.save(job.out)
     job.write_curves(curves)
     rl, sl = (

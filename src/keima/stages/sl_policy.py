@@ -20,14 +20,12 @@ def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.sl_policy
     train, validation, test = prepare(job)
     torch.manual_seed(recipe.seed)
-    network = PolicyNetwork(
-        Description(
-            kind="policy",
-            size=train.size,
-            architecture=settings.network,
-            data=job.digests["ingest"],
-        )
-    )
+    if start := job.inputs.get("start"):
+        network = PolicyNetwork.load(start, train.size)
+    else:
+        shape = Description(kind="policy", size=train.size, architecture=settings.network)
+        network = PolicyNetwork(shape)
+    network.annotate(komi=None, **job.origin("ingest"))
     sources = [(train, settings.batch_size)]
     module = PolicyModule(network, sources, validation, settings, recipe.resources, recipe.seed)
     curves = fit(module, job.work, job.log)

@@ -1,6 +1,7 @@
 """The stage table: what each stage reads. Every engine's graph is made from it."""
 
 from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 from keima.base.errors import KeimaError
 from keima.config.recipe import Recipe
@@ -8,7 +9,9 @@ from keima.config.recipe import Recipe
 DATA, OUT, WORK = "data", "out", "work"
 
 _PLAY = ("seed", "komi")
-PRETRAINED = "src/keima/pretrained/policy-value"  # a workspace links to the package
+PRETRAINED = "src/keima/pretrained"  # a workspace links to the package
+FETCHED = "mlflow-models"
+"""Holds each MLflow model that a trainer starts from, in a folder named by its quoted URI."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,26 @@ def find_stage(recipe: Recipe, name: str) -> Stage:
 _INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
 
 
+def _start(setting: str, shipped: str = "policy-value") -> dict[str, str]:
+    """The input `start`, if a trainer's setting names a model from outside this run."""
+    if setting in ("scratch", "sl", "archives"):
+        return {}
+    if setting.startswith(("models:/", "runs:/")):
+        return {"start": f"{FETCHED}/{quote(setting, safe='@')}"}
+    return {"start": f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting}
+
+
 def _alphago(recipe: Recipe) -> list[Stage]:
     def trainer(name: str, after: tuple[str, ...], keys: tuple[str, ...], *plots: str) -> Stage:
         section = name.replace("-", "_")
-        folders = baseline if name == "rl-policy" else {}
+        size = recipe.ingest.size
+        folders = _start(recipe.section(section).start, f"{size}x{size}/{name}")
+        folders |= baseline if name == "rl-policy" else {}
         return Stage(name, after, (*keys, section), folders, training=section, plots=plots)
 
     baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
-    models = ("sl-policy", "rollout-policy", "rl-policy", "value")
+    models: tuple[str, ...] = ("sl-policy", "rollout-policy", "rl-policy", "value")
+    models += ("policy-value",) if "policy-value" in recipe.tournament.players else ()
     return [
         _INGEST,
         trainer("sl-policy", ("ingest",), ("seed",), "train_top1", "validation_top1"),
@@ -111,8 +126,7 @@ def _alphago(recipe: Recipe) -> list[Stage]:
 
 
 def _policy_value(recipe: Recipe) -> list[Stage]:
-    name = recipe.policy_value.start
-    start = {} if name == "scratch" else {"start": PRETRAINED if name == "shipped" else name}
+    start = _start(recipe.policy_value.start)
     data = [Stage("ownership", ("ingest", "rollout-policy"), ("ingest", "ownership"), {DATA: DATA})]
     if recipe.policy_value_games.games:
         keys = (*_PLAY, "policy_value_games")
@@ -137,6 +151,7 @@ def _zero(recipe: Recipe) -> list[Stage]:
                 f"zero-{first}-{block[-1]}",
                 tuple(stage.name for stage in stages[-1:]),
                 (*_PLAY, "zero"),
+                _start(recipe.zero.start) if first == 1 else {},
                 training="zero.training",
                 generations=block,
                 code="zero.generations",

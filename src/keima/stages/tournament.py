@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
 from keima.arena.standings import sims_text
 from keima.data.store import StoredGame
+from keima.games.go import GO
 from keima.go import Game
+from keima.go.symmetry import SYMMETRIES
+from keima.networks.hardware import Hardware
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
+from keima.networks.zero import ZeroNetwork
 from keima.players.player import Player
+from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
+from keima.search.go_priors import playing_to_the_end
+from keima.search.interface import Evaluators
+from keima.search.settings import POLICY_VALUE, ZeroSearchSettings
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.rating import anchor_budgets, anchor_players, publish_standings
@@ -33,13 +43,23 @@ def _play(
 ) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.tournament
     models = Models(job.inputs["sl-policy"].parent, size, recipe.resources)
-    anchors = anchor_players(settings)
+    others = anchor_players(settings)
+    if model := job.inputs.get("policy-value"):
+        others["policy-value"] = _policy_value_player(job, model)
     players: dict[str, Player] = {
-        n: anchors.get(n) or models.player(n, recipe.search) for n in settings.players
+        n: others.get(n) or models.player(n, recipe.search) for n in settings.players
     }
     scheduled_games = [schedule[number] for number in numbers]
     records = play_schedule(scheduled_games, players, Game(size, recipe.komi), recipe.seed)
     return [StoredGame(record, "tournament", "test") for record in records]
+
+
+def _policy_value_player(job: Job, model: Path) -> Player:
+    budget = job.recipe.search.model_dump(include={"simulations", "leaves_per_batch"})
+    search = ZeroSearchSettings.model_validate(budget | POLICY_VALUE | {"untried_value": "parent"})
+    hardware = Hardware.choose(job.recipe.resources)
+    network = NetworkEvaluator(ZeroNetwork.load(model), hardware, SYMMETRIES)
+    return SearchPlayer(GO, Evaluators.of(playing_to_the_end(network)), search)
 
 
 def _budgets(job: Job) -> dict[str, str]:

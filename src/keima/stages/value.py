@@ -5,6 +5,7 @@ import torch
 from keima.base.progress import is_main_process, note
 from keima.data.positions import PositionDataset
 from keima.networks.accuracy import summarise_values, value_scores
+from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
@@ -20,12 +21,8 @@ def prepare(job: Job) -> tuple[list[PositionDataset], list[tuple[PositionDataset
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.value
     (train, validation, test), sources = prepare(job)
-    policy = PolicyNetwork.load(job.inputs["sl-policy"], train.size)
-    torch.manual_seed(recipe.seed)
-    data = job.digests["value-games"]
-    network = ValueNetwork.shaped_like(policy, settings.head, recipe.komi, data)
-    if settings.start == "sl":
-        network.copy_trunk(policy)
+    network = _first_network(job, train.size)
+    network.annotate(komi=recipe.komi, **job.origin("value-games"))
     module = ValueModule(network, sources, validation, settings, recipe.resources, recipe.seed)
     curves = fit(module, job.work, job.log)
     if not is_main_process():
@@ -40,9 +37,21 @@ def run(job: Job) -> Metrics | None:
     }
 
 
+def _first_network(job: Job, size: int) -> ValueNetwork:
+    if start := job.inputs.get("start"):
+        return ValueNetwork.load(start, size)
+    settings, policy = job.recipe.value, PolicyNetwork.load(job.inputs["sl-policy"], size)
+    torch.manual_seed(job.recipe.seed)
+    network = ValueNetwork.shaped_like(policy, settings.head, job.recipe.komi)
+    if settings.start == "sl":
+        network.copy_trunk(policy)
+    return network
+
+
 def _sources(job: Job) -> list[tuple[PositionDataset, int]]:
     settings, komi = job.recipe.value, job.recipe.komi
-    owners = settings.head == "territory"
+    head = describe(start).head if (start := job.inputs.get("start")) else settings.head
+    owners = head == "territory"
     self_play = job.positions("value-games", "train", owners)
     if count := int(settings.batch_size * settings.archive_share):
         if archives := PositionDataset(

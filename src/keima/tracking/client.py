@@ -9,7 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
@@ -84,6 +86,18 @@ def fetch_workspace(run: str, folder: Path) -> str:
         files = client.download_artifacts(found.info.run_id, WORKSPACE_FILES, scratch)
         shutil.copytree(files, folder)
     return str(found.data.tags["keima.remote"])
+
+
+def fetch_model(uri: str, folder: Path) -> None:
+    """Download `models:/NAME/VERSION`, `models:/NAME@ALIAS` or `runs:/ID`."""
+    open_experiment()
+    store = tracking_uri()
+    try:
+        download_artifacts(uri, dst_path=str(folder), tracking_uri=store, registry_uri=store)
+    except MlflowException as error:
+        raise KeimaError(
+            f"MLflow has no model {uri} ({error.message:.200}). `keima ui` lists its models."
+        ) from None
 
 
 class _Delivery:

@@ -36,7 +36,7 @@ class _FeatureEncoder:
 class PatternModule(TrainingModule):
     def __init__(
         self,
-        patterns: Patterns,
+        start: RolloutPolicy,
         train: PositionDataset,
         validation: PositionDataset,
         settings: RolloutSettings,
@@ -44,10 +44,10 @@ class PatternModule(TrainingModule):
         seed: int,
     ) -> None:
         super().__init__(settings, resources, seed)
-        self._patterns, self._train, self._validation = patterns, train, validation
+        self._patterns, self._train, self._validation = start.patterns, train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
-        self.rollout = nn.Parameter(torch.zeros(len(patterns.features)))
-        self.tree = nn.Parameter(torch.zeros(len(patterns.features)))
+        self.rollout = nn.Parameter(torch.tensor(start.weights["rollout"]))
+        self.tree = nn.Parameter(torch.tensor(start.weights["tree"]))
 
     def policy(self) -> RolloutPolicy:
         rollout, tree = (w.detach().cpu().numpy().copy() for w in (self.rollout, self.tree))

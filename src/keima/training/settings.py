@@ -82,6 +82,8 @@ class SlSettings(SupervisedSettings):
     """The rate rises from zero over these steps. Paper: none."""
     weighting: Literal["equal", "result"] = "equal"
     """With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal."""
+    start: str = "scratch"
+    """Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`."""
     network: Architecture = Architecture()
 
 
@@ -113,6 +115,8 @@ class RolloutSettings(SupervisedSettings):
     """The most positions whose moves are mined for patterns."""
     least_count: PositiveInt = 3
     """A pattern must have been played this often to get a weight."""
+    start: str = "scratch"
+    """Or `shipped`, a folder or an MLflow model, whose patterns are then kept."""
     patterns: PatternCounts = PatternCounts()
 
 
@@ -137,6 +141,8 @@ class RlSettings(TrainingSettings):
     """The share of random moves in the games of `q-learning`."""
     pool_every: PositiveInt = 500
     """Steps between additions of the current weights to the opponent pool. Paper: 500."""
+    start: str = "sl"
+    """Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl."""
     baseline: str | None = None
     """The folder of a value model from an earlier run. Paper: none at first, then the value net."""
     validation_games: PositiveInt = 200
@@ -166,8 +172,8 @@ class ValueSettings(SupervisedSettings):
     """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""
     ownership_weight: NonNegativeFloat = 4.0
     """Of that loss, for a `territory` head. The squared error of the value has weight 1."""
-    start: Literal["scratch", "sl"] = "scratch"
-    """The trunk has the SL network's shape; `sl` takes its weights too. Paper: scratch."""
+    start: str = "scratch"
+    """Or `sl`, for its trunk, or `shipped`, a folder or an MLflow model. Paper: scratch."""
     archive_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of each batch taken from the archives' even games. Paper: 0."""
 
@@ -216,7 +222,7 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     enabled: bool = False
     """Also train one network for every board size, komi and handicap. Paper: false."""
     start: str = "scratch"
-    """Or a model to go on from: `shipped`, or a folder. The network then has that model's shape."""
+    """Or `shipped`, a folder or an MLflow model, whose shape then replaces the next two."""
     depth: PositiveInt = 12
     """Residual blocks of two convolutions."""
     width: PositiveInt = 96

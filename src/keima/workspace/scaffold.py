@@ -25,6 +25,7 @@ from keima.stages.table import DATA, OUT, WORK, Stage, reads_games, stage_table
 from keima.workspace import dvc
 from keima.workspace.code import Sources
 from keima.workspace.games import choose_games, copy_games
+from keima.workspace.models import add_models, fetched_models
 from keima.workspace.recovery import claim
 
 
@@ -66,8 +67,9 @@ def prepared(
             _check_same_recipe(root, recipe, recipe_name, overrides)
     recipe.zero.spec.check_installed()
     files = choose_games(root, recipe, games)
-    with claim(root):
+    with fetched_models(root, recipe) as fetched, claim(root):
         write_scaffold(root, recipe)
+        add_models(root, fetched)
         if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
             dvc.add_data(root)
         commit_once(root)
@@ -100,6 +102,11 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
         raise KeimaError(
             f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
         )
+    for folder in stage.folders.values():
+        if folder not in graph[stage.name].get("deps", []):
+            raise KeimaError(
+                f"{stage.name} reads {folder}, which {dvc.GRAPH} lacks. Run `keima init`."
+            )
     watched = tuple(f"{key}." for key in graph[stage.name].get("params", []))
     for key in Sources().settings(stage):
         if not f"{key}.".startswith(watched):

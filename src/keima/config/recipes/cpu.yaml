@@ -5,10 +5,9 @@ ingest:
   test_archives: ["*2019_01*"]
   validation_share: 0.01
 sl_policy:
-  network: {depth: 4, width: 48, batch_norm: false, global_pooling: true}
+  network: {depth: 4, width: 48}
   steps: 20000
   learning_rate: 0.003
-  weight_decay: 0.05
   warmup_steps: 100
   evaluate_every: 2000
   validation_positions: 10000
@@ -37,14 +36,12 @@ value_games:
 value:
   steps: 1200
   learning_rate: 0.002
-  evaluate_every: 300
-  head: territory
+  validation_positions: 4000
 search:
   simulations: 48
 tournament:
-  reach: 4
   openings: 1
   uct_simulations: 96
   games_per_block: 26
-resources:
-  devices: auto
+report:
+  positions: 2000

@@ -4,14 +4,15 @@ ingest:
   test_share: 0.05
   validation_share: 0.02
 sl_policy:
-  network: {trunk: residual, depth: 3, width: 32}
+  network: {trunk: residual, depth: 3, width: 32, batch_norm: false, global_pooling: true}
   steps: 2000
   batch_size: 128
   optimizer: muon
-  learning_rate: 0.008
+  learning_rate: 0.006
+  weight_decay: 0.05
   warmup_steps: 30
   schedule: linear
-  evaluate_every: 250
+  evaluate_every: 500
   validation_positions: 2000
 rollout_policy:
   steps: 600
@@ -20,30 +21,31 @@ rollout_policy:
   evaluate_every: 100
   validation_positions: 4000
 rl_policy:
-  steps: 60
+  steps: 16
   batch_size: 64
   optimizer: adamw
-  learning_rate: 0.0005
-  evaluate_every: 15
-  pool_every: 15
+  learning_rate: 0.0003
+  sharpness_rate: 0.04
+  evaluate_every: 8
+  pool_every: 8
   validation_games: 100
-  test_openings: 200
+  test_openings: 100
 value_games:
-  games: 7000
+  games: 4000
   games_per_block: 250
   latest_random_move: 60
   positions_per_game: 16
   held_out_every: 25
 value:
-  steps: 1400
+  steps: 900
   batch_size: 128
   optimizer: muon
   learning_rate: 0.004
   warmup_steps: 30
   schedule: linear
-  evaluate_every: 200
-  validation_positions: 4000
-  head: pooled
+  evaluate_every: 300
+  validation_positions: 2000
+  head: territory
   start: sl
   archive_share: 0.25
 search:
@@ -54,9 +56,12 @@ search:
   prior_temperature: 1.0
   leaves_per_batch: 4
 tournament:
-  openings: 6
+  reach: 4
+  openings: 4
   uct_simulations: 256
-  games_per_block: 72
+  games_per_block: 52
 report:
-  positions: 2000
+  positions: 1000
   rollouts: 16
+resources:
+  devices: auto

@@ -3,9 +3,11 @@ extends: quick
 ingest:
   size: null
 sl_policy:
-  network: {depth: 1, width: 16}
+  network: {depth: 1, width: 16, batch_norm: true, global_pooling: false}
   steps: 60
   batch_size: 64
+  learning_rate: 0.008
+  weight_decay: 0
   warmup_steps: 5
   evaluate_every: 30
   validation_positions: 200
@@ -20,6 +22,8 @@ rollout_policy:
 rl_policy:
   steps: 4
   batch_size: 8
+  learning_rate: 0.0005
+  sharpness_rate: 0
   evaluate_every: 2
   pool_every: 2
   validation_games: 4
@@ -33,6 +37,8 @@ value:
   batch_size: 64
   warmup_steps: 5
   evaluate_every: 10
+  validation_positions: 4000
+  head: pooled
 search:
   simulations: 4
 tournament:
@@ -43,6 +49,8 @@ tournament:
 report:
   positions: 100
   rollouts: 2
+resources:
+  devices: 1
 cluster:
   value_games: {shards: 2}
   tournament: {shards: 2}

@@ -20,6 +20,7 @@ from keima.config.zero import GateSettings
 from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
+from keima.networks.model_files import describe
 from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.search.interface import Evaluators
@@ -29,7 +30,7 @@ from keima.selfplay.zero import SelfPlay
 from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero.loop_state import GAMES, LoopState
-from keima.stages.zero.networks import load_evaluator, new_network
+from keima.stages.zero.networks import load_evaluator, load_start, new_network
 from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
@@ -41,7 +42,8 @@ _LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier
 def prepare(job: Job) -> None:
     first = job.generations[0]
     if first > 1 and not (_folder(job, first) / _SUMMARY).exists():
-        _replay_buffer(job, _inherit(job).stores, first).close()
+        loop = _inherit(job)
+        _replay_buffer(job, loop.stores, first, ZeroNetwork.load(loop.best)).close()
 
 
 def run(job: Job) -> Metrics | None:
@@ -67,7 +69,8 @@ def _inherit(job: Job) -> LoopState:
     if before and job.generations[0] > 1:
         return LoopState.load(before)
     model = _folder(job, 0) / _MODEL
-    network = ZeroNetwork.load(before, recipe.zero.size) if before else new_network(recipe)
+    network = load_start(recipe, before) if before else new_network(recipe)
+    network.annotate(start=job.digests.get("start"))
     by_first_rank(model, network.save)
     return LoopState(best=model, models={0: model})
 
@@ -76,15 +79,16 @@ def _folder(job: Job, generation: int) -> Path:
     return job.work / f"{GENERATION}{generation:04}"
 
 
-def _replay_buffer(job: Job, stores: Mapping[int, Path], generation: int) -> ReplayBuffer:
+def _replay_buffer(
+    job: Job, stores: Mapping[int, Path], generation: int, network: ZeroNetwork
+) -> ReplayBuffer:
     """The games that a generation trains on. The caches of older games are deleted."""
     zero, cache = job.recipe.zero, job.work / _CACHE
     for number in stores:
         if number <= generation - zero.window and is_main_process():
             discard(cache / str(number))
     recent = {str(n): GameStore(s) for n, s in stores.items() if n > generation - zero.window}
-    encoder = zero.spec.encoder(zero.network.encoder, history=zero.network.history)
-    return ReplayBuffer(recent, cache, zero.network.learns_ownership, encoder)
+    return ReplayBuffer(recent, cache, network.description.learns_ownership, network.encoder)
 
 
 class _Generation:
@@ -115,7 +119,7 @@ class _Generation:
 
     def _play(self) -> None:
         settings, seed = self._settings, self._recipe.seed
-        owners = settings.network.learns_ownership
+        owners = describe(self._parent.best).learns_ownership
         games = SelfPlay(
             settings.search, settings.self_play, seed, self._number, self._threshold, owners
         )
@@ -127,12 +131,12 @@ class _Generation:
     def _train(self) -> dict[str, float]:
         """It goes on from the latest network, whether or not that passed the gate."""
         settings, number = self._settings, self._number
-        buffer = _replay_buffer(self._job, self._stores, number)
+        network = ZeroNetwork.load(self._parent.models[number - 1])
+        buffer = _replay_buffer(self._job, self._stores, number, network)
         if not len(buffer):
             raise KeimaError(
                 "No move had a full search. Raise zero.self_play.games or full_search_share."
             )
-        network = ZeroNetwork.load(self._parent.models[number - 1])
         training = settings.training.model_copy(update={"steps": number * settings.training.steps})
         module = ZeroModule(
             network, buffer, settings.symmetries, training, self._recipe.resources, self._seed

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from keima.base.errors import KeimaError
 from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
@@ -15,6 +16,19 @@ if TYPE_CHECKING:
 def new_network(recipe: "Recipe") -> ZeroNetwork:
     zero = recipe.zero
     return ZeroNetwork.new(zero.network, zero.size, recipe.komi, recipe.seed, zero.spec.name)
+
+
+def load_start(recipe: "Recipe", model: Path) -> ZeroNetwork:
+    """Its shape takes the place of `zero.network`."""
+    zero = recipe.zero
+    network = ZeroNetwork.load(model, zero.size if zero.game == "go" else None)
+    if (game := network.description.game) != zero.spec.name:
+        raise KeimaError(f"{model} is a model for {game}. Name one for {zero.spec.name}.")
+    if zero.search.score_weight and network.description.head != "score":
+        raise KeimaError(f"{model} does not predict the score. Set zero.search.score_weight to 0.")
+    if game == "go":
+        network.annotate(size=zero.size, komi=recipe.komi)
+    return network
 
 
 def load_evaluator(recipe: "Recipe", model: Path) -> NetworkEvaluator:

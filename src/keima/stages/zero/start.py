@@ -27,7 +27,7 @@ def run(job: Job) -> Metrics | None:
     if not is_main_process():
         return None
 
-    network.description = network.description.model_copy(update={"data": job.digests["ingest"]})
+    network.annotate(**job.origin("ingest"))
     network.save(job.out)
     job.write_curves(curves)
     tested = test.spread(settings.test_positions)

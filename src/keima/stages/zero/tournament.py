@@ -49,7 +49,7 @@ def _rated_models(job: Job) -> dict[str, Path]:
     models = {number: path for block in blocks for number, path in block.models.items()}
     spread = np.linspace(1, blocks[-1].generation, job.recipe.zero_tournament.generations)
     numbers = {*spread.round().astype(int).tolist(), blocks[-1].best_generation}
-    numbers |= {0} if job.recipe.zero.start == "archives" else set()
+    numbers |= {0} if job.recipe.zero.start != "scratch" else set()
     return {f"gen-{number}": models[number] for number in sorted(numbers, reverse=True)}
 
 
