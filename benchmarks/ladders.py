@@ -53,7 +53,8 @@ def ladders(count: int, seed: int = 0) -> Iterator[Ladder]:
         image = action_images(_SIZE)[rng.integers(SYMMETRIES)]
         runner = int(rng.choice([WHITE, BLACK]))
         setup = [tuple(sorted(image[np.array(each)].tolist())) for each in (black, white)]
-        state = MatchState(_SIZE, 7.5, "chinese", *setup[:: 1 if runner == WHITE else -1], runner)
+        first_setup, second_setup = setup if runner == WHITE else reversed(setup)
+        state = MatchState(black_setup=first_setup, white_setup=second_setup, first=runner)
         for turn, action in enumerate(line[:played]):
             state = state.after(opponent(runner) if turn % 2 else runner, int(image[action]))
         kind = f"{'running from' if is_fleeing else 'chasing in'} a "

@@ -1,8 +1,11 @@
+import bz2
+import gzip
+import lzma
 import tracemalloc
 import zipfile
 
 import pytest
-from support.commands import refusal, run
+from support.commands import call, refusal, run
 from support.games import tar_bytes, zip_bytes
 
 from keima import KeimaError
@@ -97,3 +100,47 @@ def test_ingest_takes_filters_and_counts_what_they_drop(tmp_path):
     assert "Did you mean ingest.filters.least_rank" in refusal(*ingest, "least_rnak=6d")
     run("keima", *ingest, "least_rank=6d")
     assert read_json(tmp_path / "out/metrics.json")["rejected"] == {"filtered by rank": 2}
+
+
+def game(number):
+    return f"(;SZ[9]BR[P9段]WR[P7段];B[a{'abcdefghi'[number]}];W[ee])"
+
+
+def test_linked_folders_are_read_once_even_in_a_loop(tmp_path):
+    for number, name in enumerate(("games/a.sgf", "elsewhere/b.sgf", "elsewhere/deep/c.sgf")):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(game(number))
+    links = {"games/2023": "elsewhere", "games/again": "elsewhere", "elsewhere/loop": "games"}
+    for name, target in links.items():
+        (tmp_path / name).symlink_to(tmp_path / target)
+    assert "Kept 3 of 3" in call("ingest", "games", "--out=store", cwd=tmp_path).stdout
+    call("init", "workspace", "--games=games", cwd=tmp_path)
+    data = tmp_path / "workspace/data"
+    copied = {file.relative_to(data).as_posix() for file in data.rglob("*.sgf")}
+    assert copied == {"a.sgf", "2023/b.sgf", "2023/deep/c.sgf"}
+
+
+@pytest.mark.parametrize("library", [lzma, gzip, bz2])
+def test_a_compressed_collection_is_read_and_other_files_are_counted(tmp_path, library):
+    suffix = {lzma: "xz", gzip: "gz", bz2: "bz2"}[library]
+    (folder := tmp_path / "games").mkdir()
+    collection = "".join(map(game, range(3))).encode()
+    (folder / f"all.sgf.{suffix}").write_bytes(library.compress(collection))
+    (folder / "more.zip").write_bytes(zip_bytes({"plain.sgf": game(3), "d.gib": ""}))
+    for name in ("a.gib", "b.GIB", "c.7z", "README", ".DS_Store"):
+        (folder / name).touch()
+    (folder / "gone.sgf").symlink_to("nowhere")
+    said = call("ingest", folder, "--out", tmp_path / "store", "--filter=least_rank=6d").stdout
+    assert "Kept 4 of 4" in said
+    assert "by suffix: gib (3), " in said
+    skipped = read_json(tmp_path / "store/metrics.json")["skipped"]
+    assert skipped == {"gib": 3, "7z": 1, "none": 1, "sgf": 1}
+
+
+def test_a_rank_that_cannot_be_read_is_reported_as_that():
+    def reason(rank):
+        record = Record(9, 7.5, (), black_rank=rank, white_rank="9d")
+        return filtered(record, Filters(least_rank="6d")).reason
+
+    assert reason("strong") == "unreadable rank"
+    assert {reason(rank) for rank in ("", "?", "5d")} == {"filtered by rank"}

@@ -12,7 +12,8 @@ from keima.engine.settings import EngineSettings
 from keima.engine.time_control import Limits
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
-from keima.go.match_state import MatchState, load_game
+from keima.go.game_file import load_game
+from keima.go.match_state import MatchState
 from keima.networks.rollout import RolloutPolicy
 
 # At the top, a group of each colour has one eye, and they share the point between them.
@@ -84,4 +85,4 @@ def test_the_winner_agrees_with_gnu_gos_scoring_tests(public_data, policy, tmp_p
 def test_a_handicap_that_a_file_gives_as_moves_is_one(tmp_path):
     (tmp_path / "a.sgf").write_text("(;SZ[19]HA[2];B[pd];B[dp];W[dd])")
     state, _ = load_game(tmp_path / "a.sgf", "chinese")
-    assert (state.handicap, len(state.moves), state.to_move) == (2, 1, BLACK)
+    assert (state.handicap, len(state.moves), state.to_move) == (2, 3, BLACK)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build/fuzz"
-NAMES = ("sgf", "archive", "gtp", "native")
+NAMES = ("sgf", "game_file", "archive", "gtp", "uci", "usi", "native")
 _FLAGS = "-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function"
 
 
@@ -53,7 +53,7 @@ def fuzz(name, seconds):
     corpus.mkdir(exist_ok=True)
     for number, example in enumerate(fuzzing.PROPERTIES[holds_for]):
         (corpus / f"example-{number}").write_bytes(example)
-    options = [f"-max_total_time={seconds:.0f}", "-timeout=60", f"-artifact_prefix={corpus}-"]
+    options = [f"-max_total_time={seconds:.0f}", "-timeout=10", f"-artifact_prefix={corpus}-"]
     atheris.Setup([__file__, str(corpus), *options], holds_for)
     atheris.Fuzz()
 

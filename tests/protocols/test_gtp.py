@@ -76,9 +76,9 @@ def test_the_command_frames_its_answers_and_prints_nothing_else():
         ("play W B1", "illegal move"),
         ("fixed_handicap 10", "invalid number of stones"),
         ("fixed_handicap 2", "board not empty"),
-        ("loadsgf nowhere.sgf", "cannot load file"),
+        ("loadsgf nowhere.sgf", "cannot load file: No such file or directory"),
         ("final_status_list undead", "syntax error"),
-        ("kgs-rules ing", "unknown rules"),
+        ("kgs-rules house", "unknown rules"),
         ("kgs-time_settings hourglass 1", "syntax error"),
         ("lz-analyze b 10 avoid b d4 1", "only a colour and an interval are supported"),
     ],
@@ -289,3 +289,13 @@ def test_sabakis_client_plays_a_game_and_reads_the_analysis(program, tmp_path):
     assert game.turn > 30
     assert re.fullmatch(r"[BW]\+\d+\.5", seen["score"])
     assert [line.split()[:2] for line in seen["analysis"][:3]] == [["info", "move"]] * 3
+
+
+@pytest.mark.parametrize("line", ["\n", "\r\n", " # nothing\n"])
+def test_an_empty_line_ends_an_analysis(line):
+    with gtp_thread("uct") as engine:
+        engine.send("lz-analyze 1\n")
+        assert (engine.line(), engine.line()[:9]) == ("=", "info move")
+        engine.send(line)
+        assert all(each.startswith("info") for each in engine.answer().splitlines())
+        assert engine("name") == "Keima"

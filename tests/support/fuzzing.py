@@ -4,6 +4,7 @@ import io
 import math
 import re
 import tempfile
+import threading
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
@@ -18,11 +19,13 @@ from keima.data.ingest import filtered
 from keima.data.settings import Filters
 from keima.engine.parsing import parse_player
 from keima.go import Game, legal_moves, sensible_moves
+from keima.go.game_file import load_game
 from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
 from keima.protocols.gtp.commands import Commands
 from keima.protocols.gtp.protocol import Channel, GtpError, read_words
+from keima.protocols.uci import UciServer
 from support.games import tar_bytes, zip_bytes
 
 _GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"
@@ -79,6 +82,34 @@ def gtp(content):
         commands._state.game()
 
 
+def game_file(content):
+    """A file is refused in one line, or else every one of its positions can be set up."""
+    with tempfile.TemporaryDirectory() as folder, suppress(KeimaError):
+        (path := Path(folder, "a.sgf")).write_bytes(content)
+        state, _ = load_game(path, "chinese")
+        for moves in range(0, len(state.moves) + 1, len(state.moves) // 20 + 1):
+            encode_history([state.until(moves).game()])
+
+
+def uci(content, game="chess"):
+    """Each `go` gets one answer, and no thread fails. Searches are cut to two simulations."""
+    lines, answers = content.decode(errors="replace").split("\n"), io.StringIO()
+    server, failures = UciServer(game, parse_player("uniform,sims=2"), answers), []
+    go, count = server._go, []
+    server._go = lambda words: (count.append(1), go(words))
+    hook, threading.excepthook = threading.excepthook, failures.append
+    try:
+        server.serve(lines)
+    finally:
+        threading.excepthook = hook
+    assert not failures, failures
+    assert len(re.findall("^(bestmove|checkmate) ", answers.getvalue(), re.M)) == len(count)
+
+
+def usi(content):
+    uci(content, "shogi")
+
+
 def native(content):
     """No call to the core crashes, and those that it accepts agree with each other."""
     draw = _Draws(content)
@@ -94,9 +125,8 @@ def native(content):
         policy = _policy(draw, game)
         while draw.left:
             with suppress(ValueError, IndexError):
-                draw.pick(_play, _play, _play, _look, _replay, _roll, _tree, _search, _convolve)(
-                    draw, game, policy
-                )
+                calls = (_play_any, _look, _replay, _roll, _tree, _search, _convolve)
+                draw.pick(_play, _play, *calls)(draw, game, policy)
 
 
 class _Draws:
@@ -136,6 +166,18 @@ def _play(draw, game, _):
         with suppress(ValueError):
             game.play(action - 1)
         assert game.turn == turn + is_legal
+
+
+def _play_any(draw, game, _):
+    """As a file may, with suicide and repetition. Few points, so that both come about."""
+    for action in draw.some(30, 2 * game.size):
+        with suppress(ValueError):
+            game.play(action, lenient=True, suicide=True)
+    stones = game.stones().ravel()
+    black, white = (np.flatnonzero(stones == colour).tolist() for colour in (1, 2))
+    afresh = Game(game.size, black=black, white=white, first=game.to_move)
+    liberties = slice(12, 20)
+    assert (encode([game])[0, liberties] == encode([afresh])[0, liberties]).all()
 
 
 def _look(draw, game, policy):
@@ -232,6 +274,20 @@ PROPERTIES = {
         f"text ({_GAME[2:]}(;C[a (b)];B[dd](;W[ee];AE[dd])(;W[ff]))(;HA[4];W[aa])".encode("utf-16"),
         _JAPANESE.replace("UTF-8", "SJIS").encode("shift_jis") * 2,
         "(;KM[375]RE[흑 반집승]WR[1급];B[pd];B[dp];W[];W[aa])".encode("euc-kr"),
+    ],
+    game_file: [
+        b"(;SZ[9]HA[2];B[cc];B[gg];W[dd];AB[ee:ef]AE[dd]PL[W];W[ff];W[];AW[aa])",
+        b"(;SZ[5]RU[NZ]AW[ab][bb];B[aa];W[ca];B[ba];W[aa];AE[aa:bb];B[aa])",
+    ],
+    uci: [
+        _script("uci", "position startpos moves e2e4 e7e5", "go wtime 900 btime 9 winc 1", "quit"),
+        _script("position fen 4k3/P7/8/8/3pP3/8/8/4K2R b K e3 0 1 moves d4e3", "go nodes 2"),
+        _script("go ponder depth 1 searchmoves a2a3", "ponderhit", "go infinite", "stop"),
+    ],
+    usi: [
+        _script("usi", "position startpos moves 7g7f 3c3d 8h2b+", "go byoyomi 100", "go mate 1"),
+        _script("position sfen 4k4/9/4P4/9/9/9/9/9/4K4 b G2r18p 1 moves G*5b", "go movetime 9"),
+        _script("position sfen 4k4/9/9/9/9/9/9/1+B7/4K4 w 2Sn 9", "go btime 5 binc 1", "gameover"),
     ],
     archive: [
         tar_bytes({"a.sgf": _GAME, "long/" * 30 + "é.sgf": _GAME}, ""),

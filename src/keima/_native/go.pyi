@@ -9,7 +9,7 @@ PLANES: int
 HISTORY_PLANES: int
 
 class Game:
-    """A game of Go in progress, under area scoring and without suicide."""
+    """A game of Go in progress, under area scoring. `copy.copy` gives an independent one."""
 
     def __init__(
         self,
@@ -56,10 +56,15 @@ class Game:
         """+1, 0 or -1 for the side to move, if the game were scored now."""
 
     def is_legal(self, action: int) -> bool: ...
-    def play(self, action: int, *, lenient: bool = False) -> None:
-        """Raise ValueError if the move is illegal. A lenient move may break superko."""
+    def play(self, action: int, *, lenient: bool = False, suicide: bool = False) -> None:
+        """Raise ValueError if the move is illegal. A lenient move may break superko.
 
-    def after(self, actions: Sequence[int], *, lenient: bool = False) -> Game:
+        With `suicide`, a move that leaves its chain no liberty removes that chain.
+        """
+
+    def after(
+        self, actions: Sequence[int], *, lenient: bool = False, suicide: bool = False
+    ) -> Game:
         """A copy of the game with these moves played."""
 
 def replay(

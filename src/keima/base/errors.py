@@ -15,6 +15,10 @@ class KeimaError(Exception):
     """A mistake in the input. The message is one line that names the cause and the remedy."""
 
 
+class BoardSizeError(KeimaError, ValueError):
+    """A board of a size that the rules, a batch or a network cannot take."""
+
+
 def printable(text: str) -> str:
     """Escape newlines and control characters."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

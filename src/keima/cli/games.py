@@ -48,6 +48,7 @@ def ingest(
     from keima.base.files import atomic_write, remove, write_json
     from keima.base.settings import Resources
     from keima.config.recipe import resolve_recipe
+    from keima.data.archives import describe_skipped
     from keima.data.ingest import ingest as read
     from keima.data.settings import IngestSettings
 
@@ -70,6 +71,8 @@ def ingest(
     )
     if dropped := ", ".join(f"{reason} ({n:,})" for reason, n in metrics["rejected"].items()):
         print(f"Dropped: {dropped}. {out / 'rejected.csv'} lists them.")
+    if "skipped" in metrics:
+        print(describe_skipped(metrics["skipped"]))
 
 
 def _is_replaceable(out: Path) -> bool:

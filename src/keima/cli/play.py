@@ -28,6 +28,8 @@ class RulesName(Enum):
     japanese = "japanese"
     aga = "aga"
     tromp_taylor = "tromp-taylor"
+    new_zealand = "new-zealand"
+    ing = "ing"
 
 
 GoPlayer = Annotated[str, typer.Argument(help=PLAYER_HELP)]
@@ -85,7 +87,7 @@ def review(
     """Write a page with a game's win-rate graph and its largest mistakes."""
     from keima.base.files import atomic_write
     from keima.engine.go_bot import GoBot
-    from keima.go.match_state import load_game
+    from keima.go.game_file import load_game
     from keima.report.review import render_review, review_game
 
     state, record = load_game(game, rules.value)
@@ -143,11 +145,11 @@ def _serve_uci(game: str, player: str) -> None:
     responses = _reserve_stdout()
 
     from keima.engine.parsing import parse_player
+    from keima.protocols.lines import read_lines
     from keima.protocols.uci import UciServer
 
     server = UciServer(game, parse_player(player), responses)
-    with os.fdopen(sys.stdin.fileno(), encoding="utf-8", errors="replace") as lines:
-        server.serve(lines)
+    server.serve(line.decode(errors="replace") for line in read_lines(sys.stdin.buffer))
 
 
 def _on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":

@@ -15,7 +15,7 @@ from keima.engine.go_bot import GoBot
 from keima.go import BLACK
 from keima.go.coordinates import COLOUR_NAMES, draw_board, from_vertex, to_vertex
 from keima.go.match_state import MatchState, opponent
-from keima.go.scoring import result_text
+from keima.go.scoring import ALLOW_SUICIDE, result_text
 from keima.go.sgf import write_sgf
 
 _HELP = "Type a point such as D4, or pass, undo, hint, resign or quit."
@@ -73,7 +73,7 @@ class TerminalGame:
             self._say(_HELP)
             return False
         try:
-            state.game().play(action)
+            state.game().play(action, suicide=state.rules in ALLOW_SUICIDE)
         except ValueError as error:
             self._say(f"You cannot play there: {str(error).partition(': ')[2]}.")
             return False

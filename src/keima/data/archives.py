@@ -3,28 +3,35 @@
 import bz2
 import copy
 import errno
+import gzip
 import io
 import lzma
+import os
+import re
 import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from keima.base.errors import KeimaError
+from keima.base.files import LITTER
 from keima.go.sgf import MOST_BYTES
 
-_SUFFIXES = (".sgf", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
+_COMPRESSED: dict[str, Any] = {".sgf.gz": gzip.open, ".sgf.bz2": bz2.open, ".sgf.xz": lzma.open}
+_ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
+_SUFFIXES = (".sgf", *_COMPRESSED, *_ARCHIVES)
 _USUAL_BYTES = 1 << 16
 _KINDS = ".sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz"
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
-_LONGEST_HEADER = 1 << 20
+_LONGEST_HEADER, _LONGEST_NAME = 1 << 20, 1_000
 _LONG_HEADERS = (b"L", b"K", b"x", b"g", b"X")  # the type flags of GNU long names and pax headers
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
@@ -38,16 +45,19 @@ class Source:
     path: Path
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
-    """The archives and SGF files at or under `paths`, in a fixed order."""
+def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> list[Source]:
+    """The archives and SGF files at or under `paths`, in a fixed order.
+
+    `skipped` counts the other files, by suffix.
+    """
     sources = []
     for path in paths:
         if path.is_dir():
-            named = {file.relative_to(path).as_posix(): file for file in path.rglob("*")}
+            named = {file.relative_to(path).as_posix(): file for file in _files_under(path)}
             found = [
                 Source(name, file)
                 for name, file in sorted(named.items())
-                if _is_wanted(name) and file.is_file()
+                if _is_wanted(name, file.is_file(), skipped)
             ]
             if not found:
                 raise KeimaError(f"{path} holds no {_KINDS} file.")
@@ -61,14 +71,37 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     return sources
 
 
+def _files_under(top: Path) -> Iterator[Path]:
+    """Linked folders are followed, and each folder is listed once."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for folder, below, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            below.clear()
+            continue
+        seen.add(real)
+        below.sort()
+        yield from (Path(folder, name) for name in names)
+
+
+def describe_skipped(skipped: Mapping[str, int]) -> str:
+    counts = ", ".join(f"{suffix} ({count:,})" for suffix, count in skipped.items())
+    return f"Files that are not read, by suffix: {counts}."
+
+
 def sgf_files(
-    source: Source, advance: Callable[[int], None] = lambda _: None
+    source: Source,
+    advance: Callable[[int], None] = lambda _: None,
+    skipped: Counter[str] | None = None,
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each SGF file. `advance` is given each count of bytes read."""
     size, reported = source.path.stat().st_size, 0
     with source.path.open("rb") as file:
         try:
-            for name, content in _Unpacker(size).files(source.name, file, depth=0):
+            for name, content in _Unpacker(size, skipped).files(source.name, file, depth=0):
                 yield name.encode("utf-8", "backslashreplace").decode(), content
                 advance(max(file.tell() - reported, 0))
                 reported = max(file.tell(), reported)
@@ -103,17 +136,21 @@ class _Member(tarfile.TarInfo):
 class _Unpacker:
     """Reads one source. Skipped members count towards its size limit, since they take time too."""
 
-    def __init__(self, packed: int) -> None:
-        self._room = max(packed * _MOST_RATIO, _LEAST_ROOM)
+    def __init__(self, packed: int, skipped: Counter[str] | None) -> None:
+        self._room, self._skipped = max(packed * _MOST_RATIO, _LEAST_ROOM), skipped
 
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
+        if depth and len(name) > _LONGEST_NAME:  # each of its games would keep a copy
+            raise _LimitError(f"has a name of over {_LONGEST_NAME:,} characters")
         if name.lower().endswith(".sgf"):
-            # `read(n)` allocates n bytes, so the first read is small. One byte over the limit
-            # lets `read_sgf` see that the file is too long.
-            head = file.read(_USUAL_BYTES)
-            is_whole = len(head) < _USUAL_BYTES
-            yield name, head if is_whole else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
+            yield name, _read_sgf(file)
             return
+        for suffix, decompressed in _COMPRESSED.items():
+            if name.lower().endswith(suffix):
+                with decompressed(file) as plain:
+                    self._count(len(text := _read_sgf(plain)))
+                yield name, text
+                return
         if depth == _MOST_DEPTH:
             raise _LimitError(f"has archives more than {_MOST_DEPTH} deep")
         members = self._zip_members if name.lower().endswith(".zip") else self._tar_members
@@ -131,7 +168,7 @@ class _Unpacker:
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]  # or it keeps them all
                 self._count(member.size)
-                if member.isfile() and _is_wanted(member.name):
+                if not member.isdir() and _is_wanted(member.name, member.isfile(), self._skipped):
                     content = archive.extractfile(member)
                     assert content is not None
                     yield member.name, content
@@ -146,9 +183,17 @@ class _Unpacker:
         with zipfile.ZipFile(file) as archive:
             for member in archive.infolist():
                 self._count(member.file_size)
-                if _is_wanted(member.filename):
+                if not member.filename.endswith("/") and _is_wanted(
+                    member.filename, True, self._skipped
+                ):
                     with _open_zip_member(archive, member) as content:
                         yield member.filename, content
+
+
+def _read_sgf(file: IO[bytes]) -> bytes:
+    """One byte over the limit lets `read_sgf` see that the file is too long."""
+    head = file.read(_USUAL_BYTES)  # `read(n)` allocates n bytes, so the first read is small
+    return head if len(head) < _USUAL_BYTES else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
 
 
 def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
@@ -180,6 +225,17 @@ def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
         yield spool
 
 
-def _is_wanted(name: str) -> bool:
-    """True for a known suffix, except in the `._` metadata files of macOS."""
-    return name.lower().endswith(_SUFFIXES) and not PurePosixPath(name).name.startswith("._")
+def _is_wanted(name: str, is_regular: bool, skipped: Counter[str] | None) -> bool:
+    """True for a file with a known suffix. Others are counted, but for the metadata of macOS."""
+    file = PurePosixPath(name.lower())
+    if file.name.startswith("._") or file.name == LITTER.lower():
+        return False
+    if is_regular and file.name.endswith(_SUFFIXES):
+        return True
+    if skipped is not None:
+        suffix = file.suffix[1:] or "none"
+        is_plain = re.fullmatch("[a-z0-9]{1,8}", suffix) and (
+            suffix in skipped or len(skipped) < 50
+        )
+        skipped[suffix if is_plain else "other"] += 1
+    return False

@@ -23,10 +23,11 @@ from keima.data.archives import Source, find_sources, sgf_files
 from keima.data.settings import Filters, IngestSettings
 from keima.data.store import MANIFEST, GameStore, Split, StoredGame, StoreWriter
 from keima.go.record import Record
-from keima.go.sgf import Rejection, read_sgf
+from keima.go.sgf import MOST_GAMES, Rejection, read_sgf
 from keima.go.sgf_values import first_day, rank_strength, result_kind
 
 _BYTES_PER_TASK = 1 << 19
+_LEAST_BYTES_A_GAME = 10  # KGS's archives take some 400
 
 _File = tuple[Source, str, bytes]
 _Read = tuple[Source, str, Record | Rejection]
@@ -36,12 +37,20 @@ def ingest(
     paths: Sequence[Path], out: Path, settings: IngestSettings, workers: int = 1
 ) -> dict[str, Any]:
     """Write `games/` and `rejected.csv` into the folder `out`, and return the counts."""
-    sources = find_sources(paths)
+    skipped = Counter[str]()
+    sources = find_sources(paths, skipped)
     sorter = _Sorter(out, settings, _test_sources(sources, settings))
-    for games in map_in_order(_read, _tasks(sources), workers):
-        for game in games:
-            sorter.add(*game)
-    return sorter.finish()
+    room = {s: max(s.path.stat().st_size // _LEAST_BYTES_A_GAME, MOST_GAMES) for s in sources}
+    for games in map_in_order(_read, _tasks(sources, skipped), workers):
+        for source, name, game in games:
+            if not room[source]:
+                raise KeimaError(
+                    f"{source.path} holds more games than one for every {_LEAST_BYTES_A_GAME} of "
+                    "its bytes. Unpack it yourself, or leave it out."
+                )
+            room[source] -= 1
+            sorter.add(source, name, game)
+    return sorter.finish() | ({"skipped": dict(skipped.most_common())} if skipped else {})
 
 
 @contextmanager
@@ -59,14 +68,17 @@ def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameSt
 def filtered(game: Record, filters: Filters) -> Rejection | None:
     """Why a game fails the filters, or None. A missing rank or date fails a filter on it."""
     if (least := rank_strength(filters.least_rank or "")) is not None:
-        ranks = (rank_strength(game.black_rank), rank_strength(game.white_rank))
-        if any(rank is None or rank < least for rank in ranks):
-            return Rejection("filtered by rank", f"ranks {game.black_rank!r}, {game.white_rank!r}")
+        ranks = {text: rank_strength(text) for text in (game.black_rank, game.white_rank)}
+        detail = f"ranks {game.black_rank!r:.40}, {game.white_rank!r:.40}"
+        if any(rank is None and text.strip("?- ") for text, rank in ranks.items()):
+            return Rejection("unreadable rank", detail)
+        if any(rank is None or rank < least for rank in ranks.values()):
+            return Rejection("filtered by rank", detail)
     if filters.first_date or filters.last_date:
         first = filters.first_date or datetime.date.min
         last = filters.last_date or datetime.date.max
         if not first.isoformat() <= first_day(game.date) <= last.isoformat():
-            return Rejection("filtered by date", f"date {game.date!r}")
+            return Rejection("filtered by date", f"date {game.date!r:.40}")
     if filters.most_handicap is not None and len(game.black_setup) > filters.most_handicap:
         return Rejection("filtered by handicap", f"{len(game.black_setup)} stones")
     if filters.komi and not min(filters.komi) <= game.komi <= max(filters.komi):
@@ -78,12 +90,12 @@ def filtered(game: Record, filters: Filters) -> Rejection | None:
     return None
 
 
-def _tasks(sources: Sequence[Source]) -> Iterator[list[_File]]:
+def _tasks(sources: Sequence[Source], skipped: Counter[str]) -> Iterator[list[_File]]:
     task: list[_File] = []
     size = 0
     with progress("reading games", sum(s.path.stat().st_size for s in sources)) as advance:
         for source in sources:
-            for name, content in sgf_files(source, advance):
+            for name, content in sgf_files(source, advance, skipped):
                 task.append((source, name, content))
                 size += len(content)
                 if size >= _BYTES_PER_TASK:

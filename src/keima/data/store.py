@@ -41,10 +41,11 @@ _SCHEMA = pa.schema(
         "game": pa.string(),
         "start": pa.string(),
         "black_ownership": pa.list_(pa.int8()),
+        "allows_suicide": pa.bool_(),
     }
 )
 _LABELS = ("played_out", "target_actions", "target_shares", "root_values", "black_ownership")
-_OPTIONAL = {*_LABELS, "game", "start"}
+_OPTIONAL = {*_LABELS, "game", "start", "allows_suicide"}
 _RECORD_FIELDS = [field.name for field in fields(Record)]
 
 
@@ -72,8 +73,9 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
         for name in _SCHEMA.names
     }
     table = pa.table(columns, _SCHEMA)
-    if not any(columns["black_ownership"]):
-        table = table.drop_columns("black_ownership")
+    table = table.drop_columns(
+        [name for name in ("black_ownership", "allows_suicide") if not any(columns[name])]
+    )
     pq.write_table(table, path, compression="zstd", write_page_checksum=True)
 
 

@@ -67,7 +67,7 @@ class GtpBot(Bot[MatchState]):
 
     def prepare(self, state: MatchState) -> None:
         """Bring the engine's board up to this state."""
-        told = self._told
+        told, state = self._told, state.since_last_edit()
         if told is None or state.until(len(told.moves)) != told:
             for command in (f"boardsize {state.size}", "clear_board", f"komi {state.komi:g}"):
                 self.ask(command)

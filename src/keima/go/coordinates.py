@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from keima.base.errors import BoardSizeError
 from keima.go import BLACK, WHITE, Game
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
@@ -9,6 +10,10 @@ COLOUR_NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 def to_vertex(action: int, size: int) -> str:
+    """Raise ValueError for an action that is not on the board."""
+    _check_size(size)
+    if not 0 <= action <= size * size:
+        raise ValueError(f"{action} is not an action of a {size}x{size} board")
     if action == size * size:
         return "pass"
     row, column = divmod(action, size)
@@ -17,13 +22,19 @@ def to_vertex(action: int, size: int) -> str:
 
 def from_vertex(vertex: str, size: int) -> int:
     """Raise ValueError for a vertex that is not on the board."""
+    _check_size(size)
     name = vertex.strip().upper()
     if name == "PASS":
         return size * size
     column, line = COLUMNS.find(name[:1]), name[1:]
-    if not (0 <= column < size and line.isdecimal() and 1 <= int(line) <= size):
+    if not (0 <= column < size and line.isdecimal() and len(line) < 9 and 1 <= int(line) <= size):
         raise ValueError(f"{vertex!r} is not a point of a {size}x{size} board")
     return (size - int(line)) * size + column
+
+
+def _check_size(size: int) -> None:
+    if not 1 <= size <= len(COLUMNS):
+        raise BoardSizeError(f"a board of {size} has no vertices")
 
 
 def draw_board(game: Game, stones: str = ".XO", marks: Mapping[int, str] | None = None) -> str:

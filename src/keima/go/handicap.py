@@ -19,15 +19,19 @@ def fixed_handicap(size: int, count: int) -> list[int]:
 
 
 def free_handicap(size: int, count: int) -> list[int]:
-    """The star points first, and then the points furthest from any stone and from the edge."""
+    """The star points first, and then those furthest from any stone and from the edge.
+
+    It stays above the second line for as long as that leaves the stones apart.
+    """
     fixed = min(count, most_fixed_stones(size))
     stones = fixed_handicap(size, fixed) if fixed >= 2 else []
 
-    def room(point: int) -> float:
+    def room(point: int) -> tuple[bool, float]:
         row, column = divmod(point, size)
         edge = min(row, column, size - 1 - row, size - 1 - column) + 1
         gaps = (abs(complex(row - stone // size, column - stone % size)) for stone in stones)
-        return min([edge * 1.3, *gaps])
+        space = min([edge * 1.3, *gaps])
+        return edge >= 3 and space > 1, space
 
     while len(stones) < count:
         stones.append(max(range(size * size), key=room))

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from pathlib import Path
 from typing import Self
 
-from keima.base.errors import KeimaError
 from keima.go import BLACK, WHITE, Game
 from keima.go.record import Record
-from keima.go.scoring import Rules, handicap_points, rules_named
-from keima.go.sgf import Rejection, read_rules, read_sgf
+from keima.go.scoring import ALLOW_SUICIDE, Rules, handicap_points
 
 Move = tuple[int, int]
 """(colour, action)"""
@@ -17,6 +14,18 @@ Move = tuple[int, int]
 
 def opponent(colour: int) -> int:
     return BLACK + WHITE - colour
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The board after stones were added or removed in mid-game, as in a teaching file."""
+
+    after_moves: int
+    black: tuple[int, ...]
+    white: tuple[int, ...]
+    to_move: int
+    black_added: int
+    """Less those removed, and less White's likewise."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class MatchState:
     white_setup: tuple[int, ...] = ()
     first: int = BLACK
     moves: tuple[Move, ...] = ()
+    edits: tuple[Edit, ...] = ()
 
     @classmethod
     def of(cls, record: Record, rules: Rules) -> Self:
@@ -42,6 +52,8 @@ class MatchState:
 
     @property
     def to_move(self) -> int:
+        if self.edits and self.edits[-1].after_moves == len(self.moves):
+            return self.edits[-1].to_move
         return opponent(self.moves[-1][0]) if self.moves else self.first
 
     @property
@@ -62,16 +74,33 @@ class MatchState:
 
     def after(self, colour: int, action: int) -> Self:
         """Raise ValueError for an illegal move. A move that only breaks superko is accepted."""
-        self.game(colour).play(action, lenient=True)
+        self.game(colour).play(action, lenient=True, suicide=self.rules in ALLOW_SUICIDE)
         return replace(self, moves=(*self.moves, (colour, action)))
 
     def until(self, moves: int) -> Self:
-        return replace(self, moves=self.moves[:moves])
+        kept = self.moves[:moves]
+        edits = tuple(edit for edit in self.edits if edit.after_moves <= len(kept))
+        return replace(self, moves=kept, edits=edits)
+
+    def since_last_edit(self) -> Self:
+        """The same position, as setup stones and moves alone."""
+        if not self.edits:
+            return self
+        edit = self.edits[-1]
+        setup = edit.black, edit.white, edit.to_move
+        return type(self)(self.size, self.komi, self.rules, *setup, self.moves[edit.after_moves :])
+
+    @property
+    def played_handicap(self) -> list[Move]:
+        """Black's consecutive first moves, if there are several."""
+        run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
+        return run if len(run) > 1 and not self.white_setup else []
 
     def record(self, to_move: int | None = None) -> Record:
         """Black's consecutive first moves become a handicap, and a skipped turn becomes a pass."""
-        run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
-        run = run if len(run) > 1 and not self.white_setup else []
+        if self.edits:
+            return self.since_last_edit().record(to_move)
+        run = self.played_handicap
         moves, to_move = self.moves[len(run) :], to_move or self.to_move
         first = expected = moves[0][0] if moves else to_move
         actions: list[int] = []
@@ -80,7 +109,8 @@ class MatchState:
             expected = opponent(colour)
         actions += [] if to_move == expected else [self.pass_action]
         black = tuple(sorted([*self.black_setup, *(action for _, action in run)]))
-        return Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
+        record = Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
+        return replace(record, allows_suicide=True)  # `after` judged each move by the rules then
 
     def game(self, to_move: int | None = None) -> Game:
         """The position, with a komi at which area scoring gives the same winner as these rules."""
@@ -89,8 +119,8 @@ class MatchState:
     @property
     def handicap(self) -> int:
         """The handicap, or 0 if a GUI has set up a position as Black's stones and then White's."""
-        stones = len(self.record().black_setup)
-        played = stones - len(self.black_setup)
+        played = len(self.played_handicap)
+        stones = len(self.black_setup) + played
         is_position = [colour for colour, _ in self.moves[played : played + 2]] == [WHITE, WHITE]
         return 0 if stones < 2 or played > 9 or is_position or self.white_setup else stones
 
@@ -103,6 +133,7 @@ class MatchState:
         """The stones that Black has played or set up, minus White's."""
         played = [colour for colour, action in self.moves if action != self.pass_action]
         setup = len(self.black_setup) - len(self.white_setup)
+        setup += sum(edit.black_added for edit in self.edits)
         return setup + played.count(BLACK) - played.count(WHITE)
 
     def area_komi(self, to_move: int | None = None) -> float:
@@ -111,12 +142,3 @@ class MatchState:
             return self.white_bonus
         last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5  # either side may get it
         return self.komi + self.black_played_more + last_stone
-
-
-def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
-    """Load the first game of an SGF file. `rules` applies if the file names no known rules."""
-    content = path.read_bytes()
-    record = next(read_sgf(content))
-    if isinstance(record, Rejection):
-        raise KeimaError(f"Cannot use {path}: {record.reason}. {record.detail}".strip())
-    return MatchState.of(record, rules_named(read_rules(content)) or rules), record

@@ -30,6 +30,7 @@ class Record:
     """Or `chess`, `shogi` or another game, whose `GameSpec` replays the record."""
     start: str = ""
     """For those: the FEN or SFEN, if the start is not the usual one."""
+    allows_suicide: bool = False
 
     @classmethod
     def of(cls, game: Game, black: str, white: str) -> "Record":
@@ -61,4 +62,4 @@ class Record:
         start = Game(
             self.size, self.komi, black=self.black_setup, white=self.white_setup, first=self.first
         )
-        return start.after(self.actions[:moves], lenient=True)
+        return start.after(self.actions[:moves], lenient=True, suicide=self.allows_suicide)

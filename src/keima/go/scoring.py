@@ -1,5 +1,6 @@
 """Area and territory scoring of a finished game whose dead stones are known."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,29 +10,30 @@ from numpy.typing import NDArray
 
 from keima.go import BLACK, EMPTY, WHITE
 
-Rules = Literal["chinese", "japanese", "aga", "tromp-taylor"]
+Rules = Literal["chinese", "japanese", "aga", "tromp-taylor", "new-zealand", "ing"]
+ALLOW_SUICIDE = ("tromp-taylor", "new-zealand", "ing")
 Mask = NDArray[np.bool_]
 """[row, column]"""
 
 _NAMES: dict[str, Rules] = {
     "chinese": "chinese",
-    "japanese": "japanese",
-    "korean": "japanese",
+    "japanese|korean": "japanese",
     "aga": "aga",
-    "tromp-taylor": "tromp-taylor",
-    "new_zealand": "chinese",
-    "nz": "chinese",
+    "tromptaylor|tt": "tromp-taylor",
+    "newzealand|nz|ko.*scorearea.*sui1.*": "new-zealand",  # the last is KataGo's notation
+    "(ing|goe|sst)+": "ing",
 }
 
 
 def rules_named(name: str) -> Rules | None:
     """Look up a rule set by its name in SGF files or on KGS."""
-    return _NAMES.get(name.strip().lower())
+    plain = re.sub(r"[\W_]|rules?", "", name[:100].lower())
+    return next((rules for names, rules in _NAMES.items() if re.fullmatch(names, plain)), None)
 
 
 def handicap_points(rules: Rules, handicap: int) -> int:
     """White's compensation for the handicap stones under area scoring."""
-    return {"chinese": handicap, "aga": max(handicap - 1, 0)}.get(rules, 0)
+    return {"chinese": handicap, "ing": handicap, "aga": max(handicap - 1, 0)}.get(rules, 0)
 
 
 def result_text(black_score: float) -> str:

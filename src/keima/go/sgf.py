@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice, takewhile
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 
-from keima.go import BLACK, MAX_SIZE, MIN_SIZE, WHITE
+from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.handicap import fixed_handicap, most_fixed_stones
 from keima.go.record import Record
+from keima.go.scoring import ALLOW_SUICIDE, rules_named
 from keima.go.sgf_syntax import MainLine, main_lines
 from keima.go.sgf_text import decode
 from keima.go.sgf_values import read_komi, standard_result
@@ -38,6 +41,30 @@ class Rejection:
     detail: str = ""
 
 
+_TOO_LARGE = Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Stones that a file adds or removes, and the colour that it says is to move, or 0."""
+
+    colours: dict[int, int]
+    """By point."""
+    to_move: int
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A game's main line, move for move as its file has it. Its moves are not yet checked."""
+
+    start: Record
+    moves: tuple[tuple[int, int], ...]
+    """(colour, action)"""
+    setups: dict[int, Setup]
+    """Those in mid-game, by the number of moves before them."""
+    rules: str
+
+
 class _RejectedError(Exception):
     """Carries the arguments of a Rejection."""
 
@@ -45,7 +72,7 @@ class _RejectedError(Exception):
 def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
     """Yield the main line of each game, with every move checked, or why the game is rejected."""
     if len(content) > MOST_BYTES:
-        yield Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
+        yield _TOO_LARGE
         return
     games: list[Record | Rejection] = []
     for line in islice(main_lines(decode(content)), MOST_GAMES + 1):
@@ -56,6 +83,28 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
     if len(games) > MOST_GAMES:
         games = [Rejection("file too large", f"over {MOST_GAMES:,} games")]
     yield from games or [Rejection("not SGF")]
+
+
+def read_transcript(content: bytes) -> Transcript | Rejection:
+    """Of the first game. Unlike a record, it may have stones set up in mid-game."""
+    if len(content) > MOST_BYTES:
+        return _TOO_LARGE
+    if not (line := next(main_lines(decode(content)), None)):
+        return Rejection("not SGF")
+    try:
+        with _checking_points():
+            start, moves = _start(line)
+            if len(moves) < len(line.moves):  # the handicap was played, and counts as moves
+                start = replace(start, black_setup=(), first=BLACK)
+            points = _points(start.size)
+            return Transcript(
+                start,
+                tuple((_COLOURS[colour], points[point]) for colour, point in line.moves),
+                {number: _late_setup(edit, start.size) for number, edit in line.edits.items()},
+                line.text("RU"),
+            )
+    except _RejectedError as rejected:
+        return Rejection(*rejected.args)
 
 
 def read_rules(content: bytes) -> str:
@@ -69,7 +118,9 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
     texts = {name: getattr(record, attribute) for name, attribute in _TEXT.items()}
     if len(record.black_setup) > 1 and not record.white_setup:
         texts["HA"] = str(len(record.black_setup))
-    for name, value in (texts | {"RU": rules, "GC": comment}).items():
+    for name, value in (
+        texts | {"RU": rules or "NZ" * record.allows_suicide, "GC": comment}
+    ).items():
         if value:
             text += name + "[" + re.sub(r"([\\\[\]])", r"\\\1", value) + "]"
     for name, stones in (("AB", record.black_setup), ("AW", record.white_setup)):
@@ -81,8 +132,9 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
 
 
 def _decimal(number: float) -> str:
-    """Format a number without an exponent, which SGF does not allow."""
-    return np.format_float_positional(number, trim="-")
+    """Format komi without an exponent, which SGF does not allow, and so that it reads back."""
+    text = np.format_float_positional(number, trim="-")
+    return f"{text}.0" if text.isdecimal() and read_komi(text) != number else text
 
 
 @cache
@@ -93,51 +145,69 @@ def _points(size: int) -> dict[str, int]:
 
 
 def _interpret(line: MainLine) -> Record:
-    if line.fault:
-        raise _RejectedError("broken SGF", line.fault)
-    if line.text("GM") not in ("", "1"):
-        raise _RejectedError("not Go", f"GM[{line.text('GM')}]")
-    if line.has_late_setup:
-        raise _RejectedError("stones set up in mid-game")
-    size = _size(line)
-    texts = {attribute: line.text(name) for name, attribute in _TEXT.items()}
-    texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in's name for it
+    with _checking_points():
+        start, moves = _start(line)
+        if line.has_late_setup:
+            raise _RejectedError("stones set up in mid-game")
+        record = replace(start, actions=_actions(moves, start.size))
+        try:
+            record.replay()
+        except ValueError:
+            record = replace(record, allows_suicide=rules_named(line.text("RU")) in ALLOW_SUICIDE)
+            record.replay()
+    return record
+
+
+@contextmanager
+def _checking_points() -> Iterator[None]:
     try:
-        cleared = _setup(line, "AE", size)
-        black, white = (_setup(line, name, size) - cleared for name in ("AB", "AW"))
-        black, moves = (black, line.moves) if black or white else _handicap(line, size)
-        black_moves_twice = [colour for colour, _ in moves[:2]] == ["B", "B"]
-        if not white and len(black) < _handicap_count(line) and black_moves_twice:
-            raise _RejectedError("unknown handicap stones", "some are set up and some are played")
-        record = Record(
-            size=size,
-            komi=_komi(line, size),
-            actions=_actions(moves, size),
-            black_setup=tuple(sorted(black)),
-            white_setup=tuple(sorted(white)),
-            first=_COLOURS.get(moves[0][0] if moves else line.text("PL").upper(), BLACK),
-            **texts | {"result": standard_result(texts["result"])},
-        )
-        record.replay()
+        yield
     except KeyError as error:
         raise _RejectedError("illegal move", f"{error!s:.40} is not on the board") from None
     except ValueError as error:
         raise _RejectedError("illegal move", str(error)) from None
-    return record
+
+
+def _start(line: MainLine) -> tuple[Record, list[tuple[str, str]]]:
+    """The game before its first move, and the moves that follow any handicap."""
+    if line.fault:
+        raise _RejectedError("broken SGF", line.fault)
+    if line.text("GM") not in ("", "1"):
+        raise _RejectedError("not Go", f"GM[{line.text('GM'):.40}]")
+    size = _size(line)
+    texts: dict[str, Any] = {attribute: line.text(name) for name, attribute in _TEXT.items()}
+    texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in's name for it
+    texts["result"] = standard_result(texts["result"])
+    black, white, empty = (_stones(line.properties.get(n, []), size) for n in ("AB", "AW", "AE"))
+    black, white = black - empty, white - empty
+    black, moves = (black, line.moves) if black or white else _handicap(line, size)
+    black_moves_twice = [colour for colour, _ in moves[:2]] == ["B", "B"]
+    if not white and len(black) < _handicap_count(line) and black_moves_twice:
+        raise _RejectedError("unknown handicap stones", "some are set up and some are played")
+    start = Record(
+        size=size,
+        komi=_komi(line, size),
+        actions=(),
+        black_setup=tuple(sorted(black)),
+        white_setup=tuple(sorted(white)),
+        first=_COLOURS.get(moves[0][0] if moves else line.text("PL").upper(), BLACK),
+        **texts,
+    )
+    return start, moves
 
 
 def _size(line: MainLine) -> int:
     text = line.text("SZ") or "19"
     square = re.fullmatch(r"(\d\d?)(?::\1)?", text)
     if not square or not MIN_SIZE <= int(square[1]) <= MAX_SIZE:
-        raise _RejectedError("unsupported board size", f"SZ[{text}]")
+        raise _RejectedError("unsupported board size", f"SZ[{text:.40}]")
     return int(square[1])
 
 
 def _komi(line: MainLine, size: int) -> float:
     text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in's name for it
     if (komi := read_komi(text)) is None or abs(komi) > min(size * size, _MOST_KOMI):
-        raise _RejectedError("unreadable komi", f"KM[{text}]")
+        raise _RejectedError("unreadable komi", f"KM[{text:.40}]")
     return komi
 
 
@@ -159,9 +229,19 @@ def _handicap_count(line: MainLine) -> int:
     return int(line.text("HA")) if re.fullmatch("[0-9][0-9]?", line.text("HA")) else 0
 
 
-def _setup(line: MainLine, name: str, size: int) -> set[int]:
+def _late_setup(edit: list[tuple[str, str]], size: int) -> Setup:
+    colours, to_move = dict[int, int](), 0
+    for name, value in edit:
+        if name == "PL":
+            to_move = _COLOURS.get(value.strip().upper(), 0)
+        else:
+            colours |= dict.fromkeys(_stones([value], size), _COLOURS.get(name[1], EMPTY))
+    return Setup(colours, to_move)
+
+
+def _stones(values: list[str], size: int) -> set[int]:
     stones: set[int] = set()
-    for value in filter(None, set(line.properties.get(name, []))):
+    for value in filter(None, set(values)):
         corners = [divmod(_points(size)[corner], size) for corner in value.strip().split(":", 1)]
         rows, columns = zip(*corners, strict=True)
         for row in range(min(rows), max(rows) + 1):

@@ -13,14 +13,13 @@ MOST_VALUES = 100_000
 
 # The Nihon Ki-in's files have no semicolon before their first property.
 _START = re.compile(r"\(\s*+(?=;|[A-Z]{2}\[)")
-_VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
-_VALUES = re.compile(_VALUE, re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:\r\n?|\n|(.))", re.DOTALL)
 _MOVE = re.compile(r"([BW])\[([a-z]*)\]")
+# A token has one value at most, so that a game that starts inside a value costs no second scan.
 _TOKEN = re.compile(
-    rf"""\s*+(?:
-        (?P<moves>(?:;\s*+[BW]\[[a-z]*+\]\s*+(?!\[)){{1,1000}}+)
-      | (?P<property>(?P<name>[A-Za-z]++)\s*+(?:{_VALUE}\s*+)++)
+    r"""\s*+(?:
+        (?P<moves>(?:;\s*+[BW]\[[a-z]*+\]\s*+(?!\[)){1,1000}+)
+      | (?P<property>(?P<name>[A-Za-z]*+)\s*+\[(?P<value>(?:[^\\\]]++|\\.)*+)\])
       | (?P<mark>[;()])
     )""",
     re.DOTALL | re.VERBOSE,
@@ -31,6 +30,7 @@ _HEADER = re.compile(_NODE_WITH % "GM|FF|SZ|CA|PB|PW|EV|DT|KM|RE")
 _SWALLOWED_GAME = re.compile(r"\(\s*+;\s*+[A-Z]{2}\[[^\]\[\\]*+\]")
 _SWALLOWED_MOVE = re.compile(r";[BW]\[[a-t]{2}\]")
 _STRAY_MOVE = re.compile(r"\s*+;\s*+[BW]\[")
+_ANY_MOVE = re.compile(r"(?<![A-Za-z])[BW]\s*+\[[a-t]{2}\]")
 _UNFINISHED = re.compile(r"\s*+[A-Za-z]*+\s*+(?:\[(?:[^\\\]]++|\\.?)*+)?\Z", re.DOTALL)
 _CUT_SHORT = "it stops in mid-game"
 _COLOURS = ("B", "W")
@@ -43,20 +43,25 @@ class MainLine:
     """Every property but the moves, from all nodes, with its escapes undone."""
     moves: list[tuple[str, str]] = field(default_factory=list)
     """("B" or "W", point)"""
-    has_late_setup: bool = False
+    edits: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
+    """AB, AW, AE and PL in mid-game, with their values, by the number of moves before them."""
     fault: str = ""
     """Why the text of this game could not be read to its end."""
 
     def text(self, name: str) -> str:
         return self.properties.get(name, [""])[0].strip()
 
-    def add(self, name: str, values: list[str]) -> None:
+    @property
+    def has_late_setup(self) -> bool:
+        return any(name in _SETUP for edit in self.edits.values() for name, _ in edit)
+
+    def add(self, name: str, value: str) -> None:
         if name in _COLOURS:
-            self.moves += [(name, value.strip()) for value in values]
-        elif self.moves and name in _SETUP:
-            self.has_late_setup = True
-        elif not (self.moves and name == "PL"):
-            self.properties.setdefault(name, []).extend(map(_unescape, values))
+            self.moves.append((name, value.strip()))
+        elif self.moves and name in (*_SETUP, "PL"):
+            self.edits.setdefault(len(self.moves), []).append((name, value))
+        else:
+            self.properties.setdefault(name, []).append(_unescape(value))
 
 
 def main_lines(text: str) -> Iterator[MainLine]:
@@ -72,10 +77,13 @@ def main_lines(text: str) -> Iterator[MainLine]:
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Parse one game. Return its main line, and the position at which to look for the next."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0
+    name = last_value = ""
     named: set[str] | None = None  # before the first branch; each branch may have its own players
     while depth and not line.fault:
         token = _TOKEN.match(text, position)
-        if token is None:
+        # FF[3] allows AddBlack for AB. A value with no name goes on with the property before it.
+        name = _short_name(token["name"]) or name if token and token["property"] else ""
+        if token is None or (token["property"] and not name):
             is_end = _UNFINISHED.match(text, position)
             line.fault = _CUT_SHORT if is_end else f"bad syntax at character {position}"
             return line, len(text) if is_end else position
@@ -85,6 +93,7 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
             line.fault = _CUT_SHORT
             return line, another
         position = token.end()
+        last_value = last_value if token["mark"] == ")" else token["value"] or ""
         if token["mark"] == "(":
             depth += 1
         elif token["mark"] == ")":
@@ -93,19 +102,31 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
         elif on_main_line and (values := values + text.count("]", *token.span())) > MOST_VALUES:
             line.fault = f"its main line has more than {MOST_VALUES:,} values"
         elif on_main_line:
-            _add(token, line)
-    if not line.fault and _STRAY_MOVE.match(text, position):
+            _add(token, name, line)
+    if not line.fault and _goes_on(text, position, last_value):
         line.fault = f"moves follow its end at character {position}"
     return line, position
 
 
-def _add(token: re.Match[str], line: MainLine) -> None:
+def _goes_on(text: str, position: int, last_value: str) -> bool:
+    """Whether more of a game follows its closing bracket, as when a comment has a bare `])`."""
+    start = _START.search(text, position)
+    gap = text[position : start.start() if start else len(text)]
+    if last_value.count("[") > last_value.count("]") and "]" in gap:
+        return True
+    has_moves = _ANY_MOVE.search(gap) or (start and gap.rstrip().endswith("]"))
+    return bool(_STRAY_MOVE.match(gap) or (has_moves and gap.count("]") > gap.count("[")))
+
+
+def _short_name(name: str) -> str:
+    return name if name.isupper() else re.sub("[a-z]", "", name) or name.upper()
+
+
+def _add(token: re.Match[str], name: str, line: MainLine) -> None:
     if token["moves"]:
         line.moves += _MOVE.findall(token["moves"])
     elif token["property"]:
-        # FF[3] allows AddBlack for AB.
-        name = re.sub("[a-z]", "", token["name"]) or token["name"].upper()
-        line.add(name, _VALUES.findall(token["property"]))
+        line.add(name, token["value"])
         if ";" in token["property"] and _SWALLOWED_MOVE.search(token["property"]):
             line.fault = f"a value of {name:.10} is not closed"
     if len(line.moves) > MOST_MOVES:
@@ -119,7 +140,7 @@ def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int 
         # A variation may name the players, unless the game has already done so.
         is_new = header and (_ROOT.match(text, header.start()) or header[1] in named)
         return token.end() - 1 if is_new else None
-    if token["name"] and text.find("(", *token.span()) >= 0:
+    if token["property"] and text.find("(", *token.span()) >= 0:
         for each in _SWALLOWED_GAME.finditer(text, *token.span()):
             if _HEADER.match(text, each.start()):
                 return each.start()

@@ -14,9 +14,19 @@ _MANNERS = {
     "R": r"^r$|resign|中[盘盤押]|불계",
 }
 # Fox writes komi in hundredths: of points, or of Chinese stones, which are two points each.
-_KOMI: dict[float, float] = {
-    written: komi for komi in (5.5, 6.5, 7.5) for written in (komi * 100, komi * 50, komi / 2)
-}
+_KOMI = {komi * scale: komi for komi in (5.5, 6.5, 7.5) for scale in (100, 50, 0.5)}
+
+_LONGEST_RANK = 60
+_NUMERALS = "一二三四五六七八九"
+_RANK = re.compile(
+    r"(?<!\d)(\d\d?|[一二三四五六七八九十]{1,3}|[初초]|sho)(?:st|nd|rd|th)?[\s.-]*"
+    r"(?:(?P<kyu>k|[级級급]|кю)|(?P<dan>[da段단]|дан)|p)"
+)
+_AMATEUR = re.compile(r"ama|アマ|[业業][余餘]|아마")
+_PROFESSIONAL = re.compile(r"^p\s*\d|\d\s*p|pro|プロ|[职職专專][业業]|프로|про")
+_TITLES = re.compile(
+    r"meijin|honinbo|kisei|judan|tengen|oza|gosei|名人|本因坊|棋[聖圣]|天元|王座|碁聖|[国國]手|국수|명인"
+)
 
 
 def standard_result(text: str) -> str:
@@ -48,19 +58,38 @@ def _margin(text: str) -> str:
 def read_komi(text: str) -> float | None:
     if words := re.fullmatch(r"(?:黒|コミ)?([0-9]{1,3})[目집](半|반)?", text):
         return int(words[1]) + 0.5 * bool(words[2])
-    if not re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)", text):
+    if re.fullmatch("[04-9]5", text):  # in tenths
+        return int(text) / 10
+    if not re.fullmatch(r"[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]++)", text):
         return None
     written = float(text.replace(",", "."))
     return _KOMI.get(written, written)
 
 
 def rank_strength(text: str) -> int | None:
-    """A rank as a number: 1 kyu is 0, 1 dan is 1, and 1 dan professional is 10."""
-    found = re.match(r"(\d\d?)\s*([kdp级級급段단])", unicodedata.normalize("NFKC", text).lower())
-    if not found:
-        return None
-    number = int(found[1])
-    return 9 + number if found[2] == "p" else number if found[2] in "d段단" else 1 - number
+    """A rank as a number: 1 kyu is 0, 1 dan is 1, and 1 dan professional is 10.
+
+    A dan in Chinese numerals, or a title, is a professional's unless it is marked as an amateur's.
+    """
+    plain = unicodedata.normalize("NFKC", text[:_LONGEST_RANK]).strip().lower()
+    if short := re.fullmatch(r"p\s*([1-9])", plain):
+        return 9 + int(short[1])
+    is_amateur = _AMATEUR.search(plain)
+    if not (found := _RANK.search(plain)):
+        return 18 if _TITLES.search(plain) and not is_amateur else None
+    number = _rank_number(found[1])
+    if found["kyu"]:
+        return 1 - number
+    is_professional = _PROFESSIONAL.search(plain) or not found[1].isdecimal()
+    return number + 9 * bool(is_professional and not is_amateur)
+
+
+def _rank_number(text: str) -> int:
+    if text.isdecimal():
+        return int(text)
+    tens, ten, ones = text.rpartition("十")
+    value = {numeral: number for number, numeral in enumerate(_NUMERALS, 1)}
+    return 10 * value.get(tens, 1) + value.get(ones, 0) if ten else value.get(ones, 1)
 
 
 def first_day(date: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from keima.base.errors import BoardSizeError
 from keima.games import find_game
 from keima.games.go import GO
 from keima.go import BLACK, sensible_moves
@@ -73,7 +74,7 @@ class NetworkEvaluator:
     def __call__(self, states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
         size, own = self._game.size or states[0].size, self.description.size
         if size != own and not self.description.fits_any_board:
-            raise ValueError(f"a network for {own}x{own} cannot read a board of {size}")
+            raise BoardSizeError(f"a network for {own}x{own} cannot read a board of {size}")
         symmetries = np.zeros(len(states), np.uint8)
         if seeds is not None:
             symmetries = (seeds % self._symmetries).astype(np.uint8)

@@ -17,9 +17,11 @@ from keima.engine.time_control import Clock, Limits, less_lag
 from keima.games.chess_shogi.position import Position
 from keima.games.chess_shogi.spec import CHESS, SHOGI
 from keima.go import BLACK, WHITE
+from keima.protocols.lines import LONGEST_LINE
 
 _INFO_SECONDS = 0.5
 _NO_CAP = 2**31
+_MOST_MOVES = 20_000
 _SIMS_PER_PLY = 200  # MCTS has no fixed depth, so `go depth` is converted to simulations
 
 
@@ -55,7 +57,11 @@ class UciServer:
             **dict.fromkeys(("stop", "gameover", "quit"), self._stop),
         }
         try:
-            for words in map(str.split, lines):
+            for line in lines:
+                words = line.split()
+                if len(line.encode()) > LONGEST_LINE:
+                    self._say(f"info string A line is longer than {LONGEST_LINE >> 20} MB.")
+                    words = ["position"] if words[:1] == ["position"] else []
                 name = next((word for word in words if word in commands), None)
                 if name:
                     commands[name](words[words.index(name) + 1 :])
@@ -163,6 +169,8 @@ def _read_position(kind: type[Position], words: Sequence[str]) -> Position:
     start = list(takewhile("moves".__ne__, words))
     if start != ["startpos"] and (start[:1] not in (["fen"], ["sfen"]) or len(start) < 2):
         raise ValueError("expected startpos, fen or sfen")
+    if len(words) > _MOST_MOVES:
+        raise ValueError(f"it has more than {_MOST_MOVES:,} moves")
     position = kind(" ".join(start[1:]), move_cap=_NO_CAP)
     for move in words[len(start) + 1 :]:
         position.play(position.parse(move))
@@ -189,7 +197,7 @@ def read_limits(position: Position, words: Sequence[str]) -> Limits:
     counts = [
         numbers[k] * each for k, each in (("nodes", 1), ("depth", _SIMS_PER_PLY)) if k in numbers
     ]
-    listed = words[words.index("searchmoves") :] if "searchmoves" in words else []
+    listed = set(words[words.index("searchmoves") :] if "searchmoves" in words else [])
     return Limits(
         clocks,
         sims=min(counts, default=None),

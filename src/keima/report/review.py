@@ -28,17 +28,22 @@ class Analysis(NamedTuple):
     moves: list[MoveInfo]
     """Best first."""
     black_win_rate: float
+    played: int | None
+    """The next move, unless it is a handicap stone or a change of the board follows it."""
 
 
 def review_game(bot: GoBot, state: MatchState) -> list[Analysis]:
     """Analyse the position before each move, and the final one."""
-    analyses = []
-    with progress("reviewing", len(state.moves) + 1) as advance:
-        for before in map(state.until, range(len(state.moves) + 1)):
-            moves = bot.analyse(before, before.to_move)
+    analyses, count = [], len(state.moves)
+    unjudged = {*range(len(state.played_handicap)), *(e.after_moves - 1 for e in state.edits)}
+    with progress("reviewing", count + 1) as advance:
+        for turn, (colour, action) in enumerate([*state.moves, (state.to_move, None)]):
+            before = state.until(turn)
+            moves = bot.analyse(before, colour)
             value = moves[0].value if moves[0].visits else bot.session.value
-            black_value = value if before.to_move == BLACK else -value
-            analyses.append(Analysis(before.game(), moves, (1 + black_value) / 2))
+            win_rate = (1 + (value if colour == BLACK else -value)) / 2
+            played = None if turn in unjudged else action
+            analyses.append(Analysis(before.game(colour), moves, win_rate, played))
             advance(1)
     return analyses
 
@@ -48,8 +53,8 @@ def render_review(record: Record, analyses: Sequence[Analysis], most: int, revie
     win_rates = [each.black_win_rate for each in analyses]
     losses = {
         turn: (win_rates[turn] - win_rates[turn + 1]) * (1 if each.game.to_move == BLACK else -1)
-        for turn, (each, played) in enumerate(zip(analyses, record.actions, strict=False))
-        if played != each.moves[0].action
+        for turn, each in enumerate(analyses)
+        if each.played not in (None, each.moves[0].action)
     }
     worst = sorted(losses, key=lambda turn: -losses[turn])[:most]
     worst = [turn for turn in worst if losses[turn] >= _LEAST_MISTAKE]

@@ -47,7 +47,7 @@ class BatchedSearch(Generic[S]):
         self._halved: SearchResult | None = None
 
     def advance(self, action: int) -> None:
-        lenient = {"lenient": True} if isinstance(self.root, Game) else {}  # to superko
+        lenient = {"lenient": True, "suicide": True} if isinstance(self.root, Game) else {}
         self.root = self.root.after([action], **lenient)
         self.tree.advance(action)
         self._halved = None

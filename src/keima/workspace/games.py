@@ -1,6 +1,7 @@
 """The games in a workspace's `data` folder."""
 
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import LITTER, atomic_write, digest, path_digest
 from keima.base.progress import note
 from keima.config.recipe import Recipe
-from keima.data.archives import find_sources
+from keima.data.archives import describe_skipped, find_sources
 from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.stages.table import DATA, WORK, reads_games
 from keima.workspace import dvc
@@ -28,10 +29,13 @@ def choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str,
         return {}
     if games:
         files: dict[str, Path] = {}
+        skipped = Counter[str]()
         for number, path in enumerate(games, 1):
-            for source in find_sources([path]):
+            for source in find_sources([path], skipped):
                 name = f"{number}/{source.name}" if source.name in files else source.name
                 files[name] = source.path
+        if skipped:
+            note(describe_skipped(skipped))
         return files
     if (root / DATA).is_dir():
         return {}

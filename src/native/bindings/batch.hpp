@@ -17,7 +17,7 @@ public:
                 throw nb::type_error("a batch must hold games");
             games_.push_back(nb::inst_ptr<Game>(item));
             if (games_.back()->size() != games_.front()->size())
-                throw std::invalid_argument("the games of a batch must share a board size");
+                throw BoardSizeError("the games of a batch must share a board size");
         }
         if (games_.empty()) throw std::invalid_argument("a batch needs at least one game");
     }

@@ -32,18 +32,18 @@ void construct(Game* game, int size, double komi, const std::vector<uint16_t>& b
     new (game) Game(start, komi, to_ko_rule(ko), max_moves.value_or(3 * size * size));
 }
 
-void play(Game& game, int action, bool lenient) {
+void play(Game& game, int action, bool lenient, bool suicide) {
     try {
-        game.play(action, lenient);
+        game.play(action, lenient, suicide);
     } catch (const std::invalid_argument& cause) {
         throw std::invalid_argument("move " + std::to_string(game.position().turn + 1) +
                                     " is illegal: " + cause.what());
     }
 }
 
-Game after(const Game& game, const std::vector<int>& actions, bool lenient) {
+Game after(const Game& game, const std::vector<int>& actions, bool lenient, bool suicide) {
     Game next = game;
-    for (int action : actions) play(next, action, lenient);
+    for (int action : actions) play(next, action, lenient, suicide);
     return next;
 }
 
@@ -76,7 +76,7 @@ std::vector<Game> replay(int size, const Input<uint16_t>& actions,
         Position start(size, black, white, to_color(int(spans(i, 4))));
         games.emplace_back(start, komis(i), KoRule::kPositional, 3 * size * size);
         games.back().reserve(moves.size());
-        for (int action : moves) play(games.back(), action, true);
+        for (int action : moves) play(games.back(), action, true, true);
     }
     return games;
 }
@@ -148,6 +148,15 @@ NB_MODULE(go, m) {
     m.attr("PLANES") = int(kPlanes);
     m.attr("HISTORY_PLANES") = kHistoryPlanes;
 
+    nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+        try {
+            std::rethrow_exception(thrown);
+        } catch (const BoardSizeError& error) {
+            nb::object kind = nb::module_::import_("keima.base.errors").attr("BoardSizeError");
+            PyErr_SetString(kind.ptr(), error.what());
+        }
+    });
+
     nb::class_<Game>(m, "Game")
         .def("__init__", construct, "size"_a = 19, "komi"_a = 7.5, nb::kw_only(),
              "black"_a = nb::tuple(), "white"_a = nb::tuple(), "first"_a = int(kBlack),
@@ -170,8 +179,10 @@ NB_MODULE(go, m) {
                        game.is_legal(to_point(action, game.size()));
             },
             "action"_a)
-        .def("play", play, "action"_a, nb::kw_only(), "lenient"_a = false)
-        .def("after", after, "actions"_a, nb::kw_only(), "lenient"_a = false);
+        .def("play", play, "action"_a, nb::kw_only(), "lenient"_a = false, "suicide"_a = false)
+        .def("after", after, "actions"_a, nb::kw_only(), "lenient"_a = false, "suicide"_a = false)
+        .def("__copy__", [](const Game& game) { return game; })
+        .def("__deepcopy__", [](const Game& game, nb::handle) { return game; });
 
     m.def("replay", replay, "size"_a, "actions"_a, "spans"_a, "komis"_a);
     m.def("encode", encode_batch, "games"_a, "planes"_a, "symmetries"_a);

@@ -58,7 +58,7 @@ ThreadedSearch::ThreadedSearch(std::shared_ptr<const LinearPolicy> policy,
 // With `resumes`, the caller decides by who is alive whether to end the game. So the root forgets a
 // pass, and what was searched below one, where a second would have ended the game, is dropped.
 void ThreadedSearch::advance(int action) {
-    root_.play(action, true);
+    root_.play(action, true, true);
     if (settings_.resumes && root_.position().passes) {
         tree_.clear();
         root_.resume();

@@ -88,6 +88,12 @@ public:
     // Plays a legal move or kPass, and appends the stones it takes to `captures`.
     void play(Point point, Color color, Captures* captures = nullptr);
 
+    // Plays a move that leaves its own chain no liberty, and appends that chain to `lost`.
+    void play_suicide(Point point, Color color, Captures& lost) {
+        play(point, color);
+        remove(head_[point], &lost);
+    }
+
     // With every stone alive (Tromp-Taylor): who has each point, or kEmpty; and Black's lead.
     Grid<Color> owners() const;
     int black_area_lead() const;

@@ -17,14 +17,19 @@ void Game::reserve(size_t moves) {
     history_.reserve(moves + 1);
 }
 
-void Game::play(int action, bool lenient) {
-    if (!lenient && action >= 0 && action < size() * size()) {
-        Point point = to_point(action, size());
-        if (position_.board.is_legal(point, position_.to_move) && repeats(point))
-            throw std::invalid_argument("it repeats an earlier position");
+void Game::play(int action, bool lenient, bool suicide) {
+    const Board& board = position_.board;
+    const Color color = position_.to_move;
+    const Point point = action >= 0 && action < size() * size() ? to_point(action, size()) : kPass;
+    if (!lenient && point != kPass && board.is_legal(point, color) && repeats(point))
+        throw std::invalid_argument("it repeats an earlier position");
+    if (suicide && point != kPass && board[point] == kEmpty && board.is_suicide(point, color)) {
+        for (Point lost : position_.play_suicide(point))
+            if (lost != point) captures_.push_back({position_.turn - 1, lost, true});
+    } else {
+        position_.play_checked(action);
+        for (Point taken : position_.captures) captures_.push_back({position_.turn - 1, taken});
     }
-    position_.play_checked(action);
-    for (Point point : position_.captures) captures_.push_back({position_.turn - 1, point});
     actions_.push_back(uint16_t(action));
     remember();
 }

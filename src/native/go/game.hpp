@@ -13,6 +13,7 @@ enum class KoRule { kSimple, kPositional, kSituational };
 struct Capture {
     int turn;  // moves played before the one that took it
     Point point;
+    bool by_suicide = false;
 };
 
 class Game {
@@ -32,8 +33,9 @@ public:
     bool is_sensible(Point point) const { return position_.is_sensible(point) && !repeats(point); }
 
     // Throws std::invalid_argument, and changes nothing, if the action is illegal.
-    // A lenient move may break superko. Play may go on after the game is over.
-    void play(int action, bool lenient = false);
+    // A lenient move may break superko, and with `suicide` a move may be that. No search or rollout
+    // makes either. Play may go on after the game is over.
+    void play(int action, bool lenient = false, bool suicide = false);
 
     // Forgets the passes just played, as when a game goes on after them.
     void resume() { position_.passes = 0; }

@@ -32,7 +32,7 @@ void encode_history(const Game& game, int symmetry, uint8_t* out) {
         if (Point played = to_point(game.actions()[size_t(turn)], size); played != kPass)
             set(played, mover, 0);
         for (; capture != game.captures().rend() && capture->turn == turn; ++capture)
-            set(capture->point, 1 - mover, 1);
+            set(capture->point, capture->by_suicide ? mover : 1 - mover, 1);
     }
 }
 

@@ -1,13 +1,11 @@
 #include "go/position.hpp"
 
-#include <stdexcept>
-
 namespace keima {
 namespace {
 
 int checked_size(int size) {
     if (size < kMinSize || size > kMaxSize)
-        throw std::invalid_argument("the board size must be from 5 to 19");
+        throw BoardSizeError("the board size must be from 5 to 19");
     return size;
 }
 
@@ -30,6 +28,14 @@ Position::Position(int size, std::span<const uint16_t> black, std::span<const ui
     : board(checked_size(size)), to_move(first) {
     set_up(board, black, kBlack);
     set_up(board, white, kWhite);
+}
+
+Captures Position::play_suicide(Point point) {
+    Captures lost;
+    board.play_suicide(point, to_move, lost);
+    play(kPass);
+    passes = 0;
+    return lost;
 }
 
 void Position::play_checked(int action) {

@@ -2,10 +2,15 @@
 #pragma once
 
 #include <span>
+#include <stdexcept>
 
 #include "go/board.hpp"
 
 namespace keima {
+
+struct BoardSizeError : std::invalid_argument {
+    using std::invalid_argument::invalid_argument;
+};
 
 struct Position {
     // Throws std::invalid_argument unless the size is supported and the stones (as actions) lie
@@ -22,6 +27,9 @@ struct Position {
         before_last = std::exchange(last, point);
         played_at[point] = ++turn;
     }
+
+    // Returns the mover's stones that it removes. To the features, the last move is then a pass.
+    Captures play_suicide(Point point);
 
     // Plays an action from outside; throws std::invalid_argument if simple-ko rules forbid it.
     void play_checked(int action);

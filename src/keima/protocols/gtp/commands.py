@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keima.base.errors import KeimaError
+from keima.base.errors import KeimaError, printable
 from keima.base.progress import note
 from keima.engine.bot import RESIGN
 from keima.engine.endgame import ScoreEstimate, estimate_score
@@ -17,9 +17,11 @@ from keima.engine.spec import PlayerSpec
 from keima.engine.time_control import Limits
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.coordinates import draw_board, from_vertex, to_vertex
+from keima.go.game_file import load_game
 from keima.go.handicap import fixed_handicap, free_handicap
-from keima.go.match_state import MatchState, load_game
+from keima.go.match_state import MatchState
 from keima.go.scoring import Rules, regions, result_text, rules_named
+from keima.go.sgf_syntax import MOST_MOVES
 from keima.protocols.gtp.protocol import (
     Channel,
     GtpError,
@@ -131,6 +133,8 @@ class Commands:
         if vertex.lower() == "resign":
             self._ponder_on = None
             return
+        if len(self._state.moves) >= MOST_MOVES:  # each move replays those before it
+            raise GtpError(f"illegal move: a game has {MOST_MOVES:,} at most")
         try:
             self._state = self._state.after(side, self._action(vertex))
         except ValueError:
@@ -149,10 +153,12 @@ class Commands:
         try:
             state, _ = load_game(Path(file), self._state.rules)
             self._load_models(state.size)
-        except (OSError, KeimaError):
-            raise GtpError("cannot load file") from None
+        except (OSError, ValueError, KeimaError) as error:
+            reason = getattr(error, "strerror", None) or str(error)
+            raise GtpError(f"cannot load file: {printable(reason)}") from None
         self._state = state if moves is None else state.until(moves)
-        return "black" if self._state.to_move == BLACK else "white"
+        later = state.moves[len(self._state.moves) :]
+        return "black" if (later[0][0] if later else state.to_move) == BLACK else "white"
 
     def final_status_list(self, status: str) -> str:
         if status not in ("alive", "seki", "dead"):

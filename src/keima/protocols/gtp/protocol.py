@@ -11,11 +11,13 @@ from contextlib import suppress
 from typing import TextIO
 
 from keima.go import BLACK, WHITE
+from keima.protocols.lines import LONGEST_LINE, read_lines
 
 Handler = Callable[..., str | None]
 """Takes a command's arguments as strings, and returns the response."""
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_TOO_LONG = "#"  # no command can have this name
 
 
 class GtpError(Exception):
@@ -23,7 +25,12 @@ class GtpError(Exception):
 
 
 def read_words(line: bytes) -> list[str]:
-    return _CONTROLS.sub("", line.decode(errors="replace")).partition("#")[0].split()
+    """Of a line that is too long, only an id is kept."""
+    text, comment, _ = _CONTROLS.sub("", line.decode(errors="replace")).partition("#")
+    words = text.split()
+    if len(line) > LONGEST_LINE and not comment:
+        return [*filter(str.isdecimal, words[:1]), _TOO_LONG]
+    return words
 
 
 def read_colour(text: str) -> int:
@@ -43,6 +50,10 @@ def read_integer(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text):
         raise GtpError("syntax error")
     return int(text)
+
+
+def _refuse_long_line() -> None:
+    raise GtpError(f"the line is longer than {LONGEST_LINE >> 20} MB")
 
 
 class Channel:
@@ -71,7 +82,7 @@ class Channel:
         with suppress(BrokenPipeError):
             while line := self._lines.get():
                 self.received_at, words = line
-                if not self.obey(table, words):
+                if words and not self.obey(table, words):
                     return
                 with suppress(Exception):  # the next search hits the same error and reports it
                     idle()
@@ -80,7 +91,7 @@ class Channel:
         """Answer one command, and return whether to continue."""
         self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
         name, *arguments = words or [""]
-        self._answer(table.get(name), arguments)
+        self._answer(_refuse_long_line if name == _TOO_LONG else table.get(name), arguments)
         return name != "quit" or bool(arguments)
 
     def _answer(self, handler: Handler | None, arguments: list[str]) -> None:
@@ -104,8 +115,11 @@ class Channel:
         self._answers.flush()
 
     def _read(self, source: int) -> None:
-        """Queue each command. A thread blocked in `sys.stdin` would hold a lock that exit needs."""
-        with open(source, "rb", closefd=False) as lines:
-            for words in filter(None, map(read_words, lines)):
+        """Queue each line, since even an empty one ends an analysis.
+
+        A thread that blocked in `sys.stdin` would hold a lock that exit needs.
+        """
+        with open(source, "rb", closefd=False) as file:
+            for words in map(read_words, read_lines(file)):
                 self._lines.put((time.monotonic(), words))
         self._lines.put(None)

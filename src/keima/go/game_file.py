@@ -1,0 +1,50 @@
+"""An SGF file as the state of a game, for a GUI or a review."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from keima.base.errors import KeimaError
+from keima.go import BLACK, WHITE, Game
+from keima.go.match_state import Edit, MatchState
+from keima.go.record import Record
+from keima.go.scoring import ALLOW_SUICIDE, Rules, rules_named
+from keima.go.sgf import MOST_BYTES, Rejection, Setup, read_transcript
+
+
+def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
+    """The first game, with its moves numbered as in the file, and its players and result.
+
+    `rules` applies if the file names no known rules.
+    """
+    with path.open("rb") as file:
+        game = read_transcript(file.read(MOST_BYTES + 1))
+    if isinstance(game, Rejection):
+        raise KeimaError(f"Cannot use {path}: {game.reason}. {game.detail}".strip())
+    state = MatchState.of(game.start, rules_named(game.rules) or rules)
+    try:
+        for number, setup in game.setups.items():
+            if setup.colours or number == len(game.moves):
+                state = replace(state, moves=game.moves[:number])
+                state = replace(state, edits=(*state.edits, _edit(state, setup)))
+        _checked(state := replace(state, moves=game.moves))
+    except ValueError as error:
+        since = f"After the setup at move {state.edits[-1].after_moves}, " if state.edits else ""
+        raise KeimaError(f"Cannot use {path}: illegal move. {since}{error}") from None
+    return state, replace(game.start, actions=tuple(action for _, action in game.moves))
+
+
+def _checked(state: MatchState) -> Game:
+    return replace(state.record(), allows_suicide=state.rules in ALLOW_SUICIDE).replay()
+
+
+def _edit(state: MatchState, setup: Setup) -> Edit:
+    before = _checked(state).stones().ravel()
+    after = before.copy()
+    if max(setup.colours, default=0) >= state.pass_action:
+        raise ValueError("a setup stone is off the board")
+    after[list(setup.colours)] = list(setup.colours.values())
+    black, white = (tuple(np.flatnonzero(after == colour).tolist()) for colour in (BLACK, WHITE))
+    added = len(black) - len(white) - int((before == BLACK).sum()) + int((before == WHITE).sum())
+    return Edit(len(state.moves), black, white, setup.to_move or state.to_move, added)

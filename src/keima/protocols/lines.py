@@ -1,0 +1,15 @@
+"""The lines that a GUI sends, read in bounded memory."""
+
+from collections.abc import Iterator
+from typing import IO
+
+LONGEST_LINE = 1 << 20
+
+
+def read_lines(file: IO[bytes]) -> Iterator[bytes]:
+    """A line that is too long is cut to one byte over the limit."""
+    while line := file.readline(LONGEST_LINE + 1):
+        rest = line
+        while rest and not rest.endswith(b"\n"):
+            rest = file.readline(LONGEST_LINE)
+        yield line
