@@ -1,4 +1,4 @@
-# Written by `keima init` from the stage table. Edits here are overwritten.
+# `keima init` writes the stages that run `keima stage`, and keeps any others.
 stages:
   code:
     cmd: keima stage code

@@ -13,6 +13,7 @@ from support.games import tar_bytes
 
 from keima.base.files import read_json
 from keima.base.workers import share_busy_cores
+from keima.cli.main import app
 from keima.data.starter import starter_archive
 from keima.pretrained.model_paths import shipped_models
 
@@ -140,3 +141,9 @@ def test_bench_plays_rollouts_to_the_end(tmp_path, given):
 def test_the_ui_refuses_a_port_that_is_in_use():
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert "is in use" in refusal_in_process("ui", "--port", server.getsockname()[1])
+
+
+def test_help_shows_no_value_beside_a_flag():
+    for command in app.registered_commands:
+        assert "bool" not in call(command.callback.__name__, "--help").stdout
+    assert "--dry-run " in call("clean", "--help").stdout

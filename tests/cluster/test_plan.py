@@ -51,11 +51,11 @@ def test_the_context_changes_with_the_games_and_with_a_deleted_workspace(volume)
 def test_games_come_from_the_remote_at_the_pinned_version(workspace, tmp_path):
     run("dvc", "remote", "add", "--default", "mine", tmp_path / "remote", cwd=workspace)
     (workspace / "data/README").write_text("the first version")
-    dvc.add_data(workspace)
+    dvc.add(workspace, "data")
     dvc.push(workspace, "data")
     (pin, remote), games = dvc.read_pin(workspace / "data.dvc"), path_digest(workspace / "data")
     (workspace / "data/README").write_text("a later version")
-    dvc.add_data(workspace)
+    dvc.add(workspace, "data")
     dvc.push(workspace, "data")
 
     root = planned(data=pin, remote=remote).workspace

@@ -23,8 +23,10 @@ def timed(name, stage, *overrides, gpu=None, call=30e-6):
 
 
 def test_training_takes_its_positions_time_and_games_share_the_cores():
-    assert timed("quick", "sl-policy")[0] == pytest.approx(2000 * 128 * 1.03e-3, rel=0.1)
-    seconds = [timed("quick", "value-games", f"resources.cores={n}")[0] for n in (1, 4, 14, 27, 99)]
+    seconds = timed("quick", "sl-policy", "resources.devices=1")[0]
+    assert seconds == pytest.approx(2000 * 128 * 1.03e-3, rel=0.1)
+    games = "quick", "value-games", "value_games.games=7000"
+    seconds = [timed(*games, f"resources.cores={n}")[0] for n in (1, 4, 14, 27, 99)]
     assert [each / seconds[-1] for each in seconds] == pytest.approx([28, 7, 2, 2, 1])
 
 

@@ -11,6 +11,7 @@ from support.tictactoe import GAME, TicTacToe
 
 from keima import KeimaError
 from keima.arena.standings import Standings
+from keima.base.files import write_json
 from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoreWriter
@@ -53,7 +54,7 @@ def test_tic_tac_toe_trains_gets_stronger_and_plays(tmp_path):
         (out := tmp_path / stage.name).mkdir()
         job = Job(recipe, inputs, {}, tmp_path / "work" / stage.name, out)
         job = Job(**vars(job) | {"generations": stage.generations})
-        importlib.import_module(stage.module).run(job)
+        write_json(out / "metrics.json", importlib.import_module(stage.module).run(job))
 
     states, right = zip(*positions_with_a_wrong_move(), strict=True)
     first, last = (

@@ -15,6 +15,7 @@ from keima.base.files import path_digest, read_json
 from keima.config.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.workspace import dvc
+from keima.workspace import graph as dvc_graph
 from pipelines.graph import Defaults, build
 
 STAGES = [stage.name for stage in stage_table(load_recipe("paper"))]
@@ -29,7 +30,9 @@ def paper(tmp_path_factory):
 
 
 def test_kfp_and_dvc_run_one_graph(paper):
-    entries = yaml.safe_load(dvc.graph(stage_table(load_recipe("paper"))))["stages"]
+    entries = yaml.safe_load(dvc_graph.graph(stage_table(load_recipe("paper")), has_sources=True))[
+        "stages"
+    ]
     in_dvc = {
         name: {other for other in STAGES if f"out/{other}" in entries[name]["deps"]}
         for name in entries

@@ -86,7 +86,7 @@ def test_zero_is_a_player(zero_smoke, monkeypatch):
         assert move == re.findall(r"^(?:= ?)?info move (\S+)", answer, re.MULTILINE)[-1]
         assert engine.stones() == ({} if move == "pass" else {move: "X"})
         assert engine("clear_board", "komi 0.5", "play b C3", "play w pass", "genmove b") == "pass"
-        assert "learnt even games at komi 0.5" in engine.quit()
+        assert "trained on even games at komi 0.5" in engine.quit()
 
 
 @pytest.mark.usefixtures("_own_experiment")
@@ -242,3 +242,25 @@ def test_only_even_games_at_the_recipes_komi_teach_the_first_value(tmp_path):
     sample = pickle.loads(pickle.dumps(start.prepare(job)[0])).take(np.arange(3))
     assert sample.moves.tolist() == [1, 2, 3]
     assert sample.outcomes == pytest.approx([1, np.nan, np.nan], nan_ok=True)
+
+
+@pytest.mark.usefixtures("_own_experiment")
+def test_a_change_of_generations_per_stage_plays_nothing_again(zero_smoke, tmp_path, monkeypatch):
+    root = shutil.copytree(zero_smoke, tmp_path / "copy", symlinks=True)
+    monkeypatch.setattr(generations, "_self_play", lambda *_: pytest.fail("it played again"))
+    for count in (1, 5):
+        last = run_blocks(root, f"generations_per_stage={count}")
+        for name in ("model.safetensors", "curves.csv", "checkpoint.pt", "games/0003"):
+            assert path_digest(last / name) == path_digest(zero_smoke / "out/zero-3-3" / name)
+    with pytest.raises(pytest.fail.Exception, match="it played again"):
+        run_blocks(root, "zero.search.simulations=5", "generations_per_stage=1")
+
+
+def test_a_block_alone_plays_with_its_own_search(zero_smoke, tmp_path):
+    shutil.copytree(zero_smoke / "out", tmp_path / "out")
+    alone, at_home = (parse_player(f"zero,from={root},sims=8") for root in (tmp_path, zero_smoke))
+    assert (alone.out.name, alone.settings) == ("zero-3-3", at_home.settings)
+    assert (
+        alone.settings
+        != parse_player(f"zero,from={zero_smoke},sims=8").as_first_released().settings
+    )

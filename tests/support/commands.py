@@ -96,7 +96,8 @@ def is_listening(port):
 
 def stale_stages(root):
     """The stages that DVC finds changed in themselves, before any of them has rerun."""
-    return set(json.loads(run("dvc", "status", "--json", cwd=root).stdout))
+    found = json.loads(run("dvc", "status", "--json", cwd=root).stdout)
+    return {stage for stage, reasons in found.items() if reasons != ["always changed"]}
 
 
 def stages_run(output):

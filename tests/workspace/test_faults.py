@@ -126,7 +126,7 @@ def test_an_entry_that_is_stuck_stops_only_the_run_that_needs_it(tmp_path, capsy
     outbox.post(LogEntry(to=TO))
     outbox.empty(deliver, needed=TO)
     assert "is damaged" in " ".join(capsys.readouterr().err.split())
-    assert len(outbox.entries()) == 2
+    assert len(outbox.entries()) == 1
     with pytest.raises(KeimaError, match="did not take the files"):
         outbox.empty(deliver, needed=stuck)
 

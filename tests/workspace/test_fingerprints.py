@@ -3,18 +3,21 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 from support.commands import run, stale_stages
 
 from keima import KeimaError
+from keima._native import go
 from keima.base.files import path_digest
 from keima.config.recipe import flatten, load_recipe
 from keima.stages.table import find_stage, stage_table
 from keima.workspace.code import Sources
+from keima.workspace.graph import check_graph
 from keima.workspace.runner import find_work
-from keima.workspace.scaffold import check_graph, write_scaffold
+from keima.workspace.scaffold import write_scaffold
 
 STAGES = stage_table(load_recipe("quick"))
 ZERO = load_recipe("zero-smoke", ["zero.start=archives"])
@@ -182,6 +185,11 @@ def test_an_upgrade_with_a_new_setting_keeps_outputs_and_checkpoints(workspace, 
     checkpoint = shutil.copytree(work, workspace / "work" / work.name) / "checkpoint.pt"
     sources = copy_sources(workspace / "src")
     edit(sources / "keima/training/settings.py", SL_SETTINGS, NEW_SETTING)
+    for module in Path(go.__file__).parent.glob("*.so"):
+        shutil.copy(module, sources / "keima/_native")
+    # An editable install has a finder that comes before PYTHONPATH.
+    finders = "[f for f in sys.meta_path if 'editable' not in type(f).__module__]"
+    (sources / "sitecustomize.py").write_text(f"import sys\nsys.meta_path[:] = {finders}\n")
     monkeypatch.setenv("PYTHONPATH", str(sources), prepend=os.pathsep)
     run("keima", "init", workspace)
     assert yaml.safe_load((workspace / "params.yaml").read_text())["sl_policy"]["brand_new"] == 0.25

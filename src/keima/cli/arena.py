@@ -121,8 +121,10 @@ def _plan(
 def _play(
     planned: "Match", games: int, workers: int | None, out: Path | None, as_json: bool
 ) -> None:
+    from keima.arena.match import differences
     from keima.arena.ratings import win_rate
     from keima.base.files import digest
+    from keima.base.progress import note
     from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.games import find_game
@@ -133,6 +135,8 @@ def _play(
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
     planned = replace(planned, code=digest(Sources().module_listing(type(planned).__module__)))
     specs = planned.specs
+    for line in differences(specs):
+        note(line)
     key = digest(planned.identity())
     folder = out or Path("runs", "arena", key)
     threads = max(spec.settings.threads for spec in specs)

@@ -1,5 +1,6 @@
 """The `keima` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Typer's rich help prints <bool> beside a flag, as if it took a value
 )
 for command in (
     pipeline.run,
@@ -39,7 +41,7 @@ for command in (
     play.review,
     bench.bench,
 ):
-    app.command()(command)
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -73,4 +75,6 @@ def run_app(commands: typer.Typer) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     run_app(app)

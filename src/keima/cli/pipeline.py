@@ -41,7 +41,8 @@ def run(
     from keima.base.progress import note
     from keima.cli.tables import print_standings
     from keima.config.recipe import PARAMS
-    from keima.stages.table import OUT
+    from keima.stages.baselines import warnings
+    from keima.stages.table import OUT, stage_table
     from keima.workspace import dvc, scaffold
 
     exit_on_sigterm()
@@ -56,6 +57,8 @@ def run(
     except KeimaError as error:
         note(f"warning: {error}", style="yellow")
     print_standings(Standings.load(folder / OUT / "tournament"))
+    for problem in warnings({stage.name: folder / stage.output for stage in stage_table(held)}):
+        note(f"warning: {problem}", style="yellow")
     print(f"Report: {(folder / OUT / 'report' / 'index.html').absolute()}")
 
 
@@ -101,6 +104,7 @@ def stage(
     from keima.stages.table import find_stage, stage_table
     from keima.workspace import dvc, scaffold, torchrun
     from keima.workspace.code import Sources
+    from keima.workspace.graph import check_graph
     from keima.workspace.runner import run_stage
 
     with supervised():
@@ -113,7 +117,7 @@ def stage(
             scaffold.list_code(folder)
             return
         share_busy_cores()
-        scaffold.check_graph(folder, recipe, chosen := find_stage(recipe, name))
+        check_graph(folder, recipe, chosen := find_stage(recipe, name))
         may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
         if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
             torchrun.check_batch(recipe, chosen, devices)

@@ -46,4 +46,6 @@ def s3_credentials() -> Iterator[None]:
 
 def _read_secret(name: str, prefix: str) -> dict[str, str]:
     folder = Path(os.environ.get("KEIMA_SECRETS", SECRETS_MOUNT)) / name
-    return {file.name: file.read_text().strip() for file in folder.glob(f"{prefix}*")}
+    return {
+        file.name: file.read_text(encoding="utf-8").strip() for file in folder.glob(f"{prefix}*")
+    }

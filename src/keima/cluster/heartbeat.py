@@ -24,7 +24,7 @@ def beating(file: Path, interval: float = 30) -> Iterator[None]:
     def beat() -> None:
         while not stopped.wait(interval):
             with suppress(OSError):
-                file.write_text(uuid.uuid4().hex)
+                file.write_text(uuid.uuid4().hex, encoding="utf-8")
 
     threading.Thread(target=beat, daemon=True).start()
     try:
@@ -38,7 +38,7 @@ def stop_without(file: Path, patience: float = 900) -> None:
 
     def read() -> str:
         with suppress(OSError):
-            return file.read_text()
+            return file.read_text(encoding="utf-8")
         return ""
 
     def listen() -> None:

@@ -60,8 +60,8 @@ def plan(
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
     games = _fetch_games(root, data, remote) if reads_games(recipe) else None
-    models = [folder for folder in outside_models(recipe) if not folder.startswith(f"{FETCHED}/")]
-    others = [_folder_digest(folder) for folder in models]
+    models = sorted(set(outside_models(recipe).values()))
+    others = [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
     context = context.model_copy(update={"data": path_digest(games) if games else ""})
     key = run_key(recipe, context.data, context.code)
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
@@ -155,10 +155,10 @@ def _create_workspace(root: Path, recipe: Recipe, games: Path | None) -> str:
         if not id_file.exists():
             if games:
                 shutil.copytree(games, root / DATA)
-                dvc.add_data(root)
+                dvc.add(root, DATA)
             scaffold.commit_once(root)
             # All workspaces share one work folder, so that a run can resume another's training.
             (work := volume() / WORK).mkdir(exist_ok=True)
             (root / WORK).symlink_to(work)
-            id_file.write_text(uuid.uuid4().hex)
-        return id_file.read_text()
+            id_file.write_text(uuid.uuid4().hex, encoding="utf-8")
+        return id_file.read_text(encoding="utf-8")

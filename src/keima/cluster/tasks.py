@@ -177,8 +177,8 @@ class _Task:
         """The digest of an input or output, cached in a file by the first task that needs it."""
         if not (file := self._digest_file(name)).exists():
             with atomic_write(file) as draft:
-                draft.write_text(path_digest(folder))
-        return file.read_text()
+                draft.write_text(path_digest(folder), encoding="utf-8")
+        return file.read_text(encoding="utf-8")
 
     def _digest_file(self, name: str) -> Path:
         return self._context.workspace / f".{name}.digest"

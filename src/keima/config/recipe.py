@@ -34,6 +34,7 @@ from keima.training.settings import (
 PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
+_MOST_BYTES = 1 << 20
 _MERGER = Merger([(dict, "merge")], ["override"], ["override"])
 
 # The keys that only one graph reads.
@@ -186,6 +187,8 @@ def _read(source: str | Path) -> dict[str, Any]:
     if not path.is_file():
         names = ", ".join(recipe_names())
         raise KeimaError(f"There is no recipe {str(source)!r}. Name a YAML file or one of {names}.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise KeimaError(f"{path} is over {_MOST_BYTES >> 20} MB. Name a recipe.")
     try:
         content = yaml.safe_load(path.read_bytes())
     except (yaml.YAMLError, ValueError) as error:
@@ -195,11 +198,11 @@ def _read(source: str | Path) -> dict[str, Any]:
     base = content.pop("extends", None)
     if base is not None and base not in recipe_names():
         raise KeimaError(f"{path} extends {base!r}. Name one of {', '.join(recipe_names())}.")
-    return _merge(_read(base) if base else {}, {"name": path.stem} | content)
+    return _merge(_read(base) if base else {}, {"name": _utf8(path.stem)} | content)
 
 
 def _parse_override(override: str) -> dict[str, Any]:
-    key, equals, text = override.partition("=")
+    key, equals, text = _utf8(override).partition("=")
     try:
         content = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError):
@@ -212,6 +215,11 @@ def _parse_override(override: str) -> dict[str, Any]:
     for part in reversed(key.strip().split(".")):
         content = {part: content}
     return dict(content)
+
+
+def _utf8(text: str) -> str:
+    """An argument or a file's name, whose bytes Python has escaped if the locale is ASCII."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

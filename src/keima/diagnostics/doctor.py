@@ -120,7 +120,10 @@ class _Run:
     def memory(self) -> str:
         stage, need = max(self._footprints.items(), key=lambda entry: entry[1].memory)
         free = psutil.virtual_memory().available
-        if _CGROUP_LIMIT.exists() and (limit := _CGROUP_LIMIT.read_text().strip()).isdigit():
+        if (
+            _CGROUP_LIMIT.exists()
+            and (limit := _CGROUP_LIMIT.read_text(encoding="utf-8").strip()).isdigit()
+        ):
             free = min(free, int(limit))
         found = f"{stage} needs about {decimal(int(need.memory))}, and {decimal(free)} is free"
         if need.memory > free:

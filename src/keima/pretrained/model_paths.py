@@ -1,5 +1,6 @@
 """Where a player's models are, trained or pretrained, and the search constants that suit them."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -88,21 +89,33 @@ def size_of(out: Path) -> int:
 
 def recipes_search(out: Path) -> dict[str, Any]:
     """The constants that suit the models are those that their own tournament used."""
-    return _section(out / "params.yaml", "search") or _section(out.parent / "params.yaml", "search")
+    files = [out / "params.yaml", out / "tournament/search.yaml"]
+    files.insert(0 if out.name == "out" else 2, out.parent / "params.yaml")
+    found = next(filter(None, (_section(file, "search") for file in files)), {})
+    if not found:
+        note(f"warning: {out} has no search settings, so the paper's are used.", style="yellow")
+    return found
 
 
 def zero_search(model: Path) -> dict[str, Any]:
-    """The `zero.search` of the workspace that holds a model, or of a pretrained model's recipe."""
-    outs = [folder for folder in model.parents[:3] if folder.name == "out"]
-    found = (_section(root / "params.yaml", "zero") for root in (model, *(o.parent for o in outs)))
-    return next(
-        (dict(zero["search"]) for zero in found if isinstance(zero.get("search"), dict)), {}
-    )
+    """The `zero.search` of a pretrained model, of the workspace that holds one, or of its block."""
+    files = [model / "params.yaml"]
+    files += [each.parent / "params.yaml" for each in model.parents[:3] if each.name == "out"]
+    files += [each / "search.yaml" for each in (model, *model.parents[:2])]
+    for zero in (_section(file, "zero") for file in files):
+        if isinstance(zero.get("search"), dict):
+            return dict(zero["search"])
+    if any(each.name == "out" for each in model.parents[:3]):
+        note(f"warning: {model} has no search settings, so the defaults are used.", style="yellow")
+    return {}
 
 
 def _zero_blocks(root: Path) -> list[str]:
     """By the graph, since `out` may also hold blocks that are left from other settings."""
-    return [name for name in _section(root / "dvc.yaml", "stages") if name.startswith("zero-")]
+    names = _section(root / "dvc.yaml", "stages")
+    found = names or [each.name for each in (root / "out").glob("zero-*")]
+    blocks = [name for name in found if re.fullmatch(r"zero-(start|\d+-\d+)", name)]
+    return sorted(blocks, key=lambda name: int(name.rpartition("-")[2].replace("start", "0")))
 
 
 def _section(file: Path, key: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ def render(
     errors: Mapping[str, pd.DataFrame],
     heat_maps: Sequence[HeatMap],
     settings: str,
+    warnings: Sequence[str] = (),
 ) -> str:
     """`metrics` and `curves` are keyed by stage, and `errors` by plot title."""
     return TEMPLATES.get_template("page.html").render(
@@ -70,4 +71,5 @@ def render(
         },
         boards=captioned(heat_maps),
         settings=settings,
+        warnings=warnings,
     )

@@ -53,6 +53,7 @@ def render(
     games: int,
     boards: Sequence[tuple[str, Markup]],
     settings: str,
+    warnings: Sequence[str] = (),
 ) -> str:
     """`curves` has a row for each generation."""
     plots = {
@@ -69,4 +70,5 @@ def render(
         plots=plots,
         boards=boards,
         settings=settings,
+        warnings=warnings,
     )

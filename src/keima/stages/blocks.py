@@ -37,18 +37,18 @@ def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) ->
     blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
     workers = game_workers(job.recipe.resources, ranks.on_this_node)
     _play_missing(blocks[ranks.share], job.work, play, workers)
-    return [_awaited(_part(job.work, block)) for block in blocks]
+    return [awaited(_part(job.work, block)) for block in blocks]
 
 
-def by_first_rank(path: Path, make: Callable[[Path], None]) -> None:
+def by_first_rank(path: Path, make: Callable[[Path], object]) -> None:
     """It makes the file or folder if that is missing, while the others wait."""
     if is_main_process() and not path.exists():
         with atomic_write(path) as draft:
             make(draft)
-    _awaited(path)
+    awaited(path)
 
 
-def _awaited(path: Path) -> Path:
+def awaited(path: Path) -> Path:
     """A collective would time out. If a rank dies, torchrun or its TrainJob ends the others."""
     started = time.monotonic()
     while not path.exists():

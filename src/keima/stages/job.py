@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import yaml
+
 from keima.base.errors import KeimaError
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
@@ -41,6 +43,8 @@ class Job:
     """(index, count), if this job is to play only its share of the games."""
     generations: range = range(0)
     """Those of a block of the Zero graph."""
+    method: str = ""
+    """A digest of its result settings and code, if known."""
 
     def portable(self) -> "Job":
         """A copy that can be sent to another process."""
@@ -64,7 +68,11 @@ class Job:
         return positions
 
     def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
-        with (self.out / "curves.csv").open("w", newline="") as file:
+        with (self.out / "curves.csv").open("w", newline="", encoding="utf-8") as file:
             table = csv.DictWriter(file, list(curves[0]))
             table.writeheader()
             table.writerows(curves)
+
+    def write_search(self, content: Mapping[str, Any]) -> None:
+        """The search that suits the run's models, for players that have its outputs alone."""
+        (self.out / "search.yaml").write_text(yaml.safe_dump(dict(content)), encoding="utf-8")

@@ -13,6 +13,7 @@ from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
 from keima.report.page import CURVE_STAGES, render
 from keima.report.studies import error_by_move, heat_maps, mean_of_rollouts
+from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
 
 
@@ -28,6 +29,7 @@ def run(job: Job) -> Metrics:
         curves={s: pd.read_csv(job.inputs[s] / "curves.csv", index_col=0) for s in CURVE_STAGES},
         errors=_value_errors(job, models),
         heat_maps=heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test")),
+        warnings=warnings(job.inputs),
         settings=yaml.safe_dump(recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")

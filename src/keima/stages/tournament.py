@@ -35,6 +35,7 @@ def run(job: Job) -> Metrics | None:
     if job.shard:
         return None
 
+    job.write_search({"search": job.recipe.search.model_dump(mode="json")})
     return publish_standings(parts, _budgets(job), job.out)
 
 

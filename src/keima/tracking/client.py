@@ -17,9 +17,16 @@ from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
 from keima.base.progress import note
 from keima.base.urls import without_login
+from keima.networks.model_files import DESCRIPTION, WEIGHTS
 from keima.tracking.outbox import Address, LogEntry, PartlyDeliveredError
 from keima.tracking.runs import WORKSPACE_FILES
-from keima.tracking.store import data_folder, experiment_name, tracking_uri
+from keima.tracking.store import (
+    artifact_folder,
+    data_folder,
+    experiment_name,
+    follow_moved_artifacts,
+    tracking_uri,
+)
 
 _SQLITE = "sqlite:///"
 _ENVIRONMENT = {
@@ -43,11 +50,13 @@ def open_experiment() -> tuple[MlflowClient, str]:
             _make_sqlite_store(uri)
             client = MlflowClient(uri, uri)
             experiment = client.get_experiment_by_name(name)
+            if uri.startswith(_SQLITE) and "?" not in uri:
+                follow_moved_artifacts(Path(uri.removeprefix(_SQLITE)))
         except Exception as error:  # each kind of store has errors of its own
             raise _unreachable() from error
         if experiment is None:
             # A database has no artifact folder of its own, and MLflow would take the current one.
-            artifacts = (data_folder() / "artifacts").as_uri() if uri.startswith("sqlite") else None
+            artifacts = artifact_folder().as_uri() if uri.startswith("sqlite") else None
             tags = {"mlflow.experimentKind": "custom_model_development"}
             return client, client.create_experiment(name, artifacts, tags)
         if experiment.lifecycle_stage == "deleted":
@@ -90,13 +99,24 @@ def fetch_workspace(run: str, folder: Path) -> str:
 
 def fetch_model(uri: str, folder: Path) -> None:
     """Download `models:/NAME/VERSION`, `models:/NAME@ALIAS` or `runs:/ID`."""
-    open_experiment()
-    store = tracking_uri()
+    client, _ = open_experiment()
+    scheme, _, path = uri.partition(":/")
+    source: str | None
     try:
-        download_artifacts(uri, dst_path=str(folder), tracking_uri=store, registry_uri=store)
-    except MlflowException as error:
+        if scheme == "runs":
+            run, _, subfolder = path.partition("/")
+            source = f"{client.get_run(run).info.artifact_uri}/{subfolder}"
+        elif "@" in path:
+            source = client.get_model_version_by_alias(*path.rsplit("@", 1)).source
+        else:
+            name, _, version = path.rpartition("/")
+            source = client.get_model_version(name, version).source
+        for name in (DESCRIPTION, WEIGHTS):
+            file = f"{str(source).rstrip('/')}/{name}"
+            download_artifacts(file, dst_path=str(folder), tracking_uri=tracking_uri())
+    except (MlflowException, OSError) as error:
         raise KeimaError(
-            f"MLflow has no model {uri} ({error.message:.200}). `keima ui` lists its models."
+            f"MLflow has no model {uri} ({error!s:.200}). `keima ui` lists its models."
         ) from None
 
 

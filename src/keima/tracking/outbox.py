@@ -4,6 +4,8 @@ An entry is a folder: a JSON message, and the files that go with it. Entries are
 order, and one that is delivered twice has no more effect than once.
 """
 
+import json
+import os
 import shutil
 import threading
 import time
@@ -14,7 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, remove
@@ -28,6 +30,8 @@ FILES = "files"
 _MESSAGE = "message.json"
 _SECONDS_BETWEEN_TRIES = 30
 _SECONDS_FOR_LAST_TRY = 90
+
+Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 
 
 class Address(BaseModel, frozen=True):
@@ -48,7 +52,7 @@ class LogEntry(BaseModel):
     tags: dict[str, str] = {}
     step: int = 0
     metrics: dict[str, float] = {}
-    status: str | None = None
+    status: Status | None = None
     model: dict[str, str] | None = None
     """Register the run's files as a version of the model of its stage, with these tags."""
     outputs: dict[str, str] = {}
@@ -67,6 +71,9 @@ class Outbox:
     """A workspace's queue for the current store and experiment."""
 
     def __init__(self, root: Path) -> None:
+        """`dvc exp run --temp` deletes its copy of a workspace, so that uses the original's."""
+        original = Path(os.environ.get("DVC_ROOT", root)).resolve()
+        root = original if root.resolve().is_relative_to(original / ".dvc/tmp") else root
         self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
         self._posted = threading.Event()
 
@@ -98,24 +105,41 @@ class Outbox:
         """Deliver all entries. Raise if one fails, or with `needed`, if one of that run does."""
         if not self.entries():
             return
-        faults: list[tuple[str | None, str]] = []
+        faults: list[tuple[str, str]] = []
         with FileLock(self._folder / "lock"):
             for folder in self.entries():
-                try:
-                    if (message := folder / _MESSAGE).exists():  # else it was delivered already
-                        entry = LogEntry.model_validate_json(message.read_bytes())
-                        deliver(entry, folder / FILES)
-                        message.unlink()
+                if not (folder / _MESSAGE).exists():  # it was delivered already
                     remove(folder)
-                except ValidationError:
-                    faults.append((None, f"{folder} is damaged or of a newer format. Delete it."))
-                except PartlyDeliveredError as fault:
-                    faults.append((entry.to.key, str(fault)))
+                elif entry := self._read(folder):
+                    try:
+                        deliver(entry, folder / FILES)
+                    except PartlyDeliveredError as fault:
+                        faults.append((entry.to.key, str(fault)))
+                        continue
+                    (folder / _MESSAGE).unlink()
+                    remove(folder)
         for key, cause in faults:
             if needed is None or key == needed.key:
                 raise KeimaError(cause)
         if faults:
             note(f"  warning: {faults[0][1]}", style="yellow")
+
+    def _read(self, folder: Path) -> LogEntry | None:
+        """A damaged entry is set aside. One of a newer format waits for a newer Keima."""
+        try:
+            content = json.loads((folder / _MESSAGE).read_bytes())
+            if content.get("format", 1) <= 1:
+                return LogEntry.model_validate(content)
+            note(
+                f"  warning: {folder} is of a newer format. Upgrade Keima to send it.",
+                style="yellow",
+            )
+        except (ValueError, TypeError, AttributeError, IsADirectoryError):
+            aside = self._folder.parents[1] / f"{OUTBOX}.damaged" / folder.name
+            aside.parent.mkdir(exist_ok=True)
+            folder.rename(aside)
+            note(f"  warning: a write for MLflow is damaged. It is now {aside}.", style="yellow")
+        return None
 
     @contextmanager
     def background_flush(self, deliver: Deliver) -> Iterator[None]:

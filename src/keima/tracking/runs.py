@@ -19,13 +19,14 @@ from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, path_digest
 from keima.base.progress import note
 from keima.config.recipe import Recipe, flatten
+from keima.stages.baselines import WARNING
 from keima.stages.job import Metrics
 from keima.stages.table import Stage
-from keima.tracking.outbox import Address, Deliver, LogEntry, Outbox
+from keima.tracking.outbox import Address, Deliver, LogEntry, Outbox, Status
 
 WORKSPACE_FILES = "workspace"
 
-_ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors")
+_ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
 
 
 def run_key(recipe: Recipe, data: str, code: str) -> str:
@@ -41,7 +42,7 @@ class PipelineRun:
         self.name = f"{recipe.name}-{key[:6]}"
         self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
 
-    def open(self, status: str | None = None) -> None:
+    def open(self, status: Status | None = None) -> None:
         params = _as_params(self._recipe.results())
         self.outbox.post(LogEntry(to=self._address, params=params, status=status))
 
@@ -50,27 +51,35 @@ class PipelineRun:
         """Open the child run, with the settings `keys`. A resumed stage keeps its run."""
         if not (memo := work / "run").exists():
             with atomic_write(memo) as draft:
-                draft.write_text(uuid.uuid4().hex)
+                draft.write_text(uuid.uuid4().hex, encoding="utf-8")
         tags = self._tags | {"keima.stage": stage.kind}
-        to = Address(tag="keima.work", key=memo.read_text(), name=stage.name, tags=tags)
+        to = Address(
+            tag="keima.work", key=memo.read_text(encoding="utf-8"), name=stage.name, tags=tags
+        )
         params = _as_params(self._recipe.results(keys))
         try:
             self.open("RUNNING")
             self.outbox.post(LogEntry(to=to, parent=self._address, params=params, status="RUNNING"))
             yield StageRun(self.outbox, to, stage, self._recipe.name)
         except BaseException as error:
-            status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
             with suppress(OSError):  # the disk may be what failed
                 for each in (to, self._address):
                     self.outbox.post(LogEntry(to=each, status=status))
             raise
 
-    def finish(self, headline: Metrics, report: Path, outputs: Mapping[str, str]) -> None:
+    def finish(
+        self, headline: Metrics, report: Path, outputs: Mapping[str, str], warnings: Sequence[str]
+    ) -> None:
         """Log the headline metrics, and link each output by its digest to the run that made it."""
         for step, figures in _curves(report):
             self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
         entry = LogEntry(
-            to=self._address, metrics=flatten(headline), outputs=dict(outputs), status="FINISHED"
+            to=self._address,
+            metrics=flatten(headline),
+            outputs=dict(outputs),
+            status="FINISHED",
+            tags={WARNING: " ".join(warnings)} if warnings else {},
         )
         self.outbox.post(entry, [report / "index.html"])
 
@@ -92,8 +101,8 @@ class StageRun:
     def log(self, step: int, figures: Mapping[str, float]) -> None:
         self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
 
-    def finish(self, metrics: Metrics, out: Path) -> None:
-        tags = {"keima.output": path_digest(out)}
+    def finish(self, metrics: Metrics, out: Path, warning: str = "") -> None:
+        tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
         entry = LogEntry(
             to=self._address,
             metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
@@ -133,13 +142,15 @@ def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
 def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
     """The curves of a Zero run. They span its stages, so they are logged to the parent."""
     if (file := report / "curves.csv").exists():
-        for row in csv.DictReader(file.read_text().splitlines()):
+        for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
             yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
 
 
 def _git_tags(root: Path) -> dict[str, str]:
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "rev-parse", "--verify", "HEAD"]
-        commit = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+        commit = subprocess.run(
+            command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=True
+        )
         return {"mlflow.source.git.commit": commit.stdout.strip()}
     return {}

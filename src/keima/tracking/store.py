@@ -1,9 +1,19 @@
 """The location of the MLflow store, and the name of the experiment."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
+from urllib.parse import unquote
 
 import platformdirs
+
+_ARTIFACT_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 def data_folder() -> Path:
@@ -19,3 +29,33 @@ def tracking_uri() -> str:
 
 def experiment_name() -> str:
     return os.environ.get("MLFLOW_EXPERIMENT_NAME", "keima")
+
+
+def artifact_folder() -> Path:
+    return data_folder() / "artifacts"
+
+
+def follow_moved_artifacts(database: Path) -> None:
+    """After KEIMA_HOME is moved or copied, point its SQLite store at the files that came along.
+
+    MLflow stores absolute paths, and has no call that changes them.
+    """
+    folder = artifact_folder()
+    new = folder.as_uri()
+    with closing(sqlite3.connect(database, timeout=60)) as store, store:
+        query = (
+            "SELECT experiment_id, name, artifact_location FROM experiments "
+            "WHERE artifact_location LIKE 'file:///%/artifacts' AND artifact_location != ?"
+        )
+        for number, name, old in store.execute(query, [new]).fetchall():
+            runs = store.execute("SELECT run_uuid FROM runs WHERE experiment_id = ?", [number])
+            came_along = any((folder / run).is_dir() for (run,) in runs.fetchall())
+            is_ours = database.parent == folder.parent and name == experiment_name()
+            old_home = Path(unquote(old.removeprefix("file://"))).parent
+            if came_along or (is_ours and not old_home.exists()):
+                for table, column in _ARTIFACT_COLUMNS:
+                    store.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, :length + 1) "
+                        f"WHERE substr({column}, 1, :length) = :old",
+                        {"old": old, "length": len(old), "new": new},
+                    )

@@ -16,6 +16,8 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
 from torch.utils.data import DataLoader
 
 from keima.base.errors import KeimaError
@@ -97,6 +99,8 @@ def _trainer(module: TrainingModule, callback: pl.Callback, folder: Path) -> pl.
         benchmark=module.has_fixed_shapes,
         max_epochs=1,
         callbacks=[callback],
+        # Left to itself, Lightning would take its ranks from the variables of Slurm, LSF or MPI.
+        plugins=[TorchElasticEnvironment() if ranks.count > 1 else LightningEnvironment()],
         default_root_dir=folder,
         use_distributed_sampler=False,
         logger=False,

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ import yaml
 from keima.base.errors import KeimaError
 from keima.base.process import KILLED, supervise
 from keima.base.urls import without_login
-from keima.stages.table import DATA, OUT, Stage
+from keima.stages.table import DATA, OUT
 
 GRAPH, LOCK, DATA_FILE = "dvc.yaml", "dvc.lock", f"{DATA}.dvc"
 CODE_STAGE, SOURCES = "code", "src"
@@ -31,44 +31,13 @@ SETUP = {
 }
 """The files of `dvc init`. Keima writes each atomically, so that a kill leaves none half made."""
 
-_HEADER = "# Written by `keima init` from the stage table. Edits here are overwritten.\n"
 # With -P, a workspace's own files cannot stand in for the modules that DVC imports.
 _DVC = (sys.executable, "-P", "-m", "dvc")
 
 
-def graph(stages: Sequence[Stage]) -> str:
-    """The text of `dvc.yaml`. A stage depends on its code's listing and the settings it reads."""
-    from keima.workspace.code import Sources  # `keima doctor` must start with a broken core
-
-    sources = Sources()
-    entries: dict[str, Any] = {
-        CODE_STAGE: {
-            "cmd": f"keima stage {CODE_STAGE}",
-            "deps": [f"{SOURCES}/keima", f"{SOURCES}/native"],
-            "outs": [LISTINGS],
-        }
-    }
-    if any(stage.generations for stage in stages):  # these decide which stages there are to list
-        entries[CODE_STAGE]["params"] = ["generations", "generations_per_stage", "zero.start"]
-    for stage in stages:
-        # The report closes the parent MLflow run, whose key covers the code of all stages.
-        listing = LISTINGS if stage is stages[-1] else f"{LISTINGS}/{stage.name}.txt"
-        entries[stage.name] = {
-            "cmd": f"keima stage {stage.name}",
-            "deps": [*stage.inputs.values(), listing],
-            "params": sources.settings(stage),
-            "outs": [stage.output],
-        }
-    content = {
-        "stages": entries,
-        "metrics": [f"{stages[-1].output}/metrics.json"],
-        "plots": [
-            {f"{s.output}/curves.csv": {"x": "step", "y": list(s.plots), "title": s.name}}
-            for s in stages
-            if s.plots
-        ],
-    }
-    return _HEADER + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)
+def is_own_stage(entry: Any) -> bool:
+    """Whether an entry of `dvc.yaml` or `dvc.lock` is Keima's, and not the user's."""
+    return isinstance(entry, dict) and bool(re.fullmatch(r"keima stage \S+", str(entry.get("cmd"))))
 
 
 def reproduce(root: Path) -> int:
@@ -79,12 +48,14 @@ def reproduce(root: Path) -> int:
         raise KeimaError("A stage was killed, perhaps for lack of memory. Run again to resume.")
     if status and not stage_status:
         _run(root, "status")  # it raises DVC's own error, if the cause is still there
-        raise KeimaError("DVC stopped between stages. Is the disk full? `dvc repro` says more.")
+        raise KeimaError(
+            "DVC stopped. Is the disk full, or did a stage of your own fail? `dvc repro` says more."
+        )
     return stage_status if status else 0
 
 
-def add_data(root: Path) -> None:
-    _run(root, "add", DATA)
+def add(root: Path, folder: str) -> None:
+    _run(root, "add", folder)
 
 
 def commit(root: Path, *stages: str) -> None:
@@ -93,8 +64,9 @@ def commit(root: Path, *stages: str) -> None:
 
 
 def changed_stages(root: Path) -> set[str]:
-    """The stages that `dvc status` lists, including `data.dvc`."""
-    return set(json.loads(_run(root, "status", "--json")))
+    """The stages that `dvc status` finds changed, including `data.dvc`."""
+    found = json.loads(_run(root, "status", "--json"))
+    return {stage for stage, reasons in found.items() if reasons != ["always changed"]}
 
 
 def use_hard_links(root: Path) -> None:
@@ -157,9 +129,12 @@ def read_file(file: Path) -> dict[str, Any] | None:
     """The content of `dvc.lock` or a `.dvc` file, or None if it is missing or truncated."""
     with suppress(FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError):
         content: dict[str, Any] = yaml.safe_load(text := file.read_bytes())
-        stages = content["stages"].values() if file.name == LOCK else [content]
-        outs = [out for stage in stages for out in stage["outs"]]
-        if text.endswith(b"\n") and outs and all(out["path"] and out["md5"] for out in outs):
+        if file.name == LOCK:  # a stage of the user's may have no outputs
+            stages = [stage for stage in content["stages"].values() if stage["cmd"]]
+            outs = [out for stage in filter(is_own_stage, stages) for out in stage["outs"]]
+        else:
+            stages = outs = content["outs"]
+        if text.endswith(b"\n") and stages and all(out["path"] and out["md5"] for out in outs):
             return content
     return None
 
@@ -167,7 +142,7 @@ def read_file(file: Path) -> dict[str, Any] | None:
 def cached_text(root: Path, md5: str) -> str:
     """The file with this hash in the workspace's cache, or "" if there is none."""
     file = root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
-    return file.read_text() if file.exists() else ""
+    return file.read_text(encoding="utf-8") if file.exists() else ""
 
 
 def text_hash(text: str) -> str:
@@ -183,7 +158,12 @@ def folder_hash(files: Mapping[str, str]) -> str:
 def _run(root: Path, *arguments: str) -> str:
     """Run a DVC command and return its output. An error's first paragraph is passed on."""
     result = subprocess.run(
-        [*_DVC, *arguments], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        [*_DVC, *arguments],
+        cwd=root,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
     )
     if result.returncode:
         paragraph = result.stderr.strip().partition("\n\n")[0]
@@ -217,7 +197,9 @@ def _scratch_repository(pin: str) -> Iterator[Path]:
     """A temporary repository, without git, whose `data.dvc` has this hash."""
     with tempfile.TemporaryDirectory() as name:
         (scratch := Path(name)).joinpath(".dvc").mkdir()
-        (scratch / ".dvc/config").write_text(SETUP[".dvc/config"] + "    no_scm = True\n")
+        (scratch / ".dvc/config").write_text(
+            SETUP[".dvc/config"] + "    no_scm = True\n", encoding="utf-8"
+        )
         pinned = {"outs": [{"md5": pin, "hash": "md5", "path": DATA}]}
-        (scratch / DATA_FILE).write_text(yaml.safe_dump(pinned))
+        (scratch / DATA_FILE).write_text(yaml.safe_dump(pinned), encoding="utf-8")
         yield scratch

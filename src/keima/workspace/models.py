@@ -10,16 +10,23 @@ from urllib.parse import unquote
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
 from keima.config.recipe import Recipe
-from keima.networks.model_files import DESCRIPTION, WEIGHTS, describe
-from keima.stages.table import DATA, FETCHED, OUT, PRETRAINED, WORK, stage_table
+from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
+from keima.stages.table import DATA, FETCHED, PRETRAINED, stage_table
+from keima.workspace import dvc
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_KINDS = {
+    "sl-policy": "policy",
+    "rl-policy": "policy",
+    "rollout-policy": "rollout",
+    "value": "value",
+}
 
 
-def outside_models(recipe: Recipe) -> list[str]:
-    """Their folders, as the graph names them."""
-    folders = {folder for stage in stage_table(recipe) for folder in stage.folders.values()}
-    return sorted(folders - {DATA})
+def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
+    """Their folders as the graph names them, by the stage and the name of its input."""
+    stages = stage_table(recipe)
+    return {(s.name, name): f for s in stages for name, f in s.folders.items() if name != DATA}
 
 
 def locate(root: Path, folder: str) -> Path:
@@ -36,30 +43,48 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
     An MLflow model is fetched once, so an alias that moves later does not change the run.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in outside_models(recipe):
+        for (stage, name), folder in outside_models(recipe).items():
             model = locate(root, folder)
-            if any(model.is_relative_to(root.resolve() / own) for own in (OUT, WORK)):
+            if any(model.is_relative_to(root.resolve() / s.output) for s in stage_table(recipe)):
                 raise KeimaError(
                     f"{folder} belongs to this run, which would replace it. "
                     "Copy it to another folder, and name the copy."
                 )
             if folder.startswith(f"{FETCHED}/") and not model.exists():
-                from keima.tracking.client import fetch_model  # MLflow is slow to import
-
-                fetch_model(unquote(model.name), model := Path(scratch, model.name))
+                model = _fetch(model, Path(scratch))
             if not model.is_dir():
                 raise KeimaError(
                     f"There is no folder {model}. Name a model's folder: an absolute path, "
                     "or one from the workspace."
                 )
-            describe(model)
+            _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
         yield list(Path(scratch).iterdir())
 
 
 def add_models(root: Path, fetched: list[Path]) -> None:
+    """DVC tracks them, so that they travel with the workspace."""
     for model in fetched:
         with atomic_write(root / FETCHED / model.name) as draft:
             draft.mkdir()
             for name in (DESCRIPTION, WEIGHTS):
                 shutil.copyfile(model / name, draft / name)
-        (root / FETCHED / ".gitignore").write_text("*\n", encoding="utf-8")
+        dvc.add(root, f"{FETCHED}/{model.name}")
+
+
+def _fetch(target: Path, scratch: Path) -> Path:
+    if (pin := Path(f"{target}.dvc")).exists():
+        raise KeimaError(f"{target} is missing. Run `dvc pull`, or delete {pin} to ask MLflow.")
+    if not (model := scratch / target.name).exists():
+        from keima.tracking.client import fetch_model  # MLflow is slow to import
+
+        fetch_model(unquote(target.name), model)
+    return model
+
+
+def _check(model: Path, recipe: Recipe, kind: str) -> None:
+    size = recipe.ingest.size
+    if recipe.graph == "zero":
+        size = recipe.zero.size if recipe.zero.game == "go" else None
+    description, _ = read_model(model, kind, size)
+    if kind == "zero" and recipe.graph != "zero" and not description.fits_any_board:
+        raise KeimaError(f"{model} is for one board and komi. Name a policy-value network.")

@@ -5,16 +5,20 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
 from keima.base.progress import Counter, is_main_process, note, observed_by
 from keima.base.settings import Settings
 from keima.config.recipe import Recipe
+from keima.stages.baselines import warning, warnings
 from keima.stages.job import Job
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
 from keima.tracking.runs import PipelineRun
@@ -45,7 +49,8 @@ def run_stage(
     check_batch(recipe, stage, ranks)
     job = replace(make_job(root, recipe, stage, sources, digests), shard=shard)
     if shard or not is_main_process():
-        importlib.import_module(stage.module).run(job)
+        with _only_player_of(job.work, shard) if shard else nullcontext():
+            importlib.import_module(stage.module).run(job)
         return
 
     from keima.tracking.client import deliver  # MLflow takes seconds to import
@@ -75,9 +80,11 @@ def run_stage(
         has_new_inputs = find_work(root, recipe, stage, sources, digests)[0] != job.work
         if has_new_inputs or settings != read_recipe(root).results(keys):
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
-        run.finish(metrics, job.out)
+        if problem := warning(name, job.out):
+            note(f"  warning: {problem}", style="yellow")
+        run.finish(metrics, job.out, problem)
         if stage.name == "report":
-            pipeline.finish(metrics, job.out, job.digests)
+            pipeline.finish(metrics, job.out, job.digests, warnings(job.inputs))
         _publish(job, root / stage.output)
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
 
@@ -88,7 +95,8 @@ def make_job(
     work, own = find_work(root, recipe, stage, sources, digests)
     work.mkdir(parents=True, exist_ok=True)
     inputs = find_inputs(root, stage)
-    return Job(recipe, inputs, own, work, work / OUT, generations=stage.generations)
+    method = digest(_method(recipe, stage, sources))
+    return Job(recipe, inputs, own, work, work / OUT, generations=stage.generations, method=method)
 
 
 def build_caches(stage: Stage, job: Job) -> None:
@@ -120,19 +128,40 @@ def find_work(
     """
     inputs = find_inputs(root, stage)
     digests = {name: known[name] if known else path_digest(path) for name, path in inputs.items()}
+    settings, code = _method(recipe, stage, sources)
+    return root / WORK / f"{stage.work_name}-{digest([settings, digests, code])}", digests
+
+
+def _method(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
+    """A stage's result settings, and the listing of its code."""
     keys = set(sources.settings(stage))
     for key in stage.settings:
         if isinstance(section := recipe.section(key), Settings):
             keys -= {f"{key}.{name}" for name in section.extent()}
-    fingerprint = digest([recipe.results(list(keys)), digests, sources.listing(stage)])
-    return root / WORK / f"{stage.work_name}-{fingerprint}", digests
+    return recipe.results(list(keys)), sources.listing(stage)
 
 
 def read_progress(work: Path) -> list[Counter]:
     """The loops of the stage that is running in a work folder, outermost first."""
     with suppress(OSError, ValueError):
-        return [Counter(**fields) for fields in json.loads((work / _PROGRESS).read_text())]
+        return [
+            Counter(**fields)
+            for fields in json.loads((work / _PROGRESS).read_text(encoding="utf-8"))
+        ]
     return []
+
+
+@contextmanager
+def _only_player_of(work: Path, shard: tuple[int, int]) -> Iterator[None]:
+    """A second process waits, and then finds the shard's games played."""
+    lock = FileLock(work / f"shard-{shard[0] + 1}-of-{shard[1]}.lock")
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        note("  waiting for another process, which is playing this shard")
+        held = lock.acquire()
+    with held:
+        yield
 
 
 @contextmanager
@@ -146,7 +175,9 @@ def _recording_progress(work: Path) -> Iterator[None]:
             written, depth = time.monotonic(), len(counters)
             with suppress(OSError):  # progress is not worth a failed stage, nor an fsync
                 draft = file.with_suffix(".new")
-                draft.write_text(json.dumps([asdict(counter) for counter in counters]))
+                draft.write_text(
+                    json.dumps([asdict(counter) for counter in counters]), encoding="utf-8"
+                )
                 draft.replace(file)
 
     write(())  # replaces the file of a killed stage

@@ -1,5 +1,6 @@
 """A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -21,12 +22,15 @@ from keima.config.recipe import (
     missed_settings,
     to_yaml,
 )
-from keima.stages.table import DATA, OUT, WORK, Stage, reads_games, stage_table
+from keima.stages.table import DATA, FETCHED, OUT, WORK, reads_games, stage_table
 from keima.workspace import dvc
 from keima.workspace.code import Sources
 from keima.workspace.games import choose_games, copy_games
+from keima.workspace.graph import updated_graph
 from keima.workspace.models import add_models, fetched_models
 from keima.workspace.recovery import claim
+
+_TRACKED = (PARAMS, dvc.GRAPH, dvc.LOCK, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore")
 
 
 def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -71,7 +75,7 @@ def prepared(
         write_scaffold(root, recipe)
         add_models(root, fetched)
         if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
-            dvc.add_data(root)
+            dvc.add(root, DATA)
         commit_once(root)
         yield recipe
 
@@ -79,44 +83,26 @@ def prepared(
 def write_scaffold(root: Path, recipe: Recipe) -> None:
     """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
     check_git()
+    graph = updated_graph(root, stage_table(recipe))
     root.mkdir(parents=True, exist_ok=True)
     if not (root / PARAMS).exists() or not _is_written(root, recipe):
         _write(root / PARAMS, to_yaml(recipe))
-    _write(root / dvc.GRAPH, dvc.graph(stage_table(recipe)))
+    _write(root / dvc.GRAPH, graph)
     if not (root / ".git").exists():
         with atomic_write(root / ".git") as draft:
             _git(root, "init", "--bare", str(draft))
             _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
-    _ignore(root, [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)])
+    ignored = [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)]
+    # DVC refuses files of its own that git ignores, as a user's global `*.lock` would make it.
+    _ignore(root, [*ignored, *(f"!/{name}" for name in _TRACKED)])
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
             _write(root / name, text)
 
 
-def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
-    """Refuse a `dvc.yaml` that lacks a stage, or a setting that this stage reads."""
-    if not (root / dvc.GRAPH).exists():
-        return
-    graph = yaml.safe_load((root / dvc.GRAPH).read_bytes())["stages"]
-    if list(graph) != [dvc.CODE_STAGE, *(each.name for each in stage_table(recipe))]:
-        raise KeimaError(
-            f"These settings need other stages than {dvc.GRAPH} has. Run `keima init`."
-        )
-    for folder in stage.folders.values():
-        if folder not in graph[stage.name].get("deps", []):
-            raise KeimaError(
-                f"{stage.name} reads {folder}, which {dvc.GRAPH} lacks. Run `keima init`."
-            )
-    watched = tuple(f"{key}." for key in graph[stage.name].get("params", []))
-    for key in Sources().settings(stage):
-        if not f"{key}.".startswith(watched):
-            raise KeimaError(
-                f"{stage.name} reads {key}, which {dvc.GRAPH} lacks. Run `keima init`."
-            )
-
-
 def list_code(root: Path) -> None:
-    """The `code` stage: write each stage's listing."""
+    """The `code` stage: write each stage's listing. A clone also gets its links to the sources."""
+    _link_sources(root)
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
     remove(root / dvc.LISTINGS)
     for stage in stage_table(read_recipe(root)):
@@ -155,7 +141,7 @@ def _check_vacant(root: Path) -> None:
 
 
 def _link_sources(root: Path) -> list[str]:
-    """Link `src/` to the installed sources, for DVC to watch. Return the links to git-ignore."""
+    """Link `src/` to the installed sources and models. Return the links to git-ignore."""
     links = []
     for name, target in Sources().roots.items():
         link = root / dvc.SOURCES / name
@@ -171,7 +157,7 @@ def _link_sources(root: Path) -> list[str]:
 
 def _ignore(root: Path, patterns: Sequence[str]) -> None:
     path = root / ".gitignore"
-    lines = path.read_text().splitlines() if path.exists() else []
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     if missing := [pattern for pattern in patterns if pattern not in lines]:
         _write(path, "\n".join([*lines, *missing]) + "\n")
 
@@ -186,14 +172,15 @@ def commit_once(root: Path) -> None:
     """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
     if _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
-    files = [PARAMS, dvc.GRAPH, ".dvc", ".dvcignore", ".gitignore"]
-    files += [name for name in (dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
+    files = [name for name in (*_TRACKED, FETCHED) if (root / name).exists()]
     for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt
         lock.unlink()
     has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
     identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
     _git(root, "add", *files)
-    _git(root, *identity, "commit", "--message", "Make a Keima workspace", "--", *files)
+    # The user's signing key and hooks are for their own commits.
+    plain = ["-c", "commit.gpgsign=false", "-c", f"core.hooksPath={os.devnull}"]
+    _git(root, *identity, *plain, "commit", "--message", "Make a Keima workspace", "--", *files)
 
 
 def check_git() -> None:
@@ -202,7 +189,9 @@ def check_git() -> None:
 
 
 def _git(root: Path, *arguments: str, check: bool = True) -> bool:
-    result = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+    result = subprocess.run(
+        ["git", *arguments], cwd=root, capture_output=True, encoding="utf-8", errors="replace"
+    )
     if check and result.returncode:
         raise KeimaError(f"git failed in {root}: {' '.join(result.stderr.split())}")
     return result.returncode == 0

@@ -4,6 +4,7 @@ Under torchrun every rank runs all of this. The ranks share out the blocks of ga
 the work folder, and train together. A generation whose summary is there is finished.
 """
 
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,21 +14,21 @@ from pathlib import Path
 from keima.arena.ratings import cross_table
 from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
 from keima.base.errors import KeimaError
-from keima.base.files import read_json, write_json
+from keima.base.files import digest, link_or_copy, path_digest, read_json, remove, write_json
 from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
 from keima.config.zero import GateSettings
 from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
-from keima.networks.model_files import describe
+from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.search.interface import Evaluators
 from keima.selfplay.resignation import safe_threshold, self_play_statistics
 from keima.selfplay.settings import SelfPlaySettings
 from keima.selfplay.zero import SelfPlay
-from keima.stages.blocks import Play, by_first_rank, play_on_all_ranks
+from keima.stages.blocks import Play, awaited, by_first_rank, play_on_all_ranks
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero.loop_state import GAMES, LoopState
 from keima.stages.zero.networks import load_evaluator, load_start, new_network
@@ -61,6 +62,7 @@ def run(job: Job) -> Metrics | None:
     first = job.generations[0]
     loop.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
     job.write_curves(loop.history)
+    job.write_search({"zero": {"search": job.recipe.zero.search.model_dump(mode="json")}})
     return {"generation": loop.generation, "best_generation": loop.best_generation}
 
 
@@ -100,8 +102,11 @@ class _Generation:
         self._model = self._folder / _MODEL
         self._seed = int(stream(job.recipe.seed, "generation", number).integers(2**63))
         self._threshold = safe_threshold(parent.winners_lows, self._settings.self_play)
+        models = (parent.best / WEIGHTS, parent.models[number - 1] / WEIGHTS)
+        self._origin = digest([job.method, number, *map(path_digest, models)])
 
     def run(self) -> LoopState:
+        self._take_from_another_block()
         if not (self._folder / _SUMMARY).exists():
             self._play()
             figures = self._train() | self._gate()
@@ -116,6 +121,19 @@ class _Generation:
             history=[*parent.history, {"step": self._number, **summary["figures"]}],
             winners_lows=(parent.winners_lows + lows)[-max(len(lows), _LEAST_LOWS) :],
         )
+
+    def _take_from_another_block(self) -> None:
+        """After a change of `generations_per_stage`, another block's work may hold it finished."""
+        if not self._job.method or (self._folder / _SUMMARY).exists():
+            return
+        for summary in sorted(self._job.work.parent.glob(f"zero-*/{self._folder.name}/{_SUMMARY}")):
+            if read_json(summary).get("origin") == self._origin:
+                if is_main_process() and not (self._folder / _SUMMARY).exists():
+                    remove(self._folder)
+                copy = partial(shutil.copytree, summary.parent, copy_function=link_or_copy)
+                by_first_rank(self._folder, copy)
+                awaited(self._folder / _SUMMARY)
+                return
 
     def _play(self) -> None:
         settings, seed = self._settings, self._recipe.seed
@@ -176,7 +194,7 @@ class _Generation:
         line += ", {draws:.0%} drawn" * ("draws" in figures)
         line += ", gate {gate_win_rate:.0%}" * ("gate_win_rate" in figures)
         note(f"  generation {self._number}: {line.format(**figures)}")
-        write_json(file, {"figures": figures, "winners_lows": lows})
+        write_json(file, {"figures": figures, "winners_lows": lows, "origin": self._origin})
 
 
 def _self_play(job: Job, games: SelfPlay, model: Path, numbers: range) -> list[StoredGame]:

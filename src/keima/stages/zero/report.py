@@ -6,6 +6,7 @@ import yaml
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
 from keima.report.zero import policy_boards, render
+from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.zero.loop_state import LoopState
 from keima.stages.zero.networks import load_evaluator
@@ -26,6 +27,7 @@ def run(job: Job) -> Metrics:
         curves=curves,
         games=loop.generation * job.recipe.zero.self_play.games,
         boards=policy_boards(game, load_evaluator(job.recipe, loop.best)),
+        warnings=warnings(job.inputs),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")

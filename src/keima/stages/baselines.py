@@ -1,0 +1,34 @@
+"""Warnings for a stage whose model is no better than its baseline."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from keima.base.files import read_json
+from keima.networks.model_files import describe
+
+WARNING = "keima.warning"
+"""The tag in MLflow."""
+
+
+def warning(stage: str, out: Path) -> str:
+    """For a stage's finished output, or "" if all is well."""
+    metrics = read_json(out / "metrics.json")
+    test = metrics.get("test", {})
+    if "constant_mse" in test and test["mse"] >= test["constant_mse"]:
+        found = "its error is {mse:.2f}, and a constant's {constant_mse:.2f}".format(**test)
+    elif "top1" in test and test["top1"] <= 2 / describe(out).size ** 2:  # half the board is empty
+        found = f"it predicts {test['top1']:.1%} of the moves, as a random guess would"
+    elif "sampling" in metrics and (rate := metrics["sampling"]["win_rate"]) <= 0.5:
+        found = f"it scores {rate:.0%} against the SL policy"
+    elif metrics.get("best_generation") == 0 and "generation" in metrics:
+        found = f"no network of its first {metrics['generation']} generations has passed the gate"
+    else:
+        return ""
+    return f"{stage} is no better than its baseline: {found}."
+
+
+def warnings(outputs: Mapping[str, Path]) -> list[str]:
+    """Of a run's stages, in their order. The last block of generations speaks for all blocks."""
+    blocks = [name for name in outputs if name.startswith("zero-") and name != "zero-start"]
+    found = (warning(name, out) for name, out in outputs.items() if name not in blocks[:-1])
+    return list(filter(None, found))

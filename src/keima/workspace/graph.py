@@ -1,0 +1,111 @@
+"""`dvc.yaml`: Keima's stages, written from the stage table beside any of the user's own."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from keima.base.errors import KeimaError
+from keima.config.recipe import Recipe
+from keima.stages.table import OUT, Stage, stage_table
+from keima.workspace.code import Sources
+from keima.workspace.dvc import CODE_STAGE, GRAPH, LISTINGS, SOURCES, is_own_stage
+
+_HEADER = "# `keima init` writes the stages that run `keima stage`, and keeps any others.\n"
+
+
+def graph(stages: Sequence[Stage], has_sources: bool) -> str:
+    """A stage depends on its code's listing and the settings that it reads.
+
+    Only a checkout holds the sources for DVC to watch. Elsewhere they are listed at every run.
+    """
+    sources, code = Sources(), dict[str, Any](cmd=f"keima stage {CODE_STAGE}")
+    watched = [f"{SOURCES}/keima", f"{SOURCES}/native"]
+    code |= {"deps": watched} if has_sources else {"always_changed": True}
+    entries = {CODE_STAGE: code | {"outs": [LISTINGS]}}
+    if any(stage.generations for stage in stages):  # these decide which stages there are to list
+        entries[CODE_STAGE]["params"] = ["generations", "generations_per_stage", "zero.start"]
+    for stage in stages:
+        # The report closes the parent MLflow run, whose key covers the code of all stages.
+        listing = LISTINGS if stage is stages[-1] else f"{LISTINGS}/{stage.name}.txt"
+        entries[stage.name] = {
+            "cmd": f"keima stage {stage.name}",
+            "deps": [*stage.inputs.values(), listing],
+            "params": sources.settings(stage),
+            "outs": [stage.output],
+        }
+    content = {
+        "stages": entries,
+        "metrics": [f"{stages[-1].output}/metrics.json"],
+        "plots": [
+            {f"{s.output}/curves.csv": {"x": "step", "y": list(s.plots), "title": s.name}}
+            for s in stages
+            if s.plots
+        ],
+    }
+    return _HEADER + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)
+
+
+def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
+    """The workspace's file with these stages. The user's stages and their comments stay."""
+    package = root / SOURCES / "keima"
+    text = graph(stages, has_sources=package.is_dir() and not package.is_symlink())
+    if not (root / GRAPH).exists():
+        return text
+    editor = YAML()
+    editor.width = 100
+    held, new = _read(root, editor), editor.load(text)
+    for name in [name for name, entry in held["stages"].items() if is_own_stage(entry)]:
+        del held["stages"][name]
+    if taken := held["stages"].keys() & new["stages"].keys():
+        raise KeimaError(
+            f"Keima needs the name of your stage {min(taken)!r}. Rename it in {GRAPH}."
+        )
+    for key in ("metrics", "plots"):
+        held[key] = [entry for entry in held.get(key) or [] if not _is_own_file(entry)]
+    if not any(held.values()):
+        return text
+    for place, (name, entry) in enumerate(new["stages"].items()):
+        held["stages"].insert(place, name, entry)
+    for key in ("metrics", "plots"):
+        held[key] = [*new[key], *held[key]]
+    editor.dump(held, written := io.StringIO())
+    return written.getvalue()
+
+
+def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
+    """Refuse a `dvc.yaml` that lacks a stage, or a model or setting that this stage reads."""
+    if not (root / GRAPH).exists():
+        return
+    held = _read(root, YAML())["stages"]
+    own = {name for name, entry in held.items() if is_own_stage(entry)}
+    if own != {CODE_STAGE, *(each.name for each in stage_table(recipe))}:
+        raise KeimaError(f"These settings need other stages than {GRAPH} has. Run `keima init`.")
+    entry = held[stage.name]
+    watched = tuple(f"{key}." for key in entry.get("params", []))
+    lacking = [folder for folder in stage.folders.values() if folder not in entry.get("deps", [])]
+    lacking += [key for key in Sources().settings(stage) if not f"{key}.".startswith(watched)]
+    if lacking:
+        raise KeimaError(f"{stage.name} reads {lacking[0]}, which {GRAPH} lacks. Run `keima init`.")
+
+
+def _read(root: Path, editor: YAML) -> Any:
+    try:
+        content = editor.load(root / GRAPH) or editor.map()
+        content.setdefault("stages", editor.map()).keys()
+    except (YAMLError, AttributeError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise KeimaError(f"Cannot read {root / GRAPH} ({cause:.200}). Mend or delete it.") from None
+    return content
+
+
+def _is_own_file(entry: Any) -> bool:
+    """Of the lists of metrics and plots."""
+    name = next(iter(entry), "") if isinstance(entry, dict) else entry
+    stages = "report|sl-policy|rollout-policy|rl-policy|value|policy-value"
+    return bool(re.fullmatch(rf"{OUT}/(report/metrics\.json|({stages})/curves\.csv)", str(name)))

@@ -1,0 +1,50 @@
+"""A stage that learns nothing says so everywhere."""
+
+import pytest
+from support import tracking
+
+from keima.base.files import read_json, write_json
+from keima.pretrained.model_paths import shipped_models
+from keima.stages.baselines import warning, warnings
+from keima.workspace.runner import run_stage
+from keima.workspace.scaffold import prepare
+
+
+@pytest.mark.usefixtures("own_store")
+def test_a_collapsed_value_network_is_flagged(workspace, capsys):
+    recipe = prepare(workspace, overrides=["value.learning_rate=5"])
+    for stage in ("value", "report"):
+        run_stage(workspace, recipe, stage)
+    error = read_json(workspace / "out/value/metrics.json")["test"]["mse"]
+    text = f"value is no better than its baseline: its error is {error:.2f}"
+    (version,) = tracking.client().search_model_versions("name = 'keima-value'")
+    (parent,) = (each for each in tracking.runs() if "keima.pipeline" in each.data.tags)
+    assert text in " ".join(capsys.readouterr().err.split())
+    assert text in (workspace / "out/report/index.html").read_text()
+    for tags in (version.tags, parent.data.tags, tracking.runs(stage="value")[0].data.tags):
+        assert text in tags["keima.warning"]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ({"test": {"top1": 0.1}}, {"test": {"top1": 0.02}}),
+        ({"test": {"mse": 0.9, "constant_mse": 1}}, {"test": {"mse": 1, "constant_mse": 1}}),
+        ({"sampling": {"win_rate": 0.55}}, {"sampling": {"win_rate": 0.5}}),
+        ({"generation": 3, "best_generation": 1}, {"generation": 3, "best_generation": 0}),
+    ],
+)
+def test_each_kind_of_stage_has_a_baseline(tmp_path, good, bad):
+    (tmp_path / "model.json").symlink_to(shipped_models(9) / "sl-policy/model.json")
+    for metrics in (good, bad):
+        write_json(tmp_path / "metrics.json", metrics)
+        assert bool(warning("stage", tmp_path)) == (metrics is bad)
+
+
+def test_a_later_block_that_passes_a_gate_clears_the_loop(tmp_path):
+    blocks = {name: tmp_path / name for name in ("zero-1-2", "zero-3-4")}
+    for (name, out), best in zip(blocks.items(), (0, 3), strict=True):
+        out.mkdir()
+        write_json(out / "metrics.json", {"generation": int(name[-1]), "best_generation": best})
+    assert warnings(blocks) == []
+    assert "passed the gate" in warnings({"zero-1-2": blocks["zero-1-2"]})[0]

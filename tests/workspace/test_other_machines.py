@@ -1,0 +1,148 @@
+"""Workspaces under other people's schedulers, git settings and locales, and handed over."""
+
+import ast
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from support import tracking
+from support.commands import call, run, stages_run
+
+import keima
+from keima.base.files import path_digest
+from keima.tracking.client import deliver, open_experiment
+from keima.tracking.outbox import Address, LogEntry, Outbox
+from keima.workspace import dvc
+from keima.workspace.runner import run_stage
+from keima.workspace.scaffold import prepare, read_recipe
+
+SLURM = {"JOB_ID": 4711, "JOB_NAME": "train.sh", "NTASKS": 4, "PROCID": 0, "LOCALID": 0}
+SLURM |= {"NODEID": 0, "NODELIST": "127.0.0.1"}
+COMMIT = ("git", "-c", "user.name=Test", "-c", "user.email=test@localhost", "commit", "-m", "Run")
+
+
+@pytest.mark.parametrize("devices", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_it_trains_inside_a_slurm_job(workspace, smoke, devices):
+    environment = {f"SLURM_{name}": str(value) for name, value in SLURM.items()}
+    shutil.rmtree(workspace / "out/sl-policy")
+    options = (f"--set=resources.devices={devices}",)
+    run("keima", "stage", "sl-policy", *options, cwd=workspace, env=environment)
+    weights = (root / "out/sl-policy/model.safetensors" for root in (smoke, workspace))
+    assert len(set(map(path_digest, weights))) == devices
+
+
+def test_the_users_git_settings_do_not_stop_a_workspace(tmp_path):
+    (tmp_path / "ignore").write_text("*.lock\n*.dvc\n*.yaml\n")
+    (tmp_path / "hooks").mkdir()
+    (tmp_path / "hooks/pre-commit").symlink_to(shutil.which("false"))
+    core = f"[core]\nexcludesFile = {tmp_path}/ignore\nhooksPath = {tmp_path}/hooks\n"
+    (tmp_path / ".gitconfig").write_text(f"{core}[commit]\ngpgsign = true\n")
+    home, root = {"HOME": str(tmp_path)}, tmp_path / "workspace"
+    run("keima", "init", root, "--recipe=smoke", env=home)
+    run("dvc", "repro", "code", cwd=root, env=home)
+    assert {"data.dvc", "dvc.yaml"} < set(run("git", "ls-files", cwd=root).stdout.split())
+    assert run("git", "status", "--short", cwd=root, env=home).stdout == "?? dvc.lock\n"
+
+
+def test_an_accent_in_an_ascii_locale(tmp_path):
+    (tmp_path / "café.yaml").write_text("extends: zero-smoke\n")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = run("keima", "init", "new", "--recipe=café.yaml", cwd=tmp_path, env=ascii_only)
+    assert "'café'" in result.stdout
+    assert read_recipe(tmp_path / "new").name == "café"
+
+
+def test_every_text_file_is_opened_with_an_encoding():
+    def lacks_one(call):
+        name, keywords = getattr(call.func, "attr", ""), {each.arg for each in call.keywords}
+        modes = [each.value for each in call.args[:1] if isinstance(each, ast.Constant)]
+        is_text = name in ("read_text", "write_text") or ("text" in keywords and name == "run")
+        return (
+            is_text or (name == "open" and modes in (["w"], ["r"]))
+        ) and "encoding" not in keywords
+
+    assert [
+        f"{file.name}:{node.lineno}"
+        for file in Path(keima.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Call) and lacks_one(node)
+    ] == []
+
+
+@pytest.mark.parametrize("relocate", [shutil.move, shutil.copytree])
+def test_a_moved_store_keeps_its_files(own_store, tmp_path, monkeypatch, relocate):
+    (files := tmp_path / "files").mkdir()
+    (files / "model.json").write_text("{}")
+    address = Address(tag="keima.work", key="1", name="value")
+    deliver(LogEntry(to=address, model={"keima.output": "1"}), files)
+    relocate(own_store, moved := tmp_path / "new home")
+    monkeypatch.setenv("KEIMA_HOME", str(moved))
+    deliver(LogEntry(to=address.model_copy(update={"key": "2"})), files)
+    client, _ = open_experiment()
+    for each in tracking.runs():
+        assert [file.path for file in client.list_artifacts(each.info.run_id)] == ["model.json"]
+    assert client.get_model_version_download_uri("keima-value", "1").startswith(moved.as_uri())
+    assert len(list(moved.rglob("model.json"))) == 2
+    assert own_store.exists() == (relocate is shutil.copytree)
+
+
+def test_artifacts_that_the_user_keeps_elsewhere_are_left_there(own_store, tmp_path):
+    (own_store / "artifacts").mkdir()
+    location = (tmp_path / "unmounted/artifacts").as_uri()
+    theirs = tracking.client().create_experiment("theirs", location)
+    tracking.client().create_run(theirs)
+    assert open_experiment()[0].get_experiment(theirs).artifact_location == location
+
+
+def test_the_users_own_stages_stay(workspace):
+    run("dvc", "stage", "add", "-n", "zero-notes", "-d", "out/value", "echo done", cwd=workspace)
+    graph = workspace / "dvc.yaml"
+    text = graph.read_text().replace("cmd: echo done", "cmd: echo done  # mine")
+    graph.write_text(text.replace("metrics: [", "metrics: [mine.json, "))
+    run("dvc", "repro", "--single-item", "zero-notes", cwd=workspace)
+    recipe = prepare(workspace, overrides=["policy_value.enabled=true"])
+    content = yaml.safe_load(graph.read_text())
+    assert {"zero-notes", "policy-value"} < content["stages"].keys()
+    assert content["metrics"] == ["out/report/metrics.json", "mine.json"]
+    assert "# mine" in graph.read_text()
+    assert "zero-notes" in dvc.read_file(workspace / "dvc.lock")["stages"]
+    written = graph.read_text()
+    assert (prepare(workspace), graph.read_text()) == (recipe, written)
+
+    graph.write_text(written.replace("zero-notes", "ownership: {cmd: echo}\n  other"))
+    assert "Mend or delete it" in call("init", cwd=workspace, status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+def test_a_clone_needs_only_plain_dvc(workspace, tmp_path):
+    dvc.set_remote(workspace, str(tmp_path / "remote"))
+    dvc.push(workspace)
+    run("git", "add", ".", cwd=workspace)
+    run(*COMMIT, cwd=workspace)
+    run("git", "clone", workspace, clone := tmp_path / "clone")
+    run("dvc", "pull", cwd=clone)
+    assert stages_run(run("dvc", "repro", cwd=clone).stdout) == ["code"]
+
+
+@pytest.mark.slow
+def test_a_temporary_experiment_keeps_its_figures_while_the_store_is_down(workspace, monkeypatch):
+    run("git", "add", ".", cwd=workspace)
+    run(*COMMIT, cwd=workspace)
+    (blocked := workspace.parent / "store").write_text("a file, where a folder is needed")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{blocked}/mlflow.db")
+    run("dvc", "exp", "run", "--temp", "-S", "report.positions=50", cwd=workspace)
+    assert Outbox(workspace).entries()
+    blocked.unlink()
+    call("sync", workspace)
+    (report,) = tracking.runs(stage="report")
+    assert (report.info.status, report.data.params["report.positions"]) == ("FINISHED", "50")
+
+
+def test_outputs_carry_their_search_settings(workspace, tmp_path):
+    run_stage(workspace, prepare(workspace, overrides=["search.exploration=0.7"]), "tournament")
+    shutil.copytree(workspace / "out", tmp_path / "fetched/out")
+    players = ("alphago,from=fetched,sims=1", "alphago,from=fetched,sims=1,exploration=3,name=b")
+    said = call("match", *players, "--games=2", "--workers=1", cwd=tmp_path).stderr
+    assert "alphago,from=fetched,sims=1 has exploration=0.7.\nb has exploration=3.0.\n" in said
