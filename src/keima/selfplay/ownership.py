@@ -46,8 +46,7 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
 def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
     """[point] in percent for Black. A point that one side has in two rollouts of three is theirs.
 
-    Rollouts now and then kill a living group. Their plain mean is within 2 points of the score of
-    a quarter of KGS's scored games, and this is in 86%.
+    Rollouts now and then kill a living group, so their plain mean misses most recorded scores.
     """
     percent: NDArray[np.int64] = (100 * owners.mean(0)).round().astype(np.int64)
     return (3 * percent).clip(-100, 100)
