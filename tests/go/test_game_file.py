@@ -40,6 +40,8 @@ def saved(tmp_path):
         " here.];\nBL[30]B[pq]; W[dd])",
         " here.](;B[pq])(;B[aa]))",
         " and [3](;B[pq];W[dd])(;B[aa]))",
+        " too (;-) ok];B[pq];W[dd])",
+        " and (DT[3]) ok];B[pq];W[dd])",
     ],
 )
 def test_a_bracket_in_a_comment_never_cuts_a_game_short(rest):
@@ -51,7 +53,21 @@ def test_a_bracket_in_a_comment_never_cuts_a_game_short(rest):
 @pytest.mark.parametrize("after", ["Better was ;B[qq].", "1] second (;B[aa])", "[Mail]"])
 def test_text_after_a_whole_game_does_not_spoil_it(after):
     assert next(read_sgf(f"(;SZ[9];B[aa]C[a [1\\]])\n{after}".encode())).actions == (0,)
-    assert next(read_sgf(b"(;SZ[9];B[aa]C[smile :]) now];W[bb])")).reason == "broken SGF"
+    for rest in (b"now]", b"[x]"):
+        assert next(read_sgf(b"(;SZ[9];B[aa]C[smile :]) %s;W[bb])" % rest)).reason == "broken SGF"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "black", "white"),
+    [
+        ("AB[aa][ba];AE[aa];AW[aa]", (1,), (0,)),
+        ("AB[aa];AE[aa]AB[ba];AE[ba]AB[aa]", (0,), ()),
+        ("AB[aa];AW[aa]", (), (0,)),
+    ],
+)
+def test_setup_nodes_before_the_first_move_apply_in_order(nodes, black, white):
+    (record,) = read_sgf(f"(;SZ[9]{nodes};B[ee])".encode())
+    assert (record.black_setup, record.white_setup) == (black, white)
 
 
 def test_setup_nodes_apply_in_order(saved):
@@ -140,10 +156,11 @@ def test_komi_in_tenths():
     [
         (18, "P9段|9p|P9|九段|9 dan pro|职业九段|프로 9단|Meijin|本因坊|9P, Kisei"),
         (10, "初段|초단|1p"),
-        (5, "5d|5 dan|5-Dan|5段|５段|5단|业余5段|アマ五段|5a|5d*|5d?|5 дан|5th dan|5d ama"),
-        (-2, "3k|3 kyu|3级|3級|3급|三級|3 кю"),
+        (5, "5d|5 dan|5-Dan|5段|５段|5단|业余5段|アマ五段|5a|5d*|5d?|5 дан|5th dan|5d ama|5.9d"),
+        (-2, "3k|3 kyu|3级|3級|3급|三級|3 кю|3.2k"),
+        (2, "2d provisional|2 dan, Promoted"),
         (-17, "18k?|十八级"),
-        (None, "|?|strong|2100"),
+        (None, "|?|strong|2100|10 points|4 days"),
     ],
 )
 def test_ranks_in_many_spellings(strength, spellings):

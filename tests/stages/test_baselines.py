@@ -1,11 +1,18 @@
 """A stage that learns nothing says so everywhere."""
 
+import math
+
 import pytest
 from support import tracking
 
 from keima.base.files import read_json, write_json
+from keima.config.recipe import load_recipe
 from keima.pretrained.model_paths import shipped_models
 from keima.stages.baselines import warning, warnings
+from keima.stages.table import stage_table
+from keima.tracking.client import deliver
+from keima.tracking.outbox import Address, Outbox
+from keima.tracking.runs import StageRun
 from keima.workspace.runner import run_stage
 from keima.workspace.scaffold import prepare
 
@@ -25,11 +32,24 @@ def test_a_collapsed_value_network_is_flagged(workspace, capsys):
         assert text in tags["keima.warning"]
 
 
+@pytest.mark.usefixtures("own_store")
+def test_a_run_that_is_taken_further_and_recovers_loses_its_flag(tmp_path):
+    address = Address(tag="keima.stage_key", key="1", name="value", tags={"keima.stage": "value"})
+    outbox, stage = Outbox(tmp_path), stage_table(load_recipe("smoke"))[0]
+    for text in ("no better", ""):
+        StageRun(outbox, address, stage, "smoke").finish({"loss": math.nan}, tmp_path, text)
+        outbox.empty(deliver)
+        (run,) = tracking.runs()
+        assert run.data.tags.get("keima.warning") == (text or None)
+        assert math.isnan(run.data.metrics["loss"])
+
+
 @pytest.mark.parametrize(
     ("good", "bad"),
     [
         ({"test": {"top1": 0.1}}, {"test": {"top1": 0.02}}),
         ({"test": {"mse": 0.9, "constant_mse": 1}}, {"test": {"mse": 1, "constant_mse": 1}}),
+        ({"test": {"top1": 0.4, "winner": 0.7}}, {"test": {"top1": 0.4, "winner": 0.5}}),
         ({"sampling": {"win_rate": 0.55}}, {"sampling": {"win_rate": 0.5}}),
         ({"generation": 3, "best_generation": 1}, {"generation": 3, "best_generation": 0}),
     ],

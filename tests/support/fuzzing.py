@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from keima import KeimaError
-from keima._native import convolution, engine, go, rollout, search
+from keima._native import convolution, engine, go, rollout, search, shuffle
 from keima.data.archives import Source, sgf_files
 from keima.data.ingest import filtered
 from keima.data.settings import Filters
@@ -125,7 +125,7 @@ def native(content):
         policy = _policy(draw, game)
         while draw.left:
             with suppress(ValueError, IndexError):
-                calls = (_play_any, _look, _replay, _roll, _tree, _search, _convolve)
+                calls = (_play_any, _look, _replay, _roll, _tree, _search, _convolve, _shuffle)
                 draw.pick(_play, _play, *calls)(draw, game, policy)
 
 
@@ -152,10 +152,14 @@ class _Draws:
         return self.pick(*[1, 2, 3] * 6, 0, -1, 9, 2**31 - 1, -(2**31))
 
 
-def _policy(draw, game):
+def _patterns(draw, game):
     played = rollout.played_patterns([game], np.array([draw.below(25)]))[0].tolist()
     keys = [[key] * (key != rollout.NO_PATTERN) + draw.some(2, 65536) for key in played]
-    features = rollout.FeatureSet([np.array(kind, np.uint64) for kind in keys])
+    return [np.array(kind, np.uint64) for kind in keys]
+
+
+def _policy(draw, game):
+    features = rollout.FeatureSet(_patterns(draw, game))
     weights = np.random.default_rng(draw.below(256)).normal(size=(2, len(features)))
     return rollout.LinearPolicy(features, *(weights * draw.pick(1, 0, 50, 1e37)).astype(np.float32))
 
@@ -186,6 +190,10 @@ def _look(draw, game, policy):
     assert not (sensible & ~legal).any()
     logits = policy.logits([game], tree=bool(draw.below(2)))[0]
     assert np.isneginf(logits[game.stones().ravel() > 0]).all()
+    assert (go.black_owners([game])[0][game.stones().ravel() == 1] == 1).all()
+    features = rollout.FeatureSet(_patterns(draw, game))
+    cells, _ = features.active([game], tree_rows=bool(draw.below(2)))
+    assert sensible[cells].all()
     assert encode_history([game], draw.below(8))[0, :2].sum() == (game.stones() > 0).sum()
     planes = encode([game], draw.below(50) + 1, draw.below(9))[0]
     assert planes[:2].sum() == (game.stones() > 0).sum() or len(planes) < 2
@@ -246,6 +254,7 @@ def _search(draw, game, policy):
         before, count = driver.tree.visits(0), draw.below(6)
         driver.run(count, math.inf, draw.below(3) + 1, (device,), seed=0)
         assert driver.tree.visits(0) == before + count
+        assert len(driver.tree.best_lines()) == len(driver.tree.root_scores())
         driver.advance(draw.pick(*driver.tree.root_moves()[0].tolist()))
 
 
@@ -260,6 +269,12 @@ def _convolve(draw, *_):
     convolution.convolve(features, filters, result, bias, skip, True, draw.whole(), lanes)
     assert (result == 2).all()
     assert np.isfinite(convolution.filter_gradients(features, result, draw.whole(), lanes)).all()
+
+
+def _shuffle(draw, *_):
+    count = abs(draw.whole())
+    taken, symmetries = shuffle.draw(np.int64([draw.whole(), 2**62]), count, draw.below(256))
+    assert ((taken >= 0) & (taken < count) & (symmetries < 8)).all()
 
 
 def _script(*commands):

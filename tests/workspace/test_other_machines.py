@@ -8,6 +8,7 @@ import pytest
 import yaml
 from support import tracking
 from support.commands import call, run, stages_run
+from support.gtp import gtp
 
 import keima
 from keima.base.files import path_digest
@@ -51,6 +52,9 @@ def test_an_accent_in_an_ascii_locale(tmp_path):
     result = run("keima", "init", "new", "--recipe=café.yaml", cwd=tmp_path, env=ascii_only)
     assert "'café'" in result.stdout
     assert read_recipe(tmp_path / "new").name == "café"
+    (tmp_path / "café.sgf").write_text("(;SZ[9];B[ee])")
+    with gtp("uct", cwd=tmp_path, env=ascii_only) as engine:
+        assert engine("loadsgf café.sgf") == "white"
 
 
 def test_every_text_file_is_opened_with_an_encoding():
@@ -93,6 +97,14 @@ def test_artifacts_that_the_user_keeps_elsewhere_are_left_there(own_store, tmp_p
     theirs = tracking.client().create_experiment("theirs", location)
     tracking.client().create_run(theirs)
     assert open_experiment()[0].get_experiment(theirs).artifact_location == location
+
+
+def test_a_frozen_stage_stays_frozen(workspace):
+    run("dvc", "freeze", "sl-policy", cwd=workspace)
+    prepare(workspace, overrides=["policy_value.enabled=true"])
+    stages = yaml.safe_load((workspace / "dvc.yaml").read_text())["stages"]
+    assert [name for name, entry in stages.items() if entry.get("frozen")] == ["sl-policy"]
+    assert "policy-value" in stages
 
 
 def test_the_users_own_stages_stay(workspace):

@@ -156,13 +156,13 @@ def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
 def differences(specs: Sequence[PlayerSpec]) -> list[str]:
     """A line for each of Keima's searches, with the settings in which they are not all alike."""
     searching = [each for each in specs if each.budget(False) and not each.command]
-    settings = [each.settings.model_dump(exclude={"simulations"}) for each in searching]
-    keys = [key for own in settings[:1] for key in own if len({s[key] for s in settings}) > 1]
-    return [
-        f"{spec.name} has {', '.join(f'{key}={own[key]}' for key in keys)}."
-        for spec, own in zip(searching, settings, strict=True)
-        if keys
-    ]
+    settings = [each.used_settings() for each in searching]
+    lines = []
+    for spec, own in zip(searching, settings, strict=True):
+        keys = [key for key in own if any(other.get(key) != own[key] for other in settings)]
+        if keys:
+            lines.append(f"{spec.name} has {', '.join(f'{key}={own[key]}' for key in keys)}.")
+    return lines
 
 
 def _file(folder: Path, scheduled: ScheduledGame) -> Path:

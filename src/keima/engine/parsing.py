@@ -14,7 +14,7 @@ from keima.base.settings import checked
 from keima.engine.external import gnugo_command
 from keima.engine.process import find_program
 from keima.engine.settings import EngineSettings
-from keima.engine.spec import LATER_KEYS, PROTOCOLS, PlayerSpec
+from keima.engine.spec import ALPHAGO_KEYS, LATER_KEYS, PROTOCOLS, PlayerSpec
 from keima.networks.model_files import describe
 from keima.pretrained.model_paths import (
     SHIPPED,
@@ -42,9 +42,6 @@ _FISH_KEYS = {
     "skill": r"-?\d{1,2}",
     "depth": r"[1-9]\d?",
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
-}
-_ALPHAGO_KEYS = {
-    *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
 }
 _GUMBEL_KEYS = {"considered", "value_scale"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
@@ -79,7 +76,7 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
 def _check_keys(kind: str, keys: dict[str, str]) -> None:
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
-    if kind in ("zero", "uniform") and (unused := keys.keys() & _ALPHAGO_KEYS):
+    if kind in ("zero", "uniform") and (unused := keys.keys() & ALPHAGO_KEYS):
         raise KeimaError(f"{kind} does not use {min(unused)}, which is alphago's. Leave it out.")
     if kind != "zero" and "fill_eyes" in keys:
         raise KeimaError(f"{kind} does not use fill_eyes, which is zero's. Leave it out.")
@@ -98,7 +95,7 @@ def _own_player(
     keys, folder, out = dict(given), given.get("from"), None
     keys.pop("from", None)
     content = {"threads": threads} | _PRESETS[kind]
-    is_plain = is_current and kind in ("alphago", "policy") and not keys.keys() & _ALPHAGO_KEYS
+    is_plain = is_current and kind in ("alphago", "policy") and not keys.keys() & ALPHAGO_KEYS
     if kind == "zero":
         out = find_zero(folder)
         content |= _inherited(zero_search(out), keys) if is_current else {}

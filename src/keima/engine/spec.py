@@ -40,6 +40,10 @@ LATER_KEYS = {
     "fill_eyes",
     "score_weight",
 }
+# Those of rollouts and of the 2016 paper's separate networks.
+ALPHAGO_KEYS = {
+    *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
+}
 _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 
 
@@ -116,6 +120,11 @@ class PlayerSpec:
             return ", ".join(f"{key} {text}" for key, text in self.keys.items())
         limits = [f"{sims} sims"] * bool(sims) + [f"{seconds:g} s"] * math.isfinite(seconds)
         return ", ".join(limits)
+
+    def used_settings(self) -> dict[str, Any]:
+        is_joint = self.kind == "uniform" or (self.out and is_one_model(self.out))
+        unused = ALPHAGO_KEYS if is_joint else set()
+        return self.settings.model_dump(exclude={"simulations", *unused})
 
     def identity(self) -> dict[str, Any]:
         """All that decides how it plays."""

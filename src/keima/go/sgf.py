@@ -178,8 +178,7 @@ def _start(line: MainLine) -> tuple[Record, list[tuple[str, str]]]:
     texts: dict[str, Any] = {attribute: line.text(name) for name, attribute in _TEXT.items()}
     texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in's name for it
     texts["result"] = standard_result(texts["result"])
-    black, white, empty = (_stones(line.properties.get(n, []), size) for n in ("AB", "AW", "AE"))
-    black, white = black - empty, white - empty
+    black, white = _setup_stones(line, size)
     black, moves = (black, line.moves) if black or white else _handicap(line, size)
     black_moves_twice = [colour for colour, _ in moves[:2]] == ["B", "B"]
     if not white and len(black) < _handicap_count(line) and black_moves_twice:
@@ -209,6 +208,16 @@ def _komi(line: MainLine, size: int) -> float:
     if (komi := read_komi(text)) is None or abs(komi) > min(size * size, _MOST_KOMI):
         raise _RejectedError("unreadable komi", f"KM[{text:.40}]")
     return komi
+
+
+def _setup_stones(line: MainLine, size: int) -> tuple[set[int], set[int]]:
+    """Black's and White's. Each node overrides those before it."""
+    black, white = set[int](), set[int]()
+    for node in line.setup:
+        new_black, new_white, empty = (_stones(node.get(n, []), size) for n in ("AB", "AW", "AE"))
+        black = ((black - new_white) | new_black) - empty
+        white = ((white - new_black) | new_white) - empty
+    return black, white
 
 
 def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]]]:

@@ -40,7 +40,9 @@ _SETUP = ("AB", "AW", "AE")
 @dataclass
 class MainLine:
     properties: dict[str, list[str]] = field(default_factory=dict)
-    """Every property but the moves, from all nodes, with its escapes undone."""
+    """Every property but moves and setup stones, from all nodes, with its escapes undone."""
+    setup: list[dict[str, list[str]]] = field(default_factory=lambda: [{}])
+    """AB, AW and AE before the first move, node by node."""
     moves: list[tuple[str, str]] = field(default_factory=list)
     """("B" or "W", point)"""
     edits: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
@@ -61,7 +63,8 @@ class MainLine:
         elif self.moves and name in (*_SETUP, "PL"):
             self.edits.setdefault(len(self.moves), []).append((name, value))
         else:
-            self.properties.setdefault(name, []).append(_unescape(value))
+            held = self.setup[-1] if name in _SETUP else self.properties
+            held.setdefault(name, []).append(_unescape(value))
 
 
 def main_lines(text: str) -> Iterator[MainLine]:
@@ -112,7 +115,11 @@ def _goes_on(text: str, position: int, last_value: str) -> bool:
     """Whether more of a game follows its closing bracket, as when a comment has a bare `])`."""
     start = _START.search(text, position)
     gap = text[position : start.start() if start else len(text)]
-    if last_value.count("[") > last_value.count("]") and "]" in gap:
+    if last_value.count("[") > last_value.count("]") and gap.strip():
+        header = _HEADER.search(text, position)  # the rest of the comment may look like a start
+        if text.find("]", position, header.start() if header else len(text)) >= 0:
+            return True
+    if _SWALLOWED_MOVE.search(gap) and gap.count(")") > gap.count("("):
         return True
     has_moves = _ANY_MOVE.search(gap) or (start and gap.rstrip().endswith("]"))
     return bool(_STRAY_MOVE.match(gap) or (has_moves and gap.count("]") > gap.count("[")))
@@ -129,6 +136,8 @@ def _add(token: re.Match[str], name: str, line: MainLine) -> None:
         line.add(name, token["value"])
         if ";" in token["property"] and _SWALLOWED_MOVE.search(token["property"]):
             line.fault = f"a value of {name:.10} is not closed"
+    elif line.setup[-1]:
+        line.setup.append({})
     if len(line.moves) > MOST_MOVES:
         line.fault = f"it has more than {MOST_MOVES:,} moves"
 

@@ -58,6 +58,6 @@ def _score(text: str) -> tuple[int, int, bool]:
     games = parts = results = 0
     for line in islice(main_lines(text), _GAMES_TO_SCORE):
         games += not line.fault
-        parts += len(line.moves) + len(line.properties)
+        parts += len(line.moves) + len(line.properties) + len(line.setup[0])
         results += standard_result(line.text("RE")) != line.text("RE")
     return games, parts + results, not re.search(r"[\x80-\x9f]", text)

@@ -19,11 +19,14 @@ _KOMI = {komi * scale: komi for komi in (5.5, 6.5, 7.5) for scale in (100, 50, 0
 _LONGEST_RANK = 60
 _NUMERALS = "一二三四五六七八九"
 _RANK = re.compile(
-    r"(?<!\d)(\d\d?|[一二三四五六七八九十]{1,3}|[初초]|sho)(?:st|nd|rd|th)?[\s.-]*"
-    r"(?:(?P<kyu>k|[级級급]|кю)|(?P<dan>[da段단]|дан)|p)"
+    r"(?<!\d)(\d\d?|[一二三四五六七八九十]{1,3}|[初초]|sho)(?:[.,]\d+|st|nd|rd|th)?[\s.-]*"
+    r"(?:(?P<kyu>k(?:yu)?(?![a-z])|[级級급]|кю)|[段단]|дан"
+    r"|(?:d|dan|a|ama|amateur|p|pro|professional)(?![a-z]))"
 )
 _AMATEUR = re.compile(r"ama|アマ|[业業][余餘]|아마")
-_PROFESSIONAL = re.compile(r"^p\s*\d|\d\s*p|pro|プロ|[职職专專][业業]|프로|про")
+_PROFESSIONAL = re.compile(
+    r"^p\s*\d|(\d\s*p|pro|professional)(?![a-z])|プロ|[职職专專][业業]|프로|про"
+)
 _TITLES = re.compile(
     r"meijin|honinbo|kisei|judan|tengen|oza|gosei|名人|本因坊|棋[聖圣]|天元|王座|碁聖|[国國]手|국수|명인"
 )

@@ -18,6 +18,8 @@ def warning(stage: str, out: Path) -> str:
         found = "its error is {mse:.2f}, and a constant's {constant_mse:.2f}".format(**test)
     elif "top1" in test and test["top1"] <= 2 / describe(out).size ** 2:  # half the board is empty
         found = f"it predicts {test['top1']:.1%} of the moves, as a random guess would"
+    elif test.get("winner", 1) <= 0.5:
+        found = f"it names the winner in {test['winner']:.0%} of the positions, as a coin would"
     elif "sampling" in metrics and (rate := metrics["sampling"]["win_rate"]) <= 0.5:
         found = f"it scores {rate:.0%} against the SL policy"
     elif metrics.get("best_generation") == 0 and "generation" in metrics:

@@ -1,9 +1,14 @@
 """ingest: archives to the game store."""
 
+from keima.base.progress import note
+from keima.data.archives import describe_skipped
 from keima.data.ingest import ingest
 from keima.stages.job import Job, Metrics
 
 
 def run(job: Job) -> Metrics:
     workers = job.recipe.resources.core_count()
-    return ingest([job.inputs["data"]], job.out, job.recipe.ingest, workers)
+    metrics = ingest([job.inputs["data"]], job.out, job.recipe.ingest, workers)
+    if "skipped" in metrics:
+        note(f"  {describe_skipped(metrics['skipped'])}")
+    return metrics

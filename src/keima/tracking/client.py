@@ -135,8 +135,11 @@ class _Delivery:
             self._id,
             self._new_metrics(),
             [Param(key, value) for key, value in entry.params.items() if key not in logged],
-            [RunTag(key, value) for key, value in tags.items()],
+            [RunTag(key, value) for key, value in tags.items() if value],
         )
+        for key in tags.keys() & self._run.data.tags.keys():
+            if not tags[key]:
+                client.delete_tag(self._id, key)
         if entry.status == "RUNNING":
             client.update_run(self._id, entry.status)
         elif entry.status:

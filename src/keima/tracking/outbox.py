@@ -43,13 +43,14 @@ class Address(BaseModel, frozen=True):
     tags: dict[str, str] = {}
 
 
-class LogEntry(BaseModel):
+class LogEntry(BaseModel, ser_json_inf_nan="constants"):
     format: Literal[1] = 1
     to: Address
     milliseconds: int = 0
     parent: Address | None = None
     params: dict[str, str] = {}
     tags: dict[str, str] = {}
+    """An empty one is removed from the run."""
     step: int = 0
     metrics: dict[str, float] = {}
     status: Status | None = None

@@ -79,7 +79,7 @@ class PipelineRun:
             metrics=flatten(headline),
             outputs=dict(outputs),
             status="FINISHED",
-            tags={WARNING: " ".join(warnings)} if warnings else {},
+            tags={WARNING: " ".join(warnings)},
         )
         self.outbox.post(entry, [report / "index.html"])
 
@@ -106,7 +106,7 @@ class StageRun:
         entry = LogEntry(
             to=self._address,
             metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
-            tags=tags,
+            tags=tags | {WARNING: warning},
             model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
             status="FINISHED",
         )

@@ -17,6 +17,7 @@ from keima.workspace.code import Sources
 from keima.workspace.dvc import CODE_STAGE, GRAPH, LISTINGS, SOURCES, is_own_stage
 
 _HEADER = "# `keima init` writes the stages that run `keima stage`, and keeps any others.\n"
+_USERS_KEYS = ("frozen", "desc", "meta")
 
 
 def graph(stages: Sequence[Stage], has_sources: bool) -> str:
@@ -52,7 +53,7 @@ def graph(stages: Sequence[Stage], has_sources: bool) -> str:
 
 
 def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
-    """The workspace's file with these stages. The user's stages and their comments stay."""
+    """The workspace's file with these stages. The user's stages, comments and freezes stay."""
     package = root / SOURCES / "keima"
     text = graph(stages, has_sources=package.is_dir() and not package.is_symlink())
     if not (root / GRAPH).exists():
@@ -61,14 +62,16 @@ def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
     editor.width = 100
     held, new = _read(root, editor), editor.load(text)
     for name in [name for name, entry in held["stages"].items() if is_own_stage(entry)]:
-        del held["stages"][name]
+        entry = held["stages"].pop(name)
+        if name in new["stages"]:
+            new["stages"][name].update({key: entry[key] for key in _USERS_KEYS if key in entry})
     if taken := held["stages"].keys() & new["stages"].keys():
         raise KeimaError(
             f"Keima needs the name of your stage {min(taken)!r}. Rename it in {GRAPH}."
         )
     for key in ("metrics", "plots"):
         held[key] = [entry for entry in held.get(key) or [] if not _is_own_file(entry)]
-    if not any(held.values()):
+    if not any(held.values()) and new == editor.load(text):
         return text
     for place, (name, entry) in enumerate(new["stages"].items()):
         held["stages"].insert(place, name, entry)

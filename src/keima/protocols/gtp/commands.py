@@ -1,6 +1,7 @@
 """The GTP commands, with the extensions of KGS and Leela Zero."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -151,7 +152,7 @@ class Commands:
     def loadsgf(self, file: str, before_move: str | None = None) -> str:
         moves = None if before_move is None else max(read_integer(before_move) - 1, 0)
         try:
-            state, _ = load_game(Path(file), self._state.rules)
+            state, _ = load_game(Path(os.fsdecode(file.encode())), self._state.rules)
             self._load_models(state.size)
         except (OSError, ValueError, KeimaError) as error:
             reason = getattr(error, "strerror", None) or str(error)
