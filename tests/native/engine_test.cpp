@@ -1,10 +1,12 @@
 // The core under load, with no Python in the way of the sanitizers. test_sanitizers.py builds it.
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 
+#include "convolution/winograd.hpp"
 #include "engine/rollouts.hpp"
 #include "engine/search.hpp"
 #include "go/planes.hpp"
@@ -132,9 +134,21 @@ void encode_random_games() {
     }
 }
 
+// Arrays from Python are aligned for a float, and not for a vector of them.
+void convolve_unaligned_arrays(int lanes) {
+    const Layer layer{2, 9, kChannelStep, kChannelStep};
+    const size_t count = 2 * layer.area() * kChannelStep;
+    std::vector<float> ones(count + 1, 1), filters(layer.filter_size() + 1), result(count + 1);
+    convolve(layer, &ones[1], &filters[1], {&ones[1], &ones[1], true}, &result[1], lanes);
+    CHECK(size_t(std::count(result.begin(), result.end(), 2.0f)) == count);
+    add_filter_gradient(layer, &ones[1], &result[1], &filters[1], lanes);
+    CHECK(std::count(filters.begin(), filters.end(), 0.0f) < std::ssize(filters));
+}
+
 }  // namespace
 
 int main() {
+    for (int lanes = 4; lanes <= widest_lanes(); lanes *= 2) convolve_unaligned_arrays(lanes);
     encode_random_games();
     for (int threads : {1, 4}) {
         play_a_game(5, settings(true, true, 100'000), threads, 70);

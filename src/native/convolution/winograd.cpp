@@ -78,11 +78,15 @@ private:
 
 template <int kLanes>
 struct Kernels {
-    typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+    typedef float Vector __attribute__((vector_size(4 * kLanes)));
 
-    static KEIMA_INLINE Vector& at(float* data) { return *reinterpret_cast<Vector*>(data); }
-    static KEIMA_INLINE const Vector& at(const float* data) {
-        return *reinterpret_cast<const Vector*>(data);
+    // Clang ignores `aligned(4)` on the typedef in some places, and honours `packed` in all.
+    struct __attribute__((packed, may_alias)) Unaligned {
+        Vector lanes;
+    };
+    static KEIMA_INLINE Unaligned& at(float* data) { return *reinterpret_cast<Unaligned*>(data); }
+    static KEIMA_INLINE const Unaligned& at(const float* data) {
+        return *reinterpret_cast<const Unaligned*>(data);
     }
 
     // The paper's three transforms along one line of a tile: B transposed, A, and A transposed.
@@ -134,7 +138,8 @@ struct Kernels {
                     line[i] = Vector{};
                     if (tile.has(row - kRim, i - kRim))
                         line[i] =
-                            at(features + tile.point(row - kRim, i - kRim) * channels + channel);
+                            at(features + tile.point(row - kRim, i - kRim) * channels + channel)
+                                .lanes;
                 }
                 spread_line(line, rows[row]);
             }
@@ -144,7 +149,7 @@ struct Kernels {
                 spread_line(line, out);
 #pragma GCC unroll 6
                 for (int i = 0; i < 6; ++i)
-                    at(terms + (i * 6 + column) * stride + channel) = out[i];
+                    at(terms + (i * 6 + column) * stride + channel).lanes = out[i];
             }
         }
     }
@@ -153,11 +158,11 @@ struct Kernels {
                                      int channels, const Finish finish, float* result) {
         for (int channel = 0; channel < channels; channel += kLanes) {
             Vector columns[6][4], line[6], out[4], bias{};
-            if (finish.bias) bias = at(finish.bias + channel);
+            if (finish.bias) bias = at(finish.bias + channel).lanes;
             for (int column = 0; column < 6; ++column) {
 #pragma GCC unroll 6
                 for (int i = 0; i < 6; ++i)
-                    line[i] = at(terms + (i * 6 + column) * stride + channel);
+                    line[i] = at(terms + (i * 6 + column) * stride + channel).lanes;
                 gather(line, columns[column]);
             }
 #pragma GCC unroll 1
@@ -170,9 +175,9 @@ struct Kernels {
                     if (!tile.has(row, i)) continue;
                     const size_t place = tile.point(row, i) * channels + channel;
                     Vector sum = out[i] + bias;
-                    if (finish.skip) sum += at(finish.skip + place);
+                    if (finish.skip) sum += at(finish.skip + place).lanes;
                     if (finish.rectify) sum = sum < 0 ? Vector{} : sum;
-                    at(result + place) = sum;
+                    at(result + place).lanes = sum;
                 }
             }
         }
@@ -206,12 +211,13 @@ struct Kernels {
         for (int i = 0; i < p.depth; ++i, left += p.step, right += p.columns)
 #pragma GCC unroll 20
             for (int n = 0; n < kRows * kVectors; ++n)
-                sums[n] += left[n / kVectors * p.row_step] * at(right + n % kVectors * kLanes);
+                sums[n] +=
+                    left[n / kVectors * p.row_step] * at(right + n % kVectors * kLanes).lanes;
 #pragma GCC unroll 20
         for (int n = 0; n < kRows * kVectors; ++n) {
-            Vector& place = at(out + n / kVectors * p.columns + n % kVectors * kLanes);
-            if (p.adds) sums[n] += place;
-            place = sums[n];
+            Unaligned& place = at(out + n / kVectors * p.columns + n % kVectors * kLanes);
+            if (p.adds) sums[n] += place.lanes;
+            place.lanes = sums[n];
         }
     }
 
