@@ -1,9 +1,11 @@
 import bz2
 import gzip
 import lzma
+import resource
 import tracemalloc
 import zipfile
 
+import psutil
 import pytest
 from support.commands import call, refusal, run
 from support.games import tar_bytes, zip_bytes
@@ -62,6 +64,31 @@ def test_a_file_is_not_unpacked_beyond_the_size_that_it_claims(tmp_path, method)
     finally:
         tracemalloc.stop()
     assert peak < size / 2
+
+
+def test_an_lzma_dictionary_is_no_larger_than_its_file(tmp_path):
+    text, usual = b"(;B[aa])" * 999, b"\x5d" + (8 << 20).to_bytes(4, "little")
+    content = zip_bytes({"a.sgf": text}, zipfile.ZIP_LZMA)
+    assert usual in content
+    tracemalloc.start()
+    try:
+        files = files_of(tmp_path, content.replace(usual, b"\x5d\0\0\0\x80"))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (files, peak < 1 << 20) == ({"a.zip/a.sgf": text}, True)
+
+
+def test_an_xz_file_that_asks_for_more_memory_than_there_is_gets_one_line(tmp_path):
+    packed = lzma.compress(b"(;B[aa])", lzma.FORMAT_ALONE)
+    (path := tmp_path / "a.sgf.xz").write_bytes(packed[:1] + b"\xff" * 4 + packed[5:])
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**30, before[1]))
+    try:
+        with pytest.raises(KeimaError, match="needs too much memory"):
+            list(sgf_files(Source(path.name, path)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def test_a_name_of_megabytes_is_refused(tmp_path):

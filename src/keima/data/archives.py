@@ -109,6 +109,10 @@ def sgf_files(
             raise KeimaError(
                 f"{source.path} {limit}. Unpack it yourself, or leave it out."
             ) from None
+        except MemoryError:  # an xz header may ask for a dictionary of 4 GB
+            raise KeimaError(
+                f"{source.path} needs too much memory. Unpack it yourself, or leave it out."
+            ) from None
         # zipfile raises the last three for an encrypted member, a bad name and a bad offset.
         except (*_FAULTS, RuntimeError, ValueError, OverflowError) as fault:
             if isinstance(fault, OSError) and fault.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -208,8 +212,9 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[by
     packed = archive.read(raw)
     if member.compress_type == zipfile.ZIP_BZIP2:
         content = bz2.BZ2Decompressor().decompress(packed, member.file_size)
-    else:  # as an .lzma file, which starts with the five bytes of settings and an unknown length
-        alone = packed[4:9] + b"\xff" * 8 + packed[9:]
+    else:
+        # As an .lzma file: the settings, a dictionary no larger than the file, an unknown length.
+        alone = packed[4:5] + member.file_size.to_bytes(4, "little") + b"\xff" * 8 + packed[9:]
         content = lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(alone, member.file_size)
     if zlib.crc32(content) != member.CRC:
         raise zipfile.BadZipFile(f"{member.filename!r} has a wrong checksum")
