@@ -108,7 +108,8 @@ def beside_katago(katago: str, network: str, folder: Path) -> None:
 
 
 def first_move() -> float:
-    with closing(GtpBot([sys.executable, "-m", "keima", "gtp", "alphago,from=shipped"])) as ours:
+    command = [sys.executable, "-m", "keima", "gtp", "alphago,from=shipped,uses=rvp"]
+    with closing(GtpBot(command)) as ours:
         return seconds_for(ours, "genmove b")
 
 

@@ -2,6 +2,7 @@
 
 python scripts/ship_models.py runs/kgs --data "KGS games of 2001 to 2018, from u-go.net"
 python scripts/ship_models.py runs/zero
+python scripts/ship_models.py runs/kgs --policy-value
 """
 
 import argparse
@@ -10,10 +11,18 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from keima.base.files import read_json, remove
 from keima.config.recipe import PARAMS, Recipe, flatten, load_recipe
-from keima.networks.model_files import DESCRIPTION, WEIGHTS
-from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, find_zero, shipped_models
+from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model, write_model
+from keima.pretrained.model_paths import (
+    SHIPPED_POLICY_VALUE,
+    SHIPPED_ZERO,
+    SIZES,
+    find_zero,
+    shipped_models,
+)
 from keima.workspace.scaffold import read_recipe
 
 MODELS = ("sl-policy", "rollout-policy", "rl-policy", "value")
@@ -82,12 +91,24 @@ def ship(root: Path, target: Path, models: dict[Path, Path], text: str) -> None:
     (target / "README.md").write_text(f"{text.rstrip()}\n", encoding="utf-8")
 
 
+def ship_policy_value(root: Path) -> None:
+    """In half precision. It grows over many runs, so its card is not written here."""
+    description, weights = read_model(root / "out/policy-value", "zero", None)
+    halves = {name: array.astype(np.float16) for name, array in weights.items()}
+    write_model(SHIPPED_POLICY_VALUE, description, halves)
+    print(f"Add this run to {SHIPPED_POLICY_VALUE / 'README.md'}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--data", help="what the games are, and whose")
+    parser.add_argument("--policy-value", action="store_true", help="ship that network alone")
     options = parser.parse_args()
     root, recipe = options.workspace, read_recipe(options.workspace)
+    if options.policy_value:
+        ship_policy_value(root)
+        return
     if recipe.graph == "zero":
         if (recipe.zero.game, recipe.zero.size) != ("go", 9) or recipe.zero.start == "archives":
             parser.error("the shipped Zero network is for 9x9 Go, and learns from nothing")

@@ -1,15 +1,19 @@
+from contextlib import closing
+
 import pytest
 import torch
 from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
 from keima import KeimaError
+from keima.arena.match import differences
 from keima.engine.parsing import parse_player
-from keima.go import BLACK
+from keima.go import BLACK, WHITE
+from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.players.variants import Models
-from keima.pretrained.model_paths import shipped_models
+from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 
 
 def test_they_are_small():
@@ -36,18 +40,50 @@ def test_they_predict_moves(request, tmp_path, size, network, rollout):
 def test_a_workspaces_own_models_come_first_on_their_board(smoke, monkeypatch):
     monkeypatch.chdir(smoke)
     assert parse_player("alphago").on_board(9).out == smoke / "out"
-    assert parse_player("alphago").on_board(19).out == shipped_models(19)
-    assert parse_player("alphago,from=shipped").on_board(9).out == shipped_models(9)
+    assert parse_player("alphago").on_board(19).out == SHIPPED_POLICY_VALUE
+    assert parse_player("alphago,from=shipped").on_board(9).out == SHIPPED_POLICY_VALUE
+    assert parse_player("alphago,uses=rvp").on_board(19).out == shipped_models(19)
+    assert parse_player("alphago,from=shipped,mixing=1").on_board(9).out == shipped_models(9)
     with pytest.raises(KeimaError, match="not pretrained for 13x13"):
-        parse_player("policy").on_board(13)
+        parse_player("policy,priors=rl").on_board(13)
 
 
 def test_gtp_plays_on_any_board_straight_after_the_install(tmp_path):
     with gtp("alphago,sims=30,threads=1", cwd=tmp_path) as engine:
         assert set(engine("genmove b")) <= set("CDQR13467")  # in a corner
         assert set(engine("boardsize 9", "genmove b")) <= set("CDEFG34567")
-        assert engine("boardsize 13", "genmove b") != "pass"
-        assert "rollouts alone" in engine.quit()
+        assert engine("boardsize 13", "komi 0.5", "fixed_handicap 3", "genmove w") != "pass"
+        assert "rollouts" not in engine.quit()
+
+
+def test_the_papers_search_has_only_its_rollouts_on_other_boards(capsys):
+    assert parse_player("alphago,from=shipped,mixing=0.5", size=13).settings.uses == "r"
+    assert "rollouts alone" in capsys.readouterr().err
+
+
+def black_chance(state):
+    with closing(parse_player("alphago,from=shipped,sims=20").start()) as bot:
+        value = bot.analyse(state, state.to_move)[0].value
+    return (1 + (value if state.to_move == BLACK else -value)) / 2
+
+
+@pytest.mark.parametrize(("size", "stones"), [(9, 4), (13, 6), (19, 9)])
+def test_a_handicap_is_a_win_for_black_and_an_even_game_is_open(size, stones):
+    handicap = MatchState(size, 0.5).with_handicap(fixed_handicap(size, stones))
+    assert black_chance(handicap) > 0.85
+    assert 0.25 < black_chance(MatchState(size, 7.5)) < 0.75
+    assert black_chance(MatchState(size, 7.5 + size**2 // 2)) < 0.1
+
+
+@pytest.mark.parametrize("passes", [0, 4])
+def test_it_keeps_its_value_under_territory_rules_after_passes(passes, capsys):
+    """Black has 27 points to White's 18, and every stone played inside them costs one."""
+    walls = [tuple(p for p in range(81) if p % 9 in columns) for columns in ((1, 4), (5, 7))]
+    state = MatchState(9, 6.5, "japanese", black_setup=walls[0], white_setup=walls[1])
+    for point in (11, 29, 47, 65)[:passes]:
+        state = state.after(BLACK, point).after(WHITE, state.pass_action)
+    chance = black_chance(state)
+    assert (chance > 0.5, capsys.readouterr().err) == (passes == 0, "")
 
 
 def test_zero_plays_straight_after_the_install(tmp_path):
@@ -57,7 +93,7 @@ def test_zero_plays_straight_after_the_install(tmp_path):
 
 
 def test_two_players_in_one_process_each_keep_their_threads():
-    texts = {1: "alphago,threads=2", 3: "zero,threads=3", 2: "q,threads=2"}
+    texts = {1: "alphago,uses=rvp,threads=2", 3: "zero,threads=3", 2: "q,threads=2"}
     players = {
         n: parse_player(f"{t},from=shipped,sims=2,devices=cpu", size=9).start()
         for n, t in texts.items()
@@ -79,3 +115,10 @@ def test_two_players_in_one_process_each_keep_their_threads():
 def test_zero_refuses_a_key_that_it_would_ignore(key):
     with pytest.raises(KeimaError, match=f"zero does not use {key.partition('=')[0]}"):
         parse_player(f"zero,{key}")
+
+
+def test_a_match_names_only_the_settings_that_a_player_uses():
+    texts = ("alphago,from=shipped", "alphago,from=shipped,uses=rvp")
+    joint, separate = differences([parse_player(text, size=9) for text in texts])
+    assert ("score_weight=0.3" in joint, "mixing" in joint) == (True, False)
+    assert "mixing=" in separate

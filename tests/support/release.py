@@ -86,6 +86,7 @@ def seeded_games():
 
     for text in ("alphago", "alphago,uses=vp", "uct"):
         keys = ",sims=60,devices=cpu" + ",from=shipped" * (text != "uct")
+        keys += ",uses=rvp" * (text == "alphago")  # the paper's networks, as in the first release
         engine, state = parse_player(text + keys, size=9).start(), MatchState(9, 7.5)
         for colour in (1, 2) * 3:
             state = state.after(colour, engine.move(state, colour))

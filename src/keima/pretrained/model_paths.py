@@ -16,6 +16,7 @@ SHIPPED = "shipped"
 SIZES = (9, 19)
 _FOLDER = Path(__file__).parent
 SHIPPED_ZERO = _FOLDER / "zero-9x9"
+SHIPPED_POLICY_VALUE = _FOLDER / "policy-value"
 
 
 def shipped_models(size: int) -> Path:
@@ -43,15 +44,21 @@ def find_models(folder: str | None, size: int | None) -> Path:
 
 
 def find_policy_value(folder: str | None, size: int | None) -> Path | None:
-    """A network for any board: the folder itself, or its workspace's. None if it has none."""
+    """A network for any board: the folder itself, its workspace's, or the pretrained one.
+
+    None if the paper's networks are to play: those of a workspace that has no such network.
+    """
     if folder == SHIPPED:
-        return None
+        return SHIPPED_POLICY_VALUE
     root = Path(folder or "").expanduser().absolute()
     workspace = root.parent if root.name == "out" else root
     stages = _section(workspace / "dvc.yaml", "stages")
     if not is_one_model(root) and (not stages or "policy-value" in stages):  # and no leftover
         root = workspace / "out/policy-value"
-    return root if is_one_model(root) and describe(root).fits_any_board else None
+    if is_one_model(root) and describe(root).fits_any_board:
+        return root
+    is_pretrained = not folder and find_models(None, size).parent == _FOLDER
+    return SHIPPED_POLICY_VALUE if is_pretrained else None
 
 
 def is_one_model(folder: Path) -> bool:

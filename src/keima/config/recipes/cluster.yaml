@@ -23,6 +23,13 @@ value:
   evaluate_every: 1000
   validation_positions: 100000
   archive_share: 0.05
+policy_value:
+  depth: 20
+  width: 192
+  steps: 12000
+  batch_size: 16000
+  learning_rate: 0.003
+  evaluate_every: 1000
 search:
   simulations: 800
 tournament:
@@ -38,5 +45,6 @@ cluster:
   rl_policy: {nodes: 25, gpus: 2, cpus: 16, memory_gb: 24}
   value_games: {shards: 50, gpus: 1, cpus: 8, memory_gb: 24}
   value: {nodes: 25, gpus: 2, cpus: 16, memory_gb: 32}
+  policy_value: {nodes: 25, gpus: 2, cpus: 16, memory_gb: 32}
   tournament: {shards: 50, gpus: 1, cpus: 16, memory_gb: 48}
   report: {cpus: 8, memory_gb: 8}

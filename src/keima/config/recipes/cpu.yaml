@@ -37,9 +37,22 @@ value:
   steps: 1200
   learning_rate: 0.002
   validation_positions: 4000
+policy_value:
+  enabled: true
+  start: shipped  # from scratch, it would take many hours to catch up
+  depth: 6
+  width: 48
+  steps: 2000
+  batch_size: 128
+  learning_rate: 0.0002
+  weight_decay: 0.05
+  evaluate_every: 500
+  validation_positions: 2000
+  test_positions: 20000
 search:
   simulations: 48
 tournament:
+  players: [policy-value, rvp, rp, vp, rl, p, rv, v, r, uct]
   openings: 1
   uct_simulations: 96
   games_per_block: 26

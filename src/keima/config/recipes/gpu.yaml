@@ -35,11 +35,22 @@ value:
   evaluate_every: 2000
   validation_positions: 20000
   archive_share: 0.25
+policy_value:
+  start: scratch
+  depth: 12
+  width: 96
+  steps: 100000
+  batch_size: 1024
+  learning_rate: 0.0015
+  weight_decay: 0.1
+  evaluate_every: 5000
+  validation_positions: 20000
+  test_positions: 50000
 search:
   simulations: 400
   leaves_per_batch: 16
 tournament:
-  players: [rvp, vp, rp, v, rl, p]  # the others spend most of their time on rollouts
+  players: [policy-value, rvp, vp, rp, v, rl, p]  # the others spend most of their time on rollouts
   openings: 32
   games_per_block: 56
 report:
@@ -53,4 +64,6 @@ cluster:
   rl_policy: {gpus: 1, cpus: 8, memory_gb: 16}
   value_games: {gpus: 1, cpus: 16, memory_gb: 40}
   value: {gpus: 1, cpus: 8, memory_gb: 16}
+  ownership: {cpus: 16, memory_gb: 16}
+  policy_value: {gpus: 1, cpus: 8, memory_gb: 16}
   tournament: {gpus: 1, cpus: 16, memory_gb: 40}
