@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,9 +16,10 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -52,9 +55,16 @@ def map_in_order(
 
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(len(head), context, _follow_parent, (lifeline,)) as pool:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(len(head), context, _follow_parent, (lifeline,)) as pool,
+    ):
+        task = partial(_result_file, function, folder)
         try:
-            yield from _map_ahead(pool, function, chain(head, items), 4 * workers, deque())
+            for file in _map_ahead(pool, task, chain(head, items), 4 * workers, deque()):
+                result = pickle.loads(file.read_bytes())
+                file.unlink()
+                yield result
         except BrokenExecutor:
             raise KeimaError(
                 "A worker process was killed, perhaps for lack of memory. The same command resumes."
@@ -97,6 +107,14 @@ def _map_ahead(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def _result_file(function: Callable[[Item], object], folder: str, item: Item) -> Path:
+    """A pool hangs if a worker dies in the middle of sending a result, so it sends only a path."""
+    result = function(item)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        pickle.dump(result, file)
+    return Path(file.name)
 
 
 def _follow_parent(lifeline: Connection) -> None:
