@@ -1,10 +1,12 @@
 import json
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 from support.commands import refusal, run, stale_stages, started, wait_for
 
+from keima import KeimaError
 from keima.diagnostics.status import status
 from keima.workspace.scaffold import prepare
 
@@ -65,3 +67,12 @@ def test_a_running_stage_gives_its_pace_while_the_run_holds_the_workspace(worksp
     left = (1_000_000 - training["done"]) / training["pace"]
     assert (training["label"], training["seconds_left"]) == ("training", pytest.approx(left))
     wait_for(lambda: unfinished(workspace)["sl-policy"][0] == "stale")
+
+
+def test_it_waits_for_a_lock_file_that_dvc_is_writing(workspace):
+    whole = (lock := workspace / "dvc.lock").read_bytes()
+    lock.write_bytes(b"")
+    with pytest.raises(KeimaError, match="is truncated"):
+        status(workspace)
+    threading.Timer(0.5, lock.write_bytes, [whole]).start()
+    assert unfinished(workspace) == {}

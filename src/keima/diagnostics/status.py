@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
+from tenacity import retry, stop_after_attempt, wait_fixed
 
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER
@@ -62,15 +63,19 @@ def _progress(root: Path, stage: Stage) -> list[Counter] | None:
     return None
 
 
+@retry(stop=stop_after_attempt(10), wait=wait_fixed(0.2), reraise=True)
+def _locked_stages(file: Path) -> dict[str, Any]:
+    """DVC rewrites its lock file in place, so a reader may find it half written."""
+    lock = dvc.read_file(file)
+    if file.exists() and not lock:
+        raise KeimaError(f"{file} is truncated. Run `keima init`.")
+    return lock["stages"] if lock else {}
+
+
 class _Workspace:
     def __init__(self, root: Path) -> None:
         self._root, self._recipe = root, read_recipe(root)
-        lock = dvc.read_file(file := root / dvc.LOCK)
-        if file.exists() and not lock:
-            raise KeimaError(
-                f"{file} is being written, or is truncated. Retry, or run `keima init`."
-            )
-        self.stages, self.lock = stage_table(self._recipe), lock["stages"] if lock else {}
+        self.stages, self.lock = stage_table(self._recipe), _locked_stages(root / dvc.LOCK)
         self._sources = Sources()
         self._listings = {stage.name: self._sources.listing(stage) for stage in self.stages}
         self._hashes: dict[str, str] = {}
