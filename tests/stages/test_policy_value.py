@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support import commands
 from support.commands import call
 from support.games import make_store, starter_records
 from support.networks import evaluator_of
@@ -188,3 +189,18 @@ def test_a_workspace_plays_it_unless_it_is_left_over(trained, tmp_path, is_in_gr
     (tmp_path / "dvc.yaml").write_text(f"stages: {{{'policy-' * is_in_graph}value: {{}}}}")
     for folder in (tmp_path, tmp_path / "out"):
         assert find_policy_value(str(folder), 9) == (model if is_in_graph else None)
+
+
+@pytest.mark.slow
+def test_dvc_fine_tunes_the_pretrained_one_and_rates_it(tmp_path):
+    changes = (
+        "policy_value={enabled: true, start: shipped, depth: 6, width: 48, steps: 10}",
+        "policy_value={batch_size: 16, validation_positions: 100, test_positions: 200}",
+        "policy_value_games.games=8",
+        "tournament.players=[policy-value,p]",
+    )
+    commands.run("keima", "run", tmp_path, "--recipe=smoke", *(f"--set={c}" for c in changes))
+    assert describe(tmp_path / "out/policy-value").start
+    rated = json.loads((tmp_path / "out/tournament/metrics.json").read_text())
+    assert set(rated["elo"]) == {"policy-value", "p"}
+    assert parse_player(f"alphago,from={tmp_path}", size=13).out == tmp_path / "out/policy-value"
