@@ -54,6 +54,10 @@ def fuzz(name, seconds):
     for number, example in enumerate(fuzzing.PROPERTIES[holds_for]):
         (corpus / f"example-{number}").write_bytes(example)
     options = [f"-max_total_time={seconds:.0f}", "-timeout=10", f"-artifact_prefix={corpus}-"]
+    if name == "archive":
+        # liblzma reserves the dictionary that a header names, up to 4 GB, and touches only what it
+        # unpacks. The limit on resident memory still holds.
+        options.append("-malloc_limit_mb=4200")
     atheris.Setup([__file__, str(corpus), *options], holds_for)
     atheris.Fuzz()
 
