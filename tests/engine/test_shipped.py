@@ -5,6 +5,7 @@ import torch
 from support.games import archive_records, make_positions, starter_records
 from support.gtp import gtp
 
+from benchmarks.ladders import count_right
 from keima import KeimaError
 from keima.arena.match import differences
 from keima.engine.parsing import parse_player
@@ -84,6 +85,10 @@ def test_it_keeps_its_value_under_territory_rules_after_passes(passes, capsys):
         state = state.after(BLACK, point).after(WHITE, state.pass_action)
     chance = black_chance(state)
     assert (chance > 0.5, capsys.readouterr().err) == (passes == 0, "")
+
+
+def test_it_reads_ladders():
+    assert count_right("alphago,from=shipped,sims=30", 12).total() >= 11
 
 
 def test_zero_plays_straight_after_the_install(tmp_path):

@@ -7,7 +7,7 @@ from support import oracle
 from support.games import actions, drawn
 
 from benchmarks.ladders import ladders
-from keima.go import BLACK, EMPTY, WHITE, Game
+from keima.go import BLACK, EMPTY, WHITE, Game, losing_ladder_moves
 from keima.go.coordinates import from_vertex, to_vertex
 from keima.go.planes import encode
 from keima.go.record import Record
@@ -37,6 +37,20 @@ def test_the_benchmarks_ladders_are_as_it_says():
         plane = ESCAPE if ladder.kind.startswith("running") else CAPTURE
         marks = encode([ladder.state.game()])[0, plane].ravel()
         assert marks[ladder.next_move] == ladder.should_go_on, ladder
+
+
+def test_only_going_on_with_a_lost_ladder_is_a_losing_move():
+    for ladder in ladders(80):
+        losing = np.flatnonzero(losing_ladder_moves([ladder.state.game()])).tolist()
+        assert losing == ([] if ladder.should_go_on else [ladder.next_move]), ladder
+
+
+def test_a_short_ladder_or_one_of_few_stones_may_be_a_sacrifice():
+    one = Game(19, black=actions("C3", 19), white=actions("B3 C2 D2 C4", 19))
+    short = Game(7, black=actions("C3 D3 D4", 7), white=actions("B3 C2 D2 C4 E3 D5", 7))
+    for game in (one, short):
+        assert marked(game, ESCAPE) == set()
+        assert not losing_ladder_moves([game]).any()
 
 
 def test_capturing_a_chaser_is_an_escape():

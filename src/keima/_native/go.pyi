@@ -84,3 +84,6 @@ def legal_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
 
 def sensible_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
     """[game, point]: the legal moves that fill no eye of the mover's."""
+
+def losing_ladder_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
+    """[game, point]: the moves that go on with a long ladder that the mover loses."""

@@ -1,6 +1,6 @@
 """The game of Go: rules, coordinates, symmetries, feature planes and records."""
 
-from keima._native.go import Game, legal_moves, sensible_moves
+from keima._native.go import Game, legal_moves, losing_ladder_moves, sensible_moves
 
 EMPTY, BLACK, WHITE = 0, 1, 2
 MIN_SIZE, MAX_SIZE = 5, 19
@@ -16,5 +16,6 @@ __all__ = [
     "WHITE",
     "Game",
     "legal_moves",
+    "losing_ladder_moves",
     "sensible_moves",
 ]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from keima.base.errors import BoardSizeError
 from keima.games import find_game
 from keima.games.go import GO
-from keima.go import BLACK, sensible_moves
+from keima.go import BLACK, Game, losing_ladder_moves, sensible_moves
 from keima.networks.convolution import Convolution
 from keima.networks.evaluator import Backend, Evaluator, Floats, NetOutput, Seeds
 from keima.networks.hardware import Hardware
@@ -58,6 +58,7 @@ class NetworkEvaluator:
     """A state's seed picks one of the first so many symmetries.
 
     A policy-value network's policy rules out illegal moves and, without `fill_eyes`, own eyes.
+    One for any board then rules out losing ladders too, which are longer than a search is deep.
     """
 
     def __init__(
@@ -69,7 +70,8 @@ class NetworkEvaluator:
         self._game = find_game(self.description.game)
         self._mask = self._game.legal_mask
         if self._game is GO and not fill_eyes:
-            self._mask = partial(GO.legal_mask, moves=sensible_moves)
+            moves = _sound_moves if self.description.fits_any_board else sensible_moves
+            self._mask = partial(GO.legal_mask, moves=moves)
 
     def __call__(self, states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
         size, own = self._game.size or states[0].size, self.description.size
@@ -91,6 +93,10 @@ class NetworkEvaluator:
             outputs["score"] = outputs["ownership"].sum(axis=1) - np.array(komis, np.float32)
             outputs["value"] = np.tanh(outputs["score"] / outputs.pop("scale") / 2)
         return NetOutput(**outputs)
+
+
+def _sound_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
+    return sensible_moves(games) & ~losing_ladder_moves(games)
 
 
 def averaged(network: Network, hardware: Hardware, symmetries: int) -> Evaluator[Any]:

@@ -59,7 +59,7 @@ def _policy_value_player(job: Job, model: Path) -> Player:
     budget = job.recipe.search.model_dump(include={"simulations", "leaves_per_batch"})
     search = ZeroSearchSettings.model_validate(budget | POLICY_VALUE | {"untried_value": "parent"})
     hardware = Hardware.choose(job.recipe.resources)
-    network = NetworkEvaluator(ZeroNetwork.load(model), hardware, SYMMETRIES)
+    network = NetworkEvaluator(ZeroNetwork.load(model), hardware, SYMMETRIES, fill_eyes=False)
     return SearchPlayer(GO, Evaluators.of(playing_to_the_end(network)), search)
 
 

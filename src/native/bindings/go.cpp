@@ -140,6 +140,22 @@ Output<bool> move_masks(const nb::sequence& sequence) {
     return array;
 }
 
+Output<bool> losing_ladder_moves(const nb::sequence& sequence) {
+    Batch games(sequence);
+    auto array = allocate<bool>({games.size(), games.area()});
+    nb::gil_scoped_release unlocked;
+    bool* out = array.data();
+    LadderReader ladders;
+    for (size_t i = 0; i < games.size(); ++i) {
+        const Position& position = games[i].position();
+        Grid<bool> loses{};
+        for (Point move : ladders.losing_moves(position.board, position.to_move))
+            loses[move] = true;
+        position.board.for_each_point([&](Point point) { *out++ = loses[point]; });
+    }
+    return array;
+}
+
 }  // namespace
 
 NB_MODULE(go, m) {
@@ -190,4 +206,5 @@ NB_MODULE(go, m) {
     m.def("black_owners", black_owners, "games"_a);
     m.def("legal_moves", move_masks<&Game::is_legal>, "games"_a);
     m.def("sensible_moves", move_masks<&Game::is_sensible>, "games"_a);
+    m.def("losing_ladder_moves", losing_ladder_moves, "games"_a);
 }

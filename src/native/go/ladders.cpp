@@ -1,5 +1,7 @@
 #include "go/ladders.hpp"
 
+#include <algorithm>
+
 namespace keima {
 namespace {
 
@@ -41,13 +43,32 @@ PointList<kMaxArea> rescue_moves(const Board& board, Point prey) {
 }
 
 bool LadderReader::captures(const Board& board, Point prey, Point move) {
-    boards_ = 0;
+    boards_ = deepest_ = 0;
     return attack(copy(board, 0), prey, move, 0);
 }
 
 bool LadderReader::escapes(const Board& board, Point prey, Point move) {
-    boards_ = 0;
+    boards_ = deepest_ = 0;
     return board.is_legal(move, board[prey]) && defend(copy(board, 0), prey, move, 0);
+}
+
+PointList<kMaxArea> LadderReader::losing_moves(const Board& board, Color color) {
+    PointList<kMaxArea> moves;
+    const auto add_if_long = [&](Point move) {
+        if (deepest_ >= kLeastDepth && !board.effect(move, color).captured) moves.insert(move);
+    };
+    board.for_each_point([&](Point prey) {
+        if (board[prey] == kEmpty || board.chain(prey) != prey) return;
+        if (board.stones(prey) < kLeastStones) return;
+        if (board[prey] == color && board.liberties(prey) == 1) {
+            const Point exit = board.last_liberties(prey)[0];
+            if (!escapes(board, prey, exit)) add_if_long(exit);
+        } else if (board[prey] != color && board.liberties(prey) == 2) {
+            for (Point atari : promising_ataris(board, prey))
+                if (!captures(board, prey, atari)) add_if_long(atari);
+        }
+    });
+    return moves;
 }
 
 Board& LadderReader::copy(const Board& board, int depth) {
@@ -72,6 +93,7 @@ bool LadderReader::attack(Board& board, Point prey, Point move, int depth) {
 
 bool LadderReader::defend(Board& board, Point prey, Point move, int depth) {
     ++boards_;
+    deepest_ = std::max(deepest_, depth);
     board.play(move, board[prey]);
     if (board.liberties(prey) != 2) return board.liberties(prey) > 2;
     const PointList<2> ataris = promising_ataris(board, prey);

@@ -25,7 +25,15 @@ public:
     // Does `move`, one of its rescue_moves, save `prey`?
     bool escapes(const Board& board, Point prey, Point move);
 
+    // The moves by which `color` would go on with a long ladder that it loses: running with stones
+    // that are caught, or chasing stones that escape.
+    PointList<kMaxArea> losing_moves(const Board& board, Color color);
+
 private:
+    // With fewer stones or moves, a sacrifice or a forcing atari is often right.
+    static constexpr int kLeastStones = 3;
+    static constexpr int kLeastDepth = 10;
+
     // Reading that runs longer than this counts as an escape. It bounds cycles of captures.
     static constexpr int kMaxDepth = 400;
     static constexpr int kMaxBoards = 20'000;
@@ -37,6 +45,7 @@ private:
 
     std::vector<std::unique_ptr<Board>> line_;  // by depth: too large for a thread's stack
     int boards_ = 0;
+    int deepest_ = 0;
 };
 
 }  // namespace keima
