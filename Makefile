@@ -77,9 +77,9 @@ images:
 	$(PIP) $(BUILD) --editable .
 	@touch $@
 
-# With chess, Kubeflow, the linters and the tests' packages.
+# With chess, Kubeflow, ONNX, the linters and the tests' packages.
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
-	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow]'
+	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow,onnx]'
 	@touch $@ .venv/runnable
 
 # The schemas of KFP 2.5, the oldest backend. They cannot be installed beside the SDK's own.

@@ -1,4 +1,4 @@
-"""Lightweight KFP components: four fixed ones, and one generated for each stage.
+"""Lightweight KFP components: four fixed ones, one for each stage, and one for a sweep.
 
 KFP ships only a function's own source, so each imports what it uses. KFP also reads the
 annotations, so do not add `from __future__ import annotations`.
@@ -6,7 +6,7 @@ annotations, so do not add `from __future__ import annotations`.
 
 import runpy
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kfp import dsl
@@ -25,13 +25,15 @@ def {function}(context: str, output: Output[{type}], metrics: Output[Metrics]{pa
     from keima.cluster.tasks import stage_task
     stage_task(context, {name!r}, [{inputs}], output, metrics)
 """
+_COMPARE_SOURCE = """\
+def compare(arms: str, games: int, output: Output[HTML]{parameters}):
+    from keima.cluster.sweep import compare_task
+    compare_task(arms, games, [{contexts}], output)
+"""
 
 
 def stage_component(stage: Stage, table: Mapping[str, Stage]) -> Any:
-    """The component that runs a stage. It has an input artifact for each stage that it reads.
-
-    KFP derives a component's interface from a function in a source file, so one is generated.
-    """
+    """The component that runs a stage. It has an input artifact for each stage that it reads."""
     inputs = {identifier(name): _artifact_type(table[name]) for name in stage.after}
     source = _STAGE_SOURCE.format(
         function=identifier(stage.name),
@@ -40,9 +42,21 @@ def stage_component(stage: Stage, table: Mapping[str, Stage]) -> Any:
         parameters="".join(f", {name}: Input[{kind}]" for name, kind in inputs.items()),
         inputs=", ".join(inputs),
     )
+    return _generated(source, identifier(stage.name))
+
+
+def compare_component(contexts: Sequence[str]) -> Any:
+    """The component that ends a sweep. `contexts` names its parameter for each run."""
+    parameters = "".join(f", {name}: str" for name in contexts)
+    source = _COMPARE_SOURCE.format(parameters=parameters, contexts=", ".join(contexts))
+    return _generated(source, "compare")
+
+
+def _generated(source: str, function: str) -> Any:
+    """KFP derives a component's interface from a function in a source file."""
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(source, file=file, flush=True)
-        return _component(runpy.run_path(file.name, vars(dsl))[identifier(stage.name)])
+        return _component(runpy.run_path(file.name, vars(dsl))[function])
 
 
 def identifier(stage: str) -> str:

@@ -26,6 +26,7 @@ COPY constraints.txt /opt/keima/
 ENV PATH=/opt/keima/bin:/usr/local/bin:/usr/bin:/bin \
     PIP_CONSTRAINT=/opt/keima/constraints.txt \
     PIP_NO_CACHE_DIR=1 \
+    PYTHONPATH=/keima/plugins \
     PYTHONUNBUFFERED=1 \
     DVC_NO_ANALYTICS=1 \
     MLFLOW_DISABLE_TELEMETRY=true \

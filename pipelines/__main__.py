@@ -11,15 +11,18 @@ from kfp.compiler import Compiler
 from components.tasks import GPU_IMAGE, IMAGE
 from keima.base.errors import KeimaError
 from keima.base.progress import note
+from keima.cli.experiments import PairingGames, Seeds, Vary, check_even
 from keima.cli.main import run_app
 from keima.cli.pipeline import RECIPE_HELP, Overrides
 from keima.cli.tables import print_standings, report_checks
 from keima.cluster.kube import NoContextError
 from keima.cluster.plan import check_data
-from keima.config.recipe import load_recipe
+from keima.config.grid import parse_grid, plan_runs
+from keima.config.recipe import Recipe, load_recipe
+from keima.experiments.sweep import PAIRING_GAMES, SEEDS
 from keima.workspace import dvc
 from pipelines.check import check_cluster
-from pipelines.graph import OLDEST_BACKEND, TRACKING_URI, Defaults, Version, build
+from pipelines.graph import OLDEST_BACKEND, TRACKING_URI, Defaults, SweepPlan, Version, build
 from pipelines.runners import Server, run_locally
 
 app = typer.Typer(
@@ -57,12 +60,16 @@ def compile_(
     backend: Annotated[
         str, typer.Option(help="The version of KFP. From 2.18, lost pods are retried too.")
     ] = str(OLDEST_BACKEND),
+    vary: Vary = None,
+    seeds: Seeds = None,
+    pairing_games: PairingGames = PAIRING_GAMES,
 ) -> None:
     """Write the pipeline, to upload in the KFP UI. The options become its parameters' defaults."""
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
     if not (version := Version.parse(backend)):
         raise KeimaError(f"Cannot read the version {backend!r}. Write 2.18, say.")
-    pipeline = build(load_recipe(recipe, overrides or ()), defaults, version)
+    chosen = load_recipe(recipe, overrides or ())
+    pipeline = build(chosen, defaults, version, sweep=_sweep(chosen, vary, seeds, pairing_games))
     if out.suffix not in (".yaml", ".yml"):
         raise KeimaError(f"KFP reads a pipeline as YAML. Name a .yaml file for --out, not {out}.")
     Compiler().compile(pipeline, str(out))
@@ -76,6 +83,9 @@ def local(
     data: Data = "",
     remote: Remote = "",
     volume: Annotated[Path, typer.Option(help="The volume's folder.")] = Path("runs/volume"),
+    vary: Vary = None,
+    seeds: Seeds = None,
+    pairing_games: PairingGames = PAIRING_GAMES,
 ) -> None:
     """Run the graph on this machine, with kfp.local."""
     from keima.arena.standings import Standings
@@ -84,9 +94,11 @@ def local(
     data, remote = _locate(data, remote)
     check_data(chosen, data, remote)
     data = str(Path(data).absolute()) if data and Path(data).is_dir() else data
-    out = run_locally(chosen, data, remote, volume)
-    print_standings(Standings.load(out / "tournament"))
-    print(f"Report: {out / 'report' / 'index.html'}")
+    sweep = _sweep(chosen, vary, seeds, pairing_games)
+    folder = run_locally(chosen, data, remote, volume, sweep)
+    if not sweep:
+        print_standings(Standings.load(folder.with_name("tournament")))
+    print(f"Report: {folder / 'index.html'}")
 
 
 @app.command("check")
@@ -125,13 +137,17 @@ def submit(
     cache: Annotated[bool, typer.Option(help="Let KFP skip the tasks that it has run.")] = True,
     wait: Annotated[bool, typer.Option(help="Follow the run, and fail if it fails.")] = False,
     check: Annotated[bool, typer.Option(help="Run `check` first.")] = True,
+    vary: Vary = None,
+    seeds: Seeds = None,
+    pairing_games: PairingGames = PAIRING_GAMES,
 ) -> None:
     """Check the cluster, start a run on it, and print the run's address."""
     chosen = load_recipe(recipe, overrides or ())
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
     check_data(chosen, defaults.data, defaults.remote)
+    sweep = _sweep(chosen, vary, seeds, pairing_games)
     server = Server(host, namespace, token)
-    pipeline = build(chosen, defaults, server.version or OLDEST_BACKEND)
+    pipeline = build(chosen, defaults, server.version or OLDEST_BACKEND, sweep=sweep)
     if check:
         try:
             checks = check_cluster(chosen, defaults, namespace, server.version)
@@ -145,6 +161,14 @@ def submit(
     if wait:
         print(state := server.wait(run))
         raise typer.Exit(state != "SUCCEEDED")
+
+
+def _sweep(
+    recipe: Recipe, vary: list[str] | None, seeds: int | None, games: int
+) -> SweepPlan | None:
+    if not (vary or seeds):
+        return None
+    return SweepPlan(plan_runs(recipe, parse_grid(vary or ()), seeds or SEEDS), check_even(games))
 
 
 def _locate(data: str, remote: str) -> tuple[str, str]:

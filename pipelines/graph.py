@@ -1,7 +1,9 @@
 """The KFP graph of a recipe. Like `dvc.yaml`, it is generated from the stage table."""
 
+import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,19 +11,24 @@ from kfp import dsl, kubernetes
 
 from components import tasks
 from keima.base.errors import KeimaError
+from keima.base.files import digest
 from keima.base.urls import refuse_login
 from keima.cluster.context import MOUNT
 from keima.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
 from keima.cluster.plan import check_batches
 from keima.config.cluster import GPU, LIGHT_POD, Cluster, Pod
+from keima.config.grid import PlannedRun
 from keima.config.recipe import Recipe
 from keima.stages.table import stage_table
+from keima.workspace.code import Sources
+from keima.workspace.runner import method_of
 
 TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"
 
 MAX_BLOCKS = 100
 """The most blocks of generations. A workflow is one Kubernetes object, limited to about 1.5 MB."""
+MAX_SWEEP_TASKS = 200
 
 
 class Version(NamedTuple):
@@ -62,15 +69,29 @@ class Defaults:
     gpu_image: str = tasks.GPU_IMAGE
 
 
+@dataclass(frozen=True)
+class SweepPlan:
+    runs: Sequence[PlannedRun]
+    pairing_games: int
+
+
 def build(
     recipe: Recipe,
     defaults: Defaults,
     backend: Version = OLDEST_BACKEND,
     parallelism: int | None = None,
+    sweep: SweepPlan | None = None,
 ) -> Any:
     """The pipeline, with only the fields that `backend` knows. `parallelism` limits workers."""
     backend.check_supported()
-    check_batches(recipe)
+    recipes = [run.recipe for run in sweep.runs] if sweep else [recipe]
+    for each in recipes:
+        check_batches(each)
+    if sweep and (count := sum(map(_count_tasks, recipes))) > MAX_SWEEP_TASKS:
+        raise KeimaError(
+            f"This sweep has {count} tasks, and more than {MAX_SWEEP_TASKS} would be too large for "
+            "Kubernetes. Submit it in parts, and join their runs with `keima compare`."
+        )
     if recipe.generations > MAX_BLOCKS * recipe.generations_per_stage:
         raise KeimaError(
             f"More than {MAX_BLOCKS} stages of generations would be too large for Kubernetes. "
@@ -98,43 +119,67 @@ def build(
             image: The image for pods without a GPU.
             gpu_image: The image for pods with a GPU.
         """
-        placer = _Placer(image, gpu_image, recipe.cluster, backend, parallelism)
-        # The recipe is passed as JSON, since KFP turns the integers in a dictionary into floats.
-        plan = tasks.plan(
-            recipe=recipe.model_dump_json(),
-            overrides=overrides,
-            data=data,
-            remote=remote,
-            tracking_uri=tracking_uri,
-            image=image,
-            gpu_image=gpu_image,
-        )
-        last = _add_stages(recipe, plan.output, placer)
-        push = tasks.push(context=plan.output).after(last)
-        # `plan` fails on invalid input, so it is not retried.
-        for task in (placer.place(plan, LIGHT_POD, retry=False), placer.place(push, LIGHT_POD)):
-            task.set_caching_options(False)
-            _mount_secret(task, S3_SECRET)
+        parameters = {"overrides": overrides, "data": data, "remote": remote}
+        parameters |= {"tracking_uri": tracking_uri, "image": image, "gpu_image": gpu_image}
+        earlier: dict[str, dsl.PipelineTask] = {}
+        contexts, pushes = {}, []
+        for number, each in enumerate(recipes):
+            placer = _Placer(image, gpu_image, each.cluster, backend, parallelism)
+            # The recipe is passed as JSON, since KFP turns a dictionary's integers into floats.
+            plan = tasks.plan(recipe=each.model_dump_json(), **parameters)
+            last = _add_stages(each, plan.output, placer, earlier)
+            push = tasks.push(context=plan.output).after(last)
+            # `plan` fails on invalid input, so it is not retried.
+            for task in (placer.place(plan, LIGHT_POD, retry=False), placer.place(push, LIGHT_POD)):
+                task.set_caching_options(False)
+                _mount_secret(task, S3_SECRET)
+            contexts[f"run_{number}"] = plan.output
+            pushes.append(push)
+        if sweep:
+            arms, compare = [run.arm for run in sweep.runs], tasks.compare_component(list(contexts))
+            last = compare(arms=json.dumps(arms), games=sweep.pairing_games, **contexts)
+            placer.place(last.after(*pushes), recipe.cluster.tournament).set_caching_options(False)
         return last.outputs["output"]
 
     return dsl.pipeline(keima, name="keima", display_name=f"Keima: {recipe.name}")
 
 
-def _add_stages(recipe: Recipe, context: Any, placer: "_Placer") -> dsl.PipelineTask:
-    """Add a task for each stage, and return the last."""
+def _count_tasks(recipe: Recipe) -> int:
+    return 2 + sum(3 if recipe.cluster.workers(stage.kind) else 1 for stage in stage_table(recipe))
+
+
+def _work_keys(recipe: Recipe) -> dict[str, str]:
+    """By stage. Two runs' stages with one key have the same work folder."""
+    sources, outputs, keys = Sources(), dict[str, str](), {}
+    for stage in stage_table(recipe):
+        inputs = [stage.work_name, stage.folders, [outputs[name] for name in stage.after]]
+        keys[stage.name] = digest([inputs, method_of(recipe, stage, sources)[0]])
+        outputs[stage.name] = digest([inputs, recipe.results(sources.settings(stage))])
+    return keys
+
+
+def _add_stages(
+    recipe: Recipe, context: Any, placer: "_Placer", earlier: dict[str, dsl.PipelineTask]
+) -> dsl.PipelineTask:
+    """Add a task for each stage, and return the last.
+
+    `earlier` has the tasks of a sweep's other runs, by their work. A task waits for one that does
+    its own work, and so finds it done.
+    """
+    keys = _work_keys(recipe)
     table = {stage.name: stage for stage in stage_table(recipe)}
     added: dict[str, dsl.PipelineTask] = {}
     # Workers are never cached and may produce new outputs, which a cached task would ignore.
     may_cache = not any(recipe.cluster.workers(stage.kind) for stage in table.values())
     for name, stage in table.items():
-        workers = []
+        waits = [earlier[keys[name]]] if keys[name] in earlier else []
         if recipe.cluster.workers(stage.kind):
             prepare = tasks.prepare(context=context, stage=name)
-            prepare.after(*(added[each] for each in stage.after))
-            workers.append(_add_workers(name, prepare, recipe.cluster.pod(stage.kind), placer))
+            prepare.after(*waits, *(added[each] for each in stage.after))
+            waits = [_add_workers(name, prepare, recipe.cluster.pod(stage.kind), placer)]
         inputs = {tasks.identifier(each): added[each].outputs["output"] for each in stage.after}
-        task = tasks.stage_component(stage, table)(context=context, **inputs).after(*workers)
-        added[name] = placer.place(task, recipe.cluster.task_pod(stage.kind))
+        task = tasks.stage_component(stage, table)(context=context, **inputs).after(*waits)
+        added[name] = earlier[keys[name]] = placer.place(task, recipe.cluster.task_pod(stage.kind))
         task.set_caching_options(may_cache)
     return task
 

@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -23,24 +24,29 @@ from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.config.recipe import Recipe, resolve_recipe
 from keima.stages.table import stage_table
-from pipelines.graph import SERVICE_ACCOUNT, Defaults, Version, build
+from pipelines.graph import SERVICE_ACCOUNT, Defaults, SweepPlan, Version, build
 
 _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 
 
-def run_locally(recipe: Recipe, data: str, remote: str, volume: Path) -> Path:
-    """Run each task as a process, with `keima run`'s MLflow store. Return the output folder."""
+def run_locally(
+    recipe: Recipe, data: str, remote: str, volume: Path, sweep: SweepPlan | None = None
+) -> Path:
+    """Run each task as a process, with `keima run`'s MLflow store. Return the last one's folder."""
+    if sweep:
+        runs = [replace(run, recipe=_with_local_resources(run.recipe)) for run in sweep.runs]
+        sweep = replace(sweep, runs=runs)
     recipe, volume = _with_local_resources(recipe), volume.absolute()
-    if "python3" in f"{recipe.model_dump_json()} {data} {remote} {volume}":
+    if "python3" in f"{recipe.model_dump_json()} {data} {remote} {volume} {sweep}":
         raise KeimaError("KFP's local runner rewrites `python3` in paths and names. Use another.")
-    pipeline = build(recipe, Defaults(data, remote, tracking_uri=""), parallelism=1)
+    pipeline = build(recipe, Defaults(data, remote, tracking_uri=""), parallelism=1, sweep=sweep)
     volume.mkdir(parents=True, exist_ok=True)
     os.environ["KEIMA_VOLUME"] = str(volume)
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(volume / "kfp"))
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="kfp")
         try:
-            return Path(pipeline().output.metadata["folder"]).parent
+            return Path(pipeline().output.metadata["folder"])
         except RuntimeError:
             raise KeimaError("A task failed. Its error is above.") from None
 

@@ -78,7 +78,10 @@ def interrupt(root: Path, step: str, seconds: float, number: signal.Signals | No
 
 
 def outputs(root: Path) -> dict[str, str]:
-    return {name: path_digest(root / "out" / name) for name in STEPS[1:]}
+    """The report's page is left out, since it tells the time."""
+    folders = {name: root / "out" / name for name in STEPS[1:]}
+    folders["report"] /= "metrics.json"
+    return {name: path_digest(path) for name, path in folders.items()}
 
 
 def tracked(root: Path) -> Counter[tuple[str, str, int]]:

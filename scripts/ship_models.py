@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from keima.arena.standings import Standings
 from keima.base.files import read_json, remove
 from keima.config.recipe import PARAMS, Recipe, flatten, load_recipe
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model, write_model
@@ -65,7 +66,7 @@ def alphago_card(root: Path, recipe: Recipe, data: str) -> str:
 
 def zero_card(root: Path, recipe: Recipe) -> str:
     games = recipe.generations * recipe.zero.self_play.games
-    elo = metrics(root, "tournament")["elo"]
+    elo = {row.player: row.elo for row in Standings.load(root / "out/tournament").rows}
     paragraphs = [
         f"# Keima's {recipe.zero.size}x{recipe.zero.size} Zero network",
         f"**Data.** None but its own {games:,} games, in {recipe.generations} generations.",

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import yaml
-from support.commands import call, run, stale_stages
+from support.commands import call, results, run, stale_stages
 from support.kfp_spec import Compiled, call_pipelines, pipelines
 from support.pieces import PIECE_SMOKE
 from support.volume import add_finished
@@ -205,7 +205,7 @@ def test_a_local_zero_run_makes_dvcs_bytes(zero_smoke, own_store, tmp_path):
     options = ("--set=resources.cores=1", "--volume", tmp_path, "--remote", tmp_path / "remote")
     result = pipelines("local", "--recipe=zero-smoke", *options)
     (root,) = tmp_path.glob("runs/zero-smoke-*/")
-    assert path_digest(root / "out") == path_digest(zero_smoke / "out")
+    assert results(root) == results(zero_smoke)
     run(
         "keima", "pull", re.search(r"`keima pull (\S+) DIR`", result.stderr)[1], tmp_path / "pulled"
     )
@@ -228,8 +228,7 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(
     assert result.stderr.count("was done by an earlier task") == is_repeat * (len(STAGES) - 1)
     (root,) = tmp_path.glob("v/runs/smoke-*/")
     assert result.stdout.endswith(f"Report: {root}/out/report/index.html\n")
-    for stage in STAGES:
-        assert path_digest(root / "out" / stage) == path_digest(smoke / "out" / stage), stage
+    assert results(root) == results(smoke)
     (model,) = tmp_path.glob("v/kfp/*/sl-policy/output")
     assert path_digest(model) == path_digest(smoke / "out/sl-policy")
     logged = read_json(model.with_name("executor_output.json"))["artifacts"]["metrics"]["artifacts"]
@@ -253,4 +252,4 @@ def test_a_local_chess_run_makes_dvcs_bytes(piece_smoke, own_store, tmp_path):
     options += ["--volume", tmp_path, "--remote", tmp_path / "remote"]
     pipelines("local", "--recipe=chess-quick", *options)
     (root,) = tmp_path.glob("runs/chess-quick-*/")
-    assert path_digest(root / "out") == path_digest(piece_smoke / "out")
+    assert results(root) == results(piece_smoke)

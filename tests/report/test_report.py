@@ -1,9 +1,17 @@
 import pandas as pd
 from support.browser import browser
+from support.commands import run
 
-from keima.arena.standings import Standings
-from keima.base.files import read_json
-from keima.report.page import CURVE_STAGES, render
+from keima.arena.ratings import Estimate, win_rate
+from keima.arena.standings import Standings, tabulate
+from keima.base.files import path_digest, read_json
+from keima.base.provenance import Provenance, StageTime
+from keima.go.record import Record
+from keima.report.findings import Column, Findings
+from keima.report.gains import stage_gains
+from keima.report.health import add_band, pace
+from keima.report.page import render
+from keima.report.plots import interval_plot
 
 
 def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
@@ -21,6 +29,48 @@ def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
         assert cells[0] == row.player
         assert f"{row.elo:,.0f}" in cells
     assert f"{read_json(smoke / 'out/report/metrics.json')['sl_top1']:.1%}" in text
+    parts = ("What each stage added", "Entropy", "Gradient norm", "Pace", "Time and origin")
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+    assert "ran elsewhere" not in text
+    assert path_digest(smoke / "data") in text
+    assert run("git", "rev-parse", "HEAD", cwd=smoke).stdout.strip() in text
+
+
+def test_a_stage_is_said_to_add_only_what_the_games_show():
+    scores = {("rvp", "rp"): (11, 9), ("rp", "r"): (20, 0), ("rvp", "p"): (2, 18)}
+    records = [
+        Record(9, 7.5, (), black=black, white=white, result=result)
+        for (black, white), (won, lost) in scores.items()
+        for result in ["B+R"] * won + ["W+R"] * lost
+    ]
+    standings = tabulate(records, dict.fromkeys(("rvp", "rp", "r", "p"), ""))
+    gains = stage_gains(standings, {"win_rate": 0.6, "low": 0.55, "high": 0.65, "games": 400})
+    assert gains["Rollout policy"] == "Not measured: tournament.players lacks uct."
+    assert "Elo stronger than" in gains["SL policy"]
+    assert "is stronger than the SL policy's: it scores 60% of 400" in gains["RL policy"]
+    assert "cannot be told apart" in gains["Value network"]
+    assert "Elo weaker than" in gains["Search"]
+
+
+def test_bands_and_pace():
+    table = pd.DataFrame({"share": [0.5, 0.75]}, [10, 30])
+    add_band(table, "share", 20)
+    assert table["share_low"].tolist() == [win_rate(10, 20).low, win_rate(15, 20).low]
+    assert pace(StageTime(at_step={10: 5, 30: 9})).to_dict() == {10: 0.5, 30: 0.2}
+
+
+def test_the_name_of_an_arm_stays_text(tmp_path):
+    name, columns = "=1+<b>$x^$", {"arm": Column("Arm"), "elo": Column("Elo", ".0f")}
+    plots = {"": interval_plot({name: Estimate(1, 0, 2)}, "")}
+    Findings(name, columns, [{"arm": name, "elo": Estimate(1, 0, 2)}], [name], "", plots).save(
+        tmp_path
+    )
+    assert "<b>" not in (tmp_path / "index.html").read_text()
+    assert (tmp_path / "results.csv").read_text().split() == [
+        "arm,elo,elo_low,elo_high",
+        f"'{name},1,0,2",
+    ]
 
 
 def test_a_users_text_stays_text(smoke):
@@ -29,10 +79,11 @@ def test_a_users_text_stays_text(smoke):
         name=markup,
         standings=Standings.load(out / "tournament"),
         metrics={file.parent.name: read_json(file) for file in out.glob("*/metrics.json")},
-        curves={s: pd.read_csv(out / s / "curves.csv", index_col=0) for s in CURVE_STAGES},
+        curves={},
         errors={},
         heat_maps=[],
         settings=markup,
+        provenance=Provenance(),
     )
     assert "<script>" not in page
     assert page.count("&lt;script&gt;alert(1)") == 3

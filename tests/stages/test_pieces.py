@@ -3,12 +3,12 @@
 import pandas as pd
 import pytest
 from support import tracking
-from support.commands import refusal, run, stale_stages
+from support.commands import refusal, results, run, stale_stages
 from support.networks import ONE_CORE, weights
 from support.pieces import PIECE_SMOKE
 
 from keima import KeimaError
-from keima.base.files import path_digest, read_json
+from keima.base.files import read_json
 from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
@@ -30,7 +30,7 @@ def game_of(root):
 def test_dvc_makes_the_same_bytes_as_one_process(piece_smoke, own_store, tmp_path):
     options = [f"--set={each}" for each in ("resources.cores=1", *PIECE_SMOKE)]
     run("keima", "run", tmp_path / "run", "--recipe", piece_smoke.name, *options)
-    assert path_digest(tmp_path / "run/out") == path_digest(piece_smoke / "out")
+    assert results(tmp_path / "run") == results(piece_smoke)
 
 
 def test_dvc_knows_it_and_mlflow_has_each_generation(piece_smoke):

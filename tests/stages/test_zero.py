@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import tracking
-from support.commands import refusal, run, stages_run, stale_stages, started, wait_for
+from support.commands import refusal, results, run, stages_run, stale_stages, started, wait_for
 from support.games import make_positions, random_record
 from support.gtp import gtp
 from support.networks import ONE_CORE, weights
@@ -47,7 +47,7 @@ def _own_experiment(monkeypatch):
 @pytest.mark.ci
 def test_dvc_makes_the_same_bytes_as_one_process(zero_smoke, own_store, tmp_path):
     run("keima", "run", tmp_path / "run", "--recipe=zero-smoke", "--set=resources.cores=1")
-    assert path_digest(tmp_path / "run/out") == path_digest(zero_smoke / "out")
+    assert results(tmp_path / "run") == results(zero_smoke)
     assert stale_stages(tmp_path / "run") == set()
 
 

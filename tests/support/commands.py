@@ -14,6 +14,7 @@ from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, 
 import psutil
 import pytest
 
+from keima.base.files import path_digest
 from keima.cli.main import app, run_app
 
 
@@ -102,3 +103,9 @@ def stale_stages(root):
 
 def stages_run(output):
     return re.findall(r"Running stage '(.+)'", output)
+
+
+def results(root):
+    """A digest of each of a workspace's outputs but the report's page, which tells the time."""
+    files = (file for file in (root / "out").rglob("*") if file.is_file())
+    return {str(f.relative_to(root)): path_digest(f) for f in files if f.name != "index.html"}

@@ -2,7 +2,7 @@
 
 from mlflow import MlflowClient
 
-from keima.tracking.store import tracking_uri
+from keima.registry.store import tracking_uri
 
 
 def client():

@@ -55,6 +55,22 @@ def test_a_trainer_logs_its_curve_and_registers_its_model(smoke):
     assert registered.description == PolicyNetwork.load(smoke / "out/sl-policy").description
 
 
+def test_every_rating_has_its_interval_beside_it(smoke):
+    metrics = parent_of(smoke).data.metrics
+    ratings = [name for name in metrics if re.fullmatch(r"elo\.[a-z]+|.*win_rate", name)]
+    assert len(ratings) == 11
+    assert all(metrics[f"{n}_low"] <= metrics[n] <= metrics[f"{n}_high"] for n in ratings)
+
+
+def test_a_run_records_its_games_and_its_machine(smoke):
+    parent = parent_of(smoke)
+    child = tracking.client().get_run(parent.data.tags["keima.run.value"])
+    for tracked, folders in ((parent, ["data"]), (child, ["out/ingest", "out/value-games"])):
+        found = {each.dataset.name: each.dataset.digest for each in tracked.inputs.dataset_inputs}
+        assert found == {folder: path_digest(smoke / folder) for folder in folders}
+    assert child.data.metrics["system/system_memory_usage_megabytes"] > 100
+
+
 def test_a_run_that_skipped_stages_has_their_figures_and_links_to_them(smoke, longer_match):
     first, second = (parent_of(root).data for root in (smoke, longer_match))
     assert dict(second.params.items() - first.params.items()) == {"tournament.openings": "2"}

@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 import signal
 import socket
@@ -17,6 +18,7 @@ from keima import KeimaError
 from keima.base.errors import one_line_errors
 from keima.base.files import path_digest
 from keima.cli import pipeline
+from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
 from keima.stages import ingest
 from keima.tracking.client import deliver
 from keima.tracking.outbox import Address, LogEntry, Outbox
@@ -101,7 +103,7 @@ def test_a_server_that_never_answers_holds_up_no_post(tmp_path, monkeypatch):
 def test_an_entry_that_comes_twice_counts_once(tmp_path):
     for time in (1, 2):
         entry = LogEntry(to=TO, milliseconds=time, step=5, metrics={"loss": 1}, model={"a": "b"})
-        deliver(entry, tmp_path)
+        deliver(entry, SHIPPED_POLICY_VALUE)
     (tracked,) = tracking.runs(work="key")
     assert tracking.curve(tracked, "loss") == [(5, 1)]
     assert len(tracking.client().search_model_versions("name = 'keima-stage'")) == 1
@@ -225,7 +227,7 @@ def test_a_plain_dvc_command_keeps_keima_out_only_while_it_lives(workspace):
 def test_clean_keeps_what_can_be_resumed_or_taken_further(workspace, capsys):
     def work():
         paths = workspace.glob("work/*-*/*")
-        return sorted(p.name for p in paths if p.name not in ("lock", "run", "out"))
+        return sorted(p.name for p in paths if not re.fullmatch(r"lock|run|out|time-.*", p.name))
 
     for changes in (["rollout_policy.least_count=4"], []):
         run_stage(workspace, read_recipe(workspace, changes), "rollout-policy")

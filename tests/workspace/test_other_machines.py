@@ -12,7 +12,8 @@ from support.gtp import gtp
 
 import keima
 from keima.base.files import path_digest
-from keima.tracking.client import deliver, open_experiment
+from keima.registry.connection import open_experiment
+from keima.tracking.client import deliver
 from keima.tracking.outbox import Address, LogEntry, Outbox
 from keima.workspace import dvc
 from keima.workspace.runner import run_stage

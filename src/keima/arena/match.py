@@ -1,9 +1,8 @@
 """A match or tournament between any players, kept in a folder so that it can be resumed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +45,14 @@ class Match:
         """`games` is for each pairing. Those that the folder has already are not played again."""
         if (folder / MANIFEST).exists() and not self._is_in(folder):
             return self._as_begun(folder).run(games, folder, workers)
-        scheduled_games = self._schedule(games)
+        scheduled_games = self.schedule(games)
         self._check_players()
-        self._claim(folder)
+        self.claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
         with exclusive(folder / "lock", busy, seconds=0):
-            self._play_missing(scheduled_games, folder, workers)
-        played = [_load(_file(folder, scheduled)) for scheduled in scheduled_games]
+            if done := sum(_file(folder, each).exists() for each in scheduled_games):
+                note(f"{done} of {len(scheduled_games)} games are already in {folder}.")
+            (played,) = play_matches({folder: self}, games, workers)
         if older := sum(game.code != self.code for game in played):
             note(
                 f"warning: {older} of these games were played by another version of Keima, and are "
@@ -64,7 +64,7 @@ class Match:
         standings.save(folder)
         return standings, played
 
-    def _schedule(self, games: int) -> list[ScheduledGame]:
+    def schedule(self, games: int) -> list[ScheduledGame]:
         """Of each pairing with a handicap, the player named first gives it in every game."""
         rules, names = self.conditions, [each.name for each in self.specs]
         if rules.handicap:
@@ -115,7 +115,7 @@ class Match:
                 return begun
         raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
 
-    def _claim(self, folder: Path) -> None:
+    def claim(self, folder: Path) -> None:
         if (folder / MANIFEST).exists():
             return
         if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
@@ -123,24 +123,34 @@ class Match:
         with atomic_write(folder / MANIFEST) as draft:
             write_json(draft, self.identity())
 
-    def _play_missing(
-        self, scheduled_games: Sequence[ScheduledGame], folder: Path, workers: int
-    ) -> None:
-        missing = [
-            scheduled for scheduled in scheduled_games if not _file(folder, scheduled).exists()
-        ]
-        if done := len(scheduled_games) - len(missing):
-            note(f"{done} of {len(scheduled_games)} games are already in {folder}.")
-        with progress("playing", len(scheduled_games), done) as advance:
-            for _ in map_in_order(partial(self._play, folder), missing, workers):
-                advance(1)
-
-    def _play(self, folder: Path, scheduled: ScheduledGame) -> None:
+    def play(self, folder: Path, scheduled: ScheduledGame) -> None:
         specs = {spec.name: spec for spec in self.specs}
         game = replace(play_game(scheduled, specs, self.conditions, self.scorer), code=self.code)
         write_game(game.record, folder, f"{scheduled.number:05}", game.reason)
         with atomic_write(_file(folder, scheduled)) as draft:
             write_json(draft, asdict(game))
+
+
+def play_matches(matches: Mapping[Path, Match], games: int, workers: int) -> list[list[Played]]:
+    """Play the games that each match's folder lacks, and return all the games of each."""
+    schedules = {folder: match.schedule(games) for folder, match in matches.items()}
+    missing = [
+        (matches[folder], folder, scheduled)
+        for folder, scheduled_games in schedules.items()
+        for scheduled in scheduled_games
+        if not _file(folder, scheduled).exists()
+    ]
+    if missing:
+        total = sum(map(len, schedules.values()))
+        with progress("playing", total, total - len(missing)) as advance:
+            for _ in map_in_order(_play, missing, workers):
+                advance(1)
+    return [[_load(_file(folder, each)) for each in own] for folder, own in schedules.items()]
+
+
+def _play(task: tuple[Match, Path, ScheduledGame]) -> None:
+    match, folder, scheduled = task
+    match.play(folder, scheduled)
 
 
 def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:

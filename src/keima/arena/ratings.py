@@ -32,6 +32,10 @@ class Estimate:
     low: float
     high: float
 
+    def figures(self, name: str) -> dict[str, float]:
+        """For a file of metrics. The names sort next to each other."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.float64]:
     """[i, j]: the points that player i took from player j."""
@@ -52,12 +56,61 @@ def win_rate(points: float, games: int) -> Estimate:
     return Estimate(share, max(centre - radius, 0), min(centre + radius, 1))
 
 
+def expected_score(elo: float) -> float:
+    return float(special.expit(elo / _ELO_PER_LOGIT))
+
+
+class Posterior:
+    """Of the ratings, given a cross table in which a chain of games links all players."""
+
+    def __init__(self, points: NDArray[np.float64]) -> None:
+        met = (points + points.T) > 0
+        shares = 1 / met.sum(axis=1)
+        self._wins = points + met * (shares[:, None] + shares[None, :]) / 4
+        self._mode, self._least = self._most_likely(np.eye(len(points)), np.zeros(len(points)))
+        self.elo: NDArray[np.float64] = _ELO_PER_LOGIT * self._mode
+
+    def lead(self, these: Sequence[int], those: Sequence[int]) -> Estimate:
+        """Of some players' mean rating over that of others."""
+        contrast = np.zeros(len(self._wins))
+        contrast[list(these)], contrast[list(those)] = 1 / len(these), -1 / len(those)
+        step = contrast / (contrast @ contrast)
+        others = np.eye(len(step)) - np.outer(step, contrast)  # the changes that keep the lead
+
+        def reach(direction: int) -> float:
+            def excess(distance: float) -> float:
+                cost = self._most_likely(others, self._mode + direction * distance * step)[1]
+                return cost - self._least - _Z95**2 / 2
+
+            far = 1.0
+            while excess(far) < 0:
+                far *= 2
+            return _ELO_PER_LOGIT * float(optimize.brentq(excess, 0, far, xtol=1e-4))
+
+        elo = float(contrast @ self.elo)
+        return Estimate(elo, elo - reach(-1), elo + reach(1))
+
+    def _most_likely(
+        self, changes: NDArray[np.float64], start: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], float]:
+        """The likeliest ratings of the form `start + changes @ x`, in logits, and their cost."""
+
+        def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            ratings = start + changes @ guess
+            leads = ratings[:, None] - ratings[None, :]
+            surprise = self._wins * special.expit(-leads)
+            gradient = surprise.sum(axis=0) - surprise.sum(axis=1)
+            return float(-(self._wins * special.log_expit(leads)).sum()), gradient @ changes
+
+        best = optimize.minimize(cost, np.zeros(len(start)), jac=True)
+        return start + changes @ best.x, best.fun
+
+
 def fit_ratings(
     points: NDArray[np.float64], anchor: int, names: Sequence[str] = ()
 ) -> list[Estimate]:
     """Each player's Elo above the anchor, from a cross table."""
-    met = (points + points.T) > 0
-    pools, pool = sparse.csgraph.connected_components(met)
+    pools, pool = sparse.csgraph.connected_components((points + points.T) > 0)
     if pools > 1:
         apart = ", ".join(
             name for name, own in zip(names, pool, strict=False) if own != pool[anchor]
@@ -66,47 +119,18 @@ def fit_ratings(
             f"There is no chain of games from {apart or 'some players'} to the anchor. "
             "Play more pairings."
         )
-    shares = 1 / met.sum(axis=1)
-    wins = points + met * (shares[:, None] + shares[None, :]) / 4
-
-    mode, least = _most_likely(wins, np.zeros(len(wins)))
-
-    def reach(player: int, direction: int) -> float:
-        lead = mode[player] - np.delete(mode, player).mean()
-
-        def excess(distance: float) -> float:
-            held = (player, lead + direction * distance)
-            return _most_likely(wins, mode, held)[1] - least - _Z95**2 / 2
-
-        far = 1.0
-        while excess(far) < 0:
-            far *= 2
-        return _ELO_PER_LOGIT * float(optimize.brentq(excess, 0, far, xtol=1e-4))
-
-    return [
-        Estimate(elo, elo - reach(player, -1), elo + reach(player, 1))
-        for player, elo in enumerate((_ELO_PER_LOGIT * (mode - mode[anchor])).tolist())
-    ]
+    posterior, ratings = Posterior(points), []
+    for player, elo in enumerate((posterior.elo - posterior.elo[anchor]).tolist()):
+        lead = posterior.lead([player], [n for n in range(len(points)) if n != player])
+        ratings.append(Estimate(elo, elo + lead.low - lead.value, elo + lead.high - lead.value))
+    return ratings
 
 
-def _most_likely(
-    wins: NDArray[np.float64], start: NDArray[np.float64], held: tuple[int, float] | None = None
-) -> tuple[NDArray[np.float64], float]:
-    """The likeliest ratings, in logits, and their -log posterior.
-
-    `held` fixes a player's lead over the mean of the others.
-    """
-    weights, offsets = np.eye(len(wins)), np.zeros(len(wins))
-    if held:
-        player, offsets[player] = held
-        weights[player] = (1 - weights[player]) / (len(wins) - 1)
-
-    def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        ratings = weights @ guess + offsets
-        leads = ratings[:, None] - ratings[None, :]
-        surprise = wins * special.expit(-leads)
-        gradient = surprise.sum(axis=0) - surprise.sum(axis=1)
-        return float(-(wins * special.log_expit(leads)).sum()), gradient @ weights
-
-    best = optimize.minimize(cost, start, jac=True)
-    return weights @ best.x + offsets, best.fun
+def describe_lead(first: str, second: str, lead: Estimate) -> str:
+    """A sentence, which claims a difference only if the interval leaves out 0."""
+    if lead.low <= 0 <= lead.high:
+        figures = f"{lead.value:+z,.0f} Elo ({lead.low:+z,.0f} to {lead.high:+z,.0f})"
+        return f"{first} cannot be told apart from {second}: {figures}."
+    least, most = sorted(map(abs, (lead.low, lead.high)))
+    amount = f"{abs(lead.value):,.0f} Elo {'stronger' if lead.value > 0 else 'weaker'}"
+    return f"{first} is {amount} than {second} ({least:,.0f} to {most:,.0f})."

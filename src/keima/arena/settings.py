@@ -1,13 +1,26 @@
 """The settings of the tournaments."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from keima.base.settings import Settings
+from keima.base.plugins import short_name
+from keima.base.settings import PluginSettings, Settings
 
 Anchor = Literal["uct", "gnugo", "random"]
-PlayerName = Literal["rvp", "rp", "vp", "rv", "rl", "p", "v", "r", "q", "policy-value", Anchor]
+PLAYER_NAMES = (
+    "rvp",
+    "rp",
+    "vp",
+    "rv",
+    "rl",
+    "p",
+    "v",
+    "r",
+    "q",
+    "policy-value",
+    *get_args(Anchor),
+)
 
 
 class PoolSettings(Settings):
@@ -27,14 +40,16 @@ class PoolSettings(Settings):
 
 
 class TournamentSettings(PoolSettings):
-    players: tuple[PlayerName, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
-    """Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go."""
+    players: tuple[str, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
+    """Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go."""
+    player_settings: dict[str, PluginSettings] = {}
+    """Those of each plug-in, under its name after the colon."""
     reach: PositiveInt | None = None
     """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
 
     @model_validator(mode="after")
     def _check_players(self) -> Self:
-        if len(set(self.players)) < max(len(self.players), 2):
+        if len(set(map(short_name, self.players))) < max(len(self.players), 2):
             raise ValueError("players must name at least two players, each once")
         return self
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, model_validator
 
-from keima.arena.ratings import cross_table, fit_ratings
+from keima.arena.ratings import Estimate, Posterior, cross_table, fit_ratings
 from keima.arena.schedule import count_distinct
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, read_manifest, write_json
@@ -62,6 +63,10 @@ class Standing(BaseModel):
     budget: str
     """For each move, in words."""
 
+    @property
+    def rating(self) -> Estimate:
+        return Estimate(self.elo, self.low, self.high)
+
     @model_validator(mode="before")
     @classmethod
     def _read_format_1(cls, row: dict[str, Any]) -> dict[str, Any]:
@@ -91,6 +96,18 @@ class Standings(BaseModel):
             return cls(**read_manifest(folder / FILE, "tournament", FORMAT))
         except (ValueError, AttributeError):
             raise KeimaError(f"{folder / FILE} is damaged. Run the tournament again.") from None
+
+    def lead(self, first: str, second: str) -> Estimate:
+        """Of one player over another, in Elo."""
+        names = [row.player for row in self.rows]
+        points = [[row.points_against.get(name, 0) for name in names] for row in self.rows]
+        return Posterior(np.array(points, float)).lead([names.index(first)], [names.index(second)])
+
+    def ratings(self, names: Mapping[str, str] | None = None) -> dict[str, float]:
+        """Each with its interval. `names` has the players to take, by the names to give them."""
+        rows = {row.player: row for row in self.rows}
+        chosen = (names or {name: name for name in rows}).items()
+        return {k: v for name, row in chosen for k, v in rows[row].rating.figures(name).items()}
 
     def conditions(self) -> str:
         endings = (

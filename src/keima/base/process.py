@@ -20,6 +20,7 @@ _NO_TELEMETRY = {
     "DVC_NO_ANALYTICS": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "ORT_DISABLE_TELEMETRY": "1",
 }
 # Bytes, by mallopt's parameter number and the environment variable that sets the same.
 _THRESHOLDS = {(-1, "MALLOC_TRIM_THRESHOLD_"): 512 << 20, (-3, "MALLOC_MMAP_THRESHOLD_"): 32 << 20}
@@ -28,7 +29,7 @@ KILLED = 128 + signal.SIGKILL
 
 
 def turn_off_telemetry() -> None:
-    """Turn off DVC's and MLflow's telemetry, in children too. Call it before importing them."""
+    """Turn off the dependencies' telemetry, in children too. Call it before importing them."""
     for name, value in _NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
 

@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -22,6 +23,7 @@ from keima.base.errors import KeimaError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 BoardSize = Annotated[int, Field(ge=5, le=19)]
+PluginSettings = dict[str, JsonValue]
 
 
 class Settings(BaseModel):

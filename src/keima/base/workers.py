@@ -16,6 +16,7 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, islice
 from multiprocessing.connection import Connection
@@ -28,6 +29,25 @@ from keima.base.errors import KeimaError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Call it on a thread at the start of the block, at intervals, and at the end."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        action()
+        while not ended.wait(seconds):
+            action()
+        action()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def share_busy_cores() -> None:

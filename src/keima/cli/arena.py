@@ -1,6 +1,7 @@
 """keima match and tournament."""
 
 import json
+import sys
 from dataclasses import replace
 from enum import Enum
 from inspect import Signature, signature
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keima.base.errors import KeimaError
-from keima.cli.options import PLAYER_HELP, AsJson, Size
+from keima.cli.options import PLAYER_HELP, AsJson, Champion, Size
 
 if TYPE_CHECKING:
     from keima.arena.match import Match
+    from keima.arena.standings import Standings
 
 _KOMI = 7.5
 
@@ -63,13 +65,23 @@ def tournament(
     ] = None,
     as_json: AsJson = False,
     game: Annotated[GameName | None, typer.Option(help="Default: the players' own game.")] = None,
+    champion: Champion = None,
 ) -> None:
     """Play a round robin, and rate the players in one pool. The same command resumes."""
     if komi is None:
         komi = 0.5 if handicap else _KOMI
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
     conditions |= {"size": size, "patience": patience, "handicap": handicap}
-    _play(_plan(players, game, conditions, scorer), games, workers, out, as_json)
+    planned = _plan(players, game, conditions, scorer)
+    if not champion:
+        _play(planned, games, workers, out, as_json)
+        return
+
+    from keima.experiments.champion import Contest  # MLflow is slow to import
+
+    (contest := Contest(champion, planned.specs)).check_entered()
+    outcome = contest.settle(_play(planned, games, workers, out, as_json))
+    print(outcome, file=sys.stderr if as_json else sys.stdout)
 
 
 def match(first: Player, second: Player, **options: Any) -> None:
@@ -120,7 +132,7 @@ def _plan(
 
 def _play(
     planned: "Match", games: int, workers: int | None, out: Path | None, as_json: bool
-) -> None:
+) -> "Standings":
     from keima.arena.match import differences
     from keima.arena.ratings import win_rate
     from keima.base.files import digest
@@ -163,5 +175,6 @@ def _play(
         print(*forfeits, f"Games: {folder / find_game(standings.game).file_type}", sep="\n")
     settings: dict[str, Any] = {f"player.{n}": spec.name for n, spec in enumerate(specs, 1)}
     settings |= planned.conditions.model_dump() | {"games": games}
-    figures |= {f"elo.{n}": rows[spec.name].elo for n, spec in enumerate(specs, 1)}
+    figures |= standings.ratings({f"elo.{n}": spec.name for n, spec in enumerate(specs, 1)})
     log_match(" v ".join(e.name for e in specs), f"{key}-{games}", settings, figures, folder)
+    return standings

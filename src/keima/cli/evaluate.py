@@ -1,4 +1,4 @@
-"""keima evaluate."""
+"""keima evaluate and export."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +13,14 @@ if TYPE_CHECKING:
     from keima.networks.evaluator import Evaluator
 
 
+ModelName = Annotated[
+    str,
+    typer.Argument(
+        help="A folder such as out/sl-policy, `shipped`, or an address such as models:/NAME@ALIAS."
+    ),
+]
+
+
 class SplitName(StrEnum):
     train = "train"
     validation = "validation"
@@ -20,7 +28,7 @@ class SplitName(StrEnum):
 
 
 def evaluate(
-    model: Annotated[Path, typer.Argument(help="A model folder, such as out/sl-policy.")],
+    model: ModelName,
     paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files, folders or a store.")],
     symmetries: Annotated[
         int, typer.Option(min=1, max=8, help="Average a network over so many symmetries.")
@@ -35,14 +43,18 @@ def evaluate(
     from keima.cli.tables import print_figures
     from keima.data.ingest import open_games
     from keima.data.positions import PositionDataset
+    from keima.models.model import Model, find_model
     from keima.networks import accuracy
     from keima.networks.model_files import describe
+    from keima.networks.rollout import RolloutPolicy
 
-    model = model.parent if model.is_file() and model.stem == "model" else model
-    description = describe(model)
+    description = describe(folder := find_model(model))
     komi = description.komi if description.kind == "value" else None
     with open_games(paths, None) as (store, scratch):
-        evaluators = _load(model, description.kind, store.size, symmetries)
+        loaded = Model(folder, store.size)
+        evaluators = {"": loaded.evaluator(symmetries)}  # by the prefix of their figures
+        if isinstance(loaded.contents, RolloutPolicy):
+            evaluators["tree_"] = loaded.contents.tree_policy
         chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
         if not chosen:
             need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
@@ -59,6 +71,18 @@ def evaluate(
         if description.head == "score":
             figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
     print_figures(figures, as_json)
+
+
+def export(
+    model: ModelName,
+    onnx: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+) -> None:
+    """Write a network as ONNX, and check the file against torch."""
+    from keima.models import load_model
+    from keima.models.export import export_onnx
+
+    difference = export_onnx(load_model(model), onnx)
+    print(f"Wrote {onnx}. ONNX Runtime differs from torch by {difference:.1g} at most.")
 
 
 def _outcome_figures(
@@ -87,21 +111,3 @@ def _outcome_figures(
     writer.close()
     chosen = OwnershipDataset(GameStore(writer.folder), scratch / "labelled cache", None)
     return summarise_outcomes(network, chosen.samples(chosen.spread(most), label="measuring"))
-
-
-def _load(model: Path, kind: str, size: int, symmetries: int) -> dict[str, "Evaluator[Any]"]:
-    """By the prefix of their figures."""
-    if kind == "rollout":
-        from keima.networks.rollout import RolloutPolicy
-
-        policy = RolloutPolicy.load(model, size)
-        return {"": policy.policy, "tree_": policy.tree_policy}
-
-    from keima.base.settings import Resources
-    from keima.networks.hardware import Hardware
-    from keima.networks.inference import averaged
-    from keima.networks.networks import PolicyNetwork, ValueNetwork
-    from keima.networks.zero import ZeroNetwork
-
-    kinds: dict[str, Any] = {"policy": PolicyNetwork, "value": ValueNetwork, "zero": ZeroNetwork}
-    return {"": averaged(kinds[kind].load(model, size), Hardware.choose(Resources()), symmetries)}

@@ -8,7 +8,7 @@ import typer
 
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
-from keima.cli import arena, bench, evaluate, games, pipeline, planning, play, ui
+from keima.cli import arena, bench, evaluate, experiments, games, pipeline, planning, play, ui
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -24,6 +24,9 @@ for command in (
     planning.estimate,
     planning.doctor,
     planning.status,
+    experiments.sweep,
+    experiments.compare,
+    experiments.experiment,
     pipeline.stage,
     pipeline.pull,
     pipeline.sync,
@@ -31,6 +34,7 @@ for command in (
     games.download,
     games.ingest,
     evaluate.evaluate,
+    evaluate.export,
     ui.ui,
     play.play,
     play.gtp,

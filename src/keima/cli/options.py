@@ -8,3 +8,10 @@ PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo
 
 Size = Annotated[int | None, typer.Option(min=5, max=19, help="Default: that of the models, or 9.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Champion = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="Move this registered model's `champion` alias, if a challenger is clearly stronger.",
+    ),
+]

@@ -1,7 +1,9 @@
 """Tables of results, on standard output."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -14,6 +16,7 @@ from keima.base.errors import KeimaError, printable
 if TYPE_CHECKING:
     from keima.arena.standings import Standings
     from keima.diagnostics.checks import Check
+    from keima.report.findings import Findings
 
 
 def print_table(
@@ -48,6 +51,20 @@ def print_standings(standings: "Standings") -> None:
     ]
     print_table(("Player", ""), ("Budget", "Elo", "95% interval", "Points"), rows)
     print(standings.conditions())
+
+
+def print_findings(findings: "Findings", folder: Path, with_differences: bool = False) -> None:
+    from keima.report.findings import PAGE, TABLE
+
+    cells = [list(map(printable, row)) for row in findings.cells()]
+    if with_differences and findings.differences:
+        rows = [[key, *map(printable, values)] for key, values in findings.differences.items()]
+        print_table(["Setting", *(row[0] for row in cells)], [], rows)
+    headings = [column.heading for column in findings.columns.values()]
+    sides = ["left"] + ["right"] * (len(headings) - 1)
+    print(tabulate(cells, headings, disable_numparse=True, colalign=sides))
+    print("", *map(printable, findings.statements), textwrap.fill(findings.method, 100), sep="\n")
+    print(f"Results: {(folder / PAGE).absolute()} and {TABLE}")
 
 
 def report_checks(checks: Sequence["Check"], advice: str = "") -> None:

@@ -16,7 +16,7 @@ def ui(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Start the MLflow UI, which shows the runs of all your workspaces."""
-    from keima.tracking.store import tracking_uri
+    from keima.registry.store import tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(("http://", "https://")):
@@ -25,7 +25,7 @@ def ui(
 
     _check_free(host, port)
 
-    from keima.tracking.client import open_experiment
+    from keima.registry.connection import open_experiment
 
     _, experiment = open_experiment()
     print(f"Runs: http://{host}:{port}/#/experiments/{experiment}/runs", flush=True)

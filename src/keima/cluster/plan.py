@@ -38,13 +38,14 @@ def plan(
     gpu_image: str,
 ) -> RunContext:
     """The arguments are the pipeline's parameters."""
-    from keima.tracking import client as tracking  # MLflow is slow to import
+    from keima.registry.connection import open_experiment  # MLflow is slow to import
+    from keima.tracking.client import deliver
 
     recipe, root = _resolve(recipe_json, overrides), volume()
     check_batches(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))
-    tracking.open_experiment()
+    open_experiment()
     stages = stage_table(recipe)
     context = RunContext(
         code=Sources().digest(stages),
@@ -73,7 +74,7 @@ def plan(
             _try_remote(context.workspace)
     parent = PipelineRun(recipe, context.workspace, context.data, context.code)
     parent.open()
-    parent.flush(tracking.deliver)
+    parent.flush(deliver)
     note(f"The workspace is {context.workspace}, and the MLflow run is {parent.name}.")
     return context
 

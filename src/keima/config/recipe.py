@@ -17,6 +17,7 @@ from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources, Settings
 from keima.config.cluster import Cluster
+from keima.config.plugins import import_plugins
 from keima.config.zero import ZeroSettings
 from keima.data.settings import IngestSettings, OwnershipSettings
 from keima.report.settings import ReportSettings
@@ -136,6 +137,7 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
     _check_starts(recipe)
+    import_plugins(recipe)
     if "policy-value" in recipe.tournament.players and not recipe.policy_value.enabled:
         raise KeimaError("policy_value.enabled is false. Take it out of tournament.players too.")
     suits = set(recipe.zero.spec.anchors)
@@ -168,7 +170,7 @@ def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list
     ours, theirs = (
         flatten(recipe.model_dump(mode="json")) for recipe in (held, load_recipe(source, overrides))
     )
-    return [f"{k}={_yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours[k]]
+    return [f"{k}={yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours[k]]
 
 
 def to_yaml(recipe: Recipe) -> str:
@@ -252,9 +254,9 @@ def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[
             yield from _yaml_lines(section, f"{prefix}{name}.", hidden)
         else:
             yield f"{indent}# {field.description}"
-            yield f"{indent}{name}: {_yaml_value(values[name])}"
+            yield f"{indent}{name}: {yaml_value(values[name])}"
 
 
-def _yaml_value(value: Any) -> str:
+def yaml_value(value: Any) -> str:
     """JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point."""
     return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value, ensure_ascii=False))

@@ -64,7 +64,7 @@ class ZeroSettings(Settings):
             "start: archives": self.start == "archives",
             f"network.policy_head: {network.policy_head}": True,
             f"network.value_head: {network.value_head}": network.learns_ownership,
-            "network.encoder: features": network.encoder == "features",
+            "network.encoder": network.encoder != "history",
             "network.history": network.history != ZeroArchitecture().history,
             "self_play.winning_lead": play.winning_lead is not None,
             "self_play.few_pieces_share": play.few_pieces_share > 0,

@@ -18,8 +18,8 @@ from keima.base.errors import KeimaError
 from keima.base.urls import without_login
 from keima.config.recipe import Recipe
 from keima.diagnostics.checks import Caveat, Check, check_core, run_check
+from keima.registry.store import tracking_uri
 from keima.stages.table import DATA, OUT, WORK, reads_games, stage_table
-from keima.tracking.store import tracking_uri
 from keima.workspace import dvc
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check
 
 
 def _mlflow() -> str:
-    from keima.tracking.client import open_experiment
+    from keima.registry.connection import open_experiment
 
     open_experiment()
     return without_login(tracking_uri())

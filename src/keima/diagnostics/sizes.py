@@ -87,8 +87,9 @@ class Sizes:
 
     @cached_property
     def policy(self) -> Shape:
-        architecture = self.recipe.sl_policy.network
-        return Shape.of(Description(kind="policy", size=self.board, architecture=architecture))
+        with torch.device("meta"):
+            policy = PolicyNetwork.new(self.recipe.sl_policy.network, self.board)
+        return Shape.of(policy.description)
 
     @cached_property
     def value(self) -> Shape:

@@ -32,9 +32,8 @@ def load_models(out: Path, settings: EngineSettings) -> LoadedModels:
     size, threads = describe(network).size, max(settings.threads - 1, 1)
 
     def load(model: Path | None, device: str) -> Evaluator[Any] | None:
-        return (
-            load_network(model, device, threads, settings.symmetries, size=size) if model else None
-        )
+        options = (threads, settings.symmetries, True, settings.ensemble, size)
+        return load_network(model, device, *options) if model else None
 
     devices = [Evaluators(load(policy, d), load(value, d)) for d in settings.devices.split("+")]
     return LoadedModels(rollout, devices, size, describe(value).komi if value else None)
@@ -44,7 +43,7 @@ def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
     """A policy-value network of Go. The rollout policy only finds dead stones."""
     description, options = describe(model), (settings.threads, settings.symmetries)
     devices = [
-        Evaluators.of(load_network(model, device, *options, settings.fill_eyes))
+        Evaluators.of(load_network(model, device, *options, settings.fill_eyes, settings.ensemble))
         for device in settings.devices.split("+")
     ]
     rollout = _load_rollout(shipped_models(description.size) / "rollout-policy")
@@ -60,9 +59,10 @@ def load_network(
     threads: int,
     symmetries: int = 1,
     fill_eyes: bool = True,
+    ensemble: int = 1,
     size: int | None = None,
 ) -> Evaluator[Any]:
-    from keima.networks.inference import NetworkEvaluator
+    from keima.networks.inference import NetworkEvaluator, averaged
     from keima.networks.networks import PolicyNetwork, ValueNetwork
     from keima.networks.zero import ZeroNetwork
 
@@ -71,7 +71,9 @@ def load_network(
     network = (
         kinds[model.name.split("-")[-1]].load(model, size) if size else ZeroNetwork.load(model)
     )
-    evaluator = NetworkEvaluator(network, _hardware(device, threads), symmetries, fill_eyes)
+    make = averaged if ensemble > 1 else NetworkEvaluator
+    count = ensemble if ensemble > 1 else symmetries
+    evaluator: Evaluator[Any] = make(network, _hardware(device, threads), count, fill_eyes)
     # The first call is slow, and must not be on the clock.
     evaluator([find_game(network.description.game).new_state(network.description.size, 0)])
     return evaluator

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
+from keima.base.plugins import allow_plugin, load_plugin, locate_plugin
 from keima.base.progress import note
 from keima.base.settings import checked
 from keima.engine.external import gnugo_command
 from keima.engine.process import find_program
 from keima.engine.settings import EngineSettings
 from keima.engine.spec import ALPHAGO_KEYS, LATER_KEYS, PROTOCOLS, PlayerSpec
-from keima.networks.model_files import describe
+from keima.networks.model_files import MLFLOW_SCHEMES, describe
 from keima.pretrained.model_paths import (
     SHIPPED,
     find_models,
@@ -47,22 +48,36 @@ _GUMBEL_KEYS = {"considered", "value_scale"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
 
 
-def parse_player(text: str, threads: int = 1, size: int | None = None) -> PlayerSpec:
-    """`threads` is for a player that does not say, and `size` for one that names no models."""
+def parse_player(
+    text: str, threads: int = 1, size: int | None = None, models: Path | None = None
+) -> PlayerSpec:
+    """`threads` is for a player that does not say, and `size` for one that names no models.
+
+    `models` takes the place of `from=`.
+    """
     if (protocol := text.partition(":")[0]) in PROTOCOLS:
         return _external(protocol, text)
     kind, *pairs = (part.strip() for part in text.split(","))
     if kind in ("stockfish", "fairy-stockfish"):
         return _stockfish(kind, text, _read_pairs(pairs, [*_FISH_KEYS, "name"]))
-    if kind not in (*_PRESETS, "gnugo"):
+    is_plugin = kind not in (*_PRESETS, "gnugo")
+    if is_plugin and (kind.startswith(MLFLOW_SCHEMES) or not locate_plugin(kind)):
         raise KeimaError(f"There is no player {kind!r}. {_hint(kind)}")
-    keys = _read_pairs(pairs, ["level", "name"] if kind == "gnugo" else _KEYS)
+    keys = _read_pairs(pairs, [] if is_plugin else ["level", "name"] if kind == "gnugo" else _KEYS)
     name = keys.pop("name", text)
     if kind == "gnugo":
         if (level := keys.get("level", "10")) not in map(str, range(11)):
             raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
         return PlayerSpec(name, kind, command=tuple(gnugo_command(int(level), "{seed}")))
 
+    keys |= {"from": str(models)} if models else {}
+    if keys.get("from", "").startswith(MLFLOW_SCHEMES):
+        keys = _from_mlflow(kind, keys)
+    if is_plugin:
+        out = find_models(keys.pop("from", None), size)
+        allow_plugin(kind)
+        load_plugin(kind, keys)
+        return PlayerSpec(name, kind, EngineSettings(sims=0), out, keys=keys, is_plugin=True)
     _check_keys(kind, keys)
     spec = _own_player(name, kind, keys, threads, size, is_current=True)
     is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)
@@ -71,6 +86,15 @@ def parse_player(text: str, threads: int = 1, size: int | None = None) -> Player
         for_board=partial(parse_player, text, threads) if is_free else None,
         as_first_released=partial(_own_player, name, kind, keys, threads, size, is_current=False),
     )
+
+
+def _from_mlflow(kind: str, keys: dict[str, str]) -> dict[str, str]:
+    """The keys, with a folder in place of the address."""
+    from keima.registry.downloads import player_models  # MLflow is slow to import
+
+    folder, stage = player_models(keys["from"])
+    is_rl = stage == "rl-policy" and kind in ("alphago", "policy")
+    return ({"priors": "rl"} if is_rl else {}) | keys | {"from": str(folder)}
 
 
 def _check_keys(kind: str, keys: dict[str, str]) -> None:
@@ -141,8 +165,8 @@ def _has_fixed_budget(keys: dict[str, str]) -> bool:
 
 def _hint(kind: str) -> str:
     names = [*_PRESETS, "gnugo", "stockfish", "fairy-stockfish"]
-    if kind and Path(kind).is_dir():
-        return f"For that folder's models, write alphago,from={kind} or zero,from={kind}."
+    if kind.startswith(MLFLOW_SCHEMES) or (kind and Path(kind).is_dir()):
+        return f"For those models, write alphago,from={kind} or zero,from={kind}."
     if kind in ("rvp", "rv", "rp", "vp", "r", "v"):
         return f"For that variant, write alphago,uses={kind}."
     if near := difflib.get_close_matches(kind, names, n=1):
@@ -173,10 +197,11 @@ def _stockfish(kind: str, text: str, keys: dict[str, str]) -> PlayerSpec:
 
 
 def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
+    """With no `known` keys, it takes any."""
     keys = {}
     for pair in pairs:
         key, _, keys[key] = pair.partition("=")
-        if key not in known:
+        if known and key not in known:
             near = difflib.get_close_matches(key.replace("simulation", "sim"), known, 1, 0)[0]
             raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
         if not keys[key]:

@@ -28,6 +28,8 @@ class EngineSettings(SearchSettings):
     """How often a rollout plays a reply that the tree has cached. Paper: "high"."""
     symmetries: Annotated[int, Field(ge=1, le=8)] = 8
     """Each evaluation draws one of the first so many. Paper: 8."""
+    ensemble: Annotated[int, Field(ge=1, le=8)] = 1
+    """Above 1, each evaluation is instead the mean over the first so many symmetries. Paper: 1."""
     memory_mb: Annotated[int, Field(ge=1, le=50_000)] = 1024
     """For the tree. A full tree stops growing, and its leaves go on being rolled out."""
     seed: NonNegativeInt = 0

@@ -1,14 +1,18 @@
 """A player as described, before it is started."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
+from keima.base.plugins import load_plugin
+from keima.base.settings import Resources
 from keima.engine.bot import Bot, PlayerBot
 from keima.engine.external import GtpBot, UciBot
 from keima.engine.go_bot import GoBot
@@ -19,6 +23,7 @@ from keima.engine.settings import EngineSettings
 from keima.games import find_game
 from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.rollout import RolloutPolicy
+from keima.players.player import Player
 from keima.players.policy import RandomPlayer, after_state_player
 from keima.players.searching import uniform_evaluator
 from keima.pretrained.model_paths import SHIPPED_ZERO, SIZES, is_one_model, shipped_models, size_of
@@ -30,7 +35,7 @@ _GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
     "uniform": ("chess", "shogi"),
     "random": ("go", "chess", "shogi"),
 }
-# A match's stored identity names these only where they are set, as format 1 began without them.
+# Those of Zero's search. A match's stored identity names them only where they are set.
 LATER_KEYS = {
     "method",
     "exploration_base",
@@ -40,6 +45,7 @@ LATER_KEYS = {
     "fill_eyes",
     "score_weight",
 }
+_OPTIONAL_KEYS = {*LATER_KEYS, "ensemble"}
 # Those of rollouts and of the 2016 paper's separate networks.
 ALPHAGO_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
@@ -60,7 +66,9 @@ class PlayerSpec:
     for_board: Callable[[int], "PlayerSpec"] | None = field(default=None, compare=False)
     """Describes it again, if its models depend on the board."""
     keys: Mapping[str, str] = field(default_factory=dict)
-    """Of a Stockfish."""
+    """Of a Stockfish or a plug-in."""
+    is_plugin: bool = False
+    """Its `kind` is then the plug-in's name."""
     as_first_released: Callable[[], "PlayerSpec"] | None = field(default=None, compare=False)
     """Without `zero.search` and the policy-value network, as a stored match may have it."""
 
@@ -93,6 +101,8 @@ class PlayerSpec:
             )
         if self.kind == "random":
             return PlayerBot(RandomPlayer(spec.random_action), seed)
+        if out and self.is_plugin:
+            return PlayerBot(_plugin_player(self.kind, out, *self.keys.items()), seed, size_of(out))
         if game != "go":
             network = (
                 load_network(out, own.devices, own.threads) if out else uniform_evaluator(spec)
@@ -129,11 +139,21 @@ class PlayerSpec:
     def identity(self) -> dict[str, Any]:
         """All that decides how it plays."""
         folders = [self.out / name for name in (*_MODELS, WEIGHTS)] if self.out else []
+        if self.is_plugin:
+            folders.append(Path(inspect.getfile(load_plugin(self.kind, self.keys).func)))
         return {
             "name": self.name,
             "kind": self.kind,
             "command": [*self.command, *map("=".join, self.keys.items())],
-            "settings": self.settings.model_dump(mode="json", exclude=LATER_KEYS)
-            | self.settings.model_dump(mode="json", include=LATER_KEYS, exclude_defaults=True),
+            "settings": self.settings.model_dump(mode="json", exclude=_OPTIONAL_KEYS)
+            | self.settings.model_dump(mode="json", include=_OPTIONAL_KEYS, exclude_defaults=True),
             "models": [path_digest(folder) for folder in folders if folder.exists()],
         }
+
+
+@cache
+def _plugin_player(name: str, out: Path, *settings: tuple[str, str]) -> Player:
+    from keima.players.variants import Models  # torch is slow to import
+
+    player: Player = load_plugin(name, dict(settings))(Models(out, None, Resources(cores=1)))
+    return player

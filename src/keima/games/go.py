@@ -37,7 +37,7 @@ class GoEncoder(Encoder[Game]):
 class Go(GameSpec[Game]):
     name, size, file_type, protocol = "go", None, "sgf", "gtp"
     options = frozenset(
-        {"size", "start: archives", "network.encoder: features", "network.policy_head: dense"}
+        {"size", "start: archives", "network.encoder", "network.policy_head: dense"}
         | {f"network.value_head: {head}" for head in ("territory", "score")}
         | {"network.policy_head: pointwise"}
     )

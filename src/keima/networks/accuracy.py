@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr, logsumexp, softmax
 
 from keima.data.samples import Sample
 from keima.go import BLACK, Game, legal_moves
@@ -16,11 +17,15 @@ from keima.networks.evaluator import Evaluator
 Scores = dict[str, NDArray[np.float64]]
 
 _MIDDLE_GAME = (0.25, 0.6)  # moves played, as shares of the board's points
+_RULED_OUT = 16.0  # the cross-entropy of a move that a policy gives no chance at all
 
 
 def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
-    """`top1` and `top5`: is the move played among the policy's best legal moves?"""
-    ranks = [np.empty(0)]
+    """`top1` and `top5`: is the move played among the policy's best legal moves?
+
+    `cross_entropy` is -ln of its probability among them.
+    """
+    ranks, losses = [np.empty(0)], [np.empty(0)]
     for sample in samples:
         rows = np.arange(len(sample.moves))
         allowed = legal_moves(sample.games)
@@ -31,8 +36,16 @@ def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
         earlier = np.arange(logits.shape[1]) < sample.moves[:, None]
         ahead = ((logits > played) | ((logits == played) & earlier)).sum(axis=1)
         ranks.append(np.where(np.isfinite(played[:, 0]), ahead, np.inf))
+        with np.errstate(invalid="ignore"):
+            losses.append(np.fmin(logsumexp(logits, axis=1) - played[:, 0], _RULED_OUT))
     rank = np.concatenate(ranks)
-    return {"top1": (rank < 1).astype(float), "top5": (rank < 5).astype(float)}
+    hits = {"top1": (rank < 1).astype(float), "top5": (rank < 5).astype(float)}
+    return hits | {"cross_entropy": np.concatenate(losses)}
+
+
+def entropies(logits: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each row's softmax, in nats."""
+    return np.asarray(entr(softmax(np.maximum(logits, -1e30), axis=1)).sum(axis=1), float)
 
 
 def value_scores(value: Evaluator[Game], samples: Iterable[Sample]) -> Scores:

@@ -39,7 +39,8 @@ class Convolution(nn.Conv2d):
 
     def _suits_the_core(self, tensor: Tensor) -> bool:
         fits = self.out_channels % native.CHANNEL_STEP == 0 and tensor.dtype == torch.float32
-        return fits and tensor.is_cpu and not torch.is_autocast_enabled("cpu")
+        is_torchs = torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting()
+        return fits and tensor.is_cpu and not is_torchs
 
 
 def finish(result: Tensor, skip: Tensor | None, relu: bool) -> Tensor:

@@ -90,6 +90,12 @@ class ScoreHead(nn.Module):
         return logits, (F.softplus(variance).sum(1) + _LEAST_VARIANCE).sqrt()
 
 
+def score_and_value(ownership: Tensor, scale: Tensor, komi: Tensor) -> dict[str, Tensor]:
+    """From a `score` head's outputs, and the komi that the side to move gives."""
+    score = ownership.sum(1) - komi
+    return {"score": score, "value": (score / scale / 2).tanh()}
+
+
 def ownership_of(logits: Tensor) -> Tensor:
     """From -1 to 1."""
     return (logits / 2).tanh()

@@ -16,6 +16,7 @@ from keima.go import BLACK, Game, losing_ladder_moves, sensible_moves
 from keima.networks.convolution import Convolution
 from keima.networks.evaluator import Backend, Evaluator, Floats, NetOutput, Seeds
 from keima.networks.hardware import Hardware
+from keima.networks.heads import score_and_value
 from keima.networks.networks import Network
 from keima.networks.trunks import NormedConvolution
 
@@ -90,8 +91,9 @@ class NetworkEvaluator:
             np.copyto(outputs["policy"], -np.inf, where=~self._mask(states, size))
         if "scale" in outputs:
             komis = [game.komi if game.to_move == BLACK else -game.komi for game in states]
-            outputs["score"] = outputs["ownership"].sum(axis=1) - np.array(komis, np.float32)
-            outputs["value"] = np.tanh(outputs["score"] / outputs.pop("scale") / 2)
+            parts = outputs["ownership"], outputs.pop("scale"), np.array(komis, np.float32)
+            found = score_and_value(*map(torch.from_numpy, parts))
+            outputs |= {name: tensor.numpy() for name, tensor in found.items()}
         return NetOutput(**outputs)
 
 
@@ -99,9 +101,11 @@ def _sound_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
     return sensible_moves(games) & ~losing_ladder_moves(games)
 
 
-def averaged(network: Network, hardware: Hardware, symmetries: int) -> Evaluator[Any]:
+def averaged(
+    network: Network, hardware: Hardware, symmetries: int, fill_eyes: bool = True
+) -> Evaluator[Any]:
     """The mean of the probabilities, and of the other outputs, over the first so many."""
-    evaluator = NetworkEvaluator(network, hardware, symmetries)
+    evaluator = NetworkEvaluator(network, hardware, symmetries, fill_eyes)
 
     def mean(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
         each = [evaluator(states, np.full(len(states), n, np.uint64)) for n in range(symmetries)]

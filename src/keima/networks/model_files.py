@@ -13,11 +13,10 @@ from safetensors import SafetensorError
 
 from keima.base.errors import KeimaError
 from keima.base.files import read_manifest, write_json
-from keima.base.settings import Settings
+from keima.base.settings import PluginSettings, Settings
 from keima.networks.settings import (
     AnyPlanesArchitecture,
     Architecture,
-    EncoderName,
     PolicyHead,
     ZeroValueHead,
 )
@@ -25,6 +24,10 @@ from keima.networks.settings import (
 FORMAT = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
+MLFLOW_SCHEMES = ("models:/", "runs:/")
+
+# They are written only if they are set, so that an earlier release can read the other models.
+_LATER_KEYS = ("encoder", "encoder_settings", "separate_trunks", "start", "trunk_settings")
 
 
 class Description(Settings):
@@ -37,16 +40,28 @@ class Description(Settings):
     architecture: Architecture | AnyPlanesArchitecture | None = None
     head: ZeroValueHead | None = None
     policy_head: PolicyHead | None = None
-    encoder: EncoderName | None = None
+    separate_trunks: bool = False
+    encoder: str | None = None
     """None is the paper's: `history` for a Zero network, and `features` for the others."""
+    encoder_settings: PluginSettings = {}
     data: str = ""
     """A digest of what it was trained on."""
     start: str | None = None
     """A digest of the model that its training started from."""
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
     @property
     def learns_ownership(self) -> bool:
         return self.head in ("territory", "score")
+
+    @property
+    def outputs(self) -> list[str]:
+        """What it predicts."""
+        names = ["move", "policy"] * (self.kind != "value")
+        names += ["value"] * (self.kind in ("value", "zero")) + ["score"] * (self.head == "score")
+        return names + ["ownership"] * (self.kind == "zero" and self.learns_ownership)
 
     @property
     def fits_any_board(self) -> bool:
@@ -60,8 +75,12 @@ def write_model(
     folder.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
-    unset = {name for name in ("encoder", "start") if getattr(description, name) is None}
-    write_json(folder / DESCRIPTION, description.model_dump(mode="json", exclude=unset))
+    content = description.model_dump(mode="json")
+    for section in (content, content["architecture"] or {}):
+        for key in _LATER_KEYS:
+            if not section.get(key, True):
+                del section[key]
+    write_json(folder / DESCRIPTION, content)
 
 
 def describe(folder: Path) -> Description:

@@ -6,13 +6,20 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from keima.base.plugins import load_plugin
+from keima.base.settings import PluginSettings
 from keima.games import find_game
 from keima.games.spec import Encoder
 from keima.go.planes import VALUE_PLANES
 from keima.networks.heads import value_head
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
-from keima.networks.settings import Architecture, ValueHead
-from keima.networks.trunks import TRUNKS
+from keima.networks.settings import ENCODER_NAMES, Architecture, PolicyArchitecture, ValueHead
+from keima.networks.trunks import make_trunk
+
+
+def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
+    """None if the name is one of Keima's own."""
+    return None if name in ENCODER_NAMES else load_plugin(name, settings)()
 
 
 class Network(nn.Module):
@@ -24,13 +31,14 @@ class Network(nn.Module):
             raise ValueError("a network needs an architecture")
         self.description = description
         self.architecture: Architecture = description.architecture
-        self.trunk = TRUNKS[self.architecture.trunk](self.architecture)
+        self.trunk = make_trunk(self.architecture)
 
     @property
     def encoder(self) -> Encoder[Any]:
         described = self.description
         name = described.encoder or ("history" if described.kind == "zero" else "features")
-        return find_game(described.game).encoder(name, self.architecture.planes)
+        plugin = plugin_encoder(name, described.encoder_settings)
+        return plugin or find_game(described.game).encoder(name, self.architecture.planes)
 
     def outputs(self, planes: Tensor) -> dict[str, Tensor]:
         """By the names of `NetOutput`. A `score` head gives `ownership` and the lead's `scale`."""
@@ -62,6 +70,15 @@ class PolicyNetwork(Network):
         self.point_bias = nn.Parameter(torch.zeros(description.size**2))
 
     @classmethod
+    def new(cls, shape: PolicyArchitecture, size: int) -> Self:
+        architecture = shape.model_dump(include=set(Architecture.model_fields))
+        description = {"kind": "policy", "size": size, "architecture": architecture}
+        if plugin := plugin_encoder(shape.encoder, shape.encoder_settings):
+            architecture["planes"] = plugin.planes
+            description |= shape.model_dump(include={"encoder", "encoder_settings"})
+        return cls(Description.model_validate(description))
+
+    @classmethod
     def load(cls, folder: Path, size: int | None = None) -> Self:
         return cls._load(folder, "policy", size)
 
@@ -86,12 +103,12 @@ class ValueNetwork(Network):
 
     @classmethod
     def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float) -> Self:
-        """A new network with the policy's trunk shape, which reads all 49 planes."""
-        architecture = policy.architecture.model_copy(update={"planes": VALUE_PLANES})
-        size = policy.description.size
-        return cls(
-            Description(kind="value", size=size, komi=komi, architecture=architecture, head=head)
-        )
+        """A new network with the policy's trunk shape. It reads all 49 planes, or a plug-in's."""
+        described, architecture = policy.description, policy.architecture
+        if not described.encoder:
+            architecture = architecture.model_copy(update={"planes": VALUE_PLANES})
+        own = {"kind": "value", "komi": komi, "architecture": architecture, "head": head}
+        return cls(described.model_copy(update=own | {"data": "", "start": None}))
 
     def copy_trunk(self, policy: PolicyNetwork) -> None:
         """Take the policy's trunk weights. Planes that it does not read start with no effect."""

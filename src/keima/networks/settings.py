@@ -4,17 +4,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt
 
-from keima.base.settings import Settings
+from keima.base.settings import PluginSettings, Settings
 
 ValueHead = Literal["dense", "pooled", "territory"]
 ZeroValueHead = Literal["dense", "pooled", "territory", "score"]
-EncoderName = Literal["features", "history"]
 PolicyHead = Literal["dense", "convolutional", "pointwise"]
+TRUNK_NAMES, ENCODER_NAMES = ("plain", "residual"), ("features", "history")
 
 
 class Architecture(Settings):
-    trunk: Literal["plain", "residual"] = "plain"
-    """`plain` is the paper's stack of convolutions; `residual` has skips."""
+    trunk: str = "plain"
+    """`plain` is the paper's stack of convolutions; `residual` has skips. Or a plug-in."""
+    trunk_settings: PluginSettings = {}
+    """Those of a plug-in."""
     depth: PositiveInt = 12
     """Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12."""
     width: PositiveInt = 192
@@ -27,15 +29,28 @@ class Architecture(Settings):
     """The network reads the first so many feature planes. Paper: 48."""
 
 
+class PolicyArchitecture(Architecture):
+    encoder: str = "features"
+    """The paper's feature planes. Or a plug-in, whose planes then replace `planes`."""
+    encoder_settings: PluginSettings = {}
+    """Those of a plug-in."""
+
+
 class AnyPlanesArchitecture(Architecture):
-    """For games other than Go."""
+    """For plug-ins, and games other than Go."""
 
     planes: PositiveInt = 119
 
 
 class ZeroArchitecture(Settings):
+    trunk: str = "residual"
+    """Or `plain`, a stack of convolutions, or a plug-in. Paper: residual."""
+    trunk_settings: PluginSettings = {}
+    """Those of a plug-in."""
+    separate_trunks: bool = False
+    """The policy and the value each get a trunk, as in the 2016 paper. Paper: false."""
     depth: PositiveInt = 19
-    """Residual blocks of two convolutions. Paper: 19, or 39."""
+    """Residual blocks of two convolutions, or the convolutions of a plain trunk. Paper: 19."""
     width: PositiveInt = 256
     """Filters in each convolution. Paper: 256."""
     batch_norm: bool = True
@@ -46,8 +61,10 @@ class ZeroArchitecture(Settings):
     """`pointwise` learns the fastest. Paper: dense; for chess and shogi, convolutional."""
     value_head: ZeroValueHead = "dense"
     """`pooled` overfits less. `territory` learns ownership; `score` any komi too. Paper: dense."""
-    encoder: EncoderName = "history"
-    """`features` gives a Go network the 48 input planes of the 2016 paper. Paper: history."""
+    encoder: str = "history"
+    """For Go, also `features`, the 48 planes of the 2016 paper, or a plug-in. Paper: history."""
+    encoder_settings: PluginSettings = {}
+    """Those of a plug-in."""
     history: Annotated[int, Field(ge=1, le=8)] = 8
     """The latest positions that a network of chess or shogi sees. AlphaZero: 8."""
 

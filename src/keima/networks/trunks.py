@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from keima.base.plugins import load_plugin
 from keima.networks.convolution import Convolution, finish
 from keima.networks.settings import Architecture
 
@@ -36,7 +37,13 @@ def residual(architecture: Architecture) -> nn.Module:
     return nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
 
 
-TRUNKS: dict[str, Callable[[Architecture], nn.Module]] = {"plain": plain, "residual": residual}
+def make_trunk(architecture: Architecture) -> nn.Module:
+    make: Callable[[Architecture], nn.Module]
+    own = {"plain": plain, "residual": residual}
+    make = own.get(architecture.trunk) or load_plugin(
+        architecture.trunk, architecture.trunk_settings
+    )
+    return make(architecture)
 
 
 def start_as_identity(trunk: nn.Module) -> None:
@@ -91,7 +98,8 @@ class PoolingBlock(ResidualBlock):
 
     def forward(self, features: Tensor) -> Tensor:
         inner = self.first(features, relu=True)
-        if inner.is_cpu:  # amax's gradient takes more passes over memory, which a GPU can afford
+        # amax's gradient takes more passes over memory, which a GPU can afford.
+        if inner.is_cpu and not torch.compiler.is_exporting():
             highest = nn.functional.max_pool2d(inner, inner.shape[2:]).flatten(1)
         else:
             highest = inner.amax((2, 3))

@@ -9,9 +9,10 @@ from torch import Tensor
 from keima.games import find_game
 from keima.networks.heads import ScoreHead, TerritoryHead, ownership_of, value_head
 from keima.networks.model_files import Description
-from keima.networks.networks import Network
+from keima.networks.networks import Network, plugin_encoder
 from keima.networks.policy_heads import policy_head
-from keima.networks.settings import ZeroArchitecture
+from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.trunks import make_trunk
 
 
 class ZeroNetwork(Network):
@@ -20,6 +21,7 @@ class ZeroNetwork(Network):
         width, size, norm = self.architecture.width, description.size, self.architecture.batch_norm
         self.value = value_head(description.head, width, size, norm, rectified=True)
         self.policy = policy_head(description, width, norm)
+        self.value_trunk = make_trunk(self.architecture) if description.separate_trunks else None
 
     @classmethod
     def new(
@@ -27,17 +29,20 @@ class ZeroNetwork(Network):
     ) -> Self:
         """The size and komi are for Go."""
         spec = find_game(game)
-        trunk = shape.model_dump(include={"depth", "width", "batch_norm", "global_pooling"})
-        planes = spec.encoder(shape.encoder, history=shape.history).planes
+        trunk = shape.model_dump(include=set(Architecture.model_fields))
+        plugin = plugin_encoder(shape.encoder, shape.encoder_settings)
+        planes = (plugin or spec.encoder(shape.encoder, history=shape.history)).planes
         description = {
             "kind": "zero",
             "game": game,
             "size": spec.size or size,
             "komi": None if spec.size else komi,
-            "architecture": {"trunk": "residual", "planes": planes, **trunk},
+            "architecture": {"planes": planes, **trunk},
             "head": shape.value_head,
             "policy_head": shape.policy_head,
             "encoder": None if shape.encoder == "history" else shape.encoder,
+            "encoder_settings": shape.encoder_settings,
+            "separate_trunks": shape.separate_trunks,
         }
         torch.manual_seed(seed)
         return cls(Description.model_validate(description))
@@ -50,9 +55,15 @@ class ZeroNetwork(Network):
         outputs: dict[str, Tensor] = self(planes)
         return outputs
 
-    def forward(self, planes: Tensor) -> dict[str, Tensor]:
+    def policy_and_features(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy's logits, and the input of the value head."""
         features = self.trunk(planes)
-        outputs = {"policy": self.policy(features).float()}
+        logits = self.policy(features).float()
+        return logits, features if self.value_trunk is None else self.value_trunk(planes)
+
+    def forward(self, planes: Tensor) -> dict[str, Tensor]:
+        policy, features = self.policy_and_features(planes)
+        outputs = {"policy": policy}
         if isinstance(self.value, ScoreHead):
             logits, scale = self.value(features)
             return outputs | {"ownership": ownership_of(logits), "scale": scale}

@@ -25,6 +25,17 @@ def shipped_models(size: int) -> Path:
     return _FOLDER / f"{nearest}x{nearest}"
 
 
+def shipped_model(name: str) -> Path:
+    """By its folder in the package. With no name, the policy-value network."""
+    models = {
+        f.parent.relative_to(_FOLDER).as_posix(): f.parent for f in _FOLDER.rglob(DESCRIPTION)
+    }
+    if name and name not in models:
+        known = ", ".join(f"{SHIPPED}/{each}" for each in sorted(models))
+        raise KeimaError(f"There is no pretrained model {name!r}. Name one of {known}.")
+    return models.get(name, SHIPPED_POLICY_VALUE)
+
+
 def find_models(folder: str | None, size: int | None) -> Path:
     """With no folder named: the current one's models if they suit the board, or pretrained ones."""
     if folder and folder != SHIPPED:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import matplotlib as mpl
 import pandas as pd
@@ -10,18 +11,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from keima.arena.ratings import Estimate
 from keima.arena.standings import Standing
 
-_COLOURS = ["#1f6f8b", "#d9772b", "#8a8f98", "#5b9a4b"]
+_COLOURS = ["#1f6f8b", "#d9772b", "#8a8f98", "#5b9a4b", "#8e5fa8", "#c0463f", "#b5a126", "#1d2327"]
 
 
 def rating_plot(rows: Sequence[Standing]) -> Markup:
-    figure, axes = _figure(5.0, 0.9 + 0.3 * len(rows))
-    errors = [[row.elo - row.low for row in rows], [row.high - row.elo for row in rows]]
-    names = [row.player for row in rows]
-    axes.errorbar([row.elo for row in rows], names, xerr=errors, fmt="o", color=_COLOURS[0])
-    axes.invert_yaxis()
-    axes.set_xlabel("Elo, with 95% interval")
+    return interval_plot({row.player: row.rating for row in rows}, "Elo, with 95% interval")
+
+
+def interval_plot(estimates: Mapping[str, Estimate], x_label: str) -> Markup:
+    figure, axes = _figure(5.0, 0.9 + 0.3 * len(estimates))
+    names, rows = list(map(_literal, estimates)), estimates.values()
+    errors = [[row.value - row.low for row in rows], [row.high - row.value for row in rows]]
+    axes.errorbar([row.value for row in rows], names, xerr=errors, fmt="o", color=_COLOURS[0])
+    axes.set(xlabel=x_label, ylim=(len(names) - 0.5, -0.5))
     return _svg(figure)
 
 
@@ -42,14 +47,39 @@ def generation_plot(rows: Sequence[Standing]) -> Markup:
     return _svg(figure)
 
 
-def line_plot(table: pd.DataFrame, x_label: str, y_label: str, labels: Mapping[str, str]) -> Markup:
-    """Plot the columns in `labels` against the index. A y label that ends in % shows shares."""
-    figure, axes = _figure(5.0, 3.0)
-    for colour, (column, label) in zip(_COLOURS, labels.items(), strict=False):
-        axes.plot(table.index, table[column], marker=".", color=colour, label=label)
+def line_plot(
+    table: pd.DataFrame, x_label: str, y_label: str, labels: Mapping[str, str], width: float = 5.0
+) -> Markup:
+    """Plot the columns in `labels` against the index. A y label that ends in % shows shares.
+
+    A column gets a band if the table also has COLUMN_low and COLUMN_high.
+    """
+    figure, axes = _figure(width, 0.6 * width)
+    for colour, (column, label) in zip(cycle(_COLOURS), labels.items(), strict=False):
+        known = table.dropna(subset=[column])
+        axes.plot(known.index, known[column], marker=".", color=colour, label=_literal(label))
+        if f"{column}_low" in table:
+            band = known[f"{column}_low"], known[f"{column}_high"]
+            axes.fill_between(known.index, *band, color=colour, alpha=0.15, linewidth=0)
     if y_label.endswith("%"):
         axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.set(xlabel=x_label, ylabel=y_label)
+    if any(labels.values()):
+        axes.legend(frameon=False)
+    return _svg(figure)
+
+
+def scatter_plot(
+    points: Mapping[str, Sequence[tuple[float, float]]], x_label: str, y_label: str
+) -> Markup:
+    """A colour for each name."""
+    figure, axes = _figure(5.0, 3.0)
+    for colour, (name, own) in zip(cycle(_COLOURS), points.items(), strict=False):
+        axes.plot(*zip(*own, strict=True), "o", color=colour, label=_literal(name))
+    for axis, label in ((axes.xaxis, x_label), (axes.yaxis, y_label)):
+        axis.set_label_text(label)
+        if label.endswith("%"):
+            axis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.legend(frameon=False)
     return _svg(figure)
 
@@ -65,6 +95,11 @@ def win_rate_plot(win_rates: Sequence[float], marked: Sequence[int]) -> Markup:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="move", xlim=(0, len(win_rates)), ylim=(-0.02, 1.02))
     return _svg(figure)
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read dollars as mathematics."""
+    return text.replace("$", r"\$")
 
 
 def _figure(width: float, height: float) -> tuple[Figure, Axes]:

@@ -1,5 +1,6 @@
 """The Jinja environment of all pages. It escapes any text that is not `Markup`."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import jinja2
@@ -13,4 +14,5 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 TEMPLATES.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
+TEMPLATES.filters["duration"] = lambda seconds: timedelta(seconds=round(seconds))
 TEMPLATES.globals |= {"descriptions": DESCRIPTIONS, "rating_plot": rating_plot}

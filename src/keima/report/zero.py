@@ -8,31 +8,35 @@ from markupsafe import Markup
 from scipy.special import softmax
 
 from keima.arena.standings import Standings
+from keima.base.provenance import Provenance
 from keima.games import find_game
 from keima.go.record import Record
 from keima.networks.evaluator import Evaluator
 from keima.report.boards import captioned
 from keima.report.chess_shogi import captioned_position
-from keima.report.plots import generation_plot, line_plot
+from keima.report.gains import generation_gains
+from keima.report.health import EVERY_TRAINER, Curve, health_plots
+from keima.report.plots import generation_plot
 from keima.report.studies import HeatMap
 from keima.report.templates import TEMPLATES
 
-# By title: the y label, and a label for each column to draw if the run logged it.
 _CURVES = {
-    "Results": (
+    "Results": Curve(
         "games, %",
         {"black_win_share": "Black's score", "resigned": "resigned", "draws": "drawn"},
     ),
-    "Early passes and false resignations": (
+    "Early passes and false resignations": Curve(
         "games, %",
         {"early_passes": "with an early pass", "false_resignations": "false resignations"},
     ),
-    "Game length": ("moves", {"game_length": "mean"}),
-    "Training": (
+    "Game length": Curve("moves", {"game_length": "mean"}),
+    "Training": Curve(
         "loss",
         {"policy_loss": "policy", "value_loss": "value", "ownership_loss": "ownership"},
     ),
-    "Gating": ("win rate, %", {"gate_win_rate": "against the best so far"}),
+    "Gating": Curve("win rate, %", {"gate_win_rate": "against the best so far"}),
+    **EVERY_TRAINER,
+    "Pace": Curve("seconds a generation", {"pace": ""}),
 }
 
 
@@ -53,21 +57,21 @@ def render(
     games: int,
     boards: Sequence[tuple[str, Markup]],
     settings: str,
+    stages: Sequence[str],
+    provenance: Provenance,
     warnings: Sequence[str] = (),
 ) -> str:
     """`curves` has a row for each generation."""
-    plots = {
-        title: line_plot(curves, "generation", y_label, logged)
-        for title, (y_label, labels) in _CURVES.items()
-        if (logged := {column: label for column, label in labels.items() if column in curves})
-    }
     return TEMPLATES.get_template("zero.html").render(
         name=name,
         standings=standings,
         curves=curves,
         games=games,
         generation_plot=generation_plot(standings.rows),
-        plots=plots,
+        plots=health_plots(curves, "generation", _CURVES),
+        gains=generation_gains(standings),
+        stages=stages,
+        provenance=provenance,
         boards=boards,
         settings=settings,
         warnings=warnings,

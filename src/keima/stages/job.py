@@ -2,13 +2,14 @@
 
 import csv
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from keima.base.errors import KeimaError
+from keima.base.provenance import Provenance
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
 
@@ -45,6 +46,8 @@ class Job:
     """Those of a block of the Zero graph."""
     method: str = ""
     """A digest of its result settings and code, if known."""
+    provenance: Provenance = field(default_factory=Provenance)
+    """Of its inputs, for the report."""
 
     def portable(self) -> "Job":
         """A copy that can be sent to another process."""

@@ -36,7 +36,7 @@ def publish_standings(parts: Sequence[Path], budgets: Mapping[str, str], out: Pa
     standings = tabulate(records, budgets)
     standings.save(out)
     return {
-        "elo": {row.player: row.elo for row in standings.rows},
+        "elo": standings.ratings(),
         "games": standings.games,
         "distinct_games": standings.distinct_games,
     }

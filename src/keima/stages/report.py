@@ -4,6 +4,7 @@ import pandas as pd
 import torch
 import yaml
 
+from keima.arena.ratings import Estimate
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.data.positions import PositionDataset
@@ -11,7 +12,8 @@ from keima.go import Game
 from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
-from keima.report.page import CURVE_STAGES, render
+from keima.report.health import STAGE_CURVES, add_band, pace
+from keima.report.page import render
 from keima.report.studies import error_by_move, heat_maps, mean_of_rollouts
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
@@ -26,11 +28,12 @@ def run(job: Job) -> Metrics:
         name=recipe.name,
         standings=Standings.load(job.inputs["tournament"]),
         metrics=metrics,
-        curves={s: pd.read_csv(job.inputs[s] / "curves.csv", index_col=0) for s in CURVE_STAGES},
+        curves={stage: _curves(job, stage) for stage in STAGE_CURVES if stage in job.inputs},
         errors=_value_errors(job, models),
         heat_maps=heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test")),
         warnings=warnings(job.inputs),
         settings=yaml.safe_dump(recipe.results(), sort_keys=False),
+        provenance=job.provenance,
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")
     return {
@@ -38,12 +41,26 @@ def run(job: Job) -> Metrics:
         "sl_top5": metrics["sl-policy"]["test"]["top5"],
         "rollout_top1": metrics["rollout-policy"]["test"]["top1"],
         "tree_top1": metrics["rollout-policy"]["test"]["tree_top1"],
-        "rl_win_rate": metrics["rl-policy"]["sampling"]["win_rate"],
-        "rl_top_move_win_rate": metrics["rl-policy"]["top_move"]["win_rate"],
+        **_win_rate(metrics["rl-policy"]["sampling"]).figures("rl_win_rate"),
+        **_win_rate(metrics["rl-policy"]["top_move"]).figures("rl_top_move_win_rate"),
         "value_train_mse": metrics["value"]["train"]["mse"],
         "value_test_mse": metrics["value"]["test"]["mse"],
         "elo": metrics["tournament"]["elo"],
     }
+
+
+def _win_rate(match: Metrics) -> Estimate:
+    return Estimate(match["win_rate"], match["low"], match["high"])
+
+
+def _curves(job: Job, stage: str) -> pd.DataFrame:
+    table, rl = pd.read_csv(job.inputs[stage] / "curves.csv", index_col=0), job.recipe.rl_policy
+    steps = table.index.to_series()
+    add_band(table, "win_rate_against_sl", rl.validation_games)
+    add_band(table, "win_rate_against_pool", (steps - steps.shift(fill_value=0)) * rl.batch_size)
+    if (time := job.provenance.times.get(stage)) and time.at_step:
+        table["pace"] = pace(time)
+    return table
 
 
 def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:

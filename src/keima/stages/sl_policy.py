@@ -5,7 +5,6 @@ import torch
 from keima.base.progress import is_main_process
 from keima.data.positions import PositionDataset
 from keima.networks.accuracy import move_scores, summarise_moves
-from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
@@ -23,8 +22,7 @@ def run(job: Job) -> Metrics | None:
     if start := job.inputs.get("start"):
         network = PolicyNetwork.load(start, train.size)
     else:
-        shape = Description(kind="policy", size=train.size, architecture=settings.network)
-        network = PolicyNetwork(shape)
+        network = PolicyNetwork.new(settings.network, train.size)
     network.annotate(komi=None, **job.origin("ingest"))
     sources = [(train, settings.batch_size)]
     module = PolicyModule(network, sources, validation, settings, recipe.resources, recipe.seed)

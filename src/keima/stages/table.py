@@ -4,7 +4,10 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from keima.base.errors import KeimaError
+from keima.base.plugins import locate_plugin
+from keima.config.plugins import named_plugins
 from keima.config.recipe import Recipe
+from keima.networks.model_files import MLFLOW_SCHEMES
 
 DATA, OUT, WORK = "data", "out", "work"
 
@@ -33,6 +36,8 @@ class Stage:
     """Its module below `keima.stages`, if that is not named after it."""
     game: str = "go"
     """The game whose `GameSpec` it imports when it runs."""
+    plugins: tuple[str, ...] = ()
+    """The modules from outside Keima that it imports when it runs."""
 
     @property
     def kind(self) -> str:
@@ -72,7 +77,24 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
     after, code = tuple(stage.name for stage in stages), "zero.report" * is_zero
     stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
-    return [replace(stage, game=recipe.zero.spec.name) for stage in stages]
+    game = recipe.zero.spec.name
+    return [replace(stage, game=game, plugins=_plugins(recipe, stage)) for stage in stages]
+
+
+def _plugins(recipe: Recipe, stage: Stage) -> tuple[str, ...]:
+    """A trunk or an encoder runs wherever its network does, and the others in their own stage."""
+    has_network = stage.name not in ("ingest", "rollout-policy") and not (
+        stage.name.startswith(("ownership", "policy-value"))
+    )
+    names = [recipe.zero.game] if ":" in recipe.zero.game else []
+    for key, name, _ in named_plugins(recipe):
+        if (
+            has_network
+            if ".network." in key
+            else key.rpartition(".")[0] in (stage.training, stage.name)
+        ):
+            names.append(locate_plugin(name))
+    return tuple(sorted({name.partition(":")[0] for name in names}))
 
 
 def reads_games(recipe: Recipe) -> bool:
@@ -93,7 +115,7 @@ def _start(setting: str, shipped: str = "policy-value") -> dict[str, str]:
     """The input `start`, if a trainer's setting names a model from outside this run."""
     if setting in ("scratch", "sl", "archives"):
         return {}
-    if setting.startswith(("models:/", "runs:/")):
+    if setting.startswith(MLFLOW_SCHEMES):
         return {"start": f"{FETCHED}/{quote(setting, safe='@')}"}
     return {"start": f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting}
 

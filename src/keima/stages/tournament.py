@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
+from keima.arena.settings import PLAYER_NAMES
 from keima.arena.standings import sims_text
+from keima.base.plugins import load_plugin, short_name
 from keima.data.store import StoredGame
 from keima.games.go import GO
 from keima.go import Game
@@ -29,7 +31,7 @@ def run(job: Job) -> Metrics | None:
     settings = job.recipe.tournament
     size = describe(job.inputs["sl-policy"]).size
     openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed)
-    scheduled_games = schedule(settings.players, openings, settings.reach)
+    scheduled_games = schedule(list(map(short_name, settings.players)), openings, settings.reach)
     play = partial(_play, job.portable(), size, scheduled_games)
     parts = play_blocks(job, len(scheduled_games), settings.games_per_block, play)
     if job.shard:
@@ -47,8 +49,10 @@ def _play(
     others = anchor_players(settings)
     if model := job.inputs.get("policy-value"):
         others["policy-value"] = _policy_value_player(job, model)
+    for name in set(settings.players) - set(PLAYER_NAMES):
+        others[name] = load_plugin(name, settings.player_settings.get(short_name(name), {}))(models)
     players: dict[str, Player] = {
-        n: others.get(n) or models.player(n, recipe.search) for n in settings.players
+        short_name(n): others.get(n) or models.player(n, recipe.search) for n in settings.players
     }
     scheduled_games = [schedule[number] for number in numbers]
     records = play_schedule(scheduled_games, players, Game(size, recipe.komi), recipe.seed)
@@ -66,4 +70,5 @@ def _policy_value_player(job: Job, model: Path) -> Player:
 def _budgets(job: Job) -> dict[str, str]:
     settings, search = job.recipe.tournament, sims_text(job.recipe.search.simulations)
     others = dict.fromkeys(("p", "rl", "q"), "") | anchor_budgets(settings)
-    return {name: others.get(name, search) for name in settings.players}
+    budgets = dict.fromkeys(PLAYER_NAMES, search) | others
+    return {short_name(name): budgets.get(name, "") for name in settings.players}

@@ -21,8 +21,8 @@ from pydantic import BaseModel
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, remove
 from keima.base.progress import note
+from keima.registry.store import experiment_name, tracking_uri
 from keima.stages.table import WORK
-from keima.tracking.store import experiment_name, tracking_uri
 
 OUTBOX = "outbox"
 FILES = "files"
@@ -58,6 +58,8 @@ class LogEntry(BaseModel, ser_json_inf_nan="constants"):
     """Register the run's files as a version of the model of its stage, with these tags."""
     outputs: dict[str, str] = {}
     """Link to the runs that made these outputs, which are digests by stage."""
+    datasets: dict[str, str] = {}
+    """The digests of the games that the run reads, by their folders."""
 
 
 class PartlyDeliveredError(KeimaError):

@@ -5,6 +5,7 @@ recipe, the data and the code.
 """
 
 import csv
+import os
 import shutil
 import subprocess
 import tempfile
@@ -16,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, digest, path_digest
+from keima.base.files import atomic_write, digest
 from keima.base.progress import note
 from keima.config.recipe import Recipe, flatten
 from keima.stages.baselines import WARNING
 from keima.stages.job import Metrics
-from keima.stages.table import Stage
+from keima.stages.table import DATA, Stage
 from keima.tracking.outbox import Address, Deliver, LogEntry, Outbox, Status
 
 WORKSPACE_FILES = "workspace"
@@ -37,18 +38,44 @@ class PipelineRun:
     def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
         """`data` and `code` are digests."""
         self.outbox, self._recipe = Outbox(root), recipe
-        self._tags = {"keima.data": data, "keima.code": code, **_git_tags(root)}
+        self.commit, self._tags = _git_commit(root), {"keima.data": data, "keima.code": code}
+        self._tags |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
+        self._datasets = {DATA: data} if data else {}
+        # The run may be older than the experiment, so this tag is not one of its address.
+        self._experiment = {"dvc.experiment": n} if (n := os.environ.get("DVC_EXP_NAME")) else {}
         key = run_key(recipe, data, code)
         self.name = f"{recipe.name}-{key[:6]}"
         self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
 
     def open(self, status: Status | None = None) -> None:
-        params = _as_params(self._recipe.results())
-        self.outbox.post(LogEntry(to=self._address, params=params, status=status))
+        params, tags = _as_params(self._recipe.results()), self._experiment
+        entry = LogEntry(
+            to=self._address, params=params, tags=tags, datasets=self._datasets, status=status
+        )
+        self.outbox.post(entry)
+
+    def join(
+        self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
+    ) -> None:
+        """Become a finished child of a sweep's run, with links to the runs that made `outputs`."""
+        self.open()
+        entry = LogEntry(
+            to=self._address,
+            parent=sweep,
+            metrics=dict(figures),
+            outputs=dict(outputs),
+            status="FINISHED",
+        )
+        self.outbox.post(entry)
 
     @contextmanager
-    def stage(self, stage: Stage, keys: Sequence[str], work: Path) -> Iterator["StageRun"]:
-        """Open the child run, with the settings `keys`. A resumed stage keeps its run."""
+    def stage(
+        self, stage: Stage, keys: Sequence[str], work: Path, games: Mapping[str, str]
+    ) -> Iterator["StageRun"]:
+        """Open the child run. A resumed stage keeps its run.
+
+        `keys` are its settings, and `games` the digests of the games that it reads, by folder.
+        """
         if not (memo := work / "run").exists():
             with atomic_write(memo) as draft:
                 draft.write_text(uuid.uuid4().hex, encoding="utf-8")
@@ -59,7 +86,15 @@ class PipelineRun:
         params = _as_params(self._recipe.results(keys))
         try:
             self.open("RUNNING")
-            self.outbox.post(LogEntry(to=to, parent=self._address, params=params, status="RUNNING"))
+            entry = LogEntry(
+                to=to,
+                parent=self._address,
+                params=params,
+                tags=self._experiment,
+                datasets=dict(games),
+                status="RUNNING",
+            )
+            self.outbox.post(entry)
             yield StageRun(self.outbox, to, stage, self._recipe.name)
         except BaseException as error:
             status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
@@ -96,16 +131,16 @@ class PipelineRun:
 class StageRun:
     def __init__(self, outbox: Outbox, address: Address, stage: Stage, recipe: str) -> None:
         self._outbox, self._address, self._stage, self._recipe = outbox, address, stage, recipe
-        self._started = time.monotonic()
 
     def log(self, step: int, figures: Mapping[str, float]) -> None:
         self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
 
-    def finish(self, metrics: Metrics, out: Path, warning: str = "") -> None:
-        tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
+    def finish(self, metrics: Metrics, out: Path, output: str, warning: str = "") -> None:
+        """`output` is the digest of the folder `out`."""
+        tags = {"keima.output": output} | ({WARNING: warning} if warning else {})
         entry = LogEntry(
             to=self._address,
-            metrics=flatten(metrics) | {"seconds": time.monotonic() - self._started},
+            metrics=flatten(metrics),
             tags=tags | {WARNING: warning},
             model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
             status="FINISHED",
@@ -146,11 +181,11 @@ def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
             yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
 
 
-def _git_tags(root: Path) -> dict[str, str]:
+def _git_commit(root: Path) -> str:
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "rev-parse", "--verify", "HEAD"]
         commit = subprocess.run(
             command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=True
         )
-        return {"mlflow.source.git.commit": commit.stdout.strip()}
-    return {}
+        return commit.stdout.strip()
+    return ""

@@ -126,6 +126,7 @@ class CheckpointCallback(pl.Callback):
         self._saved_at = time.monotonic()
         self.signal = 0
         self._unread: list[torch.Tensor] = []
+        self._gradient_norm = torch.zeros(())
 
     def on_train_start(self, trainer: pl.Trainer, *_: Any) -> None:
         if self._state.step:
@@ -139,12 +140,17 @@ class CheckpointCallback(pl.Callback):
         for group in trainer.optimizers[0].param_groups:
             group["lr"] = self._module.settings.rate(self._state.step)
 
+    def on_before_optimizer_step(self, *_: Any) -> None:
+        gradients = [each.grad for each in self._module.parameters() if each.grad is not None]
+        self._gradient_norm = torch.nn.utils.get_total_norm(gradients)
+
     def on_train_batch_end(
         self, trainer: pl.Trainer, _module: pl.LightningModule, outputs: Any, *_: Any
     ) -> None:
         state, settings = self._state, self._module.settings
         state.step += 1
         self._advance(1)
+        outputs = {**outputs, "gradient_norm": self._gradient_norm}
         self._unread.append(torch.stack([figure.detach().float() for figure in outputs.values()]))
         is_point = settings.is_point(state.step)
         if not (is_point or len(self._unread) >= self._module.steps_between_reads):

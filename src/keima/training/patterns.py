@@ -82,8 +82,9 @@ class PatternModule(TrainingModule):
         }
 
     def measure(self) -> dict[str, float]:
-        policy, figures = self.policy(), {}
+        policy, figures = self.policy(), dict[str, float]()
         for prefix, logits in (("", policy.policy), ("tree_", policy.tree_policy)):
             scores = move_scores(logits, self._validation.samples(self._held_out))
-            figures[f"validation_{prefix}top1"] = summarise_moves(self.ranks.pool(scores))["top1"]
+            summary = summarise_moves(self.ranks.pool(scores))
+            figures |= {f"validation_{prefix}{n}": summary[n] for n in ("top1", "cross_entropy")}
         return figures

@@ -15,7 +15,7 @@ from keima.base.seeds import stream
 from keima.base.settings import Resources
 from keima.base.workers import map_on_threads
 from keima.go import BLACK, WHITE, Game, sensible_moves
-from keima.go.planes import encode
+from keima.networks.accuracy import entropies
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.player import Player, play_out, seats
@@ -100,8 +100,25 @@ class ReinforceModule(TrainingModule):
 
     def measure(self) -> dict[str, float]:
         episodes = self.play(self.pool[0], self.settings.validation_games, "rl validation")
-        outcomes = self.ranks.pool({"z": np.array([episode.outcome for episode in episodes])})["z"]
-        return {"win_rate_against_sl": float(outcomes.mean() + 1) / 2, "pool": len(self.pool)}
+        pooled = self.ranks.pool(
+            {
+                "z": np.array([episode.outcome for episode in episodes]),
+                "entropy": self._entropies(episodes),
+            }
+        )
+        return {
+            "win_rate_against_sl": float(pooled["z"].mean() + 1) / 2,
+            "entropy": float(pooled["entropy"].mean()),
+            "pool": len(self.pool),
+        }
+
+    def _entropies(self, episodes: Sequence[Episode]) -> NDArray[np.float64]:
+        """Of the policy, a third of the way through each game."""
+        played = (episode.game.actions for episode in episodes)
+        if not (games := [self._empty_board.after(each[: len(each) // 3]) for each in played]):
+            return np.empty(0)
+        logits = self.evaluator(self.policy())(games).policy
+        return entropies(np.where(sensible_moves(games), logits, -np.inf))
 
     def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
         """Over the learner's stones, with any baseline taken from their outcomes.
@@ -113,11 +130,10 @@ class ReinforceModule(TrainingModule):
         gradients = [torch.zeros_like(tensor) for tensor in weights]
         total = torch.zeros((), device=self.device)
         baseline = self.evaluator(self._baselines[0]) if self._baselines else None
-        for planes, sensible, moves, outcomes in self._chunks(episodes):
-            advantages = outcomes - (baseline.backend(planes)["value"] if baseline else 0)
-            inputs = torch.from_numpy(planes[:, : self.network.architecture.planes])
+        for planes, sensible, moves, outcomes, games in self._chunks(episodes):
+            advantages = outcomes - (baseline(games).value if baseline else 0)
             labels = map(self._tensor, (sensible, moves, advantages))
-            loss = self._loss(self.hardware.planes(inputs), *labels)
+            loss = self._loss(self.hardware.planes(torch.from_numpy(planes)), *labels)
             for gradient, part in zip(gradients, torch.autograd.grad(loss, weights), strict=True):
                 gradient += part
             total += loss.detach()
@@ -140,14 +156,14 @@ class ReinforceModule(TrainingModule):
         logits = (logits * self._factor()).masked_fill(~sensible, -torch.inf)
         return logits.log_softmax(1).gather(1, moves[:, None])[:, 0]
 
-    def _chunks(self, episodes: Sequence[Episode]) -> Iterator[tuple[NDArray[Any], ...]]:
-        """The planes, sensible moves, moves played and outcomes of the learner's positions."""
-        planes = max(net.architecture.planes for net in (self.network, *self._baselines))
+    def _chunks(self, episodes: Sequence[Episode]) -> Iterator[tuple[Any, ...]]:
+        """The learner's planes, sensible moves, moves played, outcomes and positions."""
+        encoder = self.network.encoder
 
-        def encoded(chunk: list[tuple[Game, int, float]]) -> tuple[NDArray[Any], ...]:
+        def encoded(chunk: list[tuple[Game, int, float]]) -> tuple[Any, ...]:
             games, moves, outcomes = zip(*chunk, strict=True)
             labels = np.array(moves), np.array(outcomes, np.float32)
-            return encode(games, planes), sensible_moves(games), *labels
+            return encoder.encode(games), sensible_moves(games), *labels, games
 
         examples = (example for episode in episodes for example in self._examples(episode))
         size = chunk_size(self._empty_board.size, self.device.type == "cpu")

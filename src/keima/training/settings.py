@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from keima.base.settings import Settings, Share
-from keima.networks.settings import Architecture, ValueHead
+from keima.base.settings import PluginSettings, Settings, Share
+from keima.networks.settings import PolicyArchitecture, ValueHead
 
 
 class Optimisation(Settings):
@@ -56,6 +56,13 @@ class Optimisation(Settings):
         return self.learning_rate * decay * min((step + 1) / (self.warmup_steps + 1), 1)
 
 
+class LossSettings(Optimisation):
+    loss: str | None = None
+    """A plug-in that replaces the loss."""
+    loss_settings: PluginSettings = {}
+    """Those of a plug-in."""
+
+
 class TrainingSettings(Optimisation):
     evaluate_every: PositiveInt = 20_000
     """Steps between the points of the learning curve."""
@@ -71,7 +78,7 @@ class SupervisedSettings(TrainingSettings):
     """The most positions behind the final figures. null takes the whole test split."""
 
 
-class SlSettings(SupervisedSettings):
+class SlSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 6_800_000
     """Paper: 340M asynchronous steps of 16, which is as many examples."""
     batch_size: PositiveInt = 800
@@ -84,7 +91,7 @@ class SlSettings(SupervisedSettings):
     """With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal."""
     start: str = "scratch"
     """Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`."""
-    network: Architecture = Architecture()
+    network: PolicyArchitecture = PolicyArchitecture()
 
 
 class PatternCounts(Settings):
@@ -159,7 +166,7 @@ class RlSettings(TrainingSettings):
         return self
 
 
-class ValueSettings(SupervisedSettings):
+class ValueSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 1_000_000
     """Paper: 50M asynchronous steps of 32, which is as many examples."""
     batch_size: PositiveInt = 1_600
@@ -178,7 +185,7 @@ class ValueSettings(SupervisedSettings):
     """The share of each batch taken from the archives' even games. Paper: 0."""
 
 
-class ZeroTrainingSettings(Optimisation):
+class ZeroTrainingSettings(LossSettings):
     steps: PositiveInt = 3_500
     """In a generation. Paper: 700,000 in all."""
     batch_size: PositiveInt = 2_048

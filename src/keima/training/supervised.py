@@ -13,8 +13,9 @@ from keima.networks.accuracy import move_scores, summarise_moves, summarise_valu
 from keima.networks.heads import TerritoryHead, ownership_loss
 from keima.networks.networks import Network, ValueNetwork
 from keima.training.batches import Batches, PlaneEncoder
+from keima.training.losses import entropy, plugin_loss
 from keima.training.module import TrainingModule
-from keima.training.settings import SlSettings, SupervisedSettings, ValueSettings
+from keima.training.settings import SlSettings, ValueSettings
 
 _RULED_OUT = 16.0  # -ln of a probability of about one in ten million
 
@@ -27,7 +28,7 @@ class _Supervised(TrainingModule):
         network: Network,
         train: Sequence[tuple[PositionDataset, int]],
         validation: PositionDataset,
-        settings: SupervisedSettings,
+        settings: SlSettings | ValueSettings,
         resources: Resources,
         seed: int,
     ) -> None:
@@ -36,6 +37,7 @@ class _Supervised(TrainingModule):
         self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # A function is no submodule, so checkpoints are the same either way.
         self._run = torch.compile(self._losses) if resources.compile else self._losses
+        self._plugin = plugin_loss(settings)
         self._train, self._validation = train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
 
@@ -57,13 +59,15 @@ class PolicyModule(_Supervised):
 
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         logits = self.network(planes)
-        losses = F.cross_entropy(logits, batch["moves"], reduction="none")
+        losses = cross_entropies = F.cross_entropy(logits, batch["moves"], reduction="none")
         if self.settings.weighting == "result":
             # A loser's move could be made ever less likely, so its loss stops at some point.
             weights = batch["outcomes"].nan_to_num()
             losses = torch.where(weights < 0, losses.clamp(max=_RULED_OUT), losses) * weights
         return {
-            "loss": losses.mean(),
+            "loss": self._plugin({"policy": logits}, batch) if self._plugin else losses.mean(),
+            "train_cross_entropy": cross_entropies.mean(),
+            "entropy": entropy(logits),
             "train_top1": (logits.argmax(1) == batch["moves"]).float().mean(),
         }
 
@@ -81,12 +85,14 @@ class ValueModule(_Supervised):
 
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         features, head = self.network.trunk(planes), self.network.head
-        error = F.mse_loss(head(features), batch["outcomes"])
+        values = head(features)
+        error = F.mse_loss(values, batch["outcomes"])
+        loss = self._plugin({"value": values}, batch) if self._plugin else error
         if "owners" not in batch:
-            return {"loss": error, "train_mse": error.detach()}
+            return {"loss": loss, "train_mse": error.detach()}
         assert isinstance(head, TerritoryHead)
         ownership = ownership_loss(head.owners(features), batch["owners"])
-        loss = error + self.settings.ownership_weight * ownership
+        loss = loss + self.settings.ownership_weight * ownership
         return {"loss": loss, "train_mse": error, "ownership_loss": ownership}
 
     def measure(self) -> dict[str, float]:

@@ -10,6 +10,7 @@ from keima.games import find_game
 from keima.networks.heads import ScoreHead, TerritoryHead, ownership_loss, ownership_of, score_loss
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, PlaneEncoder
+from keima.training.losses import entropy, plugin_loss
 from keima.training.module import Steps, TrainingModule
 from keima.training.settings import ZeroTrainingSettings
 
@@ -32,7 +33,7 @@ class ZeroModule(TrainingModule):
         self._run = torch.compile(self._losses) if resources.compile else self._losses
         game = find_game(network.description.game)
         self._masks_illegal_moves = game.masks_illegal_moves
-        self._source = source
+        self._source, self._plugin = source, plugin_loss(settings)
         self._weights = {
             "value_loss": settings.value_weight,
             "ownership_loss": settings.ownership_weight,
@@ -53,8 +54,10 @@ class ZeroModule(TrainingModule):
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """A game with no result trains only the policy."""
         network, outcomes = self.network, batch["outcomes"]
-        features, head = network.trunk(planes), network.value
-        figures = {"policy_loss": self._policy_loss(network.policy(features).float(), batch)}
+        if self._plugin:
+            return {"loss": self._plugin(network(planes), batch)}
+        (logits, features), head = network.policy_and_features(planes), network.value
+        figures = self._policy_figures(logits, batch)
         if isinstance(head, ScoreHead):
             owners, scale = head(features, batch.get("rank_gaps"))
             lead = ownership_of(owners).sum(1)
@@ -74,11 +77,13 @@ class ZeroModule(TrainingModule):
                 loss = loss + weight * figures[name]
         return {"loss": loss, **figures}
 
-    def _policy_loss(self, logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
+    def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         targets = batch.get("targets", batch["moves"])
         if self._masks_illegal_moves:
             logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
         if (weights := batch.get("move_weights")) is None:
-            return F.cross_entropy(logits, targets)
-        losses = F.cross_entropy(logits, targets, reduction="none")
-        return (losses * weights).sum() / weights.sum().clamp(min=1)
+            loss = F.cross_entropy(logits, targets)
+        else:
+            losses = F.cross_entropy(logits, targets, reduction="none")
+            loss = (losses * weights).sum() / weights.sum().clamp(min=1)
+        return {"policy_loss": loss, "entropy": entropy(logits)}

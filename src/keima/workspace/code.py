@@ -3,13 +3,16 @@
 A stage uses the Python modules that it imports, the C++ files that their bindings include, and
 those settings of its sections whose names occur in that code. Comments, docstrings and layout do
 not count. In a settings module, only the definitions and fields that the code names count.
+A plug-in counts with its whole package, and with the modules beside it that it imports.
 
 A *listing* has a digest for each such file. DVC compares listings, so a checkout and an installed
 wheel of the same source agree.
 """
 
 import ast
+import importlib
 import re
+import sysconfig
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -45,7 +48,9 @@ class Sources:
         self._files: dict[str, tuple[list[_Part], list[str]]] = {}
 
     def listing(self, stage: Stage) -> str:
-        return self._analyse(_modules(stage), _section_types(stage))[0]
+        plugins, imported = _plugin_files(stage.plugins)
+        own = self._analyse([*_modules(stage), *imported], _section_types(stage))[0]
+        return own + "".join(f"{plugins[name]}  plugins/{name}\n" for name in sorted(plugins))
 
     def module_listing(self, module: str) -> str:
         return self._analyse([module, *map(_game_module, GAMES)], [])[0]
@@ -127,6 +132,26 @@ def _modules(stage: Stage) -> list[str]:
     return [stage.module] if stage.game == "go" else [stage.module, _game_module(stage.game)]
 
 
+def _plugin_files(modules: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Return a digest of each file of some plug-ins, and the dotted names that they import."""
+    digests: dict[str, str] = {}
+    imported: list[str] = []
+    for module in modules:
+        top = importlib.import_module(module.partition(".")[0])
+        folder = Path(next(iter(getattr(top, "__path__", [str(top.__file__)])))).parent
+        is_installed = folder == Path(sysconfig.get_path("purelib"))  # beside every library
+        waiting = [top.__name__]
+        while waiting:
+            name = waiting.pop().partition(".")[0]
+            for file in (*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")):
+                if name != "keima" and (key := file.relative_to(folder).as_posix()) not in digests:
+                    parts, names = _parse(file.read_bytes(), is_settings=False)
+                    digests[key] = digest([part.text for part in parts])
+                    imported += names
+                    waiting += [] if is_installed else names
+    return digests, imported
+
+
 def _game_module(game: str) -> str:
     return GAMES[game].partition(":")[0]
 
@@ -142,7 +167,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 @cache
-def _parse(source: str, is_settings: bool) -> tuple[list[_Part], list[str]]:
+def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[str]]:
     """Return a module's parts, and the dotted names that it imports."""
     imports: list[str] = []
 

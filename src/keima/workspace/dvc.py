@@ -17,6 +17,7 @@ from typing import Any
 import yaml
 
 from keima.base.errors import KeimaError
+from keima.base.files import atomic_write
 from keima.base.process import KILLED, supervise
 from keima.base.urls import without_login
 from keima.stages.table import DATA, OUT
@@ -40,10 +41,13 @@ def is_own_stage(entry: Any) -> bool:
     return isinstance(entry, dict) and bool(re.fullmatch(r"keima stage \S+", str(entry.get("cmd"))))
 
 
-def reproduce(root: Path) -> int:
+def reproduce(root: Path, *stages: str) -> int:
     """Run `dvc repro`. Return 0, or the exit status of a stage that failed and has said why."""
+    if folders := os.environ.get("PYTHONPATH"):  # of plug-ins; the stages run in the workspace
+        absolute = (str(Path(each).absolute()) for each in folders.split(os.pathsep))
+        os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    status, stage_status = supervise([*_DVC, "repro", "--quiet"], root)
+    status, stage_status = supervise([*_DVC, "repro", "--quiet", *stages], root)
     if status and stage_status == KILLED:
         raise KeimaError("A stage was killed, perhaps for lack of memory. Run again to resume.")
     if status and not stage_status:
@@ -72,6 +76,24 @@ def changed_stages(root: Path) -> set[str]:
 def use_hard_links(root: Path) -> None:
     """Let the cache share its files with the outputs, which become read-only."""
     _run(root, "config", "--local", "cache.type", "hardlink,copy")
+
+
+def share_cache(root: Path, cache: Path) -> None:
+    """Workspaces with one cache store an output once, and find each other's finished stages."""
+    folder = os.path.relpath(cache, root / ".dvc")
+    config = f'[cache]\n    dir = {folder}\n    type = "hardlink,copy"\n'
+    if not (file := root / ".dvc/config.local").exists():
+        with atomic_write(file) as draft:
+            draft.write_text(config, encoding="utf-8")
+
+
+def experiment_names(root: Path) -> list[str]:
+    return _run(root, "exp", "list", "--all-commits", "--name-only").split()
+
+
+def fetch_revision(root: Path, revision: str, path: str, target: Path) -> None:
+    """Copy a file or folder as a commit or an experiment has it."""
+    _run(root, "get", "--rev", revision, "--out", str(target), ".", path)
 
 
 def set_remote(root: Path, url: str) -> None:

@@ -23,11 +23,13 @@ _USERS_KEYS = ("frozen", "desc", "meta")
 def graph(stages: Sequence[Stage], has_sources: bool) -> str:
     """A stage depends on its code's listing and the settings that it reads.
 
-    Only a checkout holds the sources for DVC to watch. Elsewhere they are listed at every run.
+    Only a checkout holds the sources for DVC to watch. Elsewhere, or with a plug-in, they are
+    listed at every run.
     """
     sources, code = Sources(), dict[str, Any](cmd=f"keima stage {CODE_STAGE}")
     watched = [f"{SOURCES}/keima", f"{SOURCES}/native"]
-    code |= {"deps": watched} if has_sources else {"always_changed": True}
+    is_watched = has_sources and not any(stage.plugins for stage in stages)
+    code |= {"deps": watched} if is_watched else {"always_changed": True}
     entries = {CODE_STAGE: code | {"outs": [LISTINGS]}}
     if any(stage.generations for stage in stages):  # these decide which stages there are to list
         entries[CODE_STAGE]["params"] = ["generations", "generations_per_stage", "zero.start"]
@@ -93,6 +95,8 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
     watched = tuple(f"{key}." for key in entry.get("params", []))
     lacking = [folder for folder in stage.folders.values() if folder not in entry.get("deps", [])]
     lacking += [key for key in Sources().settings(stage) if not f"{key}.".startswith(watched)]
+    if stage.plugins and not held[CODE_STAGE].get("always_changed"):
+        lacking.append(f"the plug-in {stage.plugins[0]}")
     if lacking:
         raise KeimaError(f"{stage.name} reads {lacking[0]}, which {GRAPH} lacks. Run `keima init`.")
 

@@ -75,7 +75,7 @@ def _fetch(target: Path, scratch: Path) -> Path:
     if (pin := Path(f"{target}.dvc")).exists():
         raise KeimaError(f"{target} is missing. Run `dvc pull`, or delete {pin} to ask MLflow.")
     if not (model := scratch / target.name).exists():
-        from keima.tracking.client import fetch_model  # MLflow is slow to import
+        from keima.registry.downloads import fetch_model  # MLflow is slow to import
 
         fetch_model(unquote(target.name), model)
     return model

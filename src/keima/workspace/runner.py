@@ -4,8 +4,8 @@ import importlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
@@ -16,17 +16,22 @@ from filelock import FileLock, Timeout
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
 from keima.base.progress import Counter, is_main_process, note, observed_by
+from keima.base.provenance import Provenance
 from keima.base.settings import Settings
+from keima.base.workers import at_intervals
 from keima.config.recipe import Recipe
 from keima.stages.baselines import warning, warnings
-from keima.stages.job import Job
+from keima.stages.job import Job, Metrics
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
-from keima.tracking.runs import PipelineRun
+from keima.tracking.runs import PipelineRun, StageRun
+from keima.tracking.system import system_metrics
 from keima.workspace.code import Sources
 from keima.workspace.scaffold import read_recipe
+from keima.workspace.times import Stopwatch, read_times
 from keima.workspace.torchrun import check_batch
 
 WORK_LOCK, _PROGRESS = "lock", "progress.json"
+_INTERVAL = 30  # seconds between records of a stage's time and its machine's load
 
 
 def run_stage(
@@ -48,9 +53,12 @@ def run_stage(
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
     check_batch(recipe, stage, ranks)
     job = replace(make_job(root, recipe, stage, sources, digests), shard=shard)
-    if shard or not is_main_process():
-        with _only_player_of(job.work, shard) if shard else nullcontext():
+    if shard:
+        with _only_player_of(job.work, shard), at_intervals(Stopwatch(job.work).save, _INTERVAL):
             importlib.import_module(stage.module).run(job)
+        return
+    if not is_main_process():
+        importlib.import_module(stage.module).run(job)
         return
 
     from keima.tracking.client import deliver  # MLflow takes seconds to import
@@ -64,17 +72,21 @@ def run_stage(
     else:
         data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
+    times = read_times(root, job.digests)
+    provenance = Provenance(commit=pipeline.commit, data=data, code=code, times=times)
+    games = {stage.inputs[n]: job.digests[n] for n in stage.inputs if _has_games(job.inputs[n])}
     module = importlib.import_module(stage.module)  # before the flush thread imports too
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
         pipeline.outbox.background_flush(deliver),
-        pipeline.stage(stage, keys, job.work) as run,
+        pipeline.stage(stage, keys, job.work, games) as run,
         _recording_progress(job.work),
     ):
         remove(job.out)
         job.out.mkdir()
-        metrics = module.run(replace(job, log=run.log))
+        stopwatch = Stopwatch(job.work)
+        metrics = _monitored(module.run, replace(job, provenance=provenance), run, stopwatch)
         write_json(job.out / "metrics.json", metrics)
         # DVC records the settings and inputs as they are when a stage ends.
         has_new_inputs = find_work(root, recipe, stage, sources, digests)[0] != job.work
@@ -82,11 +94,32 @@ def run_stage(
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         if problem := warning(name, job.out):
             note(f"  warning: {problem}", style="yellow")
-        run.finish(metrics, job.out, problem)
+        seconds = stopwatch.finish(root, output := path_digest(job.out)).seconds
+        run.finish(metrics | {"seconds": seconds}, job.out, output, problem)
         if stage.name == "report":
             pipeline.finish(metrics, job.out, job.digests, warnings(job.inputs))
         _publish(job, root / stage.output)
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
+
+
+def _has_games(folder: Path) -> bool:
+    return folder.name == DATA or any(folder.glob("*/*.parquet")) or (folder / "games").is_dir()
+
+
+def _monitored(
+    function: Callable[[Job], Metrics], job: Job, run: StageRun, stopwatch: Stopwatch
+) -> Metrics:
+    def log(step: int, figures: Mapping[str, float]) -> None:
+        stopwatch.mark(step)
+        run.log(step, figures)
+
+    def record() -> None:
+        stopwatch.save()
+        with suppress(OSError):  # the stage itself reports a full disk
+            run.log(0, system_metrics())
+
+    with at_intervals(record, _INTERVAL):
+        return function(replace(job, log=log))
 
 
 def make_job(
@@ -95,7 +128,7 @@ def make_job(
     work, own = find_work(root, recipe, stage, sources, digests)
     work.mkdir(parents=True, exist_ok=True)
     inputs = find_inputs(root, stage)
-    method = digest(_method(recipe, stage, sources))
+    method = digest(method_of(recipe, stage, sources))
     return Job(recipe, inputs, own, work, work / OUT, generations=stage.generations, method=method)
 
 
@@ -128,11 +161,11 @@ def find_work(
     """
     inputs = find_inputs(root, stage)
     digests = {name: known[name] if known else path_digest(path) for name, path in inputs.items()}
-    settings, code = _method(recipe, stage, sources)
+    settings, code = method_of(recipe, stage, sources)
     return root / WORK / f"{stage.work_name}-{digest([settings, digests, code])}", digests
 
 
-def _method(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
+def method_of(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
     """A stage's result settings, and the listing of its code."""
     keys = set(sources.settings(stage))
     for key in stage.settings:

@@ -69,6 +69,13 @@ def prepared(
         recipe = read_recipe(root, overrides)
         if recipe_name:
             _check_same_recipe(root, recipe, recipe_name, overrides)
+    with holding(root, recipe, games):
+        yield recipe
+
+
+@contextmanager
+def holding(root: Path, recipe: Recipe, games: Sequence[Path]) -> Iterator[None]:
+    """Give the workspace this recipe and these games, and hold its lock."""
     recipe.zero.spec.check_installed()
     files = choose_games(root, recipe, games)
     with fetched_models(root, recipe) as fetched, claim(root):
@@ -77,7 +84,7 @@ def prepared(
         if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
             dvc.add(root, DATA)
         commit_once(root)
-        yield recipe
+        yield
 
 
 def write_scaffold(root: Path, recipe: Recipe) -> None:

@@ -35,7 +35,7 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
     from keima.networks.hardware import Hardware
 
     network = recipe.sl_policy.network
-    has_norm = network.trunk == "residual" and network.batch_norm  # its statistics are per rank
+    has_norm = network.trunk != "plain" and network.batch_norm  # its statistics are per rank
     if recipe.graph == "zero":
         has_norm = recipe.zero.network.batch_norm
     if has_norm or Hardware.choose(resources).device.type != "cpu":

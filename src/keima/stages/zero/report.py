@@ -5,6 +5,7 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
+from keima.report.health import add_band, pace
 from keima.report.zero import policy_boards, render
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
@@ -15,10 +16,12 @@ from keima.stages.zero.networks import load_evaluator
 def run(job: Job) -> Metrics:
     *_, last_block, tournament = job.inputs.values()
     loop, standings = LoopState.load(last_block), Standings.load(tournament)
-    elo = {row.player: row.elo for row in standings.rows}
+    elo = standings.ratings()
     curves = pd.DataFrame(loop.history).set_index("step")
-    curves["elo"] = [elo.get(f"gen-{number}") for number in curves.index]
+    for part in ("", "_low", "_high"):
+        curves[f"elo{part}"] = [elo.get(f"gen-{number}{part}") for number in curves.index]
     curves.to_csv(job.out / "curves.csv")
+    _add_bands_and_pace(job, curves)
 
     game = next(iter(GameStore(loop.stores[loop.generation]))).record
     page = render(
@@ -29,11 +32,25 @@ def run(job: Job) -> Metrics:
         boards=policy_boards(game, load_evaluator(job.recipe, loop.best)),
         warnings=warnings(job.inputs),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
+        stages=list(job.inputs),
+        provenance=job.provenance,
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")
-    anchors = {name: elo[name] for name in job.recipe.zero_tournament.anchors}
+    players = {"best": f"gen-{loop.best_generation}", "first": "gen-1"}
+    players |= {name: name for name in job.recipe.zero_tournament.anchors}
     return {
         "generations": loop.generation,
         "best_generation": loop.best_generation,
-        "rating": {"best": elo[f"gen-{loop.best_generation}"], "first": elo["gen-1"], **anchors},
+        "rating": standings.ratings(players),
     }
+
+
+def _add_bands_and_pace(job: Job, curves: pd.DataFrame) -> None:
+    zero = job.recipe.zero
+    add_band(curves, "gate_win_rate", zero.gate.games)
+    for column in ("black_win_share", "resigned", "draws", "early_passes"):
+        add_band(curves, column, zero.self_play.games)
+    blocks = [t for name, t in job.provenance.times.items() if name != "zero-start" and t.at_step]
+    if blocks:
+        paces = pd.concat([pace(time, min(time.at_step) - 1) for time in blocks])
+        curves["pace"] = paces.groupby(level=0).last()  # a block may once have been longer

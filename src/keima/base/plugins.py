@@ -1,0 +1,85 @@
+"""Plug-ins: a user's own trunk, encoder, loss or player, as `module:name` or an entry point.
+
+A plug-in is a function or a class, and its keyword-only parameters are its settings. A stored model
+may name one, so a `module:name` is imported only if the user has named it too.
+"""
+
+import inspect
+import os
+from collections.abc import Mapping
+from functools import partial
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import ConfigDict, ValidationError, create_model
+
+from keima.base.errors import KeimaError
+
+GROUP = "keima.plugins"
+ALLOWED = "KEIMA_PLUGINS"
+"""Those that the user has named, with commas between. Worker processes inherit the variable."""
+
+
+def allow_plugin(name: str) -> None:
+    if name not in (names := _allowed()):
+        os.environ[ALLOWED] = ",".join([*names, name])
+
+
+def locate_plugin(name: str) -> str:
+    """As `module:name`, or "" if it is neither that nor an installed entry point."""
+    if ":" in name:
+        return name
+    return next((entry.value for entry in entry_points(group=GROUP, name=name)), "")
+
+
+def short_name(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
+    """The plug-in, with its settings checked and bound."""
+    if not (location := locate_plugin(name)):
+        raise KeimaError(f"There is no plug-in {name!r}. Install the package that has it.")
+    if ":" in name and name not in _allowed():
+        raise KeimaError(
+            f"This model needs the plug-in {name}, which is Python code. "
+            f"If you trust it, put it on PYTHONPATH and set {ALLOWED}={name}."
+        )
+    try:
+        plugin = resolve_name(location)
+        parameters = inspect.signature(plugin, eval_str=True).parameters.values()
+    except Exception as error:  # a user's module may raise anything
+        raise KeimaError(
+            f"Cannot import the plug-in {name} ({type(error).__name__}: {error}). "
+            "Check its name, and that its folder is on PYTHONPATH."
+        ) from None
+    own = [each for each in parameters if each.kind is each.KEYWORD_ONLY]
+    return partial(plugin, **_checked(name, own, settings))
+
+
+def _checked(
+    name: str, parameters: list[inspect.Parameter], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        each.name: (
+            Any if each.annotation is each.empty else each.annotation,
+            ... if each.default is each.empty else each.default,
+        )
+        for each in parameters
+    }
+    if unknown := settings.keys() - fields.keys():
+        known = ", ".join(fields) or "none"
+        raise KeimaError(f"The plug-in {name} has no setting {min(unknown)!r}. It has {known}.")
+    config = ConfigDict(arbitrary_types_allowed=True)
+    try:
+        return dict(create_model("Settings", __config__=config, **fields)(**settings))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise KeimaError(
+            f"Check the setting {fault['loc'][0]} of the plug-in {name}: {fault['msg'].lower()}."
+        ) from None
+
+
+def _allowed() -> list[str]:
+    return [name.strip() for name in os.environ.get(ALLOWED, "").split(",") if name.strip()]

@@ -1,0 +1,41 @@
+"""The last task of a sweep: one tournament for all its runs."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from keima.base.errors import one_line_errors
+from keima.base.files import digest
+from keima.base.progress import note
+from keima.cluster.context import RunContext, volume
+from keima.cluster.tasks import Artifact
+from keima.experiments.comparison import compare
+from keima.experiments.pool import Arm, Pool
+from keima.experiments.runs import Run, workspace_run
+from keima.experiments.sweep import MATCHES
+from keima.experiments.tracking import log_sweep
+from keima.report.findings import PAGE
+
+
+@one_line_errors()
+def compare_task(arms_json: str, games: int, contexts: Sequence[str], output: Artifact) -> None:
+    """`arms_json` lists the arm of each context's run.
+
+    The sweep's folder is named by its first run, so one with more arms or seeds replays no game.
+    """
+    first, *_ = parsed = list(map(RunContext.from_json, contexts))
+    runs: dict[str, list[Run]] = {}
+    for arm, context in zip(json.loads(arms_json), parsed, strict=True):
+        runs.setdefault(arm, []).append(workspace_run(context.workspace, context.run))
+    arms, folder = [Arm(*each) for each in runs.items()], volume() / "sweeps" / first.run
+    cores = first.resources.cores or first.cluster.tournament.cpus
+    pool = Pool(arms, games, folder / MATCHES, cores=cores) if len(arms) > 1 else None
+    findings = compare(f"sweep {first.recipe().name}", arms, pool)
+    findings.save(folder)
+    log_sweep(folder, digest(first.run), arms, findings, failed=False)
+    for line in findings.statements:
+        note(line)
+    Path(output.path).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(folder / PAGE, output.path)
+    output.metadata["folder"] = str(folder)

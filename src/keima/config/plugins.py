@@ -1,0 +1,61 @@
+"""The plug-ins that a recipe names."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from keima.arena.settings import PLAYER_NAMES
+from keima.base.errors import KeimaError
+from keima.base.plugins import allow_plugin, load_plugin, locate_plugin, short_name
+from keima.base.settings import PluginSettings
+from keima.networks.settings import ENCODER_NAMES, TRUNK_NAMES
+
+if TYPE_CHECKING:
+    from keima.config.recipe import Recipe
+
+_TRAINERS = ("sl_policy", "value", "policy_value", "zero_start", "zero.training")
+# The keys that can name a plug-in, with what else they can name.
+_KEYS: dict[str, tuple[str, ...]] = {
+    "sl_policy.network.trunk": TRUNK_NAMES,
+    "sl_policy.network.encoder": ("features",),
+    "zero.network.trunk": TRUNK_NAMES,
+    "zero.network.encoder": ENCODER_NAMES,
+    **{f"{trainer}.loss": () for trainer in _TRAINERS},
+}
+_PLAYERS = "tournament.players"
+
+
+class Plugin(NamedTuple):
+    key: str
+    """The setting that names it."""
+    name: str
+    settings: PluginSettings
+
+
+def named_plugins(recipe: "Recipe") -> Iterator[Plugin]:
+    for key, own in _KEYS.items():
+        if (name := recipe.section(key)) not in (None, *own):
+            yield Plugin(key, name, recipe.section(f"{key}_settings"))
+    for name in recipe.tournament.players:
+        if name not in PLAYER_NAMES:
+            settings = recipe.tournament.player_settings.get(short_name(name), {})
+            yield Plugin(_PLAYERS, name, settings)
+
+
+def import_plugins(recipe: "Recipe") -> None:
+    """Check each with its settings, and let this process and its children load it."""
+    plugins = list(named_plugins(recipe))
+    for key, name, settings in plugins:
+        if not locate_plugin(name):
+            choices = ", ".join(_KEYS.get(key, PLAYER_NAMES)) or "null"
+            raise KeimaError(
+                f"The setting {key} cannot be {name!r}. Write {choices}, "
+                "or a plug-in: `module:name`, or an installed entry point."
+            )
+        allow_plugin(name)
+        load_plugin(name, settings)
+    for key in _KEYS.keys() - {plugin.key for plugin in plugins}:
+        if recipe.section(f"{key}_settings"):
+            raise KeimaError(f"{key} names no plug-in. Leave {key}_settings empty.")
+    players = {short_name(plugin.name) for plugin in plugins if plugin.key == _PLAYERS}
+    if strangers := recipe.tournament.player_settings.keys() - players:
+        raise KeimaError(f"{_PLAYERS} has no plug-in {min(strangers)!r}. Leave out its settings.")

@@ -1,0 +1,1 @@
+"""Sweeps, comparisons of finished runs, and the papers' experiments."""

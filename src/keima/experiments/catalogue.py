@@ -1,0 +1,30 @@
+"""The papers' experiments, by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from keima.config.recipe import Recipe
+from keima.experiments import paper
+from keima.experiments.pool import Arm
+from keima.experiments.value_error import value_error
+from keima.report.findings import Findings
+
+
+@dataclass(frozen=True)
+class Experiment:
+    graph: str
+    until: str
+    """The last stage that it needs."""
+    measure: Callable[[Recipe, Mapping[str, Arm], paper.Budget], Findings]
+    arms: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {recipe.name: {}}
+    """What each changes in the recipe."""
+
+
+EXPERIMENTS = {
+    "networks": Experiment("alphago", "sl-policy", paper.networks, paper.network_arms),
+    "value-error": Experiment("alphago", "value", value_error),
+    "variants": Experiment("alphago", "value", paper.variants),
+    "threads": Experiment("alphago", "value", paper.threads),
+    "architectures": Experiment("zero", "zero-start", paper.architectures, paper.architecture_arms),
+}

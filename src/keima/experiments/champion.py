@@ -1,0 +1,80 @@
+"""Moving a registered model's `champion` alias by the results of games."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from keima.arena.ratings import Estimate, Posterior, describe_lead
+from keima.arena.standings import Standings
+from keima.base.errors import KeimaError
+from keima.base.files import path_digest
+from keima.engine.spec import PlayerSpec
+from keima.experiments.pool import Pool, play_pairings, player_of
+from keima.networks.model_files import WEIGHTS
+from keima.pretrained.model_paths import is_one_model
+from keima.registry.downloads import cached_model, player_models
+from keima.registry.versions import CHAMPION, find_version, has_champion, set_champion
+
+
+class Contest:
+    """For the alias of one registered model, among some players."""
+
+    def __init__(self, model: str, specs: Sequence[PlayerSpec]) -> None:
+        self.model, self.address = model, f"models:/{model}@{CHAMPION}"
+        self.is_held = has_champion(model)
+        held = path_digest(cached_model(self.address) / WEIGHTS) if self.is_held else None
+        folders = {spec.name: folder for spec in specs if (folder := self._folder(spec))}
+        self.holders = [n for n, folder in folders.items() if path_digest(folder / WEIGHTS) == held]
+        versions = {n: find_version(model, f) for n, f in folders.items() if n not in self.holders}
+        self.challengers = {name: version for name, version in versions.items() if version}
+
+    def check_entered(self) -> None:
+        """Before a tournament, so that none is played in vain."""
+        if self.is_held and not self.holders:
+            raise KeimaError(
+                f"The champion is not among the players. Add one with from={self.address}."
+            )
+        if not (self.challengers or self.holders):
+            raise KeimaError(f"No player has a version of {self.model}. Name one with from=.")
+
+    def settle(self, standings: Standings) -> str:
+        """By the best challenger and the best holder. Return what happened."""
+        names = [row.player for row in standings.rows]
+        if not (challenger := next((name for name in names if name in self.challengers), None)):
+            return f"{self.address} stays: no other version has challenged it."
+        holder = next((name for name in names if name in self.holders), None)
+        return self.award(challenger, standings.lead(challenger, holder) if holder else None)
+
+    def award(self, challenger: str, lead: Estimate | None) -> str:
+        """`lead` is over the holder, if there is one."""
+        version = self.challengers[challenger]
+        verdict = f" {describe_lead(f'Version {version}', 'the holder', lead)}" if lead else ""
+        if lead and lead.low <= 0:
+            return f"{self.address} stays.{verdict}"
+        set_champion(self.model, version)
+        return f"{self.address} is now version {version}, of {challenger}.{verdict}"
+
+    def _folder(self, spec: PlayerSpec) -> Path | None:
+        if not (out := spec.out):
+            return None
+        folder = out if is_one_model(out) else out / self.model.removeprefix("keima-")
+        return folder if is_one_model(folder) else None
+
+
+def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
+    """The best run of the best arm plays the holder in new games, which its luck cannot bias."""
+    arm = pool.ranked()[0]
+    run = max(zip(pool.ratings(arm), arm.runs, strict=True), key=lambda pair: pair[0])[1]
+    contest = Contest(model, [challenger := player_of(run, arm.player)])
+    if contest.holders:
+        return f"{contest.address} is already the model of {run.name}."
+    if not contest.challengers:
+        raise KeimaError(f"{run.name} plays with no version of {model}. Name another model.")
+    if not contest.is_held:
+        return contest.award(challenger.name, None)
+    holder = replace(player_of(run, arm.player, player_models(contest.address)[0]), name=CHAMPION)
+    if holder.size not in (None, pool.conditions.size) or holder.games != challenger.games:
+        raise KeimaError(f"{contest.address} is for another game or board. Move it in `keima ui`.")
+    pair = (challenger, holder)
+    points = play_pairings(pair, [pair], pool.conditions, games, folder)
+    return contest.award(challenger.name, Posterior(points).lead([0], [1]))

@@ -1,0 +1,129 @@
+"""A sweep's folder: a workspace for each run, which all share one DVC cache."""
+
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from keima.base.errors import KeimaError
+from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
+from keima.base.progress import note
+from keima.config.grid import Grid, PlannedRun
+from keima.config.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
+from keima.experiments.pool import Arm
+from keima.experiments.runs import Run, workspace_run
+from keima.stages.table import DATA, find_stage, reads_games
+from keima.workspace import dvc, scaffold
+from keima.workspace.games import choose_games, copy_games
+from keima.workspace.times import TIMES
+
+FORMAT = 1
+MANIFEST, RUNS, MATCHES = "sweep.json", "runs", "matches"
+SEEDS, PAIRING_GAMES = 3, 10
+
+_LOCK = "lock"
+
+
+class Manifest(BaseModel):
+    """What the commands so far have asked for."""
+
+    format: Literal[1] = 1
+    id: str
+    recipe: dict[str, Any]
+    vary: Grid = {}
+    seeds: int = SEEDS
+    until: str | None = None
+    players: list[str] = []
+    pairing_games: int = PAIRING_GAMES
+    folders: dict[str, str] = {}
+    """Of the runs, by a digest of what each changes in the recipe."""
+
+
+class Sweep:
+    def __init__(self, folder: Path, recipe: str | None, overrides: Sequence[str]) -> None:
+        """Nothing is written yet."""
+        self.folder, self.failed = folder, list[str]()
+        if (folder / MANIFEST).exists():
+            try:
+                self.manifest = Manifest(**read_manifest(folder / MANIFEST, "sweep", FORMAT))
+            except ValidationError:
+                raise KeimaError(f"{folder / MANIFEST} is damaged. Restore it.") from None
+            self.base = resolve_recipe(self.manifest.recipe, overrides)
+            if recipe and load_recipe(recipe, overrides).name != (name := self.base.name):
+                raise KeimaError(
+                    f"{folder} holds the recipe {name!r}. Name a new folder for {recipe!r}."
+                )
+            return
+        if folder.is_file() or any(
+            not f.match(DRAFTS) and f.name != _LOCK for f in folder.glob("*")
+        ):
+            raise KeimaError(f"{folder} already holds other files. Name a new folder.")
+        self.base = load_recipe(recipe or DEFAULT_RECIPE, overrides)
+        self.manifest = Manifest(id=uuid.uuid4().hex, recipe={})
+
+    @contextmanager
+    def claimed(self, planned: Sequence[PlannedRun], games: Sequence[Path]) -> Iterator[None]:
+        """Lock the folder, and record what is asked for."""
+        reading = next((run.recipe for run in planned if reads_games(run.recipe)), self.base)
+        files = choose_games(self.folder, reading, games)
+        busy = f"Another command is running in {self.folder}. Wait for it."
+        with exclusive(self.folder / _LOCK, busy, seconds=1):
+            self.manifest.recipe = self.base.model_dump(mode="json")
+            for run in planned:
+                self._name(run)
+            with atomic_write(self.folder / MANIFEST) as draft:
+                write_json(draft, self.manifest.model_dump())
+            copy_games(self.folder, files)
+            yield
+
+    def train(self, planned: Sequence[PlannedRun], until: str | None) -> list[Arm]:
+        """Return the arms, with their runs that finished. The others are added to `failed`."""
+        arms: dict[str, list[Run]] = {run.arm: [] for run in planned}
+        for number, run in enumerate(planned, 1):
+            root = self.folder / RUNS / self._name(run)
+            note(f"Run {number} of {len(planned)}: {run.arm}, seed {run.recipe.seed}", style="bold")
+            if self._reproduce(root, run.recipe, until):
+                arms[run.arm].append(workspace_run(root, root.name))
+            else:
+                self.failed.append(root.name)
+        return [Arm(name, runs) for name, runs in arms.items() if runs]
+
+    def raise_failures(self) -> None:
+        if self.failed:
+            raise KeimaError(
+                f"These runs failed, for the causes above: {', '.join(self.failed)}. "
+                "The others are kept, and the same command tries these again."
+            )
+
+    def _reproduce(self, root: Path, recipe: Recipe, until: str | None) -> bool:
+        dvc.share_cache(root, self.folder / "cache")
+        (self.folder / TIMES).mkdir(parents=True, exist_ok=True)
+        if not (link := root / TIMES).is_symlink() and not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(Path("../../..", TIMES))
+        try:
+            with scaffold.holding(root, recipe, [self.folder / DATA] * reads_games(recipe)):
+                return not dvc.reproduce(root, *targets(recipe, until))
+        except KeimaError as error:
+            note(f"keima: {error}")
+            return False
+
+    def _name(self, run: PlannedRun) -> str:
+        """A run keeps its folder when later arms give it a longer name."""
+        base, folders = flatten(self.base.results()), self.manifest.folders
+        own = flatten(run.recipe.results())
+        key = digest({k: v for k, v in own.items() if k == "seed" or v != base.get(k)})
+        name = f"{re.sub(r'[^A-Za-z0-9_.]+', '-', run.arm)[:80].strip('-.')}-seed-{run.recipe.seed}"
+        return folders.setdefault(key, f"{name}-{key[:6]}" if name in folders.values() else name)
+
+
+def targets(recipe: Recipe, until: str | None) -> list[str]:
+    """The stages to ask DVC for. Every player of the 2016 paper needs these two policies."""
+    if until is None:
+        return []
+    needed = ["sl-policy", "rollout-policy"] if recipe.graph == "alphago" else []
+    return list(dict.fromkeys([find_stage(recipe, until).name, *needed]))
