@@ -17,8 +17,9 @@ stages:
     params: [seed, sl_policy.steps, sl_policy.batch_size, sl_policy.optimizer, sl_policy.learning_rate,
       sl_policy.momentum, sl_policy.weight_decay, sl_policy.warmup_steps, sl_policy.schedule, sl_policy.halve_every,
       sl_policy.drop_at, sl_policy.evaluate_every, sl_policy.validation_positions, sl_policy.test_positions,
-      sl_policy.weighting, sl_policy.start, sl_policy.network.trunk, sl_policy.network.depth, sl_policy.network.width,
-      sl_policy.network.batch_norm, sl_policy.network.global_pooling, sl_policy.network.planes]
+      sl_policy.loss, sl_policy.loss_settings, sl_policy.weighting, sl_policy.start, sl_policy.network.trunk,
+      sl_policy.network.trunk_settings, sl_policy.network.depth, sl_policy.network.width, sl_policy.network.batch_norm,
+      sl_policy.network.global_pooling, sl_policy.network.planes, sl_policy.network.encoder, sl_policy.network.encoder_settings]
     outs: [out/sl-policy]
   rollout-policy:
     cmd: keima stage rollout-policy
@@ -50,8 +51,8 @@ stages:
     deps: [out/ingest, out/sl-policy, out/value-games, out/code/value.txt]
     params: [seed, komi, value.steps, value.batch_size, value.optimizer, value.learning_rate, value.momentum,
       value.weight_decay, value.warmup_steps, value.schedule, value.halve_every, value.drop_at, value.evaluate_every,
-      value.validation_positions, value.test_positions, value.head, value.ownership_weight, value.start,
-      value.archive_share]
+      value.validation_positions, value.test_positions, value.loss, value.loss_settings, value.head, value.ownership_weight,
+      value.start, value.archive_share]
     outs: [out/value]
   tournament:
     cmd: keima stage tournament
@@ -60,7 +61,7 @@ stages:
       search.priors, search.prior_temperature, search.leaves_per_batch, search.method, search.exploration_base,
       search.untried_value, search.considered, search.value_scale, tournament.openings, tournament.opening_moves,
       tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block, tournament.players,
-      tournament.reach]
+      tournament.player_settings, tournament.reach]
     outs: [out/tournament]
   report:
     cmd: keima stage report

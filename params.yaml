@@ -63,13 +63,19 @@ sl_policy:
   validation_positions: 2000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
+  # A plug-in that replaces the loss.
+  loss: null
+  # Those of a plug-in.
+  loss_settings: {}
   # With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal.
   weighting: "equal"
   # Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`.
   start: "scratch"
   network:
-    # `plain` is the paper's stack of convolutions; `residual` has skips.
+    # `plain` is the paper's stack of convolutions; `residual` has skips. Or a plug-in.
     trunk: "residual"
+    # Those of a plug-in.
+    trunk_settings: {}
     # Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12.
     depth: 3
     # Filters in each convolution. Paper: 192.
@@ -80,6 +86,10 @@ sl_policy:
     global_pooling: true
     # The network reads the first so many feature planes. Paper: 48.
     planes: 48
+    # The paper's feature planes. Or a plug-in, whose planes then replace `planes`.
+    encoder: "features"
+    # Those of a plug-in.
+    encoder_settings: {}
 
 rollout_policy:
   # Paper: 8M positions.
@@ -207,6 +217,10 @@ value:
   validation_positions: 2000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
+  # A plug-in that replaces the loss.
+  loss: null
+  # Those of a plug-in.
+  loss_settings: {}
   # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
   head: "territory"
   # Of that loss, for a `territory` head. The squared error of the value has weight 1.
@@ -265,6 +279,10 @@ policy_value:
   validation_positions: 50000
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: null
+  # A plug-in that replaces the loss.
+  loss: null
+  # Those of a plug-in.
+  loss_settings: {}
   # Of the winner's cross-entropy. It is small, since the results of games are soon memorised.
   value_weight: 0.08
   # Of the loss on who owns each point, for a `territory` or `score` head.
@@ -323,8 +341,10 @@ tournament:
   gnugo_level: 10
   # Games played in one batch. A block is the unit of sharding and of resuming.
   games_per_block: 52
-  # Roughly strongest first. Ratings count from the last. `gnugo` needs GNU Go.
+  # Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go.
   players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
+  # Those of each plug-in, under its name after the colon.
+  player_settings: {}
   # Each player meets the next so many in the list. null means everyone. Paper: everyone.
   reach: 4
 

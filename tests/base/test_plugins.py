@@ -10,8 +10,10 @@ from keima import KeimaError
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.base.plugins import ALLOWED, load_plugin
-from keima.config.recipe import load_recipe
-from keima.go import Game
+from keima.config.recipe import load_recipe, missed_settings, to_yaml
+from keima.engine.parsing import parse_player
+from keima.go import BLACK, Game
+from keima.go.match_state import MatchState
 from keima.models import load_model
 from keima.networks.zero import ZeroNetwork
 from keima.stages.table import stage_table
@@ -26,7 +28,8 @@ ALL_FOUR = [
     "sl_policy.network.trunk_settings.dilation=3",
     "sl_policy.network={encoder: 'own_planes:WithLines', encoder_settings: {lines: 2}}",
     "sl_policy={loss: 'own_loss:smoothed', loss_settings: {share: 0.5}}",
-    "tournament={players: ['own_player:Shortlist', rvp, random], player_settings: {Shortlist: {moves: 2}}}",
+    "tournament.players=[own_player:Shortlist, rvp, random]",
+    "tournament.player_settings.Shortlist.moves=2",
 ]
 
 
@@ -55,8 +58,12 @@ def test_the_four_examples_run_through_the_pipeline(workspace, own_store, monkey
     rows = {row.player: row for row in Standings.load(out / "tournament").rows}
     assert rows.keys() == {"Shortlist", "rvp", "random"}
     player = f"own_player:Shortlist,from={workspace},moves=1,name=own"
-    printed = call("match", player, "random", "--games=4", "--workers=1", cwd=tmp_path).stdout
-    assert "own scored 100.0%" in printed
+    (top_move,) = load_model(out / "sl-policy").predict([Game(9)]).policy.argmax(1)
+    assert parse_player(player).start().move(MatchState(9, 7.5), BLACK) == top_move
+    assert (
+        "own scored"
+        in call("match", player, "random", "--games=2", "--workers=1", cwd=tmp_path).stdout
+    )
 
     monkeypatch.setenv(ALLOWED, "")
     del sys.modules["own_trunk"]
@@ -132,3 +139,17 @@ def test_a_mistake_is_refused_with_the_recipe(folder, settings, complaint):
     (folder / "broken.py").write_text("def")
     with pytest.raises(KeimaError, match=complaint):
         load_recipe("smoke", settings)
+
+
+def test_settings_keep_their_types_and_can_be_cleared(folder):
+    (folder / "typed.py").write_text(
+        "from __future__ import annotations\n"
+        "from typing import Literal\n"
+        "def loss(outputs: OnlyForTypeCheckers, batch, *, eps=1, kind: Literal['1e-05'] = ''): ..."
+    )
+    settings = "value={loss: 'typed:loss', loss_settings: {eps: 0.00001, kind: '1e-05'}}"
+    (file := folder / "params.yaml").write_text(to_yaml(load_recipe("smoke", [settings])))
+    assert load_recipe(file).value.loss_settings == {"eps": 1e-5, "kind": "1e-05"}
+    cleared = load_recipe(file, ["value.loss=null", "value.loss_settings={}"])
+    assert cleared.value == load_recipe("smoke").value
+    assert "value.loss_settings.eps=1.0e-05" in missed_settings(cleared, str(file), [])

@@ -17,8 +17,7 @@ from keima.go.symmetry import action_images
 from keima.networks.accuracy import move_scores, summarise_values, value_scores
 from keima.networks.evaluator import NetOutput
 from keima.networks.networks import PolicyNetwork, ValueNetwork
-from keima.networks.settings import Architecture
-from keima.networks.trunks import TRUNKS
+from keima.networks.settings import TRUNK_NAMES, Architecture
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.ranks import Ranks
 
@@ -41,7 +40,7 @@ def test_the_default_network_is_the_papers():
 
 
 @pytest.mark.parametrize("make", [tiny_policy, tiny_value])
-@pytest.mark.parametrize("trunk", TRUNKS)
+@pytest.mark.parametrize("trunk", TRUNK_NAMES)
 def test_the_trainer_and_the_engine_agree(tmp_path, games, make, trunk):
     network, positions = used(make(trunk=trunk), games), make_positions(tmp_path, starter_records())
     planes = network.architecture.planes
@@ -81,7 +80,7 @@ def test_bf16_stays_close_to_fp32(games):
     assert 0 < abs(half(games) - frozen(network)(games)).max() < 0.05
 
 
-@pytest.mark.parametrize("trunk", TRUNKS)
+@pytest.mark.parametrize("trunk", TRUNK_NAMES)
 def test_a_value_network_can_start_from_the_policys_trunk(games, trunk):
     policy = used(tiny_policy(trunk=trunk, planes=20), games)
     value = ValueNetwork.shaped_like(policy, "pooled", 7.5).eval()

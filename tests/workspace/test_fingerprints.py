@@ -22,7 +22,7 @@ from keima.workspace.scaffold import write_scaffold
 STAGES = stage_table(load_recipe("quick"))
 ZERO = load_recipe("zero-smoke", ["zero.start=archives"])
 TRAINERS = {"sl-policy", "rollout-policy", "rl-policy", "value"}
-SL_SETTINGS = "class SlSettings(SupervisedSettings):\n"
+SL_SETTINGS = "class SlSettings(LossSettings, SupervisedSettings):\n"
 NEW_SETTING = SL_SETTINGS + '    brand_new: Share = 0.25\n    """A new setting."""\n'
 
 

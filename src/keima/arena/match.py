@@ -1,5 +1,6 @@
 """A match or tournament between any players, kept in a folder so that it can be resumed."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
@@ -53,12 +54,6 @@ class Match:
             if done := sum(_file(folder, each).exists() for each in scheduled_games):
                 note(f"{done} of {len(scheduled_games)} games are already in {folder}.")
             (played,) = play_matches({folder: self}, games, workers)
-        if older := sum(game.code != self.code for game in played):
-            note(
-                f"warning: {older} of these games were played by another version of Keima, and are "
-                "kept. To play them again, name a new folder with --out.",
-                style="yellow",
-            )
         budgets = {spec.name: self._budget(spec) for spec in self.specs}
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
@@ -145,7 +140,14 @@ def play_matches(matches: Mapping[Path, Match], games: int, workers: int) -> lis
         with progress("playing", total, total - len(missing)) as advance:
             for _ in map_in_order(_play, missing, workers):
                 advance(1)
-    return [[_load(_file(folder, each)) for each in own] for folder, own in schedules.items()]
+    played = {folder: [_load(_file(folder, s)) for s in own] for folder, own in schedules.items()}
+    if older := sum(game.code != matches[f].code for f, own in played.items() for game in own):
+        note(
+            f"warning: {older} of these games were played by another version of Keima, and are "
+            f"kept. To play them again, rename {os.path.commonpath(list(matches))}.",
+            style="yellow",
+        )
+    return list(played.values())
 
 
 def _play(task: tuple[Match, Path, ScheduledGame]) -> None:

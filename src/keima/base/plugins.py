@@ -48,18 +48,18 @@ def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
         )
     try:
         plugin = resolve_name(location)
-        parameters = inspect.signature(plugin, eval_str=True).parameters.values()
+        parameters = inspect.signature(plugin).parameters.values()
     except Exception as error:  # a user's module may raise anything
         raise KeimaError(
             f"Cannot import the plug-in {name} ({type(error).__name__}: {error}). "
             "Check its name, and that its folder is on PYTHONPATH."
         ) from None
     own = [each for each in parameters if each.kind is each.KEYWORD_ONLY]
-    return partial(plugin, **_checked(name, own, settings))
+    return partial(plugin, **_checked(name, plugin.__module__, own, settings))
 
 
 def _checked(
-    name: str, parameters: list[inspect.Parameter], settings: Mapping[str, Any]
+    name: str, module: str, parameters: list[inspect.Parameter], settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     fields: dict[str, Any] = {
         each.name: (
@@ -73,7 +73,9 @@ def _checked(
         raise KeimaError(f"The plug-in {name} has no setting {min(unknown)!r}. It has {known}.")
     config = ConfigDict(arbitrary_types_allowed=True)
     try:
-        return dict(create_model("Settings", __config__=config, **fields)(**settings))
+        return dict(
+            create_model("Settings", __config__=config, __module__=module, **fields)(**settings)
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         raise KeimaError(

@@ -69,8 +69,9 @@ def sweep(
     from keima.config.grid import parse_grid, plan_runs
     from keima.experiments.comparison import compare, with_players
     from keima.experiments.pool import Pool, check_players
-    from keima.experiments.sweep import MATCHES, Sweep, targets
+    from keima.experiments.sweep import MATCHES, Sweep, needed
     from keima.experiments.tracking import log_sweep
+    from keima.stages.table import stage_table
 
     exit_on_sigterm()
     held = Sweep(folder, recipe, overrides or ())
@@ -83,11 +84,17 @@ def sweep(
         raise KeimaError(f"{min(fixed)} varies in this sweep. Leave it out of --set.")
     planned = plan_runs(held.base, asked.vary, asked.seeds)
     for run in planned:
-        targets(run.recipe, asked.until)
-    check_players(asked.players)
+        stages = needed(run.recipe, asked.until)
+        models = {
+            f"keima-{s.kind}" for s in stage_table(run.recipe) if s.training and s.name in stages
+        }
+        if champion and champion not in models:
+            raise KeimaError(f"This sweep trains no {champion}. Name {', '.join(sorted(models))}.")
+    check_players(asked.players, held.base.graph)
     with held.claimed(planned, games or ()):
         if arms := with_players(held.train(planned, asked.until), asked.players):
-            pool = Pool(arms, asked.pairing_games, folder / MATCHES) if len(arms) > 1 else None
+            options = (asked.pairing_games, folder / MATCHES, False, held.base.resources.cores)
+            pool = Pool(arms, *options) if len(arms) > 1 else None
             findings = compare(f"sweep {folder.resolve().name}", arms, pool)
             findings.save(folder)
             print_findings(findings, folder)

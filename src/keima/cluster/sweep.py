@@ -10,7 +10,7 @@ from keima.base.files import digest
 from keima.base.progress import note
 from keima.cluster.context import RunContext, volume
 from keima.cluster.tasks import Artifact
-from keima.experiments.comparison import compare
+from keima.experiments.comparison import compare, with_players
 from keima.experiments.pool import Arm, Pool
 from keima.experiments.runs import Run, workspace_run
 from keima.experiments.sweep import MATCHES
@@ -27,8 +27,10 @@ def compare_task(arms_json: str, games: int, contexts: Sequence[str], output: Ar
     first, *_ = parsed = list(map(RunContext.from_json, contexts))
     runs: dict[str, list[Run]] = {}
     for arm, context in zip(json.loads(arms_json), parsed, strict=True):
+        context.recipe()  # it names the plug-ins that the run's models may import
         runs.setdefault(arm, []).append(workspace_run(context.workspace, context.run))
-    arms, folder = [Arm(*each) for each in runs.items()], volume() / "sweeps" / first.run
+    arms = with_players([Arm(*each) for each in runs.items()])
+    folder = volume() / "sweeps" / first.run
     cores = first.resources.cores or first.cluster.tournament.cpus
     pool = Pool(arms, games, folder / MATCHES, cores=cores) if len(arms) > 1 else None
     findings = compare(f"sweep {first.recipe().name}", arms, pool)

@@ -73,7 +73,7 @@ def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
 
 def changed(base: Recipe, changes: Mapping[str, Any]) -> Recipe:
     """By dotted keys."""
-    overrides = [f"{key}={yaml_value(value)}" for key, value in flatten(changes).items()]
+    overrides = [f"{key}={yaml_value(value)}" for key, value in changes.items()]
     return resolve_recipe(base.model_dump(mode="json"), overrides)
 
 

@@ -55,7 +55,7 @@ def import_plugins(recipe: "Recipe") -> None:
         load_plugin(name, settings)
     for key in _KEYS.keys() - {plugin.key for plugin in plugins}:
         if recipe.section(f"{key}_settings"):
-            raise KeimaError(f"{key} names no plug-in. Leave {key}_settings empty.")
+            raise KeimaError(f"{key} names no plug-in. Set {key}_settings to {{}}.")
     players = {short_name(plugin.name) for plugin in plugins if plugin.key == _PLAYERS}
     if strangers := recipe.tournament.player_settings.keys() - players:
         raise KeimaError(f"{_PLAYERS} has no plug-in {min(strangers)!r}. Leave out its settings.")

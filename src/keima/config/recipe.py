@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import flatten_dict
 import yaml
-from deepmerge import Merger
+from deepmerge import STRATEGY_END, Merger
 from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
 
 from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
@@ -36,7 +36,7 @@ PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
 _MOST_BYTES = 1 << 20
-_MERGER = Merger([(dict, "merge")], ["override"], ["override"])
+_STRING_OR_EXPONENT = re.compile(r'("(?:\\.|[^"\\])*")|(?<![\d.])(\d+)e')
 
 # The keys that only one graph reads.
 _OWN_KEYS = {
@@ -170,7 +170,7 @@ def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list
     ours, theirs = (
         flatten(recipe.model_dump(mode="json")) for recipe in (held, load_recipe(source, overrides))
     )
-    return [f"{k}={yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours[k]]
+    return [f"{k}={yaml_value(v)}" for k, v in theirs.items() if k in stated and v != ours.get(k)]
 
 
 def to_yaml(recipe: Recipe) -> str:
@@ -224,10 +224,16 @@ def _utf8(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
+def _emptied(_merger: Merger, path: list[str], _base: Any, change: Any) -> Any:
+    """`{}` clears a plug-in's settings."""
+    return change if not change and path and str(path[-1]).endswith("_settings") else STRATEGY_END
+
+
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     # The merge is in place. Unlike `deepcopy`, this copy separates the sections of a YAML alias.
     copy = TypeAdapter(Any).dump_python
-    return dict(_MERGER.merge(copy(base), copy(changes)))
+    merger = Merger([(dict, [_emptied, "merge"])], ["override"], ["override"])
+    return dict(merger.merge(copy(base), copy(changes)))
 
 
 def _explain(error: Mapping[str, Any]) -> str:
@@ -259,4 +265,5 @@ def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[
 
 def yaml_value(value: Any) -> str:
     """JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point."""
-    return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value, ensure_ascii=False))
+    text = json.dumps(value, ensure_ascii=False)
+    return _STRING_OR_EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0e", text)

@@ -34,14 +34,15 @@ class Contest:
             raise KeimaError(
                 f"The champion is not among the players. Add one with from={self.address}."
             )
-        if not (self.challengers or self.holders):
-            raise KeimaError(f"No player has a version of {self.model}. Name one with from=.")
+        if not self.challengers:
+            raise KeimaError(
+                f"No player uses a new version of {self.model}. Check from=, uses= and priors=."
+            )
 
     def settle(self, standings: Standings) -> str:
         """By the best challenger and the best holder. Return what happened."""
         names = [row.player for row in standings.rows]
-        if not (challenger := next((name for name in names if name in self.challengers), None)):
-            return f"{self.address} stays: no other version has challenged it."
+        challenger = next(name for name in names if name in self.challengers)
         holder = next((name for name in names if name in self.holders), None)
         return self.award(challenger, standings.lead(challenger, holder) if holder else None)
 
@@ -55,10 +56,16 @@ class Contest:
         return f"{self.address} is now version {version}, of {challenger}.{verdict}"
 
     def _folder(self, spec: PlayerSpec) -> Path | None:
+        """That of its version of the model, if it plays with one."""
         if not (out := spec.out):
             return None
-        folder = out if is_one_model(out) else out / self.model.removeprefix("keima-")
-        return folder if is_one_model(folder) else None
+        if is_one_model(out):
+            return out
+        uses = "v" if spec.kind == "q" else spec.settings.uses
+        stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
+        stage = self.model.removeprefix("keima-")
+        plays = spec.is_plugin or stage in map(stages.get, uses)
+        return out / stage if plays and is_one_model(out / stage) else None
 
 
 def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
@@ -69,7 +76,9 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
     if contest.holders:
         return f"{contest.address} is already the model of {run.name}."
     if not contest.challengers:
-        raise KeimaError(f"{run.name} plays with no version of {model}. Name another model.")
+        raise KeimaError(
+            f"{arm.player} plays with no version of {model}. Name a --player that does."
+        )
     if not contest.is_held:
         return contest.award(challenger.name, None)
     holder = replace(player_of(run, arm.player, player_models(contest.address)[0]), name=CHAMPION)

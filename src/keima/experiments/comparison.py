@@ -11,8 +11,8 @@ from markupsafe import Markup
 from keima.arena.ratings import Estimate, describe_lead
 from keima.config.grid import arm_name, shown
 from keima.experiments.intervals import LARGEST_SQUARED_ERROR, mean_over_seeds
-from keima.experiments.pool import Arm, Pool
-from keima.experiments.runs import Run, differences
+from keima.experiments.pool import Arm, Pool, default_player
+from keima.experiments.runs import CODE, Run, differences
 from keima.report.findings import Column, Findings
 from keima.report.plots import interval_plot, line_plot, scatter_plot
 from keima.stages.table import OUT
@@ -47,17 +47,25 @@ def group_runs(runs: Sequence[Run]) -> list[Arm]:
         else:
             groups.append([run])
     keys = differences([group[0].settings for group in groups])
+    keys = {key: own for key, own in keys.items() if key != CODE} or keys
     names = [arm_name({key: keys[key][place] for key in keys}) for place in range(len(groups))]
     if not 0 < len(keys) <= _MOST_KEYS_IN_A_NAME or len(set(names)) < len(names):
         names = [group[0].name for group in groups]
     return [Arm(name, group) for name, group in zip(names, groups, strict=True)]
 
 
-def with_players(arms: Sequence[Arm], players: Sequence[str]) -> list[Arm]:
+def with_players(arms: Sequence[Arm], players: Sequence[str] = ()) -> list[Arm]:
     """With several players, each makes an arm of its own."""
-    if len(players := list(dict.fromkeys(players))) < 2:
-        return [Arm(arm.name, arm.runs, "".join(players)) for arm in arms]
-    return [Arm(f"{arm.name}: {each}", arm.runs, each) for arm in arms for each in players]
+    if len(players := list(dict.fromkeys(players))) > 1:
+        return [Arm(f"{arm.name}: {each}", arm.runs, each) for arm in arms for each in players]
+    if players:
+        return [Arm(arm.name, arm.runs, players[0]) for arm in arms]
+    usual = default_player([run for arm in arms for run in arm.runs])
+    graphs = (arm.runs[0].settings["graph"] for arm in arms)
+    return [
+        Arm(arm.name, arm.runs, "zero" if graph == "zero" else usual)
+        for arm, graph in zip(arms, graphs, strict=True)
+    ]
 
 
 def figure(arm: Arm, name: str) -> Estimate | None:
@@ -91,7 +99,8 @@ def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Findings:
             columns[name] = column
     columns["seconds"] = Column("Time a run", "time")
     differing = differences([arm.runs[0].settings for arm in arms])
-    method = f"Elo counts from the first arm. {pool.method()} " if pool else ""
+    players = " and ".join(dict.fromkeys(arm.player for arm in arms))
+    method = f"Elo is that of {players}, above the first arm. {pool.method()} " if pool else ""
     method += "A model's own figures have 95% intervals over the seeds. "
     method += "A run's time is that of making its models, shared stages included."
     return Findings(

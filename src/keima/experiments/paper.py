@@ -11,7 +11,7 @@ from keima.base.settings import Resources
 from keima.config.recipe import Recipe
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
-from keima.experiments.comparison import ELO, FIGURES, figure
+from keima.experiments.comparison import ELO, FIGURES, figure, with_players
 from keima.experiments.intervals import mean_over_seeds
 from keima.experiments.pool import Arm, Pool
 from keima.experiments.runs import Run
@@ -136,12 +136,13 @@ def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findi
 
 
 def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """A plain trunk has as many convolutions as the residual one."""
+    """A plain trunk has as many convolutions as the residual one, and neither has batch norm."""
+    alike = {"batch_norm": False, "global_pooling": False}
     plain = {"trunk": "plain", "depth": 2 * recipe.zero.network.depth + 1}
     return {
         name: {
             "zero.start": "archives",
-            "zero.network": {"separate_trunks": name.startswith("sep"), "global_pooling": False}
+            "zero.network": {"separate_trunks": name.startswith("sep"), **alike}
             | (plain if name.endswith("conv") else {"trunk": "residual"}),
         }
         for name in _ARCHITECTURES
@@ -151,10 +152,10 @@ def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
 def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
     method = (
         "Figure 4 of the 2017 paper, whose ratings are rounded: one network (dual) or two (sep), "
-        "residual (res) or plain (conv). All learn from the archives, and search "
-        f"{recipe.zero_tournament.simulations} simulations a move."
+        "residual (res) or plain (conv), with no batch norm. All learn from the archives, "
+        f"and search {recipe.zero_tournament.simulations} simulations a move."
     )
-    pool = Pool(list(trained.values()), budget.games, budget.folder)
+    pool = Pool(with_players(list(trained.values())), budget.games, budget.folder)
     return _beside("architectures", pool, _ARCHITECTURES, method, ["zero_start_top1"])
 
 

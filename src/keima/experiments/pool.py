@@ -17,13 +17,19 @@ from keima.arena.ratings import Estimate, Posterior, cross_table
 from keima.arena.referee import Conditions
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive
+from keima.base.progress import note
 from keima.base.settings import Resources
 from keima.engine.parsing import parse_player
 from keima.engine.spec import PlayerSpec
 from keima.experiments.intervals import lead_over_seeds
-from keima.experiments.runs import Run
+from keima.experiments.runs import Run, differences
 from keima.games import find_game
-from keima.pretrained.model_paths import SHIPPED, size_of
+from keima.pretrained.model_paths import size_of
+from keima.workspace.code import Sources
+
+# The sections that only the policy-value network reads, and those of the 2016 paper's program.
+_JOINT = {"ownership", "policy_value_games", "policy_value"}
+_SEPARATE = {"sl_policy", "rl_policy", "value_games", "value", "search"}
 
 
 @dataclass(frozen=True)
@@ -33,28 +39,38 @@ class Arm:
     name: str
     runs: Sequence[Run]
     player: str = ""
-    """What plays with each run's models. By default, the fullest program that they make."""
+    """What plays with each run's models."""
 
 
-def check_players(texts: Sequence[str]) -> None:
+def check_players(texts: Sequence[str], graph: str | None = None) -> None:
     """Before any training, with the pretrained models standing in."""
     for text in texts:
         if re.search(r",\s*from=", text):
             raise KeimaError(f"Each run gives {text} its models. Leave out from=.")
-        if parse_player(text, size=9, models=Path(SHIPPED)).out is None:
+        if parse_player(text, size=9).out is None:
             raise KeimaError(f"{text} plays with no run's models. Name alphago, policy or zero.")
+        if graph == "alphago" and parse_player(text, size=9).kind == "zero":
+            raise KeimaError(f"This recipe trains no network for {text}. Name alphago or policy.")
+
+
+def default_player(runs: Sequence[Run]) -> str:
+    """The fullest program that all the runs have, and that their differences can affect."""
+    if not (runs := [run for run in runs if run.settings["graph"] != "zero"]):
+        return ""
+    differing = {key.partition(".")[0] for key in differences([run.settings for run in runs])}
+    is_joint = bool(differing & _JOINT) or not differing & _SEPARATE
+    if is_joint and all(run.has("policy-value") or run.has("value") for run in runs):
+        return "alphago"
+    if all(run.has("value") for run in runs):
+        return "alphago,uses=rvp"
+    return f"policy,priors={'rl' if all(run.has('rl-policy') for run in runs) else 'sl'}"
 
 
 def player_of(run: Run, text: str, models: Path | None = None) -> PlayerSpec:
     """A search that is given no budget has that of the run's own tournament."""
-    is_zero, has_value = (
-        run.settings["graph"] == "zero",
-        run.has("value") or run.has("policy-value"),
-    )
-    text = text or ("zero" if is_zero else "alphago" if has_value else "policy")
+    section = "zero_tournament" if run.settings["graph"] == "zero" else "search"
     kind, *keys = (part.partition("=")[0].strip() for part in text.split(","))
     if kind in ("alphago", "zero") and not {"sims", "seconds"} & {*keys}:
-        section = "zero_tournament" if is_zero else "search"
         text += f",sims={run.settings[f'{section}.simulations']}"
     return replace(parse_player(text, models=models or run.folder), name=f"{run.name}: {text}")
 
@@ -71,6 +87,7 @@ class Pool:
         """Every run plays `games` against every other or, `against_first`, the first arm's."""
         self.arms = arms
         specs = [player_of(run, arm.player) for arm in arms for run in arm.runs]
+        _warn_of_twins(arms, specs)
         counter = itertools.count()
         self._places = {arm.name: [next(counter) for _ in arm.runs] for arm in arms}
         self.conditions = _common_conditions([run for arm in arms for run in arm.runs], specs)
@@ -119,11 +136,11 @@ def play_pairings(
     cores: int | None = None,
 ) -> NDArray[np.float64]:
     """Return the cross table. Each pairing has openings of its own."""
-    matches = {}
+    matches, code = {}, digest(Sources().module_listing(Match.__module__))
     for pairing in pairings:
         first, second = sorted(pairing, key=lambda spec: spec.name)
         seed = int(digest([first.name, second.name])[:7], 16)
-        match = Match([first, second], conditions.model_copy(update={"seed": seed}))
+        match = Match([first, second], conditions.model_copy(update={"seed": seed}), code=code)
         matches[folder / digest(match.identity())] = match
     threads = max(spec.settings.threads for spec in specs)
     with exclusive(folder / "lock", f"Another command is playing in {folder}. Wait for it.", 0):
@@ -134,6 +151,18 @@ def play_pairings(
         )
     records = (game.record for each in played for game in each)
     return cross_table(records, [spec.name for spec in specs])
+
+
+def _warn_of_twins(arms: Sequence[Arm], specs: Sequence[PlayerSpec]) -> None:
+    first: dict[str, Arm] = {}
+    for arm, spec in zip((each for each in arms for _ in each.runs), specs, strict=True):
+        if (twin := first.setdefault(digest(spec.identity() | {"name": ""}), arm)) is not arm:
+            note(
+                f"warning: {twin.name} and {arm.name} play with the same models and settings. "
+                "Name a --player that their difference affects.",
+                style="yellow",
+            )
+            return
 
 
 def _common_conditions(runs: Sequence[Run], specs: Sequence[PlayerSpec]) -> Conditions:

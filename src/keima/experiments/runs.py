@@ -1,6 +1,6 @@
 """A finished run: a workspace, a DVC experiment or an MLflow run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from keima.base.progress import note
 from keima.config.recipe import PARAMS, Recipe, flatten
 from keima.stages.table import DATA, OUT
 from keima.workspace import dvc
+from keima.workspace.graph import own_stages
 from keima.workspace.times import read_times
 
-GAMES = "games"
-"""Stands among a run's settings for the digest of its archives."""
+GAMES, CODE = "games", "code"
+"""They stand among a run's settings for the digests of its archives and of its source."""
 
 
 @dataclass(frozen=True)
@@ -28,31 +29,37 @@ class Run:
     """Those that decide its results, by dotted key."""
     seconds: float | None
     """Of the stages that made its models, if that is known."""
+    stages: Collection[str]
+    """Those whose outputs count. `out` may also hold some that are left from other settings."""
 
     def has(self, stage: str) -> bool:
-        return (self.folder / OUT / stage).is_dir()
+        return stage in self.stages
 
     def metrics(self, stage: str) -> dict[str, float]:
         file = self.folder / OUT / stage / "metrics.json"
-        return flatten(read_json(file)) if file.exists() else {}
+        return flatten(read_json(file)) if self.has(stage) else {}
 
 
-def output_digests(folder: Path) -> dict[str, str]:
-    stages = (file.parent for file in folder.glob(f"{OUT}/*/metrics.json"))
-    return {stage.name: path_digest(stage) for stage in stages}
+def output_digests(folder: Path, stages: Collection[str]) -> dict[str, str]:
+    return {stage: path_digest(folder / OUT / stage) for stage in stages}
 
 
-def workspace_run(folder: Path, name: str, home: Path | None = None) -> Run:
-    """`home` is the workspace that it ran in, if the folder is a copy."""
-    outputs = {
-        stage: each for stage, each in output_digests(folder).items() if _makes_models(stage)
-    }
-    if not outputs:
+def workspace_run(
+    folder: Path, name: str, wanted: Collection[str] | None = None, home: Path | None = None
+) -> Run:
+    """With only the stages `wanted`, if given. `home` is where it ran, if the folder is a copy."""
+    names = own_stages(folder)
+    stages = [stage for stage in wanted or names if (folder / OUT / stage).is_dir()]
+    if not (outputs := output_digests(folder, list(filter(_makes_models, stages)))):
         raise KeimaError(f"{name} has not run. Finish it with `keima run`.")
     times = read_times(home or folder, outputs)
     seconds = sum(each.seconds for each in times.values()) if len(times) == len(outputs) else None
     games = path_digest(folder / DATA) if (folder / DATA).is_dir() else ""
-    return Run(name, folder.absolute(), _settings(folder, games), seconds)
+    listings = (folder / dvc.LISTINGS / f"{stage}.txt" for stage in names)
+    code = digest([file.read_text(encoding="utf-8") for file in listings if file.exists()])
+    return Run(
+        name, folder.absolute(), _settings(folder) | {GAMES: games, CODE: code}, seconds, stages
+    )
 
 
 def find_run(text: str, scratch: Path) -> Run:
@@ -65,17 +72,17 @@ def find_run(text: str, scratch: Path) -> Run:
         if stale := sorted(stage for stage in changed if run.has(stage) and _makes_models(stage)):
             note(f"warning: {text} has changed since its {stale[0]} stage ran.", style="yellow")
         return run
-    if Path(dvc.GRAPH).exists() and text in dvc.experiment_names(Path()):
-        (folder := scratch / digest(text)).mkdir()
-        for path in (PARAMS, OUT, *[DATA] * Path(dvc.DATA_FILE).exists()):
-            dvc.fetch_revision(Path(), text, path, folder / path)
+    if Path(dvc.GRAPH).exists() and (commit := dvc.find_experiment(Path(), text)):
+        paths = [PARAMS, OUT, DATA] if Path(dvc.DATA_FILE).exists() else [PARAMS, OUT]
+        dvc.fetch_commit(Path(), commit, paths, folder := scratch / digest(text))
         return workspace_run(folder, text, home=Path())
 
     from keima.registry.downloads import fetch_run  # MLflow is slow to import
 
-    folder, seconds, games = fetch_run(text.removeprefix("runs:/"))
+    folder, seconds, tags = fetch_run(text.removeprefix("runs:/"))
     cost = sum(each for stage, each in seconds.items() if _makes_models(stage))
-    return Run(text, folder, _settings(folder, games), cost)
+    digests = {GAMES: tags.get("keima.data", ""), CODE: tags.get("keima.code", "")}
+    return Run(text, folder, _settings(folder) | digests, cost, list(seconds))
 
 
 def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
@@ -86,10 +93,10 @@ def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _makes_models(stage: str) -> bool:
-    return stage not in ("tournament", "report", dvc.CODE_STAGE)
+    return stage not in ("tournament", "report")
 
 
-def _settings(folder: Path, games: str) -> dict[str, Any]:
+def _settings(folder: Path) -> dict[str, Any]:
     """The file is only read, since checking a recipe would import its plug-ins."""
     try:
         held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))
@@ -98,4 +105,4 @@ def _settings(folder: Path, games: str) -> dict[str, Any]:
     graph = Recipe(graph="zero" if held.get("graph") == "zero" else "alphago")
     settings = flatten(graph.results()) | held  # an older run lacks the newer settings
     unused = ("name.", "resources.", "cluster.")
-    return {k: v for k, v in settings.items() if not f"{k}.".startswith(unused)} | {GAMES: games}
+    return {k: v for k, v in settings.items() if not f"{k}.".startswith(unused)}

@@ -12,11 +12,11 @@ from pydantic import BaseModel, ValidationError
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
 from keima.base.progress import note
-from keima.config.grid import Grid, PlannedRun
+from keima.config.grid import Grid, PlannedRun, changed
 from keima.config.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
 from keima.experiments.pool import Arm
 from keima.experiments.runs import Run, workspace_run
-from keima.stages.table import DATA, find_stage, reads_games
+from keima.stages.table import DATA, find_stage, reads_games, stage_table
 from keima.workspace import dvc, scaffold
 from keima.workspace.games import choose_games, copy_games
 from keima.workspace.times import TIMES
@@ -41,6 +41,8 @@ class Manifest(BaseModel):
     pairing_games: int = PAIRING_GAMES
     folders: dict[str, str] = {}
     """Of the runs, by a digest of what each changes in the recipe."""
+    versions: dict[str, str] = {}
+    """Of each MLflow alias that a trainer starts from, so that all seeds start from one model."""
 
 
 class Sweep:
@@ -57,6 +59,8 @@ class Sweep:
                 raise KeimaError(
                     f"{folder} holds the recipe {name!r}. Name a new folder for {recipe!r}."
                 )
+            if recipe:
+                scaffold.warn_of_missed_settings(folder, self.base, recipe, overrides)
             return
         if folder.is_file() or any(
             not f.match(DRAFTS) and f.name != _LOCK for f in folder.glob("*")
@@ -75,6 +79,7 @@ class Sweep:
             self.manifest.recipe = self.base.model_dump(mode="json")
             for run in planned:
                 self._name(run)
+                self._pinned(run.recipe)
             with atomic_write(self.folder / MANIFEST) as draft:
                 write_json(draft, self.manifest.model_dump())
             copy_games(self.folder, files)
@@ -86,8 +91,8 @@ class Sweep:
         for number, run in enumerate(planned, 1):
             root = self.folder / RUNS / self._name(run)
             note(f"Run {number} of {len(planned)}: {run.arm}, seed {run.recipe.seed}", style="bold")
-            if self._reproduce(root, run.recipe, until):
-                arms[run.arm].append(workspace_run(root, root.name))
+            if self._reproduce(root, self._pinned(run.recipe), until):
+                arms[run.arm].append(workspace_run(root, root.name, needed(run.recipe, until)))
             else:
                 self.failed.append(root.name)
         return [Arm(name, runs) for name, runs in arms.items() if runs]
@@ -107,10 +112,21 @@ class Sweep:
             link.symlink_to(Path("../../..", TIMES))
         try:
             with scaffold.holding(root, recipe, [self.folder / DATA] * reads_games(recipe)):
-                return not dvc.reproduce(root, *targets(recipe, until))
+                return not dvc.reproduce(root, *needed(recipe, until))
         except KeimaError as error:
             note(f"keima: {error}")
             return False
+
+    def _pinned(self, recipe: Recipe) -> Recipe:
+        settings, versions = flatten(recipe.results()).items(), self.manifest.versions
+        aliases = {
+            k: v for k, v in settings if k.endswith(".start") and re.match("models:/.+@", str(v))
+        }
+        for address in set(aliases.values()) - versions.keys():
+            from keima.registry.versions import pin_version  # MLflow is slow to import
+
+            versions[address] = pin_version(address)
+        return changed(recipe, {key: versions[address] for key, address in aliases.items()})
 
     def _name(self, run: PlannedRun) -> str:
         """A run keeps its folder when later arms give it a longer name."""
@@ -121,9 +137,9 @@ class Sweep:
         return folders.setdefault(key, f"{name}-{key[:6]}" if name in folders.values() else name)
 
 
-def targets(recipe: Recipe, until: str | None) -> list[str]:
-    """The stages to ask DVC for. Every player of the 2016 paper needs these two policies."""
-    if until is None:
-        return []
-    needed = ["sl-policy", "rollout-policy"] if recipe.graph == "alphago" else []
-    return list(dict.fromkeys([find_stage(recipe, until).name, *needed]))
+def needed(recipe: Recipe, until: str | None) -> list[str]:
+    """The stages up to that one. Every player of the 2016 paper needs two policies as well."""
+    names = {find_stage(recipe, until or "report").name, "sl-policy", "rollout-policy"}
+    for stage in reversed(stages := stage_table(recipe)):
+        names.update(stage.after if stage.name in names else ())
+    return [stage.name for stage in stages if stage.name in names]

@@ -55,7 +55,7 @@ def _adopt(arm: Arm, sweep: Address, rating: dict[str, float]) -> None:
         child = PipelineRun(
             recipe, run.folder, run.settings[GAMES], sources.digest(stage_table(recipe))
         )
-        child.join(sweep, rating, output_digests(run.folder))
+        child.join(sweep, rating, output_digests(run.folder, run.stages))
 
 
 def _deliver(outboxes: Sequence[Outbox]) -> None:

@@ -54,7 +54,7 @@ class ZeroArchitecture(Settings):
     width: PositiveInt = 256
     """Filters in each convolution. Paper: 256."""
     batch_norm: bool = True
-    """Without it, a CPU trains on more positions in the same time. Paper: true."""
+    """In a residual trunk and the heads. Without it, a CPU trains faster. Paper: true."""
     global_pooling: bool = False
     """Every third block also sees the whole board's mean and maximum. Paper: false."""
     policy_head: PolicyHead = "dense"

@@ -68,10 +68,10 @@ def player_models(address: str) -> tuple[Path, str]:
         return _cached(root), stage
 
 
-def fetch_run(name: str) -> tuple[Path, dict[str, float], str]:
+def fetch_run(name: str) -> tuple[Path, dict[str, float], dict[str, str]]:
     """A pipeline run, by its id or name, laid out like a workspace.
 
-    Return its folder, the seconds of each stage, and the digest of its games.
+    Return its folder, the seconds of each stage, and its tags.
     """
     client, experiment = open_experiment()
     key = "run_id" if re.fullmatch("[0-9a-f]{32}", name) else "run_name"
@@ -87,7 +87,7 @@ def fetch_run(name: str) -> tuple[Path, dict[str, float], str]:
     seconds = {stage: run.data.metrics.get("seconds", 0.0) for stage, run in stages.items()}
     with tempfile.TemporaryDirectory() as scratch, _missing(name):
         _lay_out(parent, stages, Path(scratch, "run"))
-        return _cached(Path(scratch, "run")), seconds, parent.data.tags.get("keima.data", "")
+        return _cached(Path(scratch, "run")), seconds, parent.data.tags
 
 
 def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from shutil import copy
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.pyfunc import FLAVOR_NAME
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -66,6 +67,17 @@ def find_version(name: str, model: Path) -> str | None:
     query = f"name = '{name}' and tags.`{_WEIGHTS_TAG}` = '{path_digest(model / WEIGHTS)}'"
     numbers = [int(each.version) for each in client.search_model_versions(query)]
     return str(min(numbers)) if numbers else None
+
+
+def pin_version(address: str) -> str:
+    """`models:/NAME@ALIAS` as `models:/NAME/VERSION`."""
+    name, alias = address.removeprefix("models:/").rsplit("@", 1)
+    try:
+        return (
+            f"models:/{name}/{open_experiment()[0].get_model_version_by_alias(name, alias).version}"
+        )
+    except MlflowException:
+        raise KeimaError(f"MLflow has no model {address}. `keima ui` lists its models.") from None
 
 
 def set_champion(name: str, version: str) -> None:

@@ -73,14 +73,14 @@ def scatter_plot(
     points: Mapping[str, Sequence[tuple[float, float]]], x_label: str, y_label: str
 ) -> Markup:
     """A colour for each name."""
-    figure, axes = _figure(5.0, 3.0)
+    figure, axes = _figure(5.0, 3.0 + 0.12 * len(points))
     for colour, (name, own) in zip(cycle(_COLOURS), points.items(), strict=False):
         axes.plot(*zip(*own, strict=True), "o", color=colour, label=_literal(name))
     for axis, label in ((axes.xaxis, x_label), (axes.yaxis, y_label)):
         axis.set_label_text(label)
         if label.endswith("%"):
             axis.set_major_formatter(PercentFormatter(1, symbol=""))
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=2)
     return _svg(figure)
 
 

@@ -71,8 +71,9 @@ class Job:
         return positions
 
     def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
+        """The first rows may be an earlier release's, with fewer columns."""
         with (self.out / "curves.csv").open("w", newline="", encoding="utf-8") as file:
-            table = csv.DictWriter(file, list(curves[0]))
+            table = csv.DictWriter(file, list({name: 0 for row in curves for name in row}))
             table.writeheader()
             table.writerows(curves)
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, digest
+from keima.base.files import atomic_write, digest, path_digest
 from keima.base.progress import note
 from keima.config.recipe import Recipe, flatten
 from keima.stages.baselines import WARNING
@@ -135,9 +135,9 @@ class StageRun:
     def log(self, step: int, figures: Mapping[str, float]) -> None:
         self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
 
-    def finish(self, metrics: Metrics, out: Path, output: str, warning: str = "") -> None:
-        """`output` is the digest of the folder `out`."""
-        tags = {"keima.output": output} | ({WARNING: warning} if warning else {})
+    def finish(self, metrics: Metrics, out: Path, warning: str = "") -> str:
+        """Return the digest of the output."""
+        tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
         entry = LogEntry(
             to=self._address,
             metrics=flatten(metrics),
@@ -146,6 +146,7 @@ class StageRun:
             status="FINISHED",
         )
         self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+        return tags["keima.output"]
 
 
 def log_match(

@@ -54,23 +54,26 @@ class ZeroModule(TrainingModule):
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """A game with no result trains only the policy."""
         network, outcomes = self.network, batch["outcomes"]
-        if self._plugin:
-            return {"loss": self._plugin(network(planes), batch)}
         (logits, features), head = network.policy_and_features(planes), network.value
-        figures = self._policy_figures(logits, batch)
+        figures, outputs = self._policy_figures(logits, batch), {"policy": logits}
         if isinstance(head, ScoreHead):
             owners, scale = head(features, batch.get("rank_gaps"))
-            lead = ownership_of(owners).sum(1)
+            outputs |= {"ownership": ownership_of(owners), "scale": scale}
+            lead = outputs["ownership"].sum(1)
             figures["value_loss"] = F.binary_cross_entropy_with_logits(
                 (lead - batch["komis"]) / scale, (outcomes.nan_to_num() + 1) / 2, ~outcomes.isnan()
             )
             figures["ownership_loss"] = ownership_loss(owners, batch["owners"])
             figures["score_loss"] = score_loss(lead, scale, batch["owners"].sum(1))
         else:
-            errors = (head(features) - outcomes.nan_to_num()) * ~outcomes.isnan()
+            outputs["value"] = head(features)
+            errors = (outputs["value"] - outcomes.nan_to_num()) * ~outcomes.isnan()
             figures["value_loss"] = errors.square().mean()
             if isinstance(head, TerritoryHead):
-                figures["ownership_loss"] = ownership_loss(head.owners(features), batch["owners"])
+                outputs["ownership"] = ownership_of(owners := head.owners(features))
+                figures["ownership_loss"] = ownership_loss(owners, batch["owners"])
+        if self._plugin:
+            return {"loss": self._plugin(outputs, batch), **figures}
         loss = figures["policy_loss"]
         for name, weight in self._weights.items():
             if name in figures:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -87,13 +87,21 @@ def share_cache(root: Path, cache: Path) -> None:
             draft.write_text(config, encoding="utf-8")
 
 
-def experiment_names(root: Path) -> list[str]:
-    return _run(root, "exp", "list", "--all-commits", "--name-only").split()
+def find_experiment(root: Path, name: str) -> str | None:
+    """Its commit."""
+    names, commits = (
+        _run(root, "exp", "list", "-A", f"--{n}-only").split() for n in ("name", "sha")
+    )
+    return dict(zip(names, commits, strict=True)).get(name)
 
 
-def fetch_revision(root: Path, revision: str, path: str, target: Path) -> None:
-    """Copy a file or folder as a commit or an experiment has it."""
-    _run(root, "get", "--rev", revision, "--out", str(target), ".", path)
+def fetch_commit(root: Path, commit: str, paths: Sequence[str], target: Path) -> None:
+    """Copy `dvc.yaml`, and some files or folders, as a commit has them."""
+    target.mkdir()
+    graph = subprocess.check_output(["git", "show", f"{commit}:./{GRAPH}"], cwd=root)
+    (target / GRAPH).write_bytes(graph)
+    for path in paths:
+        _run(root, "get", "--rev", commit, "--out", str(target / path), ".", path)
 
 
 def set_remote(root: Path, url: str) -> None:

@@ -101,6 +101,12 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
         raise KeimaError(f"{stage.name} reads {lacking[0]}, which {GRAPH} lacks. Run `keima init`.")
 
 
+def own_stages(root: Path) -> list[str]:
+    """Those of the stage table, as the workspace's file has them."""
+    held = _read(root, YAML())["stages"] if (root / GRAPH).exists() else {}
+    return [name for name, entry in held.items() if is_own_stage(entry) and name != CODE_STAGE]
+
+
 def _read(root: Path, editor: YAML) -> Any:
     try:
         content = editor.load(root / GRAPH) or editor.map()

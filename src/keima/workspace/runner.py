@@ -27,7 +27,7 @@ from keima.tracking.runs import PipelineRun, StageRun
 from keima.tracking.system import system_metrics
 from keima.workspace.code import Sources
 from keima.workspace.scaffold import read_recipe
-from keima.workspace.times import Stopwatch, read_times
+from keima.workspace.times import Stopwatch, read_times, record_time
 from keima.workspace.torchrun import check_batch
 
 WORK_LOCK, _PROGRESS = "lock", "progress.json"
@@ -53,8 +53,12 @@ def run_stage(
         raise KeimaError(f"{name} trains nothing. Run it without torchrun.")
     check_batch(recipe, stage, ranks)
     job = replace(make_job(root, recipe, stage, sources, digests), shard=shard)
+    extent = sum(recipe.results(_extent_keys(recipe, stage)).values())
     if shard:
-        with _only_player_of(job.work, shard), at_intervals(Stopwatch(job.work).save, _INTERVAL):
+        with (
+            _only_player_of(job.work, shard),
+            at_intervals(Stopwatch(job.work, extent).save, _INTERVAL),
+        ):
             importlib.import_module(stage.module).run(job)
         return
     if not is_main_process():
@@ -85,7 +89,7 @@ def run_stage(
     ):
         remove(job.out)
         job.out.mkdir()
-        stopwatch = Stopwatch(job.work)
+        stopwatch = Stopwatch(job.work, extent)
         metrics = _monitored(module.run, replace(job, provenance=provenance), run, stopwatch)
         write_json(job.out / "metrics.json", metrics)
         # DVC records the settings and inputs as they are when a stage ends.
@@ -94,8 +98,9 @@ def run_stage(
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         if problem := warning(name, job.out):
             note(f"  warning: {problem}", style="yellow")
-        seconds = stopwatch.finish(root, output := path_digest(job.out)).seconds
-        run.finish(metrics | {"seconds": seconds}, job.out, output, problem)
+        taken = stopwatch.total()
+        output = run.finish(metrics | {"seconds": taken.seconds}, job.out, problem)
+        record_time(root, output, taken)
         if stage.name == "report":
             pipeline.finish(metrics, job.out, job.digests, warnings(job.inputs))
         _publish(job, root / stage.output)
@@ -167,11 +172,18 @@ def find_work(
 
 def method_of(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
     """A stage's result settings, and the listing of its code."""
-    keys = set(sources.settings(stage))
-    for key in stage.settings:
-        if isinstance(section := recipe.section(key), Settings):
-            keys -= {f"{key}.{name}" for name in section.extent()}
+    keys = set(sources.settings(stage)) - set(_extent_keys(recipe, stage))
     return recipe.results(list(keys)), sources.listing(stage)
+
+
+def _extent_keys(recipe: Recipe, stage: Stage) -> list[str]:
+    sections = {key: recipe.section(key) for key in stage.settings}
+    return [
+        f"{key}.{name}"
+        for key, own in sections.items()
+        if isinstance(own, Settings)
+        for name in own.extent()
+    ]
 
 
 def read_progress(work: Path) -> list[Counter]:

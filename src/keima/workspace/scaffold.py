@@ -131,6 +131,12 @@ def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequenc
     name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", held.name)
     if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
         raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
+    warn_of_missed_settings(root, held, source, overrides)
+
+
+def warn_of_missed_settings(
+    root: Path, held: Recipe, source: str, overrides: Sequence[str]
+) -> None:
     if missed := missed_settings(held, source, overrides):
         options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
         note(

@@ -17,9 +17,11 @@ TIMES = f"{WORK}/times"
 class Stopwatch:
     """Of one process. Each attempt and shard of a stage has a file in its work folder."""
 
-    def __init__(self, work: Path) -> None:
-        self._file, self._started = work / f"time-{uuid.uuid4().hex}.json", time.monotonic()
-        self._earlier, self._at_step = _total(work).seconds, dict[int, float]()
+    def __init__(self, work: Path, extent: int) -> None:
+        """Attempts with a larger `extent`, such as more steps, do not count towards this one."""
+        self._file, self._extent = work / f"time-{extent}-{uuid.uuid4().hex}.json", extent
+        self._started, self._at_step = time.monotonic(), dict[int, float]()
+        self._earlier = _total(work, extent).seconds
 
     def mark(self, step: int) -> None:
         self._at_step[step] = self._earlier + time.monotonic() - self._started
@@ -29,11 +31,14 @@ class Stopwatch:
         with suppress(OSError):  # a time is not worth a failed stage
             _write(self._file, own)
 
-    def finish(self, root: Path, output: str) -> StageTime:
-        """Record the stage's whole time under the digest of its output."""
+    def total(self) -> StageTime:
+        """Of all the stage's attempts and shards."""
         self.save()
-        _write(root / TIMES / f"{output}.json", total := _total(self._file.parent))
-        return total
+        return _total(self._file.parent, self._extent)
+
+
+def record_time(root: Path, output: str, taken: StageTime) -> None:
+    _write(root / TIMES / f"{output}.json", taken)
 
 
 def read_times(root: Path, outputs: Mapping[str, str]) -> dict[str, StageTime]:
@@ -42,8 +47,10 @@ def read_times(root: Path, outputs: Mapping[str, str]) -> dict[str, StageTime]:
     return {stage: each for stage, each in found.items() if each.seconds}
 
 
-def _total(work: Path) -> StageTime:
-    parts = [_read(file) for file in work.glob("time-*.json")]
+def _total(work: Path, extent: int) -> StageTime:
+    parts = [
+        _read(file) for file in work.glob("time-*-*.json") if int(file.name.split("-")[1]) <= extent
+    ]
     marks = sorted(mark for part in parts for mark in part.at_step.items())
     return StageTime(seconds=sum(part.seconds for part in parts), at_step=dict(marks))
 
