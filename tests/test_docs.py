@@ -12,6 +12,11 @@ def test_the_api_example_runs(smoke, monkeypatch, capsys):
     assert re.search(r"White plays [A-J]\d", capsys.readouterr().out)
 
 
+def test_the_example_of_load_model_runs(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL)[1], {})
+    assert re.match(r"[A-N]\d+ -?0\.\d+ ", capsys.readouterr().out)
+
+
 def test_every_name_in_the_table_exists():
     _header, _rule, *rows = (line for line in API.splitlines() if line.startswith("|"))
     assert rows

@@ -14,10 +14,12 @@ from keima.arena.match import Match
 from keima.arena.referee import Conditions
 from keima.arena.standings import Standings
 from keima.base.files import read_json, write_json
+from keima.config.grid import plan_runs
 from keima.config.recipe import load_recipe
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, StoredGame
 from keima.engine.parsing import parse_player
+from keima.experiments.sweep import Sweep
 from keima.games import find_game
 from keima.go import WHITE, Game
 from keima.go.record import Record
@@ -166,3 +168,12 @@ def test_a_spoilt_file_is_refused(copy, tmp_path, name, spoil):
     spoil(tmp_path / name)
     with pytest.raises(KeimaError, match="Upgrade" if spoil is _newer else "damaged|is not a"):
         _FILES[name](folder)
+
+
+def test_a_sweep_finds_the_folders_of_its_runs(tmp_path):
+    sweep = Sweep(shutil.copytree(STORED / "sweep-1", tmp_path / "sweep"), None, [])
+    folders = dict(sweep.manifest.folders)
+    planned = plan_runs(sweep.base, sweep.manifest.vary, sweep.manifest.seeds)
+    with sweep.claimed(planned, []):
+        assert [run.recipe.sl_policy.network.width for run in planned] == [16, 32] * 3
+    assert read_json(sweep.folder / "sweep.json")["folders"] == folders

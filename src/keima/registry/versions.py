@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from platform import python_version
 from shutil import copy
 
 from mlflow import MlflowClient
@@ -37,7 +38,8 @@ def register(client: MlflowClient, name: str, run: Run, files: Path, tags: dict[
             for file in filter(Path.exists, (files / each for each in MODEL_FILES)):
                 copy(file, folder)
             model = Model(run_id=number, signature=_signature(describe(files)))
-            model.add_flavor(FLAVOR_NAME, loader_module=_LOADER).save(Path(folder, "MLmodel"))
+            model.add_flavor(FLAVOR_NAME, loader_module=_LOADER, python_version=python_version())
+            model.save(Path(folder, "MLmodel"))
             client.log_artifacts(number, folder, subfolder := f"models/{weights}")
         client.create_model_version(name, f"{run.info.artifact_uri}/{subfolder}", number, tags)
 
