@@ -146,6 +146,7 @@ def scheduler(server, program):
             program("kube-controller-manager"),
             *common,
             f"--controllers={controllers}",
+            "--resource-quota-sync-period=3s",  # by default, a wrong count stands for five minutes
             stdout=log,
             stderr=log,
         ),
