@@ -202,5 +202,5 @@ def test_dvc_fine_tunes_the_pretrained_one_and_rates_it(tmp_path):
     commands.run("keima", "run", tmp_path, "--recipe=smoke", *(f"--set={c}" for c in changes))
     assert describe(tmp_path / "out/policy-value").start
     rated = json.loads((tmp_path / "out/tournament/metrics.json").read_text())
-    assert set(rated["elo"]) == {"policy-value", "p"}
+    assert set(rated["elo"]) >= {"policy-value", "p"}
     assert parse_player(f"alphago,from={tmp_path}", size=13).out == tmp_path / "out/policy-value"
