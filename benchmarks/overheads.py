@@ -24,8 +24,8 @@ from keima.go import Game
 from keima.go.planes import encode
 from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork
+from keima.networks.torch_backend import network_evaluator
 from keima.players.policy import PolicyPlayer
 from keima.pretrained.model_paths import shipped_models
 from keima.selfplay.value_games import play_value_games
@@ -44,7 +44,7 @@ def network(name: str = "sl-policy") -> PolicyNetwork:
 
 def forward() -> float:
     inference, planes = (
-        NetworkEvaluator(network(), Hardware.choose(ONE_CORE)),
+        network_evaluator(network(), Hardware.choose(ONE_CORE)),
         encode([Game(19)] * 128),
     )
     return rate(len(planes), lambda: inference.backend(planes), repeats=16)
@@ -53,7 +53,7 @@ def forward() -> float:
 def self_play() -> float:
     hardware, started = Hardware.choose(ONE_CORE), time.perf_counter()
     sl, rl = (
-        PolicyPlayer(NetworkEvaluator(network(n), hardware)) for n in ("sl-policy", "rl-policy")
+        PolicyPlayer(network_evaluator(network(n), hardware)) for n in ("sl-policy", "rl-policy")
     )
     games = play_value_games(range(32), Game(19), sl, rl, RECIPE.value_games, seed=0)
     return sum(len(game.record.actions) for game in games) / (time.perf_counter() - started)

@@ -19,7 +19,7 @@ from keima.go import Game
 from keima.go.planes import encode_history
 from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.pretrained.model_paths import find_zero
 from keima.selfplay.resignation import NEVER
@@ -35,7 +35,7 @@ def main() -> None:
     torch.set_num_threads(1)
     recipe, network = read_recipe(root), ZeroNetwork.load(find_zero(str(root)))
     zero, hardware = recipe.zero, Hardware.choose(Resources(device="cpu"))
-    evaluator = NetworkEvaluator(network, hardware, 8, zero.search.fill_eyes)
+    evaluator = network_evaluator(network, hardware, 8, zero.search.fill_eyes)
     board = Game(zero.size, recipe.komi, max_moves=2 * zero.size**2)
     games = SelfPlay(zero.search, zero.self_play, 0, 1, NEVER, needs_owners=False)
 

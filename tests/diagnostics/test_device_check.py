@@ -7,7 +7,7 @@ from support.commands import call, refusal, run
 from keima.config.recipe import load_recipe
 from keima.diagnostics import device_check
 from keima.diagnostics.device_check import DeviceCheck
-from keima.networks.inference import TorchBackend
+from keima.networks.torch_backend import TorchBackend
 
 WITHOUT_TRACKING = """
 import sys

@@ -21,8 +21,8 @@ from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.networks.evaluator import NetOutput
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
@@ -57,7 +57,7 @@ def prefers_own_stones_neighbours(planes):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_priors_are_mapped_back_from_each_symmetry(seed):
-    policy = NetworkEvaluator(tiny_policy(), Hardware.choose(ONE_CORE), symmetries=8)
+    policy = network_evaluator(tiny_policy(), Hardware.choose(ONE_CORE), symmetries=8)
     policy.backend = prefers_own_stones_neighbours
     best = session(policy, uses="rp", seed=seed).candidates()[:5]
     assert {move.action for move in best[:4]} == {2, 10, 12, 20}
@@ -202,7 +202,7 @@ def test_with_a_fixed_budget_zero_plays_the_tournaments_move():
         parse_player("zero,from=shipped,sims=24,symmetries=1"),
         load_recipe("zero-quick").zero,
     )
-    network = NetworkEvaluator(ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 1, False)
+    network = network_evaluator(ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 1, False)
     player = SearchPlayer(GO, Evaluators.of(network), zero.search)
     for record in starter_records()[:6]:
         state = MatchState.of(record, "chinese").until(12)

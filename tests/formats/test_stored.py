@@ -24,9 +24,9 @@ from keima.games import find_game
 from keima.go import WHITE, Game
 from keima.go.record import Record
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job
 from keima.stages.zero import generations
@@ -68,7 +68,7 @@ def test_a_network(name):
 
 @pytest.mark.parametrize(("name", "answers"), read_json(STORED / "zero-answers.json").items())
 def test_a_zero_network(name, answers):
-    evaluator = NetworkEvaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    evaluator = network_evaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
     output = evaluator([GAMES[5]])
     assert [*output.policy[0, -3:], output.value[0]] == pytest.approx(answers, abs=3e-6)
 
@@ -78,7 +78,7 @@ def test_a_network_and_a_game_of_chess_or_shogi(name, answers):
     (game,) = GameStore(STORED / name / "games")
     position = find_game(game.record.game).replay(game.record)
     assert position.fen() == answers["fen"]
-    evaluator = NetworkEvaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
+    evaluator = network_evaluator(ZeroNetwork.load(STORED / name), Hardware.choose(ONE_CORE))
     output = evaluator([position])
     assert output.value[0] == pytest.approx(answers["value"], abs=3e-6)
     found = {move: output.policy[0, position.parse(move)] for move in answers["logits"]}

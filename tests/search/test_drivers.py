@@ -7,7 +7,7 @@ from support.games import starter_records
 from support.networks import ONE_CORE
 
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.variants import Models
 from keima.pretrained.model_paths import SHIPPED_ZERO, shipped_models
@@ -25,7 +25,7 @@ ROOTS = [record.replay(6 + 3 * n) for n, record in enumerate(starter_records()[:
 def zero():
     network = ZeroNetwork.load(SHIPPED_ZERO)
     return Evaluators.of(
-        NetworkEvaluator(
+        network_evaluator(
             network, Hardware(torch.device("cpu"), torch.float32, threads=1), fill_eyes=False
         )
     )

@@ -4,10 +4,11 @@ import torch
 
 from keima.base.settings import Resources
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator, averaged
+from keima.networks.inference import averaged
 from keima.networks.model_files import Description
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 
 ONE_CORE = Resources(device="cpu", precision="fp32", cores=1)
@@ -25,11 +26,11 @@ def tiny_value(size=9, head="dense", **shape):
 
 def tiny_evaluator(**options):
     network = ZeroNetwork.new(ZeroArchitecture(depth=1, width=16), 5, 0.5, seed=0)
-    return NetworkEvaluator(network, Hardware.choose(ONE_CORE), **options)
+    return network_evaluator(network, Hardware.choose(ONE_CORE), **options)
 
 
 def evaluator_of(network, symmetries=1, resources=ONE_CORE):
-    return averaged(network, Hardware.choose(resources), symmetries)
+    return averaged(network_evaluator(network, Hardware.choose(resources), symmetries))
 
 
 def frozen(network, symmetries=1, resources=ONE_CORE):

@@ -24,7 +24,7 @@ from keima.games.go import GO
 from keima.go import Game
 from keima.go.match_state import MatchState
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
@@ -107,7 +107,7 @@ def seeded_games():
 
 
 def _zero_evaluator():
-    return NetworkEvaluator(
+    return network_evaluator(
         ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 8, fill_eyes=False
     )
 

@@ -109,6 +109,17 @@ def test_four_writers_that_start_at_once_share_one_new_store(tmp_path, monkeypat
     assert sorted(run.info.run_name for run in tracking.runs()) == ["child"] * 4 + ["parent"]
 
 
+@pytest.mark.parametrize("status", ["RUNNING", "FAILED", "KILLED"])
+def test_a_repeated_stage_leaves_its_finished_pipeline_finished(own_store, tmp_path, status):
+    parent = Address(tag="keima.pipeline", key="parent", name="parent")
+    child = Address(tag="keima.work", key="child", name="child")
+    for each in ("RUNNING", "FINISHED", status):
+        for to in (parent, child):
+            deliver(LogEntry(to=to, status=each), tmp_path / "no files")
+    found = {run.info.run_name: run.info.status for run in tracking.runs()}
+    assert found == {"parent": "FINISHED", "child": status}
+
+
 @pytest.mark.slow
 def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
     (own_store / "mlflow.db").unlink()

@@ -22,3 +22,19 @@ def filter_gradients(
     features: NDArray[np.float32], gradient: NDArray[np.float32], threads: int = 1, lanes: int = ...
 ) -> NDArray[np.float32]:
     """[thread, 36, input, output]: their sum is the gradient of the transformed filters."""
+
+POINT_OUTPUTS: int
+
+class Trunk:
+    """See src/native/convolution/trunk.hpp. Weights are passed flat."""
+
+    def __init__(
+        self, planes: int, width: int, head: NDArray[np.float32], quantised: bool
+    ) -> None: ...
+    def add(
+        self, filters: NDArray[np.float32], bias: NDArray[np.float32], shift: NDArray[np.float32]
+    ) -> None: ...
+    def run(
+        self, planes: NDArray[np.uint8], threads: int = 1
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """From [board, row, column, plane] to [board, point, output] and [board, width] means."""

@@ -57,7 +57,7 @@ class Resources(Settings):
     devices: PositiveInt | Literal["auto"] = 1
     """GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX."""
+    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX. On AVX2, games use int16."""
     cores: PositiveInt | None = None
     """Threads for training, and processes for reading and playing games. null takes every core."""
     loader_workers: NonNegativeInt = 0
@@ -66,6 +66,12 @@ class Resources(Settings):
     """Train SL and value through torch.compile. It is for a GPU, and needs a C compiler."""
     checkpoint_seconds: PositiveFloat = 120
     """The most training that a kill can lose."""
+
+    def chosen_precision(self) -> str:
+        """KEIMA_PRECISION stands in for `auto`, so that one machine can behave like another."""
+        if self.precision == "auto" and (forced := os.environ.get("KEIMA_PRECISION")):
+            return checked(Resources, {"precision": forced}).precision
+        return self.precision
 
     def core_count(self) -> int:
         if self.cores:

@@ -21,8 +21,8 @@ from keima.diagnostics import stand_ins
 from keima.diagnostics.checks import Check, run_check
 from keima.go.planes import encode, encode_history
 from keima.networks.hardware import Hardware
-from keima.networks.inference import TorchBackend
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
+from keima.networks.torch_backend import TorchBackend
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
 from keima.stages.table import find_stage

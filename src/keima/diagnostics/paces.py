@@ -21,9 +21,9 @@ from keima.diagnostics.sizes import Shape
 from keima.diagnostics.timings import bare_network, seconds_each
 from keima.games.go import GO
 from keima.networks.hardware import Hardware, game_workers
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
@@ -118,7 +118,7 @@ def _worker(
     positions = stand_ins.open_positions(models.rollout, size, 64, moves=size**2)
     zero = load_recipe("zero-paper" if size == 19 else "zero-quick").zero
     self_play = SelfPlay(zero.search, zero.self_play, number, 1, NEVER, needs_owners=False)
-    evaluator = NetworkEvaluator(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
+    evaluator = network_evaluator(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
 
     def play(player: Player, count: int) -> None:
         games = [positions[n * 7 % len(positions)].after([]) for n in range(count)]

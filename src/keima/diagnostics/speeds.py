@@ -30,6 +30,7 @@ from keima.networks.evaluator import Floats, NetOutput
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import Patterns, RolloutPolicy
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
@@ -203,7 +204,7 @@ class Speeds:
         zero, hardware = self._recipe.zero, Hardware.choose(Resources(device="cpu"))
         shape = zero.network.model_copy(update={"depth": 1, "width": 16})
         network = ZeroNetwork.new(shape, zero.size, 0, 0, zero.spec.name)
-        evaluator = NetworkEvaluator(network, hardware, 8**zero.symmetries, zero.search.fill_eyes)
+        evaluator = network_evaluator(network, hardware, 8**zero.symmetries, zero.search.fill_eyes)
         evaluator.backend = self._backend
         return evaluator
 

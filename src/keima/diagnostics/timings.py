@@ -13,8 +13,8 @@ from keima.diagnostics.sizes import Shape
 from keima.games.go import GO
 from keima.go import Game
 from keima.networks.hardware import Hardware
-from keima.networks.inference import TorchBackend
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.torch_backend import TorchBackend
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks

@@ -1,5 +1,6 @@
-"""Stored models, loaded onto devices for a bot. With rollouts alone, it imports no torch."""
+"""Stored models, loaded onto devices for a bot. Torch is imported only where it is needed."""
 
+import sys
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,11 @@ from keima.base.settings import Resources
 from keima.engine.go_session import LoadedModels
 from keima.engine.settings import EngineSettings
 from keima.games import find_game
+from keima.networks.core_backend import CoreBackend, suits_the_core
+from keima.networks.cuda import driver_cuda
 from keima.networks.evaluator import Evaluator
-from keima.networks.model_files import describe
+from keima.networks.inference import NetworkEvaluator, averaged
+from keima.networks.model_files import describe, read_model, refuse_damaged
 from keima.networks.rollout import RolloutPolicy
 from keima.pretrained.model_paths import shipped_models
 from keima.search.interface import Evaluators
@@ -62,21 +66,38 @@ def load_network(
     ensemble: int = 1,
     size: int | None = None,
 ) -> Evaluator[Any]:
-    from keima.networks.inference import NetworkEvaluator, averaged
-    from keima.networks.networks import PolicyNetwork, ValueNetwork
-    from keima.networks.zero import ZeroNetwork
-
     # A folder of a workspace's `out` must hold the kind that it is named for.
-    kinds: dict[str, Any] = {"value": ValueNetwork, "policy": PolicyNetwork}
-    network = (
-        kinds[model.name.split("-")[-1]].load(model, size) if size else ZeroNetwork.load(model)
+    kind, count = (
+        model.name.split("-")[-1] if size else "zero",
+        ensemble if ensemble > 1 else symmetries,
     )
-    make = averaged if ensemble > 1 else NetworkEvaluator
-    count = ensemble if ensemble > 1 else symmetries
-    evaluator: Evaluator[Any] = make(network, _hardware(device, threads), count, fill_eyes)
+    description, weights = read_model(model, kind, size)
+    precision = Resources().chosen_precision()
+    if _is_cpu(device) and precision != "bf16" and suits_the_core(description):
+        with refuse_damaged(model):
+            backend = CoreBackend(description, weights, threads, precision == "auto")
+        evaluator = NetworkEvaluator(description, backend, count, fill_eyes)
+    else:
+        from keima.networks.networks import PolicyNetwork, ValueNetwork
+        from keima.networks.torch_backend import network_evaluator
+        from keima.networks.zero import ZeroNetwork
+
+        kinds: dict[str, Any] = {
+            "value": ValueNetwork,
+            "policy": PolicyNetwork,
+            "zero": ZeroNetwork,
+        }
+        network = kinds[kind].load(model, size)
+        evaluator = network_evaluator(network, _hardware(device, threads), count, fill_eyes)
     # The first call is slow, and must not be on the clock.
-    evaluator([find_game(network.description.game).new_state(network.description.size, 0)])
-    return evaluator
+    evaluator([find_game(description.game).new_state(description.size, 0)])
+    return averaged(evaluator) if ensemble > 1 else evaluator
+
+
+def _is_cpu(device: str) -> bool:
+    """Without asking torch, which takes a second to import."""
+    may_have_gpu = sys.platform == "darwin" or driver_cuda() or Path("/dev/kfd").exists()  # ROCm's
+    return device == "cpu" or (device == "auto" and not may_have_gpu)
 
 
 def _hardware(name: str, threads: int) -> "Hardware":

@@ -17,7 +17,6 @@ from keima.base.seeds import stream
 from keima.games import find_game
 from keima.go import MAX_SIZE, MIN_SIZE
 from keima.models.model import Model
-from keima.networks.heads import score_and_value
 from keima.networks.networks import Network
 
 _TOLERANCE = 1e-3
@@ -33,7 +32,8 @@ class _Exported(nn.Module):
     def forward(self, planes: Tensor, komi: Tensor | None = None) -> tuple[Tensor, ...]:
         outputs = self.network.outputs(planes)
         if komi is not None:
-            outputs |= score_and_value(outputs["ownership"], outputs["scale"], komi)
+            outputs["score"] = outputs["ownership"].sum(1) - komi
+            outputs["value"] = (outputs["score"] / outputs["scale"] / 2).tanh()
         return tuple(outputs[name] for name in self.names)
 
 

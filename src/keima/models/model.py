@@ -14,6 +14,7 @@ from keima.base.plugins import allow_plugin
 from keima.base.settings import Resources
 from keima.games import find_game
 from keima.networks.evaluator import Evaluator, Floats
+from keima.networks.inference import averaged
 from keima.networks.model_files import MLFLOW_SCHEMES, describe
 from keima.networks.rollout import RolloutPolicy
 from keima.pretrained.model_paths import SHIPPED, shipped_model
@@ -51,9 +52,9 @@ class Model:
             return self.contents.policy
 
         from keima.networks.hardware import Hardware
-        from keima.networks.inference import averaged
+        from keima.networks.torch_backend import network_evaluator
 
-        return averaged(self.contents, Hardware.choose(Resources()), symmetries)
+        return averaged(network_evaluator(self.contents, Hardware.choose(Resources()), symmetries))
 
     def predict(self, games: Sequence[Any]) -> Prediction:
         """The games are all on one board."""

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima._native import convolution as native
+from keima.networks.core_backend import TAPS_TO_TERMS
 
-_G = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_TAPS_TO_TERMS = torch.kron(_G, _G)  # [36, 9]
+_TAPS_TO_TERMS = torch.from_numpy(TAPS_TO_TERMS)
 
 
 class Convolution(nn.Conv2d):

@@ -2,8 +2,6 @@
 
 import ctypes
 
-import torch
-
 _OLDEST_DRIVERS = {12: 525, 13: 580}
 """By CUDA's major version. A build runs on any driver of its own major version or a later one."""
 
@@ -20,6 +18,8 @@ def driver_cuda() -> tuple[int, int] | None:
 
 def why_no_cuda() -> str:
     """The cause and the remedy, for a machine on which torch finds no CUDA device."""
+    import torch  # slow, and the engine asks for the driver to see if it is needed
+
     driver, build = driver_cuda(), torch.version.cuda
     if driver is None:
         return (

@@ -1,14 +1,14 @@
 """The device and number format to compute in."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from keima.base.errors import KeimaError
-from keima.base.settings import Resources, checked
+from keima.base.settings import Resources
 from keima.networks.cuda import why_no_cuda
 
 _MOST_WORKERS_PER_GPU = 16  # each takes some of its memory, and more would not keep it busier
@@ -20,6 +20,13 @@ class Hardware:
     dtype: torch.dtype
     threads: int | None = None
     """For inference on the CPU. None leaves torch's count, which the whole process shares."""
+    quantises: bool = False
+    """The core's inference may multiply 16-bit integers."""
+
+    @classmethod
+    def for_play(cls, resources: Resources) -> Self:
+        """Games can afford a small error in each evaluation, unless a precision is asked for."""
+        return replace(cls.choose(resources), quantises=resources.chosen_precision() == "auto")
 
     @classmethod
     def choose(cls, resources: Resources) -> Self:
@@ -30,11 +37,15 @@ class Hardware:
         elif not present[kind]:
             cause = why_no_cuda() if kind == "cuda" else "Set resources.device to auto."
             raise KeimaError(f"torch finds no {kind} device. {cause}")
-        precision = _precision(resources)
+        precision = resources.chosen_precision()
         bf16 = _has_bf16(kind) if precision == "auto" else precision == "bf16"
         rank = os.environ.get("LOCAL_RANK")  # a rank may play games before Lightning picks its GPU
         device = torch.device(kind, int(rank)) if kind == "cuda" and rank else torch.device(kind)
         return cls(device, torch.bfloat16 if bf16 else torch.float32)
+
+    @property
+    def suits_the_core(self) -> bool:
+        return self.device.type == "cpu" and self.dtype == torch.float32
 
     def send(self, tensor: Tensor) -> Tensor:
         """Copy a tensor to the device, without waiting for the work that is queued there."""
@@ -52,13 +63,6 @@ def game_workers(resources: Resources, ranks: int = 1) -> int:
     workers = max(resources.core_count() // ranks, 1)
     is_capped = not resources.cores and Hardware.choose(resources).device.type != "cpu"
     return min(workers, _MOST_WORKERS_PER_GPU) if is_capped else workers
-
-
-def _precision(resources: Resources) -> str:
-    """KEIMA_PRECISION stands in for `auto`, so that one machine can behave like another."""
-    if resources.precision == "auto" and (forced := os.environ.get("KEIMA_PRECISION")):
-        return checked(Resources, {"precision": forced}).precision
-    return resources.precision
 
 
 def _has_bf16(kind: str) -> bool:

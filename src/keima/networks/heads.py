@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from keima.networks.core_backend import LEAST_VARIANCE
 from keima.networks.settings import ZeroValueHead
 
 _HIDDEN = 256
-_LEAST_VARIANCE = 0.5  # scoring rules differ by a point
 
 
 def value_head(
@@ -87,13 +87,7 @@ class ScoreHead(nn.Module):
         logits, per_rank, variance = per_point.unbind(2)
         if rank_gaps is not None:
             logits = logits + per_rank * rank_gaps[:, None] / 4
-        return logits, (F.softplus(variance).sum(1) + _LEAST_VARIANCE).sqrt()
-
-
-def score_and_value(ownership: Tensor, scale: Tensor, komi: Tensor) -> dict[str, Tensor]:
-    """From a `score` head's outputs, and the komi that the side to move gives."""
-    score = ownership.sum(1) - komi
-    return {"score": score, "value": (score / scale / 2).tanh()}
+        return logits, (F.softplus(variance).sum(1) + LEAST_VARIANCE).sqrt()
 
 
 def ownership_of(logits: Tensor) -> Tensor:

@@ -4,22 +4,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from keima.base.plugins import load_plugin
-from keima.base.settings import PluginSettings
-from keima.games import find_game
 from keima.games.spec import Encoder
 from keima.go.planes import VALUE_PLANES
+from keima.networks.encoders import encoder_of, plugin_encoder
 from keima.networks.heads import value_head
 from keima.networks.model_files import Description, read_model, refuse_damaged, write_model
-from keima.networks.settings import ENCODER_NAMES, Architecture, PolicyArchitecture, ValueHead
+from keima.networks.settings import Architecture, PolicyArchitecture, ValueHead
 from keima.networks.trunks import make_trunk
-
-
-def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
-    """None if the name is one of Keima's own."""
-    return None if name in ENCODER_NAMES else load_plugin(name, settings)()
 
 
 class Network(nn.Module):
@@ -35,10 +29,7 @@ class Network(nn.Module):
 
     @property
     def encoder(self) -> Encoder[Any]:
-        described = self.description
-        name = described.encoder or ("history" if described.kind == "zero" else "features")
-        plugin = plugin_encoder(name, described.encoder_settings)
-        return plugin or find_game(described.game).encoder(name, self.architecture.planes)
+        return encoder_of(self.description)
 
     def outputs(self, planes: Tensor) -> dict[str, Tensor]:
         """By the names of `NetOutput`. A `score` head gives `ownership` and the lead's `scale`."""
@@ -48,9 +39,11 @@ class Network(nn.Module):
         """Change what its description says of its training."""
         self.description = self.description.model_copy(update=changes)
 
+    def weights(self) -> dict[str, NDArray[Any]]:
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
     def save(self, folder: Path) -> None:
-        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
-        write_model(folder, self.description, weights)
+        write_model(folder, self.description, self.weights())
 
     @classmethod
     def _load(cls, folder: Path, kind: str, size: int | None) -> Self:

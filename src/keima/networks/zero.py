@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from keima.games import find_game
+from keima.networks.encoders import plugin_encoder
 from keima.networks.heads import ScoreHead, TerritoryHead, ownership_of, value_head
 from keima.networks.model_files import Description
-from keima.networks.networks import Network, plugin_encoder
+from keima.networks.networks import Network
 from keima.networks.policy_heads import policy_head
 from keima.networks.settings import Architecture, ZeroArchitecture
 from keima.networks.trunks import make_trunk

@@ -1,6 +1,7 @@
 """The paper's seven variants and two more players, made from a run's four models."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.torch_backend import network_evaluator
 from keima.players.player import Player
 from keima.players.policy import PolicyPlayer, after_state_player
 from keima.players.searching import SearchPlayer
@@ -30,25 +32,26 @@ class Models:
         self, out: Path | str, size: int | None = None, resources: Resources | None = None
     ) -> None:
         self._out, self._size = Path(out), size
-        self._hardware = Hardware.choose(resources or Resources())
-        self._evaluators: dict[str, NetworkEvaluator] = {}
+        self._hardware = Hardware.for_play(resources or Resources())
+        self._evaluators: dict[tuple[str, bool], NetworkEvaluator] = {}
 
     def sl(self, games: Sequence[Game]) -> Floats:
         """[game, point] logits."""
-        return self.evaluator("sl-policy")(games).policy
+        return self.evaluator("sl-policy", exact=True)(games).policy
 
     def rl(self, games: Sequence[Game]) -> Floats:
-        return self.evaluator("rl-policy")(games).policy
+        return self.evaluator("rl-policy", exact=True)(games).policy
 
     def value(self, games: Sequence[Game]) -> Floats:
-        return self.evaluator("value")(games).value
+        return self.evaluator("value", exact=True)(games).value
 
-    def evaluator(self, stage: str) -> NetworkEvaluator:
-        if stage not in self._evaluators:
+    def evaluator(self, stage: str, exact: bool = False) -> NetworkEvaluator:
+        if (stage, exact) not in self._evaluators:
             kind = ValueNetwork if stage == "value" else PolicyNetwork
             network = kind.load(self._out / stage, self._size)
-            self._evaluators[stage] = NetworkEvaluator(network, self._hardware)
-        return self._evaluators[stage]
+            hardware = replace(self._hardware, quantises=False) if exact else self._hardware
+            self._evaluators[stage, exact] = network_evaluator(network, hardware)
+        return self._evaluators[stage, exact]
 
     @cached_property
     def rollout(self) -> RolloutPolicy:

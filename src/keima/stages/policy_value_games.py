@@ -5,8 +5,8 @@ from functools import partial
 from keima.base.errors import KeimaError
 from keima.data.store import StoredGame, gather
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.rollout import RolloutPolicy
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.selfplay.policy_value_games import play_policy_value_games
 from keima.stages.blocks import play_blocks
@@ -42,7 +42,7 @@ def _play(job: Job, numbers: range) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.policy_value_games
     size = settings.sizes[numbers.start // settings.games_per_block % len(settings.sizes)]
     network = load_start(job)
-    evaluator = NetworkEvaluator(network, Hardware.choose(recipe.resources), fill_eyes=False)
+    evaluator = network_evaluator(network, Hardware.for_play(recipe.resources), fill_eyes=False)
     rollouts = RolloutPolicy.load(job.inputs["rollout-policy"])
     return play_policy_value_games(
         numbers, size, recipe.komi, evaluator, rollouts, settings, recipe.seed

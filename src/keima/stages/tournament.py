@@ -13,8 +13,8 @@ from keima.games.go import GO
 from keima.go import Game
 from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import Player
 from keima.players.searching import SearchPlayer
@@ -62,8 +62,8 @@ def _play(
 def _policy_value_player(job: Job, model: Path) -> Player:
     budget = job.recipe.search.model_dump(include={"simulations", "leaves_per_batch"})
     search = ZeroSearchSettings.model_validate(budget | POLICY_VALUE | {"untried_value": "parent"})
-    hardware = Hardware.choose(job.recipe.resources)
-    network = NetworkEvaluator(ZeroNetwork.load(model), hardware, SYMMETRIES, fill_eyes=False)
+    hardware = Hardware.for_play(job.recipe.resources)
+    network = network_evaluator(ZeroNetwork.load(model), hardware, SYMMETRIES, fill_eyes=False)
     return SearchPlayer(GO, Evaluators.of(playing_to_the_end(network)), search)
 
 

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 from keima.data.store import GameStore, StoredGame, gather
 from keima.go import Game
 from keima.networks.hardware import Hardware
-from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork
+from keima.networks.torch_backend import network_evaluator
 from keima.players.policy import PolicyPlayer
 from keima.selfplay.value_games import play_value_games
 from keima.stages.blocks import play_blocks
@@ -29,9 +29,9 @@ def run(job: Job) -> Metrics | None:
 
 
 def _play(job: Job, size: int, numbers: range) -> list[StoredGame]:
-    recipe, hardware = job.recipe, Hardware.choose(job.recipe.resources)
+    recipe, hardware = job.recipe, Hardware.for_play(job.recipe.resources)
     sl, rl = (
-        PolicyPlayer(NetworkEvaluator(PolicyNetwork.load(job.inputs[stage], size), hardware))
+        PolicyPlayer(network_evaluator(PolicyNetwork.load(job.inputs[stage], size), hardware))
         for stage in ("sl-policy", "rl-policy")
     )
     start = Game(size, recipe.komi)

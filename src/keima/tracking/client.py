@@ -14,7 +14,7 @@ from keima.base.progress import note
 from keima.registry.connection import open_experiment, store_lock, unreachable
 from keima.registry.versions import register
 from keima.tracking.outbox import Address, LogEntry, PartlyDeliveredError
-from keima.tracking.runs import WORKSPACE_FILES
+from keima.tracking.runs import PIPELINE, WORKSPACE_FILES
 
 
 def deliver(entry: LogEntry, files: Path) -> None:
@@ -68,10 +68,7 @@ class _Delivery:
             if not tags[key]:
                 client.delete_tag(self._id, key)
         self._log_datasets()
-        if entry.status == "RUNNING":
-            client.update_run(self._id, entry.status)
-        elif entry.status:
-            client.set_terminated(self._id, entry.status, entry.milliseconds)
+        self._set_status()
         try:
             if any(file.is_file() for file in files.rglob("*")):
                 client.log_artifacts(self._id, str(files))
@@ -83,6 +80,16 @@ class _Delivery:
             raise PartlyDeliveredError(
                 f"MLflow did not take the files of {entry.to.name} ({cause}). Check its rights."
             ) from error
+
+    def _set_status(self) -> None:
+        """A finished pipeline stays so if a stage is repeated: DVC may skip the report after it."""
+        entry = self._entry
+        if entry.to.tag == PIPELINE and self._run.info.status == "FINISHED":
+            return
+        if entry.status == "RUNNING":
+            self._client.update_run(self._id, entry.status)
+        elif entry.status:
+            self._client.set_terminated(self._id, entry.status, entry.milliseconds)
 
     def _new_metrics(self) -> list[Metric]:
         """Leave out a step that is already logged, which a resumed stage may repeat."""

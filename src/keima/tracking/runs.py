@@ -26,6 +26,8 @@ from keima.stages.table import DATA, Stage
 from keima.tracking.outbox import Address, Deliver, LogEntry, Outbox, Status
 
 WORKSPACE_FILES = "workspace"
+PIPELINE = "keima.pipeline"
+"""The tag that identifies a parent run."""
 
 _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
 
@@ -45,7 +47,7 @@ class PipelineRun:
         self._experiment = {"dvc.experiment": n} if (n := os.environ.get("DVC_EXP_NAME")) else {}
         key = run_key(recipe, data, code)
         self.name = f"{recipe.name}-{key[:6]}"
-        self._address = Address(tag="keima.pipeline", key=key, name=self.name, tags=self._tags)
+        self._address = Address(tag=PIPELINE, key=key, name=self.name, tags=self._tags)
 
     def open(self, status: Status | None = None) -> None:
         params, tags = _as_params(self._recipe.results()), self._experiment

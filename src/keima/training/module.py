@@ -10,6 +10,7 @@ from keima.base.settings import Resources
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import Network
+from keima.networks.torch_backend import network_evaluator
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
 from keima.training.settings import Optimisation
@@ -55,4 +56,4 @@ class TrainingModule(pl.LightningModule, ABC):
         return 32 if self.has_fixed_shapes and self.device.type != "cpu" else 1
 
     def evaluator(self, network: Network) -> NetworkEvaluator:
-        return NetworkEvaluator(network, self.hardware)
+        return network_evaluator(network, self.hardware)

@@ -1,12 +1,13 @@
 // keima._native.convolution
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 
 #include <algorithm>
 #include <future>
 #include <stdexcept>
 
 #include "bindings/arrays.hpp"
-#include "convolution/winograd.hpp"
+#include "convolution/trunk.hpp"
 
 using namespace keima;
 using namespace nb::literals;
@@ -44,8 +45,9 @@ Layer describe(const Features& features, const Boards& result, int lanes) {
     return layer;
 }
 
-int team_size(const Layer& layer, int threads) {
-    size_t work = size_t(layer.boards) * layer.area() * size_t(layer.inputs * layer.outputs);
+int team_size(const Layer& layer, int threads, size_t layers = 1) {
+    size_t work =
+        layers * size_t(layer.boards) * layer.area() * size_t(layer.inputs * layer.outputs);
     return std::max(std::min({threads, layer.boards, int(work / kLeastWorkForAThread)}), 1);
 }
 
@@ -97,6 +99,25 @@ Output<float> filter_gradients(const Features& features, const Features& gradien
     return sums;
 }
 
+auto run_trunk(const Trunk& trunk, const Array<const uint8_t, 4>& planes, int threads) {
+    const Layer layer{int(planes.shape(0)), int(planes.shape(1)), trunk.width(), trunk.width()};
+    require(has_shape(planes, layer, trunk.planes()), "the planes do not fit the trunk");
+    require(layer.side >= 1 && layer.side <= 1024, "a board is too small or too large");
+    require(trunk.convolutions() % 2, "the trunk lacks a convolution");
+    auto points = allocate<float>({size_t(layer.boards), layer.area(), kPointOutputs});
+    auto means = allocate<float>({size_t(layer.boards), size_t(trunk.width())});
+    {
+        nb::gil_scoped_release unlocked;
+        const int team = team_size(layer, threads, trunk.convolutions());
+        share_out(layer, team, [&](int, const Layer& part, size_t point) {
+            trunk.run(planes.data() + point * trunk.planes(), part.boards, part.side,
+                      points.data() + point * kPointOutputs,
+                      means.data() + point / layer.area() * trunk.width());
+        });
+    }
+    return std::tuple{points, means};
+}
+
 }  // namespace
 
 NB_MODULE(convolution, m) {
@@ -107,4 +128,19 @@ NB_MODULE(convolution, m) {
           "lanes"_a = widest_lanes());
     m.def("filter_gradients", filter_gradients, "features"_a, "gradient"_a, "threads"_a = 1,
           "lanes"_a = widest_lanes());
+
+    m.attr("POINT_OUTPUTS") = kPointOutputs;
+    nb::class_<Trunk>(m, "Trunk")
+        .def(
+            "__init__",
+            [](Trunk* trunk, int planes, int width, const Input<float>& head, bool quantised) {
+                new (trunk) Trunk(planes, width, view(head), quantised);
+            },
+            "planes"_a, "width"_a, "head"_a, "quantised"_a)
+        .def(
+            "add",
+            [](Trunk& trunk, const Input<float>& filters, const Input<float>& bias,
+               const Input<float>& shift) { trunk.add(view(filters), view(bias), view(shift)); },
+            "filters"_a, "bias"_a, "shift"_a)
+        .def("run", run_trunk, "planes"_a, "threads"_a = 1);
 }

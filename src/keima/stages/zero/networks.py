@@ -7,6 +7,7 @@ from keima.base.errors import KeimaError
 from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 
 if TYPE_CHECKING:
@@ -32,6 +33,6 @@ def load_start(recipe: "Recipe", model: Path) -> ZeroNetwork:
 
 
 def load_evaluator(recipe: "Recipe", model: Path) -> NetworkEvaluator:
-    zero, hardware = recipe.zero, Hardware.choose(recipe.resources)
+    zero, hardware = recipe.zero, Hardware.for_play(recipe.resources)
     symmetries = SYMMETRIES if zero.symmetries else 1
-    return NetworkEvaluator(ZeroNetwork.load(model), hardware, symmetries, zero.search.fill_eyes)
+    return network_evaluator(ZeroNetwork.load(model), hardware, symmetries, zero.search.fill_eyes)

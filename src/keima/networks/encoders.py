@@ -1,0 +1,22 @@
+"""The encoder of a model's planes."""
+
+from typing import Any
+
+from keima.base.plugins import load_plugin
+from keima.base.settings import PluginSettings
+from keima.games import find_game
+from keima.games.spec import Encoder
+from keima.networks.model_files import Description
+from keima.networks.settings import ENCODER_NAMES
+
+
+def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
+    """None if the name is one of Keima's own."""
+    return None if name in ENCODER_NAMES else load_plugin(name, settings)()
+
+
+def encoder_of(description: Description) -> Encoder[Any]:
+    assert description.architecture
+    name = description.encoder or ("history" if description.kind == "zero" else "features")
+    plugin = plugin_encoder(name, description.encoder_settings)
+    return plugin or find_game(description.game).encoder(name, description.architecture.planes)
