@@ -3,12 +3,13 @@
     python benchmarks/peers.py --pachi PATH --katago PATH --network b6c96.bin.gz
 
 Pachi's flat Monte Carlo engine plays its default playouts and does nothing else, and so does
-`keima bench`; its simulations also walk a tree. KataGo has one network, as `zero` has, and
-`alphago` has two. Each gets b6c96's size and random weights, and takes eight leaves at a time.
+`keima bench`; its simulations also walk a tree. Beside KataGo, Keima gets a network of b6c96's size
+with random weights, and each takes the batch that suits it best.
 """
 
 import argparse
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,10 +23,8 @@ from keima.diagnostics.timings import rollouts_per_second
 from keima.engine.external import GtpBot
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
-from keima.networks.model_files import Description
-from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
-from keima.networks.settings import Architecture, ZeroArchitecture
+from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.pretrained.model_paths import shipped_models
 
@@ -34,7 +33,7 @@ _PACHI = {
     "Pachi's bare playouts": ("montecarlo", "playout=moggy,gamelen=600"),
     "Pachi's simulations": ("uct", "threads=1,pondering=0"),
 }
-_VISITS = 300
+_VISITS = 200
 _KATAGO = f"""
 rules = chinese
 maxVisits = {_VISITS}
@@ -76,55 +75,52 @@ def beside_pachi(pachi: str, size: int) -> None:
 
 
 def beside_katago(katago: str, network: str, folder: Path) -> None:
-    shape = Architecture(trunk="residual", depth=6, width=96, global_pooling=True)
-    policy = PolicyNetwork(Description(kind="policy", size=19, architecture=shape))
-    policy.save(folder / "sl-policy")
-    ValueNetwork.shaped_like(policy, "pooled", 7.5).save(folder / "value")
-    (folder / "rollout-policy").symlink_to(shipped_models(19) / "rollout-policy")
-    (folder / "params.yaml").write_text("search: {mixing: 0}")
-    both = ZeroArchitecture(depth=6, width=96, global_pooling=True, policy_head="pointwise")
-    ZeroNetwork.new(both, 19, 7.5, seed=0).save(folder / "zero")
-    # Random weights give flat priors. Sharpened, they make a tree as deep as a real one.
-    keys = "uses=vp,expansion_threshold=1,prior_temperature=0.1,exploration=2"
-    players = {
-        "two networks": f"alphago,from={folder},{keys}",
-        "one network": f"zero,from={folder / 'zero'}",
-    }
+    ZeroNetwork.new(ZeroArchitecture.for_any_board(6, 96), 19, 7.5, seed=0).save(folder)
     (config := folder / "gtp.cfg").write_text(_KATAGO)
     moves = tuple((1 + n % 2, from_vertex(vertex, 19)) for n, vertex in enumerate(_OPENING))
-    state = MatchState(moves=moves)
 
-    with closing(GtpBot([katago, "gtp", "-model", network, "-config", str(config)])) as peer:
+    def ours(batch: int) -> float:
+        player = f"alphago,from={folder},sims={_VISITS},leaves_per_batch={batch}"
+        return simulations_per_second(player, MatchState(moves=moves))
 
-        def theirs() -> float:
-            plays = (f"play {'bw'[n % 2]} {vertex}" for n, vertex in enumerate(_OPENING))
-            for command in ("clear_board", "clear_cache", *plays):
-                peer.ask(command)
+    def theirs(threads: int) -> float:
+        command = [katago, "gtp", "-model", network, "-config", str(config)]
+        with closing(GtpBot([*command, "-override-config", f"numSearchThreads={threads}"])) as peer:
+            for number, vertex in enumerate(_OPENING):
+                peer.ask(f"play {'bw'[number % 2]} {vertex}")
             return _VISITS / seconds_for(peer, "genmove b")
 
-        for what, player in players.items():
-            ours = partial(simulations_per_second, f"{player},sims={_VISITS}", state)
-            compare(f"Visits a second, {what}", ours, "KataGo", theirs, rounds=3)
+    batch, threads = max((1, 4, 8), key=ours), max((1, 2, 4, 8), key=theirs)
+    what, peer = f"Visits a second, {batch} at a time", f"KataGo with {threads} search threads"
+    compare(what, partial(ours, batch), peer, partial(theirs, threads), rounds=3)
 
 
-def first_move() -> float:
-    command = [sys.executable, "-m", "keima", "gtp", "alphago,from=shipped,uses=rvp"]
-    with closing(GtpBot(command)) as ours:
-        return seconds_for(ours, "genmove b")
+def start_up(command: str) -> float:
+    """The seconds from the start of `keima gtp` to its answer."""
+    engine = [sys.executable, "-m", "keima", "gtp", "alphago,from=shipped,sims=1"]
+    started = time.perf_counter()
+    with subprocess.Popen(engine, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
+        assert ours.stdin
+        assert ours.stdout
+        print(command, file=ours.stdin, flush=True)
+        ours.stdout.readline()
+        return time.perf_counter() - started
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for option in ("--pachi", "--katago", "--network"):
-        parser.add_argument(option, required=True)
+        parser.add_argument(option)
     options = parser.parse_args()
     use_one_core()
-    for size in (19, 9):
+    for size in (19, 9) if options.pachi else ():
         beside_pachi(options.pachi, size)
-    with tempfile.TemporaryDirectory() as folder:
-        beside_katago(options.katago, options.network, Path(folder))
-    seconds = statistics.median(first_move() for _ in range(3))
-    print(f"From start to the first move, 2 s of search included: {seconds:.1f} s.")
+    if options.katago:
+        with tempfile.TemporaryDirectory() as folder:
+            beside_katago(options.katago, options.network, Path(folder))
+    for command in ("name", "genmove b"):
+        seconds = statistics.median(start_up(command) for _ in range(5))
+        print(f"From start to the answer to {command!r}: {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -137,3 +137,43 @@ def test_a_tournament_takes_the_options_of_a_match(tmp_path):
     assert (result["size"], result["games"], elo["random #2"]) == (5, 6, 0)
     assert max(elo, key=elo.get) == "uct,sims=30"
     assert "win_rate" not in result
+
+
+def test_the_sprt_stops_at_the_same_game_with_any_number_of_workers(tmp_path):
+    match = ("match", "uct,sims=50", "random", "--size=5", "--sprt", "--margin=200")
+    one, two = (play(tmp_path, *match, f"--workers={n}", f"--out={n}") for n in (1, 2))
+    assert one["games"] == two["games"] == len(list(tmp_path.glob("1/games/*"))) < 30
+    assert "uct,sims=50 is stronger" in one["sprt"]
+    assert "undecided" in play(tmp_path, *match, "--games=4", "--out=1")["sprt"]
+    weaker = play(tmp_path, "match", "random", "uct,sims=50", *match[3:], "--workers=1")
+    assert "random is not 200 Elo stronger" in weaker["sprt"]
+
+
+def test_tuning_resumes_and_is_logged(tmp_path):
+    tune = ("tune", "uct,sims=40", "expansion_threshold=0..60", "exploration=0..40", "--size=5")
+    tune += ("--against=uct,sims=40", "--confirm=20", "--workers=1")
+    first = play(tmp_path, *tune, "--games=96")
+    files = {file: file.stat().st_mtime_ns for file in tmp_path.glob("runs/tuning/*/*/games/*")}
+    assert len(files) == 96 + 20
+    assert play(tmp_path, *tune, "--games=96") == first
+    assert files == {file: file.stat().st_mtime_ns for file in files}
+    (logged,) = tracking.runs()
+    assert logged.data.metrics["win_rate"] == first["win_rate"]
+    assert tracking.curve(logged, "exploration")[-1] == (2, first["settings"]["exploration"])
+    assert isinstance(first["settings"]["expansion_threshold"], int)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["uct", "explorashun=0..1"], "Did you mean exploration?"),
+        (["uct", "exploration=2..1"], "with the lower end first"),
+        (["uct", "exploration=0..inf"], "LOW..HIGH"),
+        (["uct", "mixing=0..2"], "mixing cannot be"),
+        (["uct", "rollout_share=0..1"], "no policy-value network"),
+        (["random", "exploration=0..1"], "no search of Keima's"),
+    ],
+)
+def test_tuning_refuses_before_any_game(tmp_path, arguments, complaint):
+    assert complaint in refusal("tune", *arguments, cwd=tmp_path)
+    assert not list(tmp_path.iterdir())

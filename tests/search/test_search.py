@@ -173,3 +173,14 @@ def test_go_priors_are_a_tempered_softmax_over_sensible_moves_and_pass():
 def test_the_tree_refuses_bad_calls(mistake):
     with pytest.raises((ValueError, IndexError)):
         mistake(expanded_tree([0.5, 0.5]))
+
+
+@pytest.mark.parametrize(("reduction", "tried"), [(0, 4), (1, 1)])
+def test_first_play_urgency_keeps_the_search_on_the_moves_that_it_has_tried(reduction, tried):
+    tree = Tree(Rule.PUCT, 0.5, 0, 0, untried_reduction=reduction)
+    tree.expand(0, np.arange(4, dtype=np.int32), np.full(4, 0.25, np.float32))
+    for _ in range(8):
+        (leaf,), _ = tree.select_many([-1])
+        tree.backup(leaf, 0, Channel.NETWORK)
+        tree.release([leaf])
+    assert np.count_nonzero(tree.root_moves()[2]) == tried

@@ -8,11 +8,11 @@ from support.networks import ONE_CORE, frozen, tiny_policy
 
 from keima.go import BLACK, WHITE, Game
 from keima.go.record import Record
+from keima.stages.rl_policy import MODULES
 from keima.training.fit import fit
 from keima.training.reinforce import Episode
 from keima.training.settings import RlSettings, SlSettings
 from keima.training.supervised import PolicyModule
-from keima.training.textbook import MODULES
 
 WON_BY_BLACK = Game(5, 0.5).after([12, 0, 6, 25, 25])
 

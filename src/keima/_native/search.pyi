@@ -24,6 +24,7 @@ class Tree:
         exploration_base: float = 0,
         inherits_value: bool = True,
         score_weight: float = 0,
+        untried_reduction: float = 0,
     ) -> None: ...
     def select_many(self, moves: Sequence[int]) -> tuple[list[int], list[list[int]]]:
         """A leaf below each root move, which is a place in `root_moves`, or -1 for any."""

@@ -1,7 +1,7 @@
 """A match or tournament between any players, kept in a folder so that it can be resumed."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,6 +21,9 @@ from keima.go.record import Record
 
 FORMAT = 1
 MANIFEST = "event.json"
+
+Stops = Callable[[Sequence[Record]], bool]
+"""Says whether a match's first so many games are enough."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,20 @@ class Match:
             "scorer": self.scorer and self.scorer.identity(),
         }
 
-    def run(self, games: int, folder: Path, workers: int) -> tuple[Standings, list[Played]]:
+    def run(
+        self, games: int, folder: Path, workers: int, stops: Stops | None = None
+    ) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
         if (folder / MANIFEST).exists() and not self._is_in(folder):
-            return self._as_begun(folder).run(games, folder, workers)
+            return self._as_begun(folder).run(games, folder, workers, stops)
         scheduled_games = self.schedule(games)
-        self._check_players()
+        self.check_players()
         self.claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
         with exclusive(folder / "lock", busy, seconds=0):
             if done := sum(_file(folder, each).exists() for each in scheduled_games):
                 note(f"{done} of {len(scheduled_games)} games are already in {folder}.")
-            (played,) = play_matches({folder: self}, games, workers)
+            (played,) = play_matches({folder: self}, games, workers, stops)
         budgets = {spec.name: self._budget(spec) for spec in self.specs}
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
@@ -74,7 +79,7 @@ class Match:
         clock = self.conditions.clock
         return spec.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
 
-    def _check_players(self) -> None:
+    def check_players(self) -> None:
         """An engine that cannot even start is a mistake in the command, and not a forfeit."""
         if self.scorer and not self.scorer.command:
             raise KeimaError("The scorer must be an external engine. Name gnugo or gtp:COMMAND.")
@@ -126,8 +131,13 @@ class Match:
             write_json(draft, asdict(game))
 
 
-def play_matches(matches: Mapping[Path, Match], games: int, workers: int) -> list[list[Played]]:
-    """Play the games that each match's folder lacks, and return all the games of each."""
+def play_matches(
+    matches: Mapping[Path, Match], games: int, workers: int, stops: Stops | None = None
+) -> list[list[Played]]:
+    """Play the games that each match's folder lacks, and return all the games of each.
+
+    `stops` is for one match. It sees the games in their order, however many workers there are.
+    """
     schedules = {folder: match.schedule(games) for folder, match in matches.items()}
     missing = [
         (matches[folder], folder, scheduled)
@@ -135,12 +145,18 @@ def play_matches(matches: Mapping[Path, Match], games: int, workers: int) -> lis
         for scheduled in scheduled_games
         if not _file(folder, scheduled).exists()
     ]
-    if missing:
-        total = sum(map(len, schedules.values()))
-        with progress("playing", total, total - len(missing)) as advance:
-            for _ in map_in_order(_play, missing, workers):
-                advance(1)
-    played = {folder: [_load(_file(folder, s)) for s in own] for folder, own in schedules.items()}
+    awaited = {_file(folder, scheduled) for _, folder, scheduled in missing}
+    played: dict[Path, list[Played]] = {folder: [] for folder in matches}
+    with closing(_playing(missing, sum(map(len, schedules.values())), workers)) as finished:
+        for folder, own in played.items():
+            for file in (_file(folder, scheduled) for scheduled in schedules[folder]):
+                if file in awaited:
+                    next(finished)
+                own.append(_load(file))
+                if stops and stops([game.record for game in own]):
+                    break
+        if not stops:
+            next(finished, None)  # so that the workers end in peace
     if older := sum(game.code != matches[f].code for f, own in played.items() for game in own):
         note(
             f"warning: {older} of these games were played by another version of Keima, and are "
@@ -148,6 +164,17 @@ def play_matches(matches: Mapping[Path, Match], games: int, workers: int) -> lis
             style="yellow",
         )
     return list(played.values())
+
+
+def _playing(
+    tasks: Sequence[tuple[Match, Path, ScheduledGame]], total: int, workers: int
+) -> Generator[None, None, None]:
+    """Yields as each game is stored."""
+    if tasks:
+        with progress("playing", total, total - len(tasks)) as advance:
+            for _ in map_in_order(_play, tasks, workers):
+                advance(1)
+                yield
 
 
 def _play(task: tuple[Match, Path, ScheduledGame]) -> None:

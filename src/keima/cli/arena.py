@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from keima.arena.standings import Standings
 
 _KOMI = 7.5
+_GAMES, _SPRT_GAMES = 20, 2000
 
 
 class GameName(Enum):
@@ -37,8 +38,13 @@ def tournament(
     players: Annotated[list[str], typer.Argument(help=f"{_PLAYER_HELP} The last is rated 0.")],
     size: Size = None,
     games: Annotated[
-        int, typer.Option(min=2, help="Games per pairing. Each opening is used with both colours.")
-    ] = 20,
+        int | None,
+        typer.Option(
+            min=2,
+            help="Games per pairing, with each opening in both colours. "
+            f"Default: {_GAMES}, or with --sprt at most {_SPRT_GAMES:,}.",
+        ),
+    ] = None,
     komi: Annotated[
         float | None, typer.Option(min=-361, max=361, help="Default: 7.5, or 0.5 with a handicap.")
     ] = None,
@@ -66,15 +72,24 @@ def tournament(
     as_json: AsJson = False,
     game: Annotated[GameName | None, typer.Option(help="Default: the players' own game.")] = None,
     champion: Champion = None,
+    sprt: Annotated[
+        bool, typer.Option("--sprt", help="Stop once it is known whether the first is stronger.")
+    ] = False,
+    margin: Annotated[
+        float, typer.Option(min=1, max=800, help="The lead in Elo that --sprt is to detect.")
+    ] = 50,
 ) -> None:
     """Play a round robin, and rate the players in one pool. The same command resumes."""
     if komi is None:
         komi = 0.5 if handicap else _KOMI
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
     conditions |= {"size": size, "patience": patience, "handicap": handicap}
-    planned = _plan(players, game, conditions, scorer)
+    planned = plan_match(players, game, conditions, scorer)
+    if sprt and (len(players) > 2 or champion):
+        raise KeimaError("--sprt is for a match of two players, with no --champion. Leave it out.")
+    games = games or (_SPRT_GAMES if sprt else _GAMES)
     if not champion:
-        _play(planned, games, workers, out, as_json)
+        _play(planned, games, workers, out, as_json, margin if sprt else None)
         return
 
     from keima.experiments.champion import Contest  # MLflow is slow to import
@@ -95,7 +110,7 @@ match.__signature__ = Signature(  # type: ignore[attr-defined]
 )
 
 
-def _plan(
+def plan_match(
     players: list[str], named: GameName | None, conditions: dict[str, Any], scorer: str | None
 ) -> "Match":
     from keima.arena.match import Match, with_distinct_names
@@ -131,10 +146,16 @@ def _plan(
 
 
 def _play(
-    planned: "Match", games: int, workers: int | None, out: Path | None, as_json: bool
+    planned: "Match",
+    games: int,
+    workers: int | None,
+    out: Path | None,
+    as_json: bool,
+    margin: float | None = None,
 ) -> "Standings":
     from keima.arena.match import differences
     from keima.arena.ratings import win_rate
+    from keima.arena.sprt import Sprt
     from keima.base.files import digest
     from keima.base.progress import note
     from keima.base.settings import Resources
@@ -152,9 +173,10 @@ def _play(
     key = digest(planned.identity())
     folder = out or Path("runs", "arena", key)
     threads = max(spec.settings.threads for spec in specs)
-    standings, played = planned.run(
-        games, folder, workers or max(Resources().core_count() // threads, 1)
-    )
+    workers = workers or max(Resources().core_count() // threads, 1)
+    test = Sprt(specs[0].name, margin) if margin else None
+    standings, played = planned.run(games, folder, workers, test.is_decided if test else None)
+    records = [game.record for game in played]
 
     forfeits = [
         f"Game {number}: {game.reason}." for number, game in enumerate(played) if game.reason
@@ -164,14 +186,19 @@ def _play(
     figures = (
         {"win_rate": rate.value, "low": rate.low, "high": rate.high} if len(specs) == 2 else {}
     )
+    if test:
+        games, figures["log_likelihood_ratio"] = len(played), test.log_likelihood_ratio(records)
     if as_json:
         summary = figures | standings.model_dump() | {"forfeits": forfeits, "folder": str(folder)}
+        summary |= {"sprt": test.verdict(records)} if test else {}
         print(json.dumps(summary, indent=2))
     else:
         print_standings(standings)
         if figures:
             interval = f"95% interval: {rate.low:.1%} to {rate.high:.1%}"
             print(f"{specs[0].name} scored {rate.value:.1%} ({interval}).")
+        if test:
+            print(test.verdict(records))
         print(*forfeits, f"Games: {folder / find_game(standings.game).file_type}", sep="\n")
     settings: dict[str, Any] = {f"player.{n}": spec.name for n, spec in enumerate(specs, 1)}
     settings |= planned.conditions.model_dump() | {"games": games}

@@ -8,7 +8,7 @@ import typer
 
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
-from keima.cli import arena, bench, evaluate, experiments, games, pipeline, planning, play, ui
+from keima.cli import arena, bench, evaluate, experiments, games, pipeline, planning, play, tune, ui
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -42,6 +42,7 @@ for command in (
     play.usi,
     arena.match,
     arena.tournament,
+    tune.tune,
     play.review,
     bench.bench,
 ):

@@ -117,16 +117,14 @@ def gtp(
     """Play through the Go Text Protocol, for Sabaki, Lizzie, GoGui or a server."""
     responses = _reserve_stdout()
 
-    from importlib.metadata import version
-
-    from keima.protocols.gtp.commands import Commands
-    from keima.protocols.gtp.protocol import Channel
+    from keima.protocols.gtp.protocol import Channel, identity
 
     channel = Channel(responses)
-    channel.listen(sys.stdin.fileno())
-    commands = Commands(
-        _on_all_cores(player), channel, rules.value, gtp_version or version("keima")
-    )
+    channel.listen(sys.stdin.fileno(), identity(gtp_version))
+
+    from keima.protocols.gtp.commands import Commands
+
+    commands = Commands(_on_all_cores(player), channel, rules.value, gtp_version)
     with closing(commands):
         channel.serve(commands.table, commands.idle)
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from keima.base.settings import BoardSize, Settings, Share
 from keima.games import import_game
 from keima.games.spec import GameSpec
-from keima.networks.settings import ZeroArchitecture
+from keima.networks.settings import ENCODER_NAMES, ZeroArchitecture
 from keima.search.settings import ZeroSearchSettings
 from keima.selfplay.settings import SelfPlaySettings
 from keima.training.settings import ZeroTrainingSettings
@@ -64,7 +64,7 @@ class ZeroSettings(Settings):
             "start: archives": self.start == "archives",
             f"network.policy_head: {network.policy_head}": True,
             f"network.value_head: {network.value_head}": network.learns_ownership,
-            "network.encoder": network.encoder != "history",
+            "network.encoder": network.encoder not in ENCODER_NAMES,
             "network.history": network.history != ZeroArchitecture().history,
             "self_play.winning_lead": play.winning_lead is not None,
             "self_play.few_pieces_share": play.few_pieces_share > 0,

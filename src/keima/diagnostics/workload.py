@@ -94,10 +94,15 @@ class _Workload:
         settings, network = self._recipe.rl_policy, self._sizes.policy
         games = settings.steps * settings.batch_size
         yield self._rl_games("self-play", games, settings.batch_size, self._ranks, self._helpers)
-        positions = games * self._sizes.game_length / 2
+        is_gae = settings.used_method == "gae"
+        positions = (
+            games * self._sizes.game_length * (settings.gae.sampled_share if is_gae else 0.5)
+        )
+        steps = settings.steps * settings.updates
         chunk = chunk_size(self._sizes.board, not self._machine.gpus)
-        chunk = min(chunk, math.ceil(positions / settings.steps / self._ranks))
-        passes = [Pass(network, positions, chunk, settings, settings.steps)]
+        chunk = min(chunk, math.ceil(positions / steps / self._ranks))
+        passes = [Pass(network, positions, chunk, settings, steps)]
+        passes += [Pass(network, positions, chunk)] if is_gae else []
         passes += [Pass(self._sizes.value, positions, chunk)] if settings.baseline else []
         calls: dict[Call, float] = {"planes": positions, "move": positions}
         yield Phase("batches", calls, passes, self._ranks, self._threads, self._helpers)

@@ -52,6 +52,8 @@ class GoSession(SearchSession):
     def _new_search(self, state: MatchState, root: Record, halves: bool) -> Search:
         models, settings, game = self._models, self.settings, root.replay()
         devices = [self._evaluators(each, state, root.komi) for each in models.devices]
+        if devices[0].is_joint and settings.rollout_share:
+            settings = settings.model_copy(update={"mixing": settings.rollout_share})
         shared = settings, self.rng, models.rule, settings.memory_mb << 20
         if halves:
             policy = devices[0].policy or GoPriors(models.rollout.tree_policy)
@@ -81,7 +83,8 @@ class GoSession(SearchSession):
                 self._warn(state, "the search uses rollouts in its place")
                 value = None
         if own.is_joint:
-            return own
+            has_rollouts = self.settings.rollout_share > 0
+            return replace(own, rollouts=self._models.rollout.rollouts) if has_rollouts else own
         value = value if "v" in uses else None
         return Evaluators(
             GoPriors(own.policy, self.settings.prior_temperature) if "p" in uses else None,

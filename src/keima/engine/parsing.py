@@ -142,6 +142,8 @@ def _own_player(
     settings = checked(EngineSettings, content | keys)
     if "score_weight" in keys and not (out and is_one_model(out) and describe(out).head == "score"):
         raise KeimaError(f"{name} has no network that predicts the score. Leave out score_weight.")
+    if "rollout_share" in keys and not (out and is_one_model(out) and describe(out).game == "go"):
+        raise KeimaError(f"{name} has no policy-value network for Go. Leave out rollout_share.")
     if is_current and settings.method == "puct" and (unused := keys.keys() & _GUMBEL_KEYS):
         raise KeimaError(f"{min(unused)} is for method=gumbel. Leave it out.")
     if "fill_eyes" in keys and out and describe(out).game != "go":

@@ -38,6 +38,8 @@ class EngineSettings(SearchSettings):
     """For `zero`: search moves into one's own eyes too."""
     score_weight: NonNegativeFloat = 0.0
     """The most that a better score adds to a move's value, with a network that predicts it."""
+    rollout_share: Share = 0.0
+    """`mixing`, for a policy-value network. Above 0, each leaf gets a rollout too."""
 
     def time_limit(self, has_clock: bool) -> float:
         return self.seconds or (math.inf if has_clock or self.sims is not None else 2)

@@ -44,6 +44,8 @@ LATER_KEYS = {
     "value_scale",
     "fill_eyes",
     "score_weight",
+    "untried_reduction",
+    "rollout_share",
 }
 _OPTIONAL_KEYS = {*LATER_KEYS, "ensemble"}
 # Those of rollouts and of the 2016 paper's separate networks.
@@ -133,7 +135,7 @@ class PlayerSpec:
 
     def used_settings(self) -> dict[str, Any]:
         is_joint = self.kind == "uniform" or (self.out and is_one_model(self.out))
-        unused = ALPHAGO_KEYS if is_joint else set()
+        unused = ALPHAGO_KEYS if is_joint else {"rollout_share"}
         return self.settings.model_dump(exclude={"simulations", *unused})
 
     def identity(self) -> dict[str, Any]:

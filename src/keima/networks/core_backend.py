@@ -60,6 +60,8 @@ class CoreBackend:
         if description.head:
             owners = self._weights[f"{self._value}.points.weight"]
             head[1 : 1 + len(owners)] = owners
+        elif "critic.weight" in weights:  # in training by self-play
+            head[1] = self._weights["critic.weight"]
         quantised = quantises and native.LANES == 8
         self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel(), quantised)
         self._add("trunk.0")
@@ -72,7 +74,10 @@ class CoreBackend:
         points, means = self._trunk.run(last, self._threads)
         kind, weights = self._description.kind, self._weights
         if kind == "policy":
-            return {"policy": points[:, :, 0] + weights["point_bias"]}
+            critic = (
+                {"ownership": np.tanh(points[:, :, 1] / 2)} if "critic.weight" in weights else {}
+            )
+            return {"policy": points[:, :, 0] + weights["point_bias"], **critic}
         biases = weights[f"{self._value}.points.bias"]
         outputs = {"ownership": np.tanh((points[:, :, 1] + biases[0]) / 2)}
         if self._description.head == "score":

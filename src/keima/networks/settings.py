@@ -62,7 +62,7 @@ class ZeroArchitecture(Settings):
     value_head: ZeroValueHead = "dense"
     """`pooled` overfits less. `territory` learns ownership; `score` any komi too. Paper: dense."""
     encoder: str = "history"
-    """For Go, also `features`, the 48 planes of the 2016 paper, or a plug-in. Paper: history."""
+    """Only Go has others: `features`, the 2016 paper's 48 planes, or a plug-in. Paper: history."""
     encoder_settings: PluginSettings = {}
     """Those of a plug-in."""
     history: Annotated[int, Field(ge=1, le=8)] = 8

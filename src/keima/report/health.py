@@ -45,7 +45,9 @@ STAGE_CURVES = {
         "Win rate": Curve(
             "both sampling, %",
             {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
-        )
+        ),
+        "Divergence from the start": Curve("nats", {"kl_divergence": ""}),
+        "The critic's loss": Curve("cross-entropy", {"ownership_loss": ""}),
     },
     "value": {"Loss": _both("mean squared error", "mse", validation_constant_mse="constant")},
     "policy-value": {

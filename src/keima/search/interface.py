@@ -105,7 +105,7 @@ def tree_options(settings: SearchSettings, rule: Rule) -> dict[str, Any]:
     """As the core takes them."""
     shared = {
         name: getattr(settings, name)
-        for name in ("exploration", "mixing", "virtual_loss", "score_weight")
+        for name in ("exploration", "mixing", "virtual_loss", "score_weight", "untried_reduction")
     }
     return shared | {
         "rule": rule,

@@ -30,6 +30,8 @@ class SearchSettings(Settings):
     """c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652."""
     untried_value: Literal["zero", "parent"] = "parent"
     """First-play urgency: an unvisited move is worth 0, or as much as its position."""
+    untried_reduction: NonNegativeFloat = 0.0
+    """From that, times the root of the priors that were tried. Paper: 0; KataGo: 0.2."""
     considered: PositiveInt = 16
     """The most moves that `gumbel` samples. Its paper: 16."""
     value_scale: NonNegativeFloat = 1.0

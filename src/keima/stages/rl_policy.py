@@ -10,8 +10,16 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
 from keima.training.fit import fit
-from keima.training.textbook import MODULES
+from keima.training.gae import GaeModule
+from keima.training.reinforce import ReinforceModule
+from keima.training.textbook import ActorCriticModule, QModule
 
+MODULES = {
+    "reinforce": ReinforceModule,
+    "actor-critic": ActorCriticModule,
+    "q-learning": QModule,
+    "gae": GaeModule,
+}
 _OPENING_MOVES = 4
 
 
@@ -20,17 +28,18 @@ def run(job: Job) -> Metrics | None:
     size = describe(job.inputs["sl-policy"]).size
     network = PolicyNetwork.load(job.inputs.get("start", job.inputs["sl-policy"]), size)
     baseline = ValueNetwork.load(job.inputs["baseline"], size) if settings.baseline else None
-    module = MODULES[settings.method](
+    module = MODULES[settings.used_method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
     )
-    curves = fit(module, job.work, job.log)
+    updates = settings.updates  # the curves count iterations
+    curves = fit(module, job.work, lambda step, figures: job.log(step // updates, figures))
     if not is_main_process():
         return None
 
     network = module.policy()
     network.annotate(komi=recipe.komi, **job.origin("sl-policy"))
     network.save(job.out)
-    job.write_curves(curves)
+    job.write_curves([point | {"step": point["step"] // updates} for point in curves])
     rl, sl = (
         module.evaluator(network),
         module.evaluator(PolicyNetwork.load(job.inputs["sl-policy"])),

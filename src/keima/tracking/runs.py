@@ -152,9 +152,14 @@ class StageRun:
 
 
 def log_match(
-    name: str, key: str, settings: dict[str, Any], figures: dict[str, float], folder: Path
+    name: str,
+    key: str,
+    settings: dict[str, Any],
+    figures: dict[str, float],
+    folder: Path,
+    curve: Sequence[dict[str, float]] = (),
 ) -> None:
-    """Log a match or tournament of the command line. Repeating the command reuses its run."""
+    """Log a match, tournament or tuning. Repeating its command reuses its run."""
     from keima.tracking.client import deliver  # MLflow takes seconds to import
 
     entry = LogEntry(
@@ -168,6 +173,9 @@ def log_match(
         for file in folder.glob("*.json"):
             shutil.copy(file, files)
         try:
+            for step, point in enumerate(curve, 1):
+                update = {"step": step, "metrics": point, "status": None}
+                deliver(entry.model_copy(update=update), Path(files, "none"))
             deliver(entry, Path(files))
         except KeimaError as error:
             note(f"warning: {error} The same command logs the result later.", style="yellow")

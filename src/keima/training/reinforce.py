@@ -1,8 +1,8 @@
 """The RL policy: REINFORCE against a pool of earlier selves."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -16,8 +16,10 @@ from keima.base.settings import Resources
 from keima.base.workers import map_on_threads
 from keima.go import BLACK, WHITE, Game, sensible_moves
 from keima.networks.accuracy import entropies
+from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
-from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
+from keima.networks.torch_backend import network_evaluator
 from keima.players.player import Player, play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.training.module import TrainingModule
@@ -76,6 +78,10 @@ class ReinforceModule(TrainingModule):
                 weights.mul_(self._factor())
         return network
 
+    def evaluator(self, network: Network) -> NetworkEvaluator:
+        quantises = Hardware.for_play(self.resources).quantises
+        return network_evaluator(network, replace(self.hardware, quantises=quantises))
+
     def get_extra_state(self) -> Any:
         return self.pool
 
@@ -121,7 +127,19 @@ class ReinforceModule(TrainingModule):
         return entropies(np.where(sensible_moves(games), logits, -np.inf))
 
     def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
-        """Over the learner's stones, with any baseline taken from their outcomes.
+        """Over the learner's stones, with any baseline taken from their outcomes."""
+        baseline = self.evaluator(self._baselines[0]) if self._baselines else None
+
+        def loss(chunk: tuple[Any, ...]) -> Tensor:
+            planes, sensible, moves, outcomes, games = chunk
+            advantages = outcomes - (baseline(games).value if baseline else 0)
+            labels = map(self._tensor, (sensible, moves, advantages))
+            return self._loss(self.hardware.planes(torch.from_numpy(planes)), *labels)
+
+        return self.summed(map(loss, self._chunks(episodes)))
+
+    def summed(self, losses: Iterable[Tensor]) -> Tensor:
+        """The sum of the losses of chunks, which are computed one at a time.
 
         The chunks' gradients are summed here and handed back through one linear term, so each
         rank makes exactly one backward pass under DDP, however many positions it has.
@@ -129,11 +147,7 @@ class ReinforceModule(TrainingModule):
         weights = list(self.parameters())
         gradients = [torch.zeros_like(tensor) for tensor in weights]
         total = torch.zeros((), device=self.device)
-        baseline = self.evaluator(self._baselines[0]) if self._baselines else None
-        for planes, sensible, moves, outcomes, games in self._chunks(episodes):
-            advantages = outcomes - (baseline(games).value if baseline else 0)
-            labels = map(self._tensor, (sensible, moves, advantages))
-            loss = self._loss(self.hardware.planes(torch.from_numpy(planes)), *labels)
+        for loss in losses:
             for gradient, part in zip(gradients, torch.autograd.grad(loss, weights), strict=True):
                 gradient += part
             total += loss.detach()

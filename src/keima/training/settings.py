@@ -127,6 +127,23 @@ class RolloutSettings(SupervisedSettings):
     patterns: PatternCounts = PatternCounts()
 
 
+class GaeSettings(Settings):
+    updates: PositiveInt = 8
+    """Optimiser steps in an iteration. Each takes a share of its positions."""
+    sampled_share: Annotated[float, Field(gt=0, le=1)] = 0.3
+    """Of the moves. Only they are trained on, and the others are the policy's top moves."""
+    temperature: PositiveFloat = 1.7
+    """Of the sampled moves."""
+    decay: Share = 0.8
+    """Lambda. At 0 a move's reward is the critic's next score, and at 1 the final score."""
+    kl_weight: NonNegativeFloat = 0.2
+    """Of the divergence from the starting policy. Advantages have a deviation of 1."""
+    critic_steps: NonNegativeInt = 3
+    """In the first so many iterations, only the critic learns."""
+    final_temperature: PositiveFloat = 0.5
+    """The stored policy's logits are divided by it, so that its sampled games are less noisy."""
+
+
 class RlSettings(TrainingSettings):
     steps: PositiveInt = 10_000
     """Iterations. Paper: 10,000."""
@@ -138,10 +155,10 @@ class RlSettings(TrainingSettings):
     """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
     evaluate_every: PositiveInt = 100
     """Steps between the points of the learning curve."""
-    method: Literal["reinforce", "actor-critic", "q-learning"] = "reinforce"
-    """`actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce."""
+    method: Literal["reinforce", "actor-critic", "q-learning", "gae"] = "reinforce"
+    """`gae` learns from few games; docs/compare.md has all four. Paper: reinforce."""
     sharpness_rate: NonNegativeFloat = 0.0
-    """A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0."""
+    """But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0."""
     probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1."""
     epsilon: Share = 0.05
@@ -151,15 +168,31 @@ class RlSettings(TrainingSettings):
     start: str = "sl"
     """Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl."""
     baseline: str | None = None
-    """The folder of a value model from an earlier run. Paper: none at first, then the value net."""
+    """A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net."""
     validation_games: PositiveInt = 200
     """Games against SL behind a point of the learning curve."""
     test_openings: PositiveInt = 200
     """Openings of each final match against SL; each is played with both colours."""
+    gae: GaeSettings = GaeSettings()
+
+    @property
+    def used_method(self) -> str:
+        return "reinforce" if self.baseline else self.method
+
+    @property
+    def updates(self) -> int:
+        """Optimiser steps in an iteration."""
+        return self.gae.updates if self.used_method == "gae" else 1
+
+    def in_updates(self) -> Self:
+        """With every count of iterations turned into one of optimiser steps."""
+        counts = ("steps", "warmup_steps", "halve_every", "evaluate_every")
+        drops = {"drop_at": tuple(step * self.updates for step in self.drop_at)}
+        return self.model_copy(update={n: getattr(self, n) * self.updates for n in counts} | drops)
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:
-        if self.baseline and self.method != "reinforce":
+        if self.baseline and self.method not in ("reinforce", "gae"):
             raise ValueError(f"{self.method} takes no baseline")
         if self.sharpness_rate and self.method == "q-learning":
             raise ValueError("q-learning samples nothing, so its sharpness_rate must be 0")

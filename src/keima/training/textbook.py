@@ -43,10 +43,3 @@ class QModule(ReinforceModule):
     def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
         scores: Tensor = self.network(planes).gather(1, moves[:, None])[:, 0]
         return ((scores * _Q_SCALE).tanh() - outcomes).square().sum()
-
-
-MODULES = {
-    "reinforce": ReinforceModule,
-    "actor-critic": ActorCriticModule,
-    "q-learning": QModule,
-}

@@ -25,21 +25,21 @@ struct Search {
 
 void construct(Search* search, std::shared_ptr<LinearPolicy> policy, const Game& root, Rule rule,
                float exploration, float mixing, int virtual_loss, float base, bool inherits_value,
-               float score_weight, size_t memory, bool rollouts, bool values, bool priors,
-               bool joint, bool resumes, int expansion_threshold, float reply_share, int batch,
-               int symmetries) {
-    const EngineSettings settings{
-        .tree = {rule, exploration, mixing, virtual_loss, base, inherits_value, score_weight},
-        .most_nodes = memory / sizeof(Node),
-        .rollouts = rollouts,
-        .values = values,
-        .policy = priors,
-        .joint = joint,
-        .resumes = resumes,
-        .expansion_threshold = expansion_threshold,
-        .reply_share = reply_share,
-        .batch = batch,
-        .symmetries = symmetries};
+               float score_weight, float untried_reduction, size_t memory, bool rollouts,
+               bool values, bool priors, bool joint, bool resumes, int expansion_threshold,
+               float reply_share, int batch, int symmetries) {
+    const EngineSettings settings{.tree = {rule, exploration, mixing, virtual_loss, base,
+                                           inherits_value, score_weight, untried_reduction},
+                                  .most_nodes = memory / sizeof(Node),
+                                  .rollouts = rollouts,
+                                  .values = values,
+                                  .policy = priors,
+                                  .joint = joint,
+                                  .resumes = resumes,
+                                  .expansion_threshold = expansion_threshold,
+                                  .reply_share = reply_share,
+                                  .batch = batch,
+                                  .symmetries = symmetries};
     new (search) Search{{std::move(policy), settings, root}};
 }
 
@@ -102,8 +102,9 @@ NB_MODULE(engine, m) {
     nb::class_<Search>(m, "ThreadedSearch")
         .def("__init__", construct, "policy"_a, "root"_a, nb::kw_only(), "rule"_a, "exploration"_a,
              "mixing"_a, "virtual_loss"_a, "exploration_base"_a, "inherits_value"_a,
-             "score_weight"_a, "memory"_a, "rollouts"_a, "values"_a, "priors"_a, "joint"_a,
-             "resumes"_a, "expansion_threshold"_a, "reply_share"_a, "batch"_a, "symmetries"_a)
+             "score_weight"_a, "untried_reduction"_a, "memory"_a, "rollouts"_a, "values"_a,
+             "priors"_a, "joint"_a, "resumes"_a, "expansion_threshold"_a, "reply_share"_a,
+             "batch"_a, "symmetries"_a)
         .def(
             "advance", [](Search& self, int action) { self.idle().advance(action); }, "action"_a)
         .def("run", run, "simulations"_a, "seconds"_a, "threads"_a, "devices"_a, "seed"_a)

@@ -111,12 +111,12 @@ NB_MODULE(search, m) {
         .def(
             "__init__",
             [](Tree* tree, Rule rule, float exploration, float mixing, int virtual_loss, float base,
-               bool inherits_value, float score_weight) {
-                new (tree) Tree(
-                    {rule, exploration, mixing, virtual_loss, base, inherits_value, score_weight});
+               bool inherits_value, float score_weight, float untried_reduction) {
+                new (tree) Tree({rule, exploration, mixing, virtual_loss, base, inherits_value,
+                                 score_weight, untried_reduction});
             },
             "rule"_a, "exploration"_a, "mixing"_a, "virtual_loss"_a, "exploration_base"_a = 0.0f,
-            "inherits_value"_a = true, "score_weight"_a = 0.0f)
+            "inherits_value"_a = true, "score_weight"_a = 0.0f, "untried_reduction"_a = 0.0f)
         .def("select_many", select_many, "moves"_a)
         .def("expand_and_backup", expand_and_backup, "leaves"_a, "logits"_a, "values"_a, "scores"_a)
         .def(

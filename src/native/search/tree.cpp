@@ -71,12 +71,15 @@ float Tree::mean_score(const Node& node, float unknown) const {
 
 int Tree::best_child(const Node& parent) const {
     const auto loss = float(settings_.virtual_loss);
-    float parent_visits = 0;
-    for (const Node& child : children(parent))
+    float parent_visits = 0, tried = 0;
+    for (const Node& child : children(parent)) {
         parent_visits += float(child.visits) + float(child.in_flight) * loss;
+        if (child.visits) tried += child.prior;
+    }
     parent_visits = std::max(parent_visits, 1.0f);
 
-    const float first_guess = settings_.inherits_value ? -mean_value(parent, 0) : 0;
+    const float first_guess = (settings_.inherits_value ? -mean_value(parent, 0) : 0) -
+                              settings_.untried_reduction * std::sqrt(tried);
     const float par = -mean_score(parent, 0);
     const float base = settings_.exploration_base;
     const float c = settings_.exploration + (base > 0 ? std::log1p((1 + parent_visits) / base) : 0);

@@ -25,9 +25,10 @@ struct TreeSettings {
     float mixing;       // lambda: the rollouts' share of a value
     int virtual_loss;   // lost games that stand in for each simulation in flight
 
-    float exploration_base = 0;  // AlphaZero's c_puct grows by ln((1 + N + base) / base); 0 is off
-    bool inherits_value = true;  // an untried move is worth as much as its position, or else 0
-    float score_weight = 0;      // the most that a better score can add to a move's value
+    float exploration_base = 0;   // AlphaZero's c_puct grows by ln((1 + N + base) / base); 0 is off
+    bool inherits_value = true;   // an untried move is worth as much as its position, or else 0
+    float score_weight = 0;       // the most that a better score can add to a move's value
+    float untried_reduction = 0;  // of an untried move's value, times the root of the tried priors
 };
 
 // A position, and the edge that leads to it. Totals are for the player who moved along that edge.

@@ -20,14 +20,14 @@ rollout_policy:
   test_positions: 100000
   validation_positions: 20000
 rl_policy:
-  steps: 20
+  steps: 60
   batch_size: 32
-  learning_rate: 0.0002
-  sharpness_rate: 0.05
-  evaluate_every: 10
-  pool_every: 5
+  learning_rate: 0.0004
+  evaluate_every: 30
+  pool_every: 15
   validation_games: 40
-  test_openings: 200
+  test_openings: 250
+  gae: {updates: 16, temperature: 1.4, kl_weight: 0.3}
 value_games:
   games: 2000
   games_per_block: 100

@@ -21,15 +21,17 @@ rollout_policy:
   evaluate_every: 100
   validation_positions: 4000
 rl_policy:
-  steps: 16
+  method: gae
+  steps: 100
   batch_size: 64
-  optimizer: adamw
-  learning_rate: 0.0003
-  sharpness_rate: 0.04
-  evaluate_every: 8
-  pool_every: 8
+  optimizer: muon
+  learning_rate: 0.0008
+  schedule: linear
+  sharpness_rate: 0.01
+  evaluate_every: 25
+  pool_every: 25
   validation_games: 100
-  test_openings: 100
+  test_openings: 750
 value_games:
   games: 4000
   games_per_block: 250

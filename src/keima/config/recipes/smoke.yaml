@@ -20,8 +20,11 @@ rollout_policy:
   validation_positions: 200
   test_positions: 1000
 rl_policy:
+  method: reinforce
   steps: 4
   batch_size: 8
+  optimizer: adamw
+  schedule: constant
   learning_rate: 0.0005
   sharpness_rate: 0
   evaluate_every: 2

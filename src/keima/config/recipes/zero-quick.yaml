@@ -1,6 +1,6 @@
-# 9x9 from nothing, in about an hour of one core.
+# 9x9 from nothing, in about half an hour of one core.
 graph: zero
-generations: 80
+generations: 60
 generations_per_stage: 20
 ingest:
   size: 9
@@ -25,7 +25,8 @@ zero:
     batch_norm: false
     global_pooling: true
     policy_head: pointwise
-    value_head: territory
+    value_head: score
+    encoder: features
   search:
     method: gumbel
     simulations: 24
@@ -49,7 +50,7 @@ zero:
     weight_decay: 0.05
     warmup_steps: 30
     schedule: halving
-    halve_every: 3000
+    halve_every: 2000
     drop_at: []
   gate: {games: 0, opening_moves: 2}
 zero_tournament:

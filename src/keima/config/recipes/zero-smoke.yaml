@@ -7,7 +7,7 @@ zero_start: {steps: 20, batch_size: 32, evaluate_every: 10, test_positions: 200}
 zero:
   size: 5
   window: 2
-  network: {depth: 1, width: 16}
+  network: {depth: 1, width: 16, value_head: territory, encoder: history}
   search: {method: puct, simulations: 8, leaves_per_batch: 4}
   self_play: {games: 16, games_per_block: 8}
   training: {steps: 10, batch_size: 32, warmup_steps: 0}

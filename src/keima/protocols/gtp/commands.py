@@ -27,6 +27,7 @@ from keima.protocols.gtp.protocol import (
     Channel,
     GtpError,
     Handler,
+    identity,
     read_colour,
     read_integer,
     read_number,
@@ -38,15 +39,15 @@ _MOST_ANALYSED_MOVES = 30
 
 
 class Commands:
-    def __init__(self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str) -> None:
+    def __init__(
+        self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str | None
+    ) -> None:
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
         self._bot = spec.start()
         self._state = MatchState(self._bot.size or MAX_SIZE, rules=rules)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
-            "protocol_version": lambda: "2",
-            "name": lambda: "Keima",
-            "version": lambda: " ".join(version.split()),
+            **identity(version),
             "known_command": lambda name: str(name in self.table).lower(),
             "list_commands": lambda: "\n".join(self.table),
             "quit": lambda: None,

@@ -56,6 +56,21 @@ def _refuse_long_line() -> None:
     raise GtpError(f"the line is longer than {LONGEST_LINE >> 20} MB")
 
 
+def identity(version: str | None) -> dict[str, Handler]:
+    """The commands that need no engine."""
+
+    def own_version() -> str:
+        from importlib import metadata  # slow
+
+        return metadata.version("keima")
+
+    return {
+        "protocol_version": lambda: "2",
+        "name": lambda: "Keima",
+        "version": lambda: " ".join((version or own_version()).split()),
+    }
+
+
 class Channel:
     """The connection to a controller. A thread queues commands, so a search can check for one."""
 
@@ -66,8 +81,9 @@ class Channel:
         self._lines: queue.Queue[tuple[float, list[str]] | None] = queue.Queue()
         self._id, self._has_begun = "", False
 
-    def listen(self, source: int) -> None:
-        threading.Thread(target=self._read, args=(source,), daemon=True).start()
+    def listen(self, source: int, early: Mapping[str, Handler] | None = None) -> None:
+        """Until any other command comes, those in `early` are answered while the engine loads."""
+        threading.Thread(target=self._read, args=(source, early or {}), daemon=True).start()
 
     def is_quiet(self) -> bool:
         return self._lines.empty()
@@ -114,12 +130,17 @@ class Channel:
         self._answers.write(text)
         self._answers.flush()
 
-    def _read(self, source: int) -> None:
+    def _read(self, source: int, early: Mapping[str, Handler]) -> None:
         """Queue each line, since even an empty one ends an analysis.
 
         A thread that blocked in `sys.stdin` would hold a lock that exit needs.
         """
         with open(source, "rb", closefd=False) as file:
             for words in map(read_words, read_lines(file)):
+                if re.sub(r"^[0-9]+ ", "", " ".join(words)) in early:
+                    with suppress(BrokenPipeError):
+                        self.obey(early, words)
+                    continue
+                early = {}
                 self._lines.put((time.monotonic(), words))
         self._lines.put(None)

@@ -1,0 +1,111 @@
+"""Tuning a player's settings by matches, with CMA-ES.
+
+A result is too noisy to pick the best trial by, so the answer is the mean of the optimiser's
+distribution. The optimiser is seeded and each match is stored, so a rerun replays its way to where
+it stopped.
+"""
+
+import difflib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from cmaes import CMA
+
+from keima.arena.match import Match, play_matches
+from keima.arena.ratings import Estimate, cross_table, win_rate
+from keima.base.errors import KeimaError
+from keima.base.files import digest
+from keima.base.seeds import stream
+from keima.engine.settings import EngineSettings
+
+POPULATION, GAMES_PER_TRIAL = 12, 4
+_KINDS = {
+    name: type(field.default)
+    for name, field in EngineSettings.model_fields.items()
+    if type(field.default) in (int, float) and name not in ("simulations", "seed")
+} | {"exploration_base": float}
+
+
+@dataclass(frozen=True)
+class Range:
+    key: str
+    low: float
+    high: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        key, _, ends = text.partition("=")
+        if key not in _KINDS:
+            near = difflib.get_close_matches(key, _KINDS, 1, 0)[0]
+            raise KeimaError(f"There is no number {key!r} to tune. Did you mean {near}?")
+        try:
+            low, high = map(float, ends.split(".."))
+            if low < high and math.isfinite(high - low):
+                return cls(key, low, high)
+        except ValueError:
+            pass
+        raise KeimaError(f"Cannot read {text!r}. Write {key}=LOW..HIGH, with the lower end first.")
+
+    def at(self, share: float) -> float:
+        """That share of the way up, to about a hundredth of the range."""
+        value = self.low + share * (self.high - self.low)
+        if _KINDS[self.key] is int:
+            return round(value)
+        digits = 2 - math.floor(math.log10(self.high - self.low))
+        return min(max(round(value, digits), self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    player: str
+    ranges: Sequence[Range]
+    plan: Callable[[str], Match]
+    """The match of a player against the fixed opponent."""
+    folder: Path
+    workers: int
+
+    def values(self, shares: Sequence[float]) -> dict[str, float]:
+        return {r.key: r.at(share) for r, share in zip(self.ranges, shares, strict=True)}
+
+    def text(self, values: dict[str, float]) -> str:
+        """The player with these settings."""
+        return ",".join([self.player, *(f"{key}={value}" for key, value in values.items())])
+
+    def generations(self, count: int, seed: int) -> Iterator[tuple[dict[str, float], float]]:
+        """After each: the best settings so far, and the mean score of its trials."""
+        keys = len(self.ranges)
+        size = max(keys, 2)  # the least that CMA-ES takes
+        bounds = np.tile([0.0, 1.0], (size, 1))
+        optimiser = CMA(np.full(size, 0.5), 0.25, bounds, seed=seed, population_size=POPULATION)
+        for generation in range(count):
+            points = [optimiser.ask() for _ in range(POPULATION)]
+            players = [self.text(self.values(point[:keys].tolist())) for point in points]
+            scores = self._scores(players, GAMES_PER_TRIAL, "tuning", generation)
+            optimiser.tell([(point, -score) for point, score in zip(points, scores, strict=True)])
+            yield self.values(optimiser.mean[:keys].clip(0, 1).tolist()), float(np.mean(scores))
+
+    def confirm(self, values: dict[str, float], games: int) -> Estimate:
+        """On openings that the tuning did not see."""
+        (score,) = self._scores([self.text(values)], games, "confirmation", 0)
+        return win_rate(score * games, games)
+
+    def _scores(self, players: Sequence[str], games: int, purpose: str, number: int) -> list[float]:
+        """They all get the same openings."""
+        matches, folders = {}, []
+        for match in map(self.plan, players):
+            seed = int(stream(match.conditions.seed, purpose, number).integers(2**30))
+            match = replace(match, conditions=match.conditions.model_copy(update={"seed": seed}))
+            folders.append(folder := self.folder / digest(match.identity()))
+            match.claim(folder)
+            matches[folder] = match
+        played = dict(zip(matches, play_matches(matches, games, self.workers), strict=True))
+        scores = []
+        for folder in folders:
+            names = [spec.name for spec in matches[folder].specs]
+            points = cross_table([game.record for game in played[folder]], names)
+            scores.append(float(points[0, 1]) / games)
+        return scores

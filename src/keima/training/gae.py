@@ -1,0 +1,205 @@
+"""The RL policy from few games: a policy gradient with a reward for every move.
+
+A critic on the policy's trunk predicts who will own each point, and so the score. A move's
+advantage is the rise in that score over the next few moves, by generalised advantage estimation
+(Schulman et al., 2016). Most moves of a game are the top ones, so that a sampled move is not blamed
+for later accidents. A KL term holds the policy near the one that it started from.
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from keima._native.go import black_owners
+from keima.base.seeds import stream
+from keima.base.workers import map_on_threads
+from keima.games.go import GO
+from keima.go import BLACK, Game, sensible_moves
+from keima.networks.heads import ownership_loss, ownership_of
+from keima.networks.inference import NetworkEvaluator
+from keima.networks.networks import PolicyNetwork
+from keima.players.policy import PolicyPlayer
+from keima.training.reinforce import ReinforceModule, chunk_size
+
+_OPENING_MOVES = 4
+_CRITIC_GAIN = 4  # it starts from zero, and must keep up with a trunk that is already trained
+_OWNERSHIP_WEIGHT = 4
+_LARGEST_ADVANTAGE = 3  # in standard deviations
+
+
+@dataclass
+class Trajectory:
+    game: Game
+    rng: np.random.Generator
+    black_leads: list[float] = field(default_factory=list)
+    """The critic's, before each move after the opening."""
+    sampled: list[Game] = field(default_factory=list)
+    """The positions in which the move was sampled."""
+
+    def advantages(self, decay: float) -> list[float]:
+        """Of the sampled moves, in points: the lambda-return less the critic's estimate."""
+        later, gains = self.game.black_score() + self.game.komi, []
+        for lead in reversed(self.black_leads):
+            gains.append(later - lead)
+            later = decay * later + (1 - decay) * lead
+        return [gains[self.game.turn - 1 - each.turn] * _sign(each) for each in self.sampled]
+
+
+def _sign(game: Game) -> int:
+    return 1 if game.to_move == BLACK else -1
+
+
+class ActorCritic(PolicyNetwork):
+    """For inference. The core knows its `critic` too."""
+
+    def __init__(self, policy: PolicyNetwork, critic: nn.Linear) -> None:
+        super().__init__(policy.description)
+        self.load_state_dict(policy.state_dict())
+        self.critic = copy.deepcopy(critic).cpu().requires_grad_(False)
+        self.critic.weight *= _CRITIC_GAIN
+
+    def outputs(self, planes: Tensor) -> dict[str, Tensor]:
+        features = self.trunk(planes)
+        owners = ownership_of(_owners(self.critic, features))
+        return {"policy": self.logits(features), "ownership": owners}
+
+
+def _owners(critic: nn.Linear, features: Tensor) -> Tensor:
+    logits: Tensor = critic(features.permute(0, 2, 3, 1))
+    return logits.flatten(1).float()
+
+
+class GaeModule(ReinforceModule):
+    """A step is one of an iteration's updates. The first of them plays the iteration's games."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._gae, self.settings = self.settings.gae, self.settings.in_updates()
+        self.sharpness, self._start = None, [copy.deepcopy(self.network)]  # and so no submodule
+        self.pool = [_on_cpu(self.network)]
+        self.critic = nn.Linear(self.network.architecture.width, 1, bias=False)
+        nn.init.zeros_(self.critic.weight)
+        self._actor: dict[str, Tensor] = {}
+        self._played: tuple[int, list[list[tuple[Any, ...]]]] = (-1, [])
+
+    def get_extra_state(self) -> Any:
+        """With the weights that played this iteration, a resumed run plays the same games."""
+        return self._actor
+
+    def set_extra_state(self, state: Any) -> None:
+        self._actor = state
+
+    def training_step(self, step: int) -> dict[str, Tensor]:
+        iteration, update = divmod(step, self._gae.updates)
+        if not update:
+            self._actor = _on_cpu(ActorCritic(self.network, self.critic))
+        if self._played[0] != iteration:
+            self._played = iteration, self._examples_by_update(iteration)
+        examples = self._played[1][update]
+        size = chunk_size(self._empty_board.size, self.device.type == "cpu")
+        chunks = (examples[first : first + size] for first in range(0, len(examples), size))
+        weight = float(iteration >= self._gae.critic_steps)
+        sums = torch.zeros(2, device=self.device)
+
+        def loss(chunk: Sequence[tuple[Any, ...]]) -> Tensor:
+            gradient, divergence, ownership = self._losses(*zip(*chunk, strict=True))
+            sums.add_(torch.stack([divergence, ownership]).detach())
+            return (
+                weight * gradient + self._gae.kl_weight * divergence + _OWNERSHIP_WEIGHT * ownership
+            )
+
+        # DDP averages over ranks. The divisor is about the number of positions in an update.
+        positions = self.settings.batch_size * self._empty_board.size**2 * self._gae.sampled_share
+        scale = self.ranks.count * self._gae.updates / positions
+        total = self.summed(map(loss, chunks)) * scale
+        divergence, ownership = sums / max(len(examples), 1)
+        return {"loss": total, "kl_divergence": divergence, "ownership_loss": ownership}
+
+    def _losses(
+        self,
+        games: Sequence[Game],
+        moves: Sequence[int],
+        advantages: Sequence[float],
+        owners: Sequence[NDArray[np.int8]],
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The policy gradient's, the KL divergence and the critic's, each summed over positions."""
+        planes, ruled_out = self.network.encoder.encode(games), ~self._tensor(sensible_moves(games))
+        start = self._tensor(self._start_evaluator.backend(planes)["policy"])
+        start = start.masked_fill(ruled_out, -1e4).log_softmax(1)
+        features = self.network.trunk(self.hardware.planes(torch.from_numpy(planes)))
+        logits = self.network.logits(features).masked_fill(ruled_out, -1e4)
+        sampled = (logits / self._gae.temperature).log_softmax(1)
+        chosen = sampled.gather(1, self._tensor(np.array(moves))[:, None])[:, 0]
+        predicted = _owners(self.critic, features) * _CRITIC_GAIN
+        return (
+            -(chosen * self._tensor(np.array(advantages, np.float32))).sum(),
+            (start.exp() * (start - logits.log_softmax(1))).sum(),
+            ownership_loss(predicted, self._tensor(np.array(owners, np.float32))) * len(games),
+        )
+
+    def _factor(self) -> float:
+        return 1 / self.settings.gae.final_temperature
+
+    @cached_property
+    def _start_evaluator(self) -> NetworkEvaluator:
+        return self.evaluator(self._start[0])
+
+    def _examples_by_update(self, iteration: int) -> list[list[tuple[Any, ...]]]:
+        """This rank's positions, each with its move, its advantage and the final owners."""
+        trajectories = self._play_iteration(iteration)
+        advantages = [np.array(each.advantages(self._gae.decay)) for each in trajectories]
+        pooled = self.ranks.pool({"all": np.concatenate([np.empty(0), *advantages])})["all"]
+        mean, deviation = (pooled.mean(), pooled.std() + 1e-6) if len(pooled) else (0, 1)
+        batches: list[list[tuple[Any, ...]]] = [[] for _ in range(self._gae.updates)]
+        for each, own in zip(trajectories, advantages, strict=True):
+            actions, (owners,) = each.game.actions, black_owners([each.game])
+            scaled = ((own - mean) / deviation).clip(-_LARGEST_ADVANTAGE, _LARGEST_ADVANTAGE)
+            places = each.rng.permutation(len(own)) + each.rng.integers(len(batches))
+            for game, advantage, place in zip(each.sampled, scaled, places, strict=True):
+                example = game, actions[game.turn], advantage, owners * _sign(game)
+                batches[place % len(batches)].append(example)
+        return batches
+
+    def _play_iteration(self, iteration: int) -> list[Trajectory]:
+        actor = ActorCritic(self.network, self.critic)
+        actor.load_state_dict(self._actor)
+        evaluator, board, trajectories = self.evaluator(actor), self._empty_board, []
+        for number in range(self.settings.batch_size)[self.ranks.share]:
+            rng = stream(self.seed, "rl game", iteration, number)
+            opening = GO.opening(board.size, _OPENING_MOVES, rng)
+            trajectories.append(Trajectory(board.after(opening), rng))
+
+        def play_share(running: list[Trajectory]) -> None:
+            while running := [each for each in running if not each.game.is_over]:
+                self._move(running, evaluator)
+
+        threads = self.resources.loader_workers
+        shares = [trajectories[n :: threads or 1] for n in range(threads or 1)]
+        list(map_on_threads(play_share, shares, threads))
+        return trajectories
+
+    def _move(self, trajectories: Sequence[Trajectory], evaluator: NetworkEvaluator) -> None:
+        games, rngs = [each.game for each in trajectories], [each.rng for each in trajectories]
+        output, cap = evaluator(games), self.settings.probability_cap
+        tops, samples = (
+            PolicyPlayer(lambda *_: output, temperature, cap).choose(games, rngs)
+            for temperature in (0, self._gae.temperature)
+        )
+        leads = output.ownership.sum(1).tolist()
+        for each, lead, top, sample in zip(trajectories, leads, tops, samples, strict=True):
+            is_sampled = each.rng.random() < self._gae.sampled_share
+            if is_sampled and sample != each.game.pass_action:
+                each.sampled.append(each.game.after([]))
+            each.black_leads.append(lead * _sign(each.game))
+            each.game.play(sample if is_sampled else top)
+
+
+def _on_cpu(module: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
