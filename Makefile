@@ -30,10 +30,10 @@ install: .venv/installed
 run: .venv/runnable
 	@$(BIN)/keima run
 
-test: .venv/installed .venv/oldest-kfp
+test: .venv/installed .venv/oldest-kfp .venv/katrain
 	$(PYTEST) -m '$(MARKS)'
 
-test-full: .venv/installed .venv/oldest-kfp
+test-full: .venv/installed .venv/oldest-kfp .venv/katrain
 	$(PYTEST) -m ''
 
 lint: lint-python lint-native
@@ -77,13 +77,19 @@ images:
 	$(PIP) $(BUILD) --editable .
 	@touch $@
 
-# With chess, Kubeflow, ONNX, the linters and the tests' packages.
+# With chess, Kubeflow, Ray, ONNX, the linters and the tests' packages.
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
-	$(PIP) $(BUILD) --editable '.[chess,dev,kubeflow,onnx]'
+	$(PIP) $(BUILD) --editable '.[chess,dev,distributed,kubeflow,onnx]'
 	@touch $@ .venv/runnable
 
 # The schemas of KFP 2.5, the oldest backend. They cannot be installed beside the SDK's own.
 .venv/oldest-kfp: .venv/ready
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $@ \
 	    kfp-pipeline-spec==0.6.0 kfp-kubernetes==1.5.0
+	@touch $@
+
+# For its engine class alone, so without the packages of its windows and sounds.
+.venv/katrain: .venv/ready
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $@ \
+	    KaTrain==1.20.0 Kivy==2.3.1 pysgf==1.0.0 chardet==5.2.0 filetype==1.2.0
 	@touch $@

@@ -1,10 +1,11 @@
-"""Keima's judgement of even 19x19 games, beside KataGo's. KataGo does not search.
+"""Keima's judgement of 19x19 games, beside KataGo's.
 
     python benchmarks/judgement.py winner KGS-2019_01.tar.gz --katago PATH --network b6c96.bin.gz
     python benchmarks/judgement.py review KGS-2019_01.tar.gz --katago PATH --network b10c128.bin.gz
 
-`winner` is how often each network names the winner after 150 moves. `review` is the correlation of
-the graph of `keima review` with KataGo's chances of winning, in the first ten games.
+`winner` is how often each network names the winner of an even game after 150 moves. `review` takes
+seven even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
+network's, and how many of Keima's mistakes lose two points by KataGo's search of 40 visits.
 """
 
 import argparse
@@ -17,20 +18,25 @@ from pathlib import Path
 
 import numpy as np
 
+from keima.analysis.positions import Analyser
+from keima.analysis.review import Review, review_game
 from keima.data.archives import find_sources, sgf_files
 from keima.engine.external import GtpBot
-from keima.engine.go_bot import GoBot
 from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
+from keima.go import BLACK
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.scoring import rules_named
 from keima.go.sgf import read_rules, read_sgf
-from keima.report.review import review_game
 
 _MOVE = 150
+_MISTAKES = 6  # of a game, as `keima review` shows
 _KATAGO = """
 rules = chinese
+maxVisits = 40
+allowResignation = false
+resignThreshold = -1
 numSearchThreads = 1
 numEigenThreadsPerModel = 1
 logAllGTPCommunication = false
@@ -42,14 +48,15 @@ Game = tuple[MatchState, int]
 """With its outcome for Black."""
 
 
-def even_games(path: Path) -> Iterator[Game]:
+def long_games(path: Path, with_handicap: bool) -> Iterator[Game]:
     """Those that were won on the board, after more than 150 moves."""
     for source in find_sources([path]):
         for _, content in sgf_files(source):
             record, rules = next(read_sgf(content)), rules_named(read_rules(content))
             if not (isinstance(record, Record) and rules and record.black_outcome):
                 continue
-            if not record.black_setup and 5 < record.komi < 8 and len(record.actions) > _MOVE:
+            is_even = not record.black_setup and 5 < record.komi < 8
+            if (record.black_setup if with_handicap else is_even) and len(record.actions) > _MOVE:
                 yield MatchState.of(record, rules), record.black_outcome
 
 
@@ -74,15 +81,35 @@ def winner(games: list[Game], katago: GtpBot, player: str) -> None:
     print(f"Keima minus KataGo: {gaps.mean():.1%} ± {1.96 * gaps.std() / len(gaps) ** 0.5:.1%}.")
 
 
+def reviewed(state: MatchState, player: str) -> Review:
+    *_, last = review_game(Analyser.of(parse_player(player, size=19)), state)
+    return last
+
+
 def review(games: list[Game], katago: GtpBot, player: str) -> None:
-    correlations = []
+    """The correlation is of the even games, and the mistakes are of all."""
+    correlations, losses = [], []
     for state, _ in games:
-        with closing(parse_player(player, size=19).start()) as bot:
-            assert isinstance(bot, GoBot)
-            ours = [analysis.black_win_rate for analysis in review_game(bot, state)]
-        theirs = [black_chance(katago, state.until(moves)) for moves in range(len(ours))]
-        correlations.append(np.corrcoef(ours, theirs)[0, 1])
+        found = reviewed(state, player)
+        ours = [point.black_win_rate for point in found.points]
+        if not state.handicap:
+            theirs = [black_chance(katago, state.until(moves)) for moves in range(len(ours))]
+            correlations.append(np.corrcoef(ours, theirs)[0, 1])
+        for mistake in found.mistakes[:_MISTAKES]:
+            before, after = (lead(katago, state.until(mistake.turn + n)) for n in (0, 1))
+            losses.append(before + after)
+            print(f"{mistake.describe(19)} KataGo: {losses[-1]:.1f}.", flush=True)
     print(*(f"{each:.2f}" for each in correlations), f"Median: {np.median(correlations):.2f}.")
+    print(f"{sum(loss >= 2 for loss in losses)} of {len(losses)} lose two points by KataGo.")
+
+
+def lead(katago: GtpBot, state: MatchState) -> float:
+    """For the side to move, by a search."""
+    katago.prepare(state)
+    katago.ask(f"kata-set-rules {state.rules}")
+    colour = "b" if state.to_move == BLACK else "w"
+    lines = katago.ask(f"kata-search_analyze {colour} 100000").splitlines()
+    return float(re.findall(r"scoreLead (\S+)", lines[-2])[0])
 
 
 def main() -> None:
@@ -91,14 +118,16 @@ def main() -> None:
     parser.add_argument("games", type=Path)
     parser.add_argument("--katago", required=True)
     parser.add_argument("--network", required=True)
-    parser.add_argument("--player", default="alphago,sims=400")
+    parser.add_argument("--player", default="alphago,sims=100")
     options = parser.parse_args()
-    measure, most = (winner, None) if options.figure == "winner" else (review, 10)
+    measure, games = winner, list(long_games(options.games, False))
+    if options.figure == "review":
+        measure, games = review, [*games[:7], *islice(long_games(options.games, True), 3)]
     with tempfile.TemporaryDirectory() as scratch:
         (config := Path(scratch, "gtp.cfg")).write_text(_KATAGO, encoding="utf-8")
         command = [options.katago, "gtp", "-model", options.network, "-config", str(config)]
         with closing(GtpBot(command)) as katago:
-            measure(list(islice(even_games(options.games), most)), katago, options.player)
+            measure(games, katago, options.player)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ ENV PATH=/opt/keima/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONPATH=/keima/plugins \
     PYTHONUNBUFFERED=1 \
     DVC_NO_ANALYTICS=1 \
+    RAY_USAGE_STATS_ENABLED=0 \
     MLFLOW_DISABLE_TELEMETRY=true \
     MLFLOW_MODEL_CATALOG_URI=
 WORKDIR /home/keima
@@ -40,7 +41,7 @@ ARG PIP_CERT PIP_FIND_LINKS PIP_INDEX_URL
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN PIP_EXTRA_INDEX_URL=$TORCH_INDEX pip install torch
 COPY --from=wheel /wheel /opt/wheel
-RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
+RUN pip install "$(echo /opt/wheel/*.whl)[chess,distributed,kubeflow]"
 USER 1000:1000
 
 
@@ -56,7 +57,7 @@ RUN PIP_EXTRA_INDEX_URL=${TORCH_INDEX:-https://download.pytorch.org/whl/cu$(echo
     pip install torch \
     && python3 -c "import torch; assert torch.version.cuda == '$CUDA', 'no torch for CUDA $CUDA'"
 COPY --from=wheel /wheel /opt/wheel
-RUN pip install "$(echo /opt/wheel/*.whl)[chess,kubeflow]"
+RUN pip install "$(echo /opt/wheel/*.whl)[chess,distributed,kubeflow]"
 # Some clusters mount the driver here.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000:1000

@@ -85,6 +85,14 @@ def oldest_kfp():
 
 
 @pytest.fixture(scope="session")
+def katrain():
+    """A folder with KaTrain, and the packages that its engine class imports."""
+    if not (folder := Path(sys.prefix, "katrain")).is_dir():
+        _missing("`make test` has not installed KaTrain")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def program():
     return lambda name: shutil.which(name) or _missing(f"{name} is not installed")
 

@@ -2,10 +2,12 @@ import io
 import re
 from unittest.mock import patch
 
+import pytest
 from support.commands import call
 
 from keima.go.coordinates import from_vertex
 from keima.go.sgf import read_sgf
+from keima.go.sgf_tree import read_tree
 
 
 def play(folder, typed, *options):
@@ -45,8 +47,34 @@ def test_a_review_finds_the_move_that_threw_the_game_away(tmp_path):
     page = (tmp_path / "game.html").read_text()
     assert re.search(r"<h2>(Move .*?)</h2>", page)[1] == "Move 1: Black played pass"
     assert re.search(r"prefers\s+(\w+)", page)[1] == "B7"
-    assert page.count('class="board"') % 3 == 0
     assert "<script>" not in page
+    assert "points are estimated by rollouts" in page
+    loss = float(re.search(r"Black lost (\S+) points", page)[1])
+    played, best = map(float, re.findall(r"<td>([+-][\d.]+)</td>", page)[:2])
+    assert loss == pytest.approx(best - played)
+    nodes = read_tree((tmp_path / "game.review.sgf").read_bytes())
+    first, better = (node.properties for node in nodes if node.parent == 0)
+    assert (first["B"], first["BM"], better["B"]) == ([""], ["1"], ["ba"])
+
+
+def test_a_folder_is_reviewed_past_a_damaged_game(tmp_path):
+    for name, game in {"a": "(;SZ[5];B[", "b": "(;SZ[5];B[cc]C[mine])"}.items():
+        (tmp_path / f"{name}.sgf").write_text(game)
+    for _ in range(2):  # its own files are not reviewed
+        result = call("review", tmp_path, "--player=alphago,sims=4,threads=1", status=2)
+        assert "1 of 2 games could not be reviewed" in result.stderr
+    assert (tmp_path / "b.html").exists()
+    assert "C[mine\n\nBlack wins" in (tmp_path / "b.review.sgf").read_text()
+
+
+def test_a_game_is_resumed_at_a_level(tmp_path):
+    (begun := tmp_path / "begun.sgf").write_text(text := "(;SZ[7]KM[9]PW[You];B[dd];W[cc])")
+    with patch("sys.stdin", io.StringIO("")):
+        call("play", "--resume", begun, "--level=1", "--out=game.sgf", cwd=tmp_path)
+    record = next(read_sgf((tmp_path / "game.sgf").read_bytes()))
+    assert (record.actions[:2], len(record.actions), record.komi) == ((24, 16), 3, 9)
+    assert (record.black, begun.read_text()) == ("alphago,level=1", text)
+    assert "Use 1 to 8" in call("play", "--level=9", cwd=tmp_path, status=2).stderr
 
 
 def test_two_passes_end_the_game_and_it_is_scored(tmp_path):

@@ -80,7 +80,7 @@ def test_the_command_frames_its_answers_and_prints_nothing_else():
         ("final_status_list undead", "syntax error"),
         ("kgs-rules house", "unknown rules"),
         ("kgs-time_settings hourglass 1", "syntax error"),
-        ("lz-analyze b 10 avoid b d4 1", "only a colour and an interval are supported"),
+        ("lz-analyze b 10 avoid b d4", "syntax error"),
     ],
 )
 def test_a_bad_command_keeps_the_position_history_komi_and_rules(engine, command, error):

@@ -62,6 +62,9 @@ class Game:
         With `suicide`, a move that leaves its chain no liberty removes that chain.
         """
 
+    def resume(self) -> None:
+        """Forget the passes just played, as when a game goes on after them."""
+
     def after(
         self, actions: Sequence[int], *, lenient: bool = False, suicide: bool = False
     ) -> Game:

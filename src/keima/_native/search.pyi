@@ -44,6 +44,28 @@ class Tree:
     ) -> None: ...
     def backup(self, node: int, value: float, channel: Channel, score: float = 0) -> None: ...
     def release(self, leaves: Sequence[int]) -> None: ...
+    def cancel(self, leaves: Sequence[int]) -> None: ...
+    def select_leaves(self, count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The leaves, and their rows of `node_counts` just after each was selected."""
+
+    def paths(self, leaves: NDArray[np.int32]) -> NDArray[np.int16]:
+        """The actions from the root to each leaf, with -1 after each."""
+
+    def expand_many(
+        self, leaves: NDArray[np.int32], actions: NDArray[np.int32], priors: NDArray[np.float32]
+    ) -> None:
+        """A leaf's row ends at its first prior of 0."""
+
+    def backup_many(
+        self,
+        leaves: NDArray[np.int32],
+        values: NDArray[np.float32],
+        scores: NDArray[np.float32],
+        channel: Channel,
+    ) -> None: ...
+    def node_counts(self) -> NDArray[np.int32]:
+        """[node]: its parent, visits, simulations in flight, network's values and rollouts."""
+
     def claim(self, node: int) -> bool: ...
     def visits(self, node: int) -> int: ...
     @property

@@ -13,6 +13,7 @@ from keima.arena.standings import Standings, tabulate, write_game
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_manifest, write_json
 from keima.base.progress import note, progress
+from keima.base.settings import Resources
 from keima.base.workers import map_in_order
 from keima.engine.external import CLEANUP, GtpBot
 from keima.engine.process import EngineError
@@ -63,6 +64,12 @@ class Match:
         standings = tabulate([game.record for game in played], budgets)
         standings.save(folder)
         return standings, played
+
+    def most_workers(self) -> int:
+        """The games that fit the cores at once. A distributed search has its cluster to itself."""
+        settings = [spec.settings for spec in self.specs]
+        fit = Resources().core_count() // max(each.threads for each in settings)
+        return 1 if any(each.cluster for each in settings) else max(fit, 1)
 
     def schedule(self, games: int) -> list[ScheduledGame]:
         """Of each pairing with a handicap, the player named first gives it in every game."""

@@ -19,6 +19,7 @@ PLAYER_NAMES = (
     "r",
     "q",
     "policy-value",
+    "distributed",
     *get_args(Anchor),
 )
 
@@ -43,7 +44,7 @@ class TournamentSettings(PoolSettings):
     players: tuple[str, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
     """Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go."""
     player_settings: dict[str, PluginSettings] = {}
-    """Those of each plug-in, under its name after the colon."""
+    """Those of each plug-in, under its name after the colon, and the keys of `distributed`."""
     reach: PositiveInt | None = None
     """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
 

@@ -21,6 +21,7 @@ FILE = "standings.json"
 DESCRIPTIONS = {
     "policy-value": "one network's search",
     "rvp": "full search",
+    "distributed": "full search, on a cluster",
     "vp": "value + policy",
     "rp": "rollouts + policy",
     "rv": "rollouts + value",

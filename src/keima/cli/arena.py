@@ -158,7 +158,6 @@ def _play(
     from keima.arena.sprt import Sprt
     from keima.base.files import digest
     from keima.base.progress import note
-    from keima.base.settings import Resources
     from keima.cli.tables import print_standings
     from keima.games import find_game
     from keima.tracking.runs import log_match
@@ -172,8 +171,7 @@ def _play(
         note(line)
     key = digest(planned.identity())
     folder = out or Path("runs", "arena", key)
-    threads = max(spec.settings.threads for spec in specs)
-    workers = workers or max(Resources().core_count() // threads, 1)
+    workers = workers or planned.most_workers()
     test = Sprt(specs[0].name, margin) if margin else None
     standings, played = planned.run(games, folder, workers, test.is_decided if test else None)
     records = [game.record for game in played]

@@ -8,7 +8,19 @@ import typer
 
 from keima.base.errors import KeimaError, one_line_errors
 from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
-from keima.cli import arena, bench, evaluate, experiments, games, pipeline, planning, play, tune, ui
+from keima.cli import (
+    arena,
+    bench,
+    evaluate,
+    experiments,
+    games,
+    pipeline,
+    planning,
+    play,
+    review,
+    tune,
+    ui,
+)
 
 app = typer.Typer(
     help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
@@ -37,13 +49,15 @@ for command in (
     evaluate.export,
     ui.ui,
     play.play,
+    review.web,
     play.gtp,
+    play.analysis,
     play.uci,
     play.usi,
     arena.match,
     arena.tournament,
     tune.tune,
-    play.review,
+    review.review,
     bench.bench,
 ):
     app.command(short_help=str(command.__doc__).partition("\n")[0])(command)

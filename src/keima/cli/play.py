@@ -1,4 +1,4 @@
-"""The commands that start one player: keima play, review, gtp, uci and usi."""
+"""The commands that start one player: keima play, gtp, analysis, uci and usi."""
 
 import datetime
 import math
@@ -42,7 +42,10 @@ Rules = Annotated[RulesName, typer.Option(help="Japanese rules score territory; 
 def play(
     player: GoPlayer = "alphago",
     size: Size = None,
-    colour: Annotated[Colour, typer.Option(help="The colour that you play.")] = Colour.black,
+    colour: Annotated[
+        Colour | None,
+        typer.Option(help="The colour that you play. Default: black, or yours in a resumed game."),
+    ] = None,
     handicap: Annotated[int, typer.Option(min=0, max=9, help="Black's handicap stones.")] = 0,
     komi: Annotated[
         float | None, typer.Option(min=-361, max=361, help="Default: 7.5, or 0.5 with a handicap.")
@@ -51,60 +54,39 @@ def play(
     out: Annotated[
         Path | None, typer.Option(help="The SGF file to write. Default: keima-DATE-TIME.sgf.")
     ] = None,
+    level: Annotated[int | None, typer.Option(help="From 1, a beginner's, to 8.")] = None,
+    resume: Annotated[
+        Path | None, typer.Option(help="An SGF file to go on from. It is left as it is.")
+    ] = None,
 ) -> None:
     """Play a game in the terminal."""
-    from keima.cli.terminal_game import TerminalGame
+    from keima.cli.terminal_game import YOU, TerminalGame
     from keima.go import BLACK, WHITE
+    from keima.go.game_file import load_game
     from keima.go.handicap import free_handicap
     from keima.go.match_state import MatchState
 
     out = out or Path(f"keima-{datetime.datetime.now():%Y%m%d-%H%M%S}.sgf")
     if out.exists():
         raise KeimaError(f"{out} exists already. Name a new file for --out.")
+    if resume and (size or handicap or komi is not None):
+        raise KeimaError(
+            "A resumed game has its own --size, --handicap and --komi. Leave them out."
+        )
     komi = komi if komi is not None else 0.5 if handicap else 7.5
     if math.isnan(komi):
         raise KeimaError("The komi must be a number.")
-    spec = _on_all_cores(player)
-    state = MatchState(size or spec.size or 9, komi, rules.value)
+    spec = on_all_cores(player if level is None else f"{player},level={level}")
+    state, human = MatchState(size or spec.size or 9, komi, rules.value), BLACK
+    if resume:
+        state, record = load_game(resume, rules.value)
+        human = {record.black: BLACK, record.white: WHITE}.get(YOU, state.to_move)
+    human = {Colour.black: BLACK, Colour.white: WHITE, None: human}[colour]
     if handicap > 1:
         state = state.with_handicap(free_handicap(state.size, handicap))
     with closing(spec.on_board(state.size).start()) as bot:
         bot.check_size(state.size)
-        TerminalGame(state, BLACK if colour is Colour.black else WHITE, bot, spec.name, out).play()
-
-
-def review(
-    game: Annotated[Path, typer.Argument(help="An SGF file. Its main line is reviewed.")],
-    player: Annotated[
-        str, typer.Option(help="The player that analyses the game, with its search budget.")
-    ] = "alphago,sims=400",
-    mistakes: Annotated[int, typer.Option(min=0, help="The most mistakes to show.")] = 6,
-    rules: Annotated[
-        RulesName, typer.Option(help="Used if the file names no rules.")
-    ] = RulesName.chinese,
-    out: Annotated[Path | None, typer.Option(help="Default: GAME.html, beside the game.")] = None,
-) -> None:
-    """Write a page with a game's win-rate graph and its largest mistakes."""
-    from keima.base.files import atomic_write
-    from keima.engine.go_bot import GoBot
-    from keima.go.game_file import load_game
-    from keima.report.review import render_review, review_game
-
-    state, record = load_game(game, rules.value)
-    out = out or game.with_suffix(".html")
-    if out.suffix not in (".html", ".htm") or out == game:
-        raise KeimaError(f"A review is a web page. Name a .html file for --out, not {out}.")
-    if not state.moves:
-        raise KeimaError(f"{game} has no move to review.")
-    spec = _on_all_cores(player, state.size)
-    with closing(spec.start()) as bot:
-        if not isinstance(bot, GoBot) or bot.settings.sims == 0:
-            raise KeimaError("Only a player that searches can review. Name alphago, zero or uct.")
-        bot.check_size(state.size)
-        analyses = review_game(bot, state)
-    with atomic_write(out) as draft:
-        draft.write_text(render_review(record, analyses, mistakes, spec.name), encoding="utf-8")
-    print(f"Review: {out.absolute()}")
+        TerminalGame(state, human, bot, spec.name, out).play()
 
 
 def gtp(
@@ -124,9 +106,21 @@ def gtp(
 
     from keima.protocols.gtp.commands import Commands
 
-    commands = Commands(_on_all_cores(player), channel, rules.value, gtp_version)
+    commands = Commands(on_all_cores(player), channel, rules.value, gtp_version)
     with closing(commands):
         channel.serve(commands.table, commands.idle)
+
+
+def analysis(player: GoPlayer = "alphago") -> None:
+    """Analyse through KataGo's JSON protocol, for KaTrain or a review site."""
+    responses = _reserve_stdout()
+
+    from keima.protocols.katago.server import AnalysisServer
+    from keima.protocols.lines import read_lines
+
+    server = AnalysisServer(on_all_cores(player), responses)
+    # A thread that blocked in `sys.stdin` would hold a lock that exit needs.
+    server.serve(read_lines(os.fdopen(os.dup(sys.stdin.fileno()), "rb")))
 
 
 def uci(player: UciPlayer = "uniform") -> None:
@@ -150,7 +144,7 @@ def _serve_uci(game: str, player: str) -> None:
     server.serve(line.decode(errors="replace") for line in read_lines(sys.stdin.buffer))
 
 
-def _on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
+def on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
     """Parse a player. Unless it sets `threads`, it gets one for each core."""
     from keima.base.settings import Resources
     from keima.engine.parsing import parse_player

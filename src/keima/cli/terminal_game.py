@@ -18,6 +18,8 @@ from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import ALLOW_SUICIDE, result_text
 from keima.go.sgf import write_sgf
 
+YOU = "You"
+
 _HELP = "Type a point such as D4, or pass, undo, hint, resign or quit."
 _STYLES = {"●": "#000000", "○": "#ffffff", "[()abcx]": "bold #b00020"}
 
@@ -133,7 +135,7 @@ class TerminalGame:
     def _save(self) -> None:
         if not (self._state.moves or self._out.exists()):
             return
-        black, white = ("You", self._name) if self._human == BLACK else (self._name, "You")
+        black, white = (YOU, self._name) if self._human == BLACK else (self._name, YOU)
         today = datetime.date.today().isoformat()
         record = replace(
             self._state.record(), black=black, white=white, result=self._result, date=today

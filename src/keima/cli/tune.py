@@ -39,7 +39,6 @@ def tune(
     from keima.arena.tuning import GAMES_PER_TRIAL, POPULATION, Range, Tuning
     from keima.base.files import digest, exclusive
     from keima.base.progress import fleeting_bars, note
-    from keima.base.settings import Resources
     from keima.tracking.runs import log_match
     from keima.workspace.code import Sources
 
@@ -57,8 +56,7 @@ def tune(
     if (untuned := plan(player)).specs[0].command or not untuned.specs[0].budget(False):
         raise KeimaError(f"{player} has no search of Keima's to tune. Name alphago, zero or uct.")
     key = digest([untuned.identity(), ranges])
-    folder, threads = out or Path("runs", "tuning", key), untuned.specs[0].settings.threads
-    workers = workers or max(Resources().core_count() // threads, 1)
+    folder, workers = out or Path("runs", "tuning", key), workers or untuned.most_workers()
     tuning = Tuning(player, parsed, plan, folder, workers)
     for end in (0, 1):  # a range that the player cannot take is refused before any game
         plan(tuning.text(tuning.values([end] * len(parsed)))).check_players()

@@ -23,7 +23,7 @@ def ui(
         print("Runs go to the server that MLFLOW_TRACKING_URI names. Open that address.")
         return
 
-    _check_free(host, port)
+    check_free(host, port)
 
     from keima.registry.connection import open_experiment
 
@@ -39,7 +39,7 @@ def ui(
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options], environment)
 
 
-def _check_free(host: str, port: int) -> None:
+def check_free(host: str, port: int) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()

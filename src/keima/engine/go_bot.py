@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Container, Sequence
 
+import numpy as np
+
 from keima.engine.bot import RESIGN, Bot
 from keima.engine.endgame import ScoreEstimate, estimate_score
 from keima.engine.go_session import GoSession, LoadedModels
@@ -13,6 +15,7 @@ from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask
 from keima.search.interface import MoveInfo
+from keima.search.restrictions import Avoid
 
 _LEAST_VISITS_TO_RESIGN = 50
 _HARMLESS_LOSS = 0.1
@@ -25,6 +28,8 @@ class GoBot(Bot[MatchState]):
         self.session, self._passes_by_search = GoSession(models, settings), models.passes_by_search
         self.on_progress: Callable[[], None] = lambda: None
         """Called now and then while it thinks about a move."""
+        self.avoid: Sequence[Avoid] = ()
+        """Moves that its searches leave out."""
         self._hopeless_turns: set[int] = set()
 
     def move(self, state: MatchState, colour: int, limits: Limits = NO_LIMITS) -> int:
@@ -33,11 +38,12 @@ class GoBot(Bot[MatchState]):
         aim, most = self._allot(state, colour, clock)
         answers_pass = state.has_just_passed(opponent(colour))
         all_alive = self._passes_by_search or state.rules == "tromp-taylor"
-        if answers_pass and all_alive and game.outcome() > 0:
+        if answers_pass and all_alive and not self.avoid and game.outcome() > 0:
             return state.pass_action
-        if self._passes_by_search:
+        if self._passes_by_search or self.avoid:
             candidates = self._search(state, colour, started, aim, most, stops_early_unless=())
-            return RESIGN if self._should_resign(state, candidates) else candidates[0].action
+            is_lost = self._should_resign(state, candidates)
+            return RESIGN if is_lost else self._shuffled(candidates)[0].action
 
         work, shared = None, None
         if answers_pass or (game.stones() > 0).mean() > 0.3:
@@ -57,7 +63,7 @@ class GoBot(Bot[MatchState]):
             return RESIGN
         if shared is not None:
             candidates = _sparing_seki(candidates, shared)
-        return _choose(candidates, state.pass_action, work)
+        return _choose(self._shuffled(candidates), state.pass_action, work)
 
     def analyse(self, state: MatchState, colour: int) -> list[MoveInfo]:
         """Spend a move's budget, and decide nothing."""
@@ -65,14 +71,16 @@ class GoBot(Bot[MatchState]):
 
     def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
         """Search for as long as `go_on` says."""
-        self.session.set_state(state, colour)
+        self.session.set_state(state, colour, self.avoid)
         self.session.ponder(go_on)
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
         """Rollouts miss deep threats, so search what the opponent could do after a pass."""
         own = self._search(state, colour, started, aim / 2, aim / 2)[0]
         after = state.after(colour, state.pass_action)
-        theirs = self._search(after, opponent(colour), started, aim, aim)[0]
+        self.session.set_state(after, opponent(colour))
+        self.session.think(started, aim, aim)  # with no reports, which would be for the other side
+        theirs = self.session.candidates()[0]
         return own.action if own.value + theirs.value > _THREAT else state.pass_action
 
     def _allot(self, state: MatchState, colour: int, clock: Clock | None) -> tuple[float, float]:
@@ -93,9 +101,17 @@ class GoBot(Bot[MatchState]):
             self.on_progress()
             return True
 
-        self.session.set_state(state, colour)
+        self.session.set_state(state, colour, self.avoid)
         self.session.think(started, aim, most, None, stops_early_unless, go_on)
         return self.session.candidates()
+
+    def _shuffled(self, candidates: list[MoveInfo]) -> list[MoveInfo]:
+        """At a temperature, the first is a sample by visits, or with no search by priors."""
+        if not (temperature := self.settings.temperature):
+            return candidates
+        odds = np.array([c.visits if candidates[0].visits else c.prior for c in candidates]) + 1e-30
+        drawn = np.log(odds) + temperature * self.session.rng.gumbel(size=len(odds))
+        return [candidates[index] for index in np.argsort(-drawn)]
 
     def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
         """Only after two hopeless moves in a row, and not before a handicap could be made up."""

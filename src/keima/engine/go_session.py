@@ -1,7 +1,10 @@
 """The search of a Go bot: which models and which driver suit a position."""
 
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from keima._native.search import Rule
 from keima.base.progress import note
@@ -9,11 +12,13 @@ from keima.engine.session import SearchSession
 from keima.engine.settings import EngineSettings
 from keima.go import KOMI_TOLERANCE, Game
 from keima.go.match_state import MatchState
-from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
 from keima.search.batched import BatchedSearch
+from keima.search.distributed import DistributedSearch, Workers
 from keima.search.go_priors import GoPriors
 from keima.search.interface import Evaluators, Search
+from keima.search.jobs import Root
+from keima.search.restrictions import Avoid, avoiding
 from keima.search.threaded import ThreadedSearch
 
 
@@ -29,6 +34,9 @@ class LoadedModels:
     value_komi: float | None = None
     """That of the value's training games, unless it takes any komi."""
     rule: Rule = Rule.PUCT
+    predicts_score: bool = False
+    workers: Workers | None = None
+    """Those of a distributed search, which have the same models."""
 
     @property
     def passes_by_search(self) -> bool:
@@ -39,63 +47,84 @@ class LoadedModels:
 class GoSession(SearchSession):
     def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
         super().__init__(settings)
-        self._models, self._warned = models, set[str]()
+        self.models, self._warned = models, set[str]()
 
-    def set_state(self, state: MatchState, colour: int) -> None:
+    def set_state(self, state: MatchState, colour: int, avoid: Sequence[Avoid] = ()) -> None:
         root = replace(state.record(colour), komi=state.area_komi(colour))
-        # Only the threaded driver can forget a pass, after which the bot decides whether to stop.
-        resumes = root.actions[-1:] == (state.pass_action,) and not self._models.passes_by_search
-        halves = self.settings.method == "gumbel" and not resumes
-        start = replace(root, actions=()), halves
-        self.set_position(start, root.actions, lambda: self._new_search(state, root, halves))
+        # After a pass the bot decides whether to stop, and a reused tree must forget that pass.
+        resumes = root.actions[-1:] == (state.pass_action,) and not self.models.passes_by_search
+        is_batched = bool(avoid) or (self.settings.method == "gumbel" and not resumes)
+        start = replace(root, actions=()), is_batched, avoid and (root.actions, tuple(avoid))
+        if is_batched:
+            self.set_position(start, root.actions, lambda: self.batched(state, colour, avoid))
+        else:
+            driver = self._distributed if self.models.workers else self._threaded
+            self.set_position(start, root.actions, lambda: driver(state, colour))
 
-    def _new_search(self, state: MatchState, root: Record, halves: bool) -> Search:
-        models, settings, game = self._models, self.settings, root.replay()
-        devices = [self._evaluators(each, state, root.komi) for each in models.devices]
-        if devices[0].is_joint and settings.rollout_share:
-            settings = settings.model_copy(update={"mixing": settings.rollout_share})
-        shared = settings, self.rng, models.rule, settings.memory_mb << 20
-        if halves:
-            policy = devices[0].policy or GoPriors(models.rollout.tree_policy)
-            return BatchedSearch(game, replace(devices[0], policy=policy), *shared)
+    def batched(
+        self, state: MatchState, colour: int, avoid: Sequence[Avoid] = ()
+    ) -> BatchedSearch[Game]:
+        """A new search, which the session does not keep."""
+        game, evaluators = state.game(colour), self.evaluators(state, colour)[0]
+        if not self.models.passes_by_search:
+            game.resume()
+        policy = evaluators.policy or GoPriors(self.models.rollout.tree_policy)
+        evaluators = avoiding(replace(evaluators, policy=policy), game, avoid)
+        return BatchedSearch(game, evaluators, *self._options())
+
+    def evaluators(self, state: MatchState, colour: int) -> list[Evaluators[Game]]:
+        """For each device."""
+        caveat, keeps_value = self.caveat(state, colour)
+        if caveat and caveat not in self._warned:
+            self._warned.add(caveat)
+            note(caveat)
+        return [self._evaluators(each, keeps_value) for each in self.models.devices]
+
+    def caveat(self, state: MatchState, colour: int) -> tuple[str, bool]:
+        """A warning if the value knows another komi or no handicap, and whether it is used."""
+        own, trained, komi = self.models.devices[0], self.models.value_komi, state.area_komi(colour)
+        if not own.value or trained is None or (komi == trained and not state.handicap):
+            return "", True
+        game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
+        game += f" and handicap {state.handicap}" if state.handicap else ""
+        known = f"The value network was trained on even games at komi {trained:g}. With {game},"
+        if own.is_joint:
+            return f"{known} it may misjudge the game.", True
+        if abs(komi - trained) <= KOMI_TOLERANCE and not state.handicap:
+            return f"{known} it may misjudge a close game.", True
+        return f"{known} the search uses rollouts in its place.", False
+
+    def _distributed(self, state: MatchState, colour: int) -> Search:
+        assert self.models.workers
+        root = Root(pickle.dumps((state, colour)), (), resumes=not self.models.passes_by_search)
+        local = self.batched(state, colour)
+        return DistributedSearch(local, self.models.workers, root, self.settings.in_flight)
+
+    def _threaded(self, state: MatchState, colour: int) -> Search:
         return ThreadedSearch(
-            game,
-            devices,
-            *shared,
-            rollout=models.rollout,
-            threads=settings.threads,
-            reply_share=settings.reply_share,
-            symmetries=settings.symmetries,
-            resumes=not models.passes_by_search,
+            state.game(colour),
+            self.evaluators(state, colour),
+            *self._options(),
+            rollout=self.models.rollout,
+            threads=self.settings.threads,
+            reply_share=self.settings.reply_share,
+            symmetries=self.settings.symmetries,
+            resumes=not self.models.passes_by_search,
         )
 
-    def _evaluators(
-        self, own: Evaluators[Game], state: MatchState, komi: float
-    ) -> Evaluators[Game]:
-        """A value that knows one komi and no handicap may give way to rollouts."""
-        trained, uses, value = self._models.value_komi, self.settings.uses, own.value
-        if value and trained is not None and (komi != trained or state.handicap):
-            if own.is_joint:
-                self._warn(state, "it may misjudge the game")
-            elif abs(komi - trained) <= KOMI_TOLERANCE and not state.handicap:
-                self._warn(state, "it may misjudge a close game")
-            else:
-                self._warn(state, "the search uses rollouts in its place")
-                value = None
+    def _options(self) -> tuple[EngineSettings, np.random.Generator, Rule, int]:
+        settings = self.settings
+        if self.models.devices[0].is_joint and settings.rollout_share:
+            settings = settings.model_copy(update={"mixing": settings.rollout_share})
+        return settings, self.rng, self.models.rule, settings.memory_mb << 20
+
+    def _evaluators(self, own: Evaluators[Game], keeps_value: bool) -> Evaluators[Game]:
+        uses, rollouts = self.settings.uses, self.models.rollout.rollouts
         if own.is_joint:
-            has_rollouts = self.settings.rollout_share > 0
-            return replace(own, rollouts=self._models.rollout.rollouts) if has_rollouts else own
-        value = value if "v" in uses else None
+            return replace(own, rollouts=rollouts) if self.settings.rollout_share else own
+        value = own.value if keeps_value and "v" in uses else None
         return Evaluators(
             GoPriors(own.policy, self.settings.prior_temperature) if "p" in uses else None,
             value,
-            self._models.rollout.rollouts if "r" in uses or not value else None,
+            rollouts if "r" in uses or not value else None,
         )
-
-    def _warn(self, state: MatchState, outcome: str) -> None:
-        game = f"komi {state.komi:g}" + (" by territory" if state.rules == "japanese" else "")
-        game += f" and handicap {state.handicap}" if state.handicap else ""
-        known = f"The value network was trained on even games at komi {self._models.value_komi:g}."
-        if (warning := f"{known} With {game}, {outcome}.") not in self._warned:
-            self._warned.add(warning)
-            note(warning)

@@ -1,6 +1,7 @@
 """Stored models, loaded onto devices for a bot. Torch is imported only where it is needed."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,17 @@ from keima.networks.evaluator import Evaluator
 from keima.networks.inference import NetworkEvaluator, averaged
 from keima.networks.model_files import describe, read_model, refuse_damaged
 from keima.networks.rollout import RolloutPolicy
-from keima.pretrained.model_paths import shipped_models
+from keima.pretrained.model_paths import is_one_model, shipped_models
 from keima.search.interface import Evaluators
 
 if TYPE_CHECKING:
     from keima.networks.hardware import Hardware
 
 _load_rollout = cache(RolloutPolicy.load)
+
+
+def load_go_models(out: Path, settings: EngineSettings) -> LoadedModels:
+    return (load_zero if is_one_model(out) else load_models)(out, settings)
 
 
 def load_models(out: Path, settings: EngineSettings) -> LoadedModels:
@@ -51,9 +56,10 @@ def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
         for device in settings.devices.split("+")
     ]
     rollout = _load_rollout(shipped_models(description.size) / "rollout-policy")
+    models = LoadedModels(rollout, devices, predicts_score=description.head == "score")
     if description.fits_any_board:
-        return LoadedModels(rollout, devices)
-    return LoadedModels(rollout, devices, description.size, description.komi)
+        return models
+    return replace(models, size=description.size, value_komi=description.komi)
 
 
 @cache

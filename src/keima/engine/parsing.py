@@ -14,8 +14,9 @@ from keima.base.progress import note
 from keima.base.settings import checked
 from keima.engine.external import gnugo_command
 from keima.engine.process import find_program
-from keima.engine.settings import EngineSettings
-from keima.engine.spec import ALPHAGO_KEYS, LATER_KEYS, PROTOCOLS, PlayerSpec
+from keima.engine.ray_cluster import check_cluster
+from keima.engine.settings import LEVELS, EngineSettings
+from keima.engine.spec import ALPHAGO_KEYS, CLUSTER_KEYS, LATER_KEYS, PROTOCOLS, PlayerSpec
 from keima.networks.model_files import MLFLOW_SCHEMES, describe
 from keima.pretrained.model_paths import (
     SHIPPED,
@@ -44,8 +45,9 @@ _FISH_KEYS = {
     "depth": r"[1-9]\d?",
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
+_ROLLOUT_SHARE = 0.2  # for a policy-value network that is given rollout workers
 _GUMBEL_KEYS = {"considered", "value_scale"}
-_KEYS = sorted({*EngineSettings.model_fields, "from", "name"} - {"simulations"})
+_KEYS = sorted({*EngineSettings.model_fields, "from", "level", "name"} - {"simulations"})
 
 
 def parse_player(
@@ -78,6 +80,8 @@ def parse_player(
         allow_plugin(kind)
         load_plugin(kind, keys)
         return PlayerSpec(name, kind, EngineSettings(sims=0), out, keys=keys, is_plugin=True)
+    if level := keys.pop("level", ""):
+        keys = _level(kind, level) | keys
     _check_keys(kind, keys)
     spec = _own_player(name, kind, keys, threads, size, is_current=True)
     is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)
@@ -97,6 +101,14 @@ def _from_mlflow(kind: str, keys: dict[str, str]) -> dict[str, str]:
     return ({"priors": "rl"} if is_rl else {}) | keys | {"from": str(folder)}
 
 
+def _level(kind: str, level: str) -> dict[str, str]:
+    if kind not in ("alphago", "zero"):
+        raise KeimaError(f"{kind} has no levels. Name alphago or zero.")
+    if level not in map(str, range(1, len(LEVELS) + 1)):
+        raise KeimaError(f"There is no level {level!r}. Use 1 to {len(LEVELS)}.")
+    return {key: str(value) for key, value in LEVELS[int(level) - 1].items()}
+
+
 def _check_keys(kind: str, keys: dict[str, str]) -> None:
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
@@ -108,6 +120,14 @@ def _check_keys(kind: str, keys: dict[str, str]) -> None:
         raise KeimaError("method=gumbel needs its budget in advance. Give sims=N and no seconds.")
     if kind in ("policy", "q", "random") and (unused := keys.keys() & LATER_KEYS):
         raise KeimaError(f"{kind} does not search. Leave out {min(unused)}.")
+    if unused := keys.keys() & CLUSTER_KEYS:
+        if (
+            kind not in ("alphago", "zero")
+            or "cluster" not in keys
+            or keys.get("method") == "gumbel"
+        ):
+            raise KeimaError(f"{min(unused)} is for alphago or zero, with cluster= and no gumbel.")
+        check_cluster(keys["cluster"])
     if "from" in keys and kind not in ("alphago", "policy", "q", "zero"):
         raise KeimaError(f"{kind} uses no models. Leave out from=.")
 
@@ -139,7 +159,11 @@ def _own_player(
                 raise KeimaError(f"{lack} Name some with from=DIR.")
             note(f"{lack} The search will use rollouts alone.")
             content["uses"] = "r"
+    if out and is_one_model(out) and keys.get("rollout_workers", "0") != "0":
+        content["rollout_share"] = content.get("rollout_share") or _ROLLOUT_SHARE
     settings = checked(EngineSettings, content | keys)
+    if settings.cluster and out and is_one_model(out) and describe(out).game != "go":
+        raise KeimaError("The distributed search is for Go. Leave out cluster=.")
     if "score_weight" in keys and not (out and is_one_model(out) and describe(out).head == "score"):
         raise KeimaError(f"{name} has no network that predicts the score. Leave out score_weight.")
     if "rollout_share" in keys and not (out and is_one_model(out) and describe(out).game == "go"):
@@ -162,7 +186,7 @@ def _inherited(search: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
 
 
 def _has_fixed_budget(keys: dict[str, str]) -> bool:
-    return "sims" in keys and "seconds" not in keys
+    return "sims" in keys and not keys.keys() & {"seconds", "cluster"}
 
 
 def _hint(kind: str) -> str:

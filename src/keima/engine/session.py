@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Container, Sequence
 
+from keima._native.search import Tree
 from keima.base.seeds import stream
 from keima.engine.settings import EngineSettings
 from keima.search.interface import ROOT, MoveInfo, Search
@@ -62,6 +63,7 @@ class SearchSession:
         settings = self.settings
         left = min(count for count in (sims, settings.sims, 2**31 - 1) if count is not None)
         size = settings.leaves_per_batch * _BATCHES_PER_SLICE * settings.threads
+        size = settings.in_flight * _BATCHES_PER_SLICE if settings.cluster else size
         size = settings.sims or size if settings.method == "gumbel" else size
         self._overrun /= 2
         while left > 0 and go_on():
@@ -95,9 +97,13 @@ class SearchSession:
         return self._search.result().moves(self._search.tree)
 
     @property
-    def value(self) -> float:
+    def tree(self) -> Tree:
         assert self._search
-        return self._search.tree.root_value()
+        return self._search.tree
+
+    @property
+    def value(self) -> float:
+        return self.tree.root_value()
 
 
 def _is_clear(candidates: Sequence[MoveInfo]) -> bool:

@@ -17,7 +17,7 @@ from keima.engine.bot import Bot, PlayerBot
 from keima.engine.external import GtpBot, UciBot
 from keima.engine.go_bot import GoBot
 from keima.engine.go_session import LoadedModels
-from keima.engine.loading import load_models, load_network, load_zero
+from keima.engine.loading import load_go_models, load_network
 from keima.engine.search_bot import SearchBot
 from keima.engine.settings import EngineSettings
 from keima.games import find_game
@@ -47,7 +47,8 @@ LATER_KEYS = {
     "untried_reduction",
     "rollout_share",
 }
-_OPTIONAL_KEYS = {*LATER_KEYS, "ensemble"}
+CLUSTER_KEYS = {"cluster", "rollout_workers", "network_workers", "worker_gpus", "in_flight"}
+_OPTIONAL_KEYS = {*LATER_KEYS, *CLUSTER_KEYS, "ensemble", "temperature"}
 # Those of rollouts and of the 2016 paper's separate networks.
 ALPHAGO_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
@@ -115,7 +116,12 @@ class PlayerSpec:
         if self.kind == "q":
             value = load_network(out / "value", own.devices, own.threads, size=size_of(out))
             return PlayerBot(after_state_player(value), seed, size_of(out))
-        return GoBot((load_zero if is_one_model(out) else load_models)(out, own), own)
+        models = load_go_models(out, own)
+        if own.cluster:
+            from keima.engine.ray_workers import ray_workers
+
+            models = replace(models, workers=ray_workers(out, self.settings))
+        return GoBot(models, own)
 
     @property
     def size(self) -> int | None:

@@ -14,14 +14,23 @@ from keima.go.sgf import MOST_BYTES, Rejection, Setup, read_transcript
 
 
 def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
+    return parse_game(read_file(path), rules, str(path))
+
+
+def read_file(path: Path) -> bytes:
+    """Enough of it to know whether it is too large."""
+    with path.open("rb") as file:
+        return file.read(MOST_BYTES + 1)
+
+
+def parse_game(content: bytes, rules: Rules, name: str) -> tuple[MatchState, Record]:
     """The first game, with its moves numbered as in the file, and its players and result.
 
     `rules` applies if the file names no known rules.
     """
-    with path.open("rb") as file:
-        game = read_transcript(file.read(MOST_BYTES + 1))
+    game = read_transcript(content)
     if isinstance(game, Rejection):
-        raise KeimaError(f"Cannot use {path}: {game.reason}. {game.detail}".strip())
+        raise KeimaError(f"Cannot use {name}: {game.reason}. {game.detail}".strip())
     state = MatchState.of(game.start, rules_named(game.rules) or rules)
     try:
         for number, setup in game.setups.items():
@@ -31,7 +40,7 @@ def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
         _checked(state := replace(state, moves=game.moves))
     except ValueError as error:
         since = f"After the setup at move {state.edits[-1].after_moves}, " if state.edits else ""
-        raise KeimaError(f"Cannot use {path}: illegal move. {since}{error}") from None
+        raise KeimaError(f"Cannot use {name}: illegal move. {since}{error}") from None
     return state, replace(game.start, actions=tuple(action for _, action in game.moves))
 
 

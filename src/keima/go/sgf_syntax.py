@@ -77,6 +77,24 @@ def main_lines(text: str) -> Iterator[MainLine]:
         start = (_HEADER if line.fault else _START).search(text, position)
 
 
+def first_games_tokens(text: str) -> Iterator[tuple[str, str]]:
+    """With its variations: ("(", ""), (")", "") and (";", ""), and each property's name and value.
+
+    They stop short of any fault, which `main_lines` reports.
+    """
+    start, depth, name = _START.search(text), 1, ""
+    position = start.end() if start else len(text)
+    while depth and (token := _TOKEN.match(text, position)):
+        position, depth = token.end(), depth + {"(": 1, ")": -1}.get(token["mark"], 0)
+        if token["property"]:
+            name = _short_name(token["name"]) or name
+            yield name, _unescape(token["value"])
+        elif token["mark"]:
+            yield token["mark"], ""
+        for move in _MOVE.findall(token["moves"] or ""):
+            yield from ((";", ""), move)
+
+
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Parse one game. Return its main line, and the position at which to look for the next."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0

@@ -29,10 +29,16 @@ class NetOutput:
     """[state, point], from -1 to 1."""
     score: Floats = field(default_factory=_empty)
     """[state]: the expected lead in points, after komi."""
+    deviation: Floats = field(default_factory=_empty)
+    """[state]: the standard deviation of the final score."""
 
     def __getitem__(self, rows: slice) -> "NetOutput":
         return NetOutput(
-            self.policy[rows], self.value[rows], self.ownership[rows], self.score[rows]
+            self.policy[rows],
+            self.value[rows],
+            self.ownership[rows],
+            self.score[rows],
+            self.deviation[rows],
         )
 
 

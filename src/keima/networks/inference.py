@@ -15,6 +15,8 @@ from keima.networks.encoders import encoder_of
 from keima.networks.evaluator import Backend, Evaluator, NetOutput, Seeds
 from keima.networks.model_files import Description
 
+_LOGISTIC_DEVIATION = np.float32(np.pi / np.sqrt(3))
+
 
 class NetworkEvaluator:
     """A state's seed picks one of the first so many symmetries.
@@ -56,7 +58,8 @@ class NetworkEvaluator:
         if "scale" in outputs:
             komis = [game.komi if game.to_move == BLACK else -game.komi for game in states]
             outputs["score"] = outputs["ownership"].sum(1) - np.array(komis, np.float32)
-            outputs["value"] = np.tanh(outputs["score"] / outputs.pop("scale") / 2)
+            outputs["value"] = np.tanh(outputs["score"] / outputs["scale"] / 2)
+            outputs["deviation"] = outputs.pop("scale") * _LOGISTIC_DEVIATION
         return NetOutput(**outputs)
 
 
@@ -72,7 +75,7 @@ def averaged(evaluator: NetworkEvaluator) -> Evaluator[Any]:
         each = [evaluator(states, np.full(len(states), n, np.uint64)) for n in range(symmetries)]
         logits = np.stack([output.policy for output in each])
         logits -= np.logaddexp.reduce(logits, -1, keepdims=True)
-        others = ("value", "ownership", "score")
+        others = ("value", "ownership", "score", "deviation")
         means = (np.mean([getattr(output, name) for output in each], axis=0) for name in others)
         return NetOutput(np.logaddexp.reduce(logits), *means)
 

@@ -84,16 +84,18 @@ def scatter_plot(
     return _svg(figure)
 
 
-def win_rate_plot(win_rates: Sequence[float], marked: Sequence[int]) -> Markup:
-    """Plot Black's win rate after each move, with a label on the moves in `marked`."""
-    figure, axes = _figure(10.0, 2.8)
-    axes.fill_between(range(len(win_rates)), win_rates, 0.5, color=_COLOURS[0], alpha=0.15)
-    axes.plot(win_rates, color=_COLOURS[0])
+def game_plot(figures: Sequence[float], marked: Sequence[int], are_shares: bool) -> Markup:
+    """Plot a figure after each move, with a label on the moves in `marked`."""
+    figure, axes = _figure(10.0, 2.4)
+    axes.fill_between(range(len(figures)), figures, are_shares / 2, color=_COLOURS[0], alpha=0.15)
+    axes.plot(figures, color=_COLOURS[0])
     for move in marked:
-        axes.plot(move, win_rates[move], "o", color=_COLOURS[1])
-        axes.annotate(str(move), (move, win_rates[move]), (4, 5), textcoords="offset points")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="move", xlim=(0, len(win_rates)), ylim=(-0.02, 1.02))
+        axes.plot(move, figures[move], "o", color=_COLOURS[1])
+        axes.annotate(str(move), (move, figures[move]), (4, 5), textcoords="offset points")
+    if are_shares:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(ylim=(-0.02, 1.02))
+    axes.set(xlabel="move", xlim=(0, len(figures)))
     return _svg(figure)
 
 

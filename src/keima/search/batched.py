@@ -38,13 +38,12 @@ class BatchedSearch(Generic[S]):
     ) -> None:
         """`run` stops when the tree has so many bytes of `memory`."""
         self.root, self.tree = root, Tree(**tree_options(settings, rule))
-        self._evaluators, self._settings, self._rng, self._memory = (
-            evaluators,
-            settings,
-            rng,
-            memory,
-        )
+        self.evaluators, self.settings, self.rng, self._memory = evaluators, settings, rng, memory
         self._halved: SearchResult | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return self.tree.memory >= self._memory
 
     def advance(self, action: int) -> None:
         lenient = {"lenient": True, "suicide": True} if isinstance(self.root, Game) else {}
@@ -54,13 +53,13 @@ class BatchedSearch(Generic[S]):
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
         """Sequential halving needs its whole budget, so against the clock it is always PUCT."""
-        deadline, batch = time.monotonic() + seconds, self._settings.leaves_per_batch
+        deadline, batch = time.monotonic() + seconds, self.settings.leaves_per_batch
         run_batched([self._prepare()])
-        if self._settings.method == "gumbel" and simulations and math.isinf(seconds):
+        if self.settings.method == "gumbel" and simulations and math.isinf(seconds):
             (self._halved,) = run_batched([self.search(simulations)])
             return
         for done in range(0, simulations, batch):
-            if time.monotonic() >= deadline or self.tree.memory >= self._memory:
+            if time.monotonic() >= deadline or self.is_full:
                 break
             self._halved = None
             run_batched([self._simulate([_ANY] * min(batch, simulations - done))])
@@ -71,40 +70,42 @@ class BatchedSearch(Generic[S]):
     def search(self, simulations: int, explore: bool = False) -> SearchCoroutine[SearchResult]:
         """`explore` adds the noise of self-play."""
         yield from self._prepare()
-        if self._settings.method == "gumbel":
+        if self.settings.method == "gumbel":
             return (yield from self._sequential_halving(simulations, explore))
         if explore:
             self._add_dirichlet_noise()
-        batch = self._settings.leaves_per_batch
+        batch = self.settings.leaves_per_batch
         for done in range(0, simulations, batch):
             yield from self._simulate([_ANY] * min(batch, simulations - done))
         return SearchResult.of(self.tree)
+
+    def step(self, simulations: int) -> SearchCoroutine[None]:
+        """One batch of PUCT, between those of other searches. The first has only the root."""
+        yield from self._simulate([_ANY] * simulations if self.tree.is_expanded else [_ANY])
 
     def _prepare(self) -> SearchCoroutine[None]:
         if not self.tree.is_expanded:
             yield from self._simulate([_ANY])
 
     def _add_dirichlet_noise(self) -> None:
-        settings = self._settings
+        settings = self.settings
         assert isinstance(settings, ZeroSearchSettings)
         actions, priors, _, _ = self.tree.root_moves()
-        noise = self._rng.dirichlet(np.full(len(actions), settings.noise_alpha))
+        noise = self.rng.dirichlet(np.full(len(actions), settings.noise_alpha))
         mixed = priors + settings.noise_share * (noise - priors)
         self.tree.expand(ROOT, actions, mixed.clip(0, 1).astype(np.float32))
 
     def _sequential_halving(self, simulations: int, explore: bool) -> SearchCoroutine[SearchResult]:
-        halving = gumbel.SequentialHalving(
-            self.tree, self._settings, self._rng if explore else None
-        )
+        halving = gumbel.SequentialHalving(self.tree, self.settings, self.rng if explore else None)
         for moves in halving.rounds(simulations):
-            if self.tree.memory >= self._memory and self.tree.visits(ROOT) > 1:
+            if self.is_full and self.tree.visits(ROOT) > 1:
                 break
             yield from self._simulate(moves)
         return replace(SearchResult.of(self.tree), best=halving.best, target=halving.target())
 
     def _simulate(self, moves: list[int]) -> SearchCoroutine[None]:
         """One simulation through each of these moves, which are indices among the root's."""
-        tree, evaluators = self.tree, self._evaluators
+        tree, evaluators = self.tree, self.evaluators
         selected, paths = tree.select_many(moves)
         leaves, states = [], []
         for leaf, path in zip(selected, paths, strict=True):
@@ -131,26 +132,26 @@ class BatchedSearch(Generic[S]):
 
     def _expand(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
         """Those that have reached the expansion threshold. Yielding none keeps trees in step."""
-        assert self._evaluators.policy
-        threshold = self._settings.expansion_threshold
+        assert self.evaluators.policy
+        threshold = self.settings.expansion_threshold
         ripe = {n: s for n, s in leaves.items() if n == ROOT or self.tree.visits(n) >= threshold}
-        output = yield self._evaluators.policy, [*ripe.values()], np.zeros(len(ripe), np.uint64)
+        output = yield self.evaluators.policy, [*ripe.values()], np.zeros(len(ripe), np.uint64)
         for leaf, logits in zip(ripe, output.policy, strict=True):
             # Shuffled, since the tree gives ties to the first.
-            actions = self._rng.permutation(np.flatnonzero(logits > -np.inf)).astype(np.int32)
+            actions = self.rng.permutation(np.flatnonzero(logits > -np.inf)).astype(np.int32)
             odds = np.exp(logits[actions] - logits.max())
             self.tree.expand(leaf, actions, odds / odds.sum())
 
     def _evaluate(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
         """The value network sees each leaf once."""
-        if self._evaluators.value:
+        if self.evaluators.value:
             new = {leaf: state for leaf, state in leaves.items() if self.tree.claim(leaf)}
-            output = yield self._evaluators.value, [*new.values()], np.zeros(len(new), np.uint64)
+            output = yield self.evaluators.value, [*new.values()], np.zeros(len(new), np.uint64)
             for leaf, value in zip(new, output.value.tolist(), strict=True):
                 self.tree.backup(leaf, value, Channel.NETWORK)
 
     def _seeds(self, states: Sequence[S]) -> Seeds:
-        return self._rng.bit_generator.random_raw(len(states))
+        return self.rng.bit_generator.random_raw(len(states))
 
 
 def _final_score(state: object) -> float:

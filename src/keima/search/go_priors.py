@@ -9,7 +9,7 @@ from keima.go import Game, sensible_moves
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class GoPriors:
     """An Evaluator: a softmax over the sensible moves, which is uniform if there is no policy.
 

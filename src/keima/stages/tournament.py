@@ -1,16 +1,28 @@
 """tournament: the variants play each other and are rated."""
 
+import math
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule
 from keima.arena.settings import PLAYER_NAMES
 from keima.arena.standings import sims_text
 from keima.base.plugins import load_plugin, short_name
+from keima.base.settings import checked
 from keima.data.store import StoredGame
+from keima.engine.go_session import GoSession
+from keima.engine.loading import load_go_models
+from keima.engine.ray_cluster import LOCAL, check_cluster
+from keima.engine.ray_workers import ray_workers
+from keima.engine.settings import EngineSettings
 from keima.games.go import GO
 from keima.go import Game
+from keima.go.match_state import MatchState
 from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
 from keima.networks.model_files import describe
@@ -49,6 +61,8 @@ def _play(
     others = anchor_players(settings)
     if model := job.inputs.get("policy-value"):
         others["policy-value"] = _policy_value_player(job, model)
+    if "distributed" in settings.players:
+        others["distributed"] = _DistributedPlayer(job)
     for name in set(settings.players) - set(PLAYER_NAMES):
         others[name] = load_plugin(name, settings.player_settings.get(short_name(name), {}))(models)
     players: dict[str, Player] = {
@@ -65,6 +79,36 @@ def _policy_value_player(job: Job, model: Path) -> Player:
     hardware = Hardware.for_play(job.recipe.resources)
     network = network_evaluator(ZeroNetwork.load(model), hardware, SYMMETRIES, fill_eyes=False)
     return SearchPlayer(GO, Evaluators.of(playing_to_the_end(network)), search)
+
+
+class _DistributedPlayer:
+    """The full search, through a Ray cluster. It takes one game at a time."""
+
+    def __init__(self, job: Job) -> None:
+        search, out = job.recipe.search, job.inputs["sl-policy"].parent
+        keys = search.model_dump() | {"sims": search.simulations, "method": "puct"}
+        keys |= {"cluster": LOCAL, "rollout_workers": 1}
+        own = checked(
+            EngineSettings, keys | job.recipe.tournament.player_settings.get("distributed", {})
+        )
+        check_cluster(own.cluster or "")
+        models = replace(load_go_models(out, own), workers=ray_workers(out, own))
+        self._session = GoSession(models, own)
+
+    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+        return [GO.winning_action(game) or self._search(game) for game in games]
+
+    def _search(self, game: Game) -> int:
+        self._session.set_state(
+            MatchState.of(GO.record(game, "", ""), "tromp-taylor"), game.to_move
+        )
+        self._session.think(time.monotonic(), math.inf, math.inf)
+        stones = (
+            move.action for move in self._session.candidates() if move.action != game.pass_action
+        )
+        best = self._session.candidates()[0].action
+        # Its root forgets a pass, and a second would end a game that it has not won.
+        return next(stones, best) if game.passes else best
 
 
 def _budgets(job: Job) -> dict[str, str]:

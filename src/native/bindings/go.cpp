@@ -197,6 +197,7 @@ NB_MODULE(go, m) {
             "action"_a)
         .def("play", play, "action"_a, nb::kw_only(), "lenient"_a = false, "suicide"_a = false)
         .def("after", after, "actions"_a, nb::kw_only(), "lenient"_a = false, "suicide"_a = false)
+        .def("resume", &Game::resume)
         .def("__copy__", [](const Game& game) { return game; })
         .def("__deepcopy__", [](const Game& game, nb::handle) { return game; });
 

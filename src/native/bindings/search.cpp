@@ -37,13 +37,70 @@ void backup(Tree& tree, int node, float value, Channel channel, float score) {
     tree.backup(node, value, channel, score);
 }
 
-void release(Tree& tree, const std::vector<int>& leaves) {
+// By `Tree::release` or `Tree::cancel`.
+template <void (Tree::*kEnd)(int)>
+void end_simulations(Tree& tree, const std::vector<int>& leaves) {
     for (int leaf : leaves) {
         int below = 0;
         for (const Node& child : tree.children(at(tree, leaf))) below += child.in_flight;
         if (tree[leaf].in_flight == below) throw std::invalid_argument("the leaf was not selected");
-        tree.release(leaf);
+        (tree.*kEnd)(leaf);
     }
+}
+
+template <typename T>
+using Rows = nb::ndarray<const T, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+void write_counts(const Node& node, int32_t* row) {
+    for (int count : {node.parent, int(node.visits), int(node.in_flight), int(node.counts[0]),
+                      int(node.counts[1])})
+        *row++ = count;
+}
+
+auto node_counts(const Tree& tree) {
+    auto counts = allocate<int32_t>({tree.size(), 5});
+    for (size_t i = 0; i < tree.size(); ++i) write_counts(tree[int(i)], counts.data() + 5 * i);
+    return counts;
+}
+
+auto select_leaves(Tree& tree, size_t count) {
+    std::vector<int32_t> leaves(count);
+    auto counts = allocate<int32_t>({count, 5});
+    for (size_t i = 0; i < count; ++i)
+        write_counts(tree[leaves[i] = tree.select()], counts.data() + 5 * i);
+    return std::tuple{to_array(leaves), counts};
+}
+
+auto paths(const Tree& tree, const Input<int32_t>& leaves) {
+    std::vector<int16_t> actions;
+    for (int leaf : view(leaves)) {
+        const auto first = std::ssize(actions);
+        for (const Node* node = &at(tree, leaf); node->parent >= 0; node = &tree[node->parent])
+            actions.push_back(int16_t(node->action));
+        std::reverse(actions.begin() + first, actions.end());
+        actions.push_back(-1);
+    }
+    return to_array(actions);
+}
+
+void expand_many(Tree& tree, const Input<int32_t>& leaves, const Rows<int32_t>& actions,
+                 const Rows<float>& priors) {
+    const size_t width = priors.shape(1);
+    if (priors.shape(0) != leaves.size() || actions.size() != priors.size())
+        throw std::invalid_argument("each leaf needs its actions and their priors");
+    for (size_t i = 0; i < leaves.size(); ++i) {
+        const float* row = priors.data() + i * width;
+        const auto count = size_t(std::find(row, row + width, 0.0f) - row);
+        at(tree, leaves(i));
+        if (count) tree.expand(leaves(i), {actions.data() + i * width, count}, {row, count});
+    }
+}
+
+void backup_many(Tree& tree, const Input<int32_t>& leaves, const Input<float>& values,
+                 const Input<float>& scores, Channel channel) {
+    if (values.size() != leaves.size()) throw std::invalid_argument("each leaf needs its value");
+    for (size_t i = 0; i < leaves.size(); ++i)
+        backup(tree, leaves(i), values(i), channel, i < scores.size() ? scores(i) : 0);
 }
 
 // A move is named by its place among the root's, and -1 leaves the choice to the tree.
@@ -128,7 +185,13 @@ NB_MODULE(search, m) {
             "action"_a)
         .def("expand", expand, "node"_a, "actions"_a, "priors"_a)
         .def("backup", backup, "node"_a, "value"_a, "channel"_a, "score"_a = 0.0f)
-        .def("release", release, "leaves"_a)
+        .def("release", end_simulations<&Tree::release>, "leaves"_a)
+        .def("cancel", end_simulations<&Tree::cancel>, "leaves"_a)
+        .def("select_leaves", select_leaves, "count"_a)
+        .def("paths", paths, "leaves"_a)
+        .def("expand_many", expand_many, "leaves"_a, "actions"_a, "priors"_a)
+        .def("backup_many", backup_many, "leaves"_a, "values"_a, "scores"_a, "channel"_a)
+        .def("node_counts", node_counts)
         .def(
             "claim", [](Tree& tree, int node) { return at(tree, node), tree.claim(node); },
             "node"_a)

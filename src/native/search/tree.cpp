@@ -188,6 +188,10 @@ void Tree::release(int leaf) {
     }
 }
 
+void Tree::cancel(int leaf) {
+    for (int node = leaf; node >= 0; node = nodes_[node].parent) nodes_[node].in_flight.add(-1);
+}
+
 // Children lie after their parent, so one pass slides the subtree to the front, in place. A kept
 // node tells its children its new place, as a parent below -1; a node that is not told is dropped.
 void Tree::advance(int action) {

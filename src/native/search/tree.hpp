@@ -85,6 +85,9 @@ public:
     // Ends a simulation: its virtual loss becomes one visit.
     void release(int leaf);
 
+    // Takes back the virtual loss of a simulation that came to nothing.
+    void cancel(int leaf);
+
     // These need a tree with no simulation in flight.
     void advance(int action);  // keeps only what lies below this move
     void clear() { nodes_.assign(1, Node{}); }

@@ -1,15 +1,18 @@
-"""The GTP commands, with the extensions of KGS and Leela Zero."""
+"""The GTP commands, with the extensions of KGS, Leela Zero and KataGo."""
 
-import math
+import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from keima.base.errors import KeimaError, printable
+from keima.base.files import atomic_write
 from keima.base.progress import note
 from keima.engine.bot import RESIGN
 from keima.engine.endgame import ScoreEstimate, estimate_score
@@ -22,7 +25,10 @@ from keima.go.game_file import load_game
 from keima.go.handicap import fixed_handicap, free_handicap
 from keima.go.match_state import MatchState
 from keima.go.scoring import Rules, regions, result_text, rules_named
+from keima.go.sgf import write_sgf
 from keima.go.sgf_syntax import MOST_MOVES
+from keima.go.symmetry import SYMMETRIES
+from keima.protocols.gtp.analysis import Request, katago_line, leela_line, raw_network
 from keima.protocols.gtp.protocol import (
     Channel,
     GtpError,
@@ -33,9 +39,9 @@ from keima.protocols.gtp.protocol import (
     read_number,
 )
 from keima.protocols.gtp.timekeeping import Timekeeper
-from keima.search.interface import MoveInfo
+from keima.protocols.katago.rules import describe_rules, read_rules
 
-_MOST_ANALYSED_MOVES = 30
+Line = Callable[[GoBot, MatchState, Request], str]
 
 
 class Commands:
@@ -71,10 +77,15 @@ class Commands:
             "kgs-genmove_cleanup": lambda colour: self._generate(read_colour(colour), True),
             "kgs-rules": self.kgs_rules,
             "kgs-game_over": self.kgs_game_over,
+            "kata-set-rules": self.kata_set_rules,
+            "kata-get-rules": lambda: json.dumps(describe_rules(self._state.rules)),
+            "printsgf": self.printsgf,
         }
         if self._engine:
-            self.table["lz-analyze"] = self.lz_analyze
-            self.table["lz-genmove_analyze"] = self.lz_genmove_analyze
+            for prefix, line in (("lz", leela_line), ("kata", katago_line)):
+                self.table[f"{prefix}-analyze"] = partial(self.analyze, line)
+                self.table[f"{prefix}-genmove_analyze"] = partial(self.genmove_analyze, line)
+            self.table["kata-raw-nn"] = self.kata_raw_nn
 
     @property
     def _engine(self) -> GoBot | None:
@@ -172,23 +183,40 @@ class Commands:
         )
         return "\n".join(self._vertices(np.flatnonzero(chain)) for chain in chains)
 
-    def lz_analyze(self, *arguments: str) -> None:
-        assert self._engine
-        colour, report = self._begin_analysis(arguments)
+    def analyze(self, line: Line, *arguments: str) -> None:
+        engine = self._engine
+        assert engine
 
         def go_on() -> bool:
-            report()
+            engine.on_progress()
             return self._channel.is_quiet()
 
-        self._engine.ponder(self._state, colour, go_on)
+        with self._analysing(line, arguments) as colour:
+            engine.ponder(self._state, colour, go_on)
 
-    def lz_genmove_analyze(self, *arguments: str) -> None:
-        assert self._engine
-        colour, self._engine.on_progress = self._begin_analysis(arguments)
-        try:
+    def genmove_analyze(self, line: Line, *arguments: str) -> None:
+        with self._analysing(line, arguments) as colour:
             self._channel.stream(f"play {self._generate(colour)}")
-        finally:
-            self._engine.on_progress = lambda: None
+
+    def kata_raw_nn(self, symmetry: str) -> str:
+        assert self._engine
+        if symmetry != "all" and read_integer(symmetry) >= SYMMETRIES:
+            raise GtpError("syntax error")
+        each = range(SYMMETRIES) if symmetry == "all" else [int(symmetry)]
+        return "\n".join(raw_network(self._engine, self._state, number) for number in each)
+
+    def kata_set_rules(self, *words: str) -> None:
+        text = " ".join(words)
+        rules = read_rules(json.loads(text) if text.startswith("{") else text)
+        self._state = replace(self._state, rules=rules)
+
+    def printsgf(self, file: str = "-") -> str:
+        text = write_sgf(self._state.record(), self._state.rules.title())
+        if file == "-":
+            return text.replace("\n", "")
+        with atomic_write(Path(os.fsdecode(file.encode()))) as draft:
+            draft.write_text(text, encoding="utf-8")
+        return ""
 
     def _load_models(self, size: int) -> None:
         """Load the models for a board size, or raise KeimaError if there are none."""
@@ -198,34 +226,25 @@ class Commands:
             self._bot = self._spec.on_board(size).start()
         self._bot.check_size(size)
 
-    def _begin_analysis(self, arguments: Iterable[str]) -> tuple[int, Callable[[], None]]:
-        """Parse [COLOUR] [[interval] CENTISECONDS]. The function sends a line if one is due."""
-        words, colour = list(arguments), self._state.to_move
-        colour = read_colour(words.pop(0)) if words and words[0][0] in "bwBW" else colour
-        words = words[1:] if words[:1] == ["interval"] else words
-        if len(words) > 1:
-            raise GtpError("only a colour and an interval are supported")
-        interval, sent_at = read_integer(words[0]) / 100 if words else 1, time.monotonic()
+    @contextmanager
+    def _analysing(self, line: Line, arguments: Iterable[str]) -> Iterator[int]:
+        """Yield the colour. Meanwhile the engine sends a line whenever one is due."""
+        engine, request = self._engine, Request.read(arguments, self._state)
+        assert engine
+        sent_at = time.monotonic()
 
         def report() -> None:
             nonlocal sent_at
-            if self._engine and time.monotonic() - sent_at >= interval:
-                sent_at, moves = time.monotonic(), self._engine.session.candidates()
-                visited = [move for move in moves if move.visits][:_MOST_ANALYSED_MOVES]
-                self._channel.stream(" ".join(self._info(*each) for each in enumerate(visited)))
+            if time.monotonic() - sent_at >= request.seconds:
+                sent_at = time.monotonic()
+                self._channel.stream(line(engine, self._state, request))
 
         self._channel.stream()
-        return colour, report
-
-    def _info(self, order: int, move: MoveInfo) -> str:
-        """Format a move as Leela Zero does, for Lizzie and Sabaki."""
-        rate = (move.value + 1) / 2
-        bound = max(rate - 1 / math.sqrt(move.visits), 0)  # at least two standard errors below
-        return (
-            f"info move {self._vertex(move.action)} visits {move.visits} "
-            f"winrate {rate * 10000:.0f} prior {move.prior * 10000:.0f} "
-            f"lcb {bound * 10000:.0f} order {order} pv {self._vertices(move.pv)}"
-        )
+        engine.on_progress, engine.avoid = report, request.avoid
+        try:
+            yield request.colour
+        finally:
+            engine.on_progress, engine.avoid = lambda: None, ()
 
     def _generate(self, colour: int, capture_dead: bool = False) -> str:
         clock = self._time.clocks.get(colour)

@@ -1,0 +1,178 @@
+"""The review of a game: a graph at once, a better one by search, and then the mistakes."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from keima.analysis.positions import Analyser, Analysis, Findings
+from keima.engine.session import MOST_VISITS
+from keima.go import BLACK, WHITE
+from keima.go.coordinates import COLOUR_NAMES, to_vertex
+from keima.go.match_state import MatchState
+from keima.search.interface import ROOT
+from keima.search.restrictions import Avoid
+
+LEAST_LOSS = 3.0
+"""In points. A smaller one is within the error of a search."""
+
+_VISITS = 100
+_AT_ONCE = 8  # positions
+_SUSPECTS = 10  # of each colour
+_LONGEST_LINE = 9
+_CAVEAT = (
+    "These are one small engine's estimates. It is weaker than a strong amateur, "
+    "so take a mistake as a move to look at."
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    """Of the graph: the position after `turn` moves."""
+
+    turn: int
+    black_win_rate: float
+    black_lead: float
+    visits: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A move, for its mover."""
+
+    line: list[int]
+    """It starts with the move."""
+    prior: float
+    win_rate: float
+    lead: float
+    """In points, to a tenth."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    turn: int
+    """The moves before it."""
+    colour: int
+    played: Choice
+    best: Choice
+
+    @property
+    def loss(self) -> float:
+        return self.best.lead - self.played.lead
+
+    def describe(self, size: int) -> str:
+        played, best = (to_vertex(each.line[0], size) for each in (self.played, self.best))
+        mover = COLOUR_NAMES[self.colour]
+        return f"{mover} lost {self.loss:.1f} points by {played}. The engine prefers {best}."
+
+
+@dataclass
+class Review:
+    """As far as it has got."""
+
+    caveats: list[str]
+    points: list[Point] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+    """The largest loss first."""
+    progress: float = 0
+    """From 0 to 1."""
+
+
+def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
+    """Yields the same record after each batch, as it fills in."""
+    visits = analyser.settings.sims or _visits_in_time(analyser, state)
+    review = Review([_CAVEAT, *analyser.caveats(state)])
+    colours = [*(colour for colour, _ in state.moves), state.to_move]
+    for turns in _groups(range(len(colours)), 32):
+        games = [state.until(turn).game(colours[turn]) for turn in turns]
+        raw = analyser.evaluate(state, games)
+        for turn, game, value, score in zip(turns, games, raw.value, raw.score, strict=True):
+            review.points.append(_point(turn, Findings(game, [], float(value), float(score))))
+        yield review
+
+    best_moves = []
+    for turns in _groups(range(len(colours))):
+        begun = [analyser.begin(state.until(turn), colours[turn], visits + 1) for turn in turns]
+        for turn, found in zip(turns, (yield from _finish(analyser, begun, review)), strict=True):
+            review.points[turn] = _point(turn, found)
+            best_moves.append(found.moves[0].action)
+        review.progress = 0.75 * len(best_moves) / len(colours)
+
+    suspects = _suspects(state, review.points, best_moves)
+    for done, turn in enumerate(suspects, 1):
+        if mistake := (yield from _examine(analyser, state, turn, visits, review)):
+            review.mistakes = sorted([*review.mistakes, mistake], key=lambda each: -each.loss)
+        review.progress = 0.75 + 0.24 * done / len(suspects)
+    review.progress = 1
+    yield review
+
+
+def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
+    """Every position gets as many as the player's seconds give one in the middle of the game."""
+    if not analyser.settings.seconds:
+        return _VISITS
+    middle, deadline = (
+        state.until(len(state.moves) // 2),
+        time.monotonic() + analyser.settings.seconds,
+    )
+    analysis = analyser.begin(middle, middle.to_move, MOST_VISITS)
+    while time.monotonic() < deadline and analysis.left > 0:
+        analyser.advance([analysis])
+    return analysis.search.tree.visits(ROOT) + 1
+
+
+def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[int]) -> list[int]:
+    """A handicap stone is not judged, nor is a move that a change of the board follows."""
+    unjudged = {*range(len(state.played_handicap)), *(e.after_moves - 1 for e in state.edits)}
+    suspects = []
+    for side, sign in ((BLACK, 1), (WHITE, -1)):
+        losses = {
+            turn: (points[turn].black_lead - points[turn + 1].black_lead) * sign
+            for turn, (colour, action) in enumerate(state.moves)
+            if colour == side and turn not in unjudged and action != best_moves[turn]
+        }
+        worst = sorted(losses, key=lambda turn: -losses[turn])[:_SUSPECTS]
+        suspects += [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
+    return sorted(suspects)
+
+
+def _examine(
+    analyser: Analyser, state: MatchState, turn: int, visits: int, review: Review
+) -> Generator[Review, None, Mistake | None]:
+    """Search again for the best move, and then give it and the played one the same search."""
+    before, (colour, played) = state.until(turn), state.moves[turn]
+    (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)
+    if (best := deeper.moves[0].action) == played:
+        return None
+    begun = [
+        analyser.begin(before, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
+        for action in (played, best)
+    ]
+    priors = {move.action: move.prior for move in deeper.moves}
+    moves = [found.moves[0] for found in (yield from _finish(analyser, begun, review))]
+    choices = [
+        Choice(m.pv[:_LONGEST_LINE], priors.get(m.action, 0), (1 + m.value) / 2, round(m.score, 1))
+        for m in moves
+    ]
+    mistake = Mistake(turn, colour, *choices)
+    holds = mistake.loss >= LEAST_LOSS and mistake.best.win_rate >= mistake.played.win_rate
+    return mistake if holds and moves[0].action == played else None
+
+
+def _finish(
+    analyser: Analyser, analyses: Sequence[Analysis], review: Review
+) -> Generator[Review, None, list[Findings]]:
+    while any(each.left > 0 for each in analyses):
+        analyser.advance(analyses)
+        yield review
+    return [analyser.findings(each) for each in analyses]
+
+
+def _point(turn: int, found: Findings) -> Point:
+    sign = found.black_sign
+    return Point(turn, (1 + found.value * sign) / 2, found.score * sign, found.visits)
+
+
+def _groups(turns: range, size: int = _AT_ONCE) -> Iterator[list[int]]:
+    rest = iter(turns)
+    return iter(lambda: list(islice(rest, size)), [])

@@ -1,0 +1,194 @@
+"""The workers of a distributed search, as Ray actors. Ray places them, and restarts the dead."""
+
+import math
+import pickle
+import tempfile
+import time
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from keima.base.process import keep_freed_memory
+from keima.base.progress import note
+from keima.engine.go_session import GoSession
+from keima.engine.loading import load_go_models
+from keima.engine.ray_cluster import connect
+from keima.engine.settings import EngineSettings
+from keima.go import Game
+from keima.networks.model_files import DESCRIPTION, WEIGHTS
+from keima.pretrained.model_paths import is_one_model
+from keima.search.interface import Evaluators
+from keima.search.jobs import Answer, Job, Kind, answer
+
+_SECONDS_TO_START = 20
+_JOBS_EACH = 2  # so that a worker has its next job when it ends one
+_SHORTEST_JOB, _LONGEST_JOB = 0.012, 0.04  # seconds
+_LEAST_PATIENCE = 0.5
+_SECONDS_BETWEEN_PINGS = 1
+
+
+class Worker:
+    def __init__(self, files: Mapping[str, bytes], settings: EngineSettings) -> None:
+        keep_freed_memory()
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in files.items():
+                (file := Path(folder, name)).parent.mkdir(exist_ok=True)
+                file.write_bytes(content)
+            self._session = GoSession(load_go_models(Path(folder), settings), settings)
+        self._origin = lru_cache(4)(self._replay)
+
+    def ping(self) -> None:
+        """It is answered once the worker is ready for a job."""
+
+    def answer(self, job: Job) -> Answer:
+        return answer(job, *self._origin(job.root.origin))
+
+    def _replay(self, origin: bytes) -> tuple[Game, Evaluators[Game]]:
+        search = self._session.batched(*pickle.loads(origin))
+        return search.root, search.evaluators
+
+
+@dataclass(eq=False)
+class _Actor:
+    handle: Any
+    rolls_out: bool
+    jobs: dict[Any, tuple[float, int, bool]] = field(default_factory=dict)
+    """When each was sent, its leaves, and whether it had the worker to itself."""
+    is_ready: bool = False
+    ping: Any = None
+    pinged_at: float = -math.inf
+    seconds_a_leaf: float = 0
+    delay: float = 0
+    """Of a job and its answer on their way."""
+
+    def patience(self) -> float:
+        work = sum(leaves for _, leaves, _ in self.jobs.values()) * self.seconds_a_leaf
+        return max(10 * (work + self.delay), _LEAST_PATIENCE)
+
+
+class RayWorkers:
+    """One that fails or is overdue gets no job until it has answered a ping."""
+
+    def __init__(self, out: Path, settings: EngineSettings) -> None:
+        assert settings.cluster
+        counts = {True: settings.rollout_workers, False: settings.network_workers}
+        connect(settings.cluster, sum(counts.values()), settings.worker_gpus * counts[False])
+
+        import ray
+
+        self._ray, self._least, self._is_alone = ray, settings.leaves_per_batch, False
+        self._last_seen = -math.inf
+        self._weights = ray.put(_files(out, settings))  # kept, for the actors that restart
+        kind = ray.remote(max_restarts=-1)(Worker)
+        core, gpus = {"num_cpus": 1}, {"num_cpus": 0, "num_gpus": settings.worker_gpus}
+        self._actors = [
+            _Actor(
+                kind.options(**(gpus if settings.worker_gpus and not rolls_out else core)).remote(
+                    self._weights, settings.model_copy(update={"threads": 1, "devices": "auto"})
+                ),
+                rolls_out,
+            )
+            for rolls_out, count in counts.items()
+            for _ in range(count)
+        ]
+        self._look_for_absent(_SECONDS_TO_START)
+
+    @property
+    def ready(self) -> int:
+        return sum(actor.is_ready for actor in self._actors)
+
+    def room(self, kind: Kind) -> int | None:
+        """A job lasts several times its delay, so that little of a worker's time goes on that."""
+        if not (actor := self._least_busy(kind)):
+            return None
+        if len(actor.jobs) >= _JOBS_EACH:
+            return 0
+        seconds = min(max(4 * actor.delay, _SHORTEST_JOB), max(_LONGEST_JOB, actor.delay))
+        return max(int(seconds / (actor.seconds_a_leaf or math.inf)), self._least)
+
+    def send(self, job: Job) -> Hashable:
+        actor = self._least_busy(job.kind)
+        assert actor
+        ticket: Hashable = actor.handle.answer.remote(job)
+        actor.jobs[ticket] = time.monotonic(), int((job.paths < 0).sum()), not actor.jobs
+        return ticket
+
+    def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
+        owners = {ticket: actor for actor in self._actors for ticket in actor.jobs}
+        ended, _ = self._ray.wait(list(owners), timeout=min(seconds, _LEAST_PATIENCE / 5))
+        if ended:
+            return [(ended[0], self._collect(owners[ended[0]], ended[0]))]
+        overdue = [
+            actor
+            for actor in set(owners.values())
+            if time.monotonic() - min(actor.jobs.values())[0] > actor.patience()
+        ]
+        return [(ticket, None) for actor in overdue for ticket in self._give_up(actor)]
+
+    def abandon(self) -> None:
+        for actor in self._actors:
+            self._give_up(actor)
+        self._look_for_absent(0)
+
+    def _least_busy(self, kind: Kind) -> _Actor | None:
+        able = [a for a in self._actors if a.is_ready and a.rolls_out == (kind == "rollouts")]
+        return min(able, key=lambda actor: len(actor.jobs), default=None)
+
+    def _collect(self, actor: _Actor, ticket: Any) -> Answer | None:
+        sent_at, leaves, was_alone = actor.jobs.pop(ticket)
+        try:
+            found: Answer = self._ray.get(ticket)
+        except self._ray.exceptions.RayError:
+            actor.is_ready = False
+            return None
+        pace = found.seconds / leaves
+        actor.seconds_a_leaf += (pace - actor.seconds_a_leaf) * (0.2 if actor.seconds_a_leaf else 1)
+        if was_alone:
+            actor.delay += 0.2 * (time.monotonic() - sent_at - found.seconds - actor.delay)
+        return found
+
+    def _give_up(self, actor: _Actor) -> list[Hashable]:
+        tickets, actor.jobs = list(actor.jobs), {}
+        if tickets:
+            actor.is_ready, actor.pinged_at = False, -math.inf
+        return tickets
+
+    def _look_for_absent(self, seconds: float) -> None:
+        absent, now = [actor for actor in self._actors if not actor.is_ready], time.monotonic()
+        for actor in absent:
+            if not actor.ping and now - actor.pinged_at > _SECONDS_BETWEEN_PINGS:
+                actor.ping, actor.pinged_at = actor.handle.ping.remote(), now
+        pings = {actor.ping: actor for actor in absent if actor.ping}
+        for ping in (
+            self._ray.wait(list(pings), num_returns=len(pings), timeout=seconds)[0] if pings else ()
+        ):
+            pings[ping].ping = None
+            with suppress(self._ray.exceptions.RayError):
+                self._ray.get(ping)
+                pings[ping].is_ready = True
+        # A worker that was only late with its last job is back at once, and not worth a word.
+        self._last_seen = now if self.ready else self._last_seen
+        if (is_alone := now - self._last_seen > _LEAST_PATIENCE) != self._is_alone:
+            self._is_alone = is_alone
+            note(
+                "No worker answers, so the master searches alone."
+                if is_alone
+                else "The workers are back."
+            )
+
+
+@cache
+def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
+    """A process starts them once, however many games it plays."""
+    return RayWorkers(out, settings)
+
+
+def _files(out: Path, settings: EngineSettings) -> dict[str, bytes]:
+    folders = (
+        ["."] if is_one_model(out) else ["rollout-policy", f"{settings.priors}-policy", "value"]
+    )
+    names = (f"{folder}/{name}" for folder in folders for name in (DESCRIPTION, WEIGHTS))
+    return {name: (out / name).read_bytes() for name in names if (out / name).exists()}

@@ -1,0 +1,83 @@
+"""A whole SGF game, with its variations and every property.
+
+It is a list of nodes in which a parent comes before its children, and an elder child before a
+younger. So a long game needs no recursion, and the list is its own JSON.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from string import ascii_lowercase
+
+from keima.base.errors import KeimaError
+from keima.go.sgf_syntax import first_games_tokens
+from keima.go.sgf_text import decode
+
+MOST_NODES = 20_000
+
+
+@dataclass
+class Node:
+    parent: int
+    """-1 for the root."""
+    properties: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def is_move(self) -> bool:
+        return "B" in self.properties or "W" in self.properties
+
+
+def read_tree(content: bytes) -> list[Node]:
+    """Of the first game, which `parse_game` has found sound."""
+    nodes, current, branches = [Node(-1)], 0, []
+    for number, (name, value) in enumerate(first_games_tokens(decode(content))):
+        if name == "(":
+            branches.append(current)
+        elif name == ")":
+            current = branches.pop() if branches else current
+        elif name != ";":
+            nodes[current].properties.setdefault(name, []).append(value)
+        elif number:
+            nodes.append(Node(current))
+            current = len(nodes) - 1
+        if len(nodes) > MOST_NODES:
+            raise KeimaError(f"The game has more than {MOST_NODES:,} nodes, with its variations.")
+    return nodes
+
+
+def write_tree(nodes: Sequence[Node]) -> str:
+    children, parts = _children(nodes), []
+    waiting: list[int | str] = [")\n", 0, "("]
+    while waiting:
+        if isinstance(item := waiting.pop(), str):
+            parts.append(item)
+            continue
+        properties = nodes[item].properties | ({} if item else {"CA": ["UTF-8"]})
+        parts.append(";")
+        for name, values in properties.items():
+            escaped = (re.sub(r"([\\\[\]])", r"\\\1", value) for value in values)
+            parts.append(name * bool(values) + "".join(f"[{value}]" for value in escaped))
+        for child in reversed(children[item]):
+            waiting += [")", child, "\n("] if len(children[item]) > 1 else [child]
+    return "".join(parts)
+
+
+def main_line(nodes: Sequence[Node]) -> list[int]:
+    children, line = _children(nodes), [0]
+    while children[line[-1]]:
+        line.append(children[line[-1]][0])
+    return line
+
+
+def sgf_point(action: int, size: int) -> str:
+    row, column = divmod(action, size)
+    return "" if row == size else ascii_lowercase[column] + ascii_lowercase[row]
+
+
+def _children(nodes: Sequence[Node]) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in nodes]
+    for number, node in enumerate(nodes[1:], 1):
+        if not 0 <= node.parent < number:
+            raise KeimaError("A node of the game comes before its parent.")
+        children[node.parent].append(number)
+    return children

@@ -1,0 +1,167 @@
+"""The distributed driver, for Go. As in the paper, the master runs only the in-tree phase.
+
+It selects leaves in batches and sends them to workers, and backs up each answer as it arrives. A
+job that is lost costs its simulations, whose virtual losses are taken back.
+"""
+
+import math
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keima._native.search import Channel, Tree
+from keima.go import Game
+from keima.search.batched import BatchedSearch
+from keima.search.interface import ROOT, SearchResult
+from keima.search.jobs import Answer, Job, Kind, Root, answer
+
+_VISITS, _IN_FLIGHT, _VALUES = 1, 2, 3  # columns of `Tree.node_counts`
+_GRACE_SECONDS = 0.05  # for the jobs that are still out when the time is up
+
+Leaves = NDArray[np.int32]
+
+
+class Workers(Protocol):
+    def room(self, kind: Kind) -> int | None:
+        """The leaves that a new job should have: 0 if all are busy, and None if there are none."""
+
+    def send(self, job: Job) -> Hashable: ...
+
+    def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
+        """Wait at most so long for a job to end. One that failed or is overdue has no answer."""
+
+    def abandon(self) -> None:
+        """Give up on every job."""
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Simulations that began together. Their virtual losses stay until its last job has ended."""
+
+    leaves: Leaves
+    repeats: Leaves
+    """Leaves that were already in flight. They only steer the search elsewhere."""
+    jobs: dict[Hashable, tuple[Kind, Leaves]] = field(default_factory=dict)
+    has_result: bool = False
+
+
+class DistributedSearch:
+    def __init__(
+        self,
+        local: BatchedSearch[Game],
+        workers: Workers,
+        root: Root,
+        most_in_flight: int,
+    ) -> None:
+        """`local` has the tree. Its evaluators take the root, and any job that has no workers."""
+        self._local, self._workers, self._most = local, workers, most_in_flight
+        self._origin, self._root = local.root, root
+        own = self._evaluators = local.evaluators
+        wanted: dict[Kind, object] = {
+            "policy": not own.is_joint,
+            "value": own.value,
+            "rollouts": own.rollouts,
+        }
+        self._kinds = [kind for kind, is_wanted in wanted.items() if is_wanted]
+        self._batches: dict[Hashable, _Batch] = {}
+
+    @property
+    def tree(self) -> Tree:
+        return self._local.tree
+
+    def advance(self, action: int) -> None:
+        self._root = replace(self._root, actions=(*self._root.actions, action))
+        self._local.advance(action)
+        if self._root.resumes and self._local.root.passes:
+            self._local.root.resume()
+            self.tree.advance(-1)  # below a pass, a second one ended the game
+
+    def run(self, simulations: int, seconds: float = math.inf) -> None:
+        deadline, tree = time.monotonic() + seconds, self.tree
+        self._local.run(0)
+        first = tree.visits(ROOT)
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                flying = sum(len(batch.leaves) for batch in set(self._batches.values()))
+                if count := self._room(first + simulations - tree.visits(ROOT) - flying):
+                    self._begin(count)
+                elif self._batches:
+                    self._receive(left)
+                else:
+                    break
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while self._batches and (left := deadline - time.monotonic()) > 0:
+                self._receive(left)
+        finally:
+            self._workers.abandon()
+            for batch in set(self._batches.values()):
+                self._end(batch)
+            self._batches = {}
+        if simulations and tree.visits(ROOT) == first:
+            self._local.run(1)  # or the caller would take the search to be at its end
+
+    def result(self) -> SearchResult:
+        return SearchResult.of(self.tree)
+
+    def _room(self, wanted: int) -> int:
+        if self._local.is_full:
+            return 0
+        rooms = [room for kind in self._kinds if (room := self._workers.room(kind)) is not None]
+        size = (
+            min(*rooms, max(self._most // 2, 1)) if rooms else self._local.settings.leaves_per_batch
+        )
+        free = self._most - self.tree.in_flight
+        return min(size, wanted) if free >= size or not self._batches else 0
+
+    def _begin(self, count: int) -> None:
+        tree, own = self.tree, self._evaluators
+        leaves, counts = tree.select_leaves(count)
+        is_first = counts[:, _IN_FLIGHT] == 1
+        if own.is_joint:
+            batch = _Batch(leaves[is_first], leaves[~is_first])
+            asked = dict.fromkeys(self._kinds, batch.leaves)
+        else:
+            is_ripe = counts[:, _VISITS] >= self._local.settings.expansion_threshold
+            is_kept = is_first | bool(own.rollouts)
+            batch = _Batch(leaves[is_kept], leaves[~is_kept], has_result=not own.rollouts)
+            asked = {
+                "policy": leaves[is_first & is_ripe],
+                "value": leaves[is_first & (counts[:, _VALUES] == 0)],
+                "rollouts": batch.leaves,
+            }
+        for kind in (kind for kind in self._kinds if len(asked[kind])):
+            seed = int(self._local.rng.integers(2**63))
+            job = Job(kind, self._root, tree.paths(asked[kind]), seed)
+            if self._workers.room(kind) is None:
+                self._take(batch, kind, asked[kind], answer(job, self._origin, own))
+            else:
+                batch.jobs[ticket := self._workers.send(job)] = kind, asked[kind]
+                self._batches[ticket] = batch
+        if not batch.jobs:
+            self._end(batch)
+            if not len(batch.leaves) and self._batches:
+                self._receive(_GRACE_SECONDS)  # the tree has no other leaf to give
+
+    def _receive(self, seconds: float) -> None:
+        for ticket, found in self._workers.receive(seconds):
+            batch = self._batches.pop(ticket)
+            kind, leaves = batch.jobs.pop(ticket)
+            if found:
+                self._take(batch, kind, leaves, found)
+            if not batch.jobs:
+                self._end(batch)
+
+    def _take(self, batch: _Batch, kind: Kind, leaves: Leaves, found: Answer) -> None:
+        self.tree.expand_many(leaves, found.actions, found.priors)
+        if kind != "policy":
+            channel = Channel.ROLLOUT if kind == "rollouts" else Channel.NETWORK
+            self.tree.backup_many(leaves, found.values, found.scores, channel)
+            batch.has_result |= len(leaves) == len(batch.leaves)
+
+    def _end(self, batch: _Batch) -> None:
+        (self.tree.release if batch.has_result else self.tree.cancel)(batch.leaves.tolist())
+        self.tree.cancel(batch.repeats.tolist())
