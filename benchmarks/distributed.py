@@ -48,8 +48,8 @@ class Queue:
     def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
         return [((job := self._jobs.popleft()).seed, self._work(job))]
 
-    def abandon(self) -> None:
-        self._jobs.clear()
+    def refresh(self) -> None:
+        """It never changes."""
 
 
 def queued(bot: Any, in_flight: int, workers: Queue) -> GoBot:

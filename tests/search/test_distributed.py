@@ -41,8 +41,8 @@ class Unreliable:
             (ticket, None if is_lost else answer(job, self._search.root, self._search.evaluators))
         ]
 
-    def abandon(self):
-        self._jobs = {}
+    def refresh(self):
+        pass
 
 
 def session_of(player, state, **faults):

@@ -33,17 +33,21 @@ with ray_cluster(1, 1) as (cluster, nodes):
         raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
         for process in [*raylet.children(recursive=True), raylet]:
             process.kill()
-        cluster.remove_node(node, allow_graceful=False)
-        cluster.add_node(num_cpus=1)
 
-    GoBot.move = move_and_check
+    def replace_the_dead(bot, state):
+        """Off the clock, since Ray can start a node only from the main thread."""
+        if ready[-1:] == [1] and nodes[0] in cluster.worker_nodes:
+            cluster.remove_node(nodes[0], allow_graceful=False)
+            cluster.add_node(num_cpus=1)
+
+    GoBot.move, GoBot.prepare = move_and_check, replace_the_dead
     keys = f"cluster={cluster.address},rollout_workers=1,network_workers=1,resign=-1"
     specs = {
         "Keima": parse_player(f"alphago,from=shipped,{keys}"),
         "GNU Go": parse_player("gnugo,level=1"),
     }
     game = ScheduledGame(0, "Keima", "GNU Go", ())
-    played = play_game(game, specs, Conditions(size=9, clock=60), None)
+    played = play_game(game, specs, Conditions(size=9, clock=45), None)
     import ray
 
     ray.shutdown()

@@ -13,6 +13,7 @@ from keima.engine.ray_cluster import no_usage_statistics, stay_on_loopback
 def ray_cluster(*cores):
     """With a worker node for each number of cores. This process is not connected to it."""
     stay_on_loopback()
+    os.environ |= {"RAY_worker_niceness": "0"}
     from ray.cluster_utils import Cluster
 
     head = {"num_cpus": 0, "include_dashboard": False}

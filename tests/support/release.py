@@ -30,13 +30,16 @@ from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.players.searching import uct_player
 from keima.players.variants import Models
-from keima.pretrained.model_paths import SHIPPED_ZERO, shipped_models
+from keima.pretrained.model_paths import shipped_models
 from keima.selfplay.value_games import play_value_games
 from keima.selfplay.zero import SelfPlay
 from pipelines.__main__ import app as pipelines
 from support.networks import ONE_CORE
 
 _DOCS = Path(__file__).parents[2] / "docs"
+
+REPLACED = Path(__file__).parents[1] / "formats/stored/release-8f7ff7f"
+"""It has the pretrained models of that release that have been replaced since."""
 
 
 def surface():
@@ -92,7 +95,8 @@ def seeded_games():
             state = state.after(colour, engine.move(state, colour))
         found[f"engine {text}"] = state.game(1).actions
 
-    sl, rl = (PolicyPlayer(models.evaluator(name)) for name in ("sl-policy", "rl-policy"))
+    sl = PolicyPlayer(models.evaluator("sl-policy"))
+    rl = PolicyPlayer(Models(REPLACED, resources=ONE_CORE).evaluator("rl-policy"))
     games = play_value_games(range(2), Game(9, max_moves=40), sl, rl, quick.value_games, seed=1)
     found["value games"] = [[list(game.record.actions), list(game.train_on)] for game in games]
 
@@ -108,7 +112,7 @@ def seeded_games():
 
 def _zero_evaluator():
     return network_evaluator(
-        ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 8, fill_eyes=False
+        ZeroNetwork.load(REPLACED / "zero-9x9"), Hardware.choose(ONE_CORE), 8, fill_eyes=False
     )
 
 

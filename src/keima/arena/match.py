@@ -19,6 +19,7 @@ from keima.engine.external import CLEANUP, GtpBot
 from keima.engine.process import EngineError
 from keima.engine.spec import PlayerSpec
 from keima.go.record import Record
+from keima.pretrained.model_paths import REPLACED
 
 FORMAT = 1
 MANIFEST = "event.json"
@@ -51,7 +52,12 @@ class Match:
     ) -> tuple[Standings, list[Played]]:
         """`games` is for each pairing. Those that the folder has already are not played again."""
         if (folder / MANIFEST).exists() and not self._is_in(folder):
-            return self._as_begun(folder).run(games, folder, workers, stops)
+            return self._as_begun(folder)._run(games, folder, workers, stops)
+        return self._run(games, folder, workers, stops)
+
+    def _run(
+        self, games: int, folder: Path, workers: int, stops: Stops | None
+    ) -> tuple[Standings, list[Played]]:
         scheduled_games = self.schedule(games)
         self.check_players()
         self.claim(folder)
@@ -103,7 +109,16 @@ class Match:
                     raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
     def _is_in(self, folder: Path) -> bool:
-        return read_manifest(folder / MANIFEST, "match", FORMAT) == self.identity()
+        stored, own = read_manifest(folder / MANIFEST, "match", FORMAT), self.identity()
+        if stored == own:
+            return True
+        with suppress(LookupError, TypeError, ValueError):
+            for earlier, player in zip(stored["players"], own["players"], strict=True):
+                pairs = zip(earlier["models"], player["models"], strict=True)
+                earlier["models"] = [new if old in REPLACED else old for old, new in pairs]
+        if stored == own:
+            note("warning: a pretrained model has been replaced since this match began.", "yellow")
+        return stored == own
 
     def _as_begun(self, folder: Path) -> "Match":
         """The same text may have named a weaker player when the match began."""

@@ -45,6 +45,7 @@ def _connected(address: str, cpus: int, gpus: float) -> str | None:
         return None
     if address == LOCAL:
         os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+        os.environ |= {"RAY_worker_niceness": "0"}  # or any other program would starve the workers
         resources: dict[str, Any] = {
             "num_cpus": cpus,
             "num_gpus": math.ceil(gpus),

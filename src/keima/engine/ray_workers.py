@@ -4,7 +4,7 @@ import math
 import pickle
 import tempfile
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -31,8 +31,12 @@ _SECONDS_BETWEEN_PINGS = 1
 
 
 class Worker:
-    def __init__(self, files: Mapping[str, bytes], settings: EngineSettings) -> None:
+    def __init__(self, weights: Sequence[Any], settings: EngineSettings) -> None:
+        """`weights` holds a reference to the models' files, in Ray's object store."""
+        import ray
+
         keep_freed_memory()
+        files: dict[str, bytes] = ray.get(weights[0])
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
                 (file := Path(folder, name)).parent.mkdir(exist_ok=True)
@@ -80,14 +84,13 @@ class RayWorkers:
         import ray
 
         self._ray, self._least, self._is_alone = ray, settings.leaves_per_batch, False
-        self._last_seen = -math.inf
         self._weights = ray.put(_files(out, settings))  # kept, for the actors that restart
         kind = ray.remote(max_restarts=-1)(Worker)
         core, gpus = {"num_cpus": 1}, {"num_cpus": 0, "num_gpus": settings.worker_gpus}
         self._actors = [
             _Actor(
                 kind.options(**(gpus if settings.worker_gpus and not rolls_out else core)).remote(
-                    self._weights, settings.model_copy(update={"threads": 1, "devices": "auto"})
+                    [self._weights], settings.model_copy(update={"threads": 1, "devices": "auto"})
                 ),
                 rolls_out,
             )
@@ -128,9 +131,9 @@ class RayWorkers:
         ]
         return [(ticket, None) for actor in overdue for ticket in self._give_up(actor)]
 
-    def abandon(self) -> None:
-        for actor in self._actors:
-            self._give_up(actor)
+    def refresh(self) -> None:
+        for actor in self._actors:  # nobody was waiting for these, so they say nothing of the delay
+            actor.jobs = {ticket: (*job[:2], False) for ticket, job in actor.jobs.items()}
         self._look_for_absent(0)
 
     def _least_busy(self, kind: Kind) -> _Actor | None:
@@ -142,7 +145,7 @@ class RayWorkers:
         try:
             found: Answer = self._ray.get(ticket)
         except self._ray.exceptions.RayError:
-            actor.is_ready = False
+            actor.is_ready = False  # its other job fails likewise
             return None
         pace = found.seconds / leaves
         actor.seconds_a_leaf += (pace - actor.seconds_a_leaf) * (0.2 if actor.seconds_a_leaf else 1)
@@ -151,9 +154,7 @@ class RayWorkers:
         return found
 
     def _give_up(self, actor: _Actor) -> list[Hashable]:
-        tickets, actor.jobs = list(actor.jobs), {}
-        if tickets:
-            actor.is_ready, actor.pinged_at = False, -math.inf
+        tickets, actor.jobs, actor.is_ready = list(actor.jobs), {}, False
         return tickets
 
     def _look_for_absent(self, seconds: float) -> None:
@@ -169,9 +170,7 @@ class RayWorkers:
             with suppress(self._ray.exceptions.RayError):
                 self._ray.get(ping)
                 pings[ping].is_ready = True
-        # A worker that was only late with its last job is back at once, and not worth a word.
-        self._last_seen = now if self.ready else self._last_seen
-        if (is_alone := now - self._last_seen > _LEAST_PATIENCE) != self._is_alone:
+        if (is_alone := not self.ready) != self._is_alone:
             self._is_alone = is_alone
             note(
                 "No worker answers, so the master searches alone."

@@ -34,8 +34,8 @@ class Workers(Protocol):
     def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
         """Wait at most so long for a job to end. One that failed or is overdue has no answer."""
 
-    def abandon(self) -> None:
-        """Give up on every job."""
+    def refresh(self) -> None:
+        """Take in the workers that have joined or come back."""
 
 
 @dataclass(eq=False)
@@ -83,13 +83,17 @@ class DistributedSearch:
     def run(self, simulations: int, seconds: float = math.inf) -> None:
         deadline, tree = time.monotonic() + seconds, self.tree
         self._local.run(0)
+        self._workers.refresh()
         first = tree.visits(ROOT)
         try:
             while (left := deadline - time.monotonic()) > 0:
                 flying = sum(len(batch.leaves) for batch in set(self._batches.values()))
-                if count := self._room(first + simulations - tree.visits(ROOT) - flying):
+                wanted = (
+                    0 if self._local.is_full else first + simulations - tree.visits(ROOT) - flying
+                )
+                if count := self._room(wanted):
                     self._begin(count)
-                elif self._batches:
+                elif self._batches or wanted:
                     self._receive(left)
                 else:
                     break
@@ -97,7 +101,6 @@ class DistributedSearch:
             while self._batches and (left := deadline - time.monotonic()) > 0:
                 self._receive(left)
         finally:
-            self._workers.abandon()
             for batch in set(self._batches.values()):
                 self._end(batch)
             self._batches = {}
@@ -108,8 +111,6 @@ class DistributedSearch:
         return SearchResult.of(self.tree)
 
     def _room(self, wanted: int) -> int:
-        if self._local.is_full:
-            return 0
         rooms = [room for kind in self._kinds if (room := self._workers.room(kind)) is not None]
         size = (
             min(*rooms, max(self._most // 2, 1)) if rooms else self._local.settings.leaves_per_batch
@@ -148,7 +149,8 @@ class DistributedSearch:
 
     def _receive(self, seconds: float) -> None:
         for ticket, found in self._workers.receive(seconds):
-            batch = self._batches.pop(ticket)
+            if not (batch := self._batches.pop(ticket, None)):
+                continue  # it was too late for an earlier run
             kind, leaves = batch.jobs.pop(ticket)
             if found:
                 self._take(batch, kind, leaves, found)

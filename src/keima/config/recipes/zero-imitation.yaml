@@ -1,7 +1,6 @@
 # 9x9: a network learns from the starter games, and then improves by search and self-play.
 extends: zero-quick
-generations: 30
-generations_per_stage: 30
+generations: 16
 zero:
   start: archives
-  training: {learning_rate: 0.001, halve_every: 1200}
+  training: {learning_rate: 0.001, halve_every: 700}
