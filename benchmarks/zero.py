@@ -16,7 +16,6 @@ from pairs import compare, rate, use_one_core
 from keima.base.settings import Resources
 from keima.games.go import GO
 from keima.go import Game
-from keima.go.planes import encode_history
 from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
@@ -34,7 +33,7 @@ def main() -> None:
     use_one_core()
     torch.set_num_threads(1)
     recipe, network = read_recipe(root), ZeroNetwork.load(find_zero(str(root)))
-    zero, hardware = recipe.zero, Hardware.choose(Resources(device="cpu"))
+    zero, hardware = recipe.zero, Hardware.for_play(Resources(device="cpu"))
     evaluator = network_evaluator(network, hardware, 8, zero.search.fill_eyes)
     board = Game(zero.size, recipe.komi, max_moves=2 * zero.size**2)
     games = SelfPlay(zero.search, zero.self_play, 0, 1, NEVER, needs_owners=False)
@@ -49,7 +48,7 @@ def main() -> None:
         games.play(range(zero.self_play.games_per_block), GO, lambda _: board, counting)
         return sum(counts) / (time.perf_counter() - started)
 
-    planes = encode_history([board] * 512)
+    planes = network.encoder.encode([board] * 512)
 
     def bare() -> float:
         return rate(len(planes), lambda: evaluator.backend(planes), repeats=50)

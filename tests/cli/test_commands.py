@@ -1,18 +1,14 @@
 import json
-import os
 import re
 import socket
-import subprocess
 import sys
 
 import pandas as pd
-import psutil
 import pytest
 from support.commands import call, refusal, run
 from support.games import tar_bytes
 
 from keima.base.files import read_json
-from keima.base.workers import share_busy_cores
 from keima.cli.main import app
 from keima.data.starter import starter_archive
 from keima.pretrained.model_paths import shipped_models
@@ -40,32 +36,12 @@ def test_help_and_ingest_load_no_heavy_library(tmp_path):
 @pytest.mark.parametrize(
     ("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")], ids=["ours", "theirs"]
 )
-def test_torchs_idle_threads_spin_briefly_on_a_busy_machine(own, spins, tmp_path, monkeypatch):
+def test_torchs_idle_threads_spin_briefly(own, spins, tmp_path, monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     env = {"OMP_DISPLAY_ENV": "verbose", **own}
     run("keima", "init", "--recipe=zero-smoke", "--set=resources.cores=1", cwd=tmp_path)
-    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
-        try:
-            stage = run("keima", "stage", "zero-1-2", cwd=tmp_path, env=env)
-        finally:
-            busy.kill()
+    stage = run("keima", "stage", "zero-1-2", cwd=tmp_path, env=env)
     assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", stage.stderr)) == {spins}
-
-
-@pytest.mark.parametrize(
-    ("load", "own", "added"),
-    [
-        (20, {}, {}),
-        (100, {}, {"GOMP_SPINCOUNT": "1000"}),
-        (100, {"OMP_WAIT_POLICY": "passive"}, {}),
-    ],
-    ids=["idle", "busy", "set by the user"],
-)
-def test_torchs_spin_is_shortened_only_on_a_busy_machine(monkeypatch, load, own, added):
-    monkeypatch.setattr(os, "environ", dict(own))
-    monkeypatch.setattr(psutil, "cpu_percent", lambda **_: [load, 0.0])
-    share_busy_cores()
-    assert os.environ == own | added
 
 
 @pytest.mark.parametrize(

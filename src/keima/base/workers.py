@@ -23,8 +23,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
 from keima.base.errors import KeimaError
 
 Item = TypeVar("Item")
@@ -51,16 +49,13 @@ def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 
 def share_busy_cores() -> None:
-    """Shorten OpenMP's spin-wait if the machine is busy. Call it before importing torch.
+    """Shorten OpenMP's spin-wait. Call it before importing torch.
 
-    By default torch's idle threads spin for milliseconds, which makes training up to ten times
-    slower when another program has one of the cores. A short spin costs 10% on an idle machine.
+    By default torch's idle threads spin for milliseconds, which makes training several times slower
+    whenever another program wants a core. A short spin costs at most 10% on an idle machine.
     """
-    if os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}:
-        return
-    busy_cores = sum(psutil.cpu_percent(interval=0.05, percpu=True)) / 100
-    if busy_cores > 0.5:
-        os.environ["GOMP_SPINCOUNT"] = "1000"
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def map_in_order(

@@ -3,18 +3,20 @@
 import itertools
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.diagnostics.sizes import Shape
 from keima.games.go import GO
 from keima.go import Game
 from keima.networks.hardware import Hardware
 from keima.networks.rollout import RolloutPolicy
-from keima.networks.torch_backend import TorchBackend
+from keima.networks.torch_backend import TorchBackend, network_evaluator
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
@@ -48,10 +50,15 @@ def bare_network(
         return torch.stack([part.square().mean() for part in outputs.values()]).sum()
 
     if training is None:
-        backend = TorchBackend(network, hardware)
+        quantises = Hardware.for_play(Resources(device="cpu")).quantises
+        backend = network_evaluator(network, replace(hardware, quantises=quantises)).backend
+        encoded = planes.to("cpu", torch.uint8).numpy()
 
         def infer() -> float:
-            total(backend.forward(planes)).item()  # reading it waits for the device
+            if isinstance(backend, TorchBackend):
+                total(backend.forward(planes)).item()  # reading it waits for the device
+            else:
+                backend(encoded)
             return batch
 
         return infer

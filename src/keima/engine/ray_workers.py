@@ -31,26 +31,28 @@ _SECONDS_BETWEEN_PINGS = 1
 
 
 class Worker:
-    def __init__(self, weights: Sequence[Any], settings: EngineSettings) -> None:
-        """`weights` holds a reference to the models' files, in Ray's object store."""
+    def __init__(self, settings: EngineSettings) -> None:
+        keep_freed_memory()
+        self._settings, self._origin = settings, lru_cache(4)(self._replay)
+        self._session: GoSession | None = None
+
+    def ping(self, weights: Sequence[Any]) -> None:
+        """Get ready for jobs. The list holds a reference to the models, which are fetched once."""
         import ray
 
-        keep_freed_memory()
-        files: dict[str, bytes] = ray.get(weights[0])
+        if self._session:
+            return
         with tempfile.TemporaryDirectory() as folder:
-            for name, content in files.items():
+            for name, content in ray.get(weights[0]).items():
                 (file := Path(folder, name)).parent.mkdir(exist_ok=True)
                 file.write_bytes(content)
-            self._session = GoSession(load_go_models(Path(folder), settings), settings)
-        self._origin = lru_cache(4)(self._replay)
-
-    def ping(self) -> None:
-        """It is answered once the worker is ready for a job."""
+            self._session = GoSession(load_go_models(Path(folder), self._settings), self._settings)
 
     def answer(self, job: Job) -> Answer:
         return answer(job, *self._origin(job.root.origin))
 
     def _replay(self, origin: bytes) -> tuple[Game, Evaluators[Game]]:
+        assert self._session, "Ray has restarted it, and it needs a ping"
         search = self._session.batched(*pickle.loads(origin))
         return search.root, search.evaluators
 
@@ -90,7 +92,7 @@ class RayWorkers:
         self._actors = [
             _Actor(
                 kind.options(**(gpus if settings.worker_gpus and not rolls_out else core)).remote(
-                    [self._weights], settings.model_copy(update={"threads": 1, "devices": "auto"})
+                    settings.model_copy(update={"threads": 1, "devices": "auto"})
                 ),
                 rolls_out,
             )
@@ -161,7 +163,7 @@ class RayWorkers:
         absent, now = [actor for actor in self._actors if not actor.is_ready], time.monotonic()
         for actor in absent:
             if not actor.ping and now - actor.pinged_at > _SECONDS_BETWEEN_PINGS:
-                actor.ping, actor.pinged_at = actor.handle.ping.remote(), now
+                actor.ping, actor.pinged_at = actor.handle.ping.remote([self._weights]), now
         pings = {actor.ping: actor for actor in absent if actor.ping}
         for ping in (
             self._ray.wait(list(pings), num_returns=len(pings), timeout=seconds)[0] if pings else ()

@@ -38,12 +38,12 @@ class BatchedSearch(Generic[S]):
     ) -> None:
         """`run` stops when the tree has so many bytes of `memory`."""
         self.root, self.tree = root, Tree(**tree_options(settings, rule))
-        self.evaluators, self.settings, self.rng, self._memory = evaluators, settings, rng, memory
+        self.evaluators, self.settings, self.rng, self.memory = evaluators, settings, rng, memory
         self._halved: SearchResult | None = None
 
     @property
     def is_full(self) -> bool:
-        return self.tree.memory >= self._memory
+        return self.tree.memory >= self.memory
 
     def advance(self, action: int) -> None:
         lenient = {"lenient": True, "suicide": True} if isinstance(self.root, Game) else {}

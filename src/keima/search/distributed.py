@@ -20,6 +20,7 @@ from keima.search.interface import ROOT, SearchResult
 from keima.search.jobs import Answer, Job, Kind, Root, answer
 
 _VISITS, _IN_FLIGHT, _VALUES = 1, 2, 3  # columns of `Tree.node_counts`
+_MOST_RESERVED = 1 << 30  # bytes
 _GRACE_SECONDS = 0.05  # for the jobs that are still out when the time is up
 
 Leaves = NDArray[np.int32]
@@ -84,6 +85,7 @@ class DistributedSearch:
         deadline, tree = time.monotonic() + seconds, self.tree
         self._local.run(0)
         self._workers.refresh()
+        tree.reserve(int(min(self._local.memory, _MOST_RESERVED)))
         first = tree.visits(ROOT)
         try:
             while (left := deadline - time.monotonic()) > 0:

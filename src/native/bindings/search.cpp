@@ -188,6 +188,9 @@ NB_MODULE(search, m) {
         .def("release", end_simulations<&Tree::release>, "leaves"_a)
         .def("cancel", end_simulations<&Tree::cancel>, "leaves"_a)
         .def("select_leaves", select_leaves, "count"_a)
+        .def(
+            "reserve", [](Tree& tree, size_t memory) { tree.reserve(memory / sizeof(Node)); },
+            "memory"_a)
         .def("paths", paths, "leaves"_a)
         .def("expand_many", expand_many, "leaves"_a, "actions"_a, "priors"_a)
         .def("backup_many", backup_many, "leaves"_a, "values"_a, "scores"_a, "channel"_a)

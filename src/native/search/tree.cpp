@@ -86,7 +86,13 @@ int Tree::best_child(const Node& parent) const {
     const auto rule = settings_.rule == Rule::kPuct ? puct : uct;
     const Node* best = &nodes_[parent.first_child];
     float best_score = -std::numeric_limits<float>::infinity();
+    float highest_untried = -1;
     for (const Node& child : children(parent)) {
+        // Untried moves differ only in their priors, and most children are untried.
+        if (!(child.visits | child.in_flight | child.counts[0] | child.counts[1])) {
+            if (child.prior <= highest_untried) continue;
+            highest_untried = child.prior;
+        }
         float q = mean_value(child, first_guess);
         if (settings_.score_weight > 0)
             q += settings_.score_weight * score_utility(mean_score(child, par) - par);

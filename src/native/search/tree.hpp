@@ -91,6 +91,7 @@ public:
     // These need a tree with no simulation in flight.
     void advance(int action);  // keeps only what lies below this move
     void clear() { nodes_.assign(1, Node{}); }
+    void reserve(size_t nodes) { nodes_.reserve(nodes); }
     size_t size() const { return nodes_.size(); }
 
     const Node& operator[](int node) const { return nodes_[size_t(node)]; }
