@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 from support.commands import call
 
+from keima.engine.parsing import parse_player
 from keima.go.coordinates import from_vertex
 from keima.go.sgf import read_sgf
 from keima.go.sgf_tree import read_tree
@@ -74,6 +75,7 @@ def test_a_game_is_resumed_at_a_level(tmp_path):
     record = next(read_sgf((tmp_path / "game.sgf").read_bytes()))
     assert (record.actions[:2], len(record.actions), record.komi) == ((24, 16), 3, 9)
     assert (record.black, begun.read_text()) == ("alphago,level=1", text)
+    assert parse_player("alphago,sims=400,seconds=1,level=1").budget(False) == ""
     assert "Use 1 to 8" in call("play", "--level=9", cwd=tmp_path, status=2).stderr
 
 

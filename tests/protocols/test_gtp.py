@@ -299,3 +299,10 @@ def test_an_empty_line_ends_an_analysis(line):
         engine.send(line)
         assert all(each.startswith("info") for each in engine.answer().splitlines())
         assert engine("name") == "Keima"
+
+
+def test_an_analysis_and_a_move_share_their_tree():
+    with gtp_thread("alphago,from=shipped,sims=200,threads=1") as engine:
+        engine("boardsize 9", "reg_genmove b")
+        first = engine.ask("lz-genmove_analyze b 0").splitlines()[1]
+    assert sum(map(int, re.findall(r"visits (\d+)", first))) >= 200

@@ -57,6 +57,7 @@ def test_moves_are_allowed_and_avoided():
     avoided = [{"player": "W", "moves": [m["move"] for m in free["moveInfos"]], "untilDepth": 1}]
     only, others = responses(QUERY | {"allowMoves": allowed}, QUERY | {"avoidMoves": avoided})
     assert {move["move"] for move in only["moveInfos"]} <= {"A9", "J9"}
+    assert only["moveInfos"][0]["prior"] < 0.1
     assert {move["move"] for move in others["moveInfos"]}.isdisjoint(avoided[0]["moves"])
 
 

@@ -80,5 +80,13 @@ def test_it_takes_the_large_group_that_is_in_atari(player):
 
 def test_workers_that_never_answer_are_left_when_the_time_is_up():
     session, _ = session_of("alphago", MatchState(9), hangs=True)
-    assert session.run(1000, seconds=0.05) == 1
+    session.think(time.monotonic(), 0.05, 0.05)
+    assert session.candidates()[0].visits
     check_counts(session.tree)
+
+
+def test_a_job_may_take_longer_than_a_slice_of_the_search():
+    session, workers = session_of("alphago", MatchState(9), hangs=True)
+    session.run(seconds=0.01)
+    workers._hangs, sent = False, session.tree.in_flight
+    assert session.run(sent) == sent > 8

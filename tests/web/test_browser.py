@@ -10,7 +10,7 @@ from support.web import idles, serving
 
 from keima.data.archives import find_sources, sgf_files
 from keima.go.coordinates import from_vertex
-from keima.go.sgf import read_sgf
+from keima.go.sgf import read_sgf, read_transcript
 from keima.go.sgf_tree import read_tree
 
 
@@ -86,7 +86,8 @@ def fresh(driver, url, downloads):
     where = {"behavior": "allow", "downloadPath": str(downloads)}
     driver.execute_cdp_cmd("Browser.setDownloadBehavior", where)
     yield Page(driver, url, downloads)
-    driver.get("about:blank")
+    driver.get(f"{url}/icon.svg")
+    driver.execute_script("sessionStorage.clear()")
 
 
 @pytest.fixture
@@ -186,13 +187,17 @@ def test_variations_setup_stones_and_markup_in_a_file(quick_page, tmp_path):
     wait_for(
         lambda: (page.count("#review .stone.black"), page.count("#review .stone.white")) == (2, 3)
     )
+    page.click_point("#review", 8, 9)  # after the game's end
+    wait_for(lambda: "Back to the game" in page.text("#variations"))
     page["body"].send_keys(Keys.HOME, Keys.ARROW_RIGHT, Keys.ARROW_RIGHT, Keys.ARROW_DOWN)
     wait_for(lambda: page.text("#comment") == "other" and page.count("#review .stone") == 4)
     page.click_point("#review", 80, 9)
     wait_for(lambda: page.count("#review .stone") == 5)
     page.driver.refresh()
     wait_for(lambda: page.count("#review .stone") == 5)
-    assert b"C[other];W[ii])" in page.download("#export")
+    exported = page.download("#export")
+    assert b"C[other];W[ii])" in exported
+    assert len(read_transcript(exported).moves) == 3
 
 
 def test_a_damaged_file_is_refused_and_the_open_game_stays(quick_page, tmp_path):

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from keima._native.engine import rollout_ownership
 from keima.base.errors import KeimaError
+from keima.base.progress import note
 from keima.engine.go_bot import GoBot
 from keima.engine.spec import PlayerSpec
 from keima.go import BLACK, Game
@@ -19,6 +21,8 @@ from keima.search.restrictions import Avoid
 
 _ROLLOUTS = 48
 _SCORED_MOVES, _SCORED_DEPTH = 8, 4
+
+_note_once = cache(note)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Analysis:
     search: BatchedSearch[Game]
     visits: int
     """It is done after so many, of which the first is the root's own."""
+    is_restricted: bool = False
 
     @property
     def left(self) -> int:
@@ -61,6 +66,9 @@ class Analyser:
 
     @classmethod
     def of(cls, spec: PlayerSpec, size: int | None = None) -> "Analyser":
+        if spec.settings.cluster:
+            spec = replace(spec, settings=spec.settings.model_copy(update={"cluster": None}))
+            _note_once("Many positions are analysed at once on this machine, without the cluster.")
         searches = not spec.command and spec.budget(False) and not spec.is_plugin
         if not (searches and isinstance(bot := spec.start(), GoBot)):
             raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
@@ -71,7 +79,7 @@ class Analyser:
     def begin(
         self, state: MatchState, colour: int, visits: int, avoid: Sequence[Avoid] = ()
     ) -> Analysis:
-        return Analysis(state, self._session.batched(state, colour, avoid), visits)
+        return Analysis(state, self._session.batched(state, colour, avoid), visits, bool(avoid))
 
     def advance(self, analyses: Sequence[Analysis]) -> None:
         """By a batch of leaves each. They are all on one board."""
@@ -83,7 +91,11 @@ class Analyser:
 
     def findings(self, analysis: Analysis) -> Findings:
         search = analysis.search
-        return self.summarise(analysis.state, search.root, search.result().moves(search.tree))
+        moves = search.result().moves(search.tree)
+        if analysis.is_restricted:  # the tree's priors are shares of what is allowed
+            priors = self.policy(analysis.state, search.root, 0).tolist()
+            moves = [replace(move, prior=priors[move.action]) for move in moves]
+        return self.summarise(analysis.state, search.root, moves)
 
     def summarise(self, state: MatchState, game: Game, moves: list[MoveInfo]) -> Findings:
         """Without a network that predicts the score, rollouts after each variation give it."""

@@ -54,7 +54,7 @@ class GoSession(SearchSession):
         # After a pass the bot decides whether to stop, and a reused tree must forget that pass.
         resumes = root.actions[-1:] == (state.pass_action,) and not self.models.passes_by_search
         is_batched = bool(avoid) or (self.settings.method == "gumbel" and not resumes)
-        start = replace(root, actions=()), is_batched, avoid and (root.actions, tuple(avoid))
+        start = replace(root, actions=()), is_batched, (root.actions, *avoid) if avoid else None
         if is_batched:
             self.set_position(start, root.actions, lambda: self.batched(state, colour, avoid))
         else:

@@ -81,7 +81,7 @@ def parse_player(
         load_plugin(kind, keys)
         return PlayerSpec(name, kind, EngineSettings(sims=0), out, keys=keys, is_plugin=True)
     if level := keys.pop("level", ""):
-        keys = _level(kind, level) | keys
+        keys = {key: text for key, text in keys.items() if key != "seconds"} | _level(kind, level)
     _check_keys(kind, keys)
     spec = _own_player(name, kind, keys, threads, size, is_current=True)
     is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)

@@ -26,14 +26,14 @@ def check_cluster(address: str) -> None:
         _host_and_port(address)
 
 
-def connect(address: str, cpus: int, gpus: float) -> None:
-    """The resources are those of a local cluster."""
-    if _connected(address, *((cpus, gpus) if address == LOCAL else (0, 0))) is None:
-        raise KeimaError("The players name different clusters, or local ones of different sizes.")
+def connect(address: str, gpus: float) -> None:
+    """`gpus` are those of a local cluster."""
+    if _connected(address, math.ceil(gpus) if address == LOCAL else 0) is None:
+        raise KeimaError("The players name different clusters. Name one for all.")
 
 
 @cache
-def _connected(address: str, cpus: int, gpus: float) -> str | None:
+def _connected(address: str, gpus: int) -> str | None:
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == LOCAL or _host_and_port(address)[0] in ("127.0.0.1", "localhost"):
@@ -47,8 +47,8 @@ def _connected(address: str, cpus: int, gpus: float) -> str | None:
         os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
         os.environ |= {"RAY_worker_niceness": "0"}  # or any other program would starve the workers
         resources: dict[str, Any] = {
-            "num_cpus": cpus,
-            "num_gpus": math.ceil(gpus),
+            "num_cpus": 0,
+            "num_gpus": gpus,
             "object_store_memory": _STORE_BYTES,
         }
         with no_usage_statistics():

@@ -15,7 +15,7 @@ from keima.base.process import keep_freed_memory
 from keima.base.progress import note
 from keima.engine.go_session import GoSession
 from keima.engine.loading import load_go_models
-from keima.engine.ray_cluster import connect
+from keima.engine.ray_cluster import LOCAL, connect
 from keima.engine.settings import EngineSettings
 from keima.go import Game
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
@@ -23,6 +23,10 @@ from keima.pretrained.model_paths import is_one_model
 from keima.search.interface import Evaluators
 from keima.search.jobs import Answer, Job, Kind, answer
 
+_WORKERS_KEYS = {
+    *("cluster", "rollout_workers", "network_workers", "worker_gpus", "leaves_per_batch"),
+    *("uses", "priors", "prior_temperature", "symmetries", "ensemble", "fill_eyes"),
+}
 _SECONDS_TO_START = 20
 _JOBS_EACH = 2  # so that a worker has its next job when it ends one
 _SHORTEST_JOB, _LONGEST_JOB = 0.012, 0.04  # seconds
@@ -81,18 +85,22 @@ class RayWorkers:
     def __init__(self, out: Path, settings: EngineSettings) -> None:
         assert settings.cluster
         counts = {True: settings.rollout_workers, False: settings.network_workers}
-        connect(settings.cluster, sum(counts.values()), settings.worker_gpus * counts[False])
+        connect(settings.cluster, settings.worker_gpus * counts[False])
 
         import ray
 
         self._ray, self._least, self._is_alone = ray, settings.leaves_per_batch, False
         self._weights = ray.put(_files(out, settings))  # kept, for the actors that restart
         kind = ray.remote(max_restarts=-1)(Worker)
-        core, gpus = {"num_cpus": 1}, {"num_cpus": 0, "num_gpus": settings.worker_gpus}
+        # On this machine, every player's workers share the cores.
+        core, gpus = (
+            {"num_cpus": int(settings.cluster != LOCAL)},
+            {"num_cpus": 0, "num_gpus": settings.worker_gpus},
+        )
         self._actors = [
             _Actor(
                 kind.options(**(gpus if settings.worker_gpus and not rolls_out else core)).remote(
-                    settings.model_copy(update={"threads": 1, "devices": "auto"})
+                    settings
                 ),
                 rolls_out,
             )
@@ -134,8 +142,6 @@ class RayWorkers:
         return [(ticket, None) for actor in overdue for ticket in self._give_up(actor)]
 
     def refresh(self) -> None:
-        for actor in self._actors:  # nobody was waiting for these, so they say nothing of the delay
-            actor.jobs = {ticket: (*job[:2], False) for ticket, job in actor.jobs.items()}
         self._look_for_absent(0)
 
     def _least_busy(self, kind: Kind) -> _Actor | None:
@@ -151,8 +157,9 @@ class RayWorkers:
             return None
         pace = found.seconds / leaves
         actor.seconds_a_leaf += (pace - actor.seconds_a_leaf) * (0.2 if actor.seconds_a_leaf else 1)
-        if was_alone:
-            actor.delay += 0.2 * (time.monotonic() - sent_at - found.seconds - actor.delay)
+        delay = time.monotonic() - sent_at - found.seconds
+        if was_alone and delay < actor.patience():  # or else nobody was waiting for it
+            actor.delay += 0.2 * (delay - actor.delay)
         return found
 
     def _give_up(self, actor: _Actor) -> list[Hashable]:
@@ -181,10 +188,13 @@ class RayWorkers:
             )
 
 
-@cache
+_started = cache(RayWorkers)
+
+
 def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
-    """A process starts them once, however many games it plays."""
-    return RayWorkers(out, settings)
+    """A process starts them once, for all the games and players that evaluate leaves alike."""
+    own = settings.model_dump(include=_WORKERS_KEYS)
+    return _started(out, EngineSettings(**own, rollout_share=float(settings.rollout_share > 0)))
 
 
 def _files(out: Path, settings: EngineSettings) -> dict[str, bytes]:

@@ -60,6 +60,21 @@ class SearchSession:
         It searches in slices. With no time limit they are cut by simulations, so a seed repeats
         them. It may stop once no move can overtake the best, unless that is one of those named.
         """
+        assert self._search
+        try:
+            self._think(started, aim, most, sims, stops_early_unless, go_on)
+        finally:
+            self._search.stop()
+
+    def _think(
+        self,
+        started: float,
+        aim: float,
+        most: float,
+        sims: int | None,
+        stops_early_unless: Container[int] | None,
+        go_on: Callable[[], bool],
+    ) -> None:
         settings = self.settings
         left = min(count for count in (sims, settings.sims, 2**31 - 1) if count is not None)
         size = settings.leaves_per_batch * _BATCHES_PER_SLICE * settings.threads
@@ -79,7 +94,9 @@ class SearchSession:
                 self._overrun = max(self._overrun, now - before - seconds)
                 if stops_early_unless is not None:
                     best, *others = self.candidates()
-                    to_come = done / (now - before) * (started + most - now)
+                    pace = self.simulations / (now - started) if settings.cluster else 0
+                    pace = max(pace, done / (now - before))  # a cluster's answers come in bursts
+                    to_come = pace * (started + most - now) + self.tree.in_flight
                     is_sure = not others or best.visits - others[0].visits > to_come
                     if is_sure and best.action not in stops_early_unless:
                         return
@@ -90,6 +107,8 @@ class SearchSession:
         while go_on():
             if not self.run(seconds=_SLICE_SECONDS / 2):
                 time.sleep(_SLICE_SECONDS / 2)
+        assert self._search
+        self._search.stop()
 
     def candidates(self) -> list[MoveInfo]:
         """The root's moves, best first."""

@@ -64,6 +64,9 @@ class BatchedSearch(Generic[S]):
             self._halved = None
             run_batched([self._simulate([_ANY] * min(batch, simulations - done))])
 
+    def stop(self) -> None:
+        """A run leaves nothing in flight."""
+
     def result(self) -> SearchResult:
         return self._halved or SearchResult.of(self.tree)
 

@@ -21,7 +21,7 @@ from keima.search.jobs import Answer, Job, Kind, Root, answer
 
 _VISITS, _IN_FLIGHT, _VALUES = 1, 2, 3  # columns of `Tree.node_counts`
 _MOST_RESERVED = 1 << 30  # bytes
-_GRACE_SECONDS = 0.05  # for the jobs that are still out when the time is up
+_SECONDS_FOR_A_LEAF = 0.01
 
 Leaves = NDArray[np.int32]
 
@@ -75,6 +75,7 @@ class DistributedSearch:
         return self._local.tree
 
     def advance(self, action: int) -> None:
+        self.stop()
         self._root = replace(self._root, actions=(*self._root.actions, action))
         self._local.advance(action)
         if self._root.resumes and self._local.root.passes:
@@ -82,6 +83,7 @@ class DistributedSearch:
             self.tree.advance(-1)  # below a pass, a second one ended the game
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
+        """Jobs that are out when the time is up go on, for the next run or until `stop`."""
         deadline, tree = time.monotonic() + seconds, self.tree
         self._local.run(0)
         self._workers.refresh()
@@ -93,21 +95,23 @@ class DistributedSearch:
                 wanted = (
                     0 if self._local.is_full else first + simulations - tree.visits(ROOT) - flying
                 )
-                if count := self._room(wanted):
+                if count := self._room(max(wanted, 0)):
                     self._begin(count)
-                elif self._batches or wanted:
+                elif self._batches or wanted > 0:
                     self._receive(left)
                 else:
                     break
-            deadline = time.monotonic() + _GRACE_SECONDS
-            while self._batches and (left := deadline - time.monotonic()) > 0:
-                self._receive(left)
-        finally:
-            for batch in set(self._batches.values()):
-                self._end(batch)
-            self._batches = {}
+        except BaseException:
+            self.stop()
+            raise
         if simulations and tree.visits(ROOT) == first:
             self._local.run(1)  # or the caller would take the search to be at its end
+
+    def stop(self) -> None:
+        """Take back the simulations that are in flight."""
+        for batch in set(self._batches.values()):
+            self._end(batch)
+        self._batches = {}
 
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)
@@ -147,7 +151,7 @@ class DistributedSearch:
         if not batch.jobs:
             self._end(batch)
             if not len(batch.leaves) and self._batches:
-                self._receive(_GRACE_SECONDS)  # the tree has no other leaf to give
+                self._receive(_SECONDS_FOR_A_LEAF)  # the tree has no other leaf to give
 
     def _receive(self, seconds: float) -> None:
         for ticket, found in self._workers.receive(seconds):

@@ -98,6 +98,9 @@ class Search(Protocol):
     def run(self, simulations: int, seconds: float) -> None:
         """To the first of the two limits. Evaluating the root counts as no simulation."""
 
+    def stop(self) -> None:
+        """Take back any simulations that the last run left in flight."""
+
     def result(self) -> SearchResult: ...
 
 

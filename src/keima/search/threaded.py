@@ -67,6 +67,9 @@ class ThreadedSearch:
         seed = int(self._rng.integers(2**63))
         self._search.run(simulations, seconds, self._threads, self._devices, seed)
 
+    def stop(self) -> None:
+        """A run leaves nothing in flight."""
+
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)
 

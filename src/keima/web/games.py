@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, StringConstraints
 
+from keima.base.errors import KeimaError
 from keima.base.settings import BoardSize
 from keima.engine.endgame import estimate_score
 from keima.go import BLACK, EMPTY, WHITE, legal_moves
@@ -28,6 +29,8 @@ class NewGame(BaseModel, allow_inf_nan=False):
     rules: Rules
 
     def sgf(self) -> bytes:
+        if abs(self.komi) > self.size**2:
+            raise KeimaError(f"On this board the komi can be at most {self.size**2}.")
         record = Record(self.size, self.komi, ())
         if self.handicap > 1:
             stones = tuple(free_handicap(self.size, self.handicap))

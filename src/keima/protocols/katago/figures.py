@@ -39,9 +39,9 @@ class Figures:
         """From that for the side to move."""
         return [round(each, 4) for each in (own * self.sign).tolist()]
 
-    def policy(self) -> list[float]:
-        """It ends with pass, and has -1 for an illegal move."""
-        policy = np.append(legal_moves([self.found.game])[0] - 1.0, 0)
+    def policy(self, network: Floats) -> list[float]:
+        """The search's priors over the network's. It ends with pass, and -1 is an illegal move."""
+        policy = np.where(np.append(legal_moves([self.found.game])[0], True), network, -1)
         for move in self.found.moves:
             policy[move.action] = move.prior
         return [_rounded(each) for each in policy.tolist()]

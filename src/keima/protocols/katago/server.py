@@ -187,7 +187,9 @@ class AnalysisServer:
         response |= {"moveInfos": moves, "rootInfo": root}
         if query.include_ownership:
             response["ownership"] = figures.ownership(raw.ownership[0])
-        return response | ({"policy": figures.policy()} if query.include_policy else {})
+        if query.include_policy:
+            response["policy"] = figures.policy(analyser.policy(analysis.state, game, 0))
+        return response
 
     def _send(self, content: dict[str, Any]) -> None:
         print(json.dumps(content, separators=(",", ":")), file=self._responses, flush=True)

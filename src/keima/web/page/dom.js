@@ -42,11 +42,14 @@ export function download(name, text) {
   setTimeout(() => URL.revokeObjectURL(href), 10000);
 }
 
-export const recall = (key) => JSON.parse(localStorage.getItem(`keima.1.${key}`));
+// A tab keeps its own games, and a new tab starts from the latest of any.
+const STORES = [sessionStorage, localStorage];
+
+export const recall = (key) => JSON.parse(STORES.map((store) => store.getItem(`keima.1.${key}`)).find(Boolean) ?? null);
 
 export function remember(key, value) {
   try {
-    localStorage.setItem(`keima.1.${key}`, JSON.stringify(value));
+    for (const store of STORES) store.setItem(`keima.1.${key}`, JSON.stringify(value));
   } catch {
     showError(new Error("The browser has no room for this game, so a reload would lose it."));
   }

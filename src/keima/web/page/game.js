@@ -79,11 +79,21 @@ export class Game {
     if (!known) {
       const [row, column] = [Math.floor(action / this.size), action % this.size];
       const point = action === this.pass ? "" : LETTERS[column] + LETTERS[row];
-      this.children[this.current].push(this.nodes.length);
-      this.children.push([]);
-      this.nodes.push({ parent: this.current, properties: { [" BW"[colour]]: [point] } });
+      this.#add(this.current, { [" BW"[colour]]: [point] });
     }
     this.current = known ?? this.nodes.length - 1;
+  }
+
+  // Goes on to a copy of the current node, so that moves after a game's end are a variation.
+  branch() {
+    this.#add(this.nodes[this.current].parent, this.request().line.at(-1));
+    this.current = this.nodes.length - 1;
+  }
+
+  #add(parent, properties) {
+    this.children[parent].push(this.nodes.length);
+    this.children.push([]);
+    this.nodes.push({ parent, properties });
   }
 
   // For a game with no variations.

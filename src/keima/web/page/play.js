@@ -5,6 +5,8 @@ import { Board } from "./board.js";
 import { byId, download, range, recall, remember, setOptions, showSides } from "./dom.js";
 import { BLACK, COLOUR_NAMES, Game, WHITE } from "./game.js";
 
+const RETRY_MILLISECONDS = 3000;
+
 export class Play {
   #work = new Latest();
   #board = new Board(byId("play-board"), (point) => this.#choose(point));
@@ -113,18 +115,26 @@ export class Play {
     const signal = this.#work.restart();
     remember("play", { game, settings, toggled });
     this.#await("");
-    const position = (this.position = await ask("position", game.request(), signal));
-    this.count = position.is_over ? await ask("count", { ...game.request(), toggled }, signal) : null;
+    const position = (this.position = await this.#ask("position", {}, signal));
+    this.count = position.is_over ? await this.#ask("count", { toggled }, signal) : null;
     this.#draw();
     if (game.about.result) return;
     if (position.is_over || position.to_move === this.#human) {
       this.#await(position.is_over ? "count" : "move");
       return;
     }
-    const reply = await ask("move", { ...game.request(), level: settings.level }, signal);
+    const reply = await this.#ask("move", { level: settings.level }, signal);
     if (reply.resigns) return this.#end(position.to_move === WHITE ? "B+R" : "W+R");
     game.play(position.to_move, reply.action);
     await this.#update();
+  }
+
+  // The game goes on by itself once the server can answer again.
+  #ask(path, more, signal) {
+    return ask(path, { ...this.game.request(), ...more }, signal).catch((error) => {
+      setTimeout(() => signal.aborted || this.#update(), RETRY_MILLISECONDS);
+      throw error;
+    });
   }
 
   #await(what) {

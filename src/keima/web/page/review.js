@@ -12,6 +12,7 @@ const MOVES_LISTED = 5;
 export class Review {
   #searching = new Latest();
   #reviewing = new Latest();
+  // The last node of the main line that was sent for review.
   #reviewed = null;
   #report = null;
   #preview = null;
@@ -71,7 +72,7 @@ export class Review {
   async #export() {
     const { game, review } = this.study;
     const text = await askText("sgf", { nodes: game.nodes, size: game.size, review });
-    download(`${game.about.name.replace(/\.sgf$/i, "")}.review.sgf`, text);
+    download(`${game.about.name.replace(/\.sgf$/i, "")}.annotated.sgf`, text);
   }
 
   async #review() {
@@ -79,9 +80,10 @@ export class Review {
     const { game } = study;
     const signal = this.#reviewing.restart();
     const end = game.wholeLine(0).at(-1);
-    this.#reviewed = game;
+    this.#reviewed = game.nodes[end];
     if (study.review?.progress === 1 || !game.turn(end)) return;
     await watch("review", game.request(end), signal, (review) => {
+      if (study.game !== game) return this.#reviewing.restart(); // another was opened in another view
       study.review = review;
       this.#drawReview();
       if (review.progress === 1) study.save();
@@ -91,7 +93,7 @@ export class Review {
   async #update() {
     const { game } = this.study;
     const signal = this.#searching.restart();
-    if (game !== this.#reviewed) this.#review();
+    if (this.#reviewed !== game.nodes[game.wholeLine(0).at(-1)]) this.#review();
     this.#report = this.#preview = null;
     this.#drawReview();
     this.#drawNode();

@@ -31,6 +31,7 @@ export class Study {
 
   open(game) {
     Object.assign(this, { game: new Game(game), review: null });
+    this.game.about.is_record = this.game.nodes.length > 1;
     this.goTo(this.game.current);
   }
 
@@ -45,10 +46,14 @@ export class Study {
     this.onChange();
   }
 
-  // A move in the position that is shown. On a game with no review, it may lengthen the main line.
+  // A move in the position that is shown.
   play(point) {
     const { game, position } = this;
     if (position?.node !== game.current || !(point === game.pass || position.legal[point])) return;
+    if (game.current === game.wholeLine(0).at(-1)) {
+      if (game.about.is_record) game.branch();
+      else this.review = null;
+    }
     game.play(position.to_move, point);
     this.goTo(game.current);
   }
