@@ -38,7 +38,8 @@ stages:
       rl_policy.momentum, rl_policy.weight_decay, rl_policy.warmup_steps, rl_policy.schedule, rl_policy.halve_every,
       rl_policy.drop_at, rl_policy.evaluate_every, rl_policy.method, rl_policy.sharpness_rate, rl_policy.probability_cap,
       rl_policy.epsilon, rl_policy.pool_every, rl_policy.start, rl_policy.baseline, rl_policy.validation_games,
-      rl_policy.test_openings]
+      rl_policy.test_openings, rl_policy.gae.updates, rl_policy.gae.sampled_share, rl_policy.gae.temperature,
+      rl_policy.gae.decay, rl_policy.gae.kl_weight, rl_policy.gae.critic_steps, rl_policy.gae.final_temperature]
     outs: [out/rl-policy]
   value-games:
     cmd: keima stage value-games
@@ -59,9 +60,9 @@ stages:
     deps: [out/sl-policy, out/rollout-policy, out/rl-policy, out/value, out/code/tournament.txt]
     params: [seed, komi, search.simulations, search.exploration, search.mixing, search.virtual_loss, search.expansion_threshold,
       search.priors, search.prior_temperature, search.leaves_per_batch, search.method, search.exploration_base,
-      search.untried_value, search.considered, search.value_scale, tournament.openings, tournament.opening_moves,
-      tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block, tournament.players,
-      tournament.player_settings, tournament.reach]
+      search.untried_value, search.untried_reduction, search.considered, search.value_scale, tournament.openings,
+      tournament.opening_moves, tournament.uct_simulations, tournament.gnugo_level, tournament.games_per_block,
+      tournament.players, tournament.player_settings, tournament.reach]
     outs: [out/tournament]
   report:
     cmd: keima stage report

@@ -157,9 +157,9 @@ rl_policy:
   drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 8
-  # `actor-critic` trains its own baseline; `q-learning` scores each move. Paper: reinforce.
+  # `gae` learns from few games; docs/compare.md has all four. Paper: reinforce.
   method: "reinforce"
-  # A factor on all logits is learnt too, by this share in a step of `adamw`. Paper: 0.
+  # But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0.
   sharpness_rate: 0.04
   # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
   probability_cap: 1.0
@@ -169,12 +169,27 @@ rl_policy:
   pool_every: 8
   # Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl.
   start: "sl"
-  # The folder of a value model from an earlier run. Paper: none at first, then the value net.
+  # A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net.
   baseline: null
   # Games against SL behind a point of the learning curve.
   validation_games: 100
   # Openings of each final match against SL; each is played with both colours.
   test_openings: 100
+  gae:
+    # Optimiser steps in an iteration. Each takes a share of its positions.
+    updates: 8
+    # Of the moves. Only they are trained on, and the others are the policy's top moves.
+    sampled_share: 0.3
+    # Of the sampled moves.
+    temperature: 1.7
+    # Lambda. At 0 a move's reward is the critic's next score, and at 1 the final score.
+    decay: 0.8
+    # Of the divergence from the starting policy. Advantages have a deviation of 1.
+    kl_weight: 0.2
+    # In the first so many iterations, only the critic learns.
+    critic_steps: 3
+    # The stored policy's logits are divided by it, so that its sampled games are less noisy.
+    final_temperature: 0.5
 
 value_games:
   # Paper: over 30M.
@@ -325,6 +340,8 @@ search:
   exploration_base: null
   # First-play urgency: an unvisited move is worth 0, or as much as its position.
   untried_value: "parent"
+  # From that, times the root of the priors that were tried. Paper: 0; KataGo: 0.2.
+  untried_reduction: 0.0
   # The most moves that `gumbel` samples. Its paper: 16.
   considered: 16
   # c_scale: how far `gumbel` trusts values over priors. Its paper: 1.
@@ -343,7 +360,7 @@ tournament:
   games_per_block: 52
   # Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go.
   players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
-  # Those of each plug-in, under its name after the colon.
+  # Those of each plug-in, under its name after the colon, and the keys of `distributed`.
   player_settings: {}
   # Each player meets the next so many in the list. null means everyone. Paper: everyone.
   reach: 4
@@ -359,7 +376,7 @@ resources:
   device: "auto"
   # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
   devices: "auto"
-  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX.
+  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX. On AVX2, games use int16.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
   cores: null

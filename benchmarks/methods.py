@@ -25,10 +25,11 @@ _SETTINGS = {
         "sl_policy={steps: 8000, learning_rate: 0.004, weight_decay: 0.05, evaluate_every: 2000}",
         "rl_policy={steps: 240, learning_rate: 0.0002, schedule: linear, pool_every: 40}",
         "rl_policy={evaluate_every: 240, test_openings: 50}",
+        "rl_policy={method: reinforce, optimizer: adamw, sharpness_rate: 0.04}",
         "value_games.games=12000",
         "value={steps: 5000, weight_decay: 0.05, evaluate_every: 1000, archive_share: 0}",
     ),
-    "zero-quick": ("generations=13",),
+    "zero-quick": ("generations=13", "zero.network={value_head: territory, encoder: history}"),
 }
 _SHARED = ("ingest", "sl-policy", "rollout-policy")
 _SECONDS = "seconds.txt"

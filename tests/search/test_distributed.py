@@ -12,7 +12,7 @@ from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
 from keima.search.jobs import answer
 
-PLAYERS = ["alphago", "alphago,rollout_share=0.3", "alphago,uses=rvp", "alphago,uses=vp"]
+PLAYERS = ["alphago,rollout_share=0", "alphago", "alphago,uses=rvp", "alphago,uses=vp"]
 
 
 class Unreliable:
@@ -60,7 +60,7 @@ def test_lost_jobs_cost_no_count_and_leave_no_virtual_loss(player):
     for _ in range(2):
         assert session.run(300) == 300
         visits, values, _ = check_counts(session.tree)
-        assert player != "alphago" or (visits == values).all()
+        assert player != PLAYERS[0] or (visits == values).all()
         for _ in range(2):
             state = state.after(state.to_move, session.candidates()[0].action)
             session.set_state(state, state.to_move)

@@ -20,6 +20,7 @@ from keima.engine.spec import ALPHAGO_KEYS, CLUSTER_KEYS, LATER_KEYS, PROTOCOLS,
 from keima.networks.model_files import MLFLOW_SCHEMES, describe
 from keima.pretrained.model_paths import (
     SHIPPED,
+    SHIPPED_POLICY_VALUE,
     find_models,
     find_policy_value,
     find_zero,
@@ -29,7 +30,7 @@ from keima.pretrained.model_paths import (
     size_of,
     zero_search,
 )
-from keima.search.settings import POLICY_VALUE, UCT
+from keima.search.settings import POLICY_VALUE, TUNED, UCT
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
@@ -45,7 +46,6 @@ _FISH_KEYS = {
     "depth": r"[1-9]\d?",
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
-_ROLLOUT_SHARE = 0.2  # for a policy-value network that is given rollout workers
 _GUMBEL_KEYS = {"considered", "value_scale"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "level", "name"} - {"simulations"})
 
@@ -144,7 +144,7 @@ def _own_player(
         out = find_zero(folder)
         content |= _inherited(zero_search(out), keys) if is_current else {}
     elif is_plain and (out := find_policy_value(folder, size)):
-        content |= POLICY_VALUE
+        content |= POLICY_VALUE | (TUNED if out == SHIPPED_POLICY_VALUE else {})
     elif kind in ("alphago", "policy", "q"):
         size = None if keys.get("uses") == "r" and not folder and local_models() else size
         out = find_models(folder, size)
@@ -159,8 +159,10 @@ def _own_player(
                 raise KeimaError(f"{lack} Name some with from=DIR.")
             note(f"{lack} The search will use rollouts alone.")
             content["uses"] = "r"
-    if out and is_one_model(out) and keys.get("rollout_workers", "0") != "0":
-        content["rollout_share"] = content.get("rollout_share") or _ROLLOUT_SHARE
+    if "cluster" in keys and out and is_one_model(out):  # the master has no time for rollouts
+        content["rollout_share"] = TUNED["rollout_share"] * (
+            keys.get("rollout_workers", "0") != "0"
+        )
     settings = checked(EngineSettings, content | keys)
     if settings.cluster and out and is_one_model(out) and describe(out).game != "go":
         raise KeimaError("The distributed search is for Go. Leave out cluster=.")

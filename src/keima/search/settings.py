@@ -71,3 +71,10 @@ UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
 """The constants of plain UCT, which ratings count from."""
 POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
 """Those of a search with the network for any board."""
+TUNED = {
+    "exploration": 0.66,
+    "untried_reduction": 0.27,
+    "score_weight": 0.56,
+    "rollout_share": 0.17,
+}
+"""What `keima tune` found for the pretrained one, in the engine."""

@@ -110,31 +110,60 @@ rollout_policy:
 
 rl_policy:
   # Iterations. Paper: 10,000.
-  steps: 45
+  steps: 80
   # Games in an iteration, over all ranks. Paper: 128.
   batch_size: 64
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
-  optimizer: "adamw"
+  optimizer: "muon"
   # The paper does not give it. This one is untested.
-  learning_rate: 0.0002
+  learning_rate: 0.0006
+  # For `sgd`. Paper: none.
+  momentum: 0.0
   # Paper: none.
   weight_decay: 0.0
   # The rate rises from zero over these steps. Paper: none.
   warmup_steps: 0
   # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
-  schedule: "constant"
+  schedule: "linear"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
+  # Steps at which the rate falls to a tenth, whatever the schedule.
+  drop_at: []
   # Steps between the points of the learning curve.
-  evaluate_every: 15
+  evaluate_every: 80
+  # `gae` learns from few games; docs/compare.md has all four. Paper: reinforce.
+  method: "gae"
+  # But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0.
+  sharpness_rate: 0.01
+  # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
+  probability_cap: 1.0
+  # The share of random moves in the games of `q-learning`.
+  epsilon: 0.05
   # Steps between additions of the current weights to the opponent pool. Paper: 500.
-  pool_every: 15
-  # The folder of a value model from an earlier run. Paper: none at first, then the value net.
+  pool_every: 25
+  # Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl.
+  start: "sl"
+  # A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net.
   baseline: null
   # Games against SL behind a point of the learning curve.
   validation_games: 100
   # Openings of each final match against SL; each is played with both colours.
-  test_openings: 200
+  test_openings: 500
+  gae:
+    # Optimiser steps in an iteration. Each takes a share of its positions.
+    updates: 8
+    # Of the moves. Only they are trained on, and the others are the policy's top moves.
+    sampled_share: 0.3
+    # Of the sampled moves.
+    temperature: 1.7
+    # Lambda. At 0 a move's reward is the critic's next score, and at 1 the final score.
+    decay: 0.8
+    # Of the divergence from the starting policy. Advantages have a deviation of 1.
+    kl_weight: 0.2
+    # In the first so many iterations, only the critic learns.
+    critic_steps: 3
+    # The stored policy's logits are divided by it, so that its sampled games are less noisy.
+    final_temperature: 0.5
 
 value_games:
   # Paper: over 30M.
