@@ -70,7 +70,7 @@ def zero_card(root: Path, recipe: Recipe) -> str:
     paragraphs = [
         f"# Keima's {recipe.zero.size}x{recipe.zero.size} Zero network",
         f"**Data.** None but its own {games:,} games, in {recipe.generations} generations.",
-        f"{recipe_paragraph(recipe)} It knows even games at komi {recipe.komi:g}.",
+        f"{recipe_paragraph(recipe)} It has seen only even games at komi {recipe.komi:g}.",
     ]
     heading = f"Elo in its run's tournament, at {recipe.zero_tournament.simulations} simulations"
     return card(paragraphs, heading, {f"`{name}`": f"{each:.0f}" for name, each in elo.items()})

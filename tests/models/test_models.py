@@ -51,7 +51,7 @@ def pyfunc(monkeypatch):
     ("source", "outputs"),
     [
         ("shipped", "move policy value score ownership"),
-        ("shipped/zero-9x9", "move policy value ownership"),
+        ("shipped/zero-9x9", "move policy value score ownership"),
         ("shipped/9x9/sl-policy", "move policy"),
         ("shipped/9x9/rollout-policy", "move policy"),
         ("shipped/9x9/value", "value"),

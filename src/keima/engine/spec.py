@@ -125,10 +125,10 @@ class PlayerSpec:
 
     @property
     def size(self) -> int | None:
-        """The one board that it plays on. Pretrained models are chosen by the board instead."""
+        """The board that it was trained for. Pretrained models are chosen by the board instead."""
         is_own = self.out and self.out not in map(shipped_models, SIZES)
         if self.out and is_one_model(self.out) and describe(self.out).fits_any_board:
-            return None
+            return size_of(self.out) if self.kind == "zero" else None
         return size_of(self.out) if self.out and is_own else None
 
     def budget(self, has_clock: bool) -> str:

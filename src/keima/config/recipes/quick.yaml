@@ -22,14 +22,14 @@ rollout_policy:
   validation_positions: 4000
 rl_policy:
   method: gae
-  steps: 100
+  steps: 160
   batch_size: 64
   optimizer: muon
   learning_rate: 0.0008
   schedule: linear
   sharpness_rate: 0.01
-  evaluate_every: 25
-  pool_every: 25
+  evaluate_every: 40
+  pool_every: 40
   validation_games: 100
   test_openings: 750
 value_games:

@@ -1,4 +1,4 @@
-# 9x9 from nothing, in about half an hour of one core.
+# 9x9 from nothing, in about 40 minutes of one core.
 graph: zero
 generations: 60
 generations_per_stage: 20

@@ -9,59 +9,73 @@ seed: 0
 # For self-play and the tournament. Paper: 7.5.
 komi: 7.5
 # Of self-play and training. More continue a finished run. Paper: 4.9M games in all.
-generations: 80
+generations: 60
 # A stage is a step of DVC's or a task of Kubeflow's. It changes no result.
 generations_per_stage: 20
 
 zero:
-  # `chess` and `shogi` need OpenSpiel. They have no komi, and no choice of size.
+  # Or `chess` or `shogi`, which need OpenSpiel, or the `module:name` of your own GameSpec.
   game: "go"
   # The Go board.
   size: 9
-  # `archives` first learns human games, by `ingest` and `zero_start`. Paper: scratch.
+  # Or `archives`, by `zero_start`, or `shipped`, a folder or an MLflow model. Paper: scratch.
   start: "scratch"
   # Training draws from the games of the last so many generations. Paper: 500,000 games.
   window: 8
-  # Turn positions at random, in training and in search. Paper: true; AlphaZero: false.
+  # Rotate and reflect positions, in training and in search. Paper: true; AlphaZero: false.
   symmetries: true
   network:
-    # Residual blocks of two convolutions. Paper: 19, or 39.
+    # Or `plain`, a stack of convolutions, or a plug-in. Paper: residual.
+    trunk: "residual"
+    # Those of a plug-in.
+    trunk_settings: {}
+    # The policy and the value each get a trunk, as in the 2016 paper. Paper: false.
+    separate_trunks: false
+    # Residual blocks of two convolutions, or the convolutions of a plain trunk. Paper: 19.
     depth: 4
     # Filters in each convolution. Paper: 256.
     width: 32
-    # Without it, a CPU trains on more positions in the same time. Paper: true.
+    # In a residual trunk and the heads. Without it, a CPU trains faster. Paper: true.
     batch_norm: false
     # Every third block also sees the whole board's mean and maximum. Paper: false.
     global_pooling: true
     # `pointwise` learns the fastest. Paper: dense; for chess and shogi, convolutional.
     policy_head: "pointwise"
-    # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
-    value_head: "territory"
+    # `pooled` overfits less. `territory` learns ownership; `score` any komi too. Paper: dense.
+    value_head: "score"
+    # For Go, also `features`, the 48 planes of the 2016 paper, or a plug-in. Paper: history.
+    encoder: "features"
+    # Those of a plug-in.
+    encoder_settings: {}
     # The latest positions that a network of chess or shogi sees. AlphaZero: 8.
     history: 8
   search:
-    # `gumbel` halves a sample of moves, and learns from few simulations. Paper: puct.
-    method: "gumbel"
     # For each move. Paper: 1,600; AlphaZero: 800.
     simulations: 24
     # c_puct. The paper does not give it; AlphaZero: 1.25.
     exploration: 1.25
-    # c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652.
-    exploration_base: null
-    # What a move is worth before its first visit: 0, or as much as its position. Paper: zero.
-    untried_value: "parent"
-    # Leaves that `puct` takes from a tree before any is evaluated. Paper: 8.
-    leaves_per_batch: 1
     # Lost games that stand in for each simulation in flight.
     virtual_loss: 1
-    # Of the Dirichlet noise that `puct` mixes into the root's priors in self-play. Paper: 0.03.
-    noise_alpha: 0.15
-    # Paper: 0.25.
-    noise_share: 0.25
+    # Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8.
+    leaves_per_batch: 1
+    # `gumbel` halves a sample of moves, and needs few simulations. Paper: puct.
+    method: "gumbel"
+    # c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652.
+    exploration_base: null
+    # First-play urgency: an unvisited move is worth 0, or as much as its position. Paper: zero.
+    untried_value: "parent"
+    # From that, times the root of the priors that were tried. Paper: 0; KataGo: 0.2.
+    untried_reduction: 0.0
     # The most moves that `gumbel` samples. Its paper: 16.
     considered: 8
     # c_scale: how far `gumbel` trusts values over priors. Its paper: 1.
     value_scale: 1.0
+    # Of the score in `puct`, for a `score` head. A win has weight 1. Paper: 0.
+    score_weight: 0.0
+    # Of the Dirichlet noise that `puct` mixes into the root's priors in self-play. Paper: 0.03.
+    noise_alpha: 0.15
+    # Paper: 0.25.
+    noise_share: 0.25
     # Search moves into one's own eyes too. Paper: true.
     fill_eyes: false
   self_play:
@@ -71,7 +85,7 @@ zero:
     games_per_block: 64
     # The first so many are drawn by their visits, and later ones are the best. Paper: 30.
     sampled_moves: 6
-    # Playout cap randomisation: other moves get a fast search, and teach nothing. Paper: 1.
+    # Playout cap randomisation: other moves get a fast search, and no target. Paper: 1.
     full_search_share: 1.0
     # For those other moves.
     fast_simulations: 8
@@ -81,9 +95,9 @@ zero:
     wrong_resignations: 0.05
     # Nobody resigns at a better value. The paper gives no limit.
     highest_threshold: -0.7
-    # Go is then counted, and the others drawn. null is twice Go's points, or else 512.
+    # Go is then scored, and the others drawn. null is twice Go's points, or else 512.
     move_cap: null
-    # In chess and shogi, a side with so many more pawns' worth wins at the cap. Paper: null.
+    # In chess and shogi, a side so many pawns ahead at the cap gets half a win. Paper: null.
     winning_lead: null
     # Games of chess or shogi that start from a random position with few pieces. Paper: 0.
     few_pieces_share: 0.0
@@ -105,13 +119,19 @@ zero:
     # Its steps count on from one generation to the next.
     schedule: "halving"
     # Steps, for the `halving` schedule.
-    halve_every: 3000
+    halve_every: 2000
     # Steps at which the rate falls to a tenth. Paper: 400,000 and 600,000.
     drop_at: []
+    # A plug-in that replaces the loss.
+    loss: null
+    # Those of a plug-in.
+    loss_settings: {}
     # Of the value's squared error. The policy's cross-entropy has weight 1. Paper: 1.
     value_weight: 1.0
-    # Of the loss on who owns each point, for a `territory` head.
+    # Of the loss on who owns each point, for a `territory` or `score` head.
     ownership_weight: 4.0
+    # Of the final score's negative log-likelihood, for a `score` head.
+    score_weight: 0.08
   gate:
     # Of a new network against the best. With 0, the latest always plays. Paper: 400.
     games: 0
@@ -192,10 +212,16 @@ zero_start:
   drop_at: []
   # Steps between the points of the learning curve.
   evaluate_every: 250
-  # Of the value's squared error. Paper: 0.01, since whole games are soon learnt by heart.
+  # A plug-in that replaces the loss.
+  loss: null
+  # Those of a plug-in.
+  loss_settings: {}
+  # Of the value's squared error. Paper: 0.01, since whole games are soon memorised.
   value_weight: 0.1
-  # Of the loss on who owns each point, for a `territory` head.
+  # Of the loss on who owns each point, for a `territory` or `score` head.
   ownership_weight: 4.0
+  # Of the final score's negative log-likelihood, for a `score` head.
+  score_weight: 0.08
   # The most positions behind the final figures. null takes the whole test split.
   test_positions: 100000
 
@@ -203,12 +229,12 @@ resources:
   # `auto` takes a GPU if there is one.
   device: "auto"
   # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
-  devices: "auto"
-  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX.
+  devices: 1
+  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX. On AVX2, games use int16.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
-  cores: null
-  # Processes that encode batches for each trainer. A GPU needs some; a CPU does not.
+  cores: 1
+  # Processes that encode each trainer's batches, or threads that play RL's games. For a GPU.
   loader_workers: 0
   # Train SL and value through torch.compile. It is for a GPU, and needs a C compiler.
   compile: false
@@ -218,6 +244,20 @@ resources:
 cluster:
   # Of a failed task. A retry resumes from the last checkpoint.
   retries: 3
+  # A TrainJob whose pods are not all running by then is deleted, and its task fails.
+  start_minutes: 120.0
+  # The names of secrets with a private registry's credentials.
+  image_pull_secrets: []
+  cpu_nodes:
+    # Labels that a node must have, each as KEY=VALUE.
+    node_selector: []
+    # Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any.
+    tolerations: []
+  gpu_nodes:
+    # Labels that a node must have, each as KEY=VALUE.
+    node_selector: []
+    # Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any.
+    tolerations: ["nvidia.com/gpu"]
   ingest:
     # For each pod.
     cpus: 2

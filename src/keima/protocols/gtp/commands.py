@@ -50,7 +50,7 @@ class Commands:
     ) -> None:
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
         self._bot = spec.start()
-        self._state = MatchState(self._bot.size or MAX_SIZE, rules=rules)
+        self._state = MatchState(self._bot.size or spec.size or MAX_SIZE, rules=rules)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
             **identity(version),
