@@ -136,13 +136,13 @@ rollout_policy:
 
 rl_policy:
   # Iterations. Paper: 10,000.
-  steps: 16
+  steps: 160
   # Games in an iteration, over all ranks. Paper: 128.
   batch_size: 64
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
-  optimizer: "adamw"
+  optimizer: "muon"
   # The paper does not give it. This one is untested.
-  learning_rate: 0.0003
+  learning_rate: 0.0008
   # For `sgd`. Paper: none.
   momentum: 0.0
   # Paper: none.
@@ -150,23 +150,23 @@ rl_policy:
   # The rate rises from zero over these steps. Paper: none.
   warmup_steps: 0
   # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
-  schedule: "constant"
+  schedule: "linear"
   # Steps, for the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
   # Steps at which the rate falls to a tenth, whatever the schedule.
   drop_at: []
   # Steps between the points of the learning curve.
-  evaluate_every: 8
+  evaluate_every: 40
   # `gae` learns from few games; docs/compare.md has all four. Paper: reinforce.
-  method: "reinforce"
+  method: "gae"
   # But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0.
-  sharpness_rate: 0.04
+  sharpness_rate: 0.01
   # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
   probability_cap: 1.0
   # The share of random moves in the games of `q-learning`.
   epsilon: 0.05
   # Steps between additions of the current weights to the opponent pool. Paper: 500.
-  pool_every: 8
+  pool_every: 40
   # Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl.
   start: "sl"
   # A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net.
@@ -174,7 +174,7 @@ rl_policy:
   # Games against SL behind a point of the learning curve.
   validation_games: 100
   # Openings of each final match against SL; each is played with both colours.
-  test_openings: 100
+  test_openings: 750
   gae:
     # Optimiser steps in an iteration. Each takes a share of its positions.
     updates: 8

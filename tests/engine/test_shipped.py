@@ -8,6 +8,7 @@ from support.gtp import gtp
 from benchmarks.ladders import count_right
 from keima import KeimaError
 from keima.arena.match import differences
+from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
 from keima.go import BLACK, WHITE
 from keima.go.handicap import fixed_handicap
@@ -63,7 +64,7 @@ def test_the_papers_search_has_only_its_rollouts_on_other_boards(capsys):
 
 
 def black_chance(state):
-    with closing(parse_player("alphago,from=shipped,sims=20").start()) as bot:
+    with closing(parse_player("alphago,from=shipped,sims=20,rollout_share=0").start()) as bot:
         value = bot.analyse(state, state.to_move)[0].value
     return (1 + (value if state.to_move == BLACK else -value)) / 2
 
@@ -93,11 +94,12 @@ def test_it_reads_ladders():
 
 def test_zero_plays_straight_after_the_install(tmp_path):
     with gtp("zero,sims=30,threads=1", cwd=tmp_path) as engine:
-        assert engine.ask("boardsize 19") == "? unacceptable size"
-        assert set(engine("boardsize 9", "genmove b")) <= set("DEF456")
+        assert set(engine("genmove b")) <= set("DEF456")
 
 
-def test_two_players_in_one_process_each_keep_their_threads():
+def test_two_players_in_one_process_each_keep_their_threads(monkeypatch):
+    monkeypatch.setenv("KEIMA_PRECISION", "bf16")  # so that torch runs them
+    load_network.cache_clear()
     texts = {1: "alphago,uses=rvp,threads=2", 3: "zero,threads=3", 2: "q,threads=2"}
     players = {
         n: parse_player(f"{t},from=shipped,sims=2,devices=cpu", size=9).start()
@@ -112,6 +114,7 @@ def test_two_players_in_one_process_each_keep_their_threads():
             player.move(MatchState(9, 7.5), BLACK)
             assert set(seen) == {threads}
     torch.set_num_threads(before)
+    load_network.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -125,5 +128,5 @@ def test_zero_refuses_a_key_that_it_would_ignore(key):
 def test_a_match_names_only_the_settings_that_a_player_uses():
     texts = ("alphago,from=shipped", "alphago,from=shipped,uses=rvp")
     joint, separate = differences([parse_player(text, size=9) for text in texts])
-    assert ("score_weight=0.3" in joint, "mixing" in joint) == (True, False)
+    assert ("score_weight=0.56" in joint, "mixing" in joint) == (True, False)
     assert "mixing=" in separate

@@ -135,7 +135,13 @@ def test_every_listed_command_gives_the_answer_that_gtp_specifies(engine, tmp_pa
         ("genmove w", vertex),
         ("kgs-genmove_cleanup b", vertex),
         ("lz-genmove_analyze w 99999", f"play {vertex}"),
+        ("kata-genmove_analyze b 99999", f"play {vertex}"),
+        ("kata-raw-nn 0", r"symmetry 0\nwhiteWin (?s:.+)"),
+        ("kata-set-rules japanese", ""),
+        ("kata-get-rules", '.+"scoring": "TERRITORY".+'),
+        ("printsgf", r"\(;GM.+\)"),
         ("kgs-game_over", ""),
+        ("kata-analyze b 99999\n", ""),
         ("lz-analyze b 99999\nquit", ""),  # an analysis lasts until the next command
     ]
     for command, answer in script:

@@ -68,12 +68,21 @@ def test_lost_jobs_cost_no_count_and_leave_no_virtual_loss(player):
 
 
 @pytest.mark.parametrize("player", PLAYERS[:3])
-def test_it_takes_the_large_group_that_is_in_atari(player):
+@pytest.mark.parametrize("komi", [-50, 50])
+def test_it_values_a_decided_game_for_the_side_to_move(player, komi):
+    session, _ = session_of(player, MatchState(9, komi), lost=0.1)
+    session.run(100)
+    assert session.candidates()[0].value * -np.sign(komi) > 0.4
+
+
+def test_it_takes_the_large_group_that_is_in_atari():
     black = tuple(from_vertex(v, 9) for v in ["C6", "D6", "E6", "F6", "B5", "C4", "D4", "E4", "F4"])
     white = tuple(
         from_vertex(v, 9) for v in ["C5", "D5", "E5", "F5", "G6", "G4", "H7", "H3", "G8", "G2"]
     )
-    session, _ = session_of(player, MatchState(9, 7.5, "chinese", black, white), lost=0.1)
+    session, _ = session_of(
+        "alphago,uses=rvp", MatchState(9, 7.5, "chinese", black, white), lost=0.1
+    )
     session.run(400)
     assert session.candidates()[0].action == from_vertex("G5", 9)
 

@@ -162,7 +162,7 @@ def test_alphago_plays_it_with_any_handicap_and_says_nothing(trained, capsys):
     assert state.after(WHITE, best.action).to_move == BLACK
     assert best.score != 0
     with pytest.raises(KeimaError, match="predicts the score"):
-        parse_player("zero,from=shipped,score_weight=1")
+        parse_player("alphago,from=shipped,uses=rvp,score_weight=1")
 
 
 def test_evaluate_reports_all_four_outputs(trained):

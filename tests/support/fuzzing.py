@@ -237,6 +237,7 @@ def _tree(draw, *_):
 
 def _search(draw, game, policy):
     numbers = ("exploration", "mixing", "exploration_base", "score_weight", "reply_share")
+    numbers += ("untried_reduction",)
     settings = {name: draw.number() for name in numbers}
     settings |= {n: draw.whole() for n in ("virtual_loss", "expansion_threshold", "symmetries")}
     flags = ("rollouts", "values", "priors", "joint", "resumes", "inherits_value")

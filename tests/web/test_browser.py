@@ -1,5 +1,6 @@
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
@@ -10,7 +11,7 @@ from support.web import idles, serving
 
 from keima.data.archives import find_sources, sgf_files
 from keima.go.coordinates import from_vertex
-from keima.go.sgf import read_sgf, read_transcript
+from keima.go.sgf import read_sgf, read_transcript, write_sgf
 from keima.go.sgf_tree import read_tree
 
 
@@ -149,7 +150,10 @@ def test_a_kgs_game_is_reviewed_and_exported(quick_page, kgs_january, tmp_path, 
         record = next(read_sgf(content))
         if bool(record.black_setup) == has_handicap and 120 < len(record.actions) < 200:
             break
-    (file := tmp_path / "game.sgf").write_bytes(content)
+    # So that it has a plain mistake, one side then passes three times.
+    tail = [action for move in record.actions[101:107:2] for action in (361, move)]
+    record = replace(record, actions=(*record.actions[:100], *tail))
+    (file := tmp_path / "game.sgf").write_text(write_sgf(record, "Japanese"))
     page.open(file)
     page.wait_for_review()
     assert record.white in page.text("#review-sides")

@@ -63,6 +63,7 @@ class Analyser:
     def __init__(self, bot: GoBot) -> None:
         self.settings, self._session, self._bot = bot.settings, bot.session, bot
         self.predicts_score = bot.session.models.predicts_score
+        self.has_policy = bool(bot.session.models.devices[0].policy)
 
     @classmethod
     def of(cls, spec: PlayerSpec, size: int | None = None) -> "Analyser":

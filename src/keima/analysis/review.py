@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from statistics import fmean
 
 from keima.analysis.positions import Analyser, Analysis, Findings
 from keima.engine.session import MOST_VISITS
@@ -19,6 +20,7 @@ LEAST_LOSS = 3.0
 _VISITS = 100
 _AT_ONCE = 8  # positions
 _SUSPECTS = 10  # of each colour
+_PLAUSIBLE = 0.05  # of the best move's prior. Above it, the search is usually the one at fault
 _LONGEST_LINE = 9
 _CAVEAT = (
     "These are one small engine's estimates. It is weaker than a strong amateur, "
@@ -132,8 +134,15 @@ def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[i
             if colour == side and turn not in unjudged and action != best_moves[turn]
         }
         worst = sorted(losses, key=lambda turn: -losses[turn])[:_SUSPECTS]
-        suspects += [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
+        worst = [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
+        suspects += [turn for turn in worst if _lasting_fall(points, turn) * sign >= LEAST_LOSS]
     return sorted(suspects)
+
+
+def _lasting_fall(points: Sequence[Point], turn: int) -> float:
+    """Of Black's lead. One that the next moves of the game undo was more likely a misjudgement."""
+    before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
+    return fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
 
 
 def _examine(
@@ -144,11 +153,13 @@ def _examine(
     (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)
     if (best := deeper.moves[0].action) == played:
         return None
+    priors = {move.action: move.prior for move in deeper.moves}
+    if analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE:
+        return None
     begun = [
         analyser.begin(before, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
         for action in (played, best)
     ]
-    priors = {move.action: move.prior for move in deeper.moves}
     moves = [found.moves[0] for found in (yield from _finish(analyser, begun, review))]
     choices = [
         Choice(m.pv[:_LONGEST_LINE], priors.get(m.action, 0), (1 + m.value) / 2, round(m.score, 1))

@@ -19,7 +19,7 @@ from keima.base.progress import Counter, fleeting_bars, note, observed_by
 from keima.config.recipe import Recipe, load_recipe, resolve_recipe
 from keima.diagnostics import stand_ins
 from keima.diagnostics.checks import Check, run_check
-from keima.go.planes import encode, encode_history
+from keima.go.planes import encode
 from keima.networks.hardware import Hardware
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.torch_backend import TorchBackend
@@ -181,7 +181,7 @@ class DeviceCheck:
         inputs = [
             (policy, encode(games, policy.architecture.planes)),
             (value, encode(games, value.architecture.planes)),
-            (ZeroNetwork.load(self.out("zero-start")), encode_history(games)),
+            (zero := ZeroNetwork.load(self.out("zero-start")), zero.encoder.encode(games)),
         ]
         error = max(
             float((ours - theirs).abs().reshape(len(games), -1).sum(1).mean())

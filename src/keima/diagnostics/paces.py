@@ -113,7 +113,7 @@ def _worker(
 ) -> dict[str, float]:
     """All workers play at once, as they do in a stage, from positions all through a game."""
     torch.set_num_threads(1)
-    hardware, models = Hardware.choose(recipe.resources), Models(out, size, recipe.resources)
+    hardware, models = Hardware.for_play(recipe.resources), Models(out, size, recipe.resources)
     models.rollout = stand_ins.shipped_rollouts(size)
     positions = stand_ins.open_positions(models.rollout, size, 64, moves=size**2)
     zero = load_recipe("zero-paper" if size == 19 else "zero-quick").zero
