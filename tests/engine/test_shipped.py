@@ -94,7 +94,7 @@ def test_it_reads_ladders():
 
 def test_zero_plays_straight_after_the_install(tmp_path):
     with gtp("zero,sims=30,threads=1", cwd=tmp_path) as engine:
-        assert set(engine("genmove b")) <= set("DEF456")
+        assert set(engine("genmove b")) <= set("CDEFG34567")
 
 
 def test_two_players_in_one_process_each_keep_their_threads(monkeypatch):

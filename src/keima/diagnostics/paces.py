@@ -3,7 +3,6 @@
 import multiprocessing
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,8 +20,9 @@ from keima.diagnostics.sizes import Shape
 from keima.diagnostics.timings import bare_network, seconds_each
 from keima.games.go import GO
 from keima.networks.hardware import Hardware, game_workers
+from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
-from keima.networks.networks import Network, PolicyNetwork
+from keima.networks.networks import PolicyNetwork
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.player import Player, play_out, seats
@@ -87,15 +87,20 @@ def _rate(work: Callable[[], object], seconds: float) -> float:
     """It counts what goes through any network, from the first batch on, and then stops the work."""
     counts: list[tuple[float, int]] = []
 
-    def count(module: torch.nn.Module, inputs: Any, _: Any) -> None:
-        if isinstance(module, Network):
-            counts.append((time.perf_counter(), len(inputs[0])))
-            if counts[-1][0] - counts[0][0] > seconds:
-                raise _TimeIsUpError
+    def count(positions: int) -> None:
+        counts.append((time.perf_counter(), positions))
+        if counts[-1][0] - counts[0][0] > seconds:
+            raise _TimeIsUpError
 
-    with torch.nn.modules.module.register_module_forward_hook(count), suppress(_TimeIsUpError):
+    NetworkEvaluator.observers.append(count)
+    try:
         while True:
-            work()
+            if isinstance(batch := work(), int):  # a bare network has no evaluator
+                count(batch)
+    except _TimeIsUpError:
+        pass
+    finally:
+        NetworkEvaluator.observers.remove(count)
     return sum(positions for _, positions in counts[1:]) / (counts[-1][0] - counts[0][0])
 
 

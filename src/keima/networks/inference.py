@@ -1,8 +1,8 @@
 """Inference: a network as an Evaluator, which is an Encoder and a Backend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ class NetworkEvaluator:
     A policy-value network's policy rules out illegal moves and, without `fill_eyes`, own eyes.
     One for any board then rules out losing ladders too, which are longer than a search is deep.
     """
+
+    observers: ClassVar[list[Callable[[int], None]]] = []
+    """For timing whole stages: each hears the size of every batch that is evaluated."""
 
     def __init__(
         self,
@@ -48,6 +51,8 @@ class NetworkEvaluator:
         if seeds is not None:
             symmetries = (seeds % self.symmetries).astype(np.uint8)
         outputs = self.backend(self._encoder(states, symmetries))
+        for observer in self.observers:
+            observer(len(states))
         if symmetries.any():
             images = self._game.action_images(size)[symmetries]
             for name in outputs.keys() & {"policy", "ownership"}:
