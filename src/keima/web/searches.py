@@ -68,6 +68,7 @@ def watch_search(analyser: Analyser, state: MatchState, request: Search) -> Repo
         yield report
         if analysis.left <= 0:
             return
+        is_due = _timer()  # anew, since a report may take longer than the interval
 
 
 def watch_review(analyser: Analyser, state: MatchState) -> Reports:

@@ -236,8 +236,8 @@ class Commands:
         def report() -> None:
             nonlocal sent_at
             if time.monotonic() - sent_at >= request.seconds:
-                sent_at = time.monotonic()
                 self._channel.stream(line(engine, self._state, request))
+                sent_at = time.monotonic()
 
         self._channel.stream()
         engine.on_progress, engine.avoid = report, request.avoid
