@@ -177,7 +177,9 @@ def test_katago_itself_gives_the_same_shapes_and_signs(program, tmp_path):
     assert ours["rootInfo"]["scoreLead"] * theirs["rootInfo"]["scoreLead"] > 0
     assert np.corrcoef(ours["ownership"], theirs["ownership"])[0, 1] > 0.9
     assert [each < 0 for each in ours["policy"]] == [each < 0 for each in theirs["policy"]]
-    assert [field for _, field in faults()] == [field for _, field in faults(command=command)]
+    # For an unknown action, KataGo alone gives no id and no field.
+    differing = [a for a, b in zip(faults(), faults(command=command), strict=True) if a != b]
+    assert [field for _, field in differing] == ["action"]
 
     with (
         closing(GtpBot([str(katago), "gtp", *options])) as peer,
