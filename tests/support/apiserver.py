@@ -80,7 +80,15 @@ class ApiServer:
             content, crd = file.read_bytes(), self.folder / "crd.yaml"
             crd.write_bytes(gzip.decompress(content) if file.suffix == ".gz" else content)
             self.kubectl("apply", "--server-side", "-f", crd)
-        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        wait_for(self._are_crds_established)
+
+    def _are_crds_established(self):
+        """`kubectl wait` fails on one that has no conditions yet."""
+        crds = self.call("GET", "apis/apiextensions.k8s.io/v1/customresourcedefinitions")["items"]
+        conditions = (crd["status"].get("conditions") or [] for crd in crds)
+        return all(
+            ("Established", "True") in [(c["type"], c["status"]) for c in own] for own in conditions
+        )
 
     def admin_environment(self):
         return {"KUBECONFIG": self.kubeconfig("admin", self.token)}
