@@ -76,6 +76,8 @@ class Tree:
     @property
     def is_expanded(self) -> bool: ...
     @property
+    def move_count(self) -> int: ...
+    @property
     def memory(self) -> int: ...
     def best_lines(self) -> list[list[int]]:
         """For each of the root's moves."""
@@ -86,3 +88,19 @@ class Tree:
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:
         """Actions, priors, visits and values. An unvisited move's value is NaN."""
+
+class SequentialHalving:
+    """See src/native/search/gumbel.hpp."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        noise: NDArray[np.float64],
+        simulations: int,
+        considered: int,
+        value_scale: float,
+    ) -> None: ...
+    def next_round(self) -> list[int]: ...
+    @property
+    def best(self) -> int: ...
+    def target(self) -> NDArray[np.float32]: ...

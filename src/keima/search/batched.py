@@ -7,16 +7,14 @@ A search is a coroutine. It yields the states that it needs evaluated and is sen
 import math
 import time
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from keima._native.search import Channel, Rule, Tree
+from keima._native.search import Channel, Rule, SequentialHalving, Tree
 from keima.games.spec import S
 from keima.go import BLACK, Game
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
-from keima.search import gumbel
 from keima.search.interface import ROOT, Evaluators, SearchResult, tree_options
 from keima.search.settings import SearchSettings, ZeroSearchSettings
 
@@ -99,12 +97,13 @@ class BatchedSearch(Generic[S]):
         self.tree.expand(ROOT, actions, mixed.clip(0, 1).astype(np.float32))
 
     def _sequential_halving(self, simulations: int, explore: bool) -> SearchCoroutine[SearchResult]:
-        halving = gumbel.SequentialHalving(self.tree, self.settings, self.rng if explore else None)
-        for moves in halving.rounds(simulations):
-            if self.is_full and self.tree.visits(ROOT) > 1:
-                break
+        tree, settings = self.tree, self.settings
+        noise = self.rng.gumbel(size=tree.move_count if explore else 0)
+        considered = min(settings.considered, tree.move_count)
+        halving = SequentialHalving(tree, noise, simulations, considered, settings.value_scale)
+        while (moves := halving.next_round()) and not (self.is_full and tree.visits(ROOT) > 1):
             yield from self._simulate(moves)
-        return replace(SearchResult.of(self.tree), best=halving.best, target=halving.target())
+        return SearchResult(*tree.root_moves(), tree.root_value(), halving.best, halving.target())
 
     def _simulate(self, moves: list[int]) -> SearchCoroutine[None]:
         """One simulation through each of these moves, which are indices among the root's."""

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "bindings/arrays.hpp"
-#include "search/tree.hpp"
+#include "search/gumbel.hpp"
 
 using namespace keima;
 using namespace nb::literals;
@@ -203,9 +203,24 @@ NB_MODULE(search, m) {
             "node"_a)
         .def_prop_ro("in_flight", [](const Tree& tree) { return int(tree[Tree::kRoot].in_flight); })
         .def_prop_ro("is_expanded", [](const Tree& tree) { return tree[Tree::kRoot].children > 0; })
+        .def_prop_ro("move_count", [](const Tree& tree) { return int(tree[Tree::kRoot].children); })
         .def_prop_ro("memory", [](const Tree& tree) { return tree.size() * sizeof(Node); })
         .def("best_lines", best_lines)
         .def("root_value", [](const Tree& tree) { return -tree.mean_value(tree[Tree::kRoot], 0); })
         .def("root_scores", root_scores)
         .def("root_moves", root_moves);
+
+    nb::class_<SequentialHalving>(m, "SequentialHalving")
+        .def(
+            "__init__",
+            [](SequentialHalving* halving, const Tree& tree, const Input<double>& noise,
+               int simulations, int considered, float value_scale) {
+                new (halving)
+                    SequentialHalving(tree, view(noise), simulations, considered, value_scale);
+            },
+            "tree"_a, "noise"_a, "simulations"_a, "considered"_a, "value_scale"_a,
+            nb::keep_alive<1, 2>())
+        .def("next_round", &SequentialHalving::next_round)
+        .def_prop_ro("best", &SequentialHalving::best)
+        .def("target", [](const SequentialHalving& halving) { return to_array(halving.target()); });
 }
