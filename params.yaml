@@ -316,6 +316,13 @@ policy_value:
   other_sizes_share: 0.1
   # The share of a batch from `policy-value-games`, on a board that also has archives.
   self_play_share: 0.25
+  td:
+    # Positions in a sequence from one game. With 1, only the game's end gives labels.
+    length: 1
+    # Moves from one position of a sequence to the next.
+    stride: 9
+    # Lambda. At 0 a label is the prediction for the next position, and at 1 the game's end.
+    decay: 0.7
 
 search:
   # For each move. The paper gives a time instead: 5 seconds.

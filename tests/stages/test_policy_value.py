@@ -13,6 +13,7 @@ from support.games import make_store, starter_records
 from support.networks import evaluator_of
 
 from keima import KeimaError
+from keima.base.settings import Resources
 from keima.config.recipe import load_recipe
 from keima.data.ownership import OwnershipDataset
 from keima.data.store import GameStore, StoredGame, StoreWriter
@@ -30,6 +31,10 @@ from keima.stages import ingest, ownership, policy_value, policy_value_games
 from keima.stages.job import Job
 from keima.stages.table import stage_table
 from keima.training.batches import InterleavedBatches
+from keima.training.policy_value import PolicyValueModule
+from keima.training.ranks import Ranks
+from keima.training.settings import PolicyValueSettings
+from keima.workspace.torchrun import check_batch
 
 SMALL = [
     "ownership.rollouts=8",
@@ -114,6 +119,42 @@ def test_it_learns_moves_and_owners(trained):
     test = trained[2]["test"]
     assert test["top1"] > 0.15
     assert test["ownership"] > 0.65
+
+
+def test_it_learns_owners_from_lambda_returns_too(trained):
+    td = "policy_value.td={length: 4, stride: 5}"
+    test = run(trained[0], policy_value, "td", td)["test"]
+    assert test["ownership"] > 0.65
+    assert test["score_error"] != trained[2]["test"]["score_error"]
+
+
+@pytest.mark.parametrize("length", [1, 4])
+def test_ranks_have_the_gradient_of_one_process(trained, tmp_path, length):
+    store = GameStore(trained[0] / "ownership/9x9")
+    archives, self_play = ([OwnershipDataset(store, tmp_path, "train", w)] for w in (1, 0))
+    settings = PolicyValueSettings(batch_size=32, self_play_share=0.3, td={"length": length})
+
+    def gradient(count):
+        network = ZeroNetwork.load(trained[0] / "model")
+        module = PolicyValueModule(network, archives, self_play, {}, settings, Resources(), 0)
+        for rank in range(count):
+            module.ranks = Ranks(rank, count)
+            batch = {name: torch.from_numpy(a) for name, a in module.batches()[3].items()}
+            (module.train().training_step(batch)["loss"] / count).backward()
+        return torch.cat([weights.grad.flatten() for weights in network.parameters()])
+
+    torch.testing.assert_close(gradient(8), gradient(1), atol=1e-4, rtol=1e-3)
+
+
+def test_a_batch_must_hold_whole_sequences_for_each_rank():
+    changes = ["policy_value={enabled: true, batch_size: 32, td: {length: 16}}"]
+    recipe = load_recipe("smoke", changes)
+    (stage,) = (stage for stage in stage_table(recipe) if stage.name == "policy-value")
+    check_batch(recipe, stage, 2)
+    with pytest.raises(KeimaError, match=r"4 ranks in sequences of 16\. Make it 64"):
+        check_batch(recipe, stage, 4)
+    with pytest.raises(KeimaError, match=r"multiple of td\.length"):
+        load_recipe("smoke", [*changes, "policy_value.batch_size=40"])
 
 
 @pytest.mark.parametrize("size", [5, 9, 13])

@@ -18,7 +18,7 @@ _WIDEST_GAP = 9
 
 
 class OwnershipDataset(PositionDataset):
-    """Its samples have owners, rank gaps and move weights."""
+    """Its samples have owners, rank gaps, move weights and next signs."""
 
     def __init__(
         self, store: GameStore, cache: Path, split: Split | None, move_weight: float = 1
@@ -30,7 +30,9 @@ class OwnershipDataset(PositionDataset):
         self._labels = mapped(folder / "labels", row)
 
     def take(self, indices: NDArray[np.int64]) -> Sample:
-        sample, labels = super().take(indices), self._labels[self.game_numbers(indices)]
+        numbers = self.game_numbers(indices)
+        sample, labels = super().take(indices), self._labels[numbers]
+        is_continued = (np.diff(numbers, append=-1) == 0) & (np.diff(indices, append=0) > 0)
         signs = np.array([1 if game.to_move == BLACK else -1 for game in sample.games], np.float32)
         scales = np.where(labels["is_known"], signs / 100, np.float32(np.nan))
         return replace(
@@ -38,6 +40,7 @@ class OwnershipDataset(PositionDataset):
             owners=labels["percent"] * scales[:, None],
             rank_gaps=labels["rank_gap"] * signs,
             move_weights=np.full_like(signs, self._move_weight),
+            next_signs=is_continued * signs * np.roll(signs, -1),
         )
 
 

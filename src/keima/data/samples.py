@@ -31,6 +31,8 @@ class Sample(Generic[Seen]):
     """The rank of the player to move, minus the opponent's."""
     move_weights: NDArray[np.float32] | None = None
     """In the policy's loss."""
+    next_signs: NDArray[np.float32] | None = None
+    """0, unless the next row is later in the same game. Then +1 if the same side moves, else -1."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:

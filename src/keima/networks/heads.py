@@ -101,7 +101,17 @@ def ownership_loss(logits: Tensor, owners: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, shares, weight=known)
 
 
-def score_loss(lead: Tensor, scale: Tensor, final_lead: Tensor) -> Tensor:
-    """The negative log-likelihood of the final lead. A NaN counts for nothing."""
+def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None = None) -> Tensor:
+    """The negative log-likelihood of the final lead. A NaN counts for nothing.
+
+    With a less noisy `target`, the lead learns from that, and only the scale from the final one.
+    """
+    if target is None:
+        return _logistic_loss(lead, scale, final)
+    of_lead = _logistic_loss(lead, scale.detach(), target)
+    return _logistic_loss(lead.detach(), scale, final) + (of_lead - of_lead.detach())
+
+
+def _logistic_loss(lead: Tensor, scale: Tensor, final_lead: Tensor) -> Tensor:
     error = (final_lead.nan_to_num() - lead) / scale
     return ((error + 2 * F.softplus(-error) + scale.log()) * ~final_lead.isnan()).mean()

@@ -26,14 +26,18 @@ class Batches:
     encoder: BatchEncoder
     seed: int
     ranks: Ranks
+    length: int = 1
+    stride: int = 1
+    """Positions come in sequences of that length, so far apart, with one symmetry and rank."""
 
     def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
         samples, symmetries, dealt = [], [], 0
         for positions, count in self.sources:
             places = np.arange(count)
-            mine = places[(places + dealt) % self.ranks.count == self.ranks.rank]
-            indices, drawn = draw(step * count + mine, len(positions), self.seed)
-            samples.append(positions.take(indices))
+            mine = places[(places + dealt) // self.length % self.ranks.count == self.ranks.rank]
+            sequences, offsets = np.divmod(step * count + mine, self.length)
+            starts, drawn = draw(sequences, len(positions), self.seed)
+            samples.append(positions.take((starts + offsets * self.stride) % len(positions)))
             symmetries.append(drawn)
             dealt += count
         return self.encoder(Sample.join(samples), np.concatenate(symmetries))
@@ -83,4 +87,6 @@ def _labels(sample: Sample[Any], images: NDArray[np.int64] | None) -> dict[str, 
         for name in labels.keys() & {"owners", "targets"}:
             by_action, labels[name] = labels[name], np.empty_like(labels[name])
             np.put_along_axis(labels[name], images[:, : by_action.shape[1]], by_action, axis=1)
+        if sample.next_signs is not None:
+            labels["next_signs"] = sample.next_signs * (images == np.roll(images, -1, 0)).all(1)
     return labels

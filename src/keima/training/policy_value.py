@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from keima.base.settings import Resources
 from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
+from keima.games.go import GO
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, InterleavedBatches
+from keima.training.losses import entropy
+from keima.training.returns import lambda_returns
 from keima.training.settings import PolicyValueSettings
 from keima.training.zero import ZeroModule
 
@@ -33,6 +37,11 @@ class PolicyValueModule(ZeroModule):
         """The first of the archives has the main board. `held_out` is by the curves' prefixes."""
         super().__init__(network, archives[0], True, settings, resources, seed)
         self._archives, self._self_play, self._held_out = archives, self_play, held_out
+        sequences = int(settings.batch_size * settings.self_play_share) // settings.td.length
+        self._played = sequences * settings.td.length
+        mixed = {each.size for each in archives} & {each.size for each in self_play}
+        share = 1 - self._played / settings.batch_size
+        self._archive_shares = {GO.action_count(size): share for size in mixed}
 
     def batches(self) -> InterleavedBatches:
         """The other boards share their steps by their numbers of positions."""
@@ -46,17 +55,33 @@ class PolicyValueModule(ZeroModule):
 
     def _batches_of(self, size: int) -> Batches:
         sources = [each for each in (*self._archives, *self._self_play) if each.size == size]
-        whole = self.settings.batch_size
-        played = int(whole * self.settings.self_play_share)
+        whole, played = self.settings.batch_size, self._played
         counts = [whole - played, played] if len(sources) == 2 else [whole]
         parts = [(source, count) for source, count in zip(sources, counts, strict=True) if count]
-        return Batches(parts, self._encoder, self.seed, self.ranks)
+        td = self.settings.td
+        return Batches(parts, self._encoder, self.seed, self.ranks, td.length, td.stride)
 
     def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Compiling for each of the other boards would take longer than their steps do."""
         planes = self.hardware.planes(batch["planes"])
         is_main = planes.shape[2] == self._archives[0].size
         return (self._run if is_main else self._losses)(planes, batch)
+
+    def _returns(
+        self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        if not self.network.training or (td := self.settings.td).length == 1:
+            return {}
+        predictions = torch.column_stack([owners, (log_odds / 2).tanh()])
+        finals = torch.column_stack([batch["owners"], batch["outcomes"]])
+        returns = lambda_returns(predictions, finals, batch["next_signs"], td.decay, td.length)
+        return {"owners": returns[:, :-1], "outcomes": returns[:, -1]}
+
+    def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The mean is over the archives' share of the whole batch, whatever this rank got."""
+        losses = F.cross_entropy(logits, batch["moves"], reduction="none") * batch["move_weights"]
+        share = self._archive_shares.get(logits.shape[1], 1) if self.network.training else 1
+        return {"policy_loss": losses.mean() / share, "entropy": entropy(logits)}
 
     def measure(self) -> dict[str, float]:
         self.network.eval()

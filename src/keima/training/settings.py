@@ -38,6 +38,11 @@ class Optimisation(Settings):
     drop_at: tuple[PositiveInt, ...] = ()
     """Steps at which the rate falls to a tenth, whatever the schedule."""
 
+    @property
+    def sequence_length(self) -> int:
+        """So many examples of a batch belong together, and go to one rank."""
+        return 1
+
     def is_point(self, steps_done: int) -> bool:
         """Of the learning curve."""
         return steps_done == self.steps
@@ -258,6 +263,15 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     """The most positions behind the final figures. null takes the whole test split."""
 
 
+class TdSettings(Settings):
+    length: Annotated[int, Field(ge=1, le=256)] = 1
+    """Positions in a sequence from one game. With 1, only the game's end gives labels."""
+    stride: Annotated[int, Field(ge=1, le=1_000)] = 9
+    """Moves from one position of a sequence to the next."""
+    decay: Share = 0.7
+    """Lambda. At 0 a label is the prediction for the next position, and at 1 the game's end."""
+
+
 class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     enabled: bool = False
     """Also train one network for every board size, komi and handicap. Paper: false."""
@@ -291,3 +305,14 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     """The share of steps that train on boards other than that of `ingest`."""
     self_play_share: Annotated[float, Field(ge=0, lt=1)] = 0.25
     """The share of a batch from `policy-value-games`, on a board that also has archives."""
+    td: TdSettings = TdSettings()
+
+    @property
+    def sequence_length(self) -> int:
+        return self.td.length
+
+    @model_validator(mode="after")
+    def _check_sequences(self) -> Self:
+        if self.batch_size % self.td.length:
+            raise ValueError(f"batch_size must be a multiple of td.length, {self.td.length}")
+        return self

@@ -59,12 +59,16 @@ class ZeroModule(TrainingModule):
         if isinstance(head, ScoreHead):
             owners, scale = head(features, batch.get("rank_gaps"))
             outputs |= {"ownership": ownership_of(owners), "scale": scale}
-            lead = outputs["ownership"].sum(1)
+            lead, final = outputs["ownership"].sum(1), batch["owners"].sum(1)
+            log_odds = (lead - batch["komis"]) / scale
+            returns = self._returns(outputs["ownership"], log_odds, batch)
+            batch = batch | returns
+            outcomes, target = batch["outcomes"], batch["owners"].sum(1) if returns else None
             figures["value_loss"] = F.binary_cross_entropy_with_logits(
-                (lead - batch["komis"]) / scale, (outcomes.nan_to_num() + 1) / 2, ~outcomes.isnan()
+                log_odds, (outcomes.nan_to_num() + 1) / 2, ~outcomes.isnan()
             )
             figures["ownership_loss"] = ownership_loss(owners, batch["owners"])
-            figures["score_loss"] = score_loss(lead, scale, batch["owners"].sum(1))
+            figures["score_loss"] = score_loss(lead, scale, final, target)
         else:
             outputs["value"] = head(features)
             errors = (outputs["value"] - outcomes.nan_to_num()) * ~outcomes.isnan()
@@ -80,13 +84,14 @@ class ZeroModule(TrainingModule):
                 loss = loss + weight * figures[name]
         return {"loss": loss, **figures}
 
+    def _returns(
+        self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        """Labels for a `score` head, in place of those from the game's end."""
+        return {}
+
     def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         targets = batch.get("targets", batch["moves"])
         if self._masks_illegal_moves:
             logits, targets = logits.masked_fill(targets.isnan(), -1e4), targets.nan_to_num()
-        if (weights := batch.get("move_weights")) is None:
-            loss = F.cross_entropy(logits, targets)
-        else:
-            losses = F.cross_entropy(logits, targets, reduction="none")
-            loss = (losses * weights).sum() / weights.sum().clamp(min=1)
-        return {"policy_loss": loss, "entropy": entropy(logits)}
+        return {"policy_loss": F.cross_entropy(logits, targets), "entropy": entropy(logits)}

@@ -19,10 +19,13 @@ def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
     section = stage.training
     if not section or stage.name == "rl-policy":  # its batch is of games, in any shares
         return
-    if (batch := recipe.section(section).batch_size) % ranks:
+    settings = recipe.section(section)
+    batch, length = settings.batch_size, settings.sequence_length
+    if batch % (least := ranks * length):
+        sequences = f" in sequences of {length}" if length > 1 else ""
         raise KeimaError(
-            f"{section}.batch_size is {batch}, which does not divide among {ranks} ranks. "
-            f"Make it {(batch // ranks + 1) * ranks}, say."
+            f"{section}.batch_size is {batch}, which does not divide among {ranks} ranks"
+            f"{sequences}. Make it {(batch // least + 1) * least}, say."
         )
 
 
@@ -40,7 +43,8 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
         has_norm = recipe.zero.network.batch_norm
     if has_norm or Hardware.choose(resources).device.type != "cpu":
         return 1
-    batch = recipe.section(stage.training).batch_size
+    settings = recipe.section(stage.training)
+    batch = settings.batch_size // settings.sequence_length
     return max(n for n in (1, 2, 4) if n <= resources.core_count() and batch % n == 0)
 
 
