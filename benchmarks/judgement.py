@@ -2,17 +2,21 @@
 
     python benchmarks/judgement.py winner KGS-2019_01.tar.gz --katago PATH --network b6c96.bin.gz
     python benchmarks/judgement.py review KGS-2019_01.tar.gz --katago PATH --network b10c128.bin.gz
+    python benchmarks/judgement.py moves KGS-2019_01.tar.gz --katago PATH \\
+        --network b10c128.bin.gz --visits 8 --player policy alphago,sims=300
 
 `winner` is how often each network names the winner of an even game after 150 moves. `review` takes
 seven even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
-network's, and how many of Keima's mistakes lose two points by KataGo's search of 40 visits.
+network's, and how many of Keima's mistakes lose two points by KataGo's search. `moves` asks each
+player for a move in one position of each even game, and gives its mean gain over the first player,
+by that search.
 """
 
 import argparse
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -32,17 +36,7 @@ from keima.go.sgf import read_rules, read_sgf
 
 _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows
-_KATAGO = """
-rules = chinese
-maxVisits = 40
-allowResignation = false
-resignThreshold = -1
-numSearchThreads = 1
-numEigenThreadsPerModel = 1
-logAllGTPCommunication = false
-logSearchInfo = false
-logToStderr = false
-"""
+_CONFIG = Path(__file__).with_name("katago.cfg")
 
 Game = tuple[MatchState, int]
 """With its outcome for Black."""
@@ -78,7 +72,7 @@ def winner(games: list[Game], katago: GtpBot, player: str) -> None:
     gaps = right["Keima"].astype(float) - right["KataGo"]
     print(*(f"{name}: {hits.mean():.1%}." for name, hits in right.items()), end=" ")
     print(f"Always White: {outcomes.count(-1) / len(games):.1%} of {len(games)} games.")
-    print(f"Keima minus KataGo: {gaps.mean():.1%} ± {1.96 * gaps.std() / len(gaps) ** 0.5:.1%}.")
+    print(f"Keima minus KataGo: {gaps.mean():.1%} ± {margin(gaps):.1%}.")
 
 
 def reviewed(state: MatchState, player: str) -> Review:
@@ -103,6 +97,28 @@ def review(games: list[Game], katago: GtpBot, player: str) -> None:
     print(f"{sum(loss >= 2 for loss in losses)} of {len(losses)} lose two points by KataGo.")
 
 
+def moves(games: list[Game], katago: GtpBot, players: list[str]) -> None:
+    rng = np.random.default_rng(0)
+    states = [state.until(int(rng.integers(10, min(len(state.moves), 220)))) for state, _ in games]
+
+    @cache
+    def worth(number: int, action: int) -> float:
+        return -lead(katago, states[number].after(states[number].to_move, action))
+
+    leads = []
+    for player in players:
+        with closing(parse_player(player, size=19).start()) as bot:
+            chosen = [bot.move(state, state.to_move) for state in states]
+        leads.append(np.array([worth(number, action) for number, action in enumerate(chosen)]))
+        gains = leads[-1] - leads[0]
+        print(f"{player}: {gains.mean():+.2f} ± {margin(gains):.2f} points a move.", flush=True)
+
+
+def margin(samples: np.ndarray) -> float:
+    """Half the 95% interval of their mean."""
+    return float(1.96 * samples.std() / len(samples) ** 0.5)
+
+
 def lead(katago: GtpBot, state: MatchState) -> float:
     """For the side to move, by a search."""
     katago.prepare(state)
@@ -114,20 +130,26 @@ def lead(katago: GtpBot, state: MatchState) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=["winner", "review"])
+    parser.add_argument("figure", choices=["winner", "review", "moves"])
     parser.add_argument("games", type=Path)
     parser.add_argument("--katago", required=True)
     parser.add_argument("--network", required=True)
-    parser.add_argument("--player", default="alphago,sims=100")
+    parser.add_argument("--visits", type=int, default=40)
+    parser.add_argument("--player", nargs="+", default=["alphago,sims=100"])
+    parser.add_argument("--most", type=int, help="even games; all by default")
     options = parser.parse_args()
-    measure, games = winner, list(long_games(options.games, False))
-    if options.figure == "review":
-        measure, games = review, [*games[:7], *islice(long_games(options.games, True), 3)]
-    with tempfile.TemporaryDirectory() as scratch:
-        (config := Path(scratch, "gtp.cfg")).write_text(_KATAGO, encoding="utf-8")
-        command = [options.katago, "gtp", "-model", options.network, "-config", str(config)]
-        with closing(GtpBot(command)) as katago:
-            measure(games, katago, options.player)
+    games = list(islice(long_games(options.games, False), options.most))
+    command = [options.katago, "gtp", "-model", options.network, "-config", str(_CONFIG)]
+    command += ["-override-config", f"maxVisits={options.visits},allowResignation=false"]
+    with closing(GtpBot(command)) as katago:
+        if options.figure == "moves":
+            moves(games, katago, options.player)
+            return
+        measure = winner
+        if options.figure == "review":
+            measure, games = review, [*games[:7], *islice(long_games(options.games, True), 3)]
+        for player in options.player:
+            measure(games, katago, player)
 
 
 if __name__ == "__main__":
