@@ -57,7 +57,8 @@ void SequentialHalving::halve() {
         scores[move] = drawn_[move] + factor * tree_.mean_value(moves()[move], -1);
     std::stable_sort(survivors_.begin(), survivors_.end(),
                      [&](int a, int b) { return scores[a] > scores[b]; });
-    if (survivors_.size() > 2) survivors_.resize(std::max<size_t>(survivors_.size() / 2, 2));
+    const size_t kept = std::max<size_t>(survivors_.size() / 2, 2);
+    if (survivors_.size() > kept) survivors_.erase(survivors_.begin() + kept, survivors_.end());
     rounds_left_ = rounds_in_phase();
 }
 
