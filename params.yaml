@@ -383,7 +383,7 @@ resources:
   device: "auto"
   # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
   devices: "auto"
-  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX. On AVX2, games use int16.
+  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX. Games use int16 if faster.
   precision: "auto"
   # Threads for training, and processes for reading and playing games. null takes every core.
   cores: null

@@ -9,7 +9,7 @@ from support.networks import ONE_CORE, tiny_policy, tiny_value
 from keima._native import convolution as native
 from keima.base.settings import Resources
 from keima.go import Game
-from keima.networks.core_backend import CoreBackend
+from keima.networks.core_backend import TAPS_TO_TERMS, CoreBackend
 from keima.networks.hardware import Hardware
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.torch_backend import TorchBackend, network_evaluator
@@ -56,10 +56,15 @@ def test_the_core_gives_what_torch_gives(make):
         assert array == pytest.approx(expected[name], abs=2e-4)
 
 
-@pytest.mark.skipif(native.LANES < 8, reason="16-bit products need AVX2")
+@pytest.fixture(params=[lanes for lanes in (8, 16) if lanes <= native.QUANTISED_LANES])
+def _quantised_lanes(request, monkeypatch):
+    monkeypatch.setattr(native, "LANES", request.param)
+    monkeypatch.setattr(native, "QUANTISED_LANES", request.param)
+
+
+@pytest.mark.usefixtures("_quantised_lanes")
 @pytest.mark.parametrize("size", [5, 9, 13, 19])
-def test_integers_cost_little_accuracy_and_ignore_the_rest_of_the_batch(size, monkeypatch):
-    monkeypatch.setattr(native, "LANES", 8)
+def test_integers_cost_little_accuracy_and_ignore_the_rest_of_the_batch(size):
     network = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
     planes, parts = planes_of(network, size), (network.description, network.weights())
     exact, backend = CoreBackend(*parts)(planes), CoreBackend(*parts, threads=2, quantises=True)
@@ -68,6 +73,20 @@ def test_integers_cost_little_accuracy_and_ignore_the_rest_of_the_batch(size, mo
     assert found["ownership"] == pytest.approx(exact["ownership"], abs=0.03)
     for name, array in backend(planes[7:9]).items():
         assert (array == found[name][7:9]).all()
+
+
+@pytest.mark.usefixtures("_quantised_lanes")
+@pytest.mark.parametrize("width", [16, 32, 64, 112])
+def test_integers_agree_with_floats_at_any_width(width):
+    rng, planes = np.random.default_rng(0), 20
+    head = rng.normal(size=width * native.POINT_OUTPUTS).astype(np.float32)
+    filters = TAPS_TO_TERMS @ rng.normal(size=(9, 32 * width)).astype(np.float32)
+    boards, outputs = rng.integers(2, size=(3, 9, 9, planes), dtype=np.uint8), []
+    for lanes in (0, native.QUANTISED_LANES):
+        trunk = native.Trunk(planes, width, head, lanes)
+        trunk.add(filters.ravel(), np.zeros(width, np.float32), np.empty(0, np.float32))
+        outputs.append(trunk.run(boards)[0])
+    assert 0 < np.abs(outputs[1] - outputs[0]).max() < 0.02 * outputs[0].std()
 
 
 @pytest.mark.parametrize(("precision", "quantises"), [("auto", True), ("fp32", False)])

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 CHANNEL_STEP: int
 """Channel counts are multiples of this."""
 LANES: int
+QUANTISED_LANES: int
 """The most floats that this processor multiplies at once: 4, 8 or 16."""
 
 def convolve(
@@ -29,7 +30,7 @@ class Trunk:
     """See src/native/convolution/trunk.hpp. Weights are passed flat."""
 
     def __init__(
-        self, planes: int, width: int, head: NDArray[np.float32], quantised: bool
+        self, planes: int, width: int, head: NDArray[np.float32], quantised_lanes: int
     ) -> None: ...
     def add(
         self, filters: NDArray[np.float32], bias: NDArray[np.float32], shift: NDArray[np.float32]

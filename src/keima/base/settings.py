@@ -57,7 +57,7 @@ class Resources(Settings):
     devices: PositiveInt | Literal["auto"] = 1
     """GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX. On AVX2, games use int16."""
+    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX. Games use int16 if faster."""
     cores: PositiveInt | None = None
     """Threads for training, and processes for reading and playing games. null takes every core."""
     loader_workers: NonNegativeInt = 0

@@ -39,7 +39,7 @@ def suits_the_core(description: Description) -> bool:
 
 
 class CoreBackend:
-    """With `quantises` it multiplies 16-bit integers on AVX2. AVX-512's floats are as fast."""
+    """With `quantises` it multiplies 16-bit integers, if the processor's are as wide as floats."""
 
     def __init__(
         self,
@@ -62,8 +62,8 @@ class CoreBackend:
             head[1 : 1 + len(owners)] = owners
         elif "critic.weight" in weights:  # in training by self-play
             head[1] = self._weights["critic.weight"]
-        quantised = quantises and native.LANES == 8
-        self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel(), quantised)
+        lanes = native.LANES if quantises and native.QUANTISED_LANES == native.LANES else 0
+        self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel(), lanes)
         self._add("trunk.0")
         for block in range(2, 2 + shape.depth):
             self._add(f"trunk.{block}.first")

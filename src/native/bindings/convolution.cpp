@@ -129,14 +129,15 @@ NB_MODULE(convolution, m) {
     m.def("filter_gradients", filter_gradients, "features"_a, "gradient"_a, "threads"_a = 1,
           "lanes"_a = widest_lanes());
 
+    m.attr("QUANTISED_LANES") = widest_quantised_lanes();
     m.attr("POINT_OUTPUTS") = kPointOutputs;
     nb::class_<Trunk>(m, "Trunk")
         .def(
             "__init__",
-            [](Trunk* trunk, int planes, int width, const Input<float>& head, bool quantised) {
-                new (trunk) Trunk(planes, width, view(head), quantised);
+            [](Trunk* trunk, int planes, int width, const Input<float>& head, int quantised_lanes) {
+                new (trunk) Trunk(planes, width, view(head), quantised_lanes);
             },
-            "planes"_a, "width"_a, "head"_a, "quantised"_a)
+            "planes"_a, "width"_a, "head"_a, "quantised_lanes"_a)
         .def(
             "add",
             [](Trunk& trunk, const Input<float>& filters, const Input<float>& bias,

@@ -28,13 +28,17 @@ void pool(const float* __restrict features, size_t area, size_t width, float* __
 
 }  // namespace
 
-Trunk::Trunk(int planes, int width, std::span<const float> head, bool quantised)
-    : planes_(planes), width_(width), quantised_(quantised), head_(head.begin(), head.end()) {
+Trunk::Trunk(int planes, int width, std::span<const float> head, int quantised_lanes)
+    : planes_(planes),
+      width_(width),
+      quantised_lanes_(quantised_lanes),
+      head_(head.begin(), head.end()) {
     if (planes < 1 || planes > 4096 || width < 1 || width > 4096 || width % kChannelStep)
         throw std::invalid_argument("channels must come in sixteens, up to 4096");
     if (head.size() != size_t(width) * kPointOutputs)
         throw std::invalid_argument("the head does not fit the width");
-    if (quantised && widest_lanes() < 8) throw std::invalid_argument("16-bit products need AVX2");
+    if (quantised_lanes < 0 || quantised_lanes % 8 || quantised_lanes > widest_quantised_lanes())
+        throw std::invalid_argument("this processor has no such lanes");
 }
 
 void Trunk::add(std::span<const float> filters, std::span<const float> bias,
@@ -44,7 +48,7 @@ void Trunk::add(std::span<const float> filters, std::span<const float> bias,
         !(shift.empty() || int(shift.size()) == 2 * width_ * width_))
         throw std::invalid_argument("the weights do not fit the channels");
     Convolution added{inputs, {}, {bias.begin(), bias.end()}, {shift.begin(), shift.end()}, {}};
-    if (quantised_)
+    if (quantised_lanes_)
         added.quantised.emplace(filters.data(), inputs, width_);
     else
         added.filters.assign(filters.begin(), filters.end());
@@ -82,7 +86,7 @@ void Trunk::apply(const Convolution& convolution, int boards, int side, const fl
     const Layer layer{boards, side, convolution.inputs, width_};
     const Finish finish{convolution.bias.data(), skip, true};
     if (convolution.quantised)
-        convolution.quantised->convolve(layer, features, finish, result);
+        convolution.quantised->convolve(layer, features, finish, result, quantised_lanes_);
     else
         convolve(layer, features, convolution.filters.data(), finish, result, widest_lanes());
 }

@@ -14,8 +14,9 @@ inline constexpr int kPointOutputs = 4;
 
 class Trunk {
 public:
-    // `head` is [width][kPointOutputs]: a linear map of each point's last features.
-    Trunk(int planes, int width, std::span<const float> head, bool quantised);
+    // `head` is [width][kPointOutputs]: a linear map of each point's last features. With no
+    // `quantised_lanes` the products are floats.
+    Trunk(int planes, int width, std::span<const float> head, int quantised_lanes);
 
     // The stem first, and then each block's two. Filters are transformed, and the stem's are padded
     // to whole channel steps. A pooling block's second has a `shift`: [2 * width][width].
@@ -42,8 +43,7 @@ private:
                    float* features) const;
     void read_out(size_t area, const float* features, float* points, float* means) const;
 
-    int planes_, width_;
-    bool quantised_;
+    int planes_, width_, quantised_lanes_;
     std::vector<float> head_;
     std::vector<Convolution> convolutions_;
 };
