@@ -317,7 +317,7 @@ policy_value:
   # The share of a batch from `policy-value-games`, on a board that also has archives.
   self_play_share: 0.25
   td:
-    # Positions in a sequence from one game. With 1, only the game's end gives labels.
+    # Positions in a sequence, which may span games. With 1, only a game's end gives labels.
     length: 1
     # Moves from one position of a sequence to the next.
     stride: 9

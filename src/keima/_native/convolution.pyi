@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 CHANNEL_STEP: int
 """Channel counts are multiples of this."""
 LANES: int
-QUANTISED_LANES: int
 """The most floats that this processor multiplies at once: 4, 8 or 16."""
+QUANTISED_LANES: int
+"""The most sums of 16-bit products that it makes at once: 0, 8 or 16."""
 
 def convolve(
     features: NDArray[np.float32],

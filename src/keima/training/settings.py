@@ -265,7 +265,7 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
 
 class TdSettings(Settings):
     length: Annotated[int, Field(ge=1, le=256)] = 1
-    """Positions in a sequence from one game. With 1, only the game's end gives labels."""
+    """Positions in a sequence, which may span games. With 1, only a game's end gives labels."""
     stride: Annotated[int, Field(ge=1, le=1_000)] = 9
     """Moves from one position of a sequence to the next."""
     decay: Share = 0.7
