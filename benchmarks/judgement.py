@@ -3,7 +3,7 @@
     python benchmarks/judgement.py winner KGS-2019_01.tar.gz --katago PATH --network b6c96.bin.gz
     python benchmarks/judgement.py review KGS-2019_01.tar.gz --katago PATH --network b10c128.bin.gz
     python benchmarks/judgement.py moves KGS-2019_01.tar.gz --katago PATH \\
-        --network b10c128.bin.gz --visits 8 --player policy alphago,sims=300
+        --network b10c128.bin.gz --visits 8 --player policy alphago,sims=300,resign=-1
 
 `winner` is how often each network names the winner of an even game after 150 moves. `review` takes
 seven even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
@@ -25,6 +25,7 @@ import numpy as np
 from keima.analysis.positions import Analyser
 from keima.analysis.review import Review, review_game
 from keima.data.archives import find_sources, sgf_files
+from keima.engine.bot import RESIGN
 from keima.engine.external import GtpBot
 from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
@@ -109,6 +110,8 @@ def moves(games: list[Game], katago: GtpBot, players: list[str]) -> None:
     for player in players:
         with closing(parse_player(player, size=19).start()) as bot:
             chosen = [bot.move(state, state.to_move) for state in states]
+        if RESIGN in chosen:
+            raise SystemExit(f"{player} resigned a position. Turn its resignation off.")
         leads.append(np.array([worth(number, action) for number, action in enumerate(chosen)]))
         gains = leads[-1] - leads[0]
         print(f"{player}: {gains.mean():+.2f} ± {margin(gains):.2f} points a move.", flush=True)
