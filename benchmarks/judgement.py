@@ -6,7 +6,7 @@
         --network b10c128.bin.gz --visits 8 --player policy alphago,sims=300,resign=-1
 
 `winner` is how often each network names the winner of an even game after 150 moves. `review` takes
-seven even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
+ten even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
 network's, and how many of Keima's mistakes lose two points by KataGo's search. `moves` asks each
 player for a move in one position of each even game, and gives its mean gain over the first player,
 by that search.
@@ -150,7 +150,7 @@ def main() -> None:
             return
         measure = winner
         if options.figure == "review":
-            measure, games = review, [*games[:7], *islice(long_games(options.games, True), 3)]
+            measure, games = review, [*games[:10], *islice(long_games(options.games, True), 3)]
         for player in options.player:
             measure(games, katago, player)
 
