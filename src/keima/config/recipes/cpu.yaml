@@ -40,7 +40,7 @@ value:
 policy_value:
   enabled: true
   start: shipped  # from scratch, it would take many hours to catch up
-  depth: 6
+  depth: 10
   width: 48
   steps: 2000
   batch_size: 128
