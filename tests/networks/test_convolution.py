@@ -1,3 +1,6 @@
+import copy
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +8,8 @@ import torch.nn.functional as F
 
 from keima._native import convolution as native
 from keima.networks.convolution import Convolution
+from keima.networks.settings import Architecture
+from keima.networks.trunks import make_trunk
 
 LANES = [lanes for lanes in (4, 8, 16) if lanes <= native.LANES]
 
@@ -17,9 +22,9 @@ def assert_close(ours, exact):
 def kernels(request, monkeypatch):
     """Each width of vectors that this processor has, and several threads."""
     lanes, threads = request.param
-    for name in ("convolve", "filter_gradients"):
-        function = getattr(native, name)
-        monkeypatch.setattr(native, name, lambda *a, f=function: f(*a[:-1], threads, lanes))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    for name in ("convolve", "add_filter_gradients"):
+        monkeypatch.setattr(native, name, partial(getattr(native, name), lanes=lanes))
 
 
 @pytest.mark.usefixtures("kernels")
@@ -43,6 +48,26 @@ def test_results_and_gradients_are_torchs(boards, side, inputs, outputs):
     assert_close(layer(features, skip, relu=True), exact.relu())
 
 
+@pytest.mark.usefixtures("kernels")
+@pytest.mark.parametrize(("boards", "side", "planes"), [(27, 19, 48), (3, 7, 17)])
+def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, planes):
+    torch.manual_seed(0)
+    shape = {"depth": 3, "width": 16, "batch_norm": False, "global_pooling": True}
+    trunk = make_trunk(Architecture(trunk="residual", planes=planes, **shape))
+    torch.nn.init.normal_(trunk[3].shift.weight, std=0.3)
+    inputs, gradient = torch.randn(boards, planes, side, side), torch.randn(boards, 16, side, side)
+    in_doubles = copy.deepcopy(trunk).double()
+    ours, exact = trunk(inputs), in_doubles(inputs.double())
+    assert "Grouped" in ours.grad_fn.name()
+    assert "Grouped" not in exact.grad_fn.name()
+    assert_close(ours, exact)
+    ours.backward(gradient)
+    exact.backward(gradient.double())
+    for own, expected in zip(trunk.parameters(), in_doubles.parameters(), strict=True):
+        # A feature within rounding of zero may pass a ReLU on one side alone.
+        assert (own.grad - expected.grad).norm() < 0.01 * expected.grad.norm()
+
+
 def test_a_boards_result_is_the_same_in_any_batch():
     layer, features = Convolution(16, 16), torch.randn(11, 16, 9, 9)
     layer.freeze()
@@ -58,6 +83,7 @@ def test_a_boards_result_is_the_same_in_any_batch():
         {"filters": (9, 16, 16)},
         {"bias": (8,)},
         {"skip": (1, 5, 5, 32)},
+        {"gate": (2, 5, 5, 16)},
     ],
 )
 def test_the_core_refuses_shapes_that_do_not_fit(changes):

@@ -267,9 +267,11 @@ def _convolve(draw, *_):
     result = np.full((boards, side, side + draw.pick(0, 0, 0, 1), outputs), np.nan, np.float32)
     filters = np.zeros((36, inputs, outputs), np.float32)
     bias, skip = np.ones(outputs, np.float32), np.ones_like(result)
-    convolution.convolve(features, filters, result, bias, skip, True, draw.whole(), lanes)
+    convolution.convolve(features, filters, result, bias, skip, True, skip, draw.whole(), lanes)
     assert (result == 2).all()
-    assert np.isfinite(convolution.filter_gradients(features, result, draw.whole(), lanes)).all()
+    sums = np.zeros((draw.below(4), 36, inputs, outputs), np.float32)
+    convolution.add_filter_gradients(features, result, sums, lanes)
+    assert np.isfinite(sums).all()
 
 
 def _shuffle(draw, *_):

@@ -17,13 +17,19 @@ def convolve(
     bias: NDArray[np.float32] | None = None,
     skip: NDArray[np.float32] | None = None,
     relu: bool = False,
+    gate: NDArray[np.float32] | None = None,
     threads: int = 1,
     lanes: int = ...,
-) -> None: ...
-def filter_gradients(
-    features: NDArray[np.float32], gradient: NDArray[np.float32], threads: int = 1, lanes: int = ...
-) -> NDArray[np.float32]:
-    """[thread, 36, input, output]: their sum is the gradient of the transformed filters."""
+) -> None:
+    """The result is zero wherever `gate` is not positive, which is the backward pass of a ReLU."""
+
+def add_filter_gradients(
+    features: NDArray[np.float32],
+    gradient: NDArray[np.float32],
+    sums: NDArray[np.float32],
+    lanes: int = ...,
+) -> None:
+    """Add the transformed filters' gradient to `sums`, which is [thread, 36, input, output]."""
 
 POINT_OUTPUTS: int
 

@@ -23,21 +23,21 @@ class Convolution(nn.Conv2d):
 
     def freeze(self) -> None:
         """The weights will not change again, so they need to be transformed only once."""
-        if self._suits_the_core(self.weight):
+        if self.suits_the_core(self.weight):
             bias = None if self.bias is None else self.bias.detach().numpy()
-            self._frozen = _transform(_padded(self.weight)), bias
+            self._frozen = transformed(padded(self.weight)), bias
 
     def forward(self, features: Tensor, skip: Tensor | None = None, relu: bool = False) -> Tensor:
         if self._frozen:
-            return _convolve(_padded(features), *self._frozen, skip, relu)
-        if not self._suits_the_core(features):
+            return convolve(padded(features), *self._frozen, skip, relu)
+        if not self.suits_the_core(features):
             return finish(super().forward(features), skip, relu)
         result: Tensor = _Winograd.apply(  # type: ignore[no-untyped-call]
-            _padded(features), _padded(self.weight), self.bias, skip, relu
+            padded(features), padded(self.weight), self.bias, skip, relu
         )
         return result
 
-    def _suits_the_core(self, tensor: Tensor) -> bool:
+    def suits_the_core(self, tensor: Tensor) -> bool:
         fits = self.out_channels % native.CHANNEL_STEP == 0 and tensor.dtype == torch.float32
         is_torchs = torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting()
         return fits and tensor.is_cpu and not is_torchs
@@ -59,7 +59,7 @@ class _Winograd(torch.autograd.Function):
         relu: bool,
     ) -> Tensor:
         biases = None if bias is None else bias.detach().numpy()
-        result = _convolve(features, _transform(weight), biases, skip, relu)
+        result = convolve(features, transformed(weight), biases, skip, relu)
         context.save_for_backward(features, weight, result if relu else None)
         return result
 
@@ -70,42 +70,65 @@ class _Winograd(torch.autograd.Function):
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         if rectified is not None:
             gradient = torch.ops.aten.threshold_backward(gradient, rectified, 0)
-        threads = min(torch.get_num_threads(), 8)  # each has sums of its own
-        arrays = _as_array(features), _as_array(gradient)
-        terms = torch.from_numpy(native.filter_gradients(*arrays, threads)).sum(0)
-        taps = (_TAPS_TO_TERMS.T @ terms.flatten(1)).view(3, 3, *terms.shape[1:])
-        reverse = weight.flip(2, 3).transpose(0, 1)
+        backward = BackwardPass(weight)
+        backward.add(features, gradient)
         return (
-            _convolve(gradient, _transform(reverse)) if for_features else None,
-            taps.permute(3, 2, 0, 1),
+            backward.to_inputs(gradient) if for_features else None,
+            backward.weight_gradient(),
             gradient.sum((0, 2, 3)) if for_bias else None,
             gradient if for_skip else None,
             None,
         )
 
 
-def _convolve(
+class BackwardPass:
+    """The backward pass of one convolution, over a batch that may come in several parts."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self._reversed = transformed(weight.flip(2, 3).transpose(0, 1))
+        threads = min(torch.get_num_threads(), 8)  # each has sums of its own
+        self._sums = torch.zeros(threads, len(_TAPS_TO_TERMS), weight.shape[1], len(weight))
+
+    def add(self, features: Tensor, gradient: Tensor) -> None:
+        """Add to the weights' gradient, given the convolution's input and its result's gradient."""
+        native.add_filter_gradients(_as_array(features), _as_array(gradient), self._sums.numpy())
+
+    def to_inputs(
+        self, gradient: Tensor, skip: Tensor | None = None, gate: Tensor | None = None
+    ) -> Tensor:
+        """Return the input's gradient plus `skip`, with zeros where `gate` is not positive."""
+        return convolve(gradient, self._reversed, skip=skip, gate=gate)
+
+    def weight_gradient(self) -> Tensor:
+        terms = self._sums.sum(0)
+        taps = (_TAPS_TO_TERMS.T @ terms.flatten(1)).view(3, 3, *terms.shape[1:])
+        return taps.permute(3, 2, 0, 1)
+
+
+def convolve(
     features: Tensor,
     filters: NDArray[np.float32],
     bias: NDArray[np.float32] | None = None,
     skip: Tensor | None = None,
     relu: bool = False,
+    gate: Tensor | None = None,
 ) -> Tensor:
     shape = (len(features), filters.shape[2], *features.shape[2:])
     result = torch.empty(shape, memory_format=torch.channels_last)
     arrays = _as_array(features), filters, _as_array(result)
-    added = None if skip is None else _as_array(skip)
-    native.convolve(*arrays, bias, added, relu, torch.get_num_threads())
+    added, gates = (None if each is None else _as_array(each) for each in (skip, gate))
+    native.convolve(*arrays, bias, added, relu, gates, torch.get_num_threads())
     return result
 
 
-def _transform(weight: Tensor) -> NDArray[np.float32]:
+def transformed(weight: Tensor) -> NDArray[np.float32]:
+    """Return the filters as the core takes them: [36, input, output]."""
     terms = _TAPS_TO_TERMS @ weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
     return terms.view(-1, weight.shape[1], weight.shape[0]).numpy()
 
 
-def _padded(tensor: Tensor) -> Tensor:
-    """With channels of zeros, up to a count that the core takes."""
+def padded(tensor: Tensor) -> Tensor:
+    """Append channels of zeros, up to a count that the core takes."""
     missing = -tensor.shape[1] % native.CHANNEL_STEP
     if not missing:
         return tensor

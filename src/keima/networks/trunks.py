@@ -12,6 +12,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from keima.base.plugins import load_plugin
 from keima.networks.convolution import Convolution, finish
+from keima.networks.grouped_trunk import run_in_groups
 from keima.networks.settings import Architecture
 
 
@@ -34,7 +35,7 @@ def residual(architecture: Architecture) -> nn.Module:
     width, norm = architecture.width, architecture.batch_norm
     blocks = [(PoolingBlock if pool else ResidualBlock)(width, norm) for pool in pools]
     stem = NormedConvolution(architecture.planes, width, norm)
-    return nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
+    return (nn.Sequential if norm else _TrunkWithoutNorm)(stem, nn.ReLU(inplace=True), *blocks)
 
 
 def make_trunk(architecture: Architecture) -> nn.Module:
@@ -55,6 +56,18 @@ def start_as_identity(trunk: nn.Module) -> None:
         if isinstance(block, ResidualBlock):
             for weights in block.second[0].parameters():
                 nn.init.zeros_(weights)
+
+
+class _TrunkWithoutNorm(nn.Sequential):
+    """A residual trunk whose boards are independent, so a CPU can train on a few at a time."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        stem = cast(Convolution, self.get_submodule("0.0"))
+        is_training = torch.is_grad_enabled() and stem.weight.requires_grad
+        is_plain = not (planes.requires_grad or torch.compiler.is_compiling())
+        if is_training and is_plain and stem.suits_the_core(planes):
+            return run_in_groups(planes, dict(self.named_parameters()))
+        return cast(Tensor, super().forward(planes))  # type: ignore[no-untyped-call]
 
 
 class NormedConvolution(nn.Sequential):

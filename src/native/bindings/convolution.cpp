@@ -69,34 +69,35 @@ void share_out(const Layer& layer, int team, Work work) {
 
 void convolve_into(const Features& features, const Array<const float, 3>& filters,
                    const Array<float, 4>& result, const std::optional<Input<float>>& bias,
-                   const std::optional<Features>& skip, bool relu, int threads, int lanes) {
+                   const std::optional<Features>& skip, bool relu,
+                   const std::optional<Features>& gate, int threads, int lanes) {
     const Layer layer = describe(features, result, lanes);
     require(filters.size() == layer.filter_size(), "the filters do not fit the channels");
     require(!bias || int(bias->size()) == layer.outputs, "each output needs a bias");
     require(!skip || has_shape(*skip, layer, layer.outputs), "a skip must have the result's shape");
+    require(!gate || has_shape(*gate, layer, layer.outputs), "a gate must have the result's shape");
     nb::gil_scoped_release unlocked;
     share_out(layer, team_size(layer, threads), [&](int, const Layer& part, size_t point) {
         const Finish finish{bias ? bias->data() : nullptr,
-                            skip ? skip->data() + point * layer.outputs : nullptr, relu};
+                            skip ? skip->data() + point * layer.outputs : nullptr, relu,
+                            gate ? gate->data() + point * layer.outputs : nullptr};
         convolve(part, features.data() + point * layer.inputs, filters.data(), finish,
                  result.data() + point * layer.outputs, lanes);
     });
 }
 
-Output<float> filter_gradients(const Features& features, const Features& gradient, int threads,
-                               int lanes) {
+void add_filter_gradients(const Features& features, const Features& gradient,
+                          const Array<float, 4>& sums, int lanes) {
     const Layer layer = describe(features, gradient, lanes);
-    const int team = team_size(layer, threads);
-    auto sums =
-        allocate<float>({size_t(team), kTileTerms, size_t(layer.inputs), size_t(layer.outputs)});
+    const size_t threads = sums.shape(0);
+    require(threads && sums.size() == threads * layer.filter_size(), "the sums do not fit");
+    const int team = team_size(layer, int(std::min<size_t>(threads, 1024)));
     nb::gil_scoped_release unlocked;
-    std::fill_n(sums.data(), sums.size(), 0.0f);
     share_out(layer, team, [&](int member, const Layer& part, size_t point) {
         add_filter_gradient(part, features.data() + point * layer.inputs,
                             gradient.data() + point * layer.outputs,
                             sums.data() + member * layer.filter_size(), lanes);
     });
-    return sums;
 }
 
 auto run_trunk(const Trunk& trunk, const Array<const uint8_t, 4>& planes, int threads) {
@@ -124,10 +125,10 @@ NB_MODULE(convolution, m) {
     m.attr("CHANNEL_STEP") = kChannelStep;
     m.attr("LANES") = widest_lanes();
     m.def("convolve", convolve_into, "features"_a, "filters"_a, "result"_a.noconvert(),
-          "bias"_a = nb::none(), "skip"_a = nb::none(), "relu"_a = false, "threads"_a = 1,
-          "lanes"_a = widest_lanes());
-    m.def("filter_gradients", filter_gradients, "features"_a, "gradient"_a, "threads"_a = 1,
-          "lanes"_a = widest_lanes());
+          "bias"_a = nb::none(), "skip"_a = nb::none(), "relu"_a = false, "gate"_a = nb::none(),
+          "threads"_a = 1, "lanes"_a = widest_lanes());
+    m.def("add_filter_gradients", add_filter_gradients, "features"_a, "gradient"_a,
+          "sums"_a.noconvert(), "lanes"_a = widest_lanes());
 
     m.attr("QUANTISED_LANES") = widest_quantised_lanes();
     m.attr("POINT_OUTPUTS") = kPointOutputs;

@@ -146,6 +146,7 @@ struct Transforms {
                     Vector sum = out[i] * scale + bias;
                     if (finish.skip) sum += at(finish.skip + place).lanes;
                     if (finish.rectify) sum = sum < 0 ? Vector{} : sum;
+                    if (finish.gate) sum = at(finish.gate + place).lanes > 0 ? sum : Vector{};
                     at(result + place).lanes = sum;
                 }
             }

@@ -26,6 +26,7 @@ struct Finish {
     const float* bias = nullptr;  // [output]
     const float* skip = nullptr;  // shaped like the result
     bool rectify = false;
+    const float* gate = nullptr;  // shaped like the result, which is zero unless this is positive
 };
 
 // The most floats that this processor multiplies at once: 4, 8 or 16.

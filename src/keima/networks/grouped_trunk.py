@@ -1,0 +1,124 @@
+"""Training a residual trunk on a CPU, with a few boards at a time going through all its layers.
+
+Autograd takes the whole batch through one layer after another, so every feature map makes many
+trips to main memory, and those take as long as the arithmetic. Here a group's features and
+gradients stay in the cache. The trunk is that of trunks.py, without batch norm.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from keima.networks.convolution import BackwardPass, convolve, padded, transformed
+
+_POINTS_PER_THREAD = 3_000  # in a group: eight boards of 19x19
+_STEM = "0.0"
+
+
+def run_in_groups(planes: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
+    """Return the trunk's features, given its parameters by name. The planes get no gradient."""
+    weights = {**weights, f"{_STEM}.weight": padded(weights[f"{_STEM}.weight"])}
+    features: Tensor = _Grouped.apply(padded(planes), list(weights), *weights.values())  # type: ignore[no-untyped-call]
+    return features
+
+
+@dataclass(frozen=True)
+class _Activations:
+    """What the backward pass needs from one block's forward pass over one group."""
+
+    inputs: Tensor
+    inner: Tensor
+    pooled: Tensor | None = None
+    """[board, 2 * width]: the input of a pooling block's shift."""
+    highest_points: Tensor | None = None
+    """[board, width, 1]: where each channel of `inner` has its maximum."""
+
+
+class _Pass:
+    """One forward and backward pass of a batch."""
+
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+        self._weights = weights
+        self._blocks = [name.split(".")[0] for name in weights if name.endswith("first.0.weight")]
+        layers = [name.removesuffix(".bias") for name in weights if name.endswith(".bias")]
+        self._filters = {name: transformed(weights[f"{name}.weight"]) for name in layers}
+        self._backward = {name: BackwardPass(weights[f"{name}.weight"]) for name in layers}
+        self._gradients = {name: torch.zeros_like(tensor) for name, tensor in weights.items()}
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, list[_Activations]]:
+        features, kept = self._convolve(_STEM, planes), []
+        for block in self._blocks:
+            inner, skip = self._convolve(f"{block}.first.0", features), features
+            if (shift := self._weights.get(f"{block}.shift.weight")) is None:
+                kept.append(_Activations(features, inner))
+            else:
+                highest, points = F.max_pool2d(inner, inner.shape[2:], return_indices=True)
+                pooled = torch.cat([inner.mean((2, 3)), highest.flatten(1) / 4], 1)
+                kept.append(_Activations(features, inner, pooled, points.flatten(2)))
+                skip = features + F.linear(pooled, shift)[:, :, None, None]
+            features = self._convolve(f"{block}.second.0", inner, skip)
+        return features, kept
+
+    def backward(self, planes: Tensor, kept: list[_Activations], gradient: Tensor) -> None:
+        """`gradient` is that of the trunk's result before its last ReLU."""
+        for block, own in zip(reversed(self._blocks), reversed(kept), strict=True):
+            second = self._learn(f"{block}.second.0", own.inner, gradient)
+            by_pooling = None if own.pooled is None else self._unpool(block, own, gradient)
+            inner = second.to_inputs(gradient, by_pooling, gate=own.inner)
+            first = self._learn(f"{block}.first.0", own.inputs, inner)
+            gradient = first.to_inputs(inner, gradient, gate=own.inputs)
+        self._learn(_STEM, planes, gradient)
+
+    def gradients(self) -> list[Tensor]:
+        """Return the gradients over all groups, in the order of the weights."""
+        for name, backward in self._backward.items():
+            self._gradients[f"{name}.weight"] = backward.weight_gradient()
+        return list(self._gradients.values())
+
+    def _convolve(self, layer: str, features: Tensor, skip: Tensor | None = None) -> Tensor:
+        bias = self._weights[f"{layer}.bias"].numpy()
+        return convolve(features, self._filters[layer], bias, skip, relu=True)
+
+    def _learn(self, layer: str, features: Tensor, gradient: Tensor) -> BackwardPass:
+        """Add one group to the gradients of a convolution's filters and biases."""
+        self._backward[layer].add(features, gradient)
+        self._gradients[f"{layer}.bias"] += gradient.sum((0, 2, 3))
+        return self._backward[layer]
+
+    def _unpool(self, block: str, own: _Activations, gradient: Tensor) -> Tensor:
+        """Add to the gradient of a block's shift, and return what the shift passes to `inner`."""
+        assert own.pooled is not None
+        assert own.highest_points is not None
+        name, of_shift = f"{block}.shift.weight", gradient.sum((2, 3))
+        self._gradients[name] += of_shift.T @ own.pooled
+        of_means, of_highest = (of_shift @ self._weights[name])[:, :, None].chunk(2, 1)
+        passed = torch.empty_like(own.inner)
+        points = passed.flatten(2)  # a view
+        points.copy_(of_means / points.shape[2]).scatter_add_(2, own.highest_points, of_highest / 4)
+        return passed
+
+
+class _Grouped(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, planes: Tensor, names: list[str], *weights: Tensor) -> Tensor:
+        points = _POINTS_PER_THREAD * torch.get_num_threads()
+        context.boards = max(points // planes.shape[2] ** 2, 1)
+        context.trunk = _Pass({n: each.detach() for n, each in zip(names, weights, strict=True)})
+        groups = [context.trunk.forward(group) for group in planes.split(context.boards)]
+        context.kept = [kept for _, kept in groups]
+        features = torch.cat([result for result, _ in groups])
+        context.save_for_backward(planes, features)
+        return features
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        tensors = (*context.saved_tensors, gradient.contiguous(memory_format=torch.channels_last))
+        groups = list(zip(*(each.split(context.boards) for each in tensors), strict=True))
+        for planes, features, own_gradient in reversed(groups):  # the last is still in the cache
+            before_relu = torch.ops.aten.threshold_backward(own_gradient, features, 0)
+            context.trunk.backward(planes, context.kept.pop(), before_relu)
+        return None, None, *context.trunk.gradients()
