@@ -14,7 +14,7 @@ def test_a_recipe_survives_being_written_as_params(name, tmp_path):
 
 
 def test_every_setting_is_documented():
-    assert "# None" not in to_yaml(Recipe()) + to_yaml(Recipe(graph="zero"))
+    assert "# None" not in "".join(to_yaml(Recipe(graph=g)) for g in ("alphago", "zero", "distil"))
 
 
 def test_paper_sees_as_many_examples_as_the_paper():

@@ -92,6 +92,19 @@ def test_any_komi_is_scored_and_a_draw_is_a_draw(komi, result, for_white):
     assert f"RE[{result}]" in write_sgf(record)
 
 
+def test_a_games_record_has_its_setup_stones_after_they_are_captured():
+    rng = np.random.default_rng(0)
+    for first in (BLACK, WHITE):
+        game = Game(5, black=[0, 7, 12], white=[1, 24], first=first)
+        while not game.is_over:
+            game.play(*RandomPlayer().choose([game], [rng]))
+            record = Record.of(game)
+            assert (record.black_setup, record.white_setup) == ((0, 7, 12), (1, 24))
+            assert record.first == first
+    suicide = Game(5, black=[0], white=[2, 5, 6]).after([1], suicide=True)
+    assert (suicide.stones()[0, 0], Record.of(suicide).black_setup) == (0, (0,))
+
+
 def test_random_games_fill_the_board_before_they_end():
     games, player = [Game(7) for _ in range(20)], RandomPlayer()
     play_out(games, [seats(player, player)] * 20, [np.random.default_rng(n) for n in range(20)])

@@ -49,6 +49,9 @@ class Game:
     def stones(self) -> NDArray[np.uint8]:
         """[row, column]: EMPTY, BLACK or WHITE."""
 
+    def setup(self) -> NDArray[np.uint8]:
+        """[row, column]: the stones that stood on the board before the first move."""
+
     def black_score(self) -> float:
         """Black's area minus White's and komi, with every stone alive (Tromp-Taylor)."""
 

@@ -11,7 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.engine.go_bot import GoBot
 from keima.engine.spec import PlayerSpec
-from keima.go import BLACK, Game
+from keima.go import BLACK, MAX_SIZE, Game
 from keima.go.match_state import MatchState
 from keima.networks.evaluator import Floats, NetOutput
 from keima.search.batched import BatchedSearch, run_batched
@@ -75,6 +75,7 @@ class Analyser:
             raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
         if size:
             bot.check_size(size)
+        bot.prepare(MatchState(size or MAX_SIZE))
         return cls(bot)
 
     def begin(

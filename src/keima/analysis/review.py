@@ -83,7 +83,8 @@ class Review:
 def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
     """Yields the same record after each batch, as it fills in."""
     visits = analyser.settings.sims or _visits_in_time(analyser, state)
-    review = Review([_CAVEAT, *analyser.caveats(state)])
+    caveats = [] if analyser.settings.engine else [_CAVEAT]
+    review = Review([*caveats, *analyser.caveats(state)])
     colours = [*(colour for colour, _ in state.moves), state.to_move]
     for turns in _groups(range(len(colours)), 32):
         games = [state.until(turn).game(colours[turn]) for turn in turns]

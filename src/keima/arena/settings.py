@@ -19,6 +19,7 @@ PLAYER_NAMES = (
     "r",
     "q",
     "policy-value",
+    "start",
     "distributed",
     *get_args(Anchor),
 )

@@ -20,6 +20,7 @@ FILE = "standings.json"
 
 DESCRIPTIONS = {
     "policy-value": "one network's search",
+    "start": "the same, before this run",
     "rvp": "full search",
     "distributed": "full search, on a cluster",
     "vp": "value + policy",

@@ -10,7 +10,7 @@ import typer
 from keima.base.errors import KeimaError, printable
 
 RECIPE_HELP = (
-    "smoke, quick, cpu, gpu, cluster, paper, zero-smoke, zero-quick, zero-5x5, zero-paper, "
+    "smoke, quick, cpu, gpu, cluster, paper, distil, zero-smoke, zero-quick, zero-5x5, zero-paper, "
     "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
 )
 

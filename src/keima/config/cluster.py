@@ -91,6 +91,7 @@ class Cluster(Settings):
     value: TrainerPods = TrainerPods()
     ownership: Pod = Pod()
     policy_value_games: ShardPods = ShardPods()
+    labels: ShardPods = ShardPods()
     policy_value: TrainerPods = TrainerPods()
     zero_start: TrainerPods = TrainerPods()
     zero: TrainerPods = TrainerPods()

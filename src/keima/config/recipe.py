@@ -22,7 +22,7 @@ from keima.config.zero import ZeroSettings
 from keima.data.settings import IngestSettings, OwnershipSettings
 from keima.report.settings import ReportSettings
 from keima.search.settings import SearchSettings
-from keima.selfplay.settings import PolicyValueGamesSettings, ValueGamesSettings
+from keima.selfplay.settings import LabelsSettings, PolicyValueGamesSettings, ValueGamesSettings
 from keima.training.settings import (
     PolicyValueSettings,
     RlSettings,
@@ -38,7 +38,7 @@ _BUILT_IN = Path(__file__).with_name("recipes")
 _MOST_BYTES = 1 << 20
 _STRING_OR_EXPONENT = re.compile(r'("(?:\\.|[^"\\])*")|(?<![\d.])(\d+)e')
 
-# The keys that only one graph reads.
+# For each graph, the keys that it reads and some other graph does not.
 _OWN_KEYS = {
     "alphago": {
         *("sl_policy", "rollout_policy", "rl_policy", "value_games", "value"),
@@ -47,11 +47,17 @@ _OWN_KEYS = {
         *("cluster.value_games", "cluster.value"),
         *("cluster.ownership", "cluster.policy_value_games", "cluster.policy_value"),
     },
+    "distil": {
+        *("labels", "policy_value", "search", "tournament"),
+        *("cluster.labels", "cluster.policy_value"),
+    },
     "zero": {
         *("generations", "generations_per_stage", "zero", "zero_start", "zero_tournament"),
         *("cluster.zero", "cluster.zero_start"),
     },
 }
+_EXAMPLES = {"alphago": "quick", "distil": "distil", "zero": "zero-quick"}
+_DISTIL_PLAYERS = ("policy-value", "start", "uct", "gnugo", "random")
 # What each trainer can start from, other than a model.
 _STARTS = {
     **dict.fromkeys(("sl_policy", "rollout_policy", "policy_value"), ("scratch",)),
@@ -64,8 +70,8 @@ _STARTS = {
 class Recipe(Settings):
     name: str = "paper"
     """The recipe that these settings started from."""
-    graph: Literal["alphago", "zero"] = "alphago"
-    """The stages: those of the 2016 paper, or generations of self-play."""
+    graph: Literal["alphago", "zero", "distil"] = "alphago"
+    """The stages: those of the 2016 paper, generations of self-play, or learning from a teacher."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Seeds every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
@@ -85,6 +91,7 @@ class Recipe(Settings):
     value: ValueSettings = ValueSettings()
     ownership: OwnershipSettings = OwnershipSettings()
     policy_value_games: PolicyValueGamesSettings = PolicyValueGamesSettings()
+    labels: LabelsSettings = LabelsSettings()
     policy_value: PolicyValueSettings = PolicyValueSettings()
     search: SearchSettings = SearchSettings()
     tournament: TournamentSettings = TournamentSettings()
@@ -104,8 +111,8 @@ class Recipe(Settings):
         return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys}
 
     def unread(self) -> set[str]:
-        """The keys of the other graph."""
-        return {key for graph, keys in _OWN_KEYS.items() if graph != self.graph for key in keys}
+        """The keys that only other graphs read."""
+        return set().union(*_OWN_KEYS.values()) - _OWN_KEYS[self.graph]
 
 
 def recipe_names() -> list[str]:
@@ -130,13 +137,14 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     defaults = Recipe()
     for key in sorted(recipe.unread()):
         if recipe.section(key) != defaults.section(key):
-            other = "quick" if recipe.graph == "zero" else "zero-quick"
+            other = next(_EXAMPLES[graph] for graph, keys in _OWN_KEYS.items() if key in keys)
             raise KeimaError(
                 f"The {recipe.graph} graph does not read {key}. Use a recipe such as {other}."
             )
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
     _check_starts(recipe)
+    _check_distillation(recipe)
     import_plugins(recipe)
     if "policy-value" in recipe.tournament.players and not recipe.policy_value.enabled:
         raise KeimaError("policy_value.enabled is false. Take it out of tournament.players too.")
@@ -160,6 +168,23 @@ def _check_starts(recipe: Recipe) -> None:
             raise KeimaError(f"{section}.start can be shipped only if ingest.size is 9 or 19.")
     if recipe.policy_value_games.games and recipe.policy_value.start == "scratch":
         raise KeimaError("policy_value_games are played by policy_value.start. Name a model there.")
+
+
+def _check_distillation(recipe: Recipe) -> None:
+    players, settings = recipe.tournament.players, recipe.policy_value
+    if "start" in players and (not settings.enabled or settings.start == "scratch"):
+        raise KeimaError("policy_value starts from no model. Take start out of tournament.players.")
+    if recipe.graph != "distil":
+        return
+    if not settings.enabled:
+        raise KeimaError("The distil graph trains only that network. Set policy_value.enabled.")
+    if settings.td.length > 1:
+        raise KeimaError("A teacher's labels need no λ-returns. Set policy_value.td.length to 1.")
+    if strangers := set(players) - set(_DISTIL_PLAYERS):
+        raise KeimaError(
+            f"The distil graph has no player {min(strangers)}. "
+            f"Take tournament.players from {', '.join(_DISTIL_PLAYERS)}."
+        )
 
 
 def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:

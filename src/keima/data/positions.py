@@ -164,7 +164,7 @@ def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
         games[name] = table[name].to_numpy()
     games["played_out"] = table["played_out"].fill_null(False).to_numpy()
     black, white, moves, chosen = (
-        _flattened(table[name]) for name in ("black_setup", "white_setup", "actions", "train_on")
+        flattened(table[name]) for name in ("black_setup", "white_setup", "actions", "train_on")
     )
     for name, (_, rows) in (("black", black), ("white", white), ("moves", moves)):
         games[name] = np.bincount(rows, minlength=len(table))
@@ -184,7 +184,7 @@ def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
     }
 
 
-def _flattened(column: pa.ChunkedArray) -> tuple[NDArray[Any], NDArray[Any]]:
+def flattened(column: pa.ChunkedArray) -> tuple[NDArray[Any], NDArray[Any]]:
     """The items of a column of lists, and the row of each."""
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     return pc.list_flatten(column).to_numpy(), np.repeat(np.arange(len(column)), lengths)

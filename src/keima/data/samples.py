@@ -33,6 +33,8 @@ class Sample(Generic[Seen]):
     """In the policy's loss."""
     next_signs: NDArray[np.float32] | None = None
     """0, unless the next row is later in the same game. Then +1 if the same side moves, else -1."""
+    scores: NDArray[np.float32] | None = None
+    """The lead after komi that a teacher expects for the side to move."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:

@@ -42,9 +42,13 @@ _SCHEMA = pa.schema(
         "start": pa.string(),
         "black_ownership": pa.list_(pa.int8()),
         "allows_suicide": pa.bool_(),
+        "root_scores": pa.list_(pa.float32()),
     }
 )
-_LABELS = ("played_out", "target_actions", "target_shares", "root_values", "black_ownership")
+_LABELS = (
+    *("played_out", "target_actions", "target_shares"),
+    *("root_values", "root_scores", "black_ownership"),
+)
 _OPTIONAL = {*_LABELS, "game", "start", "allows_suicide"}
 _RECORD_FIELDS = [field.name for field in fields(Record)]
 
@@ -65,6 +69,8 @@ class StoredGame:
     """For each position that was searched: the better of its value and its best move's."""
     black_ownership: tuple[int, ...] | None = None
     """For each point at the end of the game, in percent: 100 is Black's, and -100 White's."""
+    root_scores: tuple[float, ...] | None = None
+    """For each position of `train_on`: the lead after komi that a teacher expects for the mover."""
 
 
 def write_part(path: Path, games: Sequence[StoredGame]) -> None:
@@ -73,9 +79,8 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
         for name in _SCHEMA.names
     }
     table = pa.table(columns, _SCHEMA)
-    table = table.drop_columns(
-        [name for name in ("black_ownership", "allows_suicide") if not any(columns[name])]
-    )
+    rare = ("black_ownership", "allows_suicide", "root_scores")
+    table = table.drop_columns([name for name in rare if not any(columns[name])])
     pq.write_table(table, path, compression="zstd", write_page_checksum=True)
 
 

@@ -46,7 +46,7 @@ class DeviceCheck:
     def __post_init__(self) -> None:
         if self.recipe.graph != "alphago":
             raise KeimaError(
-                "The check runs Zero's stages too. Name a recipe such as gpu or quick."
+                "The check starts from the 2016 paper's stages. Name a recipe such as gpu or quick."
             )
         self.recipe = _for_one_rank(self.recipe)
         self.hardware = Hardware.choose(self.recipe.resources)

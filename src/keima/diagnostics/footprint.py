@@ -19,7 +19,8 @@ GIB = 2**30
 # In bytes. A process with CUDA has never been measured.
 _STAGE_PROCESS, _WORKER_PROCESS, _READER_PROCESS, _CUDA_LIBRARIES = 560e6, 260e6, 90e6, 1.2e9
 _NODE = Tree(Rule.PUCT, 0, 0, 0).memory
-_GAME, _PIECE_STATE = 12e3, 5e3
+_GAME, _PIECE_STATE, _LABEL = 12e3, 5e3, 20e3
+_STORED_LABEL_POINT, _CACHED_LABEL_POINT = 2.3, 2.5
 _STORED_MOVE, _CACHED_MOVE, _CACHED_GAME, _CACHED_TARGET = 1.25, 2, 34, 6
 _STORED_TARGET = {"puct": 3, "gumbel": 7}  # shares of visits repeat, and so compress
 _KEPT_TREE = 2.3
@@ -92,6 +93,8 @@ def _playing(sizes: Sizes, stage: Stage, machine: Machine, workers: int, cuda: f
         games, block = recipe.zero.self_play.games, recipe.zero.self_play.games_per_block
         trees = _KEPT_TREE * _tree(sizes, recipe.zero.search.simulations)
         each = trees + sizes.self_play_length * (12 * sizes.legal_moves + 70 * sizes.target_moves)
+    elif stage.name == "labels":
+        games, block, each = recipe.labels.positions, recipe.labels.positions_per_block, _LABEL
     elif stage.name.endswith("value-games"):
         settings = recipe.section(stage.name.replace("-", "_"))
         games, block, each = settings.games, settings.games_per_block, 0
@@ -152,6 +155,9 @@ def _disk(sizes: Sizes, stage: Stage, is_linked: bool) -> float:
         return archive_cache + (16 * copies + 24) * patterns
     if stage.name == "ownership":
         return (2 * copies - 1) * 2 * _STORED_MOVE * sizes.archive_positions
+    labelled_points = recipe.labels.positions * sizes.board**2 * (recipe.graph == "distil")
+    if stage.name == "labels":
+        return archive_cache + (2 * copies - 1) * _STORED_LABEL_POINT * labelled_points
     if stage.name == "policy-value-games":
         return (2 * copies - 1) * _STORED_MOVE * sizes.board**2 * recipe.policy_value_games.games
     if stage.name == "tournament":
@@ -168,7 +174,7 @@ def _disk(sizes: Sizes, stage: Stage, is_linked: bool) -> float:
     if stage.name == "value":
         files += _CACHED_MOVE * moves + _CACHED_GAME * recipe.value_games.games
         return files + archive_cache * bool(recipe.value.archive_share) / 2
-    return files + archive_cache
+    return files + archive_cache + _CACHED_LABEL_POINT * labelled_points
 
 
 def _generations(sizes: Sizes, stage: Stage, is_linked: bool) -> float:

@@ -112,7 +112,7 @@ class Sizes:
             return Shape.of(ZeroNetwork.new(shape, self.board, 0, 0).description)
 
     def trained_by(self, stage: Stage) -> Shape:
-        if stage.name.startswith("policy-value"):
+        if stage.name.startswith("policy-value") or self.recipe.graph == "distil":
             return self.policy_value
         if self.recipe.graph == "zero":
             return self.zero
@@ -154,7 +154,7 @@ class Sizes:
     @cached_property
     def pairings(self) -> list[tuple[str, str]]:
         """Of the tournament. Every generation goes by the name `zero`."""
-        if self.recipe.graph == "alphago":
+        if self.recipe.graph != "zero":
             return neighbours(self.recipe.tournament.players, self.recipe.tournament.reach)
         settings = self.recipe.zero_tournament
         rated = ["zero"] * min(settings.generations, self.recipe.generations)

@@ -10,6 +10,7 @@ from keima.diagnostics.machines import Machine
 from keima.diagnostics.sizes import Shape, Sizes, expanded_share, valued_share
 from keima.players.variants import SEARCHERS
 from keima.search.settings import UCT
+from keima.selfplay.positions_to_label import LEAVES_PER_SEARCH
 from keima.stages.table import Stage
 from keima.training.reinforce import chunk_size
 from keima.training.settings import Optimisation, TrainingSettings
@@ -141,6 +142,19 @@ class _Workload:
         calls: dict[Call, float] = {"planes": moves, "move": moves}
         yield self._blocks("self-play", calls, passes, settings.games, block)
 
+    def labels(self) -> Iterator[Phase]:
+        """As if the teacher and the student were the network that is trained, on the main board."""
+        settings, block = self._recipe.labels, self._recipe.labels.positions_per_block
+        played = (
+            (1 - settings.archive_share) * self._sizes.game_length / settings.positions_per_game
+        )
+        searched = settings.leaf_share * settings.student_simulations / LEAVES_PER_SEARCH
+        each = 1 + settings.teacher_simulations + settings.fair_komi_share + played + searched
+        evaluations = settings.positions * each
+        calls: dict[Call, float] = {"zero leaf": evaluations, "example": 4 * settings.positions}
+        passes = [Pass(self._sizes.policy_value, evaluations, min(block, 64))]
+        yield self._blocks("self-play", calls, passes, settings.positions, block)
+
     def policy_value(self) -> Iterator[Phase]:
         settings, network = self._recipe.policy_value, self._sizes.policy_value
         yield self._training(network, settings, "example")
@@ -183,7 +197,7 @@ class _Workload:
         yield self._blocks("search", calls, passes, games, block)
 
     def report(self) -> Iterator[Phase]:
-        if self._recipe.graph == "zero":
+        if self._recipe.graph != "alphago":
             return
         settings, games = self._recipe.report, self._recipe.value_games
         self_play = games.games * games.positions_per_game / games.held_out_every
@@ -199,7 +213,7 @@ class _Workload:
             leaves = self._recipe.zero_tournament.simulations + 1
             passes = [Pass(sizes.zero, leaves, self._zero_width())] * (player == "zero")
             return {"zero leaf": leaves}, passes
-        if player == "policy-value":
+        if player in ("policy-value", "start"):
             leaves = search.simulations + 1
             return {"zero leaf": leaves}, [
                 Pass(sizes.policy_value, leaves, search.leaves_per_batch)

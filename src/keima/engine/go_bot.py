@@ -32,6 +32,11 @@ class GoBot(Bot[MatchState]):
         """Moves that its searches leave out."""
         self._hopeless_turns: set[int] = set()
 
+    def prepare(self, state: MatchState) -> None:
+        """An external engine takes seconds to load its network."""
+        if self.settings.engine:
+            self.session.set_state(state, state.to_move)
+
     def move(self, state: MatchState, colour: int, limits: Limits = NO_LIMITS) -> int:
         started, game = time.monotonic(), state.game(colour)
         clock, capture_dead = limits.clocks.get(colour), limits.capture_dead

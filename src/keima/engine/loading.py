@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
+from keima.engine.analysis_engine import shared_engine
 from keima.engine.go_session import LoadedModels
 from keima.engine.settings import EngineSettings
 from keima.games import find_game
+from keima.go import MAX_SIZE
 from keima.networks.core_backend import CoreBackend, suits_the_core
 from keima.networks.cuda import driver_cuda
 from keima.networks.evaluator import Evaluator
@@ -60,6 +62,13 @@ def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
     if description.fits_any_board:
         return models
     return replace(models, size=description.size, value_komi=description.komi)
+
+
+def load_engine(command: str) -> LoadedModels:
+    """An analysis engine replaces the network. The rollout policy only finds dead stones."""
+    engine = shared_engine(command)
+    rollout = _load_rollout(shipped_models(MAX_SIZE) / "rollout-policy")
+    return LoadedModels(rollout, [Evaluators.of(engine)], predicts_score=True)
 
 
 @cache

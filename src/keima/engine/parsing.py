@@ -30,7 +30,7 @@ from keima.pretrained.model_paths import (
     size_of,
     zero_search,
 )
-from keima.search.settings import POLICY_VALUE, TUNED, UCT
+from keima.search.settings import EXTERNAL_NETWORK, POLICY_VALUE, TUNED, UCT
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
@@ -47,6 +47,7 @@ _FISH_KEYS = {
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
 _GUMBEL_KEYS = {"considered", "value_scale"}
+_NETWORK_KEYS = {"from", "devices", "symmetries", "ensemble"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "level", "name"} - {"simulations"})
 
 
@@ -65,6 +66,7 @@ def parse_player(
     is_plugin = kind not in (*_PRESETS, "gnugo")
     if is_plugin and (kind.startswith(MLFLOW_SCHEMES) or not locate_plugin(kind)):
         raise KeimaError(f"There is no player {kind!r}. {_hint(kind)}")
+    pairs = pairs if is_plugin else _with_whole_command(pairs)
     keys = _read_pairs(pairs, [] if is_plugin else ["level", "name"] if kind == "gnugo" else _KEYS)
     name = keys.pop("name", text)
     if kind == "gnugo":
@@ -83,6 +85,8 @@ def parse_player(
     if level := keys.pop("level", ""):
         keys = {key: text for key, text in keys.items() if key != "seconds"} | _level(kind, level)
     _check_keys(kind, keys)
+    if "engine" in keys:
+        return _engine_player(name, kind, keys, threads)
     spec = _own_player(name, kind, keys, threads, size, is_current=True)
     is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)
     return replace(
@@ -90,6 +94,30 @@ def parse_player(
         for_board=partial(parse_player, text, threads) if is_free else None,
         as_first_released=partial(_own_player, name, kind, keys, threads, size, is_current=False),
     )
+
+
+def _with_whole_command(pairs: list[str]) -> list[str]:
+    """An engine's command may hold commas, so it runs up to the next key of Keima's."""
+    joined: list[str] = []
+    for pair in pairs:
+        if joined and joined[-1].startswith("engine=") and pair.partition("=")[0] not in _KEYS:
+            joined[-1] += f",{pair}"
+        else:
+            joined.append(pair)
+    return joined
+
+
+def _engine_player(name: str, kind: str, keys: dict[str, str], threads: int) -> PlayerSpec:
+    """Keima's search, or its policy player, over an external engine's network."""
+    if kind not in ("alphago", "policy"):
+        raise KeimaError(f"{kind} cannot use an engine. Write alphago,engine=COMMAND.")
+    if unused := keys.keys() & {*ALPHAGO_KEYS, *CLUSTER_KEYS, *_NETWORK_KEYS}:
+        raise KeimaError(f"An engine brings its own network. Leave out {min(unused)}.")
+    content = {"threads": threads} | _PRESETS[kind] | POLICY_VALUE | EXTERNAL_NETWORK
+    # The name goes into pages and SGF files, where the paths of the user's machine do not belong.
+    program = Path(keys["engine"].strip().partition(" ")[0]).name
+    name = name.replace(f"engine={keys['engine']}", f"engine={program}")
+    return PlayerSpec(name, kind, checked(EngineSettings, content | keys))
 
 
 def _from_mlflow(kind: str, keys: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import selectors
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,8 @@ from contextlib import suppress
 from keima.base.errors import KeimaError
 
 _LONGEST_ANSWER = 1 << 20
+_MOST_UNREAD = 1 << 23
+_LONGEST_MESSAGE = 300
 
 
 class EngineError(KeimaError):
@@ -22,53 +25,84 @@ class EngineProcess:
     def __init__(self, command: Sequence[str], patience: float = 300) -> None:
         """`patience` is the timeout for each answer, in seconds."""
         self._patience, self._unread, self._command, self._deadline = patience, b"", "", 0.0
+        self.last_words = ""
+        """The last line of the engine's standard error, once the engine has been closed."""
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
                 [_which(command[0]) or command[0], *command[1:]],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                stderr=self._log,
                 start_new_session=True,  # so that a wrapper script's children can be ended too
             )
         except OSError as error:
+            self._log.close()
             raise KeimaError(
                 f"Cannot start {command[0]}: {error.strerror}. Check its path."
             ) from None
-
-    def send(self, command: str) -> None:
         assert self._process.stdin
-        self._command, self._deadline = command, time.monotonic() + self._patience
+        assert self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        os.set_blocking(self._input.fileno(), False)
+
+    def send(self, command: str, name: str = "") -> None:
+        """Write a line to the engine. An error message calls it by its `name`, if it has one."""
+        self._command, unsent = name or command, f"{command}\n".encode()
+        self.restart_timeout()
         with suppress(BrokenPipeError):  # `read` then reports the crash
-            self._process.stdin.write(f"{command}\n".encode())
+            while unsent := unsent[self._input.write(unsent) or 0 :]:
+                self._wait(is_sending=True)
+
+    def restart_timeout(self) -> None:
+        self._deadline = time.monotonic() + self._patience
 
     def read(self, end: bytes) -> str:
         """Read the engine's output up to the delimiter `end`."""
-        assert self._process.stdout
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._process.stdout, selectors.EVENT_READ)
-            while end not in (text := self._unread.lstrip()):
-                left = self._deadline - time.monotonic()
-                if left <= 0 or len(text) > _LONGEST_ANSWER or not selector.select(left):
-                    raise EngineError(
-                        f"hung: no answer to `{self._command}` in {self._patience:g} s"
-                    )
-                if not (more := self._process.stdout.read(65536)):
-                    raise EngineError(f"crashed at `{self._command}`")
-                self._unread += more.replace(b"\r", b"")
+        while end not in (text := self._unread.lstrip()):
+            if len(text) > _LONGEST_ANSWER:
+                raise self._hung()
+            self._wait(is_sending=False)
         answer, _, self._unread = text.partition(end)
         return answer.decode(errors="replace")
 
     def close(self) -> None:
-        assert self._process.stdin
-        assert self._process.stdout
-        self._process.stdin.close()
-        self._process.stdout.close()
+        self._input.close()
+        self._output.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+        if not self._log.closed:
+            with self._log as log:
+                log.seek(max(log.seek(0, os.SEEK_END) - _LONGEST_MESSAGE, 0))
+                self.last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+
+    def _wait(self, is_sending: bool) -> None:
+        """Wait for output and keep it, or while sending, for room in the engine's input.
+
+        An engine stops reading when its output is full, so output is taken while sending too.
+        """
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._output, selectors.EVENT_READ)
+            if is_sending:
+                selector.register(self._input, selectors.EVENT_WRITE)
+            left = self._deadline - time.monotonic()
+            if (
+                left <= 0
+                or len(self._unread) > _MOST_UNREAD
+                or not (ready := selector.select(left))
+            ):
+                raise self._hung()
+        if any(key.fileobj is self._output for key, _ in ready):
+            if not (more := self._output.read(65536)):
+                raise EngineError(f"crashed at `{self._command}`")
+            self._unread += more.replace(b"\r", b"")
+
+    def _hung(self) -> EngineError:
+        return EngineError(f"hung: no answer to `{self._command}` in {self._patience:g} s")
 
 
 def find_program(name: str, title: str) -> str:

@@ -54,6 +54,8 @@ class EngineSettings(SearchSettings):
     """The most that a better score adds to a move's value, with a network that predicts it."""
     rollout_share: Share = 0.0
     """`mixing`, for a policy-value network. Above 0, each leaf gets a rollout too."""
+    engine: str | None = None
+    """The command of an analysis engine such as KataGo, whose network then replaces Keima's."""
     cluster: str | None = None
     """`local`, or a Ray cluster's address. Its workers then evaluate the leaves."""
     rollout_workers: Annotated[int, Field(ge=0, le=10_000)] = 0

@@ -17,7 +17,7 @@ from keima.engine.bot import Bot, PlayerBot
 from keima.engine.external import GtpBot, UciBot
 from keima.engine.go_bot import GoBot
 from keima.engine.go_session import LoadedModels
-from keima.engine.loading import load_go_models, load_network
+from keima.engine.loading import load_engine, load_go_models, load_network
 from keima.engine.search_bot import SearchBot
 from keima.engine.settings import EngineSettings
 from keima.games import find_game
@@ -48,7 +48,7 @@ LATER_KEYS = {
     "rollout_share",
 }
 CLUSTER_KEYS = {"cluster", "rollout_workers", "network_workers", "worker_gpus", "in_flight"}
-_OPTIONAL_KEYS = {*LATER_KEYS, *CLUSTER_KEYS, "ensemble", "temperature"}
+_OPTIONAL_KEYS = {*LATER_KEYS, *CLUSTER_KEYS, "ensemble", "temperature", "engine"}
 # Those of rollouts and of the 2016 paper's separate networks.
 ALPHAGO_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
@@ -111,6 +111,8 @@ class PlayerSpec:
                 load_network(out, own.devices, own.threads) if out else uniform_evaluator(spec)
             )
             return SearchBot(spec, network, own)
+        if own.engine:
+            return GoBot(load_engine(own.engine), own)
         if out is None:
             return GoBot(LoadedModels(RolloutPolicy.uniform(), rule=Rule.UCT), own)
         if self.kind == "q":
@@ -140,7 +142,8 @@ class PlayerSpec:
         return ", ".join(limits)
 
     def used_settings(self) -> dict[str, Any]:
-        is_joint = self.kind == "uniform" or (self.out and is_one_model(self.out))
+        is_one_network = self.settings.engine or (self.out and is_one_model(self.out))
+        is_joint = self.kind == "uniform" or is_one_network
         unused = ALPHAGO_KEYS if is_joint else {"rollout_share"}
         return self.settings.model_dump(exclude={"simulations", *unused})
 

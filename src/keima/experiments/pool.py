@@ -28,7 +28,7 @@ from keima.pretrained.model_paths import size_of
 from keima.workspace.code import Sources
 
 # The sections that only the policy-value network reads, and those of the 2016 paper's program.
-_JOINT = {"ownership", "policy_value_games", "policy_value"}
+_JOINT = {"ownership", "policy_value_games", "labels", "policy_value"}
 _SEPARATE = {"sl_policy", "rl_policy", "value_games", "value", "search"}
 
 
@@ -49,7 +49,7 @@ def check_players(texts: Sequence[str], graph: str | None = None) -> None:
             raise KeimaError(f"Each run gives {text} its models. Leave out from=.")
         if parse_player(text, size=9).out is None:
             raise KeimaError(f"{text} plays with no run's models. Name alphago, policy or zero.")
-        if graph == "alphago" and parse_player(text, size=9).kind == "zero":
+        if graph not in (None, "zero") and parse_player(text, size=9).kind == "zero":
             raise KeimaError(f"This recipe trains no network for {text}. Name alphago or policy.")
 
 
@@ -59,6 +59,7 @@ def default_player(runs: Sequence[Run]) -> str:
         return ""
     differing = {key.partition(".")[0] for key in differences([run.settings for run in runs])}
     is_joint = bool(differing & _JOINT) or not differing & _SEPARATE
+    is_joint |= any(run.settings["graph"] == "distil" for run in runs)
     if is_joint and all(run.has("policy-value") or run.has("value") for run in runs):
         return "alphago"
     if all(run.has("value") for run in runs):

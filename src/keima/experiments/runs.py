@@ -102,7 +102,7 @@ def _settings(folder: Path) -> dict[str, Any]:
         held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))
     except (yaml.YAMLError, ValueError):
         raise KeimaError(f"{folder / PARAMS} is not valid YAML. Mend it.") from None
-    graph = Recipe(graph="zero" if held.get("graph") == "zero" else "alphago")
+    graph = Recipe(graph=held["graph"] if held.get("graph") in ("zero", "distil") else "alphago")
     settings = flatten(graph.results()) | held  # an older run lacks the newer settings
     unused = ("name.", "resources.", "cluster.")
     return {k: v for k, v in settings.items() if not f"{k}.".startswith(unused)}

@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from keima.go import BLACK, Game
+import numpy as np
+
+from keima.go import BLACK, WHITE, Game
 from keima.go.scoring import result_text
 
 _WIN = re.compile(r"([BW])\+(?![TF])", re.IGNORECASE)
@@ -33,11 +35,19 @@ class Record:
     allows_suicide: bool = False
 
     @classmethod
-    def of(cls, game: Game, black: str, white: str) -> "Record":
-        """The record of a game that began on an empty board, scored as it stands."""
-        result = result_text(game.black_score())
+    def of(cls, game: Game, black: str = "", white: str = "") -> "Record":
+        """Return the record of a game, scored as it stands."""
+        setup = game.setup()
         return cls(
-            game.size, game.komi, tuple(game.actions), result=result, black=black, white=white
+            game.size,
+            game.komi,
+            tuple(game.actions),
+            black_setup=tuple(np.flatnonzero(setup == BLACK).tolist()),
+            white_setup=tuple(np.flatnonzero(setup == WHITE).tolist()),
+            first=BLACK + WHITE - game.to_move if game.turn % 2 else game.to_move,
+            result=result_text(game.black_score()),
+            black=black,
+            white=white,
         )
 
     @property

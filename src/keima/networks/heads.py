@@ -8,6 +8,7 @@ from keima.networks.core_backend import LEAST_VARIANCE
 from keima.networks.settings import ZeroValueHead
 
 _HIDDEN = 256
+_HUBER_POINTS = 3.0
 
 
 def value_head(
@@ -110,6 +111,14 @@ def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None
         return _logistic_loss(lead, scale, final)
     of_lead = _logistic_loss(lead, scale.detach(), target)
     return _logistic_loss(lead.detach(), scale, final) + (of_lead - of_lead.detach())
+
+
+def teacher_score_loss(errors: Tensor) -> Tensor:
+    """The Huber loss of the differences in points between a network's leads and a teacher's.
+
+    A teacher's lead is an expectation and no sample, so it says nothing about the scale.
+    """
+    return F.smooth_l1_loss(errors, torch.zeros_like(errors), beta=_HUBER_POINTS)
 
 
 def _logistic_loss(lead: Tensor, scale: Tensor, final_lead: Tensor) -> Tensor:

@@ -71,6 +71,8 @@ UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
 """The constants of plain UCT, which ratings count from."""
 POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
 """Those of a search with the network for any board."""
+EXTERNAL_NETWORK = {"exploration": 0.9, "untried_reduction": 0.2, "leaves_per_batch": 2}
+"""What a search over an external engine's network changes in those."""
 TUNED = {
     "exploration": 0.66,
     "untried_reduction": 0.27,

@@ -19,7 +19,7 @@ from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.policy import sample
 from keima.selfplay.ownership import black_score, final_ownership, labelled
-from keima.selfplay.settings import PolicyValueGamesSettings
+from keima.selfplay.settings import PolicyGamesSettings, PolicyValueGamesSettings
 
 _ROLLOUTS = 16
 _LONGEST_OPENING, _LONGEST_GAME = 0.5, 1.1  # in moves a point
@@ -34,28 +34,42 @@ def play_policy_value_games(
     settings: PolicyValueGamesSettings,
     seed: int,
 ) -> list[StoredGame]:
-    """Each game has a varied opening of random length. Only later positions are trained on.
-
-    The evaluator's policy must rule out the moves that are not sensible.
-    """
+    """Play and label games. Only the positions after a game's opening are trained on."""
     rngs = [stream(seed, "policy-value game", number) for number in numbers]
-    starts = [_start(size, komi, settings.handicap_share, rng) for rng in rngs]
-    openings = [int(_LONGEST_OPENING * size**2 * rng.random() ** 2) for rng in rngs]
-    games = [start.replay() for start in starts]
-    _play(games, openings, evaluator, settings, rngs)
+    played = play_policy_games(size, komi, evaluator, settings, rngs)
     stored = []
-    for number, start, opening, game in zip(numbers, starts, openings, games, strict=True):
-        record = replace(start, actions=tuple(game.actions))
+    for number, (record, opening) in zip(numbers, played, strict=True):
         owners = final_ownership(record, rollouts, _ROLLOUTS)
         result = result_text(black_score(owners, record))
         unlabelled = StoredGame(
             replace(record, result=result),
             source=f"policy-value-games#{number}",
             split="validation" if number % settings.held_out_every == 1 else "train",
-            train_on=tuple(range(opening, game.turn)),
+            train_on=tuple(range(opening, len(record.actions))),
         )
         stored.append(labelled(unlabelled, owners))
     return stored
+
+
+def play_policy_games(
+    size: int,
+    komi: float,
+    evaluator: Evaluator[Game],
+    settings: PolicyGamesSettings,
+    rngs: Sequence[np.random.Generator],
+) -> list[tuple[Record, int]]:
+    """Play a game for each generator, and return it with the length of its varied opening.
+
+    The evaluator's policy must rule out the moves that are not sensible.
+    """
+    starts = [_start(size, komi, settings.handicap_share, rng) for rng in rngs]
+    openings = [int(_LONGEST_OPENING * size**2 * rng.random() ** 2) for rng in rngs]
+    games = [start.replay() for start in starts]
+    _play(games, openings, evaluator, settings, rngs)
+    return [
+        (replace(start, actions=tuple(game.actions)), opening)
+        for start, game, opening in zip(starts, games, openings, strict=True)
+    ]
 
 
 def _start(size: int, komi: float, handicap_share: float, rng: np.random.Generator) -> Record:
@@ -71,7 +85,7 @@ def _play(
     games: Sequence[Game],
     openings: Sequence[int],
     evaluator: Evaluator[Game],
-    settings: PolicyValueGamesSettings,
+    settings: PolicyGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> None:
     """To two passes, as people would end them. Rollouts then remove the dead stones."""

@@ -23,12 +23,14 @@ Play = Callable[[range], Sequence[StoredGame]]
 """Plays the games with these numbers. It is sent to other processes."""
 
 
-def play_blocks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
+def play_blocks(
+    job: Job, games: int, games_per_block: int, play: Play, activity: str = "playing"
+) -> list[Path]:
     """Play the job's blocks that the work folder lacks, and return the parts of all its blocks."""
     blocks = _blocks(games, games_per_block)
     if job.shard:
         blocks = blocks[job.shard[0] :: job.shard[1]]
-    _play_missing(blocks, job.work, play, game_workers(job.recipe.resources))
+    _play_missing(blocks, job.work, play, game_workers(job.recipe.resources), activity)
     return [_part(job.work, block) for block in blocks]
 
 
@@ -60,10 +62,12 @@ def _blocks(games: int, games_per_block: int) -> list[range]:
     return [range(games)[n : n + games_per_block] for n in range(0, games, games_per_block)]
 
 
-def _play_missing(blocks: Sequence[range], folder: Path, play: Play, workers: int) -> None:
+def _play_missing(
+    blocks: Sequence[range], folder: Path, play: Play, workers: int, activity: str = "playing"
+) -> None:
     missing = [block for block in blocks if not _part(folder, block).exists()]
     if total := sum(map(len, blocks)):
-        with progress("playing", total, total - sum(map(len, missing))) as advance:
+        with progress(activity, total, total - sum(map(len, missing))) as advance:
             for played in map_in_order(partial(_play_block, play, folder), missing, workers):
                 advance(played)
 

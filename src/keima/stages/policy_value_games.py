@@ -1,6 +1,7 @@
 """policy-value-games: self-play games with ownership labels, on several boards."""
 
 from functools import partial
+from pathlib import Path
 
 from keima.base.errors import KeimaError
 from keima.data.store import StoredGame, gather
@@ -28,11 +29,12 @@ def run(job: Job) -> Metrics | None:
     return {"games": settings.games}
 
 
-def load_start(job: Job) -> ZeroNetwork:
-    network = ZeroNetwork.load(job.inputs["start"])
+def load_for_any_board(model: Path, setting: str) -> ZeroNetwork:
+    """Load the model that a setting names, and refuse one that is not a policy-value network."""
+    network = ZeroNetwork.load(model)
     if not network.description.fits_any_board:
         raise KeimaError(
-            f"{job.inputs['start']} is for one board and komi. Set policy_value.start to a model "
+            f"{model} is for one board and komi. Set {setting} to a model "
             "with a `score` head and a `pointwise` policy head."
         )
     return network
@@ -41,7 +43,7 @@ def load_start(job: Job) -> ZeroNetwork:
 def _play(job: Job, numbers: range) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.policy_value_games
     size = settings.sizes[numbers.start // settings.games_per_block % len(settings.sizes)]
-    network = load_start(job)
+    network = load_for_any_board(job.inputs["start"], "policy_value.start")
     evaluator = network_evaluator(network, Hardware.for_play(recipe.resources), fill_eyes=False)
     rollouts = RolloutPolicy.load(job.inputs["rollout-policy"])
     return play_policy_value_games(

@@ -72,10 +72,11 @@ class Stage:
 def stage_table(recipe: Recipe) -> list[Stage]:
     """In an order that they can run in."""
     is_zero = recipe.graph == "zero"
-    stages = _zero(recipe) if is_zero else _alphago(recipe)
+    stages = {"alphago": _alphago, "zero": _zero, "distil": _distil}[recipe.graph](recipe)
     own = "early_passes" if recipe.zero.game == "go" else "draws"
     plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
-    after, code = tuple(stage.name for stage in stages), "zero.report" * is_zero
+    after = tuple(stage.name for stage in stages)
+    code = {"alphago": "report", "zero": "zero.report", "distil": "distil_report"}[recipe.graph]
     stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
     game = recipe.zero.spec.name
     return [replace(stage, game=game, plugins=_plugins(recipe, stage)) for stage in stages]
@@ -84,7 +85,7 @@ def stage_table(recipe: Recipe) -> list[Stage]:
 def _plugins(recipe: Recipe, stage: Stage) -> tuple[str, ...]:
     """A trunk or an encoder runs wherever its network does, and the others in their own stage."""
     has_network = stage.name not in ("ingest", "rollout-policy") and not (
-        stage.name.startswith(("ownership", "policy-value"))
+        stage.name.startswith(("ownership", "labels", "policy-value"))
     )
     names = [recipe.zero.game] if ":" in recipe.zero.game else []
     for key, name, _ in named_plugins(recipe):
@@ -115,9 +116,14 @@ def _start(setting: str, shipped: str = "policy-value") -> dict[str, str]:
     """The input `start`, if a trainer's setting names a model from outside this run."""
     if setting in ("scratch", "sl", "archives"):
         return {}
+    return {"start": _model_folder(setting, shipped)}
+
+
+def _model_folder(setting: str, shipped: str = "policy-value") -> str:
+    """The folder, relative to the workspace, of the model that a setting names."""
     if setting.startswith(MLFLOW_SCHEMES):
-        return {"start": f"{FETCHED}/{quote(setting, safe='@')}"}
-    return {"start": f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting}
+        return f"{FETCHED}/{quote(setting, safe='@')}"
+    return f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting
 
 
 def _alphago(recipe: Recipe) -> list[Stage]:
@@ -130,7 +136,6 @@ def _alphago(recipe: Recipe) -> list[Stage]:
 
     baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
     models: tuple[str, ...] = ("sl-policy", "rollout-policy", "rl-policy", "value")
-    models += ("policy-value",) if "policy-value" in recipe.tournament.players else ()
     return [
         _INGEST,
         trainer("sl-policy", ("ingest",), ("seed",), "train_top1", "validation_top1"),
@@ -143,8 +148,15 @@ def _alphago(recipe: Recipe) -> list[Stage]:
             "value", ("ingest", "sl-policy", "value-games"), _PLAY, "train_mse", "validation_mse"
         ),
         *(_policy_value(recipe) if recipe.policy_value.enabled else ()),
-        Stage("tournament", models, (*_PLAY, "search", "tournament"), shards=True),
+        _tournament(recipe, models),
     ]
+
+
+def _tournament(recipe: Recipe, after: tuple[str, ...]) -> Stage:
+    players, keys = recipe.tournament.players, (*_PLAY, "search", "tournament")
+    after += ("policy-value",) if "policy-value" in players else ()
+    start = _start(recipe.policy_value.start) if "start" in players else {}
+    return Stage("tournament", after, keys, start, shards=True)
 
 
 def _policy_value(recipe: Recipe) -> list[Stage]:
@@ -153,9 +165,24 @@ def _policy_value(recipe: Recipe) -> list[Stage]:
     if recipe.policy_value_games.games:
         keys = (*_PLAY, "policy_value_games")
         data.append(Stage("policy-value-games", ("rollout-policy",), keys, start, shards=True))
+    return [*data, _policy_value_trainer(recipe, data)]
+
+
+def _policy_value_trainer(recipe: Recipe, data: list[Stage]) -> Stage:
     after, keys = ("ingest", *(stage.name for stage in data)), (*_PLAY, "policy_value")
     plots = ("validation_policy_loss", "train_value_loss", "validation_value_loss")
-    return [*data, Stage("policy-value", after, keys, start, "policy_value", plots)]
+    start = _start(recipe.policy_value.start)
+    return Stage("policy-value", after, keys, start, "policy_value", plots)
+
+
+def _distil(recipe: Recipe) -> list[Stage]:
+    """A teacher labels positions, and the policy-value network learns from the labels."""
+    models = {"student": _model_folder(recipe.labels.student)}
+    if recipe.labels.engine is None:
+        models["teacher"] = _model_folder(recipe.labels.teacher)
+    labels = Stage("labels", ("ingest",), (*_PLAY, "labels"), models, shards=True)
+    trainer = _policy_value_trainer(recipe, [labels])
+    return [_INGEST, labels, trainer, _tournament(recipe, ("ingest",))]
 
 
 def _zero(recipe: Recipe) -> list[Stage]:

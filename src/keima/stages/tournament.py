@@ -41,7 +41,8 @@ from keima.stages.rating import anchor_budgets, anchor_players, publish_standing
 
 def run(job: Job) -> Metrics | None:
     settings = job.recipe.tournament
-    size = describe(job.inputs["sl-policy"]).size
+    is_distilled = "sl-policy" not in job.inputs
+    size = job.store("ingest").size if is_distilled else describe(job.inputs["sl-policy"]).size
     openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed)
     scheduled_games = schedule(list(map(short_name, settings.players)), openings, settings.reach)
     play = partial(_play, job.portable(), size, scheduled_games)
@@ -57,10 +58,11 @@ def _play(
     job: Job, size: int, schedule: Sequence[ScheduledGame], numbers: range
 ) -> list[StoredGame]:
     recipe, settings = job.recipe, job.recipe.tournament
-    models = Models(job.inputs["sl-policy"].parent, size, recipe.resources)
+    out = next(iter(job.inputs.values())).parent
+    models = Models(out, size, recipe.resources)
     others = anchor_players(settings)
-    if model := job.inputs.get("policy-value"):
-        others["policy-value"] = _policy_value_player(job, model)
+    for name in job.inputs.keys() & {"policy-value", "start"}:
+        others[name] = _policy_value_player(job, job.inputs[name])
     if "distributed" in settings.players:
         others["distributed"] = _DistributedPlayer(job)
     for name in set(settings.players) - set(PLAYER_NAMES):

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from keima.base.settings import Resources
-from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
 from keima.games.go import GO
 from keima.networks.zero import ZeroNetwork
@@ -27,9 +26,9 @@ class PolicyValueModule(ZeroModule):
     def __init__(
         self,
         network: ZeroNetwork,
-        archives: Sequence[OwnershipDataset],
-        self_play: Sequence[OwnershipDataset],
-        held_out: Mapping[str, OwnershipDataset],
+        archives: Sequence[PositionDataset],
+        self_play: Sequence[PositionDataset],
+        held_out: Mapping[str, PositionDataset],
         settings: PolicyValueSettings,
         resources: Resources,
         seed: int,
@@ -79,6 +78,9 @@ class PolicyValueModule(ZeroModule):
 
     def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """The mean is over the archives' share of the whole batch, whatever this rank got."""
+        if "targets" in batch:  # a teacher's
+            agrees = logits.argmax(1) == batch["moves"]
+            return super()._policy_figures(logits, batch) | {"agreement": agrees.float().mean()}
         losses = F.cross_entropy(logits, batch["moves"], reduction="none") * batch["move_weights"]
         share = self._archive_shares.get(logits.shape[1], 1) if self.network.training else 1
         return {"policy_loss": losses.mean() / share, "entropy": entropy(logits)}

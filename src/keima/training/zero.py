@@ -7,7 +7,14 @@ from torch import Tensor
 from keima.base.settings import Resources
 from keima.data.samples import Examples
 from keima.games import find_game
-from keima.networks.heads import ScoreHead, TerritoryHead, ownership_loss, ownership_of, score_loss
+from keima.networks.heads import (
+    ScoreHead,
+    TerritoryHead,
+    ownership_loss,
+    ownership_of,
+    score_loss,
+    teacher_score_loss,
+)
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.losses import entropy, plugin_loss
@@ -68,7 +75,12 @@ class ZeroModule(TrainingModule):
                 log_odds, (outcomes.nan_to_num() + 1) / 2, ~outcomes.isnan()
             )
             figures["ownership_loss"] = ownership_loss(owners, batch["owners"])
-            figures["score_loss"] = score_loss(lead, scale, final, target)
+            if "scores" in batch:
+                errors = lead - batch["komis"] - batch["scores"]
+                figures["score_loss"] = teacher_score_loss(errors)
+                figures["score_error"] = errors.abs().mean()
+            else:
+                figures["score_loss"] = score_loss(lead, scale, final, target)
         else:
             outputs["value"] = head(features)
             errors = (outputs["value"] - outcomes.nan_to_num()) * ~outcomes.isnan()

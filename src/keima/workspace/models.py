@@ -1,4 +1,4 @@
-"""The models from outside a run that its stages read: starting models, and RL's baseline."""
+"""The models from outside a run that its stages read: starting models, teachers and baselines."""
 
 import shutil
 import tempfile
@@ -11,6 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
 from keima.config.recipe import Recipe
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
+from keima.pretrained.model_paths import local_models
 from keima.stages.table import DATA, FETCHED, PRETRAINED, stage_table
 from keima.workspace import dvc
 
@@ -57,7 +58,10 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
                     f"There is no folder {model}. Name a model's folder: an absolute path, "
                     "or one from the workspace."
                 )
-            _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
+            if name == "teacher":
+                _check_teacher(model)
+            else:
+                _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
         yield list(Path(scratch).iterdir())
 
 
@@ -79,6 +83,12 @@ def _fetch(target: Path, scratch: Path) -> Path:
 
         fetch_model(unquote(target.name), model)
     return model
+
+
+def _check_teacher(model: Path) -> None:
+    """A teacher is one network with a policy and a value, or a folder of the paper's models."""
+    if not local_models(model):
+        read_model(model, "zero", None)
 
 
 def _check(model: Path, recipe: Recipe, kind: str) -> None:

@@ -41,6 +41,8 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
     has_norm = network.trunk != "plain" and network.batch_norm  # its statistics are per rank
     if recipe.graph == "zero":
         has_norm = recipe.zero.network.batch_norm
+    elif recipe.graph == "distil":
+        has_norm = False
     if has_norm or Hardware.choose(resources).device.type != "cpu":
         return 1
     settings = recipe.section(stage.training)

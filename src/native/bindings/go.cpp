@@ -47,11 +47,11 @@ Game after(const Game& game, const std::vector<int>& actions, bool lenient, bool
     return next;
 }
 
-Output<uint8_t> stones(const Game& game) {
+template <typename Stones>
+Output<uint8_t> to_array(const Game& game, const Stones& stones) {
     auto array = allocate<uint8_t>({size_t(game.size()), size_t(game.size())});
     uint8_t* out = array.data();
-    const Board& board = game.position().board;
-    board.for_each_point([&](Point point) { *out++ = board[point]; });
+    game.position().board.for_each_point([&](Point point) { *out++ = stones[point]; });
     return array;
 }
 
@@ -185,7 +185,8 @@ NB_MODULE(go, m) {
         .def_prop_ro("passes", [](const Game& game) { return game.position().passes; })
         .def_prop_ro("actions", &Game::actions)
         .def_prop_ro("is_over", &Game::is_over)
-        .def("stones", stones)
+        .def("stones", [](const Game& game) { return to_array(game, game.position().board); })
+        .def("setup", [](const Game& game) { return to_array(game, game.setup()); })
         .def("black_score", &Game::black_score)
         .def("outcome", &Game::outcome)
         .def(

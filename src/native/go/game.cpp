@@ -17,6 +17,22 @@ void Game::reserve(size_t moves) {
     history_.reserve(moves + 1);
 }
 
+// The moves are taken back one by one, so that a game need not carry a second board.
+Grid<Color> Game::setup() const {
+    Grid<Color> stones{};
+    position_.board.for_each_point([&](Point point) { stones[point] = position_.board[point]; });
+    auto capture = captures_.rbegin();
+    Color mover = position_.to_move;
+    for (int turn = position_.turn - 1; turn >= 0; --turn) {
+        mover = opponent(mover);
+        if (Point played = to_point(actions_[size_t(turn)], size()); played != kPass)
+            stones[played] = kEmpty;
+        for (; capture != captures_.rend() && capture->turn == turn; ++capture)
+            stones[capture->point] = capture->by_suicide ? mover : opponent(mover);
+    }
+    return stones;
+}
+
 void Game::play(int action, bool lenient, bool suicide) {
     const Board& board = position_.board;
     const Color color = position_.to_move;

@@ -26,6 +26,9 @@ public:
     int size() const { return position_.board.size(); }
     double komi() const { return komi_; }
 
+    // The stones that stood on the board before the first move.
+    Grid<Color> setup() const;
+
     bool is_legal(Point point) const {
         return point == kPass ||
                (position_.board.is_legal(point, position_.to_move) && !repeats(point));

@@ -1,0 +1,21 @@
+# One round of training for the pretrained policy-value network, with KataGo as its teacher.
+# docs/distillation.md has the command, which also sets labels.engine and a new seed.
+extends: distil
+ingest:
+  size: 19
+  test_archives: ["*2019_01*"]
+  validation_share: 0.01
+labels:
+  positions: 320000
+  other_sizes: [9, 13, 9]
+  other_sizes_share: 0.25
+  validation_share: 0.0125
+policy_value:
+  start: shipped
+  steps: 9000
+  learning_rate: 0.0012
+  other_sizes_share: 0.25
+  evaluate_every: 1500
+tournament:
+  players: [policy-value, start]
+  opening_moves: 4

@@ -1,0 +1,120 @@
+"""labels: a teacher gives the policy, ownership, score and winning chance of many positions."""
+
+import math
+from collections import Counter, defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from keima._native.shuffle import draw
+from keima.analysis.positions import Analyser
+from keima.analysis.teacher import label_positions
+from keima.base.seeds import stream
+from keima.data.labels import labelled_position
+from keima.data.store import GameStore, Split, StoredGame, gather
+from keima.engine.parsing import parse_player
+from keima.go import Game
+from keima.go.symmetry import SYMMETRIES
+from keima.networks.hardware import Hardware
+from keima.networks.model_files import describe
+from keima.networks.torch_backend import network_evaluator
+from keima.pretrained.model_paths import is_one_model
+from keima.selfplay.positions_to_label import PositionSampler
+from keima.stages.blocks import play_blocks
+from keima.stages.job import Job, Metrics
+from keima.stages.policy_value_games import load_for_any_board
+
+
+def run(job: Job) -> Metrics | None:
+    """The output has a game store for each board, such as `19x19`."""
+    settings, main = job.recipe.labels, job.store("ingest").size
+    for size in {main, *_other_sizes(job, main)}:
+        _teacher(job, size)  # one that does not suit a board is refused before any work is done
+    label = partial(_label_block, job.portable(), main)
+    parts = play_blocks(job, settings.positions, settings.positions_per_block, label, "labelling")
+    if job.shard:
+        return None
+
+    by_size = defaultdict[int, list[Path]](list)
+    for block, part in enumerate(parts):
+        by_size[_size_of_block(job, main, block)].append(part)
+    metrics = {}
+    for size, own_parts in by_size.items():
+        gather(folder := job.out / f"{size}x{size}", own_parts, size)
+        tables = GameStore(folder).tables(["source"])
+        metrics[folder.name] = Counter(name for t in tables for name in t["source"].to_pylist())
+    return metrics
+
+
+def _other_sizes(job: Job, main: int) -> list[int]:
+    settings = job.recipe.labels
+    return [size for size in settings.other_sizes if size != main and settings.other_sizes_share]
+
+
+def _size_of_block(job: Job, main: int, block: int) -> int:
+    """The blocks of other boards are spread evenly, and the first block is on the main board."""
+    others, share = _other_sizes(job, main), job.recipe.labels.other_sizes_share
+    earlier = math.floor(block * share)
+    if others and math.floor((block + 1) * share) > earlier:
+        return others[earlier % len(others)]
+    return main
+
+
+def _teacher(job: Job, size: int) -> Analyser:
+    settings, model = job.recipe.labels, job.inputs.get("teacher")
+    is_zero = model and is_one_model(model) and not describe(model).fits_any_board
+    text = "zero" if is_zero else "alphago"
+    if not model:
+        text += f",engine={settings.engine}"
+    return Analyser.of(parse_player(text, size=size, models=model), size)
+
+
+def _label_block(job: Job, main: int, numbers: range) -> list[StoredGame]:
+    size = _size_of_block(job, main, numbers.start // job.recipe.labels.positions_per_block)
+    teacher, stored = _teacher(job, size), []
+    for source, games in _choose_positions(job, size, size == main, numbers).items():
+        split: Split = "validation" if source == "validation" else "train"
+        labels = label_positions(teacher, games, job.recipe.labels.teacher_simulations)
+        stored += [
+            labelled_position(game, source, split, **vars(label))
+            for game, label in zip(games, labels, strict=True)
+        ]
+    return stored
+
+
+def _choose_positions(
+    job: Job, size: int, has_archives: bool, numbers: range
+) -> dict[str, list[Game]]:
+    """Return a block's positions, keyed by their source."""
+    recipe, settings = job.recipe, job.recipe.labels
+    network = load_for_any_board(job.inputs["student"], "labels.student")
+    hardware = Hardware.for_play(recipe.resources)
+    student = network_evaluator(network, hardware, SYMMETRIES, fill_eyes=False)
+    sampler = PositionSampler(student, settings, stream(recipe.seed, "labels", numbers.start))
+
+    held_out = math.ceil(len(numbers) * settings.validation_share) if has_archives else 0
+    to_train = len(numbers) - held_out
+    leaves, siblings = int(to_train * settings.leaf_share), int(to_train * settings.sibling_share)
+    from_games = to_train - leaves - siblings
+    archived = round(from_games * settings.archive_share) if has_archives else 0
+
+    archive = sampler.with_fair_komi(_from_archives(job, "train", numbers.start, archived))
+    own = sampler.with_fair_komi(sampler.own_positions(from_games - archived, size, recipe.komi))
+    roots = [game for game in (*archive, *own) if not game.is_over]
+    return {
+        "validation": _from_archives(job, "validation", numbers.start, held_out),
+        "archives": archive,
+        "own_games": own,
+        "leaves": sampler.leaves(leaves, roots),
+        "siblings": sampler.siblings(siblings, roots),
+    }
+
+
+def _from_archives(job: Job, split: Split, first: int, count: int) -> list[Game]:
+    """Take positions from the shuffled split, starting at a place that no other block has."""
+    if not count:
+        return []
+    positions = job.positions("ingest", split)
+    indices, _ = draw(np.arange(first, first + count), len(positions), job.recipe.seed)
+    return positions.take(indices).games
