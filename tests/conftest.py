@@ -32,8 +32,9 @@ def shared(tmp_path_factory, worker_id):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _environment(shared):
+def _environment(shared, tmp_path_factory):
     """Keep the tests away from the user's own runs, and each process on one thread."""
+    os.chdir(tmp_path_factory.mktemp("cwd"))  # a player takes the current folder's models
     os.environ |= {
         "KEIMA_HOME": str(shared / "home"),
         "DVC_SITE_CACHE_DIR": str(shared / "dvc"),
