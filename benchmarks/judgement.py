@@ -1,158 +1,171 @@
-"""Keima's judgement of 19x19 games, beside KataGo's.
+"""How well Keima judges 19x19 games, by KataGo's measure.
 
-    python benchmarks/judgement.py winner KGS-2019_01.tar.gz --katago PATH --network b6c96.bin.gz
-    python benchmarks/judgement.py review KGS-2019_01.tar.gz --katago PATH --network b10c128.bin.gz
-    python benchmarks/judgement.py moves KGS-2019_01.tar.gz --katago PATH \\
-        --network b10c128.bin.gz --visits 8 --player policy alphago,sims=300,resign=-1
+    python benchmarks/judgement.py winner KGS-2019_01.tar.gz --peer "$B6C96"
+    python benchmarks/judgement.py lead KGS-2019_01.tar.gz --peer "$B6C96" --referee "$B10C128"
+    python benchmarks/judgement.py review KGS-2019_01.tar.gz --referee "$B10C128"
 
-`winner` is how often each network names the winner of an even game after 150 moves. `review` takes
-ten even games and three with a handicap. It gives the correlation of Keima's graph with KataGo's
-network's, and how many of Keima's mistakes lose two points by KataGo's search. `moves` asks each
-player for a move in one position of each even game, and gives its mean gain over the first player,
-by that search.
+The peer and the referee are commands of analysis engines, such as
+`katago analysis -config examples/katago_analysis.cfg -model b6c96.bin.gz`.
+
+`winner` is how often each network names the winner of an even game after 150 moves. `lead` is each
+network's mean distance from the referee's lead, at every seventh move of even games. Neither
+searches. `review` is how many of a review's mistakes the referee's search confirms, and how many of
+each game's three worst moves the review names. All intervals are 95%.
 """
 
 import argparse
-import re
-from collections.abc import Iterator
-from contextlib import closing
-from functools import cache
+import shelve
+from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import binomtest, bootstrap
 
 from keima.analysis.positions import Analyser
-from keima.analysis.review import Review, review_game
+from keima.analysis.review import review_game
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.bot import RESIGN
-from keima.engine.external import GtpBot
-from keima.engine.loading import load_network
+from keima.engine.analysis_engine import AnalysisEngine
 from keima.engine.parsing import parse_player
-from keima.go import BLACK
+from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.scoring import rules_named
 from keima.go.sgf import read_rules, read_sgf
+from keima.networks.evaluator import Evaluator, NetOutput
 
 _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows
-_CONFIG = Path(__file__).with_name("katago.cfg")
+_LEAST_GAIN = 2
+_WORST = 3
+_SUSPECTS = 8  # a game's worst moves by the referee's network, among which its search chooses
+_GAMES = {"winner": None, "lead": 60, "review": 20}
 
-Game = tuple[MatchState, int]
-"""With its outcome for Black."""
+FinishedGame = tuple[MatchState, int]
+"""A game, and its outcome for Black."""
 
 
-def long_games(path: Path, with_handicap: bool) -> Iterator[Game]:
-    """Those that were won on the board, after more than 150 moves."""
+class Referee:
+    """An engine's leads for the side to move, which are remembered in `known`."""
+
+    def __init__(self, command: str, visits: int, known: MutableMapping[str, float]) -> None:
+        self._engine, self._known = AnalysisEngine(command, visits), known
+        self._name = f"{command} {visits}"
+
+    def leads(self, games: Sequence[Game]) -> NDArray[np.float64]:
+        keys = [f"{self._name} {Record.of(game)}" for game in games]
+        missing = {k: game for k, game in zip(keys, games, strict=True) if k not in self._known}
+        if missing:
+            scores = self._engine(list(missing.values())).score.tolist()
+            self._known.update(zip(missing, scores, strict=True))
+        return np.array([self._known[key] for key in keys])
+
+
+def long_games(path: Path, only_even: bool) -> Iterator[FinishedGame]:
+    """Yield the games that were won on the board, after more than 150 moves."""
     for source in find_sources([path]):
         for _, content in sgf_files(source):
             record, rules = next(read_sgf(content)), rules_named(read_rules(content))
             if not (isinstance(record, Record) and rules and record.black_outcome):
                 continue
             is_even = not record.black_setup and 5 < record.komi < 8
-            if (record.black_setup if with_handicap else is_even) and len(record.actions) > _MOVE:
+            if (is_even or not only_even) and len(record.actions) > _MOVE:
                 yield MatchState.of(record, rules), record.black_outcome
 
 
-def black_chance(katago: GtpBot, state: MatchState) -> float:
-    katago.prepare(state)
-    katago.ask(f"kata-set-rules {state.rules}")
-    found = re.search(r"whiteLoss (\S+)", katago.ask("kata-raw-nn 0"))
-    assert found
-    return float(found[1])
+def winner(games: list[FinishedGame], ours: Evaluator[Game], peer: Evaluator[Game]) -> None:
+    positions = [state.until(_MOVE).game() for state, _ in games]
+    outcomes = np.array([outcome for _, outcome in games])
+    signs = np.array([1 if game.to_move == BLACK else -1 for game in positions])
+    own, theirs = (network(positions).value * signs * outcomes > 0 for network in (ours, peer))
+    gaps = own.astype(float) - theirs
+    margin = 1.96 * gaps.std() / len(gaps) ** 0.5
+    print(f"Keima: {own.mean():.1%}. The peer: {theirs.mean():.1%}.", end=" ")
+    print(f"Always White: {(outcomes < 0).mean():.1%} of {len(games)} games.")
+    print(f"Keima minus the peer: {gaps.mean():.1%} ± {margin:.1%}.")
 
 
-def winner(games: list[Game], katago: GtpBot, player: str) -> None:
-    model = parse_player(player, size=19).out
-    assert model
-    states, outcomes = [state.until(_MOVE) for state, _ in games], [each for _, each in games]
-    ours = load_network(model, "cpu", 1)([state.game() for state in states]).value
-    theirs = np.array([black_chance(katago, state) - 0.5 for state in states])
-    right = {"Keima": ours * outcomes > 0, "KataGo": theirs * outcomes > 0}
-    gaps = right["Keima"].astype(float) - right["KataGo"]
-    print(*(f"{name}: {hits.mean():.1%}." for name, hits in right.items()), end=" ")
-    print(f"Always White: {outcomes.count(-1) / len(games):.1%} of {len(games)} games.")
-    print(f"Keima minus KataGo: {gaps.mean():.1%} ± {margin(gaps):.1%}.")
-
-
-def reviewed(state: MatchState, player: str) -> Review:
-    *_, last = review_game(Analyser.of(parse_player(player, size=19)), state)
-    return last
-
-
-def review(games: list[Game], katago: GtpBot, player: str) -> None:
-    """The correlation is of the even games, and the mistakes are of all."""
-    correlations, losses = [], []
+def lead(games: list[FinishedGame], ours: Evaluator[Game], peer: Referee, referee: Referee) -> None:
+    """The interval comes from resampling whole games."""
+    own, theirs, count = [], [], 0
     for state, _ in games:
-        found = reviewed(state, player)
-        ours = [point.black_win_rate for point in found.points]
-        if not state.handicap:
-            theirs = [black_chance(katago, state.until(moves)) for moves in range(len(ours))]
-            correlations.append(np.corrcoef(ours, theirs)[0, 1])
-        for mistake in found.mistakes[:_MISTAKES]:
-            before, after = (lead(katago, state.until(mistake.turn + n)) for n in (0, 1))
-            losses.append(before + after)
-            print(f"{mistake.describe(19)} KataGo: {losses[-1]:.1f}.", flush=True)
-    print(*(f"{each:.2f}" for each in correlations), f"Median: {np.median(correlations):.2f}.")
-    print(f"{sum(loss >= 2 for loss in losses)} of {len(losses)} lose two points by KataGo.")
+        positions = [state.until(turn).game() for turn in range(7, len(state.moves), 7)]
+        truth, count = referee.leads(positions), count + len(positions)
+        own.append(abs(ours(positions).score - truth).sum())
+        theirs.append(abs(peer.leads(positions) - truth).sum())
+    resampled = bootstrap((own, theirs), lambda a, b: sum(a) / sum(b), paired=True, rng=0)
+    low, high = resampled.confidence_interval
+    print(f"Keima: {sum(own) / count:.2f} points. The peer: {sum(theirs) / count:.2f}.", end=" ")
+    print(f"Ratio: {sum(own) / sum(theirs):.2f} ({low:.2f} to {high:.2f}), in {count} positions.")
 
 
-def moves(games: list[Game], katago: GtpBot, players: list[str]) -> None:
-    rng = np.random.default_rng(0)
-    states = [state.until(int(rng.integers(10, min(len(state.moves), 220)))) for state, _ in games]
-
-    @cache
-    def worth(number: int, action: int) -> float:
-        return -lead(katago, states[number].after(states[number].to_move, action))
-
-    leads = []
-    for player in players:
-        with closing(parse_player(player, size=19).start()) as bot:
-            chosen = [bot.move(state, state.to_move) for state in states]
-        if RESIGN in chosen:
-            raise SystemExit(f"{player} resigned a position. Turn its resignation off.")
-        leads.append(np.array([worth(number, action) for number, action in enumerate(chosen)]))
-        gains = leads[-1] - leads[0]
-        print(f"{player}: {gains.mean():+.2f} ± {margin(gains):.2f} points a move.", flush=True)
-
-
-def margin(samples: np.ndarray) -> float:
-    """Half the 95% interval of their mean."""
-    return float(1.96 * samples.std() / len(samples) ** 0.5)
+def review(
+    games: list[FinishedGame], analyser: Analyser, network: Referee, search: Referee
+) -> None:
+    gains, are_named = [], []
+    for state, _ in games:
+        *_, finished = review_game(analyser, state)
+        mistakes = finished.mistakes[:_MISTAKES]
+        for mistake in mistakes:
+            moves = [choice.line[0] for choice in (mistake.played, mistake.best)]
+            before = state.until(mistake.turn).game(mistake.colour)
+            played, best = search.leads([before.after([move], lenient=True) for move in moves])
+            gains.append(played - best)  # both leads are the opponent's
+            print(f"{mistake.describe(state.size)} The referee: {gains[-1]:.1f}.", flush=True)
+        turns = {mistake.turn for mistake in mistakes}
+        are_named += [turn in turns for turn in worst_moves(state, network, search)]
+    print("Mistakes that hold:", share([gain >= _LEAST_GAIN for gain in gains]))
+    print("Worst moves that are named:", share(are_named))
 
 
-def lead(katago: GtpBot, state: MatchState) -> float:
-    """For the side to move, by a search."""
-    katago.prepare(state)
-    katago.ask(f"kata-set-rules {state.rules}")
-    colour = "b" if state.to_move == BLACK else "w"
-    lines = katago.ask(f"kata-search_analyze {colour} 100000").splitlines()
-    return float(re.findall(r"scoreLead (\S+)", lines[-2])[0])
+def worst_moves(state: MatchState, network: Referee, search: Referee) -> list[int]:
+    """Return the turns at which the mover's lead falls most."""
+
+    def losses(referee: Referee, turns: Sequence[int]) -> NDArray[np.float64]:
+        before = [state.until(turn).game(state.moves[turn][0]) for turn in turns]
+        played = [state.moves[turn][1] for turn in turns]
+        after = [g.after([move], lenient=True) for g, move in zip(before, played, strict=True)]
+        return referee.leads(before) + referee.leads(after)
+
+    suspects = np.argsort(-losses(network, range(len(state.moves))))[:_SUSPECTS].tolist()
+    return [suspects[place] for place in np.argsort(-losses(search, suspects))[:_WORST]]
+
+
+def share(hits: Sequence[bool]) -> str:
+    if not hits:
+        return "none."
+    low, high = binomtest(int(sum(hits)), len(hits)).proportion_ci(method="wilson")
+    return f"{sum(hits)} of {len(hits)}, {np.mean(hits):.0%} ({low:.0%} to {high:.0%})."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=["winner", "review", "moves"])
-    parser.add_argument("games", type=Path)
-    parser.add_argument("--katago", required=True)
-    parser.add_argument("--network", required=True)
-    parser.add_argument("--visits", type=int, default=40)
-    parser.add_argument("--player", nargs="+", default=["alphago,sims=100"])
-    parser.add_argument("--most", type=int, help="even games; all by default")
+    parser.add_argument("figure", choices=_GAMES)
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("--peer", default="")
+    parser.add_argument("--referee", default="")
+    parser.add_argument("--visits", type=int, default=100, help="of the referee's search")
+    parser.add_argument("--player", default="alphago,from=shipped,sims=100")
+    parser.add_argument("--games", type=int, help="default: all, 60 or 20, by the figure")
+    parser.add_argument("--cache", help="a file that keeps the engines' leads between calls")
     options = parser.parse_args()
-    games = list(islice(long_games(options.games, False), options.most))
-    command = [options.katago, "gtp", "-model", options.network, "-config", str(_CONFIG)]
-    command += ["-override-config", f"maxVisits={options.visits},allowResignation=false"]
-    with closing(GtpBot(command)) as katago:
-        if options.figure == "moves":
-            moves(games, katago, options.player)
-            return
-        measure = winner
-        if options.figure == "review":
-            measure, games = review, [*games[:10], *islice(long_games(options.games, True), 3)]
-        for player in options.player:
-            measure(games, katago, player)
+    found = long_games(options.archive, only_even=options.figure != "review")
+    games = list(islice(found, options.games or _GAMES[options.figure]))
+    analyser = Analyser.of(parse_player(options.player, size=19))
+
+    def ours(positions: Sequence[Game], seeds: object = None) -> NetOutput:
+        return analyser.evaluate(games[0][0], positions)
+
+    with shelve.open(options.cache) if options.cache else nullcontext({}) as known:
+        if options.figure == "winner":
+            winner(games, ours, AnalysisEngine(options.peer))
+        elif options.figure == "lead":
+            lead(games, ours, Referee(options.peer, 1, known), Referee(options.referee, 1, known))
+        else:
+            network, search = (Referee(options.referee, n, known) for n in (1, options.visits))
+            review(games, analyser, network, search)
 
 
 if __name__ == "__main__":
