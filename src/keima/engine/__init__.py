@@ -1,1 +1,1 @@
-"""The Go program: one game at a time, with threads, a clock, and a sense of when it is over."""
+"""The engine, which plays one game at a time, with search threads, time control and scoring."""

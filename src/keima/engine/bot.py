@@ -1,4 +1,4 @@
-"""The Bot interface: one side of one game, be it Keima's search or an external engine."""
+"""The `Bot` interface, which both Keima's searches and external engines implement."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
@@ -15,20 +15,23 @@ _State = TypeVar("_State")
 
 
 class Bot(ABC, Generic[_State]):
-    """In Go its states are `MatchState`s, which also know the rules and the handicap."""
+    """A player of one side of one game.
+
+    In Go, a state is a `MatchState`, which also holds the rules and the handicap.
+    """
 
     size: int | None = None
-    """The one board that it plays on, if its networks need one."""
+    """The board size that the bot's networks require, or None if it plays on any."""
 
     @abstractmethod
     def move(self, state: _State, colour: int, limits: Limits = NO_LIMITS) -> int:
-        """An action, RESIGN or, in shogi, a rightful DECLARE."""
+        """Return the action to play, RESIGN or, in shogi, DECLARE if the rules allow it."""
 
     def prepare(self, state: _State) -> None:
-        """Do what should not count against its clock, such as starting up."""
+        """Do any work that should not count against the bot's clock, such as starting up."""
 
     def close(self) -> None:
-        """Free what it holds."""
+        """Release the bot's resources, such as an external process."""
 
     def check_size(self, size: int) -> None:
         if self.size not in (None, size):
@@ -39,7 +42,7 @@ class Bot(ABC, Generic[_State]):
 
 
 class PlayerBot(Bot[Any]):
-    """A `Player` that does not search, and so needs no clock."""
+    """A bot that wraps a `Player` that does not search, and so ignores the clock."""
 
     def __init__(self, player: Player[Any], seed: int, size: int | None = None) -> None:
         self._player, self._rng, self.size = player, stream(seed, "random player"), size

@@ -12,17 +12,19 @@ from keima.go.scoring import FinalBoard, Mask, around, regions, spread
 from keima.networks.rollout import RolloutPolicy
 
 _SETTLED = 0.6
-"""A point is settled when one side has it in four rollouts of five."""
+"""The absolute mean ownership at which a point is settled: one owner in four rollouts of five."""
 
 
 @dataclass(frozen=True)
 class ScoreEstimate:
+    """A Go position with its estimated dead stones, ownership and score."""
+
     state: MatchState
     board: FinalBoard
     ownership: NDArray[np.float32]
-    """[row, column], from -1 for White to 1 for Black."""
+    """[row, column]: the mean ownership of each point, from -1 for White to 1 for Black."""
     shared: Mask
-    """Liberties that neither side can fill."""
+    """The shared liberties of a seki, which neither side can fill."""
 
     @property
     def black_score(self) -> float:
@@ -50,7 +52,7 @@ class ScoreEstimate:
         return bool((self._unsettled & (self.board.stones != EMPTY)).sum() > self.state.size / 4)
 
     def work_left(self, colour: int, capture_dead: bool) -> Mask:
-        """The points where a move might still change the score."""
+        """Return a mask of the empty points where a move might still change the score."""
         work = self._open | around(self._unsettled & ~self._open)
         if capture_dead:
             work |= around(self.board.dead & (self.board.stones == opponent(colour)))
@@ -71,7 +73,7 @@ class ScoreEstimate:
 def estimate_score(
     state: MatchState, policy: RolloutPolicy | None, rollouts: int = 400
 ) -> ScoreEstimate:
-    """With no policy, the rollouts are uniformly random."""
+    """Estimate the dead stones and score by rollouts, which are uniform if `policy` is None."""
     game, policy = state.game(), policy or RolloutPolicy.uniform()
     stones = game.stones()
     owners = rollout_ownership(policy.native, game, rollouts, seed=0, alternate=True)

@@ -1,4 +1,4 @@
-"""External engines as bots: by GTP for Go, UCI for chess and USI for shogi."""
+"""Bots that run external engines, through GTP for Go, UCI for chess and USI for shogi."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -66,7 +66,7 @@ class GtpBot(Bot[MatchState]):
         return self.ask("final_score")
 
     def prepare(self, state: MatchState) -> None:
-        """Bring the engine's board up to this state."""
+        """Send the commands that bring the engine's board to this state."""
         told, state = self._told, state.since_last_edit()
         if told is None or state.until(len(told.moves)) != told:
             for command in (f"boardsize {state.size}", "clear_board", f"komi {state.komi:g}"):
@@ -86,7 +86,11 @@ class GtpBot(Bot[MatchState]):
 
 
 def gnugo_command(level: int, seed: int | str) -> list[str]:
-    """Without a new seed it repeats its game, and by default it leaves dead stones standing."""
+    """Return the command that starts GNU Go as a GTP engine.
+
+    GNU Go repeats its game unless it gets a new seed, and by default it does not capture dead
+    stones.
+    """
     program = find_program("gnugo", "GNU Go")
     rules = ["--chinese-rules", "--positional-superko", "--capture-all-dead", "--never-resign"]
     return [program, "--mode", "gtp", *rules, "--level", str(level), "--seed", str(seed)]
@@ -94,7 +98,7 @@ def gnugo_command(level: int, seed: int | str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class GnuGoPlayer:
-    """GNU Go's bot as a `Player` of the pipeline, for games that began on an empty board."""
+    """GNU Go as a `Player` for the pipeline. It takes only games that began on an empty board."""
 
     level: int
 
@@ -118,7 +122,7 @@ class UciBot(Bot["Position"]):
     def __init__(
         self, command: Sequence[str], game: GameSpec[Any], keys: Mapping[str, str], patience: float
     ) -> None:
-        """The keys are `skill`, `depth` and `seconds`."""
+        """Create a bot for a UCI or USI engine. `keys` may set `skill`, `depth` and `seconds`."""
         self._process, self._keys = EngineProcess(command, patience), keys
         self._protocol, self._is_ready = game.protocol, False
         self._told, self._moves = game.new_state(0, 0), list[str]()
@@ -134,7 +138,7 @@ class UciBot(Bot["Position"]):
         self._is_ready = True
 
     def move(self, state: "Position", colour: int, limits: Limits = NO_LIMITS) -> int:
-        """For the games of a match, which begin at the usual start."""
+        """Ask the engine for a move. The game must have begun from the standard start position."""
         self.prepare(state)
         for action in state.actions[self._told.turn :]:
             self._moves.append(self._told.text(action))
@@ -156,7 +160,10 @@ class UciBot(Bot["Position"]):
         self._process.close()
 
     def _budget(self, limits: Limits) -> str:
-        """Few USI engines know `movetime`, and all know `byoyomi`."""
+        """Return the arguments of the `go` command.
+
+        A USI engine gets its time per move as `byoyomi`, since few of them support `movetime`.
+        """
         is_usi = self._protocol == "usi"
         words = [f"depth {self._keys['depth']}"] if "depth" in self._keys else []
         if limits.clocks:
@@ -171,7 +178,7 @@ class UciBot(Bot["Position"]):
         return " ".join(words)
 
     def _ask(self, command: str, first_word: str) -> list[str]:
-        """The other words of the line that starts so."""
+        """Send a command, wait for a line that starts with `first_word`, and return the rest."""
         self._process.send(command)
         while (words := self._process.read(b"\n").split())[:1] != [first_word]:
             pass

@@ -1,4 +1,4 @@
-"""The bot that searches Go: how long to think, and whether to play, pass or resign."""
+"""The bot that plays Go by search. It decides how long to think, and when to pass or resign."""
 
 import math
 import time
@@ -27,13 +27,13 @@ class GoBot(Bot[MatchState]):
         self.size, self.settings, self.rollout = models.size, settings, models.rollout
         self.session, self._passes_by_search = GoSession(models, settings), models.passes_by_search
         self.on_progress: Callable[[], None] = lambda: None
-        """Called now and then while it thinks about a move."""
+        """A callback that is called periodically while the bot searches for a move."""
         self.avoid: Sequence[Avoid] = ()
-        """Moves that its searches leave out."""
+        """The moves that the bot's searches must not play."""
         self._hopeless_turns: set[int] = set()
 
     def prepare(self, state: MatchState) -> None:
-        """An external engine takes seconds to load its network."""
+        """Set up the search early if it uses an external engine, which takes seconds to load."""
         if self.settings.engine:
             self.session.set_state(state, state.to_move)
 
@@ -71,20 +71,24 @@ class GoBot(Bot[MatchState]):
         return _choose(self._shuffled(candidates), state.pass_action, work)
 
     def analyse(self, state: MatchState, colour: int) -> list[MoveInfo]:
-        """Spend a move's budget, and decide nothing."""
+        """Search with the budget of one move, and return the candidate moves, best first."""
         return self._search(state, colour, time.monotonic(), *self._allot(state, colour, None))
 
     def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
-        """Search for as long as `go_on` says."""
+        """Search the position until `go_on` returns False."""
         self.session.set_state(state, colour, self.avoid)
         self.session.ponder(go_on)
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
-        """Rollouts miss deep threats, so search what the opponent could do after a pass."""
+        """Return pass, or the best move if passing would lose too much value.
+
+        Rollouts miss deep threats, so this also searches what the opponent could do after a pass.
+        """
         own = self._search(state, colour, started, aim / 2, aim / 2)[0]
         after = state.after(colour, state.pass_action)
         self.session.set_state(after, opponent(colour))
-        self.session.think(started, aim, aim)  # with no reports, which would be for the other side
+        # Progress is not reported here, since it would describe the opponent's moves.
+        self.session.think(started, aim, aim)
         theirs = self.session.candidates()[0]
         return own.action if own.value + theirs.value > _THREAT else state.pass_action
 
@@ -111,7 +115,10 @@ class GoBot(Bot[MatchState]):
         return self.session.candidates()
 
     def _shuffled(self, candidates: list[MoveInfo]) -> list[MoveInfo]:
-        """At a temperature, the first is a sample by visits, or with no search by priors."""
+        """Return the candidates in a sampled order, or unchanged if the temperature is 0.
+
+        They are sampled by their visit counts, or by their priors if there was no search.
+        """
         if not (temperature := self.settings.temperature):
             return candidates
         odds = np.array([c.visits if candidates[0].visits else c.prior for c in candidates]) + 1e-30
@@ -119,7 +126,10 @@ class GoBot(Bot[MatchState]):
         return [candidates[index] for index in np.argsort(-drawn)]
 
     def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
-        """Only after two hopeless moves in a row, and not before a handicap could be made up."""
+        """Return whether to resign, which takes two hopeless turns in a row.
+
+        The bot never resigns early in a game, and waits longer the larger the handicap is.
+        """
         turn, area = len(state.moves), state.size**2
         self._hopeless_turns &= {turn - 2, turn - 1}
         if (
@@ -133,7 +143,7 @@ class GoBot(Bot[MatchState]):
 
 
 def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
-    """The opponent has passed: does a pass end the game with a win that will stand?"""
+    """Return whether answering the opponent's pass with a pass gives an undisputed win."""
     if estimate.is_far_from_over or estimate.is_disputed or not estimate.wins(colour):
         return False
     board = estimate.board
@@ -141,13 +151,19 @@ def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
 
 
 def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:
-    """In a game that is decided, a search sees no harm in filling a shared liberty."""
+    """Drop the moves that fill a shared liberty of a seki, unless the best is clearly better.
+
+    Once a game is decided, the search sees no harm in filling such a liberty.
+    """
     others = [c for c in candidates if c.action == len(shared) or not shared[c.action]]
     return candidates if candidates[0].value > others[0].value + _THREAT else others
 
 
 def _choose(candidates: Sequence[MoveInfo], pass_action: int, work: Mask | None) -> int:
-    """When the result is sure every move looks alike, so prefer one that finishes the game."""
+    """Return the action to play, preferring one in `work`, which helps to finish the game.
+
+    When the result is certain, every move has about the same value.
+    """
     best = candidates[0]
     stones = [each for each in candidates if each.action != pass_action]
     if work is None:

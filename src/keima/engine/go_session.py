@@ -1,4 +1,4 @@
-"""The search of a Go bot: which models and which driver suit a position."""
+"""The search session of a Go bot, which chooses the evaluators and search type for a position."""
 
 import pickle
 from collections.abc import Sequence
@@ -28,19 +28,22 @@ class LoadedModels:
 
     rollout: RolloutPolicy
     devices: Sequence[Evaluators[Game]] = (Evaluators(None),)
-    """The same networks, on each device."""
+    """A copy of the same networks for each device."""
     size: int | None = None
-    """The board that the networks read, unless they read any."""
+    """The board size that the networks require, or None if they take any."""
     value_komi: float | None = None
-    """That of the value's training games, unless it takes any komi."""
+    """The komi of the value network's training games, or None if it takes any komi."""
     rule: Rule = Rule.PUCT
     predicts_score: bool = False
     workers: Workers | None = None
-    """Those of a distributed search, which have the same models."""
+    """The workers of a distributed search, which have loaded the same models."""
 
     @property
     def passes_by_search(self) -> bool:
-        """A network from self-play knows to capture dead stones, and when to pass."""
+        """Whether the search alone decides when to pass.
+
+        It does with a network from self-play, which has learnt to capture dead stones and to pass.
+        """
         return self.devices[0].is_joint and self.value_komi is not None
 
 
@@ -50,6 +53,7 @@ class GoSession(SearchSession):
         self.models, self._warned = models, set[str]()
 
     def set_state(self, state: MatchState, colour: int, avoid: Sequence[Avoid] = ()) -> None:
+        """Set the position to search with `colour` to move, and reuse the tree if possible."""
         root = replace(state.record(colour), komi=state.area_komi(colour))
         # After a pass the bot decides whether to stop, and a reused tree must forget that pass.
         resumes = root.actions[-1:] == (state.pass_action,) and not self.models.passes_by_search
@@ -64,7 +68,7 @@ class GoSession(SearchSession):
     def batched(
         self, state: MatchState, colour: int, avoid: Sequence[Avoid] = ()
     ) -> BatchedSearch[Game]:
-        """A new search, which the session does not keep."""
+        """Return a new batched search of the position. The session does not keep it."""
         game, evaluators = state.game(colour), self.evaluators(state, colour)[0]
         if not self.models.passes_by_search:
             game.resume()
@@ -73,7 +77,7 @@ class GoSession(SearchSession):
         return BatchedSearch(game, evaluators, *self._options())
 
     def evaluators(self, state: MatchState, colour: int) -> list[Evaluators[Game]]:
-        """For each device."""
+        """Return the evaluators for this position on each device, and print any warning once."""
         caveat, keeps_value = self.caveat(state, colour)
         if caveat and caveat not in self._warned:
             self._warned.add(caveat)
@@ -81,7 +85,11 @@ class GoSession(SearchSession):
         return [self._evaluators(each, keeps_value) for each in self.models.devices]
 
     def caveat(self, state: MatchState, colour: int) -> tuple[str, bool]:
-        """A warning if the value knows another komi or no handicap, and whether it is used."""
+        """Return a warning about the value network, and whether the search should still use it.
+
+        The warning is empty unless the network was trained at another komi, or was trained on even
+        games and this game has a handicap.
+        """
         own, trained, komi = self.models.devices[0], self.models.value_komi, state.area_komi(colour)
         if not own.value or trained is None or (komi == trained and not state.handicap):
             return "", True

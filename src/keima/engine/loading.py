@@ -1,4 +1,4 @@
-"""Stored models, loaded onto devices for a bot. Torch is imported only where it is needed."""
+"""Loading stored models onto devices for a bot. Torch is imported only where it is needed."""
 
 import sys
 from dataclasses import replace
@@ -33,7 +33,10 @@ def load_go_models(out: Path, settings: EngineSettings) -> LoadedModels:
 
 
 def load_models(out: Path, settings: EngineSettings) -> LoadedModels:
-    """The 2016 paper's, from a workspace's `out`. One thread is left for the rollouts."""
+    """Load the 2016 paper's separate models from a workspace's `out` folder.
+
+    The networks get one thread fewer than the search, which leaves one for the rollouts.
+    """
     rollout = _load_rollout(out / "rollout-policy")
     policy = out / f"{settings.priors}-policy" if "p" in settings.uses else None
     value = out / "value" if "v" in settings.uses else None
@@ -51,7 +54,10 @@ def load_models(out: Path, settings: EngineSettings) -> LoadedModels:
 
 
 def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
-    """A policy-value network of Go. The rollout policy only finds dead stones."""
+    """Load a policy-value network for Go, with the pretrained rollout policy.
+
+    The rollout policy finds dead stones. The search uses it only if `rollout_share` is above 0.
+    """
     description, options = describe(model), (settings.threads, settings.symmetries)
     devices = [
         Evaluators.of(load_network(model, device, *options, settings.fill_eyes, settings.ensemble))
@@ -65,7 +71,10 @@ def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
 
 
 def load_engine(command: str) -> LoadedModels:
-    """An analysis engine replaces the network. The rollout policy only finds dead stones."""
+    """Return models that use an external analysis engine in place of a network.
+
+    The pretrained rollout policy finds dead stones.
+    """
     engine = shared_engine(command)
     rollout = _load_rollout(shipped_models(MAX_SIZE) / "rollout-policy")
     return LoadedModels(rollout, [Evaluators.of(engine)], predicts_score=True)
@@ -81,7 +90,7 @@ def load_network(
     ensemble: int = 1,
     size: int | None = None,
 ) -> Evaluator[Any]:
-    # A folder of a workspace's `out` must hold the kind that it is named for.
+    # In a workspace's `out`, a folder's name says which kind of network it must hold.
     kind, count = (
         model.name.split("-")[-1] if size else "zero",
         ensemble if ensemble > 1 else symmetries,
@@ -104,14 +113,14 @@ def load_network(
         }
         network = kinds[kind].load(model, size)
         evaluator = network_evaluator(network, _hardware(device, threads), count, fill_eyes)
-    # The first call is slow, and must not be on the clock.
+    # The first call is slow, so make it now, before any clock is running.
     evaluator([find_game(description.game).new_state(description.size, 0)])
     return averaged(evaluator) if ensemble > 1 else evaluator
 
 
 def _is_cpu(device: str) -> bool:
-    """Without asking torch, which takes a second to import."""
-    may_have_gpu = sys.platform == "darwin" or driver_cuda() or Path("/dev/kfd").exists()  # ROCm's
+    """Return whether `device` is surely the CPU, without importing torch, which takes a second."""
+    may_have_gpu = sys.platform == "darwin" or driver_cuda() or Path("/dev/kfd").exists()  # ROCm
     return device == "cpu" or (device == "auto" and not may_have_gpu)
 
 

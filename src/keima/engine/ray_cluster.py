@@ -16,7 +16,7 @@ from keima.base.errors import KeimaError
 
 LOCAL = "local"
 
-_STORE_BYTES = 200 << 20  # it holds only the weights
+_STORE_BYTES = 200 << 20  # Ray's object store holds only the model weights
 
 
 def check_cluster(address: str) -> None:
@@ -27,7 +27,7 @@ def check_cluster(address: str) -> None:
 
 
 def connect(address: str, gpus: float) -> None:
-    """`gpus` are those of a local cluster."""
+    """Join the Ray cluster at `address`, or for `local`, start one with `gpus` GPUs."""
     if _connected(address, math.ceil(gpus) if address == LOCAL else 0) is None:
         raise KeimaError("The players name different clusters. Name one for all.")
 
@@ -45,7 +45,7 @@ def _connected(address: str, gpus: int) -> str | None:
         return None
     if address == LOCAL:
         os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
-        os.environ |= {"RAY_worker_niceness": "0"}  # or any other program would starve the workers
+        os.environ |= {"RAY_worker_niceness": "0"}  # else other programs could starve the workers
         resources: dict[str, Any] = {
             "num_cpus": 0,
             "num_gpus": gpus,
@@ -55,7 +55,8 @@ def _connected(address: str, gpus: int) -> str | None:
             ray.init(LOCAL, include_dashboard=False, **resources, **quiet)
         return address
     try:
-        socket.create_connection(_host_and_port(address), timeout=5).close()  # Ray retries for long
+        # Test the address first, since Ray would keep retrying for a long time.
+        socket.create_connection(_host_and_port(address), timeout=5).close()
         ray.init(address, **quiet)
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         cause = " ".join(str(error).split())[:200]
@@ -64,18 +65,22 @@ def _connected(address: str, gpus: int) -> str | None:
 
 
 def stay_on_loopback() -> None:
-    """Call it before importing Ray, which would swap 127.0.0.1 for the outward address."""
+    """Keep Ray on the loopback address, and turn off its usage statistics.
+
+    Call this before importing Ray, which would replace 127.0.0.1 with the external address.
+    """
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @contextmanager
 def no_usage_statistics() -> Iterator[None]:
-    """Start a head node without its process for usage statistics.
+    """Within this context, Ray starts a head node without the process for usage statistics.
 
-    Even when they are off, it asks the clouds' metadata addresses where it runs. Ray has no option
-    for that. If a release renames the method, this fails before anything starts.
+    Even when the statistics are off, that process queries the cloud providers' metadata addresses
+    to learn where it runs, and Ray has no option to prevent it. If a release of Ray renames the
+    patched method, this fails before anything starts.
     """
-    from unittest.mock import patch  # slow
+    from unittest.mock import patch  # slow to import
 
     with patch("ray._private.node.Node.start_api_server"):
         yield

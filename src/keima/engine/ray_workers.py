@@ -1,4 +1,4 @@
-"""The workers of a distributed search, as Ray actors. Ray places them, and restarts the dead."""
+"""The workers of a distributed search, as Ray actors. Ray places them and restarts any that die."""
 
 import math
 import pickle
@@ -28,20 +28,26 @@ _WORKERS_KEYS = {
     *("uses", "priors", "prior_temperature", "symmetries", "ensemble", "fill_eyes"),
 }
 _SECONDS_TO_START = 20
-_JOBS_EACH = 2  # so that a worker has its next job when it ends one
+_JOBS_EACH = 2  # so that a worker's next job is already queued when it finishes one
 _SHORTEST_JOB, _LONGEST_JOB = 0.012, 0.04  # seconds
 _LEAST_PATIENCE = 0.5
 _SECONDS_BETWEEN_PINGS = 1
 
 
 class Worker:
+    """A Ray actor that holds a copy of the models and evaluates jobs."""
+
     def __init__(self, settings: EngineSettings) -> None:
         keep_freed_memory()
         self._settings, self._origin = settings, lru_cache(4)(self._replay)
         self._session: GoSession | None = None
 
     def ping(self, weights: Sequence[Any]) -> None:
-        """Get ready for jobs. The list holds a reference to the models, which are fetched once."""
+        """Load the models, unless they are loaded already.
+
+        `weights` holds one Ray reference to the model files. Ray does not resolve a reference
+        inside a list, so the files are fetched only once.
+        """
         import ray
 
         if self._session:
@@ -66,21 +72,25 @@ class _Actor:
     handle: Any
     rolls_out: bool
     jobs: dict[Any, tuple[float, int, bool]] = field(default_factory=dict)
-    """When each was sent, its leaves, and whether it had the worker to itself."""
+    """For each running job: when it was sent, its number of leaves, and if the worker was idle."""
     is_ready: bool = False
     ping: Any = None
     pinged_at: float = -math.inf
     seconds_a_leaf: float = 0
     delay: float = 0
-    """Of a job and its answer on their way."""
+    """The average round-trip latency of a job in seconds, not counting the work itself."""
 
     def patience(self) -> float:
+        """Return the number of seconds after which this worker's oldest job is overdue."""
         work = sum(leaves for _, leaves, _ in self.jobs.values()) * self.seconds_a_leaf
         return max(10 * (work + self.delay), _LEAST_PATIENCE)
 
 
 class RayWorkers:
-    """One that fails or is overdue gets no job until it has answered a ping."""
+    """A pool of Ray actors that evaluate the jobs of a distributed search.
+
+    A worker that fails or is overdue gets no more jobs until it has answered a ping.
+    """
 
     def __init__(self, out: Path, settings: EngineSettings) -> None:
         assert settings.cluster
@@ -90,9 +100,9 @@ class RayWorkers:
         import ray
 
         self._ray, self._least, self._is_alone = ray, settings.leaves_per_batch, False
-        self._weights = ray.put(_files(out, settings))  # kept, for the actors that restart
+        self._weights = ray.put(_files(out, settings))  # kept for actors that restart
         kind = ray.remote(max_restarts=-1)(Worker)
-        # On this machine, every player's workers share the cores.
+        # In a local cluster a worker reserves no core, so all players' workers share them.
         core, gpus = (
             {"num_cpus": int(settings.cluster != LOCAL)},
             {"num_cpus": 0, "num_gpus": settings.worker_gpus},
@@ -114,7 +124,10 @@ class RayWorkers:
         return sum(actor.is_ready for actor in self._actors)
 
     def room(self, kind: Kind) -> int | None:
-        """A job lasts several times its delay, so that little of a worker's time goes on that."""
+        """Return the next job's number of leaves: 0 if all workers are busy, or None without any.
+
+        A job is sized to last several times the latency, so that a worker loses little time to it.
+        """
         if not (actor := self._least_busy(kind)):
             return None
         if len(actor.jobs) >= _JOBS_EACH:
@@ -153,12 +166,13 @@ class RayWorkers:
         try:
             found: Answer = self._ray.get(ticket)
         except self._ray.exceptions.RayError:
-            actor.is_ready = False  # its other job fails likewise
+            actor.is_ready = False  # its other job will fail too
             return None
         pace = found.seconds / leaves
         actor.seconds_a_leaf += (pace - actor.seconds_a_leaf) * (0.2 if actor.seconds_a_leaf else 1)
         delay = time.monotonic() - sent_at - found.seconds
-        if was_alone and delay < actor.patience():  # or else nobody was waiting for it
+        # A longer delay means that the master was not waiting for the answer.
+        if was_alone and delay < actor.patience():
             actor.delay += 0.2 * (delay - actor.delay)
         return found
 
@@ -192,7 +206,10 @@ _started = cache(RayWorkers)
 
 
 def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
-    """A process starts them once, for all the games and players that evaluate leaves alike."""
+    """Return the pool of workers for these models and settings, and start it if needed.
+
+    Within a process, all games and players that evaluate leaves in the same way share one pool.
+    """
     own = settings.model_dump(include=_WORKERS_KEYS)
     return _started(out, EngineSettings(**own, rollout_share=float(settings.rollout_share > 0)))
 

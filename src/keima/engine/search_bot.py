@@ -1,4 +1,7 @@
-"""The bot that searches any game but Go, with a policy-value network. It never resigns."""
+"""The bot that plays games other than Go by search with a policy-value network.
+
+It never resigns.
+"""
 
 import math
 import time
@@ -51,13 +54,15 @@ class SearchBot(Bot[Any]):
         self.session.think(started, seconds, seconds, limits.sims, () if clock else None, go_on)
 
     def candidates(self) -> list[MoveInfo]:
-        """Best first. A move that wins at once needs no visits."""
+        """Return the root's moves, best first. An immediate win comes first, even unvisited."""
         moves, win = self.session.candidates(), self._game.winning_action(self._root)
         first = [replace(move, value=1) for move in moves if move.action == win]
         return first + [move for move in moves if move.action != win]
 
 
 def _narrowed(network: Evaluator[Any], root: Any, only: Sequence[int]) -> Evaluator[Any]:
+    """Wrap a network so that its policy at `root` allows only the actions in `only`."""
+
     def evaluate(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
         output = network(states, seeds)
         if states[0].actions == root.actions:

@@ -1,4 +1,4 @@
-"""A search session: one tree that is reused from move to move, and how long to search it."""
+"""A search session, which reuses one tree from move to move and decides when to stop searching."""
 
 import math
 import time
@@ -9,7 +9,7 @@ from keima.base.seeds import stream
 from keima.engine.settings import EngineSettings
 from keima.search.interface import ROOT, MoveInfo, Search
 
-MOST_VISITS = 2**23  # beyond this, a float's sum of values loses what is added to it
+MOST_VISITS = 2**23  # beyond this, a 32-bit sum of values is too coarse to add one more
 
 _SLICE_SECONDS = 0.1
 _BATCHES_PER_SLICE = 8
@@ -19,27 +19,32 @@ class SearchSession:
     def __init__(self, settings: EngineSettings) -> None:
         self.settings, self.rng = settings, stream(settings.seed, "engine")
         self.simulations = 0
-        """Those since the position was set."""
+        """The number of simulations since the position was set."""
         self._search: Search | None = None
         self._root: tuple[object, Sequence[int]] = (None, ())
-        self._overrun = 0.0  # of a slice, whose queues are emptied after its time is up
+        # The seconds by which a slice runs late, since it empties its queues after its time is up.
+        self._overrun = 0.0
 
     def set_position(
         self, start: object, actions: Sequence[int], new_search: Callable[[], Search]
     ) -> None:
-        """The subtree is kept if `start` equals the last one, and the actions go on from there."""
+        """Set the root to the position that `actions` reach from `start`.
+
+        The subtree is reused if `start` is the same as last time and `actions` continue the last
+        ones. Otherwise `new_search` creates a new tree.
+        """
         (old_start, old), self._root = self._root, (start, actions)
         if self._search and (start, actions[: len(old)]) == (old_start, old):
             for action in actions[len(old) :]:
                 self._search.advance(action)
         else:
-            self._search = None  # first, so that two trees never hold memory at once
+            self._search = None  # free the old tree first, so that two never hold memory at once
             self._search = new_search()
         self.run(0)
         self.simulations = 0
 
     def run(self, simulations: int = MOST_VISITS, seconds: float = math.inf) -> int:
-        """Return the simulations that it made."""
+        """Search until either limit is reached, and return the number of simulations made."""
         assert self._search
         before = self._search.tree.visits(ROOT)
         self._search.run(max(min(simulations, MOST_VISITS - before), 0), seconds)
@@ -55,10 +60,14 @@ class SearchSession:
         stops_early_unless: Container[int] | None = None,
         go_on: Callable[[], bool] = lambda: True,
     ) -> None:
-        """For `aim` seconds, or up to `most` while the best move is unclear, within both `sims`.
+        """Search until `aim` seconds after `started`, or up to `most` if the best move is unclear.
 
-        It searches in slices. With no time limit they are cut by simulations, so a seed repeats
-        them. It may stop once no move can overtake the best, unless that is one of those named.
+        Both `sims` and the `sims` setting limit the simulations. The search runs in short slices.
+        With no time limit, a slice is a fixed number of simulations, so a seed gives the same
+        result.
+
+        If `stops_early_unless` is given, the search stops once no move can overtake the best,
+        unless the best is one of those actions.
         """
         assert self._search
         try:
@@ -103,7 +112,7 @@ class SearchSession:
             left = left - done if done else 0
 
     def ponder(self, go_on: Callable[[], bool]) -> None:
-        """Search for as long as `go_on` says."""
+        """Search until `go_on` returns False."""
         while go_on():
             if not self.run(seconds=_SLICE_SECONDS / 2):
                 time.sleep(_SLICE_SECONDS / 2)
@@ -111,7 +120,7 @@ class SearchSession:
         self._search.stop()
 
     def candidates(self) -> list[MoveInfo]:
-        """The root's moves, best first."""
+        """Return the root's moves, best first."""
         assert self._search
         return self._search.result().moves(self._search.tree)
 
@@ -126,6 +135,6 @@ class SearchSession:
 
 
 def _is_clear(candidates: Sequence[MoveInfo]) -> bool:
-    """Of the moves that were seriously searched, the most visited has the best value too."""
+    """Return whether no move with over a quarter of the best move's visits has a higher value."""
     best = candidates[0]
     return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)

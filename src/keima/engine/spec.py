@@ -1,4 +1,4 @@
-"""A player as described, before it is started."""
+"""The description of a player, from which a bot is started."""
 
 import inspect
 import math
@@ -35,7 +35,7 @@ _GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
     "uniform": ("chess", "shogi"),
     "random": ("go", "chess", "shogi"),
 }
-# Those of Zero's search. A match's stored identity names them only where they are set.
+# The settings of Zero's search. A match's stored identity includes them only if they are set.
 LATER_KEYS = {
     "method",
     "exploration_base",
@@ -49,7 +49,7 @@ LATER_KEYS = {
 }
 CLUSTER_KEYS = {"cluster", "rollout_workers", "network_workers", "worker_gpus", "in_flight"}
 _OPTIONAL_KEYS = {*LATER_KEYS, *CLUSTER_KEYS, "ensemble", "temperature", "engine"}
-# Those of rollouts and of the 2016 paper's separate networks.
+# The settings of rollouts and of the 2016 paper's separate networks.
 ALPHAGO_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
 }
@@ -58,26 +58,29 @@ _MODELS = ("rollout-policy", "sl-policy", "rl-policy", "value")
 
 @dataclass(frozen=True)
 class PlayerSpec:
-    """It can be sent to another process and started there."""
+    """The description of a player. It can be sent to another process and started there."""
 
     name: str
     kind: str
     settings: EngineSettings = field(default_factory=EngineSettings)
     out: Path | None = None
-    """The folder with its models, or that of its one model."""
+    """The folder that holds the player's models, or the folder of its single model."""
     command: tuple[str, ...] = ()
     for_board: Callable[[int], "PlayerSpec"] | None = field(default=None, compare=False)
-    """Describes it again, if its models depend on the board."""
+    """A function that returns the spec for a board size, if the models depend on the size."""
     keys: Mapping[str, str] = field(default_factory=dict)
-    """Of a Stockfish or a plug-in."""
+    """The KEY=VALUE options of a Stockfish player or a plug-in."""
     is_plugin: bool = False
-    """Its `kind` is then the plug-in's name."""
+    """Whether the player is a plug-in, in which case `kind` is the plug-in's name."""
     as_first_released: Callable[[], "PlayerSpec"] | None = field(default=None, compare=False)
-    """Without `zero.search` and the policy-value network, as a stored match may have it."""
+    """A function that returns the spec that an older stored match may have used for this player.
+
+    That spec uses neither the recipe's `zero.search` settings nor the policy-value network.
+    """
 
     @property
     def games(self) -> tuple[str, ...]:
-        """Those that it can play, with its usual one first."""
+        """The games that the player can play, with its default game first."""
         if self.kind == "zero" and self.out:
             return (describe(self.out).game,)
         return _GAMES.get(self.kind, ("go",))
@@ -127,14 +130,17 @@ class PlayerSpec:
 
     @property
     def size(self) -> int | None:
-        """The board that it was trained for. Pretrained models are chosen by the board instead."""
+        """The board size that the player's models were trained for, if that fixes its board.
+
+        It is None for pretrained models that are chosen by the board size instead.
+        """
         is_own = self.out and self.out not in map(shipped_models, SIZES)
         if self.out and is_one_model(self.out) and describe(self.out).fits_any_board:
             return size_of(self.out) if self.kind == "zero" else None
         return size_of(self.out) if self.out and is_own else None
 
     def budget(self, has_clock: bool) -> str:
-        """For each move, in words."""
+        """Return the player's budget for each move as text, such as "100 sims, 2 s"."""
         sims, seconds = self.settings.sims, self.settings.time_limit(has_clock)
         if self.command or self.kind == "random" or sims == 0:
             return ", ".join(f"{key} {text}" for key, text in self.keys.items())
@@ -148,7 +154,7 @@ class PlayerSpec:
         return self.settings.model_dump(exclude={"simulations", *unused})
 
     def identity(self) -> dict[str, Any]:
-        """All that decides how it plays."""
+        """Return everything that determines how the player plays, for storing with a match."""
         folders = [self.out / name for name in (*_MODELS, WEIGHTS)] if self.out else []
         if self.is_plugin:
             folders.append(Path(inspect.getfile(load_plugin(self.kind, self.keys).func)))

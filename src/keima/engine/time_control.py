@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from keima.go import EMPTY, Game
 
-# What a move costs beyond its search: the network's lag, and the work round the search.
+# The seconds that a move costs beyond its search: connection lag, and the work before and after.
 _LAG = 0.12
 _PERIOD_MARGIN = 0.4
 _GUI_LAG, _MOVES_TO_GO = 0.05, 30  # in chess and shogi
@@ -13,30 +13,37 @@ _GUI_LAG, _MOVES_TO_GO = 0.05, 30  # in chess and shogi
 
 @dataclass
 class Clock:
-    """Main time, and then periods: `stones` moves in each, or Japanese byo-yomi's one."""
+    """One side's clock, in seconds: main time, followed by overtime periods.
+
+    Each period is for `stones` moves. In Japanese byo-yomi it is for one move.
+    """
 
     main: float
     period: float = 0
     stones: int = 1
     periods: int = 0
-    """Of Japanese byo-yomi, whose reports count periods and not stones. Otherwise 0."""
+    """The number of Japanese byo-yomi periods, or 0 under any other time control.
+
+    In byo-yomi, the controller reports the periods that are left instead of the stones.
+    """
     late: float = 0
-    """How long it has been running before the engine could begin this move."""
+    """The seconds that the clock had already run when the engine began this move."""
     increment: float = 0
+    """The seconds that are added after each move, in chess and shogi."""
     moves_to_go: int | None = None
-    """These two are for chess and shogi."""
+    """The number of moves until the next time control, in chess and shogi."""
 
     def __post_init__(self) -> None:
         self._period_left, self._stones_left = self.period, self.stones
 
     def report(self, seconds: float, stones: int) -> None:
-        """What the controller says is left. With no stones, it is main time."""
+        """Set the time left to what the controller reports. If `stones` is 0, it is main time."""
         self.main = 0 if stones else seconds
         if stones and not self.periods:
             self._period_left, self._stones_left = seconds, stones
 
     def spend(self, seconds: float) -> None:
-        """For a controller that never reports."""
+        """Deduct the time of a move, in case the controller never reports the time left."""
         self.main -= seconds + _LAG / 2
         if self.main < 0 and self.period and not self.periods:
             self._period_left += self.main
@@ -46,7 +53,7 @@ class Clock:
         self.main = max(self.main, 0)
 
     def allot(self, game: Game) -> tuple[float, float]:
-        """For Go: the seconds to aim at, and the most to take if the search is undecided."""
+        """Return the target time for a Go move, and the most to take if the best is unclear."""
         empty = int((game.stones() == EMPTY).sum())
         # An opponent may play on until the board is full, and then inside what was captured.
         reserve = 0 if self.period else _LAG * (empty * 0.75 + game.size**2 * 0.4)
@@ -57,28 +64,29 @@ class Clock:
         return share + overtime - self.late, 2 * share + overtime - self.late
 
     def allot_evenly(self) -> float:
-        """For a game whose board does not tell how long it will last."""
+        """Return the seconds for a move in a game whose board does not show how long it lasts."""
         left = max(self.main, 0)
         share = left / (self.moves_to_go or _MOVES_TO_GO) + self.increment
         return less_lag(min(share, left / 2) + self.period)
 
 
 def less_lag(seconds: float) -> float:
+    """Subtract a GUI's lag from a time limit, but keep at least half of the limit."""
     return max(seconds - _GUI_LAG, seconds / 2)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What a referee or a GUI asks of one move. The player's own budget holds too."""
+    """The limits that a referee or GUI sets on one move. The player's own budget applies too."""
 
     clocks: Mapping[int, Clock] = field(default_factory=dict)
-    """By colour."""
+    """The clock of each colour."""
     sims: int | None = None
     seconds: float | None = None
     only: tuple[int, ...] = ()
-    """If there are any, the actions to choose from. It is not for Go."""
+    """The actions to choose from, or empty to allow all. Go bots ignore it."""
     capture_dead: bool = False
-    """In Go, do not pass while dead stones stand."""
+    """Whether a Go bot must capture all dead stones before it passes."""
 
 
 NO_LIMITS = Limits()

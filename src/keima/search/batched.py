@@ -1,7 +1,7 @@
-"""The batched driver, for any game: many trees advance together, and their leaves share a batch.
+"""The batched search for any game: many trees advance together, and their leaves share a batch.
 
 A search is a coroutine. It yields the states that it needs evaluated and is sent the outputs, so
-`run_batched` can put those of many searches, or of many whole games, in one batch.
+`run_batched` can put the states of many searches, or of many whole games, in one batch.
 """
 
 import math
@@ -21,10 +21,12 @@ from keima.search.settings import SearchSettings, ZeroSearchSettings
 Result = TypeVar("Result")
 SearchCoroutine = Generator[tuple[Evaluator[Any], list[Any], Seeds], NetOutput, Result]
 
-_ANY = -1  # in place of a root move, leaves the choice to the tree
+_ANY = -1  # given in place of a root move, it lets the tree select the move
 
 
 class BatchedSearch(Generic[S]):
+    """A search of one tree, which can run alone or share batches with others by `run_batched`."""
+
     def __init__(
         self,
         root: S,
@@ -34,7 +36,7 @@ class BatchedSearch(Generic[S]):
         rule: Rule = Rule.PUCT,
         memory: float = math.inf,
     ) -> None:
-        """`run` stops when the tree has so many bytes of `memory`."""
+        """Create a search of `root`. `run` stops once the tree takes up `memory` bytes."""
         self.root, self.tree = root, Tree(**tree_options(settings, rule))
         self.evaluators, self.settings, self.rng, self.memory = evaluators, settings, rng, memory
         self._halved: SearchResult | None = None
@@ -50,7 +52,11 @@ class BatchedSearch(Generic[S]):
         self._halved = None
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
-        """Sequential halving needs its whole budget, so against the clock it is always PUCT."""
+        """Search until either limit is reached, or the tree is full.
+
+        With a time limit the method is always PUCT, since sequential halving needs its whole budget
+        of simulations.
+        """
         deadline, batch = time.monotonic() + seconds, self.settings.leaves_per_batch
         run_batched([self._prepare()])
         if self.settings.method == "gumbel" and simulations and math.isinf(seconds):
@@ -63,13 +69,13 @@ class BatchedSearch(Generic[S]):
             run_batched([self._simulate([_ANY] * min(batch, simulations - done))])
 
     def stop(self) -> None:
-        """A run leaves nothing in flight."""
+        """Do nothing, since `run` leaves no simulation in flight."""
 
     def result(self) -> SearchResult:
         return self._halved or SearchResult.of(self.tree)
 
     def search(self, simulations: int, explore: bool = False) -> SearchCoroutine[SearchResult]:
-        """`explore` adds the noise of self-play."""
+        """Run a whole search as a coroutine. `explore` adds the root noise of self-play."""
         yield from self._prepare()
         if self.settings.method == "gumbel":
             return (yield from self._sequential_halving(simulations, explore))
@@ -81,7 +87,10 @@ class BatchedSearch(Generic[S]):
         return SearchResult.of(self.tree)
 
     def step(self, simulations: int) -> SearchCoroutine[None]:
-        """One batch of PUCT, between those of other searches. The first has only the root."""
+        """Run one batch of PUCT simulations as a coroutine, so that searches can take turns.
+
+        The first step on a new tree evaluates only the root.
+        """
         yield from self._simulate([_ANY] * simulations if self.tree.is_expanded else [_ANY])
 
     def _prepare(self) -> SearchCoroutine[None]:
@@ -106,7 +115,7 @@ class BatchedSearch(Generic[S]):
         return SearchResult(*tree.root_moves(), tree.root_value(), halving.best, halving.target())
 
     def _simulate(self, moves: list[int]) -> SearchCoroutine[None]:
-        """One simulation through each of these moves, which are indices among the root's."""
+        """Run one simulation through each of `moves`, which are indices into the root's moves."""
         tree, evaluators = self.tree, self.evaluators
         selected, paths = tree.select_many(moves)
         leaves, states = [], []
@@ -133,19 +142,22 @@ class BatchedSearch(Generic[S]):
         tree.release(selected)
 
     def _expand(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
-        """Those that have reached the expansion threshold. Yielding none keeps trees in step."""
+        """Expand the leaves that have reached the expansion threshold.
+
+        It yields even if there are none, so that searches that share batches stay in step.
+        """
         assert self.evaluators.policy
         threshold = self.settings.expansion_threshold
         ripe = {n: s for n, s in leaves.items() if n == ROOT or self.tree.visits(n) >= threshold}
         output = yield self.evaluators.policy, [*ripe.values()], np.zeros(len(ripe), np.uint64)
         for leaf, logits in zip(ripe, output.policy, strict=True):
-            # Shuffled, since the tree gives ties to the first.
+            # The actions are shuffled, since the tree breaks ties in favour of the first child.
             actions = self.rng.permutation(np.flatnonzero(logits > -np.inf)).astype(np.int32)
             odds = np.exp(logits[actions] - logits.max())
             self.tree.expand(leaf, actions, odds / odds.sum())
 
     def _evaluate(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
-        """The value network sees each leaf once."""
+        """Back up the value network's output for each leaf that it has not evaluated yet."""
         if self.evaluators.value:
             new = {leaf: state for leaf, state in leaves.items() if self.tree.claim(leaf)}
             output = yield self.evaluators.value, [*new.values()], np.zeros(len(new), np.uint64)
@@ -163,7 +175,10 @@ def _final_score(state: object) -> float:
 
 
 def run_batched(searches: Sequence[SearchCoroutine[Result]]) -> list[Result]:
-    """Run them all to their ends. The states that wait for one evaluator form one batch."""
+    """Run search coroutines to completion, and return their results in order.
+
+    All the states that are waiting for the same evaluator form one batch.
+    """
     results: dict[int, Result] = {}
     answers: list[tuple[int, Any]] = [(number, None) for number in range(len(searches))]
     while answers:

@@ -1,7 +1,7 @@
-"""The distributed driver, for Go. As in the paper, the master runs only the in-tree phase.
+"""The distributed search for Go. As in the paper, the master runs only the in-tree phase.
 
-It selects leaves in batches and sends them to workers, and backs up each answer as it arrives. A
-job that is lost costs its simulations, whose virtual losses are taken back.
+The master selects leaves in batches, sends them to workers, and backs up each answer as it arrives.
+If a job is lost, its simulations are cancelled and their virtual losses are removed.
 """
 
 import math
@@ -27,30 +27,40 @@ Leaves = NDArray[np.int32]
 
 
 class Workers(Protocol):
+    """The pool of workers that a distributed search sends its jobs to."""
+
     def room(self, kind: Kind) -> int | None:
-        """The leaves that a new job should have: 0 if all are busy, and None if there are none."""
+        """Return the number of leaves that the next job of this kind should have.
+
+        It is 0 if all workers for this kind of job are busy, and None if there are none.
+        """
 
     def send(self, job: Job) -> Hashable: ...
 
     def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
-        """Wait at most so long for a job to end. One that failed or is overdue has no answer."""
+        """Wait up to `seconds` for a job to end, and return each ended job's ticket and answer.
+
+        The ticket is what `send` returned. The answer is None if the job failed or is overdue.
+        """
 
     def refresh(self) -> None:
-        """Take in the workers that have joined or come back."""
+        """Start using any workers that have joined or recovered."""
 
 
 @dataclass(eq=False)
 class _Batch:
-    """Simulations that began together. Their virtual losses stay until its last job has ended."""
+    """Simulations that began together. Their virtual losses stay until all their jobs end."""
 
     leaves: Leaves
     repeats: Leaves
-    """Leaves that were already in flight. They only steer the search elsewhere."""
+    """Leaves that were already in flight. Their virtual losses only steer selection elsewhere."""
     jobs: dict[Hashable, tuple[Kind, Leaves]] = field(default_factory=dict)
     has_result: bool = False
 
 
 class DistributedSearch:
+    """A search that keeps the tree in this process and has workers evaluate the leaves."""
+
     def __init__(
         self,
         local: BatchedSearch[Game],
@@ -58,7 +68,10 @@ class DistributedSearch:
         root: Root,
         most_in_flight: int,
     ) -> None:
-        """`local` has the tree. Its evaluators take the root, and any job that has no workers."""
+        """Create a search that uses the tree of `local`.
+
+        The evaluators of `local` evaluate the root, and any job for which there is no worker.
+        """
         self._local, self._workers, self._most = local, workers, most_in_flight
         self._origin, self._root = local.root, root
         own = self._evaluators = local.evaluators
@@ -80,10 +93,13 @@ class DistributedSearch:
         self._local.advance(action)
         if self._root.resumes and self._local.root.passes:
             self._local.root.resume()
-            self.tree.advance(-1)  # below a pass, a second one ended the game
+            self.tree.advance(-1)  # clear the tree, in which a second pass ended the game
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
-        """Jobs that are out when the time is up go on, for the next run or until `stop`."""
+        """Search until either limit is reached.
+
+        Jobs that are still running when the time is up are left for the next `run`, or for `stop`.
+        """
         deadline, tree = time.monotonic() + seconds, self.tree
         self._local.run(0)
         self._workers.refresh()
@@ -105,10 +121,10 @@ class DistributedSearch:
             self.stop()
             raise
         if simulations and tree.visits(ROOT) == first:
-            self._local.run(1)  # or the caller would take the search to be at its end
+            self._local.run(1)  # with no progress, the caller would assume that the search is over
 
     def stop(self) -> None:
-        """Take back the simulations that are in flight."""
+        """Cancel the simulations that are in flight."""
         for batch in set(self._batches.values()):
             self._end(batch)
         self._batches = {}
@@ -151,12 +167,12 @@ class DistributedSearch:
         if not batch.jobs:
             self._end(batch)
             if not len(batch.leaves) and self._batches:
-                self._receive(_SECONDS_FOR_A_LEAF)  # the tree has no other leaf to give
+                self._receive(_SECONDS_FOR_A_LEAF)  # every selected leaf is in flight, so wait
 
     def _receive(self, seconds: float) -> None:
         for ticket, found in self._workers.receive(seconds):
             if not (batch := self._batches.pop(ticket, None)):
-                continue  # it was too late for an earlier run
+                continue  # a late answer to a job that was cancelled
             kind, leaves = batch.jobs.pop(ticket)
             if found:
                 self._take(batch, kind, leaves, found)

@@ -11,10 +11,11 @@ from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 
 @dataclass(frozen=True)
 class GoPriors:
-    """An Evaluator: a softmax over the sensible moves, which is uniform if there is no policy.
+    """An `Evaluator` whose priors are a softmax of `policy` over the sensible moves.
 
-    Pass gets the share that a uniform prior would give it. That is little on an open board and
-    grows as the board fills, which is when passing needs to be searched.
+    Without a policy, the priors are uniform. Pass gets the share that a uniform prior would give
+    it. That is little on an open board and grows as the board fills, which is when passing needs to
+    be searched.
     """
 
     policy: Evaluator[Game] | None = None
@@ -31,9 +32,10 @@ class GoPriors:
 
 
 def playing_to_the_end(network: Evaluator[Game]) -> Evaluator[Game]:
-    """For games that are scored with every stone alive: pass gets the prior of `GoPriors`.
+    """Wrap a network so that pass gets the prior that `GoPriors` gives it.
 
-    A network that learnt from people would pass with dead stones on the board.
+    This is for games that are scored with every stone alive. A network that learnt from human games
+    would pass with dead stones on the board.
     """
 
     def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:

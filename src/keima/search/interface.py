@@ -1,4 +1,4 @@
-"""The Search interface, what a search evaluates its leaves with, and what it finds."""
+"""The `Search` interface, the evaluators that a search uses, and the results that it returns."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self
@@ -16,7 +16,10 @@ ROOT = 0
 
 @dataclass(frozen=True)
 class Evaluators(Generic[S]):
-    """With both a value and rollouts, a leaf's value is a mix of the two."""
+    """The policy, value and rollout evaluators that a search applies to its leaves.
+
+    With both `value` and `rollouts`, a leaf's value is a mix of the two.
+    """
 
     policy: Evaluator[S] | None
     value: Evaluator[S] | None = None
@@ -24,21 +27,27 @@ class Evaluators(Generic[S]):
 
     @classmethod
     def of(cls, network: Evaluator[S]) -> Self:
+        """Return evaluators that use one network for both the policy and the value."""
         return cls(network, network)
 
     @property
     def is_joint(self) -> bool:
-        """One network gives both, so each leaf is expanded when it is evaluated, as in Zero."""
+        """Whether one network gives both the policy and the value.
+
+        If so, each leaf is expanded when it is evaluated, as in AlphaGo Zero.
+        """
         return self.value is not None and self.policy is self.value
 
 
 @dataclass(frozen=True)
 class MoveInfo:
+    """The search statistics of one move at the root."""
+
     action: int
     prior: float
     visits: int
     value: float
-    """NaN if it was never visited."""
+    """The move's mean value for the side to move, or NaN if it was never visited."""
     score: float
     """The mean lead in points, if the evaluator gives scores."""
     pv: list[int]
@@ -47,13 +56,13 @@ class MoveInfo:
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
-    """The root's moves, in the tree's order."""
+    """The result of searching one position. Its arrays list the root's moves in tree order."""
 
     actions: NDArray[np.int32]
     priors: Floats
     visits: NDArray[np.int32]
     values: Floats
-    """NaN for a move that was never visited."""
+    """The mean value of each move, or NaN for a move that was never visited."""
     root_value: float
     best: int
     """The index of the move to play."""
@@ -62,7 +71,10 @@ class SearchResult:
 
     @classmethod
     def of(cls, tree: Tree) -> Self:
-        """The best move has the most visits, and the target is in proportion to visits."""
+        """Return a tree's result, with the most visited move as the best.
+
+        The training target is proportional to the visit counts.
+        """
         actions, priors, visits, values = tree.root_moves()
         best = int(np.lexsort((-priors, -values, -visits))[0])
         target = (visits / max(visits.sum(), 1)).astype(np.float32)
@@ -74,11 +86,11 @@ class SearchResult:
 
     @property
     def value(self) -> float:
-        """The better of the root's value and the best move's, by which self-play resigns."""
+        """The higher of the root's value and the best move's. Self-play resigns if it is low."""
         return max(self.root_value, float(self.values[self.best]))
 
     def moves(self, tree: Tree) -> list[MoveInfo]:
-        """The best, and then by visits, value and prior."""
+        """Return the root's moves: the best first, then the rest by visits, value and prior."""
         is_other = np.arange(len(self.actions)) != self.best
         order = np.lexsort((-self.priors, -self.values, -self.visits, is_other)).tolist()
         columns = (each.tolist() for each in (self.actions, self.priors, self.visits, self.values))
@@ -87,7 +99,7 @@ class SearchResult:
 
 
 class Search(Protocol):
-    """One tree, which follows a game from move to move."""
+    """A search whose tree is reused from one move of a game to the next."""
 
     @property
     def tree(self) -> Tree: ...
@@ -96,16 +108,16 @@ class Search(Protocol):
         """Play a move at the root, and keep the subtree below it."""
 
     def run(self, simulations: int, seconds: float) -> None:
-        """To the first of the two limits. Evaluating the root counts as no simulation."""
+        """Search until either limit is reached. Evaluating the root is not a simulation."""
 
     def stop(self) -> None:
-        """Take back any simulations that the last run left in flight."""
+        """Cancel any simulations that the last `run` left in flight."""
 
     def result(self) -> SearchResult: ...
 
 
 def tree_options(settings: SearchSettings, rule: Rule) -> dict[str, Any]:
-    """As the core takes them."""
+    """Return the search settings as keyword arguments for the native `Tree`."""
     shared = {
         name: getattr(settings, name)
         for name in ("exploration", "mixing", "virtual_loss", "score_weight", "untried_reduction")

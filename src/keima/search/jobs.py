@@ -1,4 +1,4 @@
-"""A worker's part in a distributed search: it replays some leaves, and evaluates them."""
+"""The jobs of a distributed search: a worker replays a batch of leaves and evaluates them."""
 
 import time
 from dataclasses import dataclass
@@ -12,21 +12,27 @@ from keima.networks.evaluator import Floats, NetOutput
 from keima.search.interface import Evaluators
 
 MOST_CHILDREN = 32
-"""Of a node below the first root. The master's time goes on scanning and storing children."""
+"""The most children of a node that a job expands. The search's first root has no such limit.
+
+The limit saves the master time, which it spends on scanning and storing children.
+"""
 
 Kind = Literal["policy", "value", "rollouts"]
 
 
 @dataclass(frozen=True, slots=True)
 class Root:
+    """The current root of a distributed search, in a form that can be sent to a worker."""
+
     origin: bytes
-    """The search's first position, in the terms of whoever runs the workers."""
+    """The position where the search began, serialised. The Ray workers use pickle."""
     actions: tuple[int, ...]
-    """The moves played since."""
+    """The moves that were played from `origin` to the current root."""
     resumes: bool
-    """It forgets the passes that led to it."""
+    """Whether the root ignores the passes that led to it, so another does not end the game."""
 
     def game(self, origin: Game) -> Game:
+        """Return the root position, given the deserialised `origin`."""
         game = origin.after(self.actions, lenient=True, suicide=True)
         if self.resumes:
             game.resume()
@@ -35,27 +41,31 @@ class Root:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A batch of leaves for one worker to evaluate."""
+
     kind: Kind
-    """A policy-value network gives both for a job of `value`."""
+    """The evaluator to use. With a policy-value network, a `value` job returns priors too."""
     root: Root
     paths: NDArray[np.int16]
-    """The moves from the root to each leaf, with -1 after each."""
+    """The moves from the root to each leaf, concatenated. Each path ends with -1."""
     seed: int
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """For each leaf. What the job did not ask for is empty."""
+    """The results of a job, with a row for each leaf. Arrays that it did not ask for are empty."""
 
     values: Floats
     scores: Floats
     actions: NDArray[np.int32]
     priors: Floats
-    """[leaf, child]: the highest first, and zeros after the last."""
+    """[leaf, child]: the prior of each of `actions`, highest first, padded with zeros."""
     seconds: float
+    """The time that the worker spent on the job."""
 
 
 def answer(job: Job, origin: Game, evaluators: Evaluators[Game]) -> Answer:
+    """Replay and evaluate a job's leaves. A leaf where the game is over gets its true outcome."""
     started, root = time.perf_counter(), job.root.game(origin)
     paths = np.split(job.paths, np.flatnonzero(job.paths < 0) + 1)[:-1]
     games = [root.after(path[:-1].tolist()) for path in paths]
@@ -80,7 +90,10 @@ def answer(job: Job, origin: Game, evaluators: Evaluators[Game]) -> Answer:
 
 
 def _likeliest(logits: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:
-    """Pass is always among them, since a search must be able to end the game."""
+    """Return the `count` likeliest actions of each row, and their priors scaled to sum to 1.
+
+    Pass is always among them, since a search must be able to end the game.
+    """
     odds = np.exp(logits - logits.max(1, keepdims=True))
     odds[:, -1] += np.float32(1e-20)
     stones = np.argpartition(-odds[:, :-1], count - 2, axis=1)[:, : count - 1]

@@ -1,4 +1,4 @@
-"""Moves that an analysis is to avoid."""
+"""Restrictions on the moves that an analysis may search."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,10 +13,12 @@ from keima.search.interface import Evaluators
 
 @dataclass(frozen=True)
 class Avoid:
+    """A set of moves that the search must not play for one colour."""
+
     colour: int
     actions: frozenset[int]
     depth: int = 1
-    """It holds for the first so many moves from the root."""
+    """The number of moves from the root for which the restriction applies."""
 
     @classmethod
     def all_but(cls, colour: int, allowed: Iterable[int], size: int, depth: int = 1) -> Self:
@@ -24,7 +26,11 @@ class Avoid:
 
 
 def avoiding(evaluators: Evaluators[Game], root: Game, rules: Sequence[Avoid]) -> Evaluators[Game]:
-    """If the policy rules out all that is left, any legal move that is left will do, or a pass."""
+    """Return evaluators whose policy gives no probability to the moves that `rules` forbid.
+
+    If the policy itself rules out every other move, the remaining legal moves get equal priors. If
+    there are none, the only move is pass.
+    """
     policy: Evaluator[Game] | None = evaluators.policy
 
     def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:

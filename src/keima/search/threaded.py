@@ -1,4 +1,4 @@
-"""The threaded driver, for Go: the core's threads search one tree, and devices evaluate leaves."""
+"""The threaded search for Go: native threads share one tree, and devices evaluate its leaves."""
 
 import math
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ from keima.search.settings import SearchSettings
 
 
 class ThreadedSearch:
-    """The core plays the rollouts itself, by `rollout`, if the evaluators have any.
+    """A search in which several native threads share one tree.
 
-    The tree policy gives the priors until a separate policy network's arrive.
+    If the evaluators include rollouts, the native core plays them itself with the `rollout` policy.
+    The tree policy gives a node's priors until those of a separate policy network arrive.
     """
 
     def __init__(
@@ -36,7 +37,11 @@ class ThreadedSearch:
         symmetries: int = 1,
         resumes: bool = False,
     ) -> None:
-        """`devices` has the same evaluators for each. With `resumes`, the root forgets passes."""
+        """Create a search of `root`.
+
+        `devices` holds a copy of the same evaluators for each device. With `resumes`, the root
+        ignores the passes that led to it.
+        """
         first, self._rng, self._threads = devices[0], rng, threads
         has_networks = first.policy or first.value
         self._devices = tuple(partial(_evaluate, each) for each in devices if has_networks)
@@ -68,7 +73,7 @@ class ThreadedSearch:
         self._search.run(simulations, seconds, self._threads, self._devices, seed)
 
     def stop(self) -> None:
-        """A run leaves nothing in flight."""
+        """Do nothing, since `run` leaves no simulation in flight."""
 
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)
