@@ -25,13 +25,13 @@ FORMAT = 1
 MANIFEST = "event.json"
 
 Stops = Callable[[Sequence[Record]], bool]
-"""Says whether a match's first so many games are enough."""
+"""A stopping rule: given a match's games so far, it returns whether they are enough."""
 
 
 @dataclass(frozen=True)
 class Match:
     specs: Sequence[PlayerSpec]
-    """Their names differ. Ratings count from the last."""
+    """The players, whose names must differ. The last is the anchor, which is rated 0."""
     conditions: Conditions
     scorer: PlayerSpec | None = None
     code: str = ""
@@ -50,7 +50,10 @@ class Match:
     def run(
         self, games: int, folder: Path, workers: int, stops: Stops | None = None
     ) -> tuple[Standings, list[Played]]:
-        """`games` is for each pairing. Those that the folder has already are not played again."""
+        """Play `games` games for each pairing, and return the standings and the games.
+
+        Games that are already in `folder` are not played again.
+        """
         if (folder / MANIFEST).exists() and not self._is_in(folder):
             return self._as_begun(folder)._run(games, folder, workers, stops)
         return self._run(games, folder, workers, stops)
@@ -72,13 +75,19 @@ class Match:
         return standings, played
 
     def most_workers(self) -> int:
-        """The games that fit the cores at once. A distributed search has its cluster to itself."""
+        """Return the number of games that the cores can play at once.
+
+        It is 1 if a player uses a distributed search, which needs its cluster to itself.
+        """
         settings = [spec.settings for spec in self.specs]
         fit = Resources().core_count() // max(each.threads for each in settings)
         return 1 if any(each.cluster for each in settings) else max(fit, 1)
 
     def schedule(self, games: int) -> list[ScheduledGame]:
-        """Of each pairing with a handicap, the player named first gives it in every game."""
+        """Return the games to play, with `games` for each pairing.
+
+        With a handicap, the player named first in a pairing takes White in all its games.
+        """
         rules, names = self.conditions, [each.name for each in self.specs]
         if rules.handicap:
             pairings = neighbours(names, None) * games
@@ -93,7 +102,11 @@ class Match:
         return spec.budget(bool(clock)) or (f"{clock:g} s a game" if clock else "")
 
     def check_players(self) -> None:
-        """An engine that cannot even start is a mistake in the command, and not a forfeit."""
+        """Start each player once, and raise `KeimaError` if one cannot play this match.
+
+        An engine that cannot even start is a mistake in the command, and should not count as a
+        forfeit.
+        """
         if self.scorer and not self.scorer.command:
             raise KeimaError("The scorer must be an external engine. Name gnugo or gtp:COMMAND.")
         rules = self.conditions
@@ -121,7 +134,10 @@ class Match:
         return stored == own
 
     def _as_begun(self, folder: Path) -> "Match":
-        """The same text may have named a weaker player when the match began."""
+        """Return this match with the players that `folder` was begun with, or raise `KeimaError`.
+
+        In an earlier release, the same player text may have named a weaker player.
+        """
         with suppress(KeimaError):
             specs = [
                 replace(each.as_first_released(), name=each.name)
@@ -138,6 +154,7 @@ class Match:
         raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
 
     def claim(self, folder: Path) -> None:
+        """Write the match's manifest into `folder` if it has none. Refuse one with other files."""
         if (folder / MANIFEST).exists():
             return
         if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
@@ -156,9 +173,10 @@ class Match:
 def play_matches(
     matches: Mapping[Path, Match], games: int, workers: int, stops: Stops | None = None
 ) -> list[list[Played]]:
-    """Play the games that each match's folder lacks, and return all the games of each.
+    """Play the games that each match's folder lacks, and return all the games of each match.
 
-    `stops` is for one match. It sees the games in their order, however many workers there are.
+    Give `stops` only with a single match. It sees the games in schedule order, however many workers
+    there are.
     """
     schedules = {folder: match.schedule(games) for folder, match in matches.items()}
     missing = [
@@ -178,7 +196,7 @@ def play_matches(
                 if stops and stops([game.record for game in own]):
                     break
         if not stops:
-            next(finished, None)  # so that the workers end in peace
+            next(finished, None)  # exhaust the generator, so that the workers exit normally
     if older := sum(game.code != matches[f].code for f, own in played.items() for game in own):
         note(
             f"warning: {older} of these games were played by another version of Keima, and are "
@@ -191,7 +209,7 @@ def play_matches(
 def _playing(
     tasks: Sequence[tuple[Match, Path, ScheduledGame]], total: int, workers: int
 ) -> Generator[None, None, None]:
-    """Yields as each game is stored."""
+    """Play the games, and yield each time that one has been stored."""
     if tasks:
         with progress("playing", total, total - len(tasks)) as advance:
             for _ in map_in_order(_play, tasks, workers):
@@ -215,7 +233,7 @@ def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
 
 
 def differences(specs: Sequence[PlayerSpec]) -> list[str]:
-    """A line for each of Keima's searches, with the settings in which they are not all alike."""
+    """Return a line for each of Keima's searching players, with the settings that differ."""
     searching = [each for each in specs if each.budget(False) and not each.command]
     settings = [each.used_settings() for each in searching]
     lines = []

@@ -26,19 +26,19 @@ _Z95 = 1.959964
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its 95% interval."""
+    """An estimated value and its 95% interval."""
 
     value: float
     low: float
     high: float
 
     def figures(self, name: str) -> dict[str, float]:
-        """For a file of metrics. The names sort next to each other."""
+        """Return the value and its bounds as metrics, with names that sort next to each other."""
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
 def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.float64]:
-    """[i, j]: the points that player i took from player j."""
+    """Return a matrix whose entry [i, j] is the points that player i scored against player j."""
     points = np.zeros((len(names), len(names)))
     for record in records:
         black_points = {"B": 1, "W": 0, "0": 0.5}[record.result[0]]  # on time and forfeits too
@@ -49,7 +49,7 @@ def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.f
 
 
 def win_rate(points: float, games: int) -> Estimate:
-    """With Wilson's interval."""
+    """Return the share of the points that were won, with Wilson's 95% interval."""
     share, pull = points / games, _Z95**2 / games
     centre = (share + pull / 2) / (1 + pull)
     radius = _Z95 * math.sqrt((share * (1 - share) + pull / 4) / games) / (1 + pull)
@@ -61,7 +61,10 @@ def expected_score(elo: float) -> float:
 
 
 class Posterior:
-    """Of the ratings, given a cross table in which a chain of games links all players."""
+    """The posterior distribution of the ratings, given a cross table.
+
+    A chain of games must link every player to every other.
+    """
 
     def __init__(self, points: NDArray[np.float64]) -> None:
         met = (points + points.T) > 0
@@ -71,7 +74,7 @@ class Posterior:
         self.elo: NDArray[np.float64] = _ELO_PER_LOGIT * self._mode
 
     def lead(self, these: Sequence[int], those: Sequence[int]) -> Estimate:
-        """Of some players' mean rating over that of others."""
+        """Return the mean rating of the players `these` minus that of `those`, in Elo."""
         contrast = np.zeros(len(self._wins))
         contrast[list(these)], contrast[list(those)] = 1 / len(these), -1 / len(those)
         step = contrast / (contrast @ contrast)
@@ -93,7 +96,10 @@ class Posterior:
     def _most_likely(
         self, changes: NDArray[np.float64], start: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], float]:
-        """The likeliest ratings of the form `start + changes @ x`, in logits, and their cost."""
+        """Return the likeliest ratings of the form `start + changes @ x`, and their cost.
+
+        The ratings are in logits, and the cost is the negative log posterior.
+        """
 
         def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             ratings = start + changes @ guess
@@ -109,7 +115,7 @@ class Posterior:
 def fit_ratings(
     points: NDArray[np.float64], anchor: int, names: Sequence[str] = ()
 ) -> list[Estimate]:
-    """Each player's Elo above the anchor, from a cross table."""
+    """Fit ratings to a cross table, and return each player's Elo relative to the anchor."""
     pools, pool = sparse.csgraph.connected_components((points + points.T) > 0)
     if pools > 1:
         apart = ", ".join(
@@ -127,7 +133,7 @@ def fit_ratings(
 
 
 def describe_lead(first: str, second: str, lead: Estimate) -> str:
-    """A sentence, which claims a difference only if the interval leaves out 0."""
+    """Return a sentence on the lead. It claims a difference only if the interval excludes 0."""
     if lead.low <= 0 <= lead.high:
         figures = f"{lead.value:+z,.0f} Elo ({lead.low:+z,.0f} to {lead.high:+z,.0f})"
         return f"{first} cannot be told apart from {second}: {figures}."

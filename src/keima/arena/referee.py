@@ -1,4 +1,4 @@
-"""The referee: one game between any two bots, under the rules and the clock."""
+"""The referee, which runs one game between any two bots and enforces the rules and the clock."""
 
 import re
 import time
@@ -26,17 +26,19 @@ from keima.go.record import Record
 
 
 class Conditions(Settings):
+    """The conditions under which every game of a match is played."""
+
     game: str = "go"
     size: BoardSize
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     seed: NonNegativeInt = 0
     opening_moves: NonNegativeInt = 4
     handicap: NonNegativeInt = 0
-    """Black's stones on the star points. They take the place of the opening moves."""
+    """The number of Black's handicap stones, on the star points. They replace the opening moves."""
     clock: PositiveFloat | None = None
-    """Seconds for each side's whole game."""
+    """The seconds that each side has for the whole game."""
     patience: PositiveFloat = 300
-    """Seconds after which an external engine counts as hung."""
+    """The seconds without an answer after which an external engine counts as hung."""
 
     def start(self) -> Any:
         if self.handicap:
@@ -48,7 +50,7 @@ class Conditions(Settings):
         return self._with_handicap(record) if self.handicap else record
 
     def view(self, state: Any, has_scorer: bool) -> Any:
-        """A state as bots take it."""
+        """Return a copy of the state in the form that bots take, which for Go is a `MatchState`."""
         if self.game != "go":
             return state.after([])
         return MatchState.of(self.record(state), "chinese" if has_scorer else "tromp-taylor")
@@ -65,9 +67,9 @@ class Conditions(Settings):
 class Played:
     record: Record
     reason: str = ""
-    """For a forfeit."""
+    """The reason for a forfeit, or empty if there was none."""
     code: str = ""
-    """A digest of the code that played it, if known."""
+    """A digest of the code that played the game, if known."""
 
 
 def play_game(
@@ -76,7 +78,10 @@ def play_game(
     conditions: Conditions,
     scorer: PlayerSpec | None,
 ) -> Played:
-    """Go is scored by area with every stone alive, unless there is an external `scorer`."""
+    """Play one scheduled game to its end.
+
+    Go is scored by area with every stone alive, unless there is an external `scorer`.
+    """
     game, seed = find_game(conditions.game), conditions.game_seed(scheduled)
     state = conditions.start().after(scheduled.opening)
     with ExitStack() as stack:
@@ -101,7 +106,11 @@ def play_game(
 def _play(
     game: GameSpec[Any], state: Any, bots: dict[int, Bot[Any]], rules: Conditions, has_scorer: bool
 ) -> tuple[str, str]:
-    """In place. Return the result's letter if the side to move stops it, and a forfeit's reason."""
+    """Play the game on `state` in place, and return a result letter and the reason for a forfeit.
+
+    The letter says how the side to move ended the game: F for a forfeit, T for time, R for
+    resignation or D for a declaration. It is empty if the game ended by the rules.
+    """
     clocks = {colour: Clock(rules.clock) for colour in bots} if rules.clock else {}
     while not state.is_over:
         colour, view = state.to_move, rules.view(state, has_scorer)

@@ -1,4 +1,4 @@
-"""A schedule: the pairings and their seeded openings, and playing it in batches."""
+"""Schedules of games: the pairings, their seeded openings, and playing them in batches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _TRIES = 50
 @dataclass(frozen=True)
 class ScheduledGame:
     number: int
-    """Seeds the game."""
+    """The game's index in the schedule, from which its random seed is derived."""
     black: str
     white: str
     opening: tuple[int, ...]
@@ -23,9 +23,10 @@ class ScheduledGame:
 def make_openings(
     count: int, moves: int, size: int, seed: int, game: str = "go"
 ) -> list[tuple[int, ...]]:
-    """So that games between deterministic players differ. No two are alike while there is room.
+    """Return `count` seeded random openings, so that games between deterministic players differ.
 
-    Asking for more openings leaves the first ones as they were.
+    No two are alike, unless too few distinct openings exist. Asking for more openings leaves the
+    first ones unchanged.
     """
     spec, rng = find_game(game), stream(seed, "openings")
     openings, seen = [], set()
@@ -45,7 +46,7 @@ def schedule(
 
 
 def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]:
-    """Each with the next so many, or with all."""
+    """Pair each player with the next `reach` players in the list, or with all if it is None."""
     return [
         (first, second)
         for place, first in enumerate(names, 1)
@@ -56,7 +57,10 @@ def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]
 def schedule_pairings(
     pairings: Sequence[tuple[str, str]], openings: Sequence[tuple[int, ...]]
 ) -> list[ScheduledGame]:
-    """Each pairing plays each opening with both colours. More openings only add to the end."""
+    """Return a schedule in which each pairing plays each opening with both colours.
+
+    More openings only add games to the end.
+    """
     games = [
         (black, white, opening)
         for opening in openings
@@ -73,7 +77,10 @@ def play_schedule(
     seed: int,
     game: str = "go",
 ) -> list[Record]:
-    """`start` is a game with no moves, which gives the rules to play under."""
+    """Play the scheduled games in one batch, and return their records.
+
+    `start` is a game with no moves, which gives the rules to play under.
+    """
     games = [start.after(scheduled.opening) for scheduled in scheduled_games]
     play_out(
         games,
@@ -90,7 +97,7 @@ def play_schedule(
 
 
 def count_distinct(records: Sequence[Record]) -> int:
-    """Games between the same players with the same moves, up to symmetry, count once."""
+    """Count the distinct games. Those with the same players and moves, up to symmetry, are one."""
     return len(
         {(r.black, r.white, find_game(r.game).canonical(r.actions, r.size)) for r in records}
     )

@@ -27,15 +27,15 @@ PLAYER_NAMES = (
 
 class PoolSettings(Settings):
     openings: PositiveInt = 100
-    """For each pairing; each is played with both colours."""
+    """The number of openings for each pairing. Each is played with both colours."""
     opening_moves: NonNegativeInt = 4
-    """Seeded random moves that start each game."""
+    """The number of seeded random moves that start each game."""
     uct_simulations: PositiveInt = 100_000
-    """For each move of the `uct` player."""
+    """The number of simulations for each move of the `uct` player."""
     gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
-    """For the `gnugo` player. Paper: 10."""
+    """The level of the `gnugo` player. Paper: 10."""
     games_per_block: PositiveInt = 36
-    """Games played in one batch. A block is the unit of sharding and of resuming."""
+    """The number of games in a block, which is one batch and the unit of sharding and resuming."""
 
     def extent(self) -> set[str]:
         return {"openings"}
@@ -43,11 +43,11 @@ class PoolSettings(Settings):
 
 class TournamentSettings(PoolSettings):
     players: tuple[str, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
-    """Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go."""
+    """Players or plug-ins, roughly strongest first. The last is rated 0. `gnugo` needs GNU Go."""
     player_settings: dict[str, PluginSettings] = {}
-    """Those of each plug-in, under its name after the colon, and the keys of `distributed`."""
+    """Settings for each plug-in (under its name after the colon) and for `distributed`."""
     reach: PositiveInt | None = None
-    """Each player meets the next so many in the list. null means everyone. Paper: everyone."""
+    """Each player meets this many of those after it in `players`; null is all. Paper: all."""
 
     @model_validator(mode="after")
     def _check_players(self) -> Self:
@@ -58,15 +58,15 @@ class TournamentSettings(PoolSettings):
 
 class ZeroTournamentSettings(PoolSettings):
     uct_simulations: PositiveInt = 10_000
-    """For each move of the `uct` player."""
+    """The number of simulations for each move of the `uct` player."""
     generations: Annotated[int, Field(ge=2)] = 20
-    """So many are rated, evenly spaced from the first to the last. The best is rated too."""
+    """The number of generations to rate, evenly spaced from first to last. The best is added."""
     reach: PositiveInt = 2
-    """Each meets so many of those before it, and every anchor."""
+    """Each rated generation meets this many of those before it, and every anchor."""
     anchors: tuple[Literal[Anchor, "uniform"], ...] = ("random", "uct")
-    """Ratings count from the last. Go has `uct` and `gnugo`; chess and shogi have `uniform`."""
+    """Fixed opponents; the last is rated 0. Go has `uct`, `gnugo`; chess and shogi, `uniform`."""
     simulations: PositiveInt = 1_600
-    """For each move of a network or of `uniform`, by the method of `zero.search`."""
+    """The simulations for each move of a network or `uniform`, by the method of `zero.search`."""
 
     @model_validator(mode="after")
     def _check_anchors(self) -> Self:

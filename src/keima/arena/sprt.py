@@ -15,14 +15,14 @@ from scipy import optimize
 from keima.arena.ratings import expected_score
 from keima.go.record import Record
 
-_ERROR_RATE = 0.05  # of either kind
+_ERROR_RATE = 0.05  # for both false positives and false negatives
 BOUND = math.log((1 - _ERROR_RATE) / _ERROR_RATE)
 _PAIR_SCORES = np.linspace(0, 1, 5)
 
 
 @dataclass(frozen=True)
 class Sprt:
-    """Is a player stronger by `margin` Elo, or no stronger at all?"""
+    """A test of whether `player` is `margin` Elo stronger than its opponent, or no stronger."""
 
     player: str
     margin: float
@@ -53,7 +53,10 @@ class Sprt:
 
 
 def _log_likelihood(counts: NDArray[np.floating], mean: float) -> float:
-    """Under the likeliest distribution that has this mean, less a constant."""
+    """Return the log-likelihood of the counts of pair scores, up to a constant.
+
+    It is taken under the likeliest distribution whose mean score is `mean`.
+    """
     gaps, edge = _PAIR_SCORES - mean, 1 - 1e-12
     tilt = optimize.brentq(
         lambda tilt: counts @ (gaps / (1 + tilt * gaps)), -edge / gaps[-1], -edge / gaps[0]

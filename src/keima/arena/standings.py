@@ -1,4 +1,4 @@
-"""A tournament's outcome, as it is stored and shown."""
+"""The standings of a tournament, and how they are stored and shown."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -54,6 +54,8 @@ _ENDINGS = {
 
 
 class Standing(BaseModel):
+    """One player's row of the standings: its Elo rating, 95% interval and results."""
+
     player: str
     elo: float
     low: float
@@ -61,9 +63,9 @@ class Standing(BaseModel):
     games: int
     points: float
     points_against: dict[str, float]
-    """For each opponent that it met."""
+    """The points that the player scored against each opponent that it met."""
     budget: str
-    """For each move, in words."""
+    """The player's search budget, as text."""
 
     @property
     def rating(self) -> Estimate:
@@ -76,6 +78,8 @@ class Standing(BaseModel):
 
 
 class Standings(BaseModel):
+    """The result of a tournament: its conditions, how its games ended, and each player's rating."""
+
     game: str = "go"
     size: int
     komi: float
@@ -85,7 +89,7 @@ class Standings(BaseModel):
     distinct_games: int
     endings: dict[str, int]
     rows: Sequence[Standing]
-    """Best first."""
+    """A row for each player, highest rating first."""
 
     def save(self, folder: Path) -> None:
         unsaid = set() if self.handicap else {"handicap"}
@@ -100,13 +104,17 @@ class Standings(BaseModel):
             raise KeimaError(f"{folder / FILE} is damaged. Run the tournament again.") from None
 
     def lead(self, first: str, second: str) -> Estimate:
-        """Of one player over another, in Elo."""
+        """Return the Elo lead of `first` over `second`, with its 95% interval."""
         names = [row.player for row in self.rows]
         points = [[row.points_against.get(name, 0) for name in names] for row in self.rows]
         return Posterior(np.array(points, float)).lead([names.index(first)], [names.index(second)])
 
     def ratings(self, names: Mapping[str, str] | None = None) -> dict[str, float]:
-        """Each with its interval. `names` has the players to take, by the names to give them."""
+        """Return the ratings and the bounds of their intervals as metrics.
+
+        `names` maps each metric name to a player. By default, every player is listed under its own
+        name.
+        """
         rows = {row.player: row for row in self.rows}
         chosen = (names or {name: name for name in rows}).items()
         return {k: v for name, row in chosen for k, v in rows[row].rating.figures(name).items()}
@@ -128,7 +136,7 @@ def sims_text(simulations: int) -> str:
 
 
 def write_game(record: Record, folder: Path, stem: str, comment: str = "") -> None:
-    """As the game's usual programs read it, in a subfolder named for the file type."""
+    """Write a game in its standard file format, in a subfolder named after the file type."""
     game = find_game(record.game)
     with atomic_write(folder / game.file_type / f"{stem}.{game.file_type}") as draft:
         draft.write_text(game.write(record, comment), encoding="utf-8")
@@ -141,7 +149,10 @@ def count_endings(records: Sequence[Record]) -> dict[str, int]:
 
 
 def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings:
-    """`budgets` has every player's name, and the last is the anchor."""
+    """Rate the players from these games, and return the standings.
+
+    `budgets` maps every player's name to its budget. The last player is the anchor, rated 0.
+    """
     names = list(budgets)
     points = cross_table(records, names)
     games = points + points.T

@@ -1,8 +1,8 @@
 """Tuning a player's settings by matches, with CMA-ES.
 
-A result is too noisy to pick the best trial by, so the answer is the mean of the optimiser's
-distribution. The optimiser is seeded and each match is stored, so a rerun replays its way to where
-it stopped.
+Match results are too noisy to identify the best trial, so the result is the mean of the optimiser's
+distribution. The optimiser is seeded and each match is stored, so a rerun reads the stored matches
+and continues where it stopped.
 """
 
 import difflib
@@ -32,6 +32,8 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Range:
+    """A numeric setting to tune, and the range of its values."""
+
     key: str
     low: float
     high: float
@@ -51,7 +53,11 @@ class Range:
         raise KeimaError(f"Cannot read {text!r}. Write {key}=LOW..HIGH, with the lower end first.")
 
     def at(self, share: float) -> float:
-        """That share of the way up, to about a hundredth of the range."""
+        """Return the value at `share` of the way from `low` to `high`.
+
+        It is rounded to an integer if the setting is one, or else to about a hundredth of the
+        range.
+        """
         value = self.low + share * (self.high - self.low)
         if _KINDS[self.key] is int:
             return round(value)
@@ -64,7 +70,7 @@ class Tuning:
     player: str
     ranges: Sequence[Range]
     plan: Callable[[str], Match]
-    """The match of a player against the fixed opponent."""
+    """A function that returns the match of a given player against the fixed opponent."""
     folder: Path
     workers: int
 
@@ -72,13 +78,16 @@ class Tuning:
         return {r.key: r.at(share) for r, share in zip(self.ranges, shares, strict=True)}
 
     def text(self, values: dict[str, float]) -> str:
-        """The player with these settings."""
+        """Return the player with these settings, as it is written on the command line."""
         return ",".join([self.player, *(f"{key}={value}" for key, value in values.items())])
 
     def generations(self, count: int, seed: int) -> Iterator[tuple[dict[str, float], float]]:
-        """After each: the best settings so far, and the mean score of its trials."""
+        """Run `count` generations of CMA-ES.
+
+        After each, yield the best settings so far and the mean score of that generation's trials.
+        """
         keys = len(self.ranges)
-        size = max(keys, 2)  # the least that CMA-ES takes
+        size = max(keys, 2)  # CMA-ES needs at least two dimensions
         bounds = np.tile([0.0, 1.0], (size, 1))
         optimiser = CMA(np.full(size, 0.5), 0.25, bounds, seed=seed, population_size=POPULATION)
         for generation in range(count):
@@ -89,12 +98,12 @@ class Tuning:
             yield self.values(optimiser.mean[:keys].clip(0, 1).tolist()), float(np.mean(scores))
 
     def confirm(self, values: dict[str, float], games: int) -> Estimate:
-        """On openings that the tuning did not see."""
+        """Return the win rate of these settings, on openings that the tuning did not use."""
         (score,) = self._scores([self.text(values)], games, "confirmation", 0)
         return win_rate(score * games, games)
 
     def _scores(self, players: Sequence[str], games: int, purpose: str, number: int) -> list[float]:
-        """They all get the same openings."""
+        """Return each player's mean score against the opponent. All play the same openings."""
         matches, folders = {}, []
         for match in map(self.plan, players):
             seed = int(stream(match.conditions.seed, purpose, number).integers(2**30))

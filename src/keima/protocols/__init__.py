@@ -1,1 +1,1 @@
-"""The protocols that GUIs and servers speak."""
+"""The protocols through which GUIs and game servers control the engine."""

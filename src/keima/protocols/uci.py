@@ -26,7 +26,7 @@ _SIMS_PER_PLY = 200  # MCTS has no fixed depth, so `go depth` is converted to si
 
 
 class UciServer:
-    """Answers a GUI. The search runs in its own thread, so that `stop` can interrupt it."""
+    """A UCI or USI engine. The search runs in its own thread, so that `stop` can interrupt it."""
 
     def __init__(self, game: str, spec: PlayerSpec, answers: TextIO) -> None:
         rules = CHESS if game == "chess" else SHOGI
@@ -79,7 +79,10 @@ class UciServer:
         self._say(f"{self._protocol}ok")
 
     def _set_position(self, words: Sequence[str]) -> None:
-        """After an invalid position, `go` gives a null move, and not one for the old position."""
+        """Handle the `position` command.
+
+        After an invalid position, `go` returns a null move instead of a move for the old position.
+        """
         self._finish()
         try:
             self._position = _read_position(self._kind, words)
@@ -142,7 +145,10 @@ class UciServer:
         return self._report(position, started)
 
     def _report(self, position: Position, started: float) -> list[str]:
-        """Send `info` and return the PV. Centipawns are Elo: 100 is an expected score of 64%."""
+        """Send an `info` line, and return the principal variation.
+
+        The score in centipawns is an Elo difference: 100 is an expected score of 64%.
+        """
         best, sims = self._engine.candidates()[0], self._engine.session.simulations
         line = [position.after(best.pv[:n]).text(action) for n, action in enumerate(best.pv)]
         value = 0 if math.isnan(best.value) else max(min(best.value, 0.9999), -0.9999)
@@ -159,7 +165,10 @@ class UciServer:
 
 
 def _avoiding_impasse(position: Position) -> list[int]:
-    """The moves that avoid OpenSpiel's impasse, which GUIs do not know, or none if all do."""
+    """Return the moves that avoid OpenSpiel's impasse rule, which GUIs do not know.
+
+    The list is empty, meaning no restriction, if every legal move avoids it.
+    """
     actions = [a for a in position.legal_actions if position.after([a]).ending() != "impasse"]
     return actions if actions != position.legal_actions else []
 

@@ -33,7 +33,7 @@ class Request:
 
     colour: int
     seconds: float = 1
-    """Between two lines."""
+    """The interval between two lines of analysis, in seconds."""
     avoid: list[Avoid] = field(default_factory=list)
     least: int = 0
     most: int | None = None
@@ -41,7 +41,7 @@ class Request:
 
     @classmethod
     def read(cls, arguments: Iterable[str], state: MatchState) -> Self:
-        """[COLOUR] [CENTISECONDS], and then keys with their values."""
+        """Parse the arguments: [COLOUR] [CENTISECONDS], followed by keys with their values."""
         words = list(arguments)
         request = cls(
             read_colour(words.pop(0)) if words and words[0][0] in "bwBW" else state.to_move
@@ -71,7 +71,7 @@ class Request:
 
 
 def _actions(vertices: str, size: int) -> frozenset[int]:
-    """Leela Zero's clients name `resign` among them."""
+    """Parse comma-separated vertices. Skip `resign`, which Leela Zero's clients include."""
     try:
         return frozenset(
             from_vertex(v, size) for v in vertices.split(",") if v not in ("", "resign")
@@ -81,7 +81,7 @@ def _actions(vertices: str, size: int) -> frozenset[int]:
 
 
 def leela_line(bot: GoBot, state: MatchState, request: Request) -> str:
-    """Its shares are in hundredths of a percent."""
+    """Return a line of `lz-analyze` output. Probabilities are in hundredths of a percent."""
     moves, value = bot.session.candidates(), bot.session.value
     figures = Figures(Findings(state.game(request.colour), moves, value, 0), 0)
     most = max(_MOST_LEELA_MOVES, request.least) if request.most is None else request.most
@@ -97,7 +97,7 @@ def leela_line(bot: GoBot, state: MatchState, request: Request) -> str:
 
 
 def katago_line(bot: GoBot, state: MatchState, request: Request) -> str:
-    """For the side to move."""
+    """Return a line of `kata-analyze` output, from the point of view of the side to move."""
     analyser, game = Analyser(bot), state.game(request.colour)
     raw = analyser.evaluate(state, [game])
     found = analyser.summarise(state, game, bot.session.candidates())
@@ -111,7 +111,7 @@ def katago_line(bot: GoBot, state: MatchState, request: Request) -> str:
 
 
 def raw_network(bot: GoBot, state: MatchState, symmetry: int) -> str:
-    """As `kata-raw-nn` has it, for White."""
+    """Return the response to `kata-raw-nn`: the network's outputs, from White's point of view."""
     analyser, game = Analyser(bot), state.game()
     raw, sign = analyser.evaluate(state, [game], symmetry), 1 if game.to_move == WHITE else -1
     wins, lead = (1 + raw.value[0] * sign) / 2, raw.score[0] * sign
@@ -130,7 +130,7 @@ def raw_network(bot: GoBot, state: MatchState, symmetry: int) -> str:
             f"whiteLead {lead:.3f}",
             f"whiteScoreSelfplay {lead:.3f}",
             f"whiteScoreSelfplaySq {lead**2 + raw.deviation[0] ** 2:.3f}",
-            # As KataGo does for a network that lacks these.
+            # KataGo also reports -1 for a network that lacks these outputs.
             *(f"{name} -1.000" for name in _UNKNOWN),
             "policy",
             *rows(policy[:-1]),

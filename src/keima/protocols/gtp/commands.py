@@ -45,6 +45,8 @@ Line = Callable[[GoBot, MatchState, Request], str]
 
 
 class Commands:
+    """The state of a GTP session, and the handler of each command, which `table` lists by name."""
+
     def __init__(
         self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str | None
     ) -> None:
@@ -228,7 +230,10 @@ class Commands:
 
     @contextmanager
     def _analysing(self, line: Line, arguments: Iterable[str]) -> Iterator[int]:
-        """Yield the colour. Meanwhile the engine sends a line whenever one is due."""
+        """Parse an analysis command's arguments, and yield the colour to analyse for.
+
+        Inside the context, the engine streams a line of analysis at the requested interval.
+        """
         engine, request = self._engine, Request.read(arguments, self._state)
         assert engine
         sent_at = time.monotonic()

@@ -14,7 +14,7 @@ from keima.go import BLACK, WHITE
 from keima.protocols.lines import LONGEST_LINE, read_lines
 
 Handler = Callable[..., str | None]
-"""Takes a command's arguments as strings, and returns the response."""
+"""A function that takes a command's arguments as strings and returns the response."""
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _TOO_LONG = "#"  # no command can have this name
@@ -25,7 +25,10 @@ class GtpError(Exception):
 
 
 def read_words(line: bytes) -> list[str]:
-    """Of a line that is too long, only an id is kept."""
+    """Split a command line into words, without its comment and control characters.
+
+    A line that is too long is reduced to its id and a marker, so that it gets an error response.
+    """
     text, comment, _ = _CONTROLS.sub("", line.decode(errors="replace")).partition("#")
     words = text.split()
     if len(line) > LONGEST_LINE and not comment:
@@ -57,10 +60,10 @@ def _refuse_long_line() -> None:
 
 
 def identity(version: str | None) -> dict[str, Handler]:
-    """The commands that need no engine."""
+    """Return the handlers of the commands that identify the engine, which need no models."""
 
     def own_version() -> str:
-        from importlib import metadata  # slow
+        from importlib import metadata  # slow to import
 
         return metadata.version("keima")
 
@@ -82,10 +85,15 @@ class Channel:
         self._id, self._has_begun = "", False
 
     def listen(self, source: int, early: Mapping[str, Handler] | None = None) -> None:
-        """Until any other command comes, those in `early` are answered while the engine loads."""
+        """Start a thread that reads commands from the file descriptor `source`.
+
+        Until any other command arrives, that thread answers those in `early` itself, so a
+        controller gets its answers while the engine loads.
+        """
         threading.Thread(target=self._read, args=(source, early or {}), daemon=True).start()
 
     def is_quiet(self) -> bool:
+        """Return whether no input is waiting."""
         return self._lines.empty()
 
     def stream(self, line: str | None = None) -> None:
@@ -133,7 +141,8 @@ class Channel:
     def _read(self, source: int, early: Mapping[str, Handler]) -> None:
         """Queue each line, since even an empty one ends an analysis.
 
-        A thread that blocked in `sys.stdin` would hold a lock that exit needs.
+        It opens the file descriptor itself, because a thread that blocked in `sys.stdin` would hold
+        a lock that Python needs in order to exit.
         """
         with open(source, "rb", closefd=False) as file:
             for words in map(read_words, read_lines(file)):

@@ -1,1 +1,1 @@
-"""KataGo's JSON analysis protocol, and what its extensions of GTP share with that."""
+"""KataGo's JSON analysis protocol, and the parts that KataGo's GTP extensions share with it."""

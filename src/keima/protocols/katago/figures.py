@@ -1,4 +1,4 @@
-"""A search's findings, by KataGo's names."""
+"""The results of a search, under KataGo's field names."""
 
 import math
 from dataclasses import dataclass
@@ -15,11 +15,13 @@ from keima.search.interface import MoveInfo
 
 @dataclass(frozen=True)
 class Figures:
+    """A converter from the results of one search to the fields of KataGo's responses."""
+
     found: Findings
     deviation: float
-    """Of the score at the root, which stands for each move's too."""
+    """The standard deviation of the score at the root. It is reported for each move too."""
     sign: int = 1
-    """-1 turns them to the view of the side that is not to move."""
+    """The point of view: 1 for the side to move, or -1 for its opponent."""
 
     def root(self) -> dict[str, Any]:
         found = self.found
@@ -30,17 +32,23 @@ class Figures:
         }
 
     def moves(self, least: int = 0, most: int | None = None) -> list[dict[str, Any]]:
-        """The visited ones, and others up to `least`."""
+        """Return the fields of each visited move, best first, for at most `most` moves.
+
+        Unvisited moves are added if there would be fewer than `least`.
+        """
         visited = sum(move.visits > 0 for move in self.found.moves)
         shown = self.found.moves[: max(visited, least)][:most]
         return [self._move(order, move) for order, move in enumerate(shown)]
 
     def ownership(self, own: Floats) -> list[float]:
-        """From that for the side to move."""
+        """Convert ownership from the view of the side to move to the view that `sign` gives."""
         return [round(each, 4) for each in (own * self.sign).tolist()]
 
     def policy(self, network: Floats) -> list[float]:
-        """The search's priors over the network's. It ends with pass, and -1 is an illegal move."""
+        """Return the network's policy, with the search's priors for the moves that it has.
+
+        The last entry is pass, and an illegal move has -1.
+        """
         policy = np.where(np.append(legal_moves([self.found.game])[0], True), network, -1)
         for move in self.found.moves:
             policy[move.action] = move.prior

@@ -1,4 +1,4 @@
-"""A query of the analysis protocol, checked and turned into positions."""
+"""The queries of the analysis protocol: validating them, and turning them into positions."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ Visits = Annotated[int, Field(ge=1)]
 
 
 class QueryError(Exception):
-    """Its arguments are the message and the field."""
+    """An invalid query. The arguments are the error message and the name of the faulty field."""
 
 
 class _Fields(BaseModel):
@@ -51,7 +51,7 @@ class Overrides(_Fields):
     max_time: Annotated[float, Field(ge=0)] | None = None
     max_visits: Visits | None = None
     wide_root_noise: float = 0
-    """Clients always send it. It has no effect."""
+    """An option that has no effect. It is accepted because clients always send it."""
 
 
 class Query(_Fields):
@@ -90,7 +90,7 @@ class Query(_Fields):
         return [*(self.model_extra or {}), *(f"overrideSettings.{name}" for name in overrides)]
 
     def state(self) -> MatchState:
-        """After all the moves."""
+        """Return the position after all the query's moves."""
         if self.board_x_size != self.board_y_size:
             raise QueryError("Must be the same as boardXSize", "boardYSize")
         with blaming("initialStones"):
@@ -111,7 +111,7 @@ class Query(_Fields):
         return state
 
     def turns(self) -> list[tuple[int, int]]:
-        """Each with its priority."""
+        """Return the turns to analyse, as pairs of a turn number and its priority."""
         turns = [len(self.moves)] if self.analyze_turns is None else self.analyze_turns
         for turn in turns:
             if not 0 <= turn <= len(self.moves):
@@ -146,6 +146,7 @@ class Query(_Fields):
 
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
+    """Turn a `ValueError` or `KeimaError` inside the context into a `QueryError` for `field`."""
     try:
         yield
     except (ValueError, KeimaError) as error:

@@ -22,7 +22,10 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
 
 
 def read_rules(given: object) -> Rules:
-    """A name, or the nearest to an object of parameters. Raise ValueError for anything else."""
+    """Return the rules for a KataGo rules name, or the closest to a JSON object of parameters.
+
+    Raise ValueError for anything else.
+    """
     if isinstance(given, dict) and given.get("tax") != "ALL":
         if given.get("scoring") == "TERRITORY":
             return "japanese"

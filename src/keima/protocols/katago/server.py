@@ -1,4 +1,4 @@
-"""The analysis engine: a JSON query on each line in, and a response for each of its turns out."""
+"""The analysis server, which reads a JSON query per line and writes a response for each turn."""
 
 import json
 import math
@@ -22,7 +22,7 @@ from keima.protocols.lines import LONGEST_LINE
 from keima.search.restrictions import Avoid
 
 MOST_WAITING = 50_000
-"""Positions. Further queries are refused."""
+"""The most positions that can wait for analysis. A query that would exceed it is refused."""
 
 _AT_ONCE = 8
 _DEFAULT_VISITS = 400
@@ -31,7 +31,7 @@ _MOVES_WITH_OWNERSHIP = 8
 
 @dataclass(eq=False)
 class _Task:
-    """One turn of a query."""
+    """The analysis of one turn of a query."""
 
     query: Query
     whole_game: MatchState
@@ -40,7 +40,7 @@ class _Task:
     avoid: list[Avoid]
     analysis: Analysis | None = None
     seconds: float = 0
-    """Spent on batches that it was part of."""
+    """The total time of the batches that this task was part of."""
     reported_at: float = 0
 
 
@@ -48,12 +48,12 @@ class AnalysisServer:
     def __init__(self, spec: PlayerSpec, responses: TextIO) -> None:
         self._spec, self._responses = spec, responses
         self._tasks: list[_Task] = []
-        """The most urgent first."""
+        """The unfinished tasks, highest priority first."""
         self._analyser = cache(lambda size: Analyser.of(spec.on_board(size), size))
         Analyser.of(spec)
 
     def serve(self, lines: Iterable[bytes]) -> None:
-        """At the end of the input, it finishes the queries that it has."""
+        """Answer queries until the input ends, and then finish those that are still waiting."""
         waiting: queue.Queue[bytes | None] = queue.Queue(1000)
 
         def read() -> None:
@@ -122,7 +122,7 @@ class AnalysisServer:
         self._send(content)
 
     def _search(self) -> None:
-        """One batch for each of the most urgent positions."""
+        """Advance the search of each of the highest-priority positions by one batch."""
         started, tasks = time.monotonic(), self._tasks[:_AT_ONCE]
         for size in {task.whole_game.size for task in tasks}:
             own = [self._begun(task) for task in tasks if task.whole_game.size == size]
@@ -183,7 +183,7 @@ class AnalysisServer:
             for move, ownership in zip(moves, after.ownership, strict=False):
                 move["ownership"] = figures.ownership(-ownership)
         root = figures.root() | {"currentPlayer": "B" if game.to_move == BLACK else "W"}
-        del root["scoreMean"]  # KataGo has it in GTP alone
+        del root["scoreMean"]  # KataGo reports it for the root only in GTP
         response |= {"moveInfos": moves, "rootInfo": root}
         if query.include_ownership:
             response["ownership"] = figures.ownership(raw.ownership[0])
