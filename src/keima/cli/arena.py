@@ -1,4 +1,4 @@
-"""keima match and tournament."""
+"""The commands `keima match` and `keima tournament`."""
 
 import json
 import sys
@@ -41,27 +41,32 @@ def tournament(
         int | None,
         typer.Option(
             min=2,
-            help="Games per pairing, with each opening in both colours. "
+            help="Games per pairing. Each opening is played with both colours. "
             f"Default: {_GAMES}, or with --sprt at most {_SPRT_GAMES:,}.",
         ),
     ] = None,
     komi: Annotated[
-        float | None, typer.Option(min=-361, max=361, help="Default: 7.5, or 0.5 with a handicap.")
+        float | None,
+        typer.Option(min=-361, max=361, help="The komi. Default: 7.5, or 0.5 with a handicap."),
     ] = None,
     handicap: Annotated[
-        int, typer.Option(min=0, help="Stones that the first player gives the second.")
+        int, typer.Option(min=0, help="Handicap stones that the first player gives the second.")
     ] = 0,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the openings and the players.")] = 0,
-    opening_moves: Annotated[int, typer.Option(min=0, help="Random moves that open a game.")] = 4,
+    seed: Annotated[
+        int, typer.Option(min=0, help="The random seed for the openings and the players.")
+    ] = 0,
+    opening_moves: Annotated[
+        int, typer.Option(min=0, help="The number of random moves that start each game.")
+    ] = 4,
     clock: Annotated[
-        float | None, typer.Option(min=1, help="Seconds for each side's whole game.")
+        float | None, typer.Option(min=1, help="The seconds that each side has for the whole game.")
     ] = None,
     patience: Annotated[
         float, typer.Option(min=0.1, help="Timeout in seconds for an external engine's answer.")
     ] = 300,
     scorer: Annotated[
         str | None,
-        typer.Option(help="An external engine that scores the games, so dead stones may stay."),
+        typer.Option(help="An external engine to score the games, so dead stones need no capture."),
     ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Parallel games. Default: as many as fit the cores.")
@@ -70,16 +75,21 @@ def tournament(
         Path | None, typer.Option(help="The folder for the games. Default: one in runs/arena.")
     ] = None,
     as_json: AsJson = False,
-    game: Annotated[GameName | None, typer.Option(help="Default: the players' own game.")] = None,
+    game: Annotated[
+        GameName | None, typer.Option(help="The game to play. Default: the players' own game.")
+    ] = None,
     champion: Champion = None,
     sprt: Annotated[
-        bool, typer.Option("--sprt", help="Stop once it is known whether the first is stronger.")
+        bool,
+        typer.Option(
+            "--sprt", help="Stop as soon as it is clear whether the first player is stronger."
+        ),
     ] = False,
     margin: Annotated[
         float, typer.Option(min=1, max=800, help="The lead in Elo that --sprt is to detect.")
     ] = 50,
 ) -> None:
-    """Play a round robin, and rate the players in one pool. The same command resumes."""
+    """Play a round robin, and rate the players in one pool. Run it again to resume."""
     if komi is None:
         komi = 0.5 if handicap else _KOMI
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}
@@ -100,7 +110,7 @@ def tournament(
 
 
 def match(first: Player, second: Player, **options: Any) -> None:
-    """Play two players against each other. The same command resumes."""
+    """Play a match between two players. Run it again to resume."""
     tournament([first, second], **options)
 
 
@@ -123,7 +133,7 @@ def plan_match(
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
     specs = with_distinct_names([parse_player(player) for player in players])
-    # The default game is that of the player that can play the fewest.
+    # The default game comes from the player that supports the fewest games.
     narrowest = min(specs, key=lambda spec: (len(spec.games), not spec.command))
     game = named.value if named else narrowest.games[0]
     for spec in specs:

@@ -1,4 +1,4 @@
-"""keima bench."""
+"""The command `keima bench`."""
 
 import json
 import tempfile
@@ -23,7 +23,7 @@ def bench(
         Path | None, typer.Option(help="A rollout model. Default: the pretrained 19x19 one.")
     ] = None,
     seconds: Annotated[
-        float, typer.Option(min=0.01, help="The time to measure each figure for.")
+        float, typer.Option(min=0.01, help="The seconds to spend on each measurement.")
     ] = 3.0,
     as_json: AsJson = False,
     check: Annotated[

@@ -1,4 +1,4 @@
-"""keima evaluate and export."""
+"""The commands `keima evaluate` and `keima export`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -31,11 +31,13 @@ def evaluate(
     model: ModelName,
     paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files, folders or a store.")],
     symmetries: Annotated[
-        int, typer.Option(min=1, max=8, help="Average a network over so many symmetries.")
+        int, typer.Option(min=1, max=8, help="The number of symmetries to average a network over.")
     ] = 1,
-    split: Annotated[SplitName | None, typer.Option(help="Only this split of a store.")] = None,
+    split: Annotated[
+        SplitName | None, typer.Option(help="Use only this split of a game store.")
+    ] = None,
     positions: Annotated[
-        int | None, typer.Option(min=1, help="At most so many, spread over the games.")
+        int | None, typer.Option(min=1, help="The most positions to use, spread over the games.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -52,7 +54,7 @@ def evaluate(
     komi = description.komi if description.kind == "value" else None
     with open_games(paths, None) as (store, scratch):
         loaded = Model(folder, store.size)
-        evaluators = {"": loaded.evaluator(symmetries)}  # by the prefix of their figures
+        evaluators = {"": loaded.evaluator(symmetries)}  # keyed by the prefix of their metrics
         if isinstance(loaded.contents, RolloutPolicy):
             evaluators["tree_"] = loaded.contents.tree_policy
         chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
@@ -92,7 +94,10 @@ def _outcome_figures(
     most: int | None,
     scratch: Path,
 ) -> dict[str, float]:
-    """The games are labelled as the `ownership` stage does, by the pretrained rollout policy."""
+    """Return the metrics of a network's predictions of the games' outcomes.
+
+    The games are labelled with the pretrained rollout policy, as in the `ownership` stage.
+    """
     from keima.data.ownership import OwnershipDataset
     from keima.data.settings import OwnershipSettings
     from keima.data.store import GameStore, StoreWriter

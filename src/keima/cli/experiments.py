@@ -1,4 +1,4 @@
-"""keima sweep, compare and experiment."""
+"""The commands `keima sweep`, `keima compare` and `keima experiment`."""
 
 import tempfile
 from enum import StrEnum
@@ -15,19 +15,22 @@ if TYPE_CHECKING:
     from keima.experiments.pool import Pool
 
 _PAIRING_HELP = "Games between each two runs."
-_CHALLENGE = 10  # times the games of a pairing
+_CHALLENGE = 10  # a challenge of the champion has this many times the games of a pairing
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sweep's folder.")]
 Vary = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=A,B", help="The values of a setting to try; repeatable."),
 ]
-Seeds = Annotated[int | None, typer.Option(min=1, help="Runs of each arm. Default: 3.")]
+Seeds = Annotated[
+    int | None, typer.Option(min=1, help="The number of seeds to run for each arm. Default: 3.")
+]
 Players = Annotated[
     list[str] | None,
     typer.Option(
         "--player",
-        help="What plays with each run's models, such as policy; repeatable. Default: its search.",
+        help="The player to rate with each run's models, such as policy; repeatable. "
+        "Default: the run's search.",
     ),
 ]
 PairingGames = Annotated[int, typer.Option(min=2, help=_PAIRING_HELP)]
@@ -57,7 +60,7 @@ def sweep(
     ] = None,
     champion: Champion = None,
     forget: Annotated[
-        bool, typer.Option("--forget", help="Take only this command's --vary. No run is deleted.")
+        bool, typer.Option("--forget", help="Ignore earlier commands' --vary. No run is deleted.")
     ] = False,
 ) -> None:
     """Train a grid of settings with several seeds, and rate them all in one tournament.
@@ -107,7 +110,8 @@ def compare(
     runs: Annotated[
         list[str],
         typer.Argument(
-            metavar="RUN...", help="A workspace, a DVC experiment of this one, or an MLflow run."
+            metavar="RUN...",
+            help="A workspace, a DVC experiment of this workspace, or an MLflow run.",
         ),
     ],
     players: Players = None,
@@ -119,7 +123,7 @@ def compare(
 ) -> None:
     """Rate finished runs in one tournament, and list the settings that differ.
 
-    Runs that differ only in their seeds count as one arm. The same command resumes.
+    Runs that differ only in their seeds count as one arm. Run it again to resume.
     """
     from keima.base.files import digest
     from keima.cli.tables import print_findings
@@ -149,21 +153,25 @@ def compare(
 def experiment(
     name: Annotated[ExperimentName, typer.Argument()],
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Experiments in one folder share their runs.")
+        Path,
+        typer.Argument(metavar="DIR", help="The folder for the runs, which experiments can share."),
     ],
     recipe: Annotated[
         str | None,
-        typer.Option(help="Sets the budget. Default: quick, or zero-quick for architectures."),
+        typer.Option(
+            help="The recipe, which sets the budget. "
+            "Default: quick, or zero-quick for architectures."
+        ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Runs of each arm.")] = 3,
+    seeds: Annotated[int, typer.Option(min=1, help="The number of seeds to run for each arm.")] = 3,
     games: Games = None,
     overrides: Overrides = None,
     seconds: Annotated[
-        float, typer.Option(min=0.001, help="For each move of a timed search.")
+        float, typer.Option(min=0.001, help="The seconds for each move of a timed search.")
     ] = 0.1,
     pairing_games: PairingGames = 10,
 ) -> None:
-    """Repeat an experiment of the papers, and show its figures beside theirs."""
+    """Repeat an experiment from the papers, and show its results beside theirs."""
     from keima.base.process import exit_on_sigterm
     from keima.cli.tables import print_findings
     from keima.config.grid import changed, with_seeds

@@ -1,4 +1,4 @@
-"""keima download and ingest."""
+"""The commands `keima download` and `keima ingest`."""
 
 import datetime
 from pathlib import Path
@@ -27,21 +27,28 @@ def download(
 
 def ingest(
     paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files or folders.")],
-    out: Annotated[Path, typer.Option(help="The folder to make, or an earlier one to replace.")],
+    out: Annotated[
+        Path, typer.Option(help="The folder to write. An earlier ingest's output is replaced.")
+    ],
     size: Annotated[
-        int | None, typer.Option(min=5, max=19, help="The board. Default: the commonest.")
+        int | None,
+        typer.Option(min=5, max=19, help="The board size. Default: the most common one."),
     ] = None,
     test_archive: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATTERN", help="Test on archives that match this; repeatable."),
+        typer.Option(
+            metavar="PATTERN", help="Put matching archives in the test split; repeatable."
+        ),
     ] = None,
     test_from: Annotated[
         datetime.datetime | None,
-        typer.Option(formats=["%Y-%m-%d"], help="Test on games from this date on."),
+        typer.Option(formats=["%Y-%m-%d"], help="Put games from this date on in the test split."),
     ] = None,
     filters: Annotated[
         list[str] | None,
-        typer.Option("--filter", metavar="KEY=VALUE", help="Such as least_rank=6d; repeatable."),
+        typer.Option(
+            "--filter", metavar="KEY=VALUE", help="A filter, such as least_rank=6d; repeatable."
+        ),
     ] = None,
 ) -> None:
     """Read games into a game store, and list those that were dropped."""
@@ -76,7 +83,7 @@ def ingest(
 
 
 def _is_replaceable(out: Path) -> bool:
-    """True if the folder is empty, or holds only the output of an earlier ingest."""
+    """Return whether the folder is empty, or holds only the output of an earlier ingest."""
     from keima.data.store import MANIFEST
 
     names = {child.name for child in out.iterdir()}

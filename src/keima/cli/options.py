@@ -6,7 +6,10 @@ import typer
 
 PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo or gtp:COMMAND."
 
-Size = Annotated[int | None, typer.Option(min=5, max=19, help="Default: that of the models, or 9.")]
+Size = Annotated[
+    int | None,
+    typer.Option(min=5, max=19, help="The board size. Default: that of the models, or 9."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Champion = Annotated[
     str | None,

@@ -1,4 +1,4 @@
-"""keima run, init, stage, pull, sync and clean."""
+"""The commands that manage a workspace: keima run, init, stage, pull, sync and clean."""
 
 import re
 import sys
@@ -68,7 +68,7 @@ def init(
     games: Games = None,
     overrides: Overrides = None,
 ) -> None:
-    """Make or update a workspace, and run nothing."""
+    """Make or update a workspace, without running any stage."""
     from keima.workspace import scaffold
 
     name = scaffold.prepare(folder, recipe, games or (), overrides or ()).name
@@ -80,11 +80,18 @@ def stage(
     folder: Annotated[Path, typer.Option("--workspace", help="The workspace.")] = Path(),
     shard: Annotated[
         str | None,
-        typer.Option(metavar="I/N", help="Play only shard I of N. A run without it merges them."),
+        typer.Option(
+            metavar="I/N",
+            help="Play only shard I of N. Run the stage without --shard to merge them.",
+        ),
     ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="resources.KEY=VALUE", help="A resource for this run only."),
+        typer.Option(
+            "--set",
+            metavar="resources.KEY=VALUE",
+            help="Change a resource setting for this run only.",
+        ),
     ] = None,
     code: Annotated[
         str | None, typer.Option(hidden=True, help="The digest that the installed code must have.")
@@ -93,7 +100,8 @@ def stage(
         Path | None, typer.Option(hidden=True, help="Stop when this file stops changing.")
     ] = None,
     digests: Annotated[
-        Path | None, typer.Option(hidden=True, help="A JSON file with the digests of its inputs.")
+        Path | None,
+        typer.Option(hidden=True, help="A JSON file with the digests of the stage's inputs."),
     ] = None,
 ) -> None:
     """Run one stage. This is what DVC and Kubeflow call."""
@@ -129,10 +137,11 @@ def stage(
 
 
 def pull(
-    run: Annotated[str, typer.Argument(help="The name or id of its parent run in MLflow.")],
+    run: Annotated[str, typer.Argument(help="The name or id of the parent run in MLflow.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
     remote: Annotated[
-        str | None, typer.Option(help="The DVC remote, if it has another address from here.")
+        str | None,
+        typer.Option(help="The DVC remote, if this machine reaches it at another address."),
     ] = None,
 ) -> None:
     """Fetch the workspace of a Kubeflow run: its recipe, games, models and report."""
@@ -169,10 +178,10 @@ def clean(
         bool, typer.Option("--all", help="Also delete the current checkpoints and self-play games.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List them, and delete nothing.")
+        bool, typer.Option("--dry-run", help="List the files without deleting them.")
     ] = False,
 ) -> None:
-    """Delete the work files that are no longer needed. Outputs and games stay."""
+    """Delete the work files that are no longer needed. Outputs and games are kept."""
     from keima.workspace.cleaning import clean_workspace
     from keima.workspace.recovery import claim
     from keima.workspace.scaffold import read_recipe

@@ -1,4 +1,4 @@
-"""keima estimate, doctor and status."""
+"""The commands `keima estimate`, `keima doctor` and `keima status`."""
 
 import json
 import time
@@ -110,7 +110,7 @@ def _find_run(
 
 
 def _totals(stages: Sequence["StageEstimate"]) -> dict[str, float]:
-    """The totals for stages that run one after another."""
+    """Return the total time, GPU-hours and disk, and the peak memory, of stages run in sequence."""
     return {
         "seconds": sum(stage.seconds for stage in stages),
         "gpu_hours": sum(stage.gpu_hours for stage in stages),
@@ -120,7 +120,7 @@ def _totals(stages: Sequence["StageEstimate"]) -> dict[str, float]:
 
 
 def _print_estimate(stages: Sequence["StageEstimate"]) -> None:
-    """Print a row for each stage. The stages of the Zero loop share one."""
+    """Print a row for each stage. The stages of the Zero loop share one row."""
     from rich.filesize import decimal
 
     from keima.cli.tables import print_table

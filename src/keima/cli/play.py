@@ -34,7 +34,7 @@ class RulesName(Enum):
 
 GoPlayer = Annotated[str, typer.Argument(help=PLAYER_HELP)]
 UciPlayer = Annotated[
-    str, typer.Argument(help="zero,from=DIR for a trained network, or uniform for none.")
+    str, typer.Argument(help="zero,from=DIR for a trained network, or uniform for no network.")
 ]
 Rules = Annotated[RulesName, typer.Option(help="Japanese rules score territory; the others, area.")]
 
@@ -48,15 +48,18 @@ def play(
     ] = None,
     handicap: Annotated[int, typer.Option(min=0, max=9, help="Black's handicap stones.")] = 0,
     komi: Annotated[
-        float | None, typer.Option(min=-361, max=361, help="Default: 7.5, or 0.5 with a handicap.")
+        float | None,
+        typer.Option(min=-361, max=361, help="The komi. Default: 7.5, or 0.5 with a handicap."),
     ] = None,
     rules: Rules = RulesName.chinese,
     out: Annotated[
         Path | None, typer.Option(help="The SGF file to write. Default: keima-DATE-TIME.sgf.")
     ] = None,
-    level: Annotated[int | None, typer.Option(help="From 1, a beginner's, to 8.")] = None,
+    level: Annotated[
+        int | None, typer.Option(help="The opponent's strength, from 1 (beginner) to 8.")
+    ] = None,
     resume: Annotated[
-        Path | None, typer.Option(help="An SGF file to go on from. It is left as it is.")
+        Path | None, typer.Option(help="An SGF file to continue from. The file is not changed.")
     ] = None,
 ) -> None:
     """Play a game in the terminal."""
@@ -119,7 +122,7 @@ def analysis(player: GoPlayer = "alphago") -> None:
     from keima.protocols.lines import read_lines
 
     server = AnalysisServer(on_all_cores(player), responses)
-    # A thread that blocked in `sys.stdin` would hold a lock that exit needs.
+    # Read a duplicate: a thread blocked in `sys.stdin` would hold a lock that Python needs to exit.
     server.serve(read_lines(os.fdopen(os.dup(sys.stdin.fileno()), "rb")))
 
 

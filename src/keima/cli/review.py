@@ -1,4 +1,4 @@
-"""keima review and web."""
+"""The commands `keima review` and `keima web`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,18 +19,21 @@ _ANNOTATED = ".review.sgf"
 
 def review(
     game: Annotated[
-        Path, typer.Argument(help="An SGF file, or a folder of them. A main line is reviewed.")
+        Path, typer.Argument(help="An SGF file, or a folder of them. Only main lines are reviewed.")
     ],
     player: Annotated[
         str, typer.Option(help="The player that analyses the game, with its search budget.")
     ] = "alphago,sims=100",
     mistakes: Annotated[int, typer.Option(min=0, help="The most mistakes to show.")] = 6,
     rules: Annotated[
-        RulesName, typer.Option(help="Used if the file names no rules.")
+        RulesName, typer.Option(help="The rules to use if the file names none.")
     ] = RulesName.chinese,
     out: Annotated[
         Path | None,
-        typer.Option(help="The page, or a folder for a folder's. Default: beside each game."),
+        typer.Option(
+            help="The HTML file to write, or the output folder when reviewing a folder. "
+            "Default: beside each game."
+        ),
     ] = None,
 ) -> None:
     """Write a page with a game's graphs and its largest mistakes, and an annotated SGF file."""
@@ -100,7 +103,7 @@ def web(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8050,
     player: Annotated[str, typer.Option(help="The player that plays and analyses.")] = "alphago",
 ) -> None:
-    """Serve a board on this machine, to play, to review games and to look inside the search."""
+    """Serve a web board on this machine, to play, review games and inspect the search."""
     import uvicorn
 
     from keima.cli.ui import check_free

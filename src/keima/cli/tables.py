@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def print_table(
     labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> None:
-    """`labels` are the headings of the left-aligned columns, and `numbers` of those after them."""
+    """Print a table with left-aligned columns headed `labels`, then right-aligned `numbers`."""
     table = Table(
         *(Column(heading, overflow="fold") for heading in labels),
         *(Column(heading, justify="right", no_wrap=True) for heading in numbers),
@@ -68,7 +68,7 @@ def print_findings(findings: "Findings", folder: Path, with_differences: bool = 
 
 
 def report_checks(checks: Sequence["Check"], advice: str = "") -> None:
-    """Print a line for each, and raise if any found a problem."""
+    """Print a line for each check, and raise `KeimaError` if any found a problem."""
     _print_columns([(f"{c.state:<7}", c.name, printable(c.text)) for c in checks])
     raise_problems(checks, advice)
 

@@ -1,4 +1,4 @@
-"""keima tune."""
+"""The command `keima tune`."""
 
 import json
 from dataclasses import replace
@@ -17,16 +17,18 @@ if TYPE_CHECKING:
 
 def tune(
     player: Player,
-    ranges: Annotated[list[str], typer.Argument(help="KEY=LOW..HIGH, for each key to tune.")],
+    ranges: Annotated[
+        list[str], typer.Argument(help="A range KEY=LOW..HIGH for each setting to tune.")
+    ],
     against: Annotated[
-        str | None, typer.Option(help="The opponent. Default: the player as it is.")
+        str | None, typer.Option(help="The opponent. Default: the untuned player.")
     ] = None,
     games: Annotated[int, typer.Option(min=48, help="Games to tune on, in rounds of 48.")] = 960,
     confirm: Annotated[
-        int, typer.Option(min=2, help="Games that then test the result, on fresh openings.")
+        int, typer.Option(min=2, help="Games to test the tuned settings on, with new openings.")
     ] = 200,
     size: Size = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Seeds all that is random.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The random seed.")] = 0,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Parallel games. Default: as many as fit the cores.")
     ] = None,
@@ -35,7 +37,7 @@ def tune(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Tune a player's search settings by matches. The same command resumes."""
+    """Tune a player's search settings by matches. Run it again to resume."""
     from keima.arena.tuning import GAMES_PER_TRIAL, POPULATION, Range, Tuning
     from keima.base.files import digest, exclusive
     from keima.base.progress import fleeting_bars, note
@@ -58,7 +60,7 @@ def tune(
     key = digest([untuned.identity(), ranges])
     folder, workers = out or Path("runs", "tuning", key), workers or untuned.most_workers()
     tuning = Tuning(player, parsed, plan, folder, workers)
-    for end in (0, 1):  # a range that the player cannot take is refused before any game
+    for end in (0, 1):  # check both ends of the ranges before any game is played
         plan(tuning.text(tuning.values([end] * len(parsed)))).check_players()
 
     folder.mkdir(parents=True, exist_ok=True)

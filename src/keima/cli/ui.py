@@ -1,4 +1,4 @@
-"""keima ui."""
+"""The command `keima ui`."""
 
 import errno
 import os

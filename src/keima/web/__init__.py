@@ -1,1 +1,1 @@
-"""The board in the browser. The page holds the game, and the server only answers about it."""
+"""The Go board in the browser. The page holds the game, and sends it with each request."""

@@ -51,7 +51,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
     collections, opened = find_collections(root), ""
     if root and root.is_file():
         open_game(collections[0].content(0), str(root))
-        opened = uuid.uuid4().hex  # tells the page of each new start
+        opened = uuid.uuid4().hex  # lets the page detect that the server has restarted
     players = find_players(root, player)
     opponent, searches = Opponent(players[0]), asyncio.Semaphore(MOST_SEARCHES)
     rollout_policy = cache(lambda size: RolloutPolicy.load(shipped_models(size) / "rollout-policy"))
@@ -61,7 +61,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
         app.add_exception_handler(kind, _refuse)
 
     def stream(request: Request, begin: Callable[[], Reports]) -> Response:
-        """JSON lines. The search goes on only while the page is there to read them."""
+        """Stream a search's reports as JSON lines. The search stops if the page disconnects."""
 
         async def lines() -> AsyncIterator[str]:
             try:

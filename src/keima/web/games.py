@@ -1,4 +1,4 @@
-"""Games as the page holds them, and what the rules say of their positions."""
+"""Games in the form that the page uses: opening them, replaying positions, and scoring them."""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -39,11 +39,11 @@ class NewGame(BaseModel, allow_inf_nan=False):
 
 
 class Line(BaseModel):
-    """The nodes from a game's root to a position."""
+    """A position, given as the SGF nodes that lead to it from the game's root."""
 
     line: Annotated[list[Properties], Field(min_length=1, max_length=MOST_NODES)]
     colour: Annotated[int, Field(ge=BLACK, le=WHITE)] | None = None
-    """Who moves next, if the game says."""
+    """The colour to move, if the game record specifies it."""
 
     def state(self) -> MatchState:
         nodes = [Node(number - 1, each) for number, each in enumerate(self.line)]
@@ -52,7 +52,11 @@ class Line(BaseModel):
 
 
 def open_game(content: bytes, name: str) -> dict[str, Any]:
-    """Its root is given what the reader had to infer, so that each of its lines reads alike."""
+    """Parse an SGF file, and return its nodes and its game information for the page.
+
+    What the parser had to infer (size, komi and handicap stones) is written into the root node, so
+    that every variation is read the same way.
+    """
     (state, record), nodes = parse_game(content, "chinese", name), read_tree(content)
     root = nodes[0].properties
     if state.black_setup and not any("AB" in nodes[n].properties for n in main_line(nodes)):
@@ -84,8 +88,10 @@ def position(line: Line) -> dict[str, Any]:
 
 
 class Count(Line):
+    """A request to score a position, with the user's corrections to the dead stones."""
+
     toggled: Annotated[list[int], Field(max_length=1000)] = []
-    """A stone of each group whose status the person has changed, once for each change."""
+    """The stones that the user toggled. Each entry switches a chain between dead and alive."""
 
     def count(self, policy: RolloutPolicy) -> dict[str, Any]:
         state = self.state()

@@ -1,4 +1,4 @@
-"""What keeps other sites, and requests that are too large, from the server."""
+"""Middleware that refuses requests from other sites, and requests that are too large."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
@@ -31,7 +31,11 @@ class Guard:
 
 
 def _refusal(headers: Headers, path: str) -> tuple[int, str] | None:
-    """The check of the host stops a site that points its own name at this machine."""
+    """Return the status code and message with which to refuse a request, or None to allow it.
+
+    The check of the Host header stops DNS rebinding, where a site points its own name at this
+    machine.
+    """
     host = headers.get("host", "")
     is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
     if (

@@ -1,4 +1,4 @@
-"""The games that the server was given. The page names them by number, never by path."""
+"""The games that the server was started with. The page refers to them by number, never by path."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,24 @@ from keima.go.game_file import read_file
 from keima.go.sgf import write_sgf
 
 MOST_GAMES = 1_000
-"""Of a folder or a store."""
+"""The most games that are listed from one folder or game store."""
 
 
 @dataclass(frozen=True)
 class Collection:
+    """A numbered list of games, from one folder or game store."""
+
     name: str
     titles: Callable[[], list[str]]
     content: Callable[[int], bytes]
-    """A game's SGF."""
+    """A function that returns the SGF of the game with a given number."""
 
 
 def find_collections(root: Path | None) -> list[Collection]:
-    """Each folder of SGF files, and each store of Go games, such as those of self-play."""
+    """Return a collection for each folder of SGF files and each game store under `root`.
+
+    A store, such as that of self-play, lists games only if they are Go games.
+    """
     if root is None:
         return []
     if not root.exists():
@@ -46,7 +51,7 @@ def find_collections(root: Path | None) -> list[Collection]:
 
 
 def is_within(path: Path, root: Path) -> bool:
-    """A link may lead out of it."""
+    """Return whether `path` is a file that is inside `root` once symbolic links are resolved."""
     return path.is_file() and path.resolve().is_relative_to(root.resolve())
 
 

@@ -1,4 +1,4 @@
-"""The players that the page can choose among. It names them by number."""
+"""The players that the page can choose among. The page refers to them by number."""
 
 import secrets
 import threading
@@ -21,21 +21,21 @@ from keima.web.library import is_within
 class Choice:
     name: str
     text: str
-    """As on the command line."""
+    """The player as it is written on the command line."""
     models: Path | None = None
     sizes: tuple[int, ...] = ()
-    """The boards that it plays on, unless it plays on all."""
+    """The board sizes that the player supports, or empty if it supports all."""
 
     def spec(self, size: int | None, keys: str = "") -> PlayerSpec:
         return parse_player(self.text + keys, Resources().core_count(), size, self.models)
 
     def analyser(self, size: int) -> Analyser:
-        """A new one, so that requests share no state. The networks are loaded only once."""
+        """Return a new analyser, so that requests share no state. Networks are loaded only once."""
         return Analyser.of(self.spec(size), size)
 
 
 def find_players(root: Path | None, player: str) -> list[Choice]:
-    """The one that was named, a workspace's networks and generations, and the pretrained ones."""
+    """Return `player`, then a workspace's networks and generations, then the pretrained players."""
     Analyser.of(spec := Choice(player, player).spec(None))
     fixed = spec.size if not spec.for_board else None
     choices = [Choice(player, player, None, (fixed,) if fixed else ())]
@@ -65,7 +65,11 @@ def _name(file: Path) -> str:
 
 
 class Opponent:
-    """It keeps its last few bots, which remember their trees and how long they have been losing."""
+    """The user's opponent, which plays a move at a requested level.
+
+    It caches its last two bots, which remember their search trees and how long they have been
+    losing.
+    """
 
     def __init__(self, choice: Choice) -> None:
         self._lock, self._choice = threading.Lock(), choice

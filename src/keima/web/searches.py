@@ -1,4 +1,4 @@
-"""The searches that the page watches. Each is a generator, and stops when nobody reads it."""
+"""The searches that stream reports to the page. Each is a generator, and runs only while read."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -29,13 +29,16 @@ class Search(Line):
     player: NonNegativeInt = 0
     visits: Annotated[int, Field(ge=2, le=MOST_VISITS)] = 1600
     region: Annotated[list[NonNegativeInt], Field(max_length=361)] = []
-    """The points that the next move is confined to, if any."""
+    """The points that the next move is restricted to, or empty for no restriction."""
     inside: bool = False
-    """Also report the policy, and each move's value by the network and by rollouts."""
+    """Whether to also report the policy, and each move's value by the network and by rollouts."""
 
 
 def watch_search(analyser: Analyser, state: MatchState, request: Search) -> Reports:
-    """Its figures are for the side to move, but for those that say `black`."""
+    """Search a position, and yield reports on its progress.
+
+    Values are for the side to move, except for those whose names start with `black`.
+    """
     colour = request.colour or state.to_move
     avoid = [Avoid.all_but(colour, request.region, state.size)] if request.region else []
     analysis, is_due = analyser.begin(state, colour, request.visits, avoid), _timer()
@@ -68,7 +71,7 @@ def watch_search(analyser: Analyser, state: MatchState, request: Search) -> Repo
         yield report
         if analysis.left <= 0:
             return
-        is_due = _timer()  # anew, since a report may take longer than the interval
+        is_due = _timer()  # restart the timer, since a report may take longer than the interval
 
 
 def watch_review(analyser: Analyser, state: MatchState) -> Reports:
@@ -99,7 +102,7 @@ def _report(found: Findings) -> dict[str, Any]:
 
 
 def _values_of_moves(analyser: Analyser, state: MatchState, found: Findings) -> dict[int, float]:
-    """The chance of winning that the value network sees after each move."""
+    """Return the value network's win rate for the side to move after each sensible move."""
     actions = np.flatnonzero(sensible_moves([found.game])).tolist() or [found.game.pass_action]
     values = analyser.values(state, [found.game.after([action]) for action in actions])
     return dict(zip(actions, _rounded((1 - values) / 2), strict=False))
