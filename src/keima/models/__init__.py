@@ -1,4 +1,4 @@
-"""A trained model of any kind, from anywhere."""
+"""Loading and using a trained model of any kind, from a folder, the package or MLflow."""
 
 from keima.models.model import Model, Prediction, load_model
 

@@ -1,4 +1,4 @@
-"""A network as an ONNX file."""
+"""Exporting a network as an ONNX file."""
 
 import copy
 import logging
@@ -38,7 +38,10 @@ class _Exported(nn.Module):
 
 
 def export_onnx(model: Model, file: Path) -> float:
-    """Write the file only if ONNX Runtime agrees with torch. Return the largest difference."""
+    """Export a network to ONNX, and return the largest difference from torch's outputs.
+
+    The file is written only if ONNX Runtime agrees with torch.
+    """
     if not isinstance(network := model.contents, Network):
         raise KeimaError("A rollout policy is a table of patterns, and no network. Name a network.")
     if not (find_spec("onnxruntime") and find_spec("onnxscript")):
@@ -69,7 +72,7 @@ def export_onnx(model: Model, file: Path) -> float:
 
 
 def _inputs(network: Network, size: int, count: int = _POSITIONS) -> dict[str, Tensor]:
-    """Positions after more and more random moves."""
+    """Return example inputs: positions after increasing numbers of random moves."""
     game, rng = find_game(network.description.game), stream(0, "export")
     states = [game.new_state(size, 0) for _ in range(count)]
     for number, state in enumerate(states):
@@ -82,7 +85,10 @@ def _inputs(network: Network, size: int, count: int = _POSITIONS) -> dict[str, T
 
 
 def _difference(module: _Exported, file: Path, size: int) -> float:
-    """Absolute for outputs below 1, and relative for larger ones."""
+    """Return the largest difference between the outputs of torch and of ONNX Runtime.
+
+    The difference is absolute for outputs smaller than 1, and relative for larger ones.
+    """
     import onnxruntime
 
     inputs = _inputs(module.network, size)

@@ -1,4 +1,4 @@
-"""Loading a model, and what it predicts."""
+"""Loading a model, and making predictions with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,29 +25,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Prediction:
-    """For the side to move in each game. What the model does not predict is None."""
+    """A model's predictions for a batch of games, from the view of the side to move in each.
+
+    A field that the model does not predict is None.
+    """
 
     move: list[str] | None = None
-    """The likeliest, as the game writes it."""
+    """The most likely move in each game, in the game's own notation."""
     policy: Floats | None = None
-    """[game, action]: probabilities, which are 0 for illegal actions."""
+    """The move probabilities, as [game, action]. They are 0 for illegal actions."""
     value: Floats | None = None
-    """[game], from -1 to 1."""
+    """The expected outcome, as [game], from -1 to 1."""
     score: Floats | None = None
-    """[game]: the expected lead in points, after komi."""
+    """The expected lead in points after komi, as [game]."""
     ownership: Floats | None = None
-    """[game, point], from -1 to 1."""
+    """The expected ownership of each point, as [game, point], from -1 to 1."""
 
 
 class Model:
     def __init__(self, folder: Path, size: int | None = None) -> None:
-        """A model that does not suit a Go board of that `size` is refused."""
+        """Load the model in `folder`. If `size` is given, it must suit a Go board of that size."""
         self.folder, self.description = folder, describe(folder)
         is_rollout = self.description.kind == "rollout"
         self.contents = RolloutPolicy.load(folder, size) if is_rollout else self._network(size)
 
     def evaluator(self, symmetries: int = 1) -> Evaluator[Any]:
-        """A network's outputs are averaged over the first so many symmetries."""
+        """Return an Evaluator. A network's averages over the first `symmetries` symmetries."""
         if isinstance(self.contents, RolloutPolicy):
             return self.contents.policy
 
@@ -57,7 +60,7 @@ class Model:
         return averaged(network_evaluator(self.contents, Hardware.choose(Resources()), symmetries))
 
     def predict(self, games: Sequence[Any]) -> Prediction:
-        """The games are all on one board."""
+        """Return the predictions for the games, which must all have the same board size."""
         described, game = self.description, find_game(self.description.game)
         if not games:
             raise KeimaError("There is nothing to predict. Give at least one game.")
@@ -93,9 +96,9 @@ class Model:
 
 
 def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
-    """From a folder, `shipped`, `shipped/9x9/value` and the like, or an MLflow address.
+    """Load a model from a folder, an MLflow URI, or a name like `shipped` or `shipped/9x9/value`.
 
-    `plugins` are the `module:name` of those that the model may import.
+    `plugins` lists the plug-ins that the model is allowed to import, each as `module:name`.
     """
     for name in plugins:
         allow_plugin(name)

@@ -1,4 +1,4 @@
-"""A registered model as MLflow loads and serves it."""
+"""The wrapper through which MLflow loads and serves a registered model."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +19,11 @@ class _Served:
         self._model, self._game = model, find_game(model.description.game)
 
     def predict(self, table: pd.DataFrame, params: Mapping[str, Any]) -> pd.DataFrame:
-        """Each `game` is SGF, or moves with spaces between on the board that `params` gives."""
+        """Return a row of predictions for each entry in the table's `game` column.
+
+        An entry is SGF, or a list of moves separated by spaces. For a list of moves, `params` gives
+        the board size and the komi.
+        """
         names, rows = self._model.description.outputs, []
         for text in table["game"]:
             prediction = self._model.predict([self._state(text, params["size"], params["komi"])])
@@ -45,5 +49,5 @@ class _Served:
 
 
 def _load_pyfunc(folder: str) -> _Served:
-    """MLflow calls it by this name."""
+    """Load the model for serving. MLflow requires this function's name."""
     return _Served(Model(Path(folder)))

@@ -1,1 +1,1 @@
-"""Architectures, model files, batched inference, and how well a model predicts games."""
+"""Network architectures, model files, batched inference, and accuracy metrics."""

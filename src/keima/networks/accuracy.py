@@ -1,6 +1,7 @@
-"""How well a model predicts the moves and outcomes of games.
+"""Metrics of how well a model predicts the moves and outcomes of games.
 
-Each function gives one number for each position, so that ranks can pool theirs exactly.
+The scoring functions return one number for each position, so that the scores of several ranks can
+be pooled exactly.
 """
 
 from collections.abc import Iterable, Mapping
@@ -16,14 +17,15 @@ from keima.networks.evaluator import Evaluator
 
 Scores = dict[str, NDArray[np.float64]]
 
-_MIDDLE_GAME = (0.25, 0.6)  # moves played, as shares of the board's points
+_MIDDLE_GAME = (0.25, 0.6)  # the range of moves played, as shares of the board's points
 _RULED_OUT = 16.0  # the cross-entropy of a move that a policy gives no chance at all
 
 
 def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
-    """`top1` and `top5`: is the move played among the policy's best legal moves?
+    """Score the policy's prediction of the move that was played in each position.
 
-    `cross_entropy` is -ln of its probability among them.
+    `top1` and `top5` say whether that move is the policy's best legal move, or among its best five.
+    `cross_entropy` is -ln of the move's probability among the legal moves.
     """
     ranks, losses = [np.empty(0)], [np.empty(0)]
     for sample in samples:
@@ -32,7 +34,7 @@ def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
         allowed[rows, sample.moves] = True  # the game's own rules may have allowed a repetition
         logits = np.where(allowed, policy(sample.games).policy[:, : allowed.shape[1]], -np.inf)
         played = logits[rows, sample.moves][:, None]
-        # Of equal logits the first is the better, as for argmax: a tie is no free hit.
+        # Among equal logits the first ranks highest, as in argmax, so a tie is not always a hit.
         earlier = np.arange(logits.shape[1]) < sample.moves[:, None]
         ahead = ((logits > played) | ((logits == played) & earlier)).sum(axis=1)
         ranks.append(np.where(np.isfinite(played[:, 0]), ahead, np.inf))
@@ -44,12 +46,15 @@ def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
 
 
 def entropies(logits: NDArray[Any]) -> NDArray[np.float64]:
-    """Of each row's softmax, in nats."""
+    """Return the entropy of each row's softmax, in nats."""
     return np.asarray(entr(softmax(np.maximum(logits, -1e30), axis=1)).sum(axis=1), float)
 
 
 def value_scores(value: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
-    """`mse` is (outcome - value)², from 0 to 4. The rest describe the positions."""
+    """Score the value's prediction of the outcome in each position.
+
+    `mse` is (outcome - value)², from 0 to 4. The other arrays describe the positions.
+    """
     rows = [np.empty((4, 0))]
     for sample in samples:
         errors = (sample.outcomes - value(sample.games).value) ** 2
@@ -65,10 +70,11 @@ def summarise_moves(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, floa
 
 
 def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
-    """The error overall and in the middle game, each beside that of the best constant.
+    """Return the mean squared error overall and in the middle game, each with a baseline.
 
-    The constant is fitted to these very positions, and for each colour, so that knowing who wins
-    more often is not mistaken for skill.
+    The baseline is the error of the best constant prediction. That constant is fitted to these same
+    positions, separately for each colour, so that knowing which colour wins more often is not
+    mistaken for skill.
     """
     low, high = _MIDDLE_GAME
     middle = (scores["filled"] >= low) & (scores["filled"] <= high)
@@ -83,10 +89,10 @@ def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, flo
 
 
 def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> dict[str, float]:
-    """How well it predicts the end of the even games, from positions all through them.
+    """Measure how well a network predicts the end of even games, from positions throughout them.
 
-    `winner` is a share of positions, `score_error` the mean error in points, and `ownership` the
-    share of the points with an owner whose owner it names.
+    `winner` is the share of positions in which it predicts the winner. `score_error` is its mean
+    error in points. `ownership` is the share of owned points whose owner it predicts.
     """
     found: dict[str, list[NDArray[Any]]] = {"winner": [], "score_error": [], "ownership": []}
     for sample in samples:

@@ -1,4 +1,4 @@
-"""The 3x3 convolution. On a CPU the core computes it, by Winograd's method, which torch lacks."""
+"""The 3x3 convolution. On a CPU the core computes it by Winograd's method, which torch lacks."""
 
 from typing import Any
 
@@ -15,14 +15,14 @@ _TAPS_TO_TERMS = torch.from_numpy(TAPS_TO_TERMS)
 
 
 class Convolution(nn.Conv2d):
-    """It keeps the board's size, and can add a skip and apply ReLU to its result."""
+    """A 3x3 convolution that keeps the board's size, with an optional skip connection and ReLU."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__(inputs, outputs, 3, padding=1, bias=bias)
         self._frozen: tuple[NDArray[np.float32], NDArray[np.float32] | None] | None = None
 
     def freeze(self) -> None:
-        """The weights will not change again, so they need to be transformed only once."""
+        """Transform the weights once, for inference. They must not change afterwards."""
         if self.suits_the_core(self.weight):
             bias = None if self.bias is None else self.bias.detach().numpy()
             self._frozen = transformed(padded(self.weight)), bias
@@ -86,7 +86,7 @@ class BackwardPass:
 
     def __init__(self, weight: Tensor) -> None:
         self._reversed = transformed(weight.flip(2, 3).transpose(0, 1))
-        threads = min(torch.get_num_threads(), 8)  # each has sums of its own
+        threads = min(torch.get_num_threads(), 8)  # each thread has its own gradient sums
         self._sums = torch.zeros(threads, len(_TAPS_TO_TERMS), weight.shape[1], len(weight))
 
     def add(self, features: Tensor, gradient: Tensor) -> None:
@@ -122,13 +122,13 @@ def convolve(
 
 
 def transformed(weight: Tensor) -> NDArray[np.float32]:
-    """Return the filters as the core takes them: [36, input, output]."""
+    """Return the filters after Winograd's transform, in the core's layout: [36, input, output]."""
     terms = _TAPS_TO_TERMS @ weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
     return terms.view(-1, weight.shape[1], weight.shape[0]).numpy()
 
 
 def padded(tensor: Tensor) -> Tensor:
-    """Append channels of zeros, up to a count that the core takes."""
+    """Append channels of zeros until their number is a multiple of the core's `CHANNEL_STEP`."""
     missing = -tensor.shape[1] % native.CHANNEL_STEP
     if not missing:
         return tensor

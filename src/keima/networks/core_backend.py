@@ -1,4 +1,4 @@
-"""Inference in the core, with no torch, for residual networks of Go whose heads are pointwise."""
+"""Inference in the C++ core, without torch, for residual Go networks with pointwise heads."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,9 +13,9 @@ from keima.networks.settings import ENCODER_NAMES
 
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32)
 TAPS_TO_TERMS = np.kron(_G / 24, _G / 24)
-"""[36, 9]: Winograd's transform of a filter."""
+"""The [36, 9] matrix of Winograd's transform, which maps a 3x3 filter to 36 terms."""
 LEAST_VARIANCE = 0.5
-"""Of the score, since scoring rules differ by a point."""
+"""The smallest variance of a predicted score. Scoring rules can differ by a point."""
 
 _HEADS = {
     ("policy", None, None),
@@ -27,6 +27,7 @@ _NORM_EPSILON = 1e-5
 
 
 def suits_the_core(description: Description) -> bool:
+    """Return whether `CoreBackend` can run the model with this description."""
     shape = description.architecture
     return (
         shape is not None
@@ -39,7 +40,11 @@ def suits_the_core(description: Description) -> bool:
 
 
 class CoreBackend:
-    """With `quantises` it multiplies 16-bit integers, if the processor's are as wide as floats."""
+    """A Backend that runs a network in the C++ core.
+
+    With `quantises`, it multiplies 16-bit integers instead of floats, provided that the processor's
+    vectors are as wide for integers as for floats.
+    """
 
     def __init__(
         self,
@@ -60,7 +65,7 @@ class CoreBackend:
         if description.head:
             owners = self._weights[f"{self._value}.points.weight"]
             head[1 : 1 + len(owners)] = owners
-        elif "critic.weight" in weights:  # in training by self-play
+        elif "critic.weight" in weights:  # the critic of RL training by `gae`
             head[1] = self._weights["critic.weight"]
         lanes = native.LANES if quantises and native.QUANTISED_LANES == native.LANES else 0
         self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel(), lanes)
@@ -107,11 +112,14 @@ class CoreBackend:
         taps = np.pad(taps, ((0, 0), (0, -taps.shape[1] % native.CHANNEL_STEP), (0, 0)))
         terms = np.einsum("tk,kio->tio", TAPS_TO_TERMS, np.ascontiguousarray(taps))
         rows = np.empty(0, np.float32) if shift is None else shift.T.copy()
-        rows[len(rows) // 2 :] /= 4  # as `PoolingBlock` scales the highest features
+        rows[len(rows) // 2 :] /= 4  # `PoolingBlock` divides the channels' maxima by 4
         self._trunk.add(terms.ravel(), bias, rows.ravel())
 
     def _linear(self, name: str, inputs: Floats) -> Floats:
-        """Not by BLAS, whose threads would spin, and whose sums would depend on the batch."""
+        """Apply the linear layer of that name, without BLAS.
+
+        BLAS's threads would busy-wait, and its rounding would depend on the batch.
+        """
         products: Floats = np.einsum("bi,oi->bo", inputs, self._weights[f"{name}.weight"])
         return products + self._weights[f"{name}.bias"]
 

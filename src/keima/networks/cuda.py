@@ -3,11 +3,14 @@
 import ctypes
 
 _OLDEST_DRIVERS = {12: 525, 13: 580}
-"""By CUDA's major version. A build runs on any driver of its own major version or a later one."""
+"""The oldest NVIDIA driver for each major version of CUDA.
+
+A CUDA build runs on any driver of its own major version or a later one.
+"""
 
 
 def driver_cuda() -> tuple[int, int] | None:
-    """The newest CUDA version that the installed driver supports, or None if there is no driver."""
+    """Return the newest CUDA version that the driver supports, or None if there is no driver."""
     version = ctypes.c_int()
     try:
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
@@ -17,8 +20,8 @@ def driver_cuda() -> tuple[int, int] | None:
 
 
 def why_no_cuda() -> str:
-    """The cause and the remedy, for a machine on which torch finds no CUDA device."""
-    import torch  # slow, and the engine asks for the driver to see if it is needed
+    """Return a message that explains why torch finds no CUDA device, and how to fix that."""
+    import torch  # slow to import, and the engine calls `driver_cuda` to see if it needs torch
 
     driver, build = driver_cuda(), torch.version.cuda
     if driver is None:

@@ -1,4 +1,4 @@
-"""The encoder of a model's planes."""
+"""Finding the encoder that makes a model's input planes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from keima.networks.settings import ENCODER_NAMES
 
 
 def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
-    """None if the name is one of Keima's own."""
+    """Load the plug-in encoder of that name, or return None if the name is a built-in encoder's."""
     return None if name in ENCODER_NAMES else load_plugin(name, settings)()
 
 

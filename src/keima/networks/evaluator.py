@@ -1,4 +1,4 @@
-"""The Evaluator interface: a batch of states to a policy, a value, ownership and a score."""
+"""The Evaluator interface, which maps a batch of states to policy, value, ownership and score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,18 +19,24 @@ def _empty() -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class NetOutput:
-    """For the side to move in each state. An output that the evaluator lacks is empty."""
+    """An evaluator's outputs for a batch of states, from the view of the side to move in each.
+
+    An output that the evaluator does not provide is an empty array.
+    """
 
     policy: Floats = field(default_factory=_empty)
-    """[state, action] logits; -inf rules an action out. The Go policies of 2016 have no pass."""
+    """The policy's logits, as [state, action]. A logit of -inf rules the action out.
+
+    The Go policies of the 2016 paper have no logit for pass.
+    """
     value: Floats = field(default_factory=_empty)
-    """[state], from -1 to 1."""
+    """The expected outcome, as [state], from -1 to 1."""
     ownership: Floats = field(default_factory=_empty)
-    """[state, point], from -1 to 1."""
+    """The expected ownership of each point, as [state, point], from -1 to 1."""
     score: Floats = field(default_factory=_empty)
-    """[state]: the expected lead in points, after komi."""
+    """The expected lead in points after komi, as [state]."""
     deviation: Floats = field(default_factory=_empty)
-    """[state]: the standard deviation of the final score."""
+    """The standard deviation of the final score, as [state]."""
 
     def __getitem__(self, rows: slice) -> "NetOutput":
         return NetOutput(
@@ -46,11 +52,14 @@ class Evaluator(Protocol[_State]):
     """A network, rollouts, or anything else that evaluates unfinished states."""
 
     def __call__(self, states: Sequence[_State], seeds: Seeds | None = None, /) -> NetOutput:
-        """Each state's seed decides all that is random, such as a symmetry or a rollout."""
+        """Evaluate a batch of states.
+
+        Each state's seed determines every random choice for it, such as a symmetry or a rollout.
+        """
 
 
 class Backend(Protocol):
-    """Runs a network's inference."""
+    """A callable that runs a network's inference on encoded planes."""
 
     def __call__(self, planes: NDArray[Any], /) -> dict[str, Floats]:
-        """The outputs by name, as in `Network.outputs`."""
+        """Return the network's outputs, under the same names as `Network.outputs`."""

@@ -1,4 +1,4 @@
-"""The device and number format to compute in."""
+"""The choice of the device and the number format that networks compute in."""
 
 import os
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.settings import Resources
 from keima.networks.cuda import why_no_cuda
 
-_MOST_WORKERS_PER_GPU = 16  # each takes some of its memory, and more would not keep it busier
+_MOST_WORKERS_PER_GPU = 16  # each takes GPU memory, and more would not keep the GPU busier
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,16 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
     threads: int | None = None
-    """For inference on the CPU. None leaves torch's count, which the whole process shares."""
+    """The number of threads for CPU inference. None keeps torch's process-wide setting."""
     quantises: bool = False
-    """The core's inference may multiply 16-bit integers."""
+    """Whether inference in the C++ core may multiply 16-bit integers instead of floats."""
 
     @classmethod
     def for_play(cls, resources: Resources) -> Self:
-        """Games can afford a small error in each evaluation, unless a precision is asked for."""
+        """Choose the hardware for playing games, which tolerate a small error in each evaluation.
+
+        Quantised inference is allowed, unless a specific precision is requested.
+        """
         return replace(cls.choose(resources), quantises=resources.chosen_precision() == "auto")
 
     @classmethod
@@ -54,21 +57,28 @@ class Hardware:
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
     def planes(self, encoded: Tensor) -> Tensor:
-        """Planes cross to the device in their small type, and keep their channels-last layout."""
+        """Copy encoded planes to the device, and convert them to the number format there.
+
+        They are transferred in their compact type, and keep their channels-last layout.
+        """
         return self.send(encoded).to(self.dtype)
 
 
 def game_workers(resources: Resources, ranks: int = 1) -> int:
-    """The processes that play games for each of a machine's ranks."""
+    """Return the number of game-playing processes for each of a machine's `ranks`."""
     workers = max(resources.core_count() // ranks, 1)
     is_capped = not resources.cores and Hardware.choose(resources).device.type != "cpu"
     return min(workers, _MOST_WORKERS_PER_GPU) if is_capped else workers
 
 
 def _has_bf16(kind: str) -> bool:
-    """Emulated bf16 is slower than fp32. Of CPUs, only matrix units outdo the core's fp32."""
+    """Return whether this kind of device has bf16 hardware that is worth using.
+
+    Emulated bf16 is slower than fp32. Among CPUs, only those with matrix units (AMX) are faster in
+    bf16 than the C++ core is in fp32.
+    """
     if kind == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if hasattr(torch.cpu, "get_capabilities"):
         return kind == "cpu" and bool(torch.cpu.get_capabilities().get("amx_bf16"))
-    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())  # older releases
+    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())  # older torch releases

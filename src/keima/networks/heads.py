@@ -1,4 +1,4 @@
-"""Value heads: [batch, width, size, size] to [batch] values from -1 to 1."""
+"""Value heads, which map [batch, width, size, size] to [batch] values from -1 to 1."""
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +14,11 @@ _HUBER_POINTS = 3.0
 def value_head(
     kind: ZeroValueHead | None, width: int, size: int, norm: bool = False, rectified: bool = False
 ) -> nn.Module:
-    """AlphaGo Zero's dense head has a batch norm and a ReLU after its convolution."""
+    """Create a value head of the given kind.
+
+    `norm` and `rectified` add a batch norm and a ReLU after the dense head's convolution, as in
+    AlphaGo Zero.
+    """
     if kind == "score":
         return ScoreHead(width)
     if kind == "territory":
@@ -40,10 +44,11 @@ class _Dense(nn.Sequential):
 
 
 class TerritoryHead(nn.Module):
-    """Predicts who will own each point, and takes the value from the sum.
+    """A value head that predicts who will own each point, and derives the value from the sum.
 
-    The pooled features give the lead that is needed to win, and the confidence in a lead. Only they
-    are trained on a game's result, which is a far noisier label than ownership.
+    Layers on the pooled features predict the lead that is needed to win, and the confidence in a
+    lead. Only this branch is trained on a game's result, which is a far noisier label than
+    ownership.
     """
 
     def __init__(self, width: int, size: int) -> None:
@@ -55,7 +60,7 @@ class TerritoryHead(nn.Module):
         nn.init.zeros_(self.points.bias)
 
     def owners(self, features: Tensor) -> Tensor:
-        """[batch, point]: log odds that the side to move will have it."""
+        """Return the log odds that the side to move will own each point, as [batch, point]."""
         logits: Tensor = self.points(features.permute(0, 2, 3, 1))
         return logits.flatten(1).float()
 
@@ -66,10 +71,10 @@ class TerritoryHead(nn.Module):
 
 
 class ScoreHead(nn.Module):
-    """Predicts the final lead in area as a logistic distribution, on a board of any size.
+    """A head that predicts the final lead in area as a logistic distribution, on any board size.
 
-    Its mean is the sum of the points' ownership, and its variance is a sum over the points too.
-    The chance of winning at any komi follows from the two.
+    The mean is the sum of the points' ownership, and the variance is a sum over the points too. The
+    probability of winning at any komi follows from the two.
     """
 
     def __init__(self, width: int) -> None:
@@ -79,10 +84,11 @@ class ScoreHead(nn.Module):
         nn.init.zeros_(self.points.bias)
 
     def forward(self, features: Tensor, rank_gaps: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """[batch, point] log odds that the side to move will own it, and [batch] scales.
+        """Return the [batch, point] ownership log odds for the side to move, and [batch] scales.
 
-        In archives, the player who gives a handicap is the stronger, so the stones seem worthless.
-        In training, `rank_gaps` accounts for that. In play, the players are taken to be equal.
+        In archives, the player who gives a handicap is the stronger one, so handicap stones seem
+        worthless. In training, `rank_gaps` accounts for that. In play, the players are assumed to
+        be equally strong.
         """
         per_point: Tensor = self.points(features.permute(0, 2, 3, 1)).flatten(1, 2).float()
         logits, per_rank, variance = per_point.unbind(2)
@@ -92,20 +98,24 @@ class ScoreHead(nn.Module):
 
 
 def ownership_of(logits: Tensor) -> Tensor:
-    """From -1 to 1."""
+    """Convert ownership log odds to expected ownership, from -1 to 1."""
     return (logits / 2).tanh()
 
 
 def ownership_loss(logits: Tensor, owners: Tensor) -> Tensor:
-    """KataGo's auxiliary target (Wu, 2019), for a point. A NaN owner counts for nothing."""
+    """Return the mean loss per point on ownership, KataGo's auxiliary target (Wu, 2019).
+
+    A point whose owner is NaN contributes zero.
+    """
     shares, known = (owners.nan_to_num() + 1) / 2, ~owners.isnan()
     return F.binary_cross_entropy_with_logits(logits, shares, weight=known)
 
 
 def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None = None) -> Tensor:
-    """The negative log-likelihood of the final lead. A NaN counts for nothing.
+    """Return the negative log-likelihood of the final lead. A NaN lead contributes zero.
 
-    With a less noisy `target`, the lead learns from that, and only the scale from the final one.
+    If a less noisy `target` is given, the predicted lead is trained on that, and only the scale is
+    trained on the final lead.
     """
     if target is None:
         return _logistic_loss(lead, scale, final)
@@ -114,9 +124,9 @@ def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None
 
 
 def teacher_score_loss(errors: Tensor) -> Tensor:
-    """The Huber loss of the differences in points between a network's leads and a teacher's.
+    """Return the Huber loss of the errors, in points, between a network's leads and a teacher's.
 
-    A teacher's lead is an expectation and no sample, so it says nothing about the scale.
+    A teacher's lead is an expectation rather than a sample, so it says nothing about the scale.
     """
     return F.smooth_l1_loss(errors, torch.zeros_like(errors), beta=_HUBER_POINTS)
 

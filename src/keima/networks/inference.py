@@ -1,4 +1,4 @@
-"""Inference: a network as an Evaluator, which is an Encoder and a Backend."""
+"""Inference with a network: an Encoder and a Backend combined into an Evaluator."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,14 +19,17 @@ _LOGISTIC_DEVIATION = np.float32(np.pi / np.sqrt(3))
 
 
 class NetworkEvaluator:
-    """A state's seed picks one of the first so many symmetries.
+    """An Evaluator that encodes states and runs a network on them.
 
-    A policy-value network's policy rules out illegal moves and, without `fill_eyes`, own eyes.
-    One for any board then rules out losing ladders too, which are longer than a search is deep.
+    Each state is evaluated under one of the first `symmetries` symmetries, chosen by its seed.
+
+    A policy-value network's policy rules out illegal moves. If `fill_eyes` is false, it also rules
+    out filling the player's own eyes. A network for any board then rules out losing ladder moves
+    too, because a ladder is longer than a search is deep.
     """
 
     observers: ClassVar[list[Callable[[int], None]]] = []
-    """For timing whole stages: each hears the size of every batch that is evaluated."""
+    """Callbacks that receive the size of every evaluated batch, for timing whole stages."""
 
     def __init__(
         self,
@@ -73,7 +76,10 @@ def _sound_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
 
 
 def averaged(evaluator: NetworkEvaluator) -> Evaluator[Any]:
-    """The mean of the probabilities, and of the other outputs, over all of its symmetries."""
+    """Return an Evaluator that averages the outputs over all of `evaluator`'s symmetries.
+
+    The policy is averaged as probabilities, and not as logits.
+    """
     symmetries = evaluator.symmetries
 
     def mean(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:

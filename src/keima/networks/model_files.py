@@ -1,4 +1,4 @@
-"""A model on disk: `model.safetensors` and `model.json`. Loading one never unpickles."""
+"""A model's files, `model.safetensors` and `model.json`. Loading a model never unpickles data."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,28 +26,31 @@ DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
 MLFLOW_SCHEMES = ("models:/", "runs:/")
 
-# They are written only if they are set, so that an earlier release can read the other models.
+# These keys are written only if they are set, so that an earlier release can read every model that
+# does not use them.
 _LATER_KEYS = ("encoder", "encoder_settings", "separate_trunks", "start", "trunk_settings")
 
 
 class Description(Settings):
+    """The contents of `model.json`: a model's kind, shape and origin."""
+
     format: int = FORMAT
     kind: Literal["policy", "value", "rollout", "zero"]
     game: str = "go"
     size: Annotated[int, Field(ge=1, le=19)]
     komi: float | None = None
-    """That of its games, for a model that was trained on outcomes."""
+    """The komi of the training games, for a model that was trained on their outcomes."""
     architecture: Architecture | AnyPlanesArchitecture | None = None
     head: ZeroValueHead | None = None
     policy_head: PolicyHead | None = None
     separate_trunks: bool = False
     encoder: str | None = None
-    """None is the paper's: `history` for a Zero network, and `features` for the others."""
+    """The input encoder. None means the paper's: `history` for Zero networks, else `features`."""
     encoder_settings: PluginSettings = {}
     data: str = ""
-    """A digest of what it was trained on."""
+    """A digest of the data that the model was trained on."""
     start: str | None = None
-    """A digest of the model that its training started from."""
+    """A digest of the model that this model's training started from."""
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -58,14 +61,14 @@ class Description(Settings):
 
     @property
     def outputs(self) -> list[str]:
-        """What it predicts."""
+        """The names of the outputs that the model predicts."""
         names = ["move", "policy"] * (self.kind != "value")
         names += ["value"] * (self.kind in ("value", "zero")) + ["score"] * (self.head == "score")
         return names + ["ownership"] * (self.kind == "zero" and self.learns_ownership)
 
     @property
     def fits_any_board(self) -> bool:
-        """It is fully convolutional, and takes the komi and the handicap as they come."""
+        """Whether the model is fully convolutional and accepts any board, komi and handicap."""
         return (self.head, self.policy_head) == ("score", "pointwise")
 
 
@@ -93,7 +96,11 @@ def describe(folder: Path) -> Description:
 def read_model(
     folder: Path, kind: str, size: int | None
 ) -> tuple[Description, dict[str, NDArray[Any]]]:
-    """Refuse a model of another kind or, if a Go board's `size` is given, for another board."""
+    """Read a model's description and weights.
+
+    A model of another `kind` is refused. If a Go board's `size` is given, so is a model that cannot
+    play on that board.
+    """
     description = describe(folder)
     if description.kind != kind:
         raise KeimaError(f"{folder} holds a {description.kind} model. Name a {kind} model.")
@@ -114,6 +121,7 @@ def read_model(
 
 @contextmanager
 def refuse_damaged(folder: Path) -> Iterator[None]:
+    """Turn an error that occurs while loading a model into a `KeimaError` that names the folder."""
     try:
         yield
     except (SafetensorError, OSError, ValueError, TypeError, KeyError, RuntimeError) as fault:

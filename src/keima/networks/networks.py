@@ -1,4 +1,4 @@
-"""The policy and value networks: a trunk and a head."""
+"""The policy network and the value network, each of which is a trunk and a head."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from keima.networks.trunks import make_trunk
 
 
 class Network(nn.Module):
-    """Takes [batch, planes, size, size]."""
+    """The base class of the networks, whose input has the shape [batch, planes, size, size]."""
 
     def __init__(self, description: Description) -> None:
         super().__init__()
@@ -32,11 +32,14 @@ class Network(nn.Module):
         return encoder_of(self.description)
 
     def outputs(self, planes: Tensor) -> dict[str, Tensor]:
-        """By the names of `NetOutput`. A `score` head gives `ownership` and the lead's `scale`."""
+        """Return the network's outputs, keyed by the field names of `NetOutput`.
+
+        A `score` head returns `ownership`, and the `scale` of the lead's distribution.
+        """
         return {self.description.kind: self(planes)}
 
     def annotate(self, **changes: Any) -> None:
-        """Change what its description says of its training."""
+        """Update the fields of the network's description that record how it was trained."""
         self.description = self.description.model_copy(update=changes)
 
     def weights(self) -> dict[str, NDArray[Any]]:
@@ -55,7 +58,7 @@ class Network(nn.Module):
 
 
 class PolicyNetwork(Network):
-    """Gives [batch, point] logits. As in the paper, it has no pass."""
+    """A network that returns [batch, point] logits. As in the paper, it has none for pass."""
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
@@ -84,7 +87,7 @@ class PolicyNetwork(Network):
 
 
 class ValueNetwork(Network):
-    """Gives [batch] values from -1 to 1."""
+    """A network that returns [batch] values, from -1 to 1."""
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
@@ -96,7 +99,10 @@ class ValueNetwork(Network):
 
     @classmethod
     def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float) -> Self:
-        """A new network with the policy's trunk shape. It reads all 49 planes, or a plug-in's."""
+        """Create a value network whose trunk has the same shape as the policy's.
+
+        It reads all 49 feature planes, or the planes of the policy's plug-in encoder.
+        """
         described, architecture = policy.description, policy.architecture
         if not described.encoder:
             architecture = architecture.model_copy(update={"planes": VALUE_PLANES})
@@ -104,7 +110,7 @@ class ValueNetwork(Network):
         return cls(described.model_copy(update=own | {"data": "", "start": None}))
 
     def copy_trunk(self, policy: PolicyNetwork) -> None:
-        """Take the policy's trunk weights. Planes that it does not read start with no effect."""
+        """Copy the policy's trunk weights. Planes that it does not read get zero weights."""
         weights = policy.trunk.state_dict()
         first = next(name for name, tensor in weights.items() if tensor.ndim == 4)
         extra = self.architecture.planes - policy.architecture.planes

@@ -1,4 +1,4 @@
-"""The policy heads of a Zero network: [batch, width, size, size] to [batch, action] logits."""
+"""Zero networks' policy heads, which map [batch, width, size, size] to [batch, action] logits."""
 
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ class _Pointwise(nn.Module):
 
 
 class _MovePlanes(nn.Module):
-    """AlphaZero's: a rectified convolution, and then one to the planes of the moves."""
+    """AlphaZero's policy head: a convolution with ReLU, and then one that gives the move planes."""
 
     def __init__(self, width: int, norm: bool, actions: "Actions") -> None:
         super().__init__()
@@ -48,7 +48,10 @@ class _MovePlanes(nn.Module):
 
 
 class _PairOfSquares(nn.Module):
-    """It also matches a move's origin with its target, so a capture is learnt only once."""
+    """A pointwise policy head that also scores how well a move's origin matches its target.
+
+    A capture then needs to be learnt only once, and not separately for each move plane.
+    """
 
     pairs: Tensor
 

@@ -1,4 +1,7 @@
-"""The rollout policy and the tree policy: linear softmaxes over mined patterns. No torch here."""
+"""The rollout policy and the tree policy, which are linear softmax models over mined patterns.
+
+This module does not import torch.
+"""
 
 import array
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +32,10 @@ class Patterns:
 
     @classmethod
     def mine(cls, samples: Iterable[Sample], most: Mapping[str, int], least_count: int) -> Self:
-        """The `most[kind]` patterns that were played most often, at least `least_count` times."""
+        """Collect the `most[kind]` most frequently played patterns of each kind.
+
+        A pattern that was played fewer than `least_count` times is left out.
+        """
         played = {kind: array.array("Q") for kind in PATTERN_KINDS}  # each grows in one piece
         for sample in samples:
             columns = native.played_patterns(sample.games, sample.moves).T
@@ -60,7 +66,7 @@ class RolloutPolicy:
 
     @classmethod
     def uniform(cls, patterns: Patterns | None = None) -> Self:
-        """Plays every sensible move equally often."""
+        """Return a policy that gives every sensible move the same probability."""
         patterns = patterns or Patterns(dict.fromkeys(PATTERN_KINDS, np.empty(0, np.uint64)))
         zeros = np.zeros(len(patterns.features), np.float32)
         return cls(patterns, zeros, zeros)
@@ -76,14 +82,14 @@ class RolloutPolicy:
         write_model(folder, description, {**self.weights, **self.patterns.keys})
 
     def policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """The rollout policy as an Evaluator. It rules out moves that are not sensible."""
+        """Return the rollout policy's logits, as an Evaluator. Only sensible moves are allowed."""
         return NetOutput(policy=self.native.logits(games, tree=False))
 
     def tree_policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """Likewise for the tree policy."""
+        """Return the tree policy's logits, as an Evaluator. Only sensible moves are allowed."""
         return NetOutput(policy=self.native.logits(games, tree=True))
 
     def rollouts(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """The Evaluator whose value is the outcome of one rollout."""
+        """Return the outcome of one rollout from each game as its value, as an Evaluator."""
         seeds = np.arange(len(games), dtype=np.uint64) if seeds is None else seeds
         return NetOutput(value=self.native.rollouts(games, seeds)[0])

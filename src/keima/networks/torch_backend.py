@@ -1,4 +1,4 @@
-"""Inference of a torch network: by torch itself, or by the core where that is faster."""
+"""Inference for a torch network, run by torch or, where that is faster, by the C++ core."""
 
 import copy
 from typing import Any
@@ -14,13 +14,13 @@ from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import Network
 from keima.networks.trunks import NormedConvolution
 
-# On a CPU, larger batches leave the cache and run slower.
+# On a CPU, larger batches do not fit in the cache and run slower.
 _POINTS_PER_THREAD = 6_000
 _POINTS_PER_GPU_BATCH = 400_000
 
 
 class TorchBackend:
-    """Inference with torch, on a copy of a network."""
+    """A Backend that runs a copy of a network with torch."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
         self._hardware = hardware
@@ -52,7 +52,10 @@ class TorchBackend:
 def network_evaluator(
     network: Network, hardware: Hardware, symmetries: int = 1, fill_eyes: bool = True
 ) -> NetworkEvaluator:
-    """It has a copy of the weights."""
+    """Return an Evaluator for the network, on the faster backend that suits the hardware.
+
+    The evaluator has its own copy of the weights, so further training does not change it.
+    """
     description = network.description
     backend: Backend
     if hardware.suits_the_core and suits_the_core(description):

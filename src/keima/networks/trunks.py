@@ -1,6 +1,6 @@
-"""Trunks: [batch, planes, size, size] to [batch, width, size, size].
+"""Network trunks, which map [batch, planes, size, size] to [batch, width, size, size].
 
-A trunk's first convolution is the one that reads the planes.
+A trunk's first convolution must be the one that reads the input planes.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def plain(architecture: Architecture) -> nn.Module:
             if index
             else nn.Conv2d(architecture.planes, architecture.width, 5, padding="same")
         )
-        # torch's default scale fades a signal to nothing over twelve layers.
+        # With torch's default initialisation, activations vanish over twelve layers.
         nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
         layers += [convolution, nn.ReLU(inplace=True)]
     return nn.Sequential(*layers)
@@ -50,7 +50,7 @@ def make_trunk(architecture: Architecture) -> nn.Module:
 def start_as_identity(trunk: nn.Module) -> None:
     """Zero each residual block's last convolution, as Fixup does (Zhang et al., 2019).
 
-    It stands in for batch norm in keeping the first steps of a deep trunk stable.
+    This keeps the first training steps of a deep trunk stable without batch norm.
     """
     for block in trunk.modules():
         if isinstance(block, ResidualBlock):
@@ -59,7 +59,10 @@ def start_as_identity(trunk: nn.Module) -> None:
 
 
 class _TrunkWithoutNorm(nn.Sequential):
-    """A residual trunk whose boards are independent, so a CPU can train on a few at a time."""
+    """A residual trunk without batch norm.
+
+    The positions of a batch are then independent, so a CPU can train on a few at a time.
+    """
 
     def forward(self, planes: Tensor) -> Tensor:
         stem = cast(Convolution, self.get_submodule("0.0"))
@@ -102,7 +105,10 @@ class ResidualBlock(nn.Module):
 
 
 class PoolingBlock(ResidualBlock):
-    """After KataGo (Wu, 2019): what the channels hold anywhere shifts all channels everywhere."""
+    """A residual block with global pooling, as in KataGo (Wu, 2019).
+
+    The mean and the maximum of each channel over the board give a bias for every channel.
+    """
 
     def __init__(self, width: int, norm: bool) -> None:
         super().__init__(width, norm)

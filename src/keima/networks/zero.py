@@ -28,7 +28,7 @@ class ZeroNetwork(Network):
     def new(
         cls, shape: ZeroArchitecture, size: int, komi: float, seed: int, game: str = "go"
     ) -> Self:
-        """The size and komi are for Go."""
+        """Create a network with random initial weights. Only Go uses `size` and `komi`."""
         spec = find_game(game)
         trunk = shape.model_dump(include=set(Architecture.model_fields))
         plugin = plugin_encoder(shape.encoder, shape.encoder_settings)
@@ -57,7 +57,7 @@ class ZeroNetwork(Network):
         return outputs
 
     def policy_and_features(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        """The policy's logits, and the input of the value head."""
+        """Return the policy's logits, and the features that the value head takes as input."""
         features = self.trunk(planes)
         logits = self.policy(features).float()
         return logits, features if self.value_trunk is None else self.value_trunk(planes)
