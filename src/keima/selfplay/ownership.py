@@ -1,4 +1,4 @@
-"""Ownership labels: who has each point at the end of a game, by rollouts from its last position."""
+"""Ownership labels: who owns each point at a game's end, by rollouts from its last position."""
 
 import re
 from dataclasses import replace
@@ -12,30 +12,34 @@ from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
 
 _SCORE_TOLERANCE = 4.0
-"""In points. The rules of a record, and the players' last moves, may differ from a rollout's."""
+"""The number of points by which a rollout's score may differ from the recorded score.
+
+A record's rules, and its players' last moves, may differ from a rollout's.
+"""
 
 
 def area_komi(record: Record) -> float:
-    """The lead in area that Black must exceed. Handicap stones do not count for Black."""
+    """Return the lead in area that Black must exceed. Handicap stones do not count for Black."""
     return record.komi + len(record.black_setup) - len(record.white_setup)
 
 
 def recorded_score(record: Record) -> float | None:
-    """For Black, if the game was scored."""
+    """Return Black's lead according to the record, or None if the game was not scored."""
     found = re.fullmatch(r"([BW])\+(\d+(?:\.\d+)?)", record.result)
     return float(found[2]) * (1 if found[1] == "B" else -1) if found else None
 
 
 def final_ownership(record: Record, policy: RolloutPolicy, rollouts: int) -> NDArray[np.int8]:
-    """[rollout, point]: +1 for Black, and -1 for White."""
+    """Return the owners after each rollout, as [rollout, point]: +1 for Black, -1 for White."""
     return rollout_ownership(policy.native, record.replay(), rollouts, seed=len(record.actions))
 
 
 def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[np.int8]:
-    """The rollouts that end as the game did.
+    """Return the rollouts whose result agrees with the game's recorded result.
 
-    Rollouts misjudge many fights, and a game is often resigned over one. The result says which
-    of them got it right. None do if the result is unknown, or came by time or forfeit.
+    Rollouts misjudge many fights, and a game is often resigned because of one. The result shows
+    which rollouts judged it correctly. No rollout agrees if the result is unknown, or came by time
+    or forfeit.
     """
     scores = owners.sum(axis=1) - area_komi(record)
     if (score := recorded_score(record)) is not None:
@@ -44,9 +48,10 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
 
 
 def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
-    """[point] in percent for Black. A point that one side has in two rollouts of three is theirs.
+    """Return Black's ownership of each point as a percentage, from -100 to 100, as [point].
 
-    Rollouts now and then kill a living group, so their plain mean misses most recorded scores.
+    A point that one side owns in two rollouts out of three counts as wholly theirs. Rollouts
+    sometimes kill a living group, so their plain mean misses most recorded scores.
     """
     percent: NDArray[np.int64] = (100 * owners.mean(0)).round().astype(np.int64)
     return (3 * percent).clip(-100, 100)

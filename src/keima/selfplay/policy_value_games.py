@@ -22,7 +22,7 @@ from keima.selfplay.ownership import black_score, final_ownership, labelled
 from keima.selfplay.settings import PolicyGamesSettings, PolicyValueGamesSettings
 
 _ROLLOUTS = 16
-_LONGEST_OPENING, _LONGEST_GAME = 0.5, 1.1  # in moves a point
+_LONGEST_OPENING, _LONGEST_GAME = 0.5, 1.1  # in moves per point of the board
 
 
 def play_policy_value_games(
@@ -88,7 +88,10 @@ def _play(
     settings: PolicyGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> None:
-    """To two passes, as people would end them. Rollouts then remove the dead stones."""
+    """Play the games in place until two passes, as people would, or until the move limit.
+
+    Dead stones stay on the board. Rollouts remove them afterwards.
+    """
     running = list(range(len(games)))
     for turn in range(int(_LONGEST_GAME * games[0].size ** 2)):
         if not (running := [n for n in running if not games[n].is_over]):

@@ -1,4 +1,4 @@
-"""The statistics of a generation's self-play, and the resignation threshold that follows."""
+"""The statistics of a generation's self-play, and the resignation threshold derived from them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,11 +9,11 @@ from keima.go import BLACK
 from keima.selfplay.settings import SelfPlaySettings
 
 NEVER = -1.0
-"""No value is below it."""
+"""The threshold that disables resignation, since no value is below it."""
 
 
 def safe_threshold(winners_lows: Sequence[float], settings: SelfPlaySettings) -> float:
-    """The highest resignation threshold whose false-positive rate is within the limit."""
+    """Return the highest resignation threshold whose false-positive rate is within the limit."""
     if not winners_lows or settings.played_out_share == 1:
         return NEVER
     allowed = int(settings.wrong_resignations * len(winners_lows) + 1e-9)
@@ -23,10 +23,10 @@ def safe_threshold(winners_lows: Sequence[float], settings: SelfPlaySettings) ->
 def self_play_statistics(
     games: Iterable[StoredGame], settings: SelfPlaySettings, threshold: float
 ) -> tuple[dict[str, float], list[float]]:
-    """A generation's figures, and the winner's lowest value in each game that could not resign.
+    """Return a generation's metrics, and the winner's lowest value in each no-resignation game.
 
-    In a draw, neither side should have resigned. A pass is early if fewer moves than a third of
-    the board's points came before it.
+    In a draw, neither side should have resigned, so the values of both sides count. A pass is early
+    if the number of moves before it is less than a third of the board's points.
     """
     rows, lows = [], []
     for number, game in enumerate(games):

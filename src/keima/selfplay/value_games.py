@@ -19,7 +19,10 @@ _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
 def play_value_games(
     numbers: range, start: Game, sl: Player, rl: Player, settings: ValueGamesSettings, seed: int
 ) -> list[StoredGame]:
-    """A game that ends before its random move is stored, but has no position to learn from."""
+    """Play the value network's training games that have these numbers.
+
+    A game that ends before its random move is stored, but has no position to train on.
+    """
     latest = settings.latest_random_move or round(450 * start.size**2 / 361)
     random = RandomPlayer(partial(GO.random_action, moves=legal_moves))
     if settings.random_share:
@@ -51,6 +54,6 @@ def play_value_games(
 def _positions(
     turns: range, settings: ValueGamesSettings, rng: np.random.Generator
 ) -> tuple[int, ...]:
-    """The position after the random move, and some later ones."""
+    """Choose the turns to train on: the one after the random move, and some later ones."""
     later = rng.permutation(turns[1:])[: settings.positions_per_game - 1]
     return (*turns[:1], *sorted(later.tolist()))

@@ -17,14 +17,14 @@ from keima.search.settings import ZeroSearchSettings
 from keima.selfplay.resignation import NEVER
 from keima.selfplay.settings import SelfPlaySettings
 
-_LEAST_SHARE = 5e-4  # of a stored target; smaller shares would make it dense, and add nothing
+_LEAST_SHARE = 5e-4  # smaller shares would make a stored policy target dense, and add nothing
 
 Start = Callable[[np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
 class SelfPlay:
-    """One generation's games."""
+    """The configuration of one generation's self-play games, which `play` plays."""
 
     search: ZeroSearchSettings
     settings: SelfPlaySettings
@@ -33,7 +33,7 @@ class SelfPlay:
     threshold: float
     """The value below which a player resigns."""
     needs_owners: bool
-    """A resigned game is then finished by the network alone, to see who gets each point."""
+    """Whether the network finishes resigned games without search, to label each point's owner."""
 
     def play(
         self, numbers: range, game: GameSpec[Any], start: Start, network: Evaluator[Any]
@@ -75,13 +75,17 @@ class SelfPlay:
 
 
 def _sample(result: SearchResult, rng: np.random.Generator) -> int:
-    """In proportion to visits, which is the paper's temperature of 1."""
+    """Sample a move in proportion to its visits, which is the paper's temperature of 1."""
     sums = result.visits.cumsum()
     return int(result.actions[sums.searchsorted(rng.integers(sums[-1]), side="right")])
 
 
 def _stored_target(result: SearchResult, is_whole: bool) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """A whole target also tells training which moves were legal."""
+    """Return the actions and probabilities to store as a policy target.
+
+    Tiny probabilities are dropped unless `is_whole` is set. A whole target also tells training
+    which moves were legal.
+    """
     actions, shares = result.actions, result.target
     if not is_whole:
         kept = shares >= min(_LEAST_SHARE, shares.max())
@@ -92,7 +96,7 @@ def _stored_target(result: SearchResult, is_whole: bool) -> tuple[tuple[Any, ...
 def _finish(
     game: Game, network: Evaluator[Game], rng: np.random.Generator
 ) -> SearchCoroutine[Game]:
-    """The network's top stones, until no sensible one is left."""
+    """Finish a game with the network's top sensible moves, passing only when none is left."""
     while not game.is_over:
         action = game.pass_action
         if (sensible := sensible_moves([game])[0]).any():

@@ -1,1 +1,1 @@
-"""The Lightning modules, and the one way to fit them."""
+"""The Lightning modules, and the `fit` function that trains all of them."""

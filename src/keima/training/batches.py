@@ -14,21 +14,27 @@ from keima.games.spec import Encoder, GameSpec, transformed
 from keima.training.ranks import Ranks
 
 BatchEncoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
-"""Takes positions and a symmetry for each."""
+"""A function that makes a batch from positions and a symmetry for each of them."""
 
 
 @dataclass(frozen=True)
 class Batches:
-    """`batches[step]` is this rank's share of a batch that depends on the seed and step alone."""
+    """The batches of a training run. `batches[step]` is this rank's share of the step's batch.
+
+    The whole batch depends only on the seed and the step.
+    """
 
     sources: Sequence[tuple[Examples, int]]
-    """Each with the number of positions that it gives to a whole batch."""
+    """The datasets, each with the number of positions that it contributes to a whole batch."""
     encoder: BatchEncoder
     seed: int
     ranks: Ranks
     length: int = 1
     stride: int = 1
-    """Positions come in sequences of that length, so far apart, with one symmetry and rank."""
+    """The distance between the positions of a sequence.
+
+    Positions are drawn in sequences of `length`. A sequence has one symmetry and goes to one rank.
+    """
 
     def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
         samples, symmetries, dealt = [], [], 0
@@ -47,7 +53,7 @@ class InterleavedBatches:
     """Batches of several kinds in turn, such as one for each board size."""
 
     def __init__(self, kinds: Sequence[Batches], counts: Sequence[int]) -> None:
-        """In each round, every kind gives its count of batches, evenly spaced."""
+        """Build a repeating round in which each kind has its count of batches, evenly spaced."""
         self._kinds, self._counts = kinds, counts
         self._round = sorted(
             ((n + 0.5) / count, kind, n) for kind, count in enumerate(counts) for n in range(count)
@@ -61,7 +67,7 @@ class InterleavedBatches:
 
 @dataclass(frozen=True)
 class PlaneEncoder:
-    """A network's input and its labels, under the same symmetries."""
+    """A batch encoder that makes a network's input planes and labels, under the same symmetries."""
 
     encoder: Encoder[Any]
     game: GameSpec[Any] = GO

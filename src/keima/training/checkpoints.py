@@ -14,7 +14,7 @@ FORMAT = 1
 CHECKPOINT = "checkpoint.pt"
 
 Curves = list[dict[str, float]]
-"""One row for each point, with its `step`."""
+"""The learning curves: one row of metrics for each point, including its `step`."""
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Checkpoint:
     """The number of steps done."""
     curves: Curves = field(default_factory=list)
     sums: dict[str, torch.Tensor] = field(default_factory=dict)
-    """Of the training figures, since the last point of the curves."""
+    """The sums of the training metrics since the last point of the learning curves."""
     module: dict[str, Any] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
 
@@ -39,6 +39,6 @@ class Checkpoint:
             content = torch.load(path, map_location="cpu", weights_only=True)
             if content.pop("format") <= FORMAT:
                 return cls(**content)
-        except Exception as fault:  # torch has no one error for a file that is not its own
+        except Exception as fault:  # torch raises many types of error for a file it cannot read
             raise KeimaError(f"{path} is damaged. Delete it to train afresh.") from fault
         raise KeimaError(f"{path} is a checkpoint of a newer format. Upgrade Keima.")

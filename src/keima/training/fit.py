@@ -1,7 +1,8 @@
-"""The one way to train: on any number of ranks, and resumable at any step.
+"""The training loop of every trainer. It runs on any number of ranks, and resumes at any step.
 
-Lightning runs the loop, the precision and DDP. Position in the data, the rate and the checkpoint
-are functions of our own step count, since Lightning's resume replays the start of an epoch.
+Lightning runs the loop, and handles precision and DDP. The position in the data, the learning rate
+and the checkpoint depend on Keima's own step count, because Lightning's resume replays the start of
+an epoch.
 """
 
 import logging
@@ -27,7 +28,7 @@ from keima.training.checkpoints import CHECKPOINT, Checkpoint, Curves
 from keima.training.module import TrainingModule
 
 Log = Callable[[int, Mapping[str, float]], None]
-"""Hears of each point of the curves: (step, figures)."""
+"""A callback that receives each point of the learning curves, as (step, metrics)."""
 
 
 def fit(
@@ -36,9 +37,11 @@ def fit(
     log: Log = lambda step, figures: None,
     start: Path | None = None,
 ) -> Curves:
-    """Train to the last step, from the checkpoint in `folder`, or else from the one at `start`.
+    """Train the module to its last step, and return the learning curves.
 
-    SIGTERM or Ctrl-C ends the step, saves, and exits with status 128 plus the signal.
+    Training resumes from the checkpoint in `folder` or, if there is none, from the one at `start`.
+    On SIGTERM or Ctrl-C it finishes the step, saves a checkpoint, and exits with status 128 plus
+    the signal's number.
     """
     path, steps = folder / CHECKPOINT, module.settings.steps
     state = Checkpoint.load(path) if path.exists() else Checkpoint()
@@ -59,8 +62,8 @@ def fit(
             warnings.filterwarnings("ignore", module="(pytorch_lightning|lightning_fabric)")
             callback = CheckpointCallback(module, state, path, log, advance)
             _trainer(module, callback, folder).fit(module, loader)
-        torch.backends.cudnn.benchmark = False  # Lightning leaves it on, and games vary in batch
-        if callback.signal:  # it came as the last step was being saved
+        torch.backends.cudnn.benchmark = False  # Lightning leaves it on; games vary in batch size
+        if callback.signal:  # the signal arrived while the last step was being saved
             raise SystemExit(128 + callback.signal)
     module.to(Hardware.choose(module.resources).device)
     return state.curves
@@ -82,7 +85,10 @@ def _loader(module: TrainingModule, steps: range) -> DataLoader[Any]:
 
 
 def _leave_process_group(_worker: int) -> None:
-    """torchrun and Ctrl-C signal a whole group, and a trainer whose loader dies cannot save."""
+    """Move a loader worker into its own process group.
+
+    torchrun and Ctrl-C signal a whole group, and a trainer whose loader has died cannot save.
+    """
     os.setpgid(0, 0)
 
 
@@ -99,7 +105,7 @@ def _trainer(module: TrainingModule, callback: pl.Callback, folder: Path) -> pl.
         benchmark=module.has_fixed_shapes,
         max_epochs=1,
         callbacks=[callback],
-        # Left to itself, Lightning would take its ranks from the variables of Slurm, LSF or MPI.
+        # By default, Lightning would take its ranks from the variables of Slurm, LSF or MPI.
         plugins=[TorchElasticEnvironment() if ranks.count > 1 else LightningEnvironment()],
         default_root_dir=folder,
         use_distributed_sampler=False,
@@ -111,7 +117,7 @@ def _trainer(module: TrainingModule, callback: pl.Callback, folder: Path) -> pl.
 
 
 class CheckpointCallback(pl.Callback):
-    """Checkpointing. It also counts the steps, sets the learning rate and records the curves."""
+    """A callback that saves checkpoints, counts steps, sets the learning rate and logs curves."""
 
     def __init__(
         self,
@@ -167,7 +173,11 @@ class CheckpointCallback(pl.Callback):
             raise SystemExit(128 + (self.signal or signal.SIGTERM))
 
     def _read_figures(self, trainer: pl.Trainer, names: list[str]) -> bool:
-        """One exchange averages the figures over the ranks, and tells all of any rank's signal."""
+        """Add the unread metrics to the running sums, and return whether any rank got a signal.
+
+        A single collective operation both averages the metrics over the ranks and shares the
+        signal.
+        """
         signalled = torch.full_like(self._unread[0], self.signal)
         shared, sums = torch.stack([*self._unread, signalled]), self._state.sums
         *steps, stop = trainer.strategy.reduce(shared, reduce_op="mean").cpu()

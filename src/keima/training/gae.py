@@ -1,9 +1,10 @@
-"""The RL policy from few games: a policy gradient with a reward for every move.
+"""Training of the RL policy from few games, by a policy gradient with a reward for every move.
 
-A critic on the policy's trunk predicts who will own each point, and so the score. A move's
+A critic on the policy's trunk predicts who will own each point, and hence the score. A move's
 advantage is the rise in that score over the next few moves, by generalised advantage estimation
-(Schulman et al., 2016). Most moves of a game are the top ones, so that a sampled move is not blamed
-for later accidents. A KL term holds the policy near the one that it started from.
+(Schulman et al., 2016). Most moves of a game are the policy's top moves, so that a sampled move's
+advantage is not distorted by later random mistakes. A KL term keeps the policy close to the one
+that it started from.
 """
 
 import copy
@@ -29,7 +30,7 @@ from keima.players.policy import PolicyPlayer
 from keima.training.reinforce import ReinforceModule, chunk_size
 
 _OPENING_MOVES = 4
-_CRITIC_GAIN = 4  # it starts from zero, and must keep up with a trunk that is already trained
+_CRITIC_GAIN = 4  # the critic starts from zero, and must keep up with an already trained trunk
 _OWNERSHIP_WEIGHT = 4
 _LARGEST_ADVANTAGE = 3  # in standard deviations
 
@@ -39,12 +40,12 @@ class Trajectory:
     game: Game
     rng: np.random.Generator
     black_leads: list[float] = field(default_factory=list)
-    """The critic's, before each move after the opening."""
+    """The critic's estimate of Black's lead before each move after the opening."""
     sampled: list[Game] = field(default_factory=list)
     """The positions in which the move was sampled."""
 
     def advantages(self, decay: float) -> list[float]:
-        """Of the sampled moves, in points: the lambda-return less the critic's estimate."""
+        """Return each sampled move's advantage in points: its λ-return minus the critic's lead."""
         later, gains = self.game.black_score() + self.game.komi, []
         for lead in reversed(self.black_leads):
             gains.append(later - lead)
@@ -57,7 +58,7 @@ def _sign(game: Game) -> int:
 
 
 class ActorCritic(PolicyNetwork):
-    """For inference. The core knows its `critic` too."""
+    """A copy of a policy network and its critic, for inference. `CoreBackend` can run both."""
 
     def __init__(self, policy: PolicyNetwork, critic: nn.Linear) -> None:
         super().__init__(policy.description)
@@ -77,12 +78,16 @@ def _owners(critic: nn.Linear, features: Tensor) -> Tensor:
 
 
 class GaeModule(ReinforceModule):
-    """A step is one of an iteration's updates. The first of them plays the iteration's games."""
+    """The trainer of the `gae` method.
+
+    A step is one of an iteration's updates. The first update plays the iteration's games.
+    """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._gae, self.settings = self.settings.gae, self.settings.in_updates()
-        self.sharpness, self._start = None, [copy.deepcopy(self.network)]  # and so no submodule
+        # The starting network is kept in a list so that torch does not register it as a submodule.
+        self.sharpness, self._start = None, [copy.deepcopy(self.network)]
         self.pool = [_on_cpu(self.network)]
         self.critic = nn.Linear(self.network.architecture.width, 1, bias=False)
         nn.init.zeros_(self.critic.weight)
@@ -90,7 +95,7 @@ class GaeModule(ReinforceModule):
         self._played: tuple[int, list[list[tuple[Any, ...]]]] = (-1, [])
 
     def get_extra_state(self) -> Any:
-        """With the weights that played this iteration, a resumed run plays the same games."""
+        """Return the weights that play this iteration, so that a resumed run repeats its games."""
         return self._actor
 
     def set_extra_state(self, state: Any) -> None:
@@ -129,7 +134,7 @@ class GaeModule(ReinforceModule):
         advantages: Sequence[float],
         owners: Sequence[NDArray[np.int8]],
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The policy gradient's, the KL divergence and the critic's, each summed over positions."""
+        """Return the policy loss, KL divergence and critic's loss, each summed over positions."""
         planes, ruled_out = self.network.encoder.encode(games), ~self._tensor(sensible_moves(games))
         start = self._tensor(self._start_evaluator.backend(planes)["policy"])
         start = start.masked_fill(ruled_out, -1e4).log_softmax(1)
@@ -152,7 +157,10 @@ class GaeModule(ReinforceModule):
         return self.evaluator(self._start[0])
 
     def _examples_by_update(self, iteration: int) -> list[list[tuple[Any, ...]]]:
-        """This rank's positions, each with its move, its advantage and the final owners."""
+        """Play this rank's games of an iteration, and divide their examples among the updates.
+
+        An example is a position with its move, its advantage and the final owners.
+        """
         trajectories = self._play_iteration(iteration)
         advantages = [np.array(each.advantages(self._gae.decay)) for each in trajectories]
         pooled = self.ranks.pool({"all": np.concatenate([np.empty(0), *advantages])})["all"]

@@ -1,4 +1,4 @@
-"""What the trainers' losses have in common."""
+"""Functions that the losses of several trainers share."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from keima.base.plugins import load_plugin
 from keima.training.settings import LossSettings
 
 Loss = Callable[[dict[str, Tensor], dict[str, Tensor]], Tensor]
-"""Takes the network's outputs and the batch, and gives one number."""
+"""A function that computes a scalar loss from the network's outputs and the batch."""
 
 
 def plugin_loss(settings: LossSettings) -> Loss | None:
@@ -16,6 +16,6 @@ def plugin_loss(settings: LossSettings) -> Loss | None:
 
 
 def entropy(logits: Tensor) -> Tensor:
-    """The mean over a batch, in nats."""
+    """Return the policy's mean entropy over a batch, in nats."""
     logs = logits.detach().log_softmax(1)
     return -(logs.exp() * logs).sum(1).mean()

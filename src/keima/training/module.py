@@ -1,4 +1,4 @@
-"""The base of the Lightning modules that `fit` trains."""
+"""The base class of the Lightning modules that `fit` trains."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
@@ -18,17 +18,22 @@ from keima.training.settings import Optimisation
 
 class Steps(Protocol):
     def __getitem__(self, step: int, /) -> Any:
-        """The batch of a step. It may be made in another process."""
+        """Return the batch for a step. This may be called in another process."""
 
 
 class TrainingModule(pl.LightningModule, ABC):
-    """A subclass gives `batches`, `training_step` and `measure`.
+    """A module that `fit` can train. Subclasses define `batches`, `training_step` and `measure`.
 
-    `training_step` returns {"loss": ...}, and any other figures to average for the curves.
+    `training_step` returns {"loss": ...}, with any other metrics to average for the learning
+    curves.
     """
 
     has_fixed_shapes = False
-    """Every step is alike and short, so cuDNN may time its kernels and a GPU may run ahead."""
+    """Whether all steps are short and have the same tensor shapes.
+
+    If so, cuDNN may benchmark its kernels, and several steps may be queued on a GPU before their
+    metrics are read.
+    """
 
     def __init__(self, settings: Optimisation, resources: Resources, seed: int) -> None:
         super().__init__()
@@ -41,7 +46,7 @@ class TrainingModule(pl.LightningModule, ABC):
 
     @abstractmethod
     def measure(self) -> dict[str, float]:
-        """The held-out figures for a point of the curves. Every rank calls it."""
+        """Return the held-out metrics for a point of the learning curves. Every rank calls this."""
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return make_optimizer(self, self.settings)
@@ -52,7 +57,7 @@ class TrainingModule(pl.LightningModule, ABC):
 
     @property
     def steps_between_reads(self) -> int:
-        """Reading a figure makes the CPU wait for the GPU."""
+        """The number of steps between reads of the metrics. Reads make the CPU wait for a GPU."""
         return 32 if self.has_fixed_shapes and self.device.type != "cpu" else 1
 
     def evaluator(self, network: Network) -> NetworkEvaluator:

@@ -28,7 +28,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     def step(self, closure: Any = None) -> Any:
-        """Tensors are updated in lists, since on a GPU the time goes on kernel launches."""
+        """Update the weights, in lists of tensors, since kernel launches dominate a GPU's time."""
         loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:
@@ -48,11 +48,11 @@ class Muon(torch.optim.Optimizer):
 def _muon(gradients: list[Any], states: list[dict[str, Any]]) -> list[Tensor]:
     momenta = _averages("momentum", gradients, states, 0.05)
     nesterov = torch._foreach_lerp(gradients, momenta, 0.95)
-    if gradients[0].is_cpu:  # one at a time, they stay in the cache
+    if gradients[0].is_cpu:  # processed one at a time, the matrices stay in the cache
         return [_orthogonalised(each.flatten(1)).view(each.shape) for each in nesterov]
     stack = torch.stack(nesterov)
     updates = _orthogonalised(stack.flatten(2)).view(-1, *stack.shape[2:])
-    # In the weights' channels-last layout, without which torch updates a list one by one.
+    # Match the weights' channels-last layout, or torch would update the tensors one by one.
     return list(updates.contiguous(memory_format=torch.channels_last).chunk(len(stack)))
 
 
@@ -79,7 +79,7 @@ def _adam(gradients: list[Any], states: list[dict[str, Any]]) -> list[Tensor]:
 def _averages(
     name: str, values: list[Tensor], states: list[dict[str, Any]], rate: float
 ) -> list[Tensor]:
-    """Update the exponential moving averages of that name."""
+    """Update and return the exponential moving averages that the states hold under `name`."""
     for value, state in zip(values, states, strict=True):
         if name not in state:
             state[name] = torch.zeros_like(value)

@@ -1,4 +1,4 @@
-"""The rollout policy and the tree policy, trained side by side on the same batches."""
+"""Training of the rollout policy and the tree policy, together and on the same batches."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,10 @@ from keima.training.settings import RolloutSettings
 
 @dataclass(frozen=True)
 class _FeatureEncoder:
-    """Patterns are the same under every symmetry, so positions are not rotated or reflected."""
+    """A batch encoder that lists the active pattern features of each position.
+
+    Patterns are the same under every symmetry, so positions are not rotated or reflected.
+    """
 
     patterns: Patterns
 
@@ -64,7 +67,7 @@ class PatternModule(TrainingModule):
             terms = weights.index_select(0, batch[f"{rows}_features"])
             return logits.index_add(0, batch[f"{rows}_cells"], terms)
 
-        # Every sensible move has a feature, and no other move has.
+        # A move has an active feature if and only if it is sensible.
         blank = self.rollout.new_full((len(moves) * points,), -1e4)
         blank[batch["rollout_cells"]] = 0
         sensible = blank.view(-1, points).gather(1, moves[:, None])[:, 0] == 0

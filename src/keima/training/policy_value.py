@@ -1,4 +1,4 @@
-"""The policy-value network trains on labelled games of several board sizes."""
+"""Training of the policy-value network on labelled games of several board sizes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,7 @@ from keima.training.returns import lambda_returns
 from keima.training.settings import PolicyValueSettings
 from keima.training.zero import ZeroModule
 
-_ROUND = 200  # steps, in which each board size gets its share
+_ROUND = 200  # the number of steps over which each board size gets its share
 
 
 class PolicyValueModule(ZeroModule):
@@ -33,7 +33,10 @@ class PolicyValueModule(ZeroModule):
         resources: Resources,
         seed: int,
     ) -> None:
-        """The first of the archives has the main board. `held_out` is by the curves' prefixes."""
+        """Set up training. The first dataset in `archives` must have the main board size.
+
+        The keys of `held_out` are the prefixes of its datasets' metrics in the learning curves.
+        """
         super().__init__(network, archives[0], True, settings, resources, seed)
         self._archives, self._self_play, self._held_out = archives, self_play, held_out
         sequences = int(settings.batch_size * settings.self_play_share) // settings.td.length
@@ -43,7 +46,11 @@ class PolicyValueModule(ZeroModule):
         self._archive_shares = {GO.action_count(size): share for size in mixed}
 
     def batches(self) -> InterleavedBatches:
-        """The other boards share their steps by their numbers of positions."""
+        """Return the batches of all board sizes, interleaved.
+
+        The sizes other than the main one divide their share of the steps in proportion to their
+        numbers of positions.
+        """
         main, everything = self._archives[0].size, [*self._archives, *self._self_play]
         others = sorted({each.size for each in everything} - {main})
         lengths = [sum(len(each) for each in everything if each.size == size) for size in others]
@@ -61,7 +68,10 @@ class PolicyValueModule(ZeroModule):
         return Batches(parts, self._encoder, self.seed, self.ranks, td.length, td.stride)
 
     def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Compiling for each of the other boards would take longer than their steps do."""
+        """Return the batch's loss and metrics, using compiled code only for the main board size.
+
+        Compiling for each of the other sizes would take longer than their steps do.
+        """
         planes = self.hardware.planes(batch["planes"])
         is_main = planes.shape[2] == self._archives[0].size
         return (self._run if is_main else self._losses)(planes, batch)
@@ -77,8 +87,12 @@ class PolicyValueModule(ZeroModule):
         return {"owners": returns[:, :-1], "outcomes": returns[:, -1]}
 
     def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The mean is over the archives' share of the whole batch, whatever this rank got."""
-        if "targets" in batch:  # a teacher's
+        """Return the policy's loss and metrics.
+
+        The loss on played moves is a mean over the archives' share of the whole batch, however many
+        archive positions this rank received.
+        """
+        if "targets" in batch:  # the targets are a teacher's policy
             agrees = logits.argmax(1) == batch["moves"]
             return super()._policy_figures(logits, batch) | {"agreement": agrees.float().mean()}
         losses = F.cross_entropy(logits, batch["moves"], reduction="none") * batch["move_weights"]

@@ -23,11 +23,14 @@ class Ranks:
 
     @property
     def share(self) -> slice:
-        """This rank's part of a sequence. The parts may differ in length, and none is padded."""
+        """The slice of a sequence that belongs to this rank.
+
+        The ranks' parts may differ in length, and none is padded.
+        """
         return slice(self.rank, None, self.count)
 
     def pool(self, scores: Mapping[str, NDArray[np.float64]]) -> dict[str, NDArray[np.float64]]:
-        """Every rank's scores, end to end. All ranks must call it."""
+        """Return the scores of all ranks, concatenated. Every rank must call this."""
         if self.count == 1:
             return dict(scores)
         everyone: list[Any] = [None] * self.count

@@ -1,4 +1,4 @@
-"""The RL policy: REINFORCE against a pool of earlier selves."""
+"""Training of the RL policy by REINFORCE, against a pool of its own earlier versions."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,25 +30,28 @@ _POINTS_PER_CPU_CHUNK, _POINTS_PER_GPU_CHUNK = 10_000, 200_000
 
 
 def chunk_size(size: int, on_cpu: bool) -> int:
-    """Positions in one forward and backward pass."""
+    """Return the number of positions in one forward and backward pass."""
     return (_POINTS_PER_CPU_CHUNK if on_cpu else _POINTS_PER_GPU_CHUNK) // size**2
 
 
 @dataclass(frozen=True)
 class Episode:
     game: Game
-    """Finished."""
+    """The finished game."""
     colour: int
-    """The learner's."""
+    """The colour that the learner played."""
 
     @property
     def outcome(self) -> float:
-        """For the learner."""
+        """The game's outcome from the learner's point of view."""
         return self.game.outcome() * (1 if self.game.to_move == self.colour else -1)
 
 
 class ReinforceModule(TrainingModule):
-    """A batch is just a step's number: the step plays its own games, a share on each rank."""
+    """The trainer of the `reinforce` method, and the base class of the other RL trainers.
+
+    A batch is only a step's number. Each step plays its own games, divided among the ranks.
+    """
 
     settings: RlSettings
 
@@ -67,11 +70,11 @@ class ReinforceModule(TrainingModule):
         self.network.eval()
         self.sharpness = nn.Parameter(torch.zeros(())) if settings.sharpness_rate else None
         self.pool = [self._snapshot()]
-        self._baselines = [baseline] if baseline else []  # in a list, it is no submodule
+        self._baselines = [baseline] if baseline else []  # a list keeps it out of the submodules
         self._empty_board = Game(network.description.size, komi)
 
     def policy(self) -> PolicyNetwork:
-        """A copy of the network, with the learnt sharpness folded in."""
+        """Return a copy of the network, with the learnt logit scale folded into its head."""
         network = copy.deepcopy(self.network)
         with torch.no_grad():
             for weights in (network.head.weight, network.point_bias):
@@ -119,7 +122,7 @@ class ReinforceModule(TrainingModule):
         }
 
     def _entropies(self, episodes: Sequence[Episode]) -> NDArray[np.float64]:
-        """Of the policy, a third of the way through each game."""
+        """Return the policy's entropy a third of the way through each game."""
         played = (episode.game.actions for episode in episodes)
         if not (games := [self._empty_board.after(each[: len(each) // 3]) for each in played]):
             return np.empty(0)
@@ -127,7 +130,10 @@ class ReinforceModule(TrainingModule):
         return entropies(np.where(sensible_moves(games), logits, -np.inf))
 
     def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
-        """Over the learner's stones, with any baseline taken from their outcomes."""
+        """Return the loss summed over the learner's moves, excluding passes.
+
+        If there is a baseline, its value is subtracted from each move's outcome.
+        """
         baseline = self.evaluator(self._baselines[0]) if self._baselines else None
 
         def loss(chunk: tuple[Any, ...]) -> Tensor:
@@ -139,10 +145,11 @@ class ReinforceModule(TrainingModule):
         return self.summed(map(loss, self._chunks(episodes)))
 
     def summed(self, losses: Iterable[Tensor]) -> Tensor:
-        """The sum of the losses of chunks, which are computed one at a time.
+        """Return the sum of the chunks' losses, which are computed one at a time.
 
-        The chunks' gradients are summed here and handed back through one linear term, so each
-        rank makes exactly one backward pass under DDP, however many positions it has.
+        The chunks' gradients are summed here and attached to the result through one linear term.
+        Each rank therefore makes exactly one backward pass under DDP, however many positions it
+        has.
         """
         weights = list(self.parameters())
         gradients = [torch.zeros_like(tensor) for tensor in weights]
@@ -158,11 +165,14 @@ class ReinforceModule(TrainingModule):
         return PolicyPlayer(network, cap=self.settings.probability_cap)
 
     def _loss(self, planes: Tensor, sensible: Tensor, moves: Tensor, outcomes: Tensor) -> Tensor:
-        """The REINFORCE loss: -sum of log p(move) * outcome."""
+        """Return the REINFORCE loss: minus the sum of log p(move) * outcome."""
         return -(self._log_probabilities(self.network(planes), sensible, moves) * outcomes).sum()
 
     def _factor(self) -> Tensor | float:
-        """Scaled so that the one optimiser moves it at its own rate."""
+        """Return the learnt scale on the logits.
+
+        Its parameter is rescaled so that the shared optimiser moves it at `sharpness_rate`.
+        """
         scale = self.settings.sharpness_rate / self.settings.learning_rate
         return 1.0 if self.sharpness is None else (self.sharpness * scale).exp()
 
@@ -171,7 +181,7 @@ class ReinforceModule(TrainingModule):
         return logits.log_softmax(1).gather(1, moves[:, None])[:, 0]
 
     def _chunks(self, episodes: Sequence[Episode]) -> Iterator[tuple[Any, ...]]:
-        """The learner's planes, sensible moves, moves played, outcomes and positions."""
+        """Yield chunks of the learner's planes, sensible moves, moves, outcomes and positions."""
         encoder = self.network.encoder
 
         def encoded(chunk: list[tuple[Game, int, float]]) -> tuple[Any, ...]:
@@ -194,7 +204,7 @@ class ReinforceModule(TrainingModule):
     def play(
         self, weights: dict[str, Tensor], count: int, purpose: str, step: int = 0
     ) -> list[Episode]:
-        """This rank's share of `count` games against a pool member, with alternating colours."""
+        """Play this rank's share of `count` games against a pool member, alternating colours."""
         network = copy.deepcopy(self.network)
         network.load_state_dict(weights)
         learner, opponent = (self._player(self.evaluator(net)) for net in (self.policy(), network))

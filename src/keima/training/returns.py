@@ -7,9 +7,11 @@ from torch import Tensor
 def lambda_returns(
     predictions: Tensor, finals: Tensor, next_signs: Tensor, decay: float, length: int
 ) -> Tensor:
-    """[row, label]: a mean of later predictions and the final label, weighted by powers of λ.
+    """Return the λ-returns as [row, label].
 
-    A sequence has at most `length` rows. Its last keeps the final label, which is NaN if unknown.
+    Each is a mean of the later predictions and the final label, weighted by powers of λ (`decay`).
+    A sequence has at most `length` rows. Its last row keeps the final label, which is NaN if
+    unknown.
     """
     later, signs, returns = predictions.detach().roll(-1, 0), next_signs[:, None], finals
     for _ in range(length - 1):

@@ -18,40 +18,40 @@ from keima.networks.settings import PolicyArchitecture, ValueHead
 
 class Optimisation(Settings):
     steps: PositiveInt
-    """Optimiser steps."""
+    """The number of optimiser steps."""
     batch_size: PositiveInt
-    """Examples in a step, over all ranks."""
+    """The number of examples in a step, summed over all ranks."""
     optimizer: Literal["sgd", "adamw", "muon"] = "sgd"
     """`muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd."""
     learning_rate: PositiveFloat
-    """The peak rate."""
+    """The peak learning rate."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """For `sgd`. Paper: none."""
+    """The momentum of the `sgd` optimiser. Paper: none."""
     weight_decay: NonNegativeFloat = 0.0
-    """Paper: none."""
+    """The optimiser's weight decay. Paper: none."""
     warmup_steps: NonNegativeInt = 0
-    """The rate rises from zero over these steps. Paper: none."""
+    """The number of steps over which the learning rate rises from zero. Paper: none."""
     schedule: Literal["constant", "halving", "linear"] = "halving"
-    """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
+    """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
     halve_every: PositiveInt = 1_600_000
-    """Steps, for the `halving` schedule. Paper: 80M steps of 16."""
+    """The number of steps between halvings in the `halving` schedule. Paper: 80M steps of 16."""
     drop_at: tuple[PositiveInt, ...] = ()
-    """Steps at which the rate falls to a tenth, whatever the schedule."""
+    """The steps at which the learning rate is divided by 10, whatever the schedule."""
 
     @property
     def sequence_length(self) -> int:
-        """So many examples of a batch belong together, and go to one rank."""
+        """The number of consecutive examples in a batch that belong together and go to one rank."""
         return 1
 
     def is_point(self, steps_done: int) -> bool:
-        """Of the learning curve."""
+        """Return whether the learning curve gets a point after this many steps."""
         return steps_done == self.steps
 
     def extent(self) -> set[str]:
         return set() if self.schedule == "linear" else {"steps"}
 
     def rate(self, step: int) -> float:
-        """The learning rate of a step, numbered from 0."""
+        """Return the learning rate for a step. Steps are numbered from 0."""
         decay = {
             "constant": 1.0,
             "halving": 0.5 ** (step // self.halve_every),
@@ -65,12 +65,12 @@ class LossSettings(Optimisation):
     loss: str | None = None
     """A plug-in that replaces the loss."""
     loss_settings: PluginSettings = {}
-    """Those of a plug-in."""
+    """The settings of the loss plug-in."""
 
 
 class TrainingSettings(Optimisation):
     evaluate_every: PositiveInt = 20_000
-    """Steps between the points of the learning curve."""
+    """The number of steps between the points of the learning curve."""
 
     def is_point(self, steps_done: int) -> bool:
         return steps_done % self.evaluate_every == 0 or steps_done == self.steps
@@ -78,106 +78,106 @@ class TrainingSettings(Optimisation):
 
 class SupervisedSettings(TrainingSettings):
     validation_positions: PositiveInt = 50_000
-    """The most positions behind a point of the learning curve."""
+    """The maximum number of positions evaluated for each point of the learning curve."""
     test_positions: PositiveInt | None = None
-    """The most positions behind the final figures. null takes the whole test split."""
+    """The maximum number of positions for the final metrics. null uses the whole test split."""
 
 
 class SlSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 6_800_000
-    """Paper: 340M asynchronous steps of 16, which is as many examples."""
+    """The number of steps. Paper: 340M asynchronous steps of 16, which is as many examples."""
     batch_size: PositiveInt = 800
-    """Positions in a step, over all ranks. Paper: 16 on each of 50 GPUs."""
+    """The number of positions in a step, summed over all ranks. Paper: 16 on each of 50 GPUs."""
     learning_rate: PositiveFloat = 0.15
-    """Paper: 0.003 for a batch of 16. This is 50 times that, and untested."""
+    """The peak learning rate. Paper: 0.003 for a batch of 16. The default, 50x, is untested."""
     warmup_steps: NonNegativeInt = 10_000
-    """The rate rises from zero over these steps. Paper: none."""
+    """The number of steps over which the learning rate rises from zero. Paper: none."""
     weighting: Literal["equal", "result"] = "equal"
-    """With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal."""
+    """How moves are weighted. `result` gives +1 to a winner's, -1 to a loser's. Paper: equal."""
     start: str = "scratch"
-    """Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`."""
+    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that replaces `network`."""
     network: PolicyArchitecture = PolicyArchitecture()
 
 
 class PatternCounts(Settings):
     square: NonNegativeInt = 69_338
-    """3x3 patterns round the move. Paper: 69,338."""
+    """The maximum number of 3x3 patterns around the move. Paper: 69,338."""
     response: NonNegativeInt = 32_207
-    """12-point patterns round the last move. Paper: 32,207."""
+    """The maximum number of 12-point patterns around the previous move. Paper: 32,207."""
     nakade: NonNegativeInt = 8_192
-    """Shapes of the stones just captured. Paper: 8,192."""
+    """The maximum number of shapes of just-captured stones. Paper: 8,192."""
     diamond: NonNegativeInt = 32_207
-    """12-point patterns round the move, for the tree policy. Paper: 32,207."""
+    """The maximum number of 12-point patterns around the move (tree policy). Paper: 32,207."""
 
 
 class RolloutSettings(SupervisedSettings):
     steps: PositiveInt = 16_000
-    """Paper: 8M positions."""
+    """The number of optimiser steps. Paper: 8M positions."""
     batch_size: PositiveInt = 500
-    """Positions in a step, over all ranks. The paper does not say."""
+    """The number of positions in a step, summed over all ranks. The paper does not give it."""
     optimizer: Literal["sgd", "adamw", "muon"] = "adamw"
-    """Paper: sgd, at a rate that it does not give. AdamW suits features that are rarely seen."""
+    """The optimiser. AdamW suits rarely seen features. Paper: sgd, at an unstated rate."""
     learning_rate: PositiveFloat = 0.03
-    """The peak rate."""
+    """The peak learning rate."""
     schedule: Literal["constant", "halving", "linear"] = "linear"
-    """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
+    """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
     evaluate_every: PositiveInt = 1_000
-    """Steps between the points of the learning curve."""
+    """The number of steps between the points of the learning curve."""
     mining_positions: PositiveInt = 8_000_000
-    """The most positions whose moves are mined for patterns."""
+    """The maximum number of positions whose moves are mined for patterns."""
     least_count: PositiveInt = 3
     """A pattern must have been played this often to get a weight."""
     start: str = "scratch"
-    """Or `shipped`, a folder or an MLflow model, whose patterns are then kept."""
+    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) whose patterns are kept."""
     patterns: PatternCounts = PatternCounts()
 
 
 class GaeSettings(Settings):
     updates: PositiveInt = 8
-    """Optimiser steps in an iteration. Each takes a share of its positions."""
+    """The number of optimiser steps in an iteration. They divide its positions between them."""
     sampled_share: Annotated[float, Field(gt=0, le=1)] = 0.3
-    """Of the moves. Only they are trained on, and the others are the policy's top moves."""
+    """The share of moves that are sampled and trained on. The rest are the policy's top moves."""
     temperature: PositiveFloat = 1.7
-    """Of the sampled moves."""
+    """The softmax temperature of the sampled moves."""
     decay: Share = 0.8
-    """Lambda. At 0 a move's reward is the critic's next score, and at 1 the final score."""
+    """GAE's lambda. A move's reward is the critic's next score at 0, and the final score at 1."""
     kl_weight: NonNegativeFloat = 0.2
-    """Of the divergence from the starting policy. Advantages have a deviation of 1."""
+    """The weight of the KL divergence from the starting policy. Advantages have unit variance."""
     critic_steps: NonNegativeInt = 3
-    """In the first so many iterations, only the critic learns."""
+    """The number of initial iterations in which only the critic learns."""
     final_temperature: PositiveFloat = 0.5
-    """The stored policy's logits are divided by it, so that its sampled games are less noisy."""
+    """The saved policy's logits are divided by this, so that its sampled games are less noisy."""
 
 
 class RlSettings(TrainingSettings):
     steps: PositiveInt = 10_000
-    """Iterations. Paper: 10,000."""
+    """The number of iterations. Paper: 10,000."""
     batch_size: PositiveInt = 128
-    """Games in an iteration, over all ranks. Paper: 128."""
+    """The number of games in an iteration, summed over all ranks. Paper: 128."""
     learning_rate: PositiveFloat = 0.0001
-    """The paper does not give it. This one is untested."""
+    """The peak learning rate. The paper does not give it, and the default is untested."""
     schedule: Literal["constant", "halving", "linear"] = "constant"
-    """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
+    """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
     evaluate_every: PositiveInt = 100
-    """Steps between the points of the learning curve."""
+    """The number of steps between the points of the learning curve."""
     method: Literal["reinforce", "actor-critic", "q-learning", "gae"] = "reinforce"
-    """`gae` learns from few games; docs/compare.md has all four. Paper: reinforce."""
+    """The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce."""
     sharpness_rate: NonNegativeFloat = 0.0
-    """But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0."""
+    """The learning rate of a single scale on all logits. Not used by `gae`. Paper: 0."""
     probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1."""
+    """In self-play, move probabilities are clipped to this and renormalised. Paper: 1."""
     epsilon: Share = 0.05
     """The share of random moves in the games of `q-learning`."""
     pool_every: PositiveInt = 500
-    """Steps between additions of the current weights to the opponent pool. Paper: 500."""
+    """The number of steps between adding the current weights to the opponent pool. Paper: 500."""
     start: str = "sl"
-    """Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl."""
+    """The initial policy and opponent: `sl`, `shipped`, a folder or an MLflow URI. Paper: sl."""
     baseline: str | None = None
     """A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net."""
     validation_games: PositiveInt = 200
-    """Games against SL behind a point of the learning curve."""
+    """The number of games against the SL policy for each point of the learning curve."""
     test_openings: PositiveInt = 200
-    """Openings of each final match against SL; each is played with both colours."""
+    """The number of openings in each final match against SL. Each is played with both colours."""
     gae: GaeSettings = GaeSettings()
 
     @property
@@ -186,11 +186,11 @@ class RlSettings(TrainingSettings):
 
     @property
     def updates(self) -> int:
-        """Optimiser steps in an iteration."""
+        """The number of optimiser steps in an iteration."""
         return self.gae.updates if self.used_method == "gae" else 1
 
     def in_updates(self) -> Self:
-        """With every count of iterations turned into one of optimiser steps."""
+        """Return a copy in which every count of iterations is converted to optimiser steps."""
         counts = ("steps", "warmup_steps", "halve_every", "evaluate_every")
         drops = {"drop_at": tuple(step * self.updates for step in self.drop_at)}
         return self.model_copy(update={n: getattr(self, n) * self.updates for n in counts} | drops)
@@ -206,101 +206,101 @@ class RlSettings(TrainingSettings):
 
 class ValueSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 1_000_000
-    """Paper: 50M asynchronous steps of 32, which is as many examples."""
+    """The number of steps. Paper: 50M asynchronous steps of 32, which is as many examples."""
     batch_size: PositiveInt = 1_600
-    """Positions in a step, over all ranks. Paper: 32 on each of 50 GPUs."""
+    """The number of positions in a step, summed over all ranks. Paper: 32 on each of 50 GPUs."""
     learning_rate: PositiveFloat = 0.15
-    """Paper: 0.003 for a batch of 32. This is 50 times that, and untested."""
+    """The peak learning rate. Paper: 0.003 for a batch of 32. The default, 50x, is untested."""
     warmup_steps: NonNegativeInt = 10_000
-    """The rate rises from zero over these steps. Paper: none."""
+    """The number of steps over which the learning rate rises from zero. Paper: none."""
     head: ValueHead = "dense"
-    """`pooled` overfits less. `territory` also learns who owns each point. Paper: dense."""
+    """The value head. `pooled` overfits less; `territory` also learns ownership. Paper: dense."""
     ownership_weight: NonNegativeFloat = 4.0
-    """Of that loss, for a `territory` head. The squared error of the value has weight 1."""
+    """The weight of a `territory` head's ownership loss. The value's squared error has weight 1."""
     start: str = "scratch"
-    """Or `sl`, for its trunk, or `shipped`, a folder or an MLflow model. Paper: scratch."""
+    """Start from `scratch`, `sl` (its trunk), `shipped`, a folder or MLflow URI. Paper: scratch."""
     archive_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of each batch taken from the archives' even games. Paper: 0."""
 
 
 class ZeroTrainingSettings(LossSettings):
     steps: PositiveInt = 3_500
-    """In a generation. Paper: 700,000 in all."""
+    """The number of optimiser steps in a generation. Paper: 700,000 in all."""
     batch_size: PositiveInt = 2_048
-    """Positions in a step, over all ranks. Paper: 2,048; AlphaZero: 4,096."""
+    """The number of positions in a step, over all ranks. Paper: 2,048; AlphaZero: 4,096."""
     learning_rate: PositiveFloat = 0.01
-    """Paper: 0.01; AlphaZero: 0.02."""
+    """The peak learning rate. Paper: 0.01; AlphaZero: 0.02."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    """For `sgd`. Paper: 0.9."""
+    """The momentum of the `sgd` optimiser. Paper: 0.9."""
     weight_decay: NonNegativeFloat = 0.0002
-    """Paper: a loss of 0.0001 times the squared weights, which comes to this."""
+    """The weight decay. Paper: a loss of 0.0001 times the squared weights, equal to 0.0002."""
     schedule: Literal["constant", "halving"] = "constant"
-    """Its steps count on from one generation to the next."""
+    """The learning rate schedule. Its step count continues from one generation to the next."""
     halve_every: PositiveInt = 100_000
-    """Steps, for the `halving` schedule."""
+    """The number of steps between halvings in the `halving` schedule."""
     drop_at: tuple[PositiveInt, ...] = (400_000, 600_000)
-    """Steps at which the rate falls to a tenth. Paper: 400,000 and 600,000."""
+    """The steps at which the learning rate is divided by 10. Paper: 400,000 and 600,000."""
     value_weight: NonNegativeFloat = 1.0
-    """Of the value's squared error. The policy's cross-entropy has weight 1. Paper: 1."""
+    """The weight of the value's squared error, relative to the policy's cross-entropy. Paper: 1."""
     ownership_weight: NonNegativeFloat = 4.0
-    """Of the loss on who owns each point, for a `territory` or `score` head."""
+    """The weight of the ownership loss, for a `territory` or `score` head."""
     score_weight: NonNegativeFloat = 0.08
-    """Of the final score's negative log-likelihood, for a `score` head."""
+    """The weight of the final score's negative log-likelihood, for a `score` head."""
 
 
 class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     steps: PositiveInt = 800_000
-    """Optimiser steps. Paper: about 800,000."""
+    """The number of optimiser steps. Paper: about 800,000."""
     learning_rate: PositiveFloat = 0.1
-    """Paper: 0.1."""
+    """The peak learning rate. Paper: 0.1."""
     schedule: Literal["constant", "halving", "linear"] = "constant"  # type: ignore[assignment]
-    """`linear` reaches zero at the last step."""
+    """The learning rate schedule. `linear` reaches zero at the last step."""
     drop_at: tuple[PositiveInt, ...] = (200_000, 400_000, 600_000, 700_000)
-    """Steps at which the rate falls to a tenth. These are the paper's."""
+    """The steps at which the learning rate is divided by 10. The defaults are the paper's."""
     value_weight: NonNegativeFloat = 0.01
-    """Of the value's squared error. Paper: 0.01, since whole games are soon memorised."""
+    """The weight of the value's squared error. Paper: 0.01, as whole games are soon memorised."""
     test_positions: PositiveInt | None = 100_000
-    """The most positions behind the final figures. null takes the whole test split."""
+    """The maximum number of positions for the final metrics. null uses the whole test split."""
 
 
 class TdSettings(Settings):
     length: Annotated[int, Field(ge=1, le=256)] = 1
-    """Positions in a sequence, which may span games. With 1, only a game's end gives labels."""
+    """The number of positions in a sequence, which may span games. 1 uses only final labels."""
     stride: Annotated[int, Field(ge=1, le=1_000)] = 9
-    """Moves from one position of a sequence to the next."""
+    """The number of moves from one position of a sequence to the next."""
     decay: Share = 0.7
-    """Lambda. At 0 a label is the prediction for the next position, and at 1 the game's end."""
+    """TD's lambda. A label is the next position's prediction at 0, and the game's end at 1."""
 
 
 class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     enabled: bool = False
-    """Also train one network for every board size, komi and handicap. Paper: false."""
+    """Whether to also train one network for every board size, komi and handicap. Paper: false."""
     start: str = "scratch"
-    """Or `shipped`, a folder or an MLflow model, whose shape then replaces the next two."""
+    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that sets the shape."""
     depth: PositiveInt = 12
-    """Residual blocks of two convolutions."""
+    """The number of residual blocks, each of two convolutions."""
     width: PositiveInt = 96
-    """Filters in each convolution."""
+    """The number of filters in each convolution."""
     steps: PositiveInt = 40_000
-    """Optimiser steps."""
+    """The number of optimiser steps."""
     batch_size: PositiveInt = 1_024
-    """Positions in a step, over all ranks. They are all of one board size."""
+    """The number of positions in a step, summed over all ranks. They all have one board size."""
     optimizer: Literal["sgd", "adamw", "muon"] = "muon"
-    """`muon` orthogonalises the updates of convolutions, and is AdamW elsewhere."""
+    """The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest."""
     learning_rate: PositiveFloat = 0.0015
-    """The peak rate."""
+    """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.1
-    """Times the rate, the share by which each weight shrinks in a step."""
+    """The weight decay. In a step, each weight shrinks by this share times the learning rate."""
     warmup_steps: NonNegativeInt = 200
-    """The rate rises from zero over these steps."""
+    """The number of steps over which the learning rate rises from zero."""
     schedule: Literal["constant", "halving", "linear"] = "linear"  # type: ignore[assignment]
-    """`linear` reaches zero at the last step, so a change of `steps` starts afresh."""
+    """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
     drop_at: tuple[PositiveInt, ...] = ()
-    """Steps at which the rate falls to a tenth, whatever the schedule."""
+    """The steps at which the learning rate is divided by 10, whatever the schedule."""
     evaluate_every: PositiveInt = 2_000
-    """Steps between the points of the learning curve."""
+    """The number of steps between the points of the learning curve."""
     value_weight: NonNegativeFloat = 0.08
-    """Of the winner's cross-entropy. It is small, since the results of games are soon memorised."""
+    """The weight of the winner's cross-entropy. It is small, as results are soon memorised."""
     other_sizes_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of steps that train on boards other than that of `ingest`."""
     self_play_share: Annotated[float, Field(ge=0, lt=1)] = 0.25

@@ -1,4 +1,4 @@
-"""The SL policy and the value network: both learn from stored positions."""
+"""Training of the SL policy and the value network, which both learn from stored positions."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -32,10 +32,10 @@ class _Supervised(TrainingModule):
         resources: Resources,
         seed: int,
     ) -> None:
-        """`train` pairs each source of positions with its part of a batch."""
+        """Set up training. `train` pairs each dataset with its number of positions in a batch."""
         super().__init__(settings, resources, seed)
         self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # A function is no submodule, so checkpoints are the same either way.
+        # A compiled function is not a submodule, so compiling does not change the checkpoints.
         self._run = torch.compile(self._losses) if resources.compile else self._losses
         self._plugin = plugin_loss(settings)
         self._train, self._validation = train, validation
@@ -53,7 +53,7 @@ class _Supervised(TrainingModule):
 
 
 class PolicyModule(_Supervised):
-    """Maximises the likelihood of the moves played."""
+    """The SL policy's trainer, which maximises the likelihood of the moves played."""
 
     settings: SlSettings
 
@@ -61,7 +61,7 @@ class PolicyModule(_Supervised):
         logits = self.network(planes)
         losses = cross_entropies = F.cross_entropy(logits, batch["moves"], reduction="none")
         if self.settings.weighting == "result":
-            # A loser's move could be made ever less likely, so its loss stops at some point.
+            # A loser's move could be made less likely without limit, so its loss is clamped.
             weights = batch["outcomes"].nan_to_num()
             losses = torch.where(weights < 0, losses.clamp(max=_RULED_OUT), losses) * weights
         return {
@@ -78,7 +78,10 @@ class PolicyModule(_Supervised):
 
 
 class ValueModule(_Supervised):
-    """Minimises the squared error of the outcomes, and that of the owners if it is given them."""
+    """The value network's trainer, which minimises the squared error of the outcomes.
+
+    If the batches have ownership labels, it minimises the ownership loss too.
+    """
 
     network: ValueNetwork
     settings: ValueSettings

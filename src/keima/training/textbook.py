@@ -1,4 +1,4 @@
-"""Two simpler ways to learn from the RL stage's games, as courses teach them."""
+"""Two simpler textbook methods for the RL stage: actor-critic and Q-learning."""
 
 from typing import Any
 
@@ -12,11 +12,11 @@ from keima.players.policy import Exploring, PolicyPlayer
 from keima.training.reinforce import ReinforceModule
 
 _CRITIC_WEIGHT = 0.5
-_Q_SCALE = 0.1  # SL's logits, times this, lie where tanh is not yet flat
+_Q_SCALE = 0.1  # scales the SL policy's logits into the range where tanh does not saturate
 
 
 class ActorCriticModule(ReinforceModule):
-    """A value head on the policy's trunk is the baseline, and both learn together."""
+    """The `actor-critic` trainer, whose baseline is a value head trained on the policy's trunk."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -32,9 +32,10 @@ class ActorCriticModule(ReinforceModule):
 
 
 class QModule(ReinforceModule):
-    """The network's output for a move is its Q: the result of the game if that move is played.
+    """The `q-learning` trainer, which treats the network's output for a move as that move's Q.
 
-    It starts with SL's order of moves, and its top move stays the one with the highest Q.
+    Q is the result of the game if the move is played. The network starts with the SL policy's
+    ranking of moves, and its top move is always the one with the highest Q.
     """
 
     def _player(self, network: NetworkEvaluator) -> Player:

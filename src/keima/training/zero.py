@@ -1,4 +1,4 @@
-"""AlphaGo Zero's loss: the policy of a search or a human's move, and the game's outcome."""
+"""Training with AlphaGo Zero's loss, on a search's policy or a human's move, and the outcome."""
 
 import torch
 import torch.nn.functional as F
@@ -59,7 +59,7 @@ class ZeroModule(TrainingModule):
         return {}
 
     def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A game with no result trains only the policy."""
+        """Return the batch's loss and metrics. A game with no result trains only the policy."""
         network, outcomes = self.network, batch["outcomes"]
         (logits, features), head = network.policy_and_features(planes), network.value
         figures, outputs = self._policy_figures(logits, batch), {"policy": logits}
@@ -99,7 +99,10 @@ class ZeroModule(TrainingModule):
     def _returns(
         self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
     ) -> dict[str, Tensor]:
-        """Labels for a `score` head, in place of those from the game's end."""
+        """Return labels that replace those from the game's end, for a `score` head.
+
+        There are none by default. A subclass may supply them.
+        """
         return {}
 
     def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
