@@ -1,4 +1,4 @@
-"""What each stage asks of a cluster. These are resource settings, and DVC ignores them."""
+"""The cluster resources that each stage requests. DVC ignores these resource settings."""
 
 import re
 from typing import Annotated
@@ -42,7 +42,7 @@ class Nodes(Settings):
         return {key: value for key, _, value in (s.partition("=") for s in self.node_selector)}
 
     def toleration_specs(self) -> list[dict[str, str]]:
-        """As a pod's spec has them."""
+        """Return the tolerations in the form that a Kubernetes pod spec uses."""
         parts = (_parse(_TAINT, text, "") for text in self.tolerations)
         return [each | {"operator": "Equal" if "value" in each else "Exists"} for each in parts]
 
@@ -54,11 +54,11 @@ class GpuNodes(Nodes):
 
 class Pod(Settings):
     cpus: PositiveInt = 2
-    """For each pod."""
+    """The number of CPUs for each pod."""
     memory_gb: PositiveInt = 4
-    """For each pod."""
+    """The memory for each pod, in GiB."""
     gpus: NonNegativeInt = 0
-    """For each pod."""
+    """The number of GPUs for each pod."""
 
 
 LIGHT_POD = Pod(cpus=1, memory_gb=4)
@@ -66,19 +66,19 @@ LIGHT_POD = Pod(cpus=1, memory_gb=4)
 
 class TrainerPods(Pod):
     nodes: PositiveInt = 1
-    """Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer."""
+    """The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer."""
 
 
 class ShardPods(Pod):
     shards: PositiveInt = 1
-    """Pods that each play a share of the games."""
+    """The number of pods that each play a share of the games."""
 
 
 class Cluster(Settings):
     retries: NonNegativeInt = 3
-    """Of a failed task. A retry resumes from the last checkpoint."""
+    """The number of retries of a failed task. A retry resumes from the last checkpoint."""
     start_minutes: PositiveFloat = 120
-    """A TrainJob whose pods are not all running by then is deleted, and its task fails."""
+    """A TrainJob is deleted, and its task fails, unless all pods start within this many minutes."""
     image_pull_secrets: tuple[str, ...] = ()
     """The names of secrets with a private registry's credentials."""
     cpu_nodes: Nodes = Nodes()
@@ -99,7 +99,7 @@ class Cluster(Settings):
     report: Pod = Pod()
 
     def pod(self, stage: str) -> Pod:
-        """`stage` is a stage's kind."""
+        """Return the pod settings for a stage, given its `Stage.kind`."""
         pod: Pod = getattr(self, stage.replace("-", "_"))
         return pod
 
@@ -110,13 +110,19 @@ class Cluster(Settings):
         return any(isinstance(pod, Pod) and pod.gpus for _, pod in self)
 
     def workers(self, stage: str) -> int:
-        """Tasks of their own that do the stage's work, so that none starts if it is finished."""
+        """Return the number of separate worker tasks that do the stage's work.
+
+        They are separate so that none of them starts if the stage is already finished.
+        """
         if self.shards(stage) > 1:
             return self.shards(stage)
         return int(self.pod(stage).gpus > 0 and self.nodes(stage) == 1)
 
     def task_pod(self, stage: str) -> Pod:
-        """Of the stage's own task, which is light if it only gathers or follows other pods."""
+        """Return the pod for the stage's own task.
+
+        It is a small pod if the task only gathers the results of other pods, or waits for them.
+        """
         return LIGHT_POD if self.workers(stage) or self.nodes(stage) > 1 else self.pod(stage)
 
     def nodes(self, stage: str) -> int:

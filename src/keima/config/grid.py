@@ -15,7 +15,7 @@ from keima.config.recipe import Recipe, flatten, resolve_recipe, yaml_value
 MOST_RUNS = 1000
 
 Grid = dict[str, list[Any]]
-"""The values of each key that varies."""
+"""The values to try for each setting that varies, by its key."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class PlannedRun:
 
 
 def parse_grid(texts: Sequence[str], known: Mapping[str, list[Any]] | None = None) -> Grid:
-    """From `KEY=A,B,C`, with YAML values. They are added to those that are `known`."""
+    """Parse texts like `KEY=A,B,C`, whose values are YAML, and add them to a copy of `known`."""
     grid = {key: list(values) for key, values in (known or {}).items()}
     for text in texts:
         key, _, listed = text.partition("=")
@@ -46,7 +46,7 @@ def parse_grid(texts: Sequence[str], known: Mapping[str, list[Any]] | None = Non
 
 
 def plan_runs(base: Recipe, grid: Mapping[str, list[Any]], seeds: int) -> list[PlannedRun]:
-    """The settings of all arms are checked."""
+    """Return a run for every arm and seed, after validating the settings of all arms."""
     if (count := seeds * math.prod(map(len, grid.values()))) > MOST_RUNS:
         raise KeimaError(f"That is {count:,} runs. A sweep has at most {MOST_RUNS:,}.")
     arms: dict[str, Recipe] = {}
@@ -63,7 +63,7 @@ def plan_runs(base: Recipe, grid: Mapping[str, list[Any]], seeds: int) -> list[P
 
 
 def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
-    """Every arm with the recipe's seed, and then with the next."""
+    """Return a run of every arm with its recipe's seed, then with the next seed, and so on."""
     return [
         PlannedRun(name, recipe.model_copy(update={"seed": recipe.seed + number}))
         for number in range(seeds)
@@ -72,13 +72,16 @@ def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
 
 
 def changed(base: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    """By dotted keys."""
+    """Return a copy of the recipe with changes, which are given by dotted keys."""
     overrides = [f"{key}={yaml_value(value)}" for key, value in changes.items()]
     return resolve_recipe(base.model_dump(mode="json"), overrides)
 
 
 def arm_name(settings: Mapping[str, Any]) -> str:
-    """Such as `width=32 depth=4`. A key is given whole if another one ends as it does."""
+    """Return an arm's name, such as `width=32 depth=4`.
+
+    Only the last part of a key is shown, unless another key has the same last part.
+    """
     ends = [key.rpartition(".")[2] for key in settings]
     return " ".join(
         f"{key if ends.count(end) > 1 else end}={shown(value)}"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from keima.config.recipe import Recipe
 
 _TRAINERS = ("sl_policy", "value", "policy_value", "zero_start", "zero.training")
-# The keys that can name a plug-in, with what else they can name.
+# The keys that can name a plug-in, each with the built-in names that it also accepts.
 _KEYS: dict[str, tuple[str, ...]] = {
     "sl_policy.network.trunk": TRUNK_NAMES,
     "sl_policy.network.encoder": ("features",),
@@ -26,7 +26,7 @@ _PLAYERS = "tournament.players"
 
 class Plugin(NamedTuple):
     key: str
-    """The setting that names it."""
+    """The key of the setting that names the plug-in."""
     name: str
     settings: PluginSettings
 
@@ -42,7 +42,10 @@ def named_plugins(recipe: "Recipe") -> Iterator[Plugin]:
 
 
 def import_plugins(recipe: "Recipe") -> None:
-    """Check each with its settings, and let this process and its children load it."""
+    """Check the recipe's plug-ins and their settings, and allow them to be loaded.
+
+    The permission applies to this process and its children.
+    """
     plugins = list(named_plugins(recipe))
     for key, name, settings in plugins:
         if not locate_plugin(name):

@@ -58,7 +58,7 @@ _OWN_KEYS = {
 }
 _EXAMPLES = {"alphago": "quick", "distil": "distil", "zero": "zero-quick"}
 _DISTIL_PLAYERS = ("policy-value", "start", "uct", "gnugo", "random")
-# What each trainer can start from, other than a model.
+# For each trainer, the values of `start` that do not name a model.
 _STARTS = {
     **dict.fromkeys(("sl_policy", "rollout_policy", "policy_value"), ("scratch",)),
     "rl_policy": ("sl",),
@@ -71,15 +71,15 @@ class Recipe(Settings):
     name: str = "paper"
     """The recipe that these settings started from."""
     graph: Literal["alphago", "zero", "distil"] = "alphago"
-    """The stages: those of the 2016 paper, generations of self-play, or learning from a teacher."""
+    """The stages to run: the 2016 paper's, generations of self-play, or learning from a teacher."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    """Seeds every random choice."""
+    """The seed of every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
-    """For self-play and the tournament. Paper: 7.5."""
+    """The komi of self-play and tournament games. Paper: 7.5."""
     generations: PositiveInt = 200
-    """Of self-play and training. More continue a finished run. Paper: 4.9M games in all."""
+    """The number of self-play generations. Raising it continues a run. Paper: 4.9M games in all."""
     generations_per_stage: PositiveInt = 10
-    """A stage is a step of DVC's or a task of Kubeflow's. It changes no result."""
+    """The number of generations in one DVC stage or Kubeflow task. It changes no result."""
     zero: ZeroSettings = ZeroSettings()
     zero_tournament: ZeroTournamentSettings = ZeroTournamentSettings()
     ingest: IngestSettings = IngestSettings()
@@ -100,18 +100,21 @@ class Recipe(Settings):
     cluster: Cluster = Cluster()
 
     def section(self, key: str) -> Any:
-        """A setting or a group of them, such as `zero.network`."""
+        """Return the setting or group of settings with a dotted key, such as `zero.network`."""
         return reduce(getattr, key.split("."), self)
 
     def results(self, keys: Sequence[str] | None = None) -> dict[str, Any]:
-        """The values of some keys as JSON. By default, all of this graph's but the resources."""
+        """Return the values of some keys, as JSON data.
+
+        By default, these are all the settings that this graph reads, except the resource settings.
+        """
         whole = self.model_dump(mode="json", exclude={"resources", "cluster", *self.unread()})
         if keys is None:
             return whole
         return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys}
 
     def unread(self) -> set[str]:
-        """The keys that only other graphs read."""
+        """Return the keys that only other graphs read."""
         return set().union(*_OWN_KEYS.values()) - _OWN_KEYS[self.graph]
 
 
@@ -120,7 +123,7 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """A built-in recipe by name, or a YAML file, with `KEY=VALUE` changes.
+    """Load a built-in recipe by name, or a YAML file, and apply `KEY=VALUE` overrides.
 
     A file may start from a built-in recipe with `extends: NAME`.
     """
@@ -188,7 +191,7 @@ def _check_distillation(recipe: Recipe) -> None:
 
 
 def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:
-    """The settings of a user's recipe file that differ from `held`, each as `KEY=VALUE`."""
+    """Return the settings in a user's recipe file that differ from `held`, each as `KEY=VALUE`."""
     if source in recipe_names():
         return []
     stated = flatten(yaml.safe_load(Path(source).read_bytes()))
@@ -199,13 +202,13 @@ def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list
 
 
 def to_yaml(recipe: Recipe) -> str:
-    """The text of `params.yaml`: every setting, with its documentation as a comment."""
+    """Return the text of `params.yaml`: every setting, with its description as a comment."""
     header = "# Change a setting here, by `keima run --set KEY=VALUE` or by `dvc exp run -S`."
     return "\n".join([header, "", *_yaml_lines(recipe, "", recipe.unread())]) + "\n"
 
 
 def flatten(content: Mapping[str, Any]) -> dict[str, Any]:
-    """{"a": {"b": 1}} as {"a.b": 1}."""
+    """Flatten nested mappings to dotted keys, so that {"a": {"b": 1}} becomes {"a.b": 1}."""
     return dict(flatten_dict.flatten(content, reducer="dot"))
 
 
@@ -245,12 +248,12 @@ def _parse_override(override: str) -> dict[str, Any]:
 
 
 def _utf8(text: str) -> str:
-    """An argument or a file's name, whose bytes Python has escaped if the locale is ASCII."""
+    """Decode an argument or a file name as UTF-8. In an ASCII locale, Python escapes its bytes."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _emptied(_merger: Merger, path: list[str], _base: Any, change: Any) -> Any:
-    """`{}` clears a plug-in's settings."""
+    """A merge strategy that lets `{}` clear a plug-in's settings."""
     return change if not change and path and str(path[-1]).endswith("_settings") else STRATEGY_END
 
 
@@ -289,6 +292,9 @@ def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[
 
 
 def yaml_value(value: Any) -> str:
-    """JSON is YAML, except that YAML 1.1 reads 1e-05 as text unless it has a point."""
+    """Return a value as one line of YAML.
+
+    JSON is valid YAML, except that YAML 1.1 reads 1e-05 as text unless it has a decimal point.
+    """
     text = json.dumps(value, ensure_ascii=False)
     return _STRING_OR_EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0e", text)

@@ -15,26 +15,26 @@ from keima.training.settings import ZeroTrainingSettings
 
 class GateSettings(Settings):
     games: Annotated[int, Field(ge=0, multiple_of=2)] = 400
-    """Of a new network against the best. With 0, the latest always plays. Paper: 400."""
+    """The number of games a new network plays against the best. 0 skips the gate. Paper: 400."""
     win_rate: Share = 0.55
-    """A new network must score more than this. Paper: 0.55."""
+    """The win rate that a new network must exceed to become the best. Paper: 0.55."""
     opening_moves: NonNegativeInt = 0
-    """Seeded random moves that start each game. Paper: 0."""
+    """The number of seeded random moves that start each game. Paper: 0."""
     games_per_block: PositiveInt = 8
-    """Games played in one batch. A block is the unit of sharding and of resuming."""
+    """The number of games played in one batch. A block is the unit of sharding and resuming."""
 
 
 class ZeroSettings(Settings):
     game: str = "go"
-    """Or `chess` or `shogi`, which need OpenSpiel, or the `module:name` of your own GameSpec."""
+    """The game: `go`, `chess` or `shogi` (both need OpenSpiel), or a GameSpec's `module:name`."""
     size: BoardSize = 19
-    """The Go board."""
+    """The size of the Go board."""
     start: str = "scratch"
-    """Or `archives`, by `zero_start`, or `shipped`, a folder or an MLflow model. Paper: scratch."""
+    """Start: `scratch`, `archives` (`zero_start`), `shipped`, folder or MLflow. Paper: scratch."""
     window: PositiveInt = 20
-    """Training draws from the games of the last so many generations. Paper: 500,000 games."""
+    """The number of recent generations whose games are trained on. Paper: 500,000 games."""
     symmetries: bool = True
-    """Rotate and reflect positions, in training and in search. Paper: true; AlphaZero: false."""
+    """Whether training and search rotate and reflect positions. Paper: true; AlphaZero: false."""
     network: ZeroArchitecture = ZeroArchitecture()
     search: ZeroSearchSettings = ZeroSearchSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()

@@ -1,1 +1,1 @@
-"""Players: one interface over random play, policies and search."""
+"""Players, which give random play, policies and search one common interface."""

@@ -18,11 +18,11 @@ class Player(Protocol[G_contra]):
     def choose(
         self, games: Sequence[G_contra], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int]:
-        """A legal action for each unfinished game, using no randomness but that game's own."""
+        """Return a legal action for each unfinished game, using only that game's own generator."""
 
 
 Seat = Callable[[G], Player[G]]
-"""Says who is to move in a game."""
+"""A function that returns the player whose turn it is in a game."""
 
 
 def seats(black: Player[G], white: Player[G]) -> Seat[G]:
@@ -32,7 +32,7 @@ def seats(black: Player[G], white: Player[G]) -> Seat[G]:
 def play_out(
     games: Sequence[G], seating: Sequence[Seat[G]], rngs: Sequence[np.random.Generator]
 ) -> None:
-    """Play the games to their ends, in place. Each player gets all its games in one batch."""
+    """Play the games to their ends, in place. A player moves in all its games in one batch."""
     running = list(range(len(games)))
     while running := [number for number in running if not games[number].is_over]:
         waiting: dict[Player[G], list[int]] = defaultdict(list)

@@ -15,16 +15,16 @@ from keima.players.player import Player
 
 @dataclass(frozen=True, eq=False)
 class PolicyPlayer:
-    """Samples a policy's sensible moves; at temperature 0 it plays the top move.
+    """A player that samples a policy's sensible moves, or plays the top move at temperature 0.
 
-    It passes when no sensible move is left, or when that ends the game with a win. So games go on
-    until the dead stones are captured.
+    It passes only when no sensible move is left, or when a pass ends the game with a win. Games
+    therefore continue until the dead stones are captured.
     """
 
     policy: Evaluator[Game]
     temperature: float = 1.0
     cap: float = 1.0
-    """Probabilities are cut to this, and then renormalised."""
+    """The upper limit of a move's probability. Probabilities are clipped, then renormalised."""
 
     def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
         allowed = sensible_moves(games)
@@ -50,7 +50,10 @@ class RandomPlayer:
 
 @dataclass(frozen=True, eq=False)
 class Exploring:
-    """Epsilon-greedy: a share of a player's stones is played at random instead."""
+    """An epsilon-greedy player, which replaces a share of another player's moves by random ones.
+
+    It never replaces a pass.
+    """
 
     player: Player
     epsilon: float
@@ -64,7 +67,7 @@ class Exploring:
 
 
 def after_state_player(value: Evaluator[Game]) -> PolicyPlayer:
-    """Tries every sensible move, and takes the one that leaves the opponent worst off."""
+    """Return a player that picks the sensible move that leaves the opponent the lowest value."""
 
     def scores(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         table = np.zeros((len(games), games[0].size ** 2), np.float32)
@@ -78,6 +81,7 @@ def after_state_player(value: Evaluator[Game]) -> PolicyPlayer:
 
 
 def sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> NDArray[np.intp]:
+    """Sample one column of each row of unnormalised probabilities, with that row's generator."""
     sums = odds.cumsum(axis=1, dtype=np.float64)
     draws = np.array([rng.random() for rng in rngs]) * sums[:, -1]
     chosen: NDArray[np.intp] = (sums > draws[:, None]).argmax(axis=1)

@@ -21,7 +21,7 @@ from keima.search.settings import UCT, SearchSettings
 
 @dataclass(frozen=True, eq=False)
 class SearchPlayer(Generic[G]):
-    """Plays a move that wins at once, or else the best move of a search with no noise."""
+    """A player that takes an immediate win, or else the best move of a search without noise."""
 
     game: GameSpec[G]
     evaluators: Evaluators[G]
@@ -41,14 +41,17 @@ class SearchPlayer(Generic[G]):
 
 
 def uct_player(simulations: int) -> SearchPlayer[Game]:
-    """Plain UCT, with uniform rollouts."""
+    """Return a player that uses plain UCT with uniform rollouts."""
     settings = SearchSettings.model_validate({"simulations": simulations, **UCT})
     evaluators = Evaluators[Game](GoPriors(), rollouts=RolloutPolicy.uniform().rollouts)
     return SearchPlayer(GO, evaluators, settings, Rule.UCT)
 
 
 def uniform_evaluator(game: GameSpec[Any]) -> Evaluator[Any]:
-    """Every state is even, and every legal move as likely as another, but for a tie-break."""
+    """Return an Evaluator that gives every state the value 0, and all legal moves equal priors.
+
+    Tiny differences between the logits break ties.
+    """
 
     def evaluate(states: Sequence[Any], seeds: Seeds | None = None) -> NetOutput:
         legal = game.legal_mask(states, game.size or states[0].size)

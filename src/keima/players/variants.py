@@ -36,7 +36,7 @@ class Models:
         self._evaluators: dict[tuple[str, bool], NetworkEvaluator] = {}
 
     def sl(self, games: Sequence[Game]) -> Floats:
-        """[game, point] logits."""
+        """Return the SL policy's logits, as [game, point]."""
         return self.evaluator("sl-policy", exact=True)(games).policy
 
     def rl(self, games: Sequence[Game]) -> Floats:
@@ -58,10 +58,14 @@ class Models:
         return RolloutPolicy.load(self._out / "rollout-policy", self._size)
 
     def player(self, name: str, settings: SearchSettings) -> Player:
-        """The letters say what a search uses: rollouts, the value network, the policy network.
+        """Return the player with this name.
 
-        Without `p` the tree policy gives the priors. `p` alone and `rl` play their top move,
-        and `q` the move whose result the value network likes best.
+        The letters of a searching player's name say what it uses: `r` for rollouts, `v` for the
+        value network, and `p` for the policy network. Without `p`, the tree policy gives the
+        priors.
+
+        The players `p` and `rl` play the top move of the SL and the RL policy. `q` plays the move
+        that leads to the position that the value network rates best.
         """
         if name == "q":
             return after_state_player(self.evaluator("value"))
