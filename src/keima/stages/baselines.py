@@ -7,11 +7,11 @@ from keima.base.files import read_json
 from keima.networks.model_files import describe
 
 WARNING = "keima.warning"
-"""The tag in MLflow."""
+"""The name of the MLflow tag that holds a stage's warning."""
 
 
 def warning(stage: str, out: Path) -> str:
-    """For a stage's finished output, or "" if all is well."""
+    """Return the warning for a stage's finished output, or "" if there is none."""
     metrics = read_json(out / "metrics.json")
     test = metrics.get("test", {})
     if "constant_mse" in test and test["mse"] >= test["constant_mse"]:
@@ -30,7 +30,10 @@ def warning(stage: str, out: Path) -> str:
 
 
 def warnings(outputs: Mapping[str, Path]) -> list[str]:
-    """Of a run's stages, in their order. The last block of generations speaks for all blocks."""
+    """Return the warnings of a run's stages, in order.
+
+    Among the blocks of generations, only the last is checked, since it covers the earlier ones.
+    """
     blocks = [name for name in outputs if name.startswith("zero-") and name != "zero-start"]
     found = (warning(name, out) for name, out in outputs.items() if name not in blocks[:-1])
     return list(filter(None, found))

@@ -20,7 +20,7 @@ from keima.stages.job import Job
 from keima.training.ranks import Ranks
 
 Play = Callable[[range], Sequence[StoredGame]]
-"""Plays the games with these numbers. It is sent to other processes."""
+"""A function that plays the games with the given numbers. It is sent to other processes."""
 
 
 def play_blocks(
@@ -35,7 +35,7 @@ def play_blocks(
 
 
 def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
-    """Each rank is a shard, and waits for the others' parts."""
+    """Play this rank's share of the blocks, wait for the other ranks, and return all the parts."""
     blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
     workers = game_workers(job.recipe.resources, ranks.on_this_node)
     _play_missing(blocks[ranks.share], job.work, play, workers)
@@ -43,7 +43,7 @@ def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) ->
 
 
 def by_first_rank(path: Path, make: Callable[[Path], object]) -> None:
-    """It makes the file or folder if that is missing, while the others wait."""
+    """Have the first rank make a file or folder if it is missing, while the other ranks wait."""
     if is_main_process() and not path.exists():
         with atomic_write(path) as draft:
             make(draft)
@@ -51,7 +51,11 @@ def by_first_rank(path: Path, make: Callable[[Path], object]) -> None:
 
 
 def awaited(path: Path) -> Path:
-    """A collective would time out. If a rank dies, torchrun or its TrainJob ends the others."""
+    """Wait until the path exists, and return it.
+
+    This polls the file system, because a collective operation would time out. If a rank dies,
+    torchrun or its TrainJob ends the others.
+    """
     started = time.monotonic()
     while not path.exists():
         time.sleep(min(0.01 + (time.monotonic() - started) / 50, 5))

@@ -1,4 +1,4 @@
-"""ingest: archives to the game store."""
+"""The ingest stage, which reads game archives into the game store."""
 
 from keima.base.progress import note
 from keima.data.archives import describe_skipped

@@ -1,4 +1,4 @@
-"""What a stage function is given. It knows nothing of DVC, MLflow or a cluster."""
+"""The Job that a stage function receives. It is independent of DVC, MLflow and any cluster."""
 
 import csv
 from collections.abc import Callable, Mapping, Sequence
@@ -17,44 +17,47 @@ if TYPE_CHECKING:  # at run time this would tie every stage's code digest to eve
     from keima.config.recipe import Recipe
 
 Metrics = dict[str, Any]
-"""Numbers, in dictionaries of any depth."""
+"""A stage's metrics: numbers, in dictionaries that may be nested to any depth."""
 
 
 GENERATION = "generation-"
-"""Starts the name of a folder of work that is no cache."""
+"""The prefix of a generation's work folder. Unlike other work folders, it is not a cache."""
 
 
 def log_nothing(step: int, figures: Mapping[str, float]) -> None:
-    """The log of a process that does no tracking."""
+    """Discard the metrics. This is the log of a process that does no tracking."""
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: "Recipe"
     inputs: Mapping[str, Path]
-    """Folders, by the names in the stage table."""
+    """The input folders, by their names in the stage table."""
     digests: Mapping[str, str]
-    """Of the inputs."""
+    """The digest of each input, by the same names as `inputs`."""
     work: Path
-    """Outlives the job, and is the same only for equal result settings, inputs and code."""
+    """The work folder, which outlives the job.
+
+    Two jobs share it only if their result settings, inputs and code are equal.
+    """
     out: Path
-    """Empty at first, and published when the stage function returns."""
+    """The output folder. It starts empty, and is published when the stage function returns."""
     log: Callable[[int, Mapping[str, float]], None] = log_nothing
     shard: tuple[int, int] | None = None
-    """(index, count), if this job is to play only its share of the games."""
+    """The shard's (index, count), if this job is to play only its share of the games."""
     generations: range = range(0)
-    """Those of a block of the Zero graph."""
+    """The generations to run, if the stage is a block of the Zero graph."""
     method: str = ""
-    """A digest of its result settings and code, if known."""
+    """A digest of the stage's result settings and code, if it is known."""
     provenance: Provenance = field(default_factory=Provenance)
-    """Of its inputs, for the report."""
+    """The provenance of the stage's inputs, for the report."""
 
     def portable(self) -> "Job":
-        """A copy that can be sent to another process."""
+        """Return a copy that can be sent to another process. The copy logs nothing."""
         return replace(self, log=log_nothing)
 
     def origin(self, data: str) -> dict[str, str | None]:
-        """For a model's description: the digests of that input, and of any starting model."""
+        """Return the digests of the input `data` and any starting model, for a `Description`."""
         return {"data": self.digests[data], "start": self.digests.get("start")}
 
     def store(self, stage: str) -> GameStore:
@@ -71,12 +74,15 @@ class Job:
         return positions
 
     def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
-        """The first rows may be an earlier release's, with fewer columns."""
+        """Write `curves.csv`. The first rows may have fewer columns, from an earlier release."""
         with (self.out / "curves.csv").open("w", newline="", encoding="utf-8") as file:
             table = csv.DictWriter(file, list({name: 0 for row in curves for name in row}))
             table.writeheader()
             table.writerows(curves)
 
     def write_search(self, content: Mapping[str, Any]) -> None:
-        """The search that suits the run's models, for players that have its outputs alone."""
+        """Write `search.yaml`, with the search settings that suit the run's models.
+
+        It serves players that have only the run's outputs, and not its recipe.
+        """
         (self.out / "search.yaml").write_text(yaml.safe_dump(dict(content)), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""ownership: the archives' games, labelled with who owns each point at the end."""
+"""The ownership stage, which labels the archives' games with who owns each point at the end."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,7 +22,7 @@ from keima.stages.job import Job, Metrics
 
 
 def run(job: Job) -> Metrics:
-    """The output has a game store for each board, such as `19x19`."""
+    """Label the games, and write a game store for each board size, in a folder such as `19x19`."""
     main = job.store("ingest")
     others = sorted(set(job.recipe.ownership.other_sizes) - {main.size})
     stores = [main, *(_ingested(job, size) for size in others)]
@@ -40,7 +40,11 @@ def _ingested(job: Job, size: int) -> GameStore:
 
 
 def _label_store(job: Job, store: GameStore) -> Metrics:
-    """The metrics compare a label from all rollouts with the recorded results."""
+    """Label one store's games.
+
+    The returned metrics compare the recorded results with labels made from all rollouts, including
+    those that disagree with the result.
+    """
     board, counts = f"{store.size}x{store.size}", Counter[str]()
     label = partial(_label_part, job.portable(), board)
     with progress(f"labelling {board}", len(store)) as advance:

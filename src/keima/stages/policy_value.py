@@ -1,4 +1,7 @@
-"""policy-value: one network learns the policy, ownership, score and winner, on every board."""
+"""The policy-value stage, which trains one network for all board sizes.
+
+The network learns the policy, the ownership, the score and the winner.
+"""
 
 from keima.base.progress import is_main_process
 from keima.data.labels import LabelDataset
@@ -18,7 +21,7 @@ _ARCHIVES, _SELF_PLAY, _LABELS = "ownership", "policy-value-games", "labels"
 
 
 def prepare(job: Job) -> dict[tuple[str, Split], list[PositionDataset]]:
-    """By stage and split, a dataset for each board. That of `ingest` is the first."""
+    """Return a dataset for each board size, by stage and split. The size of `ingest` is first."""
     main = job.store("ingest").size
     found: dict[tuple[str, Split], list[PositionDataset]] = {}
     for stage in (_ARCHIVES, _SELF_PLAY, _LABELS):

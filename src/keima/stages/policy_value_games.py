@@ -1,4 +1,4 @@
-"""policy-value-games: self-play games with ownership labels, on several boards."""
+"""The policy-value-games stage, which plays and labels self-play games on several board sizes."""
 
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from keima.stages.job import Job, Metrics
 
 
 def run(job: Job) -> Metrics | None:
-    """The output has a game store for each board, such as `19x19`."""
+    """Play the games, and write a game store for each board size, in a folder such as `19x19`."""
     settings = job.recipe.policy_value_games
     play = partial(_play, job.portable())
     parts = play_blocks(job, settings.games, settings.games_per_block, play)

@@ -1,4 +1,4 @@
-"""What the tournaments of both graphs share: their anchors, and their output."""
+"""The anchor players and the output that the AlphaGo and Zero tournaments have in common."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

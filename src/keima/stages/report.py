@@ -1,4 +1,4 @@
-"""report: the run on one page, and its headline figures."""
+"""The report stage, which summarises the run on one page and returns its headline metrics."""
 
 import pandas as pd
 import torch

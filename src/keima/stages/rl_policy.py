@@ -1,4 +1,4 @@
-"""rl-policy: the SL network improves by playing its earlier selves."""
+"""The rl-policy stage, which improves the SL network by playing it against its earlier versions."""
 
 from keima.arena.ratings import cross_table, win_rate
 from keima.arena.schedule import count_distinct, make_openings, play_schedule, schedule
@@ -31,7 +31,7 @@ def run(job: Job) -> Metrics | None:
     module = MODULES[settings.used_method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
     )
-    updates = settings.updates  # the curves count iterations
+    updates = settings.updates  # the curves count iterations, and not optimiser steps
     curves = fit(module, job.work, lambda step, figures: job.log(step // updates, figures))
     if not is_main_process():
         return None

@@ -1,4 +1,4 @@
-"""rollout-policy: patterns are mined, and the rollout and tree policies learn their weights."""
+"""The rollout-policy stage, which mines patterns and trains the rollout and tree policies."""
 
 from keima.base.progress import is_main_process
 from keima.data.positions import PositionDataset

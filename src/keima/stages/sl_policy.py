@@ -1,4 +1,4 @@
-"""sl-policy: the policy network learns the archives' moves."""
+"""The sl-policy stage, which trains the policy network to predict the archives' moves."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The stage table: what each stage reads. Every engine's graph is made from it."""
+"""The stage table, which says what each stage reads. Every engine's graph is made from it."""
 
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
@@ -14,49 +14,49 @@ DATA, OUT, WORK = "data", "out", "work"
 _PLAY = ("seed", "komi")
 PRETRAINED = "src/keima/pretrained"  # a workspace links to the package
 FETCHED = "mlflow-models"
-"""Holds each MLflow model that a trainer starts from, in a folder named by its quoted URI."""
+"""The folder of the MLflow models that trainers start from, each named by its quoted URI."""
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
     after: tuple[str, ...]
-    """The stages whose outputs it reads."""
+    """The names of the stages whose outputs this stage reads."""
     settings: tuple[str, ...]
-    """The keys of the recipe that it reads, resources aside."""
+    """The keys of the recipe that the stage reads, apart from the resource settings."""
     folders: dict[str, str] = field(default_factory=dict)
-    """Other inputs, by name."""
+    """The input folders that are not outputs of other stages, by name."""
     training: str = ""
-    """The key of its trainer's settings, if it makes a model. It can then run under torchrun."""
+    """The key of the trainer's settings, if the stage trains a model. It can then use torchrun."""
     plots: tuple[str, ...] = ()
-    """Columns of its curves, for DVC to draw."""
+    """The columns of the stage's curves that DVC plots."""
     shards: bool = False
     generations: range = range(0)
     code: str = ""
-    """Its module below `keima.stages`, if that is not named after it."""
+    """The stage's module under `keima.stages`, if the module is not named after the stage."""
     game: str = "go"
-    """The game whose `GameSpec` it imports when it runs."""
+    """The game whose `GameSpec` the stage imports when it runs."""
     plugins: tuple[str, ...] = ()
-    """The modules from outside Keima that it imports when it runs."""
+    """The modules from outside Keima that the stage imports when it runs."""
 
     @property
     def kind(self) -> str:
-        """Its name, but for blocks of generations, which share one."""
+        """The stage's name, except that all blocks of generations have the kind `zero`."""
         return "zero" if self.generations else self.name
 
     @property
     def work_name(self) -> str:
-        """A block that gets more generations keeps its work."""
+        """The name of the stage's work folder. It stays the same if a block gains generations."""
         return f"{self.kind}-{self.generations[0]}" if self.generations else self.name
 
     @property
     def network(self) -> bool:
-        """What it trains is a network, and so worth several devices."""
+        """Whether the stage trains a neural network, and so benefits from several devices."""
         return bool(self.training) and self.name != "rollout-policy"
 
     @property
     def module(self) -> str:
-        """Holds the stage's function, `run`, and maybe `prepare`, which builds its caches."""
+        """The module with the stage's `run` function, and any `prepare` that builds its caches."""
         return f"keima.stages.{self.code or self.name.replace('-', '_')}"
 
     @property
@@ -65,12 +65,12 @@ class Stage:
 
     @property
     def inputs(self) -> dict[str, str]:
-        """Folders by name, relative to the workspace."""
+        """The stage's input folders by name, relative to the workspace."""
         return {name: f"{OUT}/{name}" for name in self.after} | self.folders
 
 
 def stage_table(recipe: Recipe) -> list[Stage]:
-    """In an order that they can run in."""
+    """Return the recipe's stages, in an order in which they can run."""
     is_zero = recipe.graph == "zero"
     stages = {"alphago": _alphago, "zero": _zero, "distil": _distil}[recipe.graph](recipe)
     own = "early_passes" if recipe.zero.game == "go" else "draws"
@@ -83,7 +83,11 @@ def stage_table(recipe: Recipe) -> list[Stage]:
 
 
 def _plugins(recipe: Recipe, stage: Stage) -> tuple[str, ...]:
-    """A trunk or an encoder runs wherever its network does, and the others in their own stage."""
+    """Return the plug-in modules that a stage imports.
+
+    A trunk or an encoder is imported wherever its network runs. Other plug-ins are imported only by
+    the stage whose settings name them.
+    """
     has_network = stage.name not in ("ingest", "rollout-policy") and not (
         stage.name.startswith(("ownership", "labels", "policy-value"))
     )
@@ -113,14 +117,14 @@ _INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
 
 
 def _start(setting: str, shipped: str = "policy-value") -> dict[str, str]:
-    """The input `start`, if a trainer's setting names a model from outside this run."""
+    """Return the `start` input, if a trainer's setting names a model from outside this run."""
     if setting in ("scratch", "sl", "archives"):
         return {}
     return {"start": _model_folder(setting, shipped)}
 
 
 def _model_folder(setting: str, shipped: str = "policy-value") -> str:
-    """The folder, relative to the workspace, of the model that a setting names."""
+    """Return the folder, relative to the workspace, of the model that a setting names."""
     if setting.startswith(MLFLOW_SCHEMES):
         return f"{FETCHED}/{quote(setting, safe='@')}"
     return f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting
@@ -176,7 +180,7 @@ def _policy_value_trainer(recipe: Recipe, data: list[Stage]) -> Stage:
 
 
 def _distil(recipe: Recipe) -> list[Stage]:
-    """A teacher labels positions, and the policy-value network learns from the labels."""
+    """Return the stages in which a teacher labels positions and a network learns the labels."""
     models = {"student": _model_folder(recipe.labels.student)}
     if recipe.labels.engine is None:
         models["teacher"] = _model_folder(recipe.labels.teacher)
@@ -186,7 +190,7 @@ def _distil(recipe: Recipe) -> list[Stage]:
 
 
 def _zero(recipe: Recipe) -> list[Stage]:
-    """A chain of blocks. A block's output holds all that the next one needs."""
+    """Return the Zero graph's stages. Each block's output holds all that the next block needs."""
     stages = []
     if recipe.zero.start == "archives":
         keys = (*_PLAY, "zero.size", "zero.network", "zero.symmetries", "zero_start")

@@ -1,4 +1,4 @@
-"""tournament: the variants play each other and are rated."""
+"""The tournament stage, in which the variants play each other and are rated."""
 
 import math
 import time
@@ -84,7 +84,7 @@ def _policy_value_player(job: Job, model: Path) -> Player:
 
 
 class _DistributedPlayer:
-    """The full search, through a Ray cluster. It takes one game at a time."""
+    """A player that runs the full search on a Ray cluster, for one game at a time."""
 
     def __init__(self, job: Job) -> None:
         search, out = job.recipe.search, job.inputs["sl-policy"].parent
@@ -109,7 +109,8 @@ class _DistributedPlayer:
             move.action for move in self._session.candidates() if move.action != game.pass_action
         )
         best = self._session.candidates()[0].action
-        # Its root forgets a pass, and a second would end a game that it has not won.
+        # The search's root does not record the opponent's pass, and a second pass would end a game
+        # that this player has not won.
         return next(stones, best) if game.passes else best
 
 

@@ -1,4 +1,4 @@
-"""value: the value network learns who wins."""
+"""The value stage, which trains the value network to predict who wins."""
 
 import torch
 
@@ -13,7 +13,7 @@ from keima.training.supervised import ValueModule
 
 
 def prepare(job: Job) -> tuple[list[PositionDataset], list[tuple[PositionDataset, int]]]:
-    """The three splits of the self-play games, and the sources of a batch."""
+    """Return the three splits of the self-play games, and the datasets that make up a batch."""
     splits = [job.positions("value-games", split) for split in ("train", "validation", "test")]
     return splits, _sources(job)
 

@@ -1,4 +1,4 @@
-"""value-games: self-play games for the value network."""
+"""The value-games stage, which plays the self-play games that the value network trains on."""
 
 from functools import partial
 

@@ -1,7 +1,10 @@
-"""zero-FIRST-LAST: some generations. Each is self-play, training, and the gate.
+"""The zero-FIRST-LAST stages, each of which runs a block of generations.
 
-Under torchrun every rank runs all of this. The ranks share out the blocks of games, meet through
-the work folder, and train together. A generation whose summary is there is finished.
+A generation consists of self-play, training and the gate. It is finished once its summary file
+exists.
+
+Under torchrun, every rank runs all of this code. The ranks divide the blocks of games between them,
+exchange the games through the work folder, and train together.
 """
 
 import shutil
@@ -37,7 +40,8 @@ from keima.training.fit import fit
 from keima.training.zero import ZeroModule
 
 _MODEL, _SUMMARY, _CACHE = "model", "summary.json", "cache"
-_LEAST_LOWS = 100  # a small generation's played-out games are joined by earlier ones
+# If a generation has fewer played-out games, earlier ones also set the resignation threshold.
+_LEAST_LOWS = 100
 
 
 def prepare(job: Job) -> None:
@@ -84,7 +88,7 @@ def _folder(job: Job, generation: int) -> Path:
 def _replay_buffer(
     job: Job, stores: Mapping[int, Path], generation: int, network: ZeroNetwork
 ) -> ReplayBuffer:
-    """The games that a generation trains on. The caches of older games are deleted."""
+    """Return the games that a generation trains on, and delete the caches of older games."""
     zero, cache = job.recipe.zero, job.work / _CACHE
     for number in stores:
         if number <= generation - zero.window and is_main_process():
@@ -123,7 +127,10 @@ class _Generation:
         )
 
     def _take_from_another_block(self) -> None:
-        """After a change of `generations_per_stage`, another block's work may hold it finished."""
+        """Copy this generation from another block's work folder, if it was finished there.
+
+        That can happen after a change of `generations_per_stage`.
+        """
         if not self._job.method or (self._folder / _SUMMARY).exists():
             return
         for summary in sorted(self._job.work.parent.glob(f"zero-*/{self._folder.name}/{_SUMMARY}")):
@@ -147,7 +154,7 @@ class _Generation:
         by_first_rank(self._stores[self._number], store)
 
     def _train(self) -> dict[str, float]:
-        """It goes on from the latest network, whether or not that passed the gate."""
+        """Continue training the latest network, whether or not it passed the gate."""
         settings, number = self._settings, self._number
         network = ZeroNetwork.load(self._parent.models[number - 1])
         buffer = _replay_buffer(self._job, self._stores, number, network)

@@ -1,4 +1,4 @@
-"""The state of the self-play loop between generations. docs/formats.md has its files."""
+"""The state of the self-play loop between generations. docs/formats.md describes its files."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -18,14 +18,14 @@ class LoopState:
     best: Path
     """The model that plays the next games."""
     models: dict[int, Path]
-    """By generation: the latest, and any others that are not published yet."""
+    """The model folders by generation: the latest, and any that are not yet published."""
     stores: dict[int, Path] = field(default_factory=dict)
-    """By generation, likewise: those of the replay window, and any others."""
+    """The game stores by generation: those in the replay window, and any not yet published."""
     checkpoint: Path | None = None
     history: list[dict[str, float]] = field(default_factory=list)
-    """The figures of each generation, from the first. `step` is its number."""
+    """The metrics of each generation, from the first. `step` is the generation's number."""
     winners_lows: list[float] = field(default_factory=list)
-    """Of the latest games that were played out."""
+    """The winner's lowest value in each of the latest games that were played out."""
 
     @property
     def generation(self) -> int:
@@ -36,7 +36,7 @@ class LoopState:
         return int(self.history[-1]["best"]) if self.history else 0
 
     def save(self, folder: Path, first: int, window: int) -> None:
-        """All that was made from generation `first` on, and all that the next one needs."""
+        """Save what was made from generation `first` on, and all that the next generation needs."""
         oldest = min(first, self.generation + 2 - window)
         for kind, paths, least in ((MODELS, self.models, first), (GAMES, self.stores, oldest)):
             for number, path in paths.items():

@@ -1,4 +1,4 @@
-"""The networks of a Zero recipe: a new one, and a stored one as its searches use it."""
+"""Creating and loading the networks of a Zero recipe, and the evaluators that its searches use."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ def new_network(recipe: "Recipe") -> ZeroNetwork:
 
 
 def load_start(recipe: "Recipe", model: Path) -> ZeroNetwork:
-    """Its shape takes the place of `zero.network`."""
+    """Load the model that the run starts from. Its architecture overrides `zero.network`."""
     zero = recipe.zero
     network = ZeroNetwork.load(model, zero.size if zero.game == "go" else None)
     if (game := network.description.game) != zero.spec.name:

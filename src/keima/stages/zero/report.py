@@ -1,4 +1,4 @@
-"""report: the run on one page, its curves by generation, and its headline figures."""
+"""The Zero graph's report stage: a summary page, curves by generation, and headline metrics."""
 
 import pandas as pd
 import yaml
@@ -53,4 +53,4 @@ def _add_bands_and_pace(job: Job, curves: pd.DataFrame) -> None:
     blocks = [t for name, t in job.provenance.times.items() if name != "zero-start" and t.at_step]
     if blocks:
         paces = pd.concat([pace(time, min(time.at_step) - 1) for time in blocks])
-        curves["pace"] = paces.groupby(level=0).last()  # a block may once have been longer
+        curves["pace"] = paces.groupby(level=0).last()  # blocks overlap if one used to be longer

@@ -1,4 +1,4 @@
-"""zero-start: the policy-value network is trained on the archives, as in the paper's comparison."""
+"""The zero-start stage, which trains the network on the archives, as in the paper's comparison."""
 
 from keima.base.errors import KeimaError
 from keima.base.progress import is_main_process

@@ -1,4 +1,7 @@
-"""tournament: some generations play fresh games against each other and against fixed anchors."""
+"""The Zero graph's tournament stage, in which some generations play each other and fixed anchors.
+
+The ratings come from new games that are played for this purpose.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -44,7 +47,7 @@ def run(job: Job) -> Metrics | None:
 
 
 def _rated_models(job: Job) -> dict[str, Path]:
-    """Latest first. The first and the best generation are always among them."""
+    """Return the models to rate, latest first. They always include the first and the best."""
     blocks = [LoopState.load(folder) for folder in job.inputs.values()]
     models = {number: path for block in blocks for number, path in block.models.items()}
     spread = np.linspace(1, blocks[-1].generation, job.recipe.zero_tournament.generations)
