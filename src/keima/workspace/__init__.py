@@ -1,1 +1,1 @@
-"""Workspaces: a DVC and git repository, and running the stages in it."""
+"""Workspaces, which are git and DVC repositories, and the code that runs stages in them."""

@@ -18,10 +18,10 @@ from keima.workspace.runner import WORK_LOCK, find_work
 
 
 def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
-    """Delete work with an outdated fingerprint, and the caches of finished stages.
+    """Delete work folders with an outdated fingerprint, and the caches of finished stages.
 
     `everything` also deletes current checkpoints and self-play games. Replaced archives and queued
-    MLflow writes always stay. Return the size in bytes of each deleted path.
+    MLflow writes are always kept. Return the size in bytes of each deleted path.
     """
     if (root / WORK).is_symlink():
         raise KeimaError(f"{root / WORK} is shared with other workspaces. Clean it by hand.")
@@ -37,7 +37,7 @@ def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool)
 
 
 def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
-    """Each work folder, with the paths in it that can be deleted."""
+    """Yield each work folder that has something to delete, with the paths to delete."""
     stages, sources = {stage.work_name: stage for stage in stage_table(recipe)}, Sources()
     changed = set() if everything else dvc.changed_stages(root)
     unsettled: set[str] = set()
@@ -64,7 +64,10 @@ def _is_scratch(path: Path) -> bool:
 
 
 def _is_being_written(draft: Path) -> bool:
-    """True also if the name has no process id, since the file is then not Keima's."""
+    """Return whether the process that writes a temporary file is still alive.
+
+    A file with no process id in its name is not Keima's, so the result is True and the file stays.
+    """
     writer = re.search(r"-([0-9]{1,9})$", draft.stem)
     return not writer or psutil.pid_exists(int(writer[1]))
 

@@ -37,27 +37,32 @@ class _Part:
 
     text: str
     needs: frozenset[str] = frozenset()
-    """It counts only if the other code has all of these words."""
+    """The words that must all occur in the stage's other code for this part to count."""
 
 
 class Sources:
-    """The Python package and the C++ folder. By default they are those that are running."""
+    """The source code of Keima: the Python package and the C++ folder.
+
+    By default, these are the sources of the Keima that is running.
+    """
 
     def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
         self.roots = {"keima": package, "native": native}
         self._files: dict[str, tuple[list[_Part], list[str]]] = {}
 
     def listing(self, stage: Stage) -> str:
+        """Return a stage's listing: a line with the digest and name of each file that it uses."""
         plugins, imported = _plugin_files(stage.plugins)
         own = self._analyse([*_modules(stage), *imported], _section_types(stage))[0]
         return own + "".join(f"{plugins[name]}  plugins/{name}\n" for name in sorted(plugins))
 
     def module_listing(self, module: str) -> str:
+        """Return the listing of the code that a module uses, and of all the built-in games."""
         return self._analyse([module, *map(_game_module, GAMES)], [])[0]
 
     def settings(self, stage: Stage) -> list[str]:
-        """The keys of the settings that a stage reads, such as `sl_policy.network.width`."""
-        if stage.name == "report":  # it prints them all
+        """Return the keys of the settings that a stage reads, such as `sl_policy.network.width`."""
+        if stage.name == "report":  # the report prints every setting
             return list(stage.settings)
         words, defaults = self._analyse(_modules(stage), _section_types(stage))[1], Recipe()
 
@@ -71,7 +76,7 @@ class Sources:
         return [leaf for key in stage.settings for leaf in read(key)]
 
     def digest(self, stages: Sequence[Stage]) -> str:
-        """A digest of all the code that the stages use."""
+        """Return a digest of all the code that the stages use."""
         return digest([self.listing(stage) for stage in stages])
 
     def _analyse(self, modules: Sequence[str], sections: Sequence[type]) -> tuple[str, set[str]]:
@@ -115,7 +120,7 @@ class Sources:
         return (name for name in names if self._path(name).is_file())
 
     def _files_of(self, module: str) -> Iterator[str]:
-        """The files that importing a module runs, and any HTML template of the same name."""
+        """Yield the files that importing a module runs, and any HTML template of the same name."""
         parts = module.split(".")
         if parts[0] != "keima":
             return
@@ -128,7 +133,11 @@ class Sources:
 
 
 def _modules(stage: Stage) -> list[str]:
-    """Games are imported by name. Go's stages import its spec themselves, if they use it."""
+    """Return the modules from which the analysis of a stage's imports starts.
+
+    A game's module is imported by name at run time, which the analysis cannot see, so it is added
+    here. Go is the exception: a stage that uses Go's spec imports it directly.
+    """
     return [stage.module] if stage.game == "go" else [stage.module, _game_module(stage.game)]
 
 
@@ -139,7 +148,8 @@ def _plugin_files(modules: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     for module in modules:
         top = importlib.import_module(module.partition(".")[0])
         folder = Path(next(iter(getattr(top, "__path__", [str(top.__file__)])))).parent
-        is_installed = folder == Path(sysconfig.get_path("purelib"))  # beside every library
+        # The modules beside an installed plug-in are other libraries, which do not count.
+        is_installed = folder == Path(sysconfig.get_path("purelib"))
         waiting = [top.__name__]
         while waiting:
             name = waiting.pop().partition(".")[0]
@@ -172,7 +182,10 @@ def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[st
     imports: list[str] = []
 
     def dump(node: object) -> str:
-        """Like `ast.dump`, but equal in every version of Python. It also collects the imports."""
+        """Serialise a node like `ast.dump`, but with the same result in every Python version.
+
+        Any imports in the node are added to `imports`.
+        """
         if isinstance(node, list):
             return f"[{','.join(map(dump, filter(_runs, node)))}]"
         if not isinstance(node, ast.AST):
@@ -192,7 +205,8 @@ def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[st
                 node.body = []
             text = dump(node)
             is_import = isinstance(node, ast.Import | ast.ImportFrom)
-            if not is_import or "_asname=" in text:  # a new field may need a new import
+            # Plain imports do not count, since a field that the stage does not use may add one.
+            if not is_import or "_asname=" in text:
                 yield _Part(text, needs | _defined(node))
 
     body = ast.parse(source).body
@@ -202,14 +216,14 @@ def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[st
 
 
 def _runs(node: object) -> bool:
-    """False for a docstring, and for a block that only type checkers read."""
+    """Return whether a node is code that runs, unlike a docstring or a `TYPE_CHECKING` block."""
     if isinstance(node, ast.If):
         return getattr(node.test, "id", "") != "TYPE_CHECKING" or bool(node.orelse)
     return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
 def _defined(node: ast.stmt) -> set[str]:
-    """The name that a statement defines, unless Python or pydantic uses it implicitly."""
+    """Return the name that a statement defines, unless Python or pydantic uses it implicitly."""
     target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
     name = getattr(target, "id", "") or getattr(target, "name", "")
     return {name} if name and not name.startswith(("__", "model_config", "model_post")) else set()

@@ -1,4 +1,4 @@
-"""Everything that knows DVC: its documented commands, and its documented file formats."""
+"""Keima's interface to DVC. It relies only on DVC's documented commands and file formats."""
 
 import hashlib
 import json
@@ -30,20 +30,28 @@ SETUP = {
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvcignore": "__pycache__\n*.so\n.DS_Store\n",
 }
-"""The files of `dvc init`. Keima writes each atomically, so that a kill leaves none half made."""
+"""The files that `dvc init` would create, with their contents.
 
-# With -P, a workspace's own files cannot stand in for the modules that DVC imports.
+Keima writes each one atomically, so that a kill cannot leave it half written.
+"""
+
+# With -P, a workspace's own files cannot shadow the modules that DVC imports.
 _DVC = (sys.executable, "-P", "-m", "dvc")
 
 
 def is_own_stage(entry: Any) -> bool:
-    """Whether an entry of `dvc.yaml` or `dvc.lock` is Keima's, and not the user's."""
+    """Return whether a stage in `dvc.yaml` or `dvc.lock` is Keima's rather than the user's."""
     return isinstance(entry, dict) and bool(re.fullmatch(r"keima stage \S+", str(entry.get("cmd"))))
 
 
 def reproduce(root: Path, *stages: str) -> int:
-    """Run `dvc repro`. Return 0, or the exit status of a stage that failed and has said why."""
-    if folders := os.environ.get("PYTHONPATH"):  # of plug-ins; the stages run in the workspace
+    """Run `dvc repro`, and return 0 if it succeeds.
+
+    If a stage fails and prints its own error, return that stage's exit status. Any other failure
+    raises KeimaError.
+    """
+    # Stages run in the workspace, so the paths to plug-ins must be absolute.
+    if folders := os.environ.get("PYTHONPATH"):
         absolute = (str(Path(each).absolute()) for each in folders.split(os.pathsep))
         os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
@@ -63,12 +71,12 @@ def add(root: Path, folder: str) -> None:
 
 
 def commit(root: Path, *stages: str) -> None:
-    """Record the present outputs of some stages, or of all."""
+    """Record the current outputs of the named stages, or of all stages if none is named."""
     _run(root, "commit", "--force", *stages)
 
 
 def changed_stages(root: Path) -> set[str]:
-    """The stages that `dvc status` finds changed, including `data.dvc`."""
+    """Return the stages that `dvc status` reports as changed, which may include `data.dvc`."""
     found = json.loads(_run(root, "status", "--json"))
     return {stage for stage, reasons in found.items() if reasons != ["always changed"]}
 
@@ -79,7 +87,10 @@ def use_hard_links(root: Path) -> None:
 
 
 def share_cache(root: Path, cache: Path) -> None:
-    """Workspaces with one cache store an output once, and find each other's finished stages."""
+    """Make the workspace use `cache` as its DVC cache, unless it has a local config already.
+
+    Workspaces that share a cache store each output once, and reuse each other's finished stages.
+    """
     folder = os.path.relpath(cache, root / ".dvc")
     config = f'[cache]\n    dir = {folder}\n    type = "hardlink,copy"\n'
     if not (file := root / ".dvc/config.local").exists():
@@ -88,7 +99,7 @@ def share_cache(root: Path, cache: Path) -> None:
 
 
 def find_experiment(root: Path, name: str) -> str | None:
-    """Its commit."""
+    """Return the git commit of the DVC experiment with this name, or None if there is none."""
     names, commits = (
         _run(root, "exp", "list", "-A", f"--{n}-only").split() for n in ("name", "sha")
     )
@@ -96,7 +107,7 @@ def find_experiment(root: Path, name: str) -> str | None:
 
 
 def fetch_commit(root: Path, commit: str, paths: Sequence[str], target: Path) -> None:
-    """Copy `dvc.yaml`, and some files or folders, as a commit has them."""
+    """Copy `dvc.yaml` and the given files or folders from a git commit into `target`."""
     target.mkdir()
     graph = subprocess.check_output(["git", "show", f"{commit}:./{GRAPH}"], cwd=root)
     (target / GRAPH).write_bytes(graph)
@@ -119,7 +130,10 @@ def pull(root: Path) -> None:
 
 
 def check_remote(root: Path) -> str:
-    """Try the default remote, and return its address or "". This does not lock the workspace."""
+    """Check that the default remote is usable, and return its address, or "" if there is none.
+
+    This does not lock the workspace.
+    """
     url = _remote_url(root)
     with _remote_errors(root, "reach"):
         if "://" in url:
@@ -135,7 +149,7 @@ def check_remote(root: Path) -> str:
 
 
 def fetch_folder(pin: str, remote: str, target: Path) -> None:
-    """Copy a folder out of a remote, by its hash."""
+    """Copy the folder whose DVC hash is `pin` from a remote to `target`."""
     with _scratch_repository(pin) as scratch:
         set_remote(scratch, remote)
         pull(scratch)
@@ -143,11 +157,15 @@ def fetch_folder(pin: str, remote: str, target: Path) -> None:
 
 
 def is_pin(text: object) -> bool:
+    """Return whether `text` is the DVC hash of a folder."""
     return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{32}\.dir", text))
 
 
 def read_pin(file: Path) -> tuple[str, str]:
-    """The hash of the folder that a `.dvc` file pins, and its repository's default remote or ""."""
+    """Return the hash of the folder that a `.dvc` file tracks, and its repository's remote.
+
+    The remote is the URL of the default remote, or "" if there is none.
+    """
     content = read_file(file.resolve(strict=True))
     if not (content and is_pin(pin := content["outs"][0]["md5"])):
         raise KeimaError(f"{file} pins no folder. Name the {DATA_FILE} of a workspace.")
@@ -156,7 +174,7 @@ def read_pin(file: Path) -> tuple[str, str]:
 
 
 def read_file(file: Path) -> dict[str, Any] | None:
-    """The content of `dvc.lock` or a `.dvc` file, or None if it is missing or truncated."""
+    """Parse `dvc.lock` or a `.dvc` file. Return None if it is missing or truncated."""
     with suppress(FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError):
         content: dict[str, Any] = yaml.safe_load(text := file.read_bytes())
         if file.name == LOCK:  # a stage of the user's may have no outputs
@@ -170,7 +188,7 @@ def read_file(file: Path) -> dict[str, Any] | None:
 
 
 def cached_text(root: Path, md5: str) -> str:
-    """The file with this hash in the workspace's cache, or "" if there is none."""
+    """Return the text of the file with this hash in the DVC cache, or "" if there is none."""
     file = root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
     return file.read_text(encoding="utf-8") if file.exists() else ""
 
@@ -180,13 +198,19 @@ def text_hash(text: str) -> str:
 
 
 def folder_hash(files: Mapping[str, str]) -> str:
-    """DVC's hash of a folder is that of its `.dir` file, which lists the hash of each file."""
+    """Return DVC's hash of a folder, given the hash of each file by its relative path.
+
+    DVC hashes the folder's `.dir` file, which lists the hashes of its files.
+    """
     entries = [{"md5": files[name], "relpath": name} for name in sorted(files)]
     return f"{text_hash(json.dumps(entries))}.dir"
 
 
 def _run(root: Path, *arguments: str) -> str:
-    """Run a DVC command and return its output. An error's first paragraph is passed on."""
+    """Run a DVC command, and return its output.
+
+    If the command fails, raise KeimaError with the first paragraph of DVC's message.
+    """
     result = subprocess.run(
         [*_DVC, *arguments],
         cwd=root,
@@ -224,7 +248,7 @@ def _remote_errors(root: Path, action: str, advice: str = "") -> Iterator[None]:
 
 @contextmanager
 def _scratch_repository(pin: str) -> Iterator[Path]:
-    """A temporary repository, without git, whose `data.dvc` has this hash."""
+    """Create a temporary DVC repository, without git, whose `data.dvc` has the hash `pin`."""
     with tempfile.TemporaryDirectory() as name:
         (scratch := Path(name)).joinpath(".dvc").mkdir()
         (scratch / ".dvc/config").write_text(

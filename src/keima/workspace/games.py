@@ -16,6 +16,7 @@ from keima.workspace import dvc
 
 
 def check_no_games(recipe: Recipe, has_games: bool) -> None:
+    """Raise KeimaError if games were given. Call this for a recipe that reads no games."""
     if has_games:
         raise KeimaError(
             f"The recipe {recipe.name!r} learns from no games. Set zero.start=archives to use them."
@@ -23,7 +24,10 @@ def check_no_games(recipe: Recipe, has_games: bool) -> None:
 
 
 def choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str, Path]:
-    """The files that `data/` should hold, by name. Empty if it is to stay as it is."""
+    """Return the files that `data/` should hold, by name.
+
+    The result is empty if the folder should stay as it is.
+    """
     if not reads_games(recipe):
         check_no_games(recipe, bool(games))
         return {}
@@ -66,7 +70,7 @@ def copy_games(root: Path, files: dict[str, Path]) -> bool:
             shutil.copyfile(file, draft / name)
         if data.exists():
             aside = root / WORK / f"{DATA}-{_contents(held)}"
-            shutil.rmtree(aside, ignore_errors=True)  # the same games, set aside before
+            shutil.rmtree(aside, ignore_errors=True)  # any earlier copy of the same games
             aside.parent.mkdir(exist_ok=True)
             data.rename(aside)
             note(f"The games that were in {data} are now in {aside}.")

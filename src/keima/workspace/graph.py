@@ -1,4 +1,7 @@
-"""`dvc.yaml`: Keima's stages, written from the stage table beside any of the user's own."""
+"""Writing and checking `dvc.yaml`.
+
+Keima's stages are generated from the stage table. Stages that the user has added are kept.
+"""
 
 import io
 import re
@@ -21,17 +24,18 @@ _USERS_KEYS = ("frozen", "desc", "meta")
 
 
 def graph(stages: Sequence[Stage], has_sources: bool) -> str:
-    """A stage depends on its code's listing and the settings that it reads.
+    """Return the text of a `dvc.yaml` that has these stages.
 
-    Only a checkout holds the sources for DVC to watch. Elsewhere, or with a plug-in, they are
-    listed at every run.
+    Each stage depends on its inputs, the listing of its code, and the settings that it reads. DVC
+    can watch the source files only in a checkout, which is what `has_sources` indicates. In any
+    other workspace, or with a plug-in, the listings are made again at every run.
     """
     sources, code = Sources(), dict[str, Any](cmd=f"keima stage {CODE_STAGE}")
     watched = [f"{SOURCES}/keima", f"{SOURCES}/native"]
     is_watched = has_sources and not any(stage.plugins for stage in stages)
     code |= {"deps": watched} if is_watched else {"always_changed": True}
     entries = {CODE_STAGE: code | {"outs": [LISTINGS]}}
-    if any(stage.generations for stage in stages):  # these decide which stages there are to list
+    if any(stage.generations for stage in stages):  # these settings decide which stages exist
         entries[CODE_STAGE]["params"] = ["generations", "generations_per_stage", "zero.start"]
     for stage in stages:
         # The report closes the parent MLflow run, whose key covers the code of all stages.
@@ -55,7 +59,10 @@ def graph(stages: Sequence[Stage], has_sources: bool) -> str:
 
 
 def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
-    """The workspace's file with these stages. The user's stages, comments and freezes stay."""
+    """Return the text of the workspace's `dvc.yaml`, with Keima's stages replaced by `stages`.
+
+    The user's own stages, comments and `frozen` flags are kept.
+    """
     package = root / SOURCES / "keima"
     text = graph(stages, has_sources=package.is_dir() and not package.is_symlink())
     if not (root / GRAPH).exists():
@@ -102,7 +109,7 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
 
 
 def own_stages(root: Path) -> list[str]:
-    """Those of the stage table, as the workspace's file has them."""
+    """Return the names of Keima's stages in the workspace's `dvc.yaml`, except for `code`."""
     held = _read(root, YAML())["stages"] if (root / GRAPH).exists() else {}
     return [name for name, entry in held.items() if is_own_stage(entry) and name != CODE_STAGE]
 
@@ -118,7 +125,7 @@ def _read(root: Path, editor: YAML) -> Any:
 
 
 def _is_own_file(entry: Any) -> bool:
-    """Of the lists of metrics and plots."""
+    """Return whether Keima wrote this entry of the `metrics` or `plots` list in `dvc.yaml`."""
     name = next(iter(entry), "") if isinstance(entry, dict) else entry
     stages = "report|sl-policy|rollout-policy|rl-policy|value|policy-value"
     return bool(re.fullmatch(rf"{OUT}/(report/metrics\.json|({stages})/curves\.csv)", str(name)))

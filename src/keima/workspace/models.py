@@ -25,13 +25,19 @@ _KINDS = {
 
 
 def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
-    """Their folders as the graph names them, by the stage and the name of its input."""
+    """Return the folder of each model that a stage reads from outside the run.
+
+    The keys are (stage, input name). The folders are spelt as they are in `dvc.yaml`.
+    """
     stages = stage_table(recipe)
     return {(s.name, name): f for s in stages for name, f in s.folders.items() if name != DATA}
 
 
 def locate(root: Path, folder: str) -> Path:
-    """It also finds a pretrained model before the workspace links to the package."""
+    """Return the absolute path of a model's folder.
+
+    A pretrained model is found in the package, so the workspace need not link to the package yet.
+    """
     if folder.startswith(f"{PRETRAINED}/"):
         return _PACKAGE / "pretrained" / Path(folder).relative_to(PRETRAINED)
     return (root / folder).resolve()
@@ -39,9 +45,10 @@ def locate(root: Path, folder: str) -> Path:
 
 @contextmanager
 def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
-    """Check them all, and give those that came from MLflow. The workspace is not touched.
+    """Check every model from outside the run, and yield temporary copies of new MLflow models.
 
-    An MLflow model is fetched once, so an alias that moves later does not change the run.
+    The workspace is not changed. A model that the workspace already has is not fetched again, so
+    moving its MLflow alias later does not change the run.
     """
     with tempfile.TemporaryDirectory() as scratch:
         for (stage, name), folder in outside_models(recipe).items():
@@ -66,7 +73,7 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
 
 
 def add_models(root: Path, fetched: list[Path]) -> None:
-    """DVC tracks them, so that they travel with the workspace."""
+    """Copy models from MLflow into the workspace, and have DVC track them with its other files."""
     for model in fetched:
         with atomic_write(root / FETCHED / model.name) as draft:
             draft.mkdir()
@@ -86,7 +93,7 @@ def _fetch(target: Path, scratch: Path) -> Path:
 
 
 def _check_teacher(model: Path) -> None:
-    """A teacher is one network with a policy and a value, or a folder of the paper's models."""
+    """Check that a teacher is a policy-value network, or a folder of the 2016 paper's models."""
     if not local_models(model):
         read_model(model, "zero", None)
 

@@ -16,7 +16,7 @@ from keima.workspace import dvc
 
 @contextmanager
 def claim(root: Path) -> Iterator[None]:
-    """Lock the workspace, and clear away what a killed DVC left in it."""
+    """Lock the workspace, and clean up after any DVC process that was killed in it."""
     busy = f"Another command is running in {root.absolute()}. Wait for it, or use another folder."
     with exclusive(root / ".dvc/tmp/keima.lock", busy, seconds=1):
         if psutil.wait_procs(list(_dvc_processes(root)), timeout=2)[1]:
@@ -29,7 +29,7 @@ def claim(root: Path) -> Iterator[None]:
 
 
 def _dvc_processes(root: Path) -> Iterator[psutil.Process]:
-    """The processes of `dvc` or `python -m dvc` whose repository is this workspace."""
+    """Yield the `dvc` and `python -m dvc` processes whose repository is this workspace."""
     for process in psutil.process_iter(["cwd", "cmdline"]):
         words, cwd = process.info["cmdline"] or [], Path(process.info["cwd"] or "/")
         if "dvc" in [Path(word).name for word in words[:2]] or ("-m", "dvc") in pairwise(words):
@@ -39,7 +39,11 @@ def _dvc_processes(root: Path) -> Iterator[psutil.Process]:
 
 
 def _set_aside_if_truncated(root: Path, file: Path) -> None:
-    """DVC writes its files in place. It makes a missing one again, from the games or run cache."""
+    """Move a truncated `dvc.lock` or `data.dvc` to `work/`.
+
+    DVC writes these files in place, so a kill can truncate them. It recreates a missing file from
+    the games or from its run cache.
+    """
     if not file.exists() or dvc.read_file(file):
         return
     if b"<<<<<<<" in file.read_bytes():

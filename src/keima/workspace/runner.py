@@ -41,9 +41,11 @@ def run_stage(
     shard: tuple[int, int] | None = None,
     digests: Mapping[str, str] | None = None,
 ) -> None:
-    """Run a stage. A shard, or a rank other than the first, publishes and tracks nothing.
+    """Run a stage, track it in MLflow, and publish its output.
 
-    `digests` are those of its inputs and of `data`, if the caller has already computed them.
+    A shard, or a rank other than the first, only does its share of the work: it tracks and
+    publishes nothing. `digests` has the digests of the stage's inputs and of `data`, if the caller
+    has already computed them.
     """
     stage, sources = find_stage(recipe, name), Sources()
     if shard and not stage.shards:
@@ -79,7 +81,7 @@ def run_stage(
     times = read_times(root, job.digests)
     provenance = Provenance(commit=pipeline.commit, data=data, code=code, times=times)
     games = {stage.inputs[n]: job.digests[n] for n in stage.inputs if _has_games(job.inputs[n])}
-    module = importlib.import_module(stage.module)  # before the flush thread imports too
+    module = importlib.import_module(stage.module)  # before the flush thread starts to import
     busy = f"{name} is already running in this workspace. Wait for it."
     with (
         exclusive(job.work / WORK_LOCK, busy, seconds=30),
@@ -130,6 +132,7 @@ def _monitored(
 def make_job(
     root: Path, recipe: Recipe, stage: Stage, sources: Sources, digests: Mapping[str, str] | None
 ) -> Job:
+    """Create a stage's work folder, and return the `Job` that the stage's code is given."""
     work, own = find_work(root, recipe, stage, sources, digests)
     work.mkdir(parents=True, exist_ok=True)
     inputs = find_inputs(root, stage)
@@ -144,6 +147,7 @@ def build_caches(stage: Stage, job: Job) -> None:
 
 
 def find_inputs(root: Path, stage: Stage) -> dict[str, Path]:
+    """Return a stage's input folders by name. Raise KeimaError if one is missing."""
     inputs = {name: root / folder for name, folder in stage.inputs.items()}
     for name, folder in inputs.items():
         if not folder.is_dir():
@@ -162,7 +166,9 @@ def find_work(
     """Return a stage's work folder, and the digests of its inputs.
 
     The folder is named by the stage's fingerprint: a digest of its inputs, its code, and the
-    settings that it reads. Extent settings are left out, so that more steps continue the work.
+    settings that it reads. Extent settings, such as the number of steps, are left out, so that
+    raising one continues the earlier work. `known` has the inputs' digests, if they have already
+    been computed.
     """
     inputs = find_inputs(root, stage)
     digests = {name: known[name] if known else path_digest(path) for name, path in inputs.items()}
@@ -171,7 +177,10 @@ def find_work(
 
 
 def method_of(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
-    """A stage's result settings, and the listing of its code."""
+    """Return the settings that affect a stage's results, and the listing of its code.
+
+    Extent settings, such as the number of steps, are left out.
+    """
     keys = set(sources.settings(stage)) - set(_extent_keys(recipe, stage))
     return recipe.results(list(keys)), sources.listing(stage)
 
@@ -187,7 +196,7 @@ def _extent_keys(recipe: Recipe, stage: Stage) -> list[str]:
 
 
 def read_progress(work: Path) -> list[Counter]:
-    """The loops of the stage that is running in a work folder, outermost first."""
+    """Return the progress counters of the stage running in a work folder, outermost loop first."""
     with suppress(OSError, ValueError):
         return [
             Counter(**fields)
@@ -198,7 +207,10 @@ def read_progress(work: Path) -> list[Counter]:
 
 @contextmanager
 def _only_player_of(work: Path, shard: tuple[int, int]) -> Iterator[None]:
-    """A second process waits, and then finds the shard's games played."""
+    """Hold a shard's lock, so that only one process plays its games.
+
+    A second process waits for the lock, and then finds that the games have been played.
+    """
     lock = FileLock(work / f"shard-{shard[0] + 1}-of-{shard[1]}.lock")
     try:
         held = lock.acquire(timeout=0)
@@ -218,14 +230,15 @@ def _recording_progress(work: Path) -> Iterator[None]:
         nonlocal written, depth
         if len(counters) != depth or time.monotonic() - written >= 1:
             written, depth = time.monotonic(), len(counters)
-            with suppress(OSError):  # progress is not worth a failed stage, nor an fsync
+            # The file only shows progress, so it needs no fsync and must not fail the stage.
+            with suppress(OSError):
                 draft = file.with_suffix(".new")
                 draft.write_text(
                     json.dumps([asdict(counter) for counter in counters]), encoding="utf-8"
                 )
                 draft.replace(file)
 
-    write(())  # replaces the file of a killed stage
+    write(())  # replaces any file that a killed stage left behind
     try:
         with observed_by(write):
             yield

@@ -1,4 +1,7 @@
-"""A workspace: a git and DVC repository that holds one recipe, its games and its outputs."""
+"""Creating and updating a workspace.
+
+A workspace is a git and DVC repository that holds one recipe, its games and its outputs.
+"""
 
 import os
 import shlex
@@ -61,7 +64,10 @@ def prepare(
 def prepared(
     root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
 ) -> Iterator[Recipe]:
-    """Like `prepare`, and hold the workspace's lock. Bad input is refused before any write."""
+    """Prepare the workspace as `prepare` does, and hold its lock for the `with` block.
+
+    Invalid input is refused before anything is written.
+    """
     if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
@@ -75,7 +81,7 @@ def prepared(
 
 @contextmanager
 def holding(root: Path, recipe: Recipe, games: Sequence[Path]) -> Iterator[None]:
-    """Give the workspace this recipe and these games, and hold its lock."""
+    """Write a recipe and its games to the workspace, and hold its lock for the `with` block."""
     recipe.zero.spec.check_installed()
     files = choose_games(root, recipe, games)
     with fetched_models(root, recipe) as fetched, claim(root):
@@ -100,7 +106,7 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
             _git(root, "init", "--bare", str(draft))
             _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
     ignored = [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)]
-    # DVC refuses files of its own that git ignores, as a user's global `*.lock` would make it.
+    # DVC fails if git ignores one of DVC's files, as a user's global `*.lock` pattern would.
     _ignore(root, [*ignored, *(f"!/{name}" for name in _TRACKED)])
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
@@ -108,7 +114,10 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
 
 
 def list_code(root: Path) -> None:
-    """The `code` stage: write each stage's listing. A clone also gets its links to the sources."""
+    """Run the `code` stage, which writes the listing of each stage's code.
+
+    It also creates the links to the sources, which a fresh clone of a workspace lacks.
+    """
     _link_sources(root)
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
     remove(root / dvc.LISTINGS)
@@ -117,7 +126,7 @@ def list_code(root: Path) -> None:
 
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
-    """Whether `params.yaml` holds this recipe, with every key that this release has."""
+    """Return whether `params.yaml` holds this recipe, with every key that this release has."""
     held, wanted = (
         yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
     )
@@ -137,6 +146,7 @@ def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequenc
 def warn_of_missed_settings(
     root: Path, held: Recipe, source: str, overrides: Sequence[str]
 ) -> None:
+    """Warn if the recipe file `source` has settings that differ from those that `root` keeps."""
     if missed := missed_settings(held, source, overrides):
         options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
         note(

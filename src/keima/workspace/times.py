@@ -1,4 +1,7 @@
-"""How long stages took. An output holds no time, so that is kept in `work/`."""
+"""Records of how long each stage took.
+
+A stage's output contains no timings, so they are kept in `work/`.
+"""
 
 import time
 import uuid
@@ -11,38 +14,50 @@ from keima.base.provenance import StageTime
 from keima.stages.table import WORK
 
 TIMES = f"{WORK}/times"
-"""Has a file for each output, named by its digest."""
+"""The folder of recorded times. It has a file for each output, named by the output's digest."""
 
 
 class Stopwatch:
-    """Of one process. Each attempt and shard of a stage has a file in its work folder."""
+    """A timer for one process of a stage.
+
+    Each attempt and each shard of a stage saves its time in its own file in the work folder.
+    """
 
     def __init__(self, work: Path, extent: int) -> None:
-        """Attempts with a larger `extent`, such as more steps, do not count towards this one."""
+        """Start the timer.
+
+        `extent` is how much work the stage is asked to do, such as its number of steps. Earlier
+        attempts with a larger extent do not count towards this one's total.
+        """
         self._file, self._extent = work / f"time-{extent}-{uuid.uuid4().hex}.json", extent
         self._started, self._at_step = time.monotonic(), dict[int, float]()
         self._earlier = _total(work, extent).seconds
 
     def mark(self, step: int) -> None:
+        """Record how long the stage took to reach a step, including earlier attempts."""
         self._at_step[step] = self._earlier + time.monotonic() - self._started
 
     def save(self) -> None:
         own = StageTime(seconds=time.monotonic() - self._started, at_step=dict(self._at_step))
-        with suppress(OSError):  # a time is not worth a failed stage
+        with suppress(OSError):  # failing to save a time must not fail the stage
             _write(self._file, own)
 
     def total(self) -> StageTime:
-        """Of all the stage's attempts and shards."""
+        """Save this process's time, and return the total of the stage's attempts and shards."""
         self.save()
         return _total(self._file.parent, self._extent)
 
 
 def record_time(root: Path, output: str, taken: StageTime) -> None:
+    """Save the time that it took to make the output whose digest is `output`."""
     _write(root / TIMES / f"{output}.json", taken)
 
 
 def read_times(root: Path, outputs: Mapping[str, str]) -> dict[str, StageTime]:
-    """`outputs` are digests, by stage. One that was made elsewhere is left out."""
+    """Return the time that each stage took, given the digest of each stage's output.
+
+    A stage whose output was made in another workspace has no recorded time, and is left out.
+    """
     found = {stage: _read(root / TIMES / f"{each}.json") for stage, each in outputs.items()}
     return {stage: each for stage, each in found.items() if each.seconds}
 

@@ -17,7 +17,7 @@ def is_under_torchrun() -> bool:
 def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
     """Refuse a batch that does not divide among the ranks, since DDP weights them equally."""
     section = stage.training
-    if not section or stage.name == "rl-policy":  # its batch is of games, in any shares
+    if not section or stage.name == "rl-policy":  # its games need not divide evenly
         return
     settings = recipe.section(section)
     batch, length = settings.batch_size, settings.sequence_length
@@ -30,7 +30,11 @@ def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
 
 
 def count_devices(recipe: Recipe, stage: Stage) -> int:
-    """Resolve `resources.devices`. On a CPU, up to four processes beat as many threads."""
+    """Return the number of ranks that train a stage, resolving `resources.devices: auto`.
+
+    On a CPU, `auto` gives up to four ranks, since up to four processes are faster than as many
+    threads. It gives one rank on other devices, and for a network with batch norm.
+    """
     resources = recipe.resources
     if resources.devices != "auto":
         return resources.devices
@@ -58,6 +62,7 @@ def ranks_per_pod(recipe: Recipe, stage: Stage) -> int:
 
 
 def check_devices(recipe: Recipe, devices: int) -> None:
+    """Raise KeimaError if torch finds fewer than `devices` GPUs. A CPU always passes."""
     import torch
 
     from keima.networks.hardware import Hardware
@@ -72,6 +77,6 @@ def become_torchrun(recipe: Recipe, devices: int, arguments: Sequence[str]) -> N
     check_devices(recipe, devices)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
     options = ["--local-addr", "127.0.0.1", "--nproc-per-node", str(devices), "--module"]
-    # Keima sets each rank's threads. Left unset, this variable draws a warning from torchrun.
+    # Keima sets each rank's thread count itself, but torchrun warns if this variable is unset.
     environment = {"OMP_NUM_THREADS": "1"} | dict(os.environ)
     os.execve(sys.executable, [*torchrun, *options, "keima", *arguments], environment)
