@@ -1,1 +1,1 @@
-"""MLflow's store, and the models and runs that come out of it."""
+"""Access to the MLflow store: connecting to it, registering models, and downloading from it."""

@@ -22,14 +22,17 @@ _SQLITE = "sqlite:///"
 _ENVIRONMENT = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    # MLflow would wait minutes for a server that is down. What it misses is sent again later.
+    # MLflow would wait minutes for a server that is down. Failed writes are sent again later.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 
 
 def open_experiment() -> tuple[MlflowClient, str]:
-    """The client, and the id of Keima's experiment. Both store and experiment are made if new."""
+    """Return an MLflow client, and the id of Keima's experiment.
+
+    The store and the experiment are created if they do not exist.
+    """
     for library in ("mlflow", "alembic"):
         logging.getLogger(library).setLevel(logging.WARNING)
     logging.getLogger("urllib3").setLevel(logging.ERROR)
@@ -45,7 +48,7 @@ def open_experiment() -> tuple[MlflowClient, str]:
         except Exception as error:  # each kind of store has errors of its own
             raise unreachable() from error
         if experiment is None:
-            # A database has no artifact folder of its own, and MLflow would take the current one.
+            # A database has no artifact folder, and MLflow would default to the working directory.
             artifacts = artifact_folder().as_uri() if uri.startswith("sqlite") else None
             tags = {"mlflow.experimentKind": "custom_model_development"}
             return client, client.create_experiment(name, artifacts, tags)
@@ -67,6 +70,7 @@ def _make_sqlite_store(uri: str) -> None:
 
 
 def unreachable() -> KeimaError:
+    """Return the error to raise when the MLflow store cannot be opened."""
     return KeimaError(
         f"Cannot open the MLflow store {without_login(tracking_uri())}. "
         "Check MLFLOW_TRACKING_URI, or unset it."
@@ -74,5 +78,5 @@ def unreachable() -> KeimaError:
 
 
 def store_lock() -> FileLock:
-    """The lock that keeps two processes from creating the same store or run."""
+    """Return the lock that keeps two processes from creating the same store or run."""
     return FileLock(data_folder() / "mlflow.lock")

@@ -1,6 +1,6 @@
-"""Models and runs from MLflow, as folders.
+"""Downloading models and runs from MLflow into local folders.
 
-An address is `models:/NAME/VERSION`, `models:/NAME@ALIAS` or `runs:/ID`.
+A model's address is `models:/NAME/VERSION`, `models:/NAME@ALIAS` or `runs:/ID`.
 """
 
 import ast
@@ -39,15 +39,18 @@ def fetch_model(address: str, folder: Path) -> None:
 
 
 def cached_model(address: str) -> Path:
+    """Download a model, and return its folder in the download cache."""
     with tempfile.TemporaryDirectory() as scratch:
         fetch_model(address, Path(scratch, "model"))
         return _cached(Path(scratch, "model"))
 
 
 def player_models(address: str) -> tuple[Path, str]:
-    """What a player's `from=` takes, and the stage of the model that the address names.
+    """Download the models for a player whose `from=` is an MLflow address.
 
-    A network of the 2016 paper cannot play alone, so it comes with the other models of its run.
+    Return their folder, and the stage that trained the addressed model, or "" if the address names
+    a whole run. A network of the 2016 paper cannot play alone, so the folder also has the other
+    models of its run.
     """
     client, experiment = open_experiment()
     with _missing(address):
@@ -69,9 +72,9 @@ def player_models(address: str) -> tuple[Path, str]:
 
 
 def fetch_run(name: str) -> tuple[Path, dict[str, float], dict[str, str]]:
-    """A pipeline run, by its id or name, laid out like a workspace.
+    """Download a pipeline run, given its id or name, into a folder laid out like a workspace.
 
-    Return its folder, the seconds of each stage, and its tags.
+    Return the folder, the seconds that each stage took, and the run's tags.
     """
     client, experiment = open_experiment()
     key = "run_id" if re.fullmatch("[0-9a-f]{32}", name) else "run_name"
@@ -91,7 +94,7 @@ def fetch_run(name: str) -> tuple[Path, dict[str, float], dict[str, str]]:
 
 
 def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:
-    """The id of the run, and the URI of the model's folder."""
+    """Return the id of the run that an address refers to, and the URI of the model's folder."""
     scheme, _, path = address.partition(":/")
     if scheme == "runs":
         run, _, subfolder = path.partition("/")
@@ -105,7 +108,7 @@ def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:
 
 
 def _stage_runs(client: MlflowClient, parent: Run) -> dict[str, Run]:
-    """Its own finished stages, and those that it took from earlier runs."""
+    """Return a pipeline run's finished stage runs by name, including any reused from other runs."""
     query = f"tags.mlflow.parentRunId = '{parent.info.run_id}' and status = 'FINISHED'"
     children = client.search_runs([parent.info.experiment_id], query)
     links = {key: run for key, run in parent.data.tags.items() if key.startswith(_LINK)}
@@ -114,7 +117,7 @@ def _stage_runs(client: MlflowClient, parent: Run) -> dict[str, Run]:
 
 
 def _lay_out(parent: Run, stages: dict[str, Run], root: Path) -> None:
-    """`params.yaml`, and `out` with each stage's model and figures."""
+    """Write a run's `params.yaml` to `root`, and each stage's model and metrics to `root/out`."""
     root.mkdir()
     settings = {key: _value(text) for key, text in parent.data.params.items()}
     content = yaml.safe_dump(flatten_dict.unflatten(settings, splitter="dot"))
@@ -124,7 +127,7 @@ def _lay_out(parent: Run, stages: dict[str, Run], root: Path) -> None:
 
 
 def _value(text: str) -> Any:
-    """MLflow keeps every setting as text."""
+    """Parse the value of a setting, which MLflow stores as text."""
     with suppress(ValueError, SyntaxError):
         return ast.literal_eval(text)
     return text
@@ -137,7 +140,11 @@ def _download(uri: str, names: tuple[str, ...], folder: Path) -> None:
 
 
 def _cached(folder: Path) -> Path:
-    """A copy that is named by its content, so an alias that moves changes no player in a game."""
+    """Copy a folder into the download cache, and return the copy.
+
+    The copy is named by a digest of its content, so moving an alias cannot change a player's model
+    during a game.
+    """
     if not (target := data_folder() / "downloads" / path_digest(folder)).exists():
         with suppress(FileExistsError), atomic_write(target) as draft:
             shutil.copytree(folder, draft)

@@ -17,7 +17,10 @@ _ARTIFACT_COLUMNS = (
 
 
 def data_folder() -> Path:
-    """KEIMA_HOME. All of a user's workspaces share it, so that any two runs can be compared."""
+    """Return Keima's data folder: KEIMA_HOME, or by default the user's data directory.
+
+    All of a user's workspaces share this folder, so that any two runs can be compared.
+    """
     folder = Path(os.environ.get("KEIMA_HOME") or platformdirs.user_data_dir("keima")).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -36,9 +39,9 @@ def artifact_folder() -> Path:
 
 
 def follow_moved_artifacts(database: Path) -> None:
-    """After KEIMA_HOME is moved or copied, point its SQLite store at the files that came along.
+    """Update the artifact paths in a SQLite store after KEIMA_HOME has been moved or copied.
 
-    MLflow stores absolute paths, and has no call that changes them.
+    MLflow stores absolute paths and has no API that changes them, so this edits the database.
     """
     folder = artifact_folder()
     new = folder.as_uri()

@@ -22,11 +22,14 @@ CHAMPION = "champion"
 MODEL_FILES = (DESCRIPTION, WEIGHTS, "search.yaml")
 
 _WEIGHTS_TAG = "keima.weights"
-_LOADER = "keima.models.pyfunc"  # stored models name it, so it can never move
+_LOADER = "keima.models.pyfunc"  # stored models name this module, so it must never move
 
 
 def register(client: MlflowClient, name: str, run: Run, files: Path, tags: dict[str, str]) -> None:
-    """Add a version, once. It has a folder of its own, since a run may train on afterwards."""
+    """Register the model in `files` as a new version of `name`, unless it is registered already.
+
+    Each version has its own artifact folder, since the run may train further afterwards.
+    """
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)
     weights, number = path_digest(files / WEIGHTS), run.info.run_id
@@ -64,7 +67,7 @@ def has_champion(name: str) -> bool:
 
 
 def find_version(name: str, model: Path) -> str | None:
-    """The first version that has the weights in this folder."""
+    """Return the earliest version of `name` that has the weights in the folder `model`, if any."""
     client, _ = open_experiment()
     query = f"name = '{name}' and tags.`{_WEIGHTS_TAG}` = '{path_digest(model / WEIGHTS)}'"
     numbers = [int(each.version) for each in client.search_model_versions(query)]
@@ -72,7 +75,7 @@ def find_version(name: str, model: Path) -> str | None:
 
 
 def pin_version(address: str) -> str:
-    """`models:/NAME@ALIAS` as `models:/NAME/VERSION`."""
+    """Resolve an address `models:/NAME@ALIAS` to `models:/NAME/VERSION`."""
     name, alias = address.removeprefix("models:/").rsplit("@", 1)
     try:
         return (

@@ -1,4 +1,4 @@
-"""Writing to MLflow, and fetching what a cluster's run has left there."""
+"""Writing to MLflow, and fetching the workspace files that a cluster run has logged there."""
 
 import json
 import re
@@ -55,7 +55,7 @@ class _Delivery:
 
     def make(self, files: Path) -> None:
         entry, client, logged = self._entry, self._client, self._run.data.params
-        # A parameter cannot change, so a raised extent is recorded as a tag.
+        # An MLflow parameter cannot change, so a new value, such as more steps, becomes a tag.
         tags = {f"keima.now.{k}": v for k, v in entry.params.items() if logged.get(k, v) != v}
         tags |= entry.tags | self._links()
         client.log_batch(
@@ -82,7 +82,11 @@ class _Delivery:
             ) from error
 
     def _set_status(self) -> None:
-        """A finished pipeline stays so if a stage is repeated: DVC may skip the report after it."""
+        """Set the run's status, unless it is a pipeline run that has already finished.
+
+        When a stage is repeated, DVC may skip the report, which is the stage that would mark the
+        pipeline run as finished again.
+        """
         entry = self._entry
         if entry.to.tag == PIPELINE and self._run.info.status == "FINISHED":
             return
@@ -92,7 +96,10 @@ class _Delivery:
             self._client.set_terminated(self._id, entry.status, entry.milliseconds)
 
     def _new_metrics(self) -> list[Metric]:
-        """Leave out a step that is already logged, which a resumed stage may repeat."""
+        """Return the entry's metrics, or none if its step has already been logged.
+
+        A resumed stage may repeat a step.
+        """
         entry = self._entry
         if entry.step and entry.metrics:
             curve = self._client.get_metric_history(self._id, next(reversed(entry.metrics)))

@@ -1,7 +1,7 @@
 """A disk-backed queue of MLflow writes, so that training goes on while the server is down.
 
-An entry is a folder: a JSON message, and the files that go with it. Entries are delivered in
-order, and one that is delivered twice has no more effect than once.
+Each entry is a folder with a JSON message and the files that go with it. Entries are delivered in
+order, and delivering an entry twice has the same effect as delivering it once.
 """
 
 import json
@@ -35,7 +35,10 @@ Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 
 
 class Address(BaseModel, frozen=True):
-    """Identifies an MLflow run by the value of one tag. The run is created if there is none."""
+    """The identity of an MLflow run: the run whose tag `tag` has the value `key`.
+
+    If there is no such run, one is created with this `name` and these `tags`.
+    """
 
     tag: str
     key: str
@@ -44,37 +47,46 @@ class Address(BaseModel, frozen=True):
 
 
 class LogEntry(BaseModel, ser_json_inf_nan="constants"):
+    """One queued write to an MLflow run."""
+
     format: Literal[1] = 1
     to: Address
     milliseconds: int = 0
     parent: Address | None = None
     params: dict[str, str] = {}
     tags: dict[str, str] = {}
-    """An empty one is removed from the run."""
+    """The tags to set on the run. A tag with an empty value is removed from it."""
     step: int = 0
     metrics: dict[str, float] = {}
     status: Status | None = None
     model: dict[str, str] | None = None
-    """Register the run's files as a version of the model of its stage, with these tags."""
+    """If set, the entry's files become a version of the stage's model, with these tags."""
     outputs: dict[str, str] = {}
-    """Link to the runs that made these outputs, which are digests by stage."""
+    """The digest of each stage's output. The run gets links to the runs that made these outputs."""
     datasets: dict[str, str] = {}
-    """The digests of the games that the run reads, by their folders."""
+    """The digest of each folder of games that the run reads."""
 
 
 class PartlyDeliveredError(KeimaError):
-    """The metrics were logged and the artifacts were not. This does not block later entries."""
+    """An entry's metrics were logged, but its artifacts were not. Later entries are still sent."""
 
 
 Deliver = Callable[[LogEntry, Path], None]
-"""Takes an entry and the folder of its files. It raises if the store cannot be reached."""
+"""A function that writes an entry, and the folder of its files, to MLflow.
+
+It raises an exception if the store cannot be reached.
+"""
 
 
 class Outbox:
-    """A workspace's queue for the current store and experiment."""
+    """A workspace's queue of writes to the current MLflow store and experiment."""
 
     def __init__(self, root: Path) -> None:
-        """`dvc exp run --temp` deletes its copy of a workspace, so that uses the original's."""
+        """Open the queue of the workspace at `root`.
+
+        `dvc exp run --temp` runs in a copy of the workspace and then deletes it, so such a copy
+        uses the queue of the original workspace.
+        """
         original = Path(os.environ.get("DVC_ROOT", root)).resolve()
         root = original if root.resolve().is_relative_to(original / ".dvc/tmp") else root
         self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
@@ -96,16 +108,21 @@ class Outbox:
         self._posted.set()
 
     def strays(self) -> list[Path]:
-        """The workspace's entries for other stores or experiments."""
+        """Return the workspace's entries that are queued for other stores or experiments."""
         return [f for f in self._folder.parent.glob("*/[0-9]*") if f.parent != self._folder]
 
     def adopt_strays(self) -> None:
+        """Move the entries that are queued for other stores or experiments into this queue."""
         self._folder.mkdir(parents=True, exist_ok=True)
         for entry in self.strays():
             entry.rename(self._folder / entry.name)
 
     def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
-        """Deliver all entries. Raise if one fails, or with `needed`, if one of that run does."""
+        """Deliver all entries in order, and raise an exception if one fails.
+
+        An entry that is only partly delivered stays in the queue, and later entries are still sent.
+        If `needed` is given, a partial delivery to any other run is only a warning.
+        """
         if not self.entries():
             return
         faults: list[tuple[str, str]] = []
@@ -128,7 +145,11 @@ class Outbox:
             note(f"  warning: {faults[0][1]}", style="yellow")
 
     def _read(self, folder: Path) -> LogEntry | None:
-        """A damaged entry is set aside. One of a newer format waits for a newer Keima."""
+        """Read an entry, or warn and return None if it cannot be delivered.
+
+        A damaged entry is moved out of the queue. An entry in a newer format stays in the queue,
+        for a newer version of Keima to send.
+        """
         try:
             content = json.loads((folder / _MESSAGE).read_bytes())
             if content.get("format", 1) <= 1:

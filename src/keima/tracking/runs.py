@@ -33,17 +33,21 @@ _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
 
 
 def run_key(recipe: Recipe, data: str, code: str) -> str:
+    """Return the digest that identifies a pipeline run. `data` and `code` are digests too."""
     return digest([recipe.results(), data, code])
 
 
 class PipelineRun:
+    """The parent MLflow run of a pipeline run. Its writes are queued in the workspace's outbox."""
+
     def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
-        """`data` and `code` are digests."""
+        """Identify the run by its recipe, and by `data` and `code`, which are digests."""
         self.outbox, self._recipe = Outbox(root), recipe
         self.commit, self._tags = _git_commit(root), {"keima.data": data, "keima.code": code}
         self._tags |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
         self._datasets = {DATA: data} if data else {}
-        # The run may be older than the experiment, so this tag is not one of its address.
+        # An address's tags are set only when its run is created. The run may be older than the
+        # DVC experiment, so this tag is sent separately.
         self._experiment = {"dvc.experiment": n} if (n := os.environ.get("DVC_EXP_NAME")) else {}
         key = run_key(recipe, data, code)
         self.name = f"{recipe.name}-{key[:6]}"
@@ -59,7 +63,11 @@ class PipelineRun:
     def join(
         self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
     ) -> None:
-        """Become a finished child of a sweep's run, with links to the runs that made `outputs`."""
+        """Make this run a finished child of a sweep's run, and log `figures` as its metrics.
+
+        `outputs` has the digest of each stage's output. The run gets links to the runs that made
+        them.
+        """
         self.open()
         entry = LogEntry(
             to=self._address,
@@ -74,9 +82,10 @@ class PipelineRun:
     def stage(
         self, stage: Stage, keys: Sequence[str], work: Path, games: Mapping[str, str]
     ) -> Iterator["StageRun"]:
-        """Open the child run. A resumed stage keeps its run.
+        """Open a stage's child run for the `with` block. A resumed stage keeps its earlier run.
 
-        `keys` are its settings, and `games` the digests of the games that it reads, by folder.
+        `keys` names the settings that the stage reads, and `games` has the digest of each folder of
+        games that it reads.
         """
         if not (memo := work / "run").exists():
             with atomic_write(memo) as draft:
@@ -108,7 +117,11 @@ class PipelineRun:
     def finish(
         self, headline: Metrics, report: Path, outputs: Mapping[str, str], warnings: Sequence[str]
     ) -> None:
-        """Log the headline metrics, and link each output by its digest to the run that made it."""
+        """Log the report and its headline metrics, and mark the run as finished.
+
+        `outputs` has the digest of each stage's output. The run gets links to the runs that made
+        them.
+        """
         for step, figures in _curves(report):
             self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
         entry = LogEntry(
@@ -121,16 +134,21 @@ class PipelineRun:
         self.outbox.post(entry, [report / "index.html"])
 
     def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
-        """Log what `keima pull` needs."""
+        """Log the workspace files and the DVC remote that `keima pull` needs."""
         entry = LogEntry(to=self._address, tags={"keima.remote": remote})
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
-        """Deliver the queue, which a cluster's runs share. Raise only for this run's entries."""
+        """Deliver the queued entries. On a cluster, all runs share one queue.
+
+        A partly delivered entry raises an exception only if it belongs to this run.
+        """
         self.outbox.empty(deliver, needed=self._address)
 
 
 class StageRun:
+    """The child MLflow run of one stage."""
+
     def __init__(self, outbox: Outbox, address: Address, stage: Stage, recipe: str) -> None:
         self._outbox, self._address, self._stage, self._recipe = outbox, address, stage, recipe
 
@@ -138,7 +156,7 @@ class StageRun:
         self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
 
     def finish(self, metrics: Metrics, out: Path, warning: str = "") -> str:
-        """Return the digest of the output."""
+        """Log the stage's final metrics, files and any model. Return the digest of its output."""
         tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
         entry = LogEntry(
             to=self._address,
@@ -186,7 +204,10 @@ def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
-    """The curves of a Zero run. They span its stages, so they are logged to the parent."""
+    """Yield the step and metrics of each point on the curves of a Zero run.
+
+    These curves span several stages, so they are logged to the parent run.
+    """
     if (file := report / "curves.csv").exists():
         for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
             yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}

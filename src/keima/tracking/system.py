@@ -1,4 +1,4 @@
-"""What a stage uses of its machine, under the names of MLflow's system metrics."""
+"""The CPU and memory use of a stage's machine, named as MLflow's system metrics are."""
 
 import sys
 
@@ -6,7 +6,10 @@ import psutil
 
 
 def system_metrics() -> dict[str, float]:
-    """The processors' load is the mean since this thread's last call."""
+    """Return the current use of the CPU, main memory and GPU memory.
+
+    The CPU load is the mean since this thread last called the function.
+    """
     memory = psutil.virtual_memory()
     figures = {
         "cpu_utilization_percentage": psutil.cpu_percent(),
