@@ -1,6 +1,6 @@
 """Lightweight KFP components: four fixed ones, one for each stage, and one for a sweep.
 
-KFP ships only a function's own source, so each imports what it uses. KFP also reads the
+KFP ships only a function's own source, so each function imports what it uses. KFP also reads the
 annotations, so do not add `from __future__ import annotations`.
 """
 
@@ -33,7 +33,10 @@ def compare(arms: str, games: int, output: Output[HTML]{parameters}):
 
 
 def stage_component(stage: Stage, table: Mapping[str, Stage]) -> Any:
-    """The component that runs a stage. It has an input artifact for each stage that it reads."""
+    """Return the component that runs a stage.
+
+    The component has an input artifact for each stage whose output it reads.
+    """
     inputs = {identifier(name): _artifact_type(table[name]) for name in stage.after}
     source = _STAGE_SOURCE.format(
         function=identifier(stage.name),
@@ -46,21 +49,27 @@ def stage_component(stage: Stage, table: Mapping[str, Stage]) -> Any:
 
 
 def compare_component(contexts: Sequence[str]) -> Any:
-    """The component that ends a sweep. `contexts` names its parameter for each run."""
+    """Return the component that compares the runs of a sweep.
+
+    `contexts` has the names of the component's parameters that take the runs' contexts.
+    """
     parameters = "".join(f", {name}: str" for name in contexts)
     source = _COMPARE_SOURCE.format(parameters=parameters, contexts=", ".join(contexts))
     return _generated(source, "compare")
 
 
 def _generated(source: str, function: str) -> Any:
-    """KFP derives a component's interface from a function in a source file."""
+    """Return the component for a function in generated source code.
+
+    The code is written to a file, since KFP derives a component's interface from a source file.
+    """
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(source, file=file, flush=True)
         return _component(runpy.run_path(file.name, vars(dsl))[function])
 
 
 def identifier(stage: str) -> str:
-    """A stage's name as a Python identifier. KFP turns it back into the task's name."""
+    """Return a stage's name as a Python identifier. KFP turns it back into the task's name."""
     return stage.replace("-", "_")
 
 

@@ -58,13 +58,16 @@ def compile_(
     image: Image = IMAGE,
     gpu_image: GpuImage = GPU_IMAGE,
     backend: Annotated[
-        str, typer.Option(help="The version of KFP. From 2.18, lost pods are retried too.")
+        str, typer.Option(help="The KFP version. From 2.18 on, lost pods are retried too.")
     ] = str(OLDEST_BACKEND),
     vary: Vary = None,
     seeds: Seeds = None,
     pairing_games: PairingGames = PAIRING_GAMES,
 ) -> None:
-    """Write the pipeline, to upload in the KFP UI. The options become its parameters' defaults."""
+    """Compile the pipeline to a file that you can upload in the KFP UI.
+
+    The options become the default values of the pipeline's parameters.
+    """
     defaults = Defaults(*_locate(data, remote), tracking_uri, image, gpu_image)
     if not (version := Version.parse(backend)):
         raise KeimaError(f"Cannot read the version {backend!r}. Write 2.18, say.")
@@ -82,12 +85,14 @@ def local(
     overrides: Overrides = None,
     data: Data = "",
     remote: Remote = "",
-    volume: Annotated[Path, typer.Option(help="The volume's folder.")] = Path("runs/volume"),
+    volume: Annotated[Path, typer.Option(help="The folder to use as the volume.")] = Path(
+        "runs/volume"
+    ),
     vary: Vary = None,
     seeds: Seeds = None,
     pairing_games: PairingGames = PAIRING_GAMES,
 ) -> None:
-    """Run the graph on this machine, with kfp.local."""
+    """Run the pipeline on this machine, with kfp.local."""
     from keima.arena.standings import Standings
 
     chosen = load_recipe(recipe, overrides or ())
@@ -134,7 +139,7 @@ def submit(
     namespace: Namespace = None,
     experiment: Annotated[str, typer.Option(help="The KFP experiment.")] = "keima",
     token: Token = None,
-    cache: Annotated[bool, typer.Option(help="Let KFP skip the tasks that it has run.")] = True,
+    cache: Annotated[bool, typer.Option(help="Let KFP reuse cached task results.")] = True,
     wait: Annotated[bool, typer.Option(help="Follow the run, and fail if it fails.")] = False,
     check: Annotated[bool, typer.Option(help="Run `check` first.")] = True,
     vary: Vary = None,
@@ -172,7 +177,11 @@ def _sweep(
 
 
 def _locate(data: str, remote: str) -> tuple[str, str]:
-    """Replace a `.dvc` file by its hash, and default to its repository's remote."""
+    """Return the `data` and `remote` parameters of the pipeline.
+
+    A `.dvc` file is replaced by the hash in it, and the remote then defaults to the remote of that
+    file's repository.
+    """
     if not data.endswith(".dvc"):
         return data, remote
     pin, default = dvc.read_pin(Path(data))

@@ -17,7 +17,7 @@ from keima.stages.table import stage_table
 GIB = 2**30
 
 Amounts = Mapping[str, float]
-"""Cores, bytes and GPUs, by Kubernetes' resource name."""
+"""Amounts of cores, bytes of memory and GPUs, keyed by Kubernetes' resource names."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,10 @@ def check_quota(kube: Kube, recipe: Recipe) -> str:
 
 
 def _counted(demand: _Demand) -> Amounts:
-    """The demand under each name that a quota may use, including a TrainJob's launcher."""
+    """Return a demand's amounts under each name that a quota may use for them.
+
+    For a TrainJob, they include the launcher's pod.
+    """
     launcher = _Demand(demand.name, LIGHT_POD, 1).amounts if demand.together > 1 else {}
     return {
         prefix + kind: amount * demand.together + launcher.get(kind, 0)
@@ -122,12 +125,12 @@ def _admits(node: Manifest, placement: Nodes) -> bool:
 
 
 def _room(held: Amounts, demand: _Demand) -> int:
-    """How many of the pods fit on a node."""
+    """Return how many of a demand's pods fit on a node that has the resources `held`."""
     return max(int(min(held.get(kind, 0) // amount for kind, amount in demand.amounts.items())), 0)
 
 
 def _used(everywhere: Kube) -> Mapping[str, Amounts]:
-    """The total requests of the pods on each node."""
+    """Return the total resource requests of the pods on each node."""
     used: dict[str, Counter[str]] = defaultdict(Counter)
     running = "status.phase!=Succeeded,status.phase!=Failed"
     for pod in everywhere.find("pods", fieldSelector=running):

@@ -42,7 +42,10 @@ _LAUNCHER_PERMISSIONS = [
 def check_cluster(
     recipe: Recipe, defaults: Defaults, namespace: str | None, backend: Version | None
 ) -> list[Check]:
-    """Run all checks. One that the user lacks the permissions for gives a warning."""
+    """Run all checks, and return their results.
+
+    A check that the user lacks the permissions to run gives a warning.
+    """
     kube = Kube.of_current_context(namespace or KFP_NAMESPACE)
     run = _Run(kube, recipe, defaults, backend)
     steps = {

@@ -27,7 +27,10 @@ TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"
 
 MAX_BLOCKS = 100
-"""The most blocks of generations. A workflow is one Kubernetes object, limited to about 1.5 MB."""
+"""The maximum number of blocks of generations in a pipeline.
+
+A workflow is one Kubernetes object, which is limited to about 1.5 MB.
+"""
 MAX_SWEEP_TASKS = 200
 
 
@@ -53,9 +56,15 @@ class Version(NamedTuple):
 
 
 OLDEST_BACKEND = Version(2, 5)
-"""Earlier backends cannot read the SDK's references to secrets and volumes."""
+"""The oldest supported version of KFP.
+
+Earlier backends cannot read the SDK's references to secrets and volumes.
+"""
 RETRIES_LOST_PODS = Version(2, 18)
-"""The first backend with retry policies. Earlier ones retry only a task that exits."""
+"""The first version of KFP that has retry policies, and so can retry a task whose pod is lost.
+
+Earlier versions retry only a task that exits.
+"""
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,11 @@ def build(
     parallelism: int | None = None,
     sweep: SweepPlan | None = None,
 ) -> Any:
-    """The pipeline, with only the fields that `backend` knows. `parallelism` limits workers."""
+    """Return the KFP pipeline for a recipe, or for a sweep of it.
+
+    The pipeline uses only the fields that the KFP version `backend` supports. `parallelism` limits
+    how many of a stage's workers run at once.
+    """
     backend.check_supported()
     recipes = [run.recipe for run in sweep.runs] if sweep else [recipe]
     for each in recipes:
@@ -149,7 +162,7 @@ def _count_tasks(recipe: Recipe) -> int:
 
 
 def _work_keys(recipe: Recipe) -> dict[str, str]:
-    """By stage. Two runs' stages with one key have the same work folder."""
+    """Return a key for each stage. In a sweep, stages with the same key share a work folder."""
     sources, outputs, keys = Sources(), dict[str, str](), {}
     for stage in stage_table(recipe):
         inputs = [stage.work_name, stage.folders, [outputs[name] for name in stage.after]]
@@ -163,8 +176,8 @@ def _add_stages(
 ) -> dsl.PipelineTask:
     """Add a task for each stage, and return the last.
 
-    `earlier` has the tasks of a sweep's other runs, by their work. A task waits for one that does
-    its own work, and so finds it done.
+    `earlier` has the tasks of a sweep's other runs, by their keys from `_work_keys`. A task waits
+    for an earlier task with the same key, and then reuses that task's work.
     """
     keys = _work_keys(recipe)
     table = {stage.name: stage for stage in stage_table(recipe)}
@@ -187,7 +200,10 @@ def _add_stages(
 def _add_workers(
     stage: str, prepare: dsl.PipelineTask, pod: Pod, placer: "_Placer"
 ) -> dsl.PipelineTask:
-    """Add a loop over the workers that `prepare` lists. Old backends refuse a loop with outputs."""
+    """Add a loop over the workers that `prepare` lists, and return the worker task.
+
+    The workers have no outputs, since old backends refuse a loop that has any.
+    """
     # A task with outputs must have no display name, or KFP 2.5 cannot find them.
     placer.place(prepare, LIGHT_POD).set_caching_options(False)
     with dsl.ParallelFor(prepare.output, parallelism=placer.parallelism) as item:

@@ -32,7 +32,10 @@ _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 def run_locally(
     recipe: Recipe, data: str, remote: str, volume: Path, sweep: SweepPlan | None = None
 ) -> Path:
-    """Run each task as a process, with `keima run`'s MLflow store. Return the last one's folder."""
+    """Run the pipeline on this machine, and return the output folder of its last task.
+
+    Each task runs as a process, and logs to the same MLflow store as `keima run`.
+    """
     if sweep:
         runs = [replace(run, recipe=_with_local_resources(run.recipe)) for run in sweep.runs]
         sweep = replace(sweep, runs=runs)
@@ -85,11 +88,15 @@ class Server:
         return str(run.run_id)
 
     def address(self, run: str) -> str:
+        """Return the URL of a run's page in the KFP UI."""
         query = f"?ns={quote(self._namespace)}" if self._namespace else ""
         return f"{self._host}/{query}#/runs/details/{run}"
 
     def wait(self, run: str) -> str:
-        """Return the run's final state. The client's own wait never ends for a cancelled run."""
+        """Wait for a run to end, and return its final state.
+
+        The KFP client's own wait method is not used, since it never returns for a cancelled run.
+        """
         state = None
         for poll in itertools.count():
             with self._errors():
@@ -102,7 +109,10 @@ class Server:
         return str(state)
 
     def _probe(self, token: str | None) -> None:
-        """Check the address and read the version. The client would retry a wrong one for 30 s."""
+        """Check the server's address, and read its version.
+
+        The KFP client would retry a wrong address for 30 seconds.
+        """
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
             reply = requests.get(f"{self._host}/apis/v2beta1/healthz", headers=headers, timeout=15)

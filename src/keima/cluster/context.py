@@ -19,7 +19,7 @@ MOUNT = "/keima"
 
 
 def volume() -> Path:
-    """The root of the shared volume. docs/kubernetes.md lists its folders."""
+    """Return the root of the shared volume. docs/kubernetes.md lists its folders."""
     root = Path(os.environ.get("KEIMA_VOLUME", MOUNT))
     if not (root.is_dir() and os.access(root, os.W_OK)):
         raise KeimaError(f"Cannot write to {root}. Give user {os.getuid()} the `keima` volume.")
@@ -27,19 +27,26 @@ def volume() -> Path:
 
 
 class RunContext(BaseModel, frozen=True):
-    """The run's settings. Every task takes them, so any change invalidates KFP's cache."""
+    """The settings of a run, which the `plan` task passes to every other task.
+
+    Since they are an input of every task, any change to them invalidates KFP's cache.
+    """
 
     run: str = "dry-run"
     """The workspace's name, which includes a digest of the recipe, the games and the code."""
     workspace_id: str = ""
-    """Changes when the workspace is recreated, so that no cached task refers to a deleted one."""
+    """A random id that changes when the workspace is recreated.
+
+    It keeps KFP from reusing a cached task that refers to a deleted workspace.
+    """
     data: str = ""
     code: str
     remote: str
     tracking_uri: str
     image: str
     gpu_image: str
-    # Runs that differ only in these two share a workspace, so they override its recipe.
+    # Runs that differ only in these two fields share a workspace, so the fields override the
+    # workspace's recipe.
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
 
@@ -58,7 +65,10 @@ class RunContext(BaseModel, frozen=True):
         return self.workspace / f".{stage}.heartbeat"
 
     def input_digests(self, stage: str) -> Path:
-        """A JSON file of the stage's input digests, so that no rank or shard hashes the inputs."""
+        """Return the path of the JSON file that has the digests of a stage's inputs.
+
+        Ranks and shards read this file, so that they need not hash the inputs themselves.
+        """
         return self.workspace / f".{stage}.inputs.json"
 
     def recipe(self) -> Recipe:
@@ -66,7 +76,7 @@ class RunContext(BaseModel, frozen=True):
         return read_recipe(self.workspace).model_copy(update=own)
 
     def stage_arguments(self, recipe: Recipe, stage: Stage, pod: Pod) -> list[str]:
-        """The arguments of the `keima` command that runs a stage in a pod."""
+        """Return the arguments of the `keima` command that runs a stage in a pod."""
         return [
             *("stage", stage.name, "--workspace", str(self.workspace), "--code", self.code),
             *("--digests", str(self.input_digests(stage.name))),
@@ -75,7 +85,10 @@ class RunContext(BaseModel, frozen=True):
 
 
 def pod_resources(recipe: Recipe, stage: Stage, pod: Pod) -> Resources:
-    """The `resources` settings in a pod. Cores are explicit, since it sees all of its node's."""
+    """Return the `resources` settings with which a stage runs in a pod.
+
+    The number of cores is set explicitly, since a pod sees all the cores of its node.
+    """
     own: dict[str, object] = {"devices": ranks_per_pod(recipe, stage)}
     own["cores"] = pod.cpus if pod is LIGHT_POD else recipe.resources.cores or pod.cpus
     if recipe.cluster.has_gpus():

@@ -16,7 +16,7 @@ _PLUGIN_VARIABLES = (
     *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH"),
     *("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"),
 )
-"""Variables that KFP's MLflow plugin may set. They are valid only for the plugin's server."""
+"""The variables that KFP's MLflow plugin may set. They are valid only for the plugin's server."""
 
 
 def use_tracking_server(uri: str) -> None:

@@ -1,7 +1,8 @@
 """A heartbeat file, so that a TrainJob whose launcher is gone releases its GPUs.
 
-A terminated launcher may have no time to delete its job. So it rewrites a file regularly, and the
-job stops when the file no longer changes. This needs no synchronised clocks.
+A launcher that is terminated may have no time to delete its job. The launcher therefore rewrites a
+file regularly, and the job stops when the file no longer changes. This needs no synchronised
+clocks.
 """
 
 import os

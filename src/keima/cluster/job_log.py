@@ -13,7 +13,10 @@ _LAST_LINES = 200
 
 
 class JobLog:
-    """Follows one job. Logs and events that cannot be read are skipped, and training goes on."""
+    """A reader of one TrainJob's logs and events, which prints them in the launcher's log.
+
+    Logs and events that cannot be read are skipped, so that training goes on.
+    """
 
     def __init__(self, kube: Kube, job: str) -> None:
         self._kube, self._job = kube, job
@@ -21,7 +24,7 @@ class JobLog:
         self.last_wait = "Kubernetes gave no reason"
 
     def copy_first_node(self, pods: list[Manifest]) -> None:
-        """Copy the new lines of node 0. It runs rank 0, the only rank that reports progress."""
+        """Copy the new log lines of node 0, which runs rank 0, the only one to report progress."""
         for pod in filter(_is_first, pods):
             # Timestamps have a fixed width, so they sort as text. `sinceTime` drops their fraction.
             since = self._copied_until
@@ -33,6 +36,7 @@ class JobLog:
                     note(text)
 
     def copy_failed_node(self, pods: list[Manifest]) -> None:
+        """Copy the end of the log of the pod that caused the failure, unless that is node 0."""
         if (first := _first_failure(pods)) and not _is_first(first[0]):
             note(f"The end of the log of {first[0]['metadata']['name']}:")
             for line in self._lines(first[0], {"tailLines": str(_LAST_LINES)}):
@@ -63,6 +67,7 @@ class JobLog:
 
 
 def failure_cause(pods: list[Manifest]) -> str | None:
+    """Return a message that says why a job's pods failed, or None if none has failed."""
     if not (first := _first_failure(pods)):
         return None
     name, state = first[0]["metadata"]["name"], first[1]
@@ -73,7 +78,10 @@ def failure_cause(pods: list[Manifest]) -> str | None:
 
 
 def _first_failure(pods: list[Manifest]) -> tuple[Manifest, Manifest] | None:
-    """The pod that failed the others, and its state: one with a Keima error, or the earliest."""
+    """Return the pod that caused the job to fail, and the final state of its container.
+
+    A pod that ended with a Keima error is preferred. Otherwise it is the pod that failed first.
+    """
 
     def order(failure: tuple[Manifest, Manifest]) -> tuple[bool, str]:
         state = failure[1]

@@ -39,7 +39,7 @@ class Kube:
     """A client for one namespace. Resource kinds are named in the plural, as in a Role."""
 
     def __init__(self, settings: Any, namespace: str, remedy: str) -> None:
-        """`remedy` is appended to the message of a permission error."""
+        """Create a client. `remedy` is advice that is appended to each permission error."""
         settings.retries = 1
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         self.host, self.namespace, self._remedy = settings.host, namespace, remedy
@@ -47,7 +47,10 @@ class Kube:
 
     @classmethod
     def in_pod(cls) -> Self:
-        """A client with the pod's service account. The pipeline sets KEIMA_NAMESPACE."""
+        """Return a client that uses the pod's service account.
+
+        The namespace comes from KEIMA_NAMESPACE, which the pipeline sets.
+        """
         settings = client.Configuration()
         try:
             namespace = os.environ["KEIMA_NAMESPACE"]
@@ -70,7 +73,10 @@ class Kube:
         return cls(settings, namespace, "Log in, or ask the cluster's administrator.")
 
     def in_namespace(self, namespace: str) -> Self:
-        """A client for another namespace. "" selects cluster-wide resources and all namespaces."""
+        """Return a client for another namespace.
+
+        The empty string selects cluster-wide resources and all namespaces.
+        """
         return type(self)(self._api.configuration, namespace, self._remedy)
 
     def serves(self, api: str) -> bool:
@@ -95,7 +101,10 @@ class Kube:
         self._request("PATCH", self._path(kind, name), f"patch {kind}", body=changes)
 
     def delete(self, kind: str, name: str) -> None:
-        """Delete in the background, since foreground deletion races with Trainer's controller."""
+        """Delete a resource in the background.
+
+        Foreground deletion would race with the controller of Kubeflow Trainer.
+        """
         query = {"propagationPolicy": "Background"}
         self._request("DELETE", self._path(kind, name), f"delete {kind}", query)
 
@@ -146,6 +155,7 @@ class Kube:
 
 
 def condition(resource: Manifest, kind: str, status: str = "True") -> Manifest | None:
+    """Return a resource's status condition with this type and status, or None if it has none."""
     conditions = resource.get("status", {}).get("conditions", [])
     return next((c for c in conditions if (c["type"], c["status"]) == (kind, status)), None)
 

@@ -37,7 +37,10 @@ def plan(
     image: str,
     gpu_image: str,
 ) -> RunContext:
-    """The arguments are the pipeline's parameters."""
+    """Validate a run, fetch its games, create its workspace, and return its context.
+
+    The arguments are the parameters of the Kubeflow pipeline.
+    """
     from keima.registry.connection import open_experiment  # MLflow is slow to import
     from keima.tracking.client import deliver
 
@@ -109,7 +112,10 @@ def _resolve(recipe_json: str, overrides: str) -> Recipe:
 
 
 def _try_remote(root: Path) -> None:
-    """Push something now, so that a wrong remote fails the first task and not the last."""
+    """Push the games or the code listings, to test the DVC remote.
+
+    A wrong remote then fails the run's first task rather than its last.
+    """
     if (root / DATA).exists():
         dvc.push(root, DATA)
     else:

@@ -1,4 +1,7 @@
-"""Pushing and pulling a finished run. The DVC remote has its outputs, and MLflow its lock file."""
+"""Pushing and pulling a finished run.
+
+The run's outputs are stored in the DVC remote, and its `dvc.lock` in MLflow.
+"""
 
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from keima.workspace.recovery import claim
 
 @one_line_errors()
 def push_task(context_json: str) -> None:
+    """Commit a run's outputs to DVC and, if the run has a remote, push them for `keima pull`."""
     context = RunContext.from_json(context_json)
     root = context.workspace
     with claim(root):
@@ -37,6 +41,7 @@ def push_task(context_json: str) -> None:
 
 
 def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
+    """Recreate a pushed run's workspace in `folder`. `remote` overrides the run's DVC remote."""
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise KeimaError(f"{folder} is not empty. Name a new folder.")
     with atomic_write(folder) as draft:

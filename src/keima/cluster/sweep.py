@@ -20,14 +20,16 @@ from keima.report.findings import PAGE
 
 @one_line_errors()
 def compare_task(arms_json: str, games: int, contexts: Sequence[str], output: Artifact) -> None:
-    """`arms_json` lists the arm of each context's run.
+    """Play a tournament among a sweep's runs, and save and log the results.
 
-    The sweep's folder is named by its first run, so one with more arms or seeds replays no game.
+    `arms_json` is a JSON list with the name of each run's arm, in the order of `contexts`. The
+    sweep's folder is named after its first run, so a later sweep with more arms or seeds reuses the
+    games that have been played.
     """
     first, *_ = parsed = list(map(RunContext.from_json, contexts))
     runs: dict[str, list[Run]] = {}
     for arm, context in zip(json.loads(arms_json), parsed, strict=True):
-        context.recipe()  # it names the plug-ins that the run's models may import
+        context.recipe()  # reading the recipe lets the run's models import its plug-ins
         runs.setdefault(arm, []).append(workspace_run(context.workspace, context.run))
     arms = with_players([Arm(*each) for each in runs.items()])
     folder = volume() / "sweeps" / first.run

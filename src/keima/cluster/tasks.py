@@ -46,9 +46,10 @@ class Artifact(Protocol):
 
 @one_line_errors()
 def prepare_task(context: str, name: str) -> list[str]:
-    """Return a loop item for each worker that has work left: its number and the context's file.
+    """Build a stage's caches, and return a loop item for each worker that has work left.
 
-    The context cannot be a separate argument, since kfp.local would replace it with the item.
+    An item has the worker's number and the path of a file with the run's context. The context
+    cannot be a separate argument of the worker, since kfp.local would replace it with the item.
     """
     parsed = RunContext.from_json(context)
     with atomic_write(file := parsed.workspace / f".context-{digest(context)}.json") as draft:
@@ -58,6 +59,7 @@ def prepare_task(context: str, name: str) -> list[str]:
 
 @one_line_errors()
 def worker_task(item: str, name: str) -> None:
+    """Do one worker's share of a stage. `item` is one of the items from `prepare_task`."""
     number, _, file = item.partition(" ")
     _Task(RunContext.from_json(Path(file).read_text(encoding="utf-8")), name).work(int(number))
 
@@ -141,7 +143,8 @@ class _Task:
             shutil.copyfile(page, artifact.path)
         else:
             Path(artifact.path).mkdir(parents=True, exist_ok=True)
-            # KFP downloads a task's inputs to its pod, and the tournament has every block as one.
+            # KFP downloads a task's inputs to its pod, and every block of generations is an input
+            # of the tournament. So only the last block exports its weights.
             has_weights = not generations or self._recipe.generations in generations
             for file in filter(Path.is_file, output.iterdir()):
                 if has_weights or file.suffix not in (".safetensors", ".pt"):
@@ -174,7 +177,7 @@ class _Task:
             raise SystemExit(status if status > 0 else 128 - status)
 
     def _digest(self, name: str, folder: Path) -> str:
-        """The digest of an input or output, cached in a file by the first task that needs it."""
+        """Return the digest of an input or output, which the first task caches in a file."""
         if not (file := self._digest_file(name)).exists():
             with atomic_write(file) as draft:
                 draft.write_text(path_digest(folder), encoding="utf-8")
@@ -184,7 +187,10 @@ class _Task:
         return self._context.workspace / f".{name}.digest"
 
     def _shard_marker(self, number: int) -> Path:
-        """Marks a finished shard. It is in the work folder, so it is deleted with the games."""
+        """Return the path of the file that marks a shard as finished.
+
+        The file is in the work folder, so that it is deleted together with the shard's games.
+        """
         shards = self._cluster.shards(self._stage.kind)
         return self._job.work / f"shard-{number}-of-{shards}-{self._finished.name}"
 

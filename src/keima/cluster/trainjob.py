@@ -1,4 +1,4 @@
-"""A stage on several nodes, as a TrainJob of Kubeflow Trainer v2."""
+"""The TrainJob of Kubeflow Trainer v2 that runs a stage on several nodes."""
 
 import os
 
@@ -15,7 +15,10 @@ RUNTIME = "keima"
 
 
 def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
-    """The TrainJob's manifest. Its name is a digest, so that a restarted launcher finds it."""
+    """Return the manifest of the TrainJob that runs a stage.
+
+    The job's name includes a digest of its spec, so that a restarted launcher finds the same job.
+    """
     pod = recipe.cluster.pod(stage.kind)
     requests = {"cpu": str(pod.cpus), "memory": f"{pod.memory_gb}Gi"}
     requests |= {GPU: str(pod.gpus)} if pod.gpus else {}
@@ -75,7 +78,7 @@ def dry_run(job: Manifest) -> None:
 
 
 def _placement(cluster: Cluster, pod: Pod) -> Manifest:
-    """A runtime patch with the node selector, tolerations and pull secrets."""
+    """Return a runtime patch that sets the pods' node selector, tolerations and pull secrets."""
     nodes = cluster.placement(pod)
     settings = {
         "nodeSelector": nodes.labels(),
