@@ -1,1 +1,1 @@
-"""What a run will cost, what would stop it, and how far it is."""
+"""Diagnostics of a run: what it will cost, what would stop it, and how far it has progressed."""

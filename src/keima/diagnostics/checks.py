@@ -1,4 +1,4 @@
-"""One line of `keima doctor`, `keima bench --check` or `python -m pipelines check`."""
+"""The checks that `keima doctor`, `keima bench --check` and `python -m pipelines check` print."""
 
 import importlib
 from collections.abc import Callable
@@ -9,11 +9,13 @@ from keima.base.errors import KeimaError
 
 
 class Caveat(Exception):  # noqa: N818
-    """The run can start, but the user should know this."""
+    """A warning that a check raises: the run can start, but the user should know about it."""
 
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one check, which is printed as one line."""
+
     name: str
     state: Literal["ok", "warning", "problem"]
     text: str
@@ -22,7 +24,11 @@ class Check:
 def run_check(
     name: str, step: Callable[[], str], warnings: tuple[type[Exception], ...] = ()
 ) -> Check:
-    """`step` returns what it found, or raises. Errors of the kinds in `warnings` stop no run."""
+    """Run one check, and return its result.
+
+    `step` returns a description of what it found, or raises an exception. A `Caveat`, or an
+    exception of a type in `warnings`, is a warning. Any other KeimaError or OSError is a problem.
+    """
     try:
         return Check(name, "ok", step())
     except Caveat as caveat:
@@ -34,7 +40,10 @@ def run_check(
 
 
 def check_core() -> Check:
-    """Recipes cannot be read without the core, so this comes before all other checks."""
+    """Check that the C++ core can be imported.
+
+    Recipes cannot be read without the core, so this must pass before the other checks can run.
+    """
 
     def load() -> str:
         try:

@@ -1,4 +1,4 @@
-"""`keima bench --check`: the stages' own code on one device, with no DVC, MLflow or archive.
+"""`keima bench --check`: runs the stages' own code on one device, without DVC, MLflow or archives.
 
 It trains the networks of a recipe for a few steps each, on games that the tree policy plays.
 """
@@ -31,17 +31,22 @@ from keima.training.fit import fit
 from keima.training.reinforce import Episode, ReinforceModule
 from keima.training.settings import RlSettings
 
-_POINTS = 2  # of each learning curve
+_POINTS = 2  # the number of points on each learning curve
 _TOLERANCES = {torch.float32: 0.02, torch.bfloat16: 0.1}
-"""For the error of a value, or the summed errors of a policy. CUDA rounds fp32 to TF32."""
+"""The largest error allowed in a value, or summed over a policy's moves, for each precision.
+
+The limit for fp32 allows for CUDA rounding it to TF32.
+"""
 
 
 @dataclass
 class DeviceCheck:
+    """A check that runs shortened versions of a recipe's stages on one device, in `scratch`."""
+
     recipe: Recipe
     scratch: Path
     training_paces: dict[str, float] = field(default_factory=dict)
-    """Positions a second, by stage, once `run` has passed it."""
+    """The training throughput of each stage that `run` has trained, in positions per second."""
 
     def __post_init__(self) -> None:
         if self.recipe.graph != "alphago":
@@ -59,7 +64,10 @@ class DeviceCheck:
         return self.scratch / "out" / stage
 
     def run(self) -> Iterator[Check]:
-        """It stops at the first problem, since each stage reads those before it."""
+        """Run the checks in order, and yield the result of each.
+
+        The checks stop at the first problem, since each stage reads the outputs of earlier ones.
+        """
         rollouts = stand_ins.shipped_rollouts(self.size)
         stand_ins.stand_in_store(rollouts, self.size, 100, self.out("ingest") / "games")
         steps: dict[str, Callable[[], str]] = {
@@ -83,7 +91,7 @@ class DeviceCheck:
                 return
 
     def _shortened(self) -> Recipe:
-        """Its networks and batches stay, and its budgets shrink."""
+        """Return the recipe with fewer steps and games, but the same networks and SL batches."""
         steps = 384 if self._on_gpu else 32
         trainer = (
             f"{{steps: {steps}, evaluate_every: {steps // _POINTS}, warmup_steps: {steps // 8}, "
@@ -104,7 +112,7 @@ class DeviceCheck:
         )
 
     def _zero_recipe(self) -> Recipe:
-        """With the same trunk and batches."""
+        """Return a short Zero recipe with the same trunk and batch size as the SL policy."""
         sl = self.short.sl_policy
         trunk = sl.network.model_dump_json(include={"depth", "width", "batch_norm"})
         batches = sl.model_dump_json(include={"batch_size", "warmup_steps"})
@@ -142,7 +150,7 @@ class DeviceCheck:
 
         with observed_by(note_time):
             self._stage(recipe, name)
-        # After a point of the curve, and after the batches that were loaded during its validation.
+        # Timing starts after a validation, and skips the batches that were prefetched during it.
         skipped = min(1 + 4 * recipe.resources.loader_workers, settings.evaluate_every // 2)
         first, last = settings.steps - settings.evaluate_every + skipped, settings.steps
         pace = (last - first) * settings.batch_size / (times[last] - times[first])
@@ -151,7 +159,10 @@ class DeviceCheck:
         return _fell(losses[0], losses[-1], settings.steps)
 
     def _reinforce(self) -> str:
-        """Its loss depends on the luck of each step's games, so it is watched on fixed ones."""
+        """Run the RL stage, and check that REINFORCE lowers its loss on a fixed set of games.
+
+        The stage's own loss cannot show this, since it varies with the random games of each step.
+        """
         self._stage(self.short, "rl-policy")
         network = PolicyNetwork.load(self.out("sl-policy"))
         settings = RlSettings(
@@ -196,7 +207,7 @@ class DeviceCheck:
         return found
 
     def _checkpoint(self) -> str:
-        """SL goes on for a step on the CPU, and then for another on the device."""
+        """Check that SL training resumes for a step on the CPU, and then for one on the device."""
         steps, file = self.short.sl_policy.steps, self.scratch / "work/sl-policy" / CHECKPOINT
         before = Checkpoint.load(file)
         for more, device in enumerate(("cpu", self.short.resources.device), 1):
@@ -225,13 +236,13 @@ class _SameGames(ReinforceModule):
 
 
 def _for_one_rank(recipe: Recipe) -> Recipe:
-    """With the share of each batch that one of the recipe's GPUs gets."""
+    """Return the recipe for one device, with each batch cut to the share that one GPU would get."""
     changes = ["resources.devices=1"]
     for name in ("sl_policy", "rl_policy", "value"):
         gpus = recipe.cluster.nodes(name) * max(recipe.cluster.pod(name).gpus, 1)
         settings = recipe.section(name)
         changes.append(f"{name}.batch_size={max(settings.batch_size // gpus, 1)}")
-        if settings.optimizer == "sgd":  # its rate goes with the batch
+        if settings.optimizer == "sgd":  # SGD's learning rate scales with the batch size
             changes.append(f"{name}.learning_rate={settings.learning_rate / gpus:.6e}")
     return resolve_recipe(recipe.model_dump(mode="json"), changes)
 
@@ -247,12 +258,12 @@ def _outputs(network: Network, planes: Any, hardware: Hardware) -> list[torch.Te
 
 
 def _reference(network: Network, planes: Any) -> list[torch.Tensor]:
-    """By torch's own layers, with nothing fused."""
+    """Return a network's outputs in fp64, computed by torch's own layers with nothing fused."""
     with torch.no_grad():
         return _comparable(network.double().eval().outputs(torch.from_numpy(planes).double()))
 
 
 def _comparable(outputs: Any) -> list[torch.Tensor]:
-    """Values as they are, and logits as probabilities."""
+    """Return the policy as probabilities and the value unchanged, both in fp32 on the CPU."""
     parts = [outputs[name] for name in ("policy", "value") if name in outputs]
     return [(part.softmax(1) if part.ndim == 2 else part).float().cpu() for part in parts]

@@ -1,6 +1,6 @@
-"""`keima doctor`: what would stop a run on this machine.
+"""`keima doctor`: checks for problems that would stop a run on this machine.
 
-It imports torch only inside its checks, since that may be what is broken.
+This module imports torch only inside its checks, since torch may be what is broken.
 """
 
 import os
@@ -29,7 +29,10 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
-    """Run every check. If `root` is not the run's workspace, it only says which disk to check."""
+    """Run every check, and return the results.
+
+    If `is_workspace` is False, `root` is used only to choose the disk whose free space is checked.
+    """
     run = _Run(recipe, root, is_workspace)
     checks = [run_check("compiler", run.compiler), check_core()]
     checks += [run_check("programs", run.programs), run_check("games", run.games)]

@@ -1,4 +1,4 @@
-"""The memory and disk that each stage needs, from the measured sizes of its parts."""
+"""Estimates of the memory and disk space that each stage needs, based on measured sizes."""
 
 import math
 from dataclasses import dataclass
@@ -16,29 +16,40 @@ from keima.training.settings import Optimisation
 
 GIB = 2**30
 
-# In bytes. A process with CUDA has never been measured.
+# These sizes are in bytes. The size of the CUDA libraries is an estimate, not a measurement.
 _STAGE_PROCESS, _WORKER_PROCESS, _READER_PROCESS, _CUDA_LIBRARIES = 560e6, 260e6, 90e6, 1.2e9
 _NODE = Tree(Rule.PUCT, 0, 0, 0).memory
 _GAME, _PIECE_STATE, _LABEL = 12e3, 5e3, 20e3
 _STORED_LABEL_POINT, _CACHED_LABEL_POINT = 2.3, 2.5
 _STORED_MOVE, _CACHED_MOVE, _CACHED_GAME, _CACHED_TARGET = 1.25, 2, 34, 6
-_STORED_TARGET = {"puct": 3, "gumbel": 7}  # shares of visits repeat, and so compress
+_STORED_TARGET = {"puct": 3, "gumbel": 7}  # visit shares repeat, so they compress well
 _KEPT_TREE = 2.3
-"""A self-play tree keeps the subtree of the move played, and so outgrows one search this much."""
+"""The size of a self-play tree, as a multiple of the size of one search's tree.
+
+It is larger because self-play keeps the subtree of the move that was played.
+"""
 
 
 @dataclass(frozen=True)
 class Footprint:
+    """The memory and disk space that one stage needs."""
+
     memory: float
-    """Bytes at the peak, on each machine. Mapped caches are left out: they can be dropped."""
+    """The peak memory on each machine, in bytes.
+
+    Memory-mapped caches are not counted, since the operating system can evict them.
+    """
     disk: float
-    """Bytes that it adds: its output, DVC's copy of that, and its work folder."""
+    """The bytes that the stage adds to the disk: its output, DVC's copy, and its work folder."""
 
 
 def footprints(
     recipe: Recipe, machines: Machines, root: Path | None = None
 ) -> dict[str, Footprint]:
-    """By stage. `root` is a workspace, whose games are counted."""
+    """Return the footprint of each stage, by name.
+
+    If `root` is given, the estimates use the size of the games in that workspace.
+    """
     sizes, found = Sizes.of(recipe, root), {}
     for stage in stage_table(recipe):
         memory = _memory(sizes, stage, machines.of(stage))
@@ -74,7 +85,10 @@ def _memory(sizes: Sizes, stage: Stage, machine: Machine) -> float:
 
 
 def _training(sizes: Sizes, stage: Stage, machine: Machine) -> float:
-    """For each rank: weights, gradients, the optimiser's state, a checkpoint, and a batch."""
+    """Return the bytes that one rank needs for training.
+
+    They hold the weights, the gradients, the optimiser's state, a checkpoint and a batch.
+    """
     shape, settings = sizes.trained_by(stage), sizes.recipe.section(stage.training)
     batch, state = settings.batch_size / (machine.count * machine.ranks), 24.0 * shape.parameters
     if stage.name == "rl-policy":
@@ -87,7 +101,10 @@ def _training(sizes: Sizes, stage: Stage, machine: Machine) -> float:
 
 
 def _playing(sizes: Sizes, stage: Stage, machine: Machine, workers: int, cuda: float) -> float:
-    """Of the workers that each play a block of games. A single one is no process of its own."""
+    """Return the bytes that the workers need, each of which plays a block of games.
+
+    A single worker runs in the stage's own process, so no extra process is counted for it.
+    """
     recipe = sizes.recipe
     if stage.generations:
         games, block = recipe.zero.self_play.games, recipe.zero.self_play.games_per_block
@@ -109,7 +126,10 @@ def _playing(sizes: Sizes, stage: Stage, machine: Machine, workers: int, cuda: f
 
 
 def _loaded_networks(sizes: Sizes, stage: Stage, machine: Machine) -> int:
-    """Copies of the weights in main memory. The core's convolutions need four of their own."""
+    """Return how many copies of a network's weights a worker holds in main memory.
+
+    On a CPU, the convolutions of the C++ core need four copies of their own.
+    """
     if machine.gpus:
         return 3
     is_rating = stage.name == "tournament" and sizes.recipe.graph == "zero"
@@ -117,7 +137,10 @@ def _loaded_networks(sizes: Sizes, stage: Stage, machine: Machine) -> int:
 
 
 def _tournament_trees(sizes: Sizes, player: str) -> float:
-    """For each game of a block. Only one player searches at a time, in its share of the games."""
+    """Return the bytes of a player's search trees, averaged over the games of a block.
+
+    Only one player searches at a time, and only in its share of the games.
+    """
     search, share = sizes.recipe.search, min(3 * sizes.share_of_moves(player), 1)
     if player in ("zero", "uniform"):
         return share * _tree(sizes, sizes.recipe.zero_tournament.simulations)
@@ -134,12 +157,16 @@ def _tree(sizes: Sizes, expansions: float) -> float:
 
 
 def _in_play(sizes: Sizes, games: float) -> float:
-    """The games, with their planes and their networks' outputs."""
+    """Return the bytes of the games in progress, with their input planes and network outputs."""
     return games * (_GAME + 150 * sizes.board**2 if sizes.game == "go" else 40 * _PIECE_STATE)
 
 
 def _disk(sizes: Sizes, stage: Stage, is_linked: bool) -> float:
-    """On a cluster's volume, DVC's cache holds hard links. In a workspace it holds copies."""
+    """Return the bytes that a stage adds to the disk.
+
+    `is_linked` is True on a cluster's volume, where DVC's cache holds hard links to the outputs. In
+    a local workspace, the cache holds copies.
+    """
     recipe, copies = sizes.recipe, 1 if is_linked else 2
     archive_cache = 2.2 * _CACHED_MOVE * sizes.archive_positions
     if stage.generations:

@@ -1,4 +1,4 @@
-"""What each stage runs on: this machine, or the recipe's pods."""
+"""The hardware that each stage runs on: either this machine or the recipe's pods."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,12 +11,14 @@ from keima.workspace.torchrun import count_devices, ranks_per_pod
 
 @dataclass(frozen=True)
 class Machine:
+    """The hardware that one stage runs on."""
+
     count: int
     """The number of machines or pods. The other fields are per machine."""
     cores: int
     gpus: int
     ranks: int
-    """The number of training processes."""
+    """The number of training processes on each machine."""
 
     def __str__(self) -> str:
         gpus = f"{self.gpus} GPU{'s' * (self.gpus > 1)}, " * bool(self.gpus)
@@ -26,6 +28,8 @@ class Machine:
 
 @dataclass(frozen=True)
 class Machines:
+    """The hardware for each kind of stage in a recipe."""
+
     by_kind: dict[str, Machine]
     are_pods: bool
 
@@ -34,6 +38,7 @@ class Machines:
 
     @classmethod
     def here(cls, recipe: Recipe) -> Self:
+        """Return the hardware that each stage would use on this machine."""
         has_gpu = Hardware.choose(recipe.resources).device.type != "cpu"
         machines = {}
         for kind, stage in _kinds(recipe).items():
@@ -46,6 +51,7 @@ class Machines:
 
     @classmethod
     def pods(cls, recipe: Recipe) -> Self:
+        """Return the hardware that each stage would use on a cluster."""
         cluster, machines = recipe.cluster, {}
         for kind, stage in _kinds(recipe).items():
             pod, count = cluster.pod(kind), cluster.nodes(kind) * cluster.shards(kind)

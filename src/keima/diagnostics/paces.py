@@ -1,4 +1,4 @@
-"""The pace of each stage on a device, beside that of its bare network."""
+"""The throughput of each stage on a device, compared with that of its network alone."""
 
 import multiprocessing
 import time
@@ -38,15 +38,20 @@ _CPU_BATCH, _GPU_BATCH = 128, 1024
 
 @dataclass(frozen=True)
 class Pace:
-    """Positions a second that pass through the stage's network."""
+    """The throughput of a stage's network, in positions per second."""
 
     stage: str
     positions: float
+    """The throughput within the stage."""
     bare: float
+    """The throughput of the network alone, on a constant batch."""
 
 
 def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
-    """After a check that has passed, whose networks it uses. Games are timed for `seconds` each."""
+    """Measure the throughput of each stage, using the networks of a check that has passed.
+
+    Each kind of game is timed for `seconds`.
+    """
     recipe, cores = check.recipe, game_workers(check.recipe.resources)
 
     def bare(model: str, training: Any = None) -> float:
@@ -73,7 +78,8 @@ def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
         )
         rates = list(map_in_order(worker, range(cores), cores))
     for stage, model in _MODELS.items():
-        # Workers share a GPU, whose pace is that of one process. On a CPU each has its own core.
+        # On a CPU, each worker has its own core, so the workers' throughputs are summed. Workers
+        # share a GPU, so there the network alone is timed in one process.
         own = sum(each.get(f"bare {stage}", 0) for each in rates)
         found.append(Pace(stage, sum(each[stage] for each in rates), own or bare(model)))
     return found
@@ -84,7 +90,10 @@ class _TimeIsUpError(Exception):
 
 
 def _rate(work: Callable[[], object], seconds: float) -> float:
-    """It counts what goes through any network, from the first batch on, and then stops the work."""
+    """Repeat `work` for `seconds`, and return the positions per second that networks evaluated.
+
+    Timing starts at the first batch. When the time is up, an exception interrupts the work.
+    """
     counts: list[tuple[float, int]] = []
 
     def count(positions: int) -> None:
@@ -116,7 +125,11 @@ def _rl_games(check: DeviceCheck, seconds: float) -> float:
 def _worker(
     recipe: Recipe, out: Path, size: int, seconds: float, barrier: Barrier, number: int
 ) -> dict[str, float]:
-    """All workers play at once, as they do in a stage, from positions all through a game."""
+    """Return one worker's throughput in each stage that plays games.
+
+    All workers play at the same time, as they do in a real stage. Their games start from positions
+    in all phases of a game.
+    """
     torch.set_num_threads(1)
     hardware, models = Hardware.for_play(recipe.resources), Models(out, size, recipe.resources)
     models.rollout = stand_ins.shipped_rollouts(size)

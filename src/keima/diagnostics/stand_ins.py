@@ -16,6 +16,7 @@ _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
 
 
 def shipped_rollouts(size: int) -> RolloutPolicy:
+    """Load the pretrained rollout policy for a board size."""
     return RolloutPolicy.load(shipped_models(size) / "rollout-policy")
 
 
@@ -29,7 +30,10 @@ def _play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> l
 
 
 def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -> GameStore:
-    """Store games as long as human ones. One in twenty goes to each held-out split."""
+    """Play `count` games that are about as long as human games, and store them in `folder`.
+
+    One game in twenty goes to the validation split, and one in twenty to the test split.
+    """
     writer = StoreWriter(folder, size)
     for number, game in enumerate(_play_games(policy, size, [0.61 * size**2] * count)):
         writer.add(
@@ -40,7 +44,10 @@ def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -
 
 
 def open_positions(policy: RolloutPolicy, size: int, count: int, moves: int) -> list[Game]:
-    """Unfinished positions from all phases of a game. Each has a limit of `moves` more moves."""
+    """Return up to `count` unfinished positions from all phases of a game.
+
+    Each game is limited to `moves` more moves.
+    """
     games = _play_games(policy, size, [size**2 * number / count for number in range(count)])
     reopened = [Game(size, max_moves=game.turn + moves).after(game.actions) for game in games]
     return [game for game in reopened if not game.is_over]

@@ -32,7 +32,7 @@ class StageStatus:
     state: Literal["done", "stale", "running", "waiting"]
     reasons: list[str] = field(default_factory=list)
     progress: list[Counter] = field(default_factory=list)
-    """The loops of a running stage, outermost first."""
+    """The progress counters of a running stage, outermost loop first."""
 
 
 def status(root: Path) -> list[StageStatus]:
@@ -53,7 +53,7 @@ def status(root: Path) -> list[StageStatus]:
 
 
 def _progress(root: Path, stage: Stage) -> list[Counter] | None:
-    """The progress of a stage, or None if no process holds the lock of a work folder of it."""
+    """Return a stage's progress, or None if none of its work folders is locked by a process."""
     for lock in (root / WORK).glob(f"{stage.work_name}-{'[0-9a-f]' * 16}/{WORK_LOCK}"):
         try:
             with FileLock(lock, timeout=0):
@@ -65,7 +65,10 @@ def _progress(root: Path, stage: Stage) -> list[Counter] | None:
 
 @retry(stop=stop_after_attempt(10), wait=wait_fixed(0.2), reraise=True)
 def _locked_stages(file: Path) -> dict[str, Any]:
-    """DVC rewrites its lock file in place, so a reader may find it half written."""
+    """Return the stages that `dvc.lock` records.
+
+    DVC rewrites the file in place, so it may be half written. The read is then retried.
+    """
     lock = dvc.read_file(file)
     if file.exists() and not lock:
         raise KeimaError(f"{file} is truncated. Run `keima init`.")
@@ -98,7 +101,7 @@ class _Workspace:
             yield f"{stage.output} has changed"
 
     def _settings(self, stage: Stage, entry: Mapping[str, Any]) -> Iterator[str]:
-        # Through JSON, since YAML reads a date as a date.
+        # YAML parses text that looks like a date, so a round trip through JSON makes it text again.
         held = json.loads(json.dumps(entry.get("params", {}).get(PARAMS, {}), default=str))
         old, new = flatten(held), flatten(self._recipe.results(self._sources.settings(stage)))
         for key, value in new.items():

@@ -13,12 +13,14 @@ from keima.report.findings import Findings
 
 @dataclass(frozen=True)
 class Experiment:
+    """An experiment from one of the papers: the runs to train, and how to measure them."""
+
     graph: str
     until: str
-    """The last stage that it needs."""
+    """The last stage that the experiment needs."""
     measure: Callable[[Recipe, Mapping[str, Arm], paper.Budget], Findings]
     arms: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {recipe.name: {}}
-    """What each changes in the recipe."""
+    """A function that returns each arm's changes to the recipe, by the arm's name."""
 
 
 EXPERIMENTS = {

@@ -1,4 +1,4 @@
-"""Moving a registered model's `champion` alias by the results of games."""
+"""Moving a registered model's `champion` alias to a version that wins against the champion."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,11 @@ from keima.registry.versions import CHAMPION, find_version, has_champion, set_ch
 
 
 class Contest:
-    """For the alias of one registered model, among some players."""
+    """A contest among some players for the `champion` alias of one registered model.
+
+    `holders` are the players that use the current champion's weights. `challengers` are those that
+    use another registered version.
+    """
 
     def __init__(self, model: str, specs: Sequence[PlayerSpec]) -> None:
         self.model, self.address = model, f"models:/{model}@{CHAMPION}"
@@ -29,7 +33,10 @@ class Contest:
         self.challengers = {name: version for name, version in versions.items() if version}
 
     def check_entered(self) -> None:
-        """Before a tournament, so that none is played in vain."""
+        """Raise KeimaError unless the players include a challenger, and the champion if any.
+
+        Call this before a tournament, so that no games are played that cannot decide the contest.
+        """
         if self.is_held and not self.holders:
             raise KeimaError(
                 f"The champion is not among the players. Add one with from={self.address}."
@@ -40,14 +47,21 @@ class Contest:
             )
 
     def settle(self, standings: Standings) -> str:
-        """By the best challenger and the best holder. Return what happened."""
+        """Decide the contest between the best challenger and the best holder in a tournament.
+
+        Return a message that says whether the alias moved.
+        """
         names = [row.player for row in standings.rows]
         challenger = next(name for name in names if name in self.challengers)
         holder = next((name for name in names if name in self.holders), None)
         return self.award(challenger, standings.lead(challenger, holder) if holder else None)
 
     def award(self, challenger: str, lead: Estimate | None) -> str:
-        """`lead` is over the holder, if there is one."""
+        """Move the alias to the challenger if it is significantly stronger than the holder.
+
+        `lead` is the challenger's lead over the holder. It is None if there is no holder, and then
+        the alias always moves. Return a message that says whether it moved.
+        """
         version = self.challengers[challenger]
         verdict = f" {describe_lead(f'Version {version}', 'the holder', lead)}" if lead else ""
         if lead and lead.low <= 0:
@@ -56,7 +70,7 @@ class Contest:
         return f"{self.address} is now version {version}, of {challenger}.{verdict}"
 
     def _folder(self, spec: PlayerSpec) -> Path | None:
-        """That of its version of the model, if it plays with one."""
+        """Return the folder of a player's version of the model, or None if it uses none."""
         if not (out := spec.out):
             return None
         if is_one_model(out):
@@ -69,7 +83,11 @@ class Contest:
 
 
 def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
-    """The best run of the best arm plays the holder in new games, which its luck cannot bias."""
+    """Let the best run of the best arm challenge the champion, and return the outcome as text.
+
+    The two play new games, since a run that was selected as the best was probably lucky in the
+    pool's games.
+    """
     arm = pool.ranked()[0]
     run = max(zip(pool.ratings(arm), arm.runs, strict=True), key=lambda pair: pair[0])[1]
     contest = Contest(model, [challenger := player_of(run, arm.player)])

@@ -1,4 +1,4 @@
-"""Several arms side by side: their strength, accuracy and cost."""
+"""Comparing the arms of an experiment by their strength, accuracy and cost."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -18,7 +18,7 @@ from keima.report.plots import interval_plot, line_plot, scatter_plot
 from keima.stages.table import OUT
 
 ELO = Column("Elo", "+z,.0f")
-# By name: the stage, its metric, and how that is shown.
+# The metrics to compare. Each has the stage that reports it, its key there, and its table column.
 FIGURES = {
     "sl_top1": ("sl-policy", "test.top1", Column("SL top-1", ".1%")),
     "rollout_top1": ("rollout-policy", "test.top1", Column("Rollout top-1", ".1%")),
@@ -36,7 +36,7 @@ _MOST_KEYS_IN_A_NAME = 2
 
 
 def group_runs(runs: Sequence[Run]) -> list[Arm]:
-    """Runs that differ only in their seeds make one arm."""
+    """Group runs into arms. Runs that differ only in their seeds share an arm."""
     groups: list[list[Run]] = []
     for run in runs:
         for group in groups:
@@ -55,7 +55,10 @@ def group_runs(runs: Sequence[Run]) -> list[Arm]:
 
 
 def with_players(arms: Sequence[Arm], players: Sequence[str] = ()) -> list[Arm]:
-    """With several players, each makes an arm of its own."""
+    """Return the arms with a player assigned to each, which is the default if none is given.
+
+    With several players, each arm is repeated for each player.
+    """
     if len(players := list(dict.fromkeys(players))) > 1:
         return [Arm(f"{arm.name}: {each}", arm.runs, each) for arm in arms for each in players]
     if players:
@@ -69,6 +72,7 @@ def with_players(arms: Sequence[Arm], players: Sequence[str] = ()) -> list[Arm]:
 
 
 def figure(arm: Arm, name: str) -> Estimate | None:
+    """Return an arm's mean over seeds of a metric in `FIGURES`, or None if no run has it."""
     stage, metric, _ = FIGURES[name]
     found = [each[metric] for run in arm.runs if metric in (each := run.metrics(stage))]
     most = LARGEST_SQUARED_ERROR if metric.endswith("mse") else 1
@@ -76,7 +80,11 @@ def figure(arm: Arm, name: str) -> Estimate | None:
 
 
 def statements(pool: Pool) -> list[str]:
-    """The best arm against each other one, and then the neighbours that cannot be told apart."""
+    """Return sentences that summarise a tournament's results.
+
+    They compare the best arm with each other arm, and then name the arms that are adjacent in the
+    ranking and not significantly different.
+    """
     best, *others = pool.ranked()
     lines = [describe_lead(best.name, arm.name, pool.lead(best, arm)) for arm in others]
     for higher, lower in pairwise(others):
@@ -86,7 +94,11 @@ def statements(pool: Pool) -> list[str]:
 
 
 def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Findings:
-    """A single arm needs no pool. A figure that is the same in all arms is left out."""
+    """Return the table, summary and plots that compare some arms.
+
+    `pool` may be None if there is only one arm. When there is a pool, a metric that is the same in
+    all arms is left out.
+    """
     rows: list[dict[str, Any]] = [
         {"arm": arm.name, "seeds": len(arm.runs), "seconds": _seconds(arm)}
         | {"elo": pool.lead(arm) if pool else None}

@@ -1,4 +1,4 @@
-"""95% intervals over the seeds of training."""
+"""95% confidence intervals over training runs with different seeds."""
 
 from collections.abc import Sequence
 
@@ -11,16 +11,21 @@ LARGEST_SQUARED_ERROR = 4
 
 
 def mean_over_seeds(figures: Sequence[float], most: float = 1) -> Estimate:
-    """With Student's interval, cut to between 0 and `most`. That of one figure has no width."""
+    """Return the mean of a metric over seeds, with Student's 95% interval.
+
+    The interval is clipped to the range from 0 to `most`. With only one seed, it has no width.
+    """
     mean = _around(float(np.mean(figures)), [figures])
     return Estimate(mean.value, max(mean.low, 0), min(mean.high, most))
 
 
 def lead_over_seeds(these: Sequence[float], those: Sequence[float], games: Estimate) -> Estimate:
-    """Of one arm's mean rating over another's.
+    """Return the lead of one arm's mean rating over another's, with a 95% interval.
 
-    A rating has the luck of its training and of its games in it, so Welch's interval covers both.
-    A few seeds can agree by chance, so it is never narrower than `games`, that of the games alone.
+    `these` and `those` are the ratings of the two arms' runs. A rating varies with the randomness
+    of both training and the games, so Welch's interval over the ratings covers both. A few seeds
+    can agree by chance, so the interval is never narrower than that of `games`, the estimate that
+    allows only for the randomness of the games.
     """
     seeds = _around(games.value, [these, those])
     return Estimate(games.value, min(seeds.low, games.low), max(seeds.high, games.high))

@@ -1,4 +1,4 @@
-"""The papers' experiments on strength, each beside the published figures."""
+"""The papers' experiments on playing strength. Each reports its results beside the paper's."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -22,8 +22,9 @@ from keima.report.page import PAPER_ELO
 from keima.report.plots import interval_plot, scatter_plot
 from keima.stages.table import OUT, WORK
 
-# Silver et al. (2016), Extended Data Table 3. By filters, symmetries and planes: the test and
-# training accuracy, and the wins against the first row without and with search, in percent.
+# Silver et al. (2016), Extended Data Table 3. A key is (filters, symmetries, planes). Its values
+# are the test and training accuracy, and the win rate against the first row without and with
+# search, all in percent.
 _TABLE_3 = {
     (192, 1, 48): (55.4, 58.0, 50, 50),
     (128, 1, 48): (54.6, 57.0, 36, 53),
@@ -54,15 +55,18 @@ _POSITIONS = 5_000
 
 @dataclass(frozen=True)
 class Budget:
+    """How long an experiment's matches are, and where they are saved."""
+
     seconds: float
-    """For each move of a timed search."""
+    """The seconds per move of a timed search."""
     games: int
-    """For each pairing."""
+    """The number of games in each pairing."""
     folder: Path
-    """Of the matches."""
+    """The folder in which the matches are saved."""
 
 
 def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
+    """Return the recipe changes for each width and number of planes in Extended Data Table 3."""
     shapes = [(_width(recipe, filters), planes) for filters, _, planes in _TABLE_3]
     return {
         _network_name(w, p): {"sl_policy.network": {"width": w, "planes": p}} for w, p in shapes
@@ -70,6 +74,7 @@ def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
 
 
 def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+    """Compare policy networks by width, planes and symmetries (2016, Extended Data Table 3)."""
     raw, searching, rows = [], [], list[dict[str, Any]]()
     for (filters, symmetries, planes), published in _TABLE_3.items():
         arm = trained[_network_name(_width(recipe, filters), planes)]
@@ -115,6 +120,7 @@ def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
 
 
 def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+    """Rate each combination of rollouts, value and policy (2016, Extended Data Table 7)."""
     runs, uses = trained[recipe.name].runs, ("rvp", "rp", "vp", "rv", "v", "r")
     arms = [Arm(each, runs, f"alphago,uses={each},seconds={budget.seconds}") for each in uses]
     pool = Pool([*arms, Arm("p", runs, "policy,priors=sl")], budget.games, budget.folder)
@@ -126,6 +132,7 @@ def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
 
 
 def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+    """Rate the search with different numbers of threads (2016, Extended Data Table 8)."""
     runs, cores = trained[recipe.name].runs, Resources().core_count()
     published = {f"threads={n}": elo for n, elo in _TABLE_8.items() if n <= max(cores, 2)}
     arms = [Arm(n, runs, f"alphago,uses=rvp,{n},seconds={budget.seconds}") for n in published]
@@ -136,7 +143,10 @@ def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findi
 
 
 def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """A plain trunk has as many convolutions as the residual one, and neither has batch norm."""
+    """Return the recipe changes for each of the four architectures in the 2017 paper's Figure 4.
+
+    The plain trunk has as many convolutions as the residual one, and neither has batch norm.
+    """
     alike = {"batch_norm": False, "global_pooling": False}
     plain = {"trunk": "plain", "depth": 2 * recipe.zero.network.depth + 1}
     return {
@@ -150,6 +160,7 @@ def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
 
 
 def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+    """Rate dual and separate networks, with residual and plain trunks (2017, Figure 4)."""
     method = (
         "Figure 4 of the 2017 paper, whose ratings are rounded: one network (dual) or two (sep), "
         "residual (res) or plain (conv), with no batch norm. All learn from the archives, "
@@ -160,7 +171,11 @@ def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) ->
 
 
 def _width(recipe: Recipe, filters: int) -> int:
-    """The recipe's width stands for the paper's 192. A multiple of 16 is the fastest on a CPU."""
+    """Scale one of the paper's widths to the recipe, whose own width corresponds to 192 filters.
+
+    Unless the recipe's width is below 32, a scaled width is rounded to a multiple of 16, which is
+    fastest on a CPU.
+    """
     own = recipe.sl_policy.network.width
     step = 16 if own >= 32 else 1
     return own if filters == 192 else max(round(own * filters / 192 / step), 1) * step

@@ -1,6 +1,6 @@
-"""One tournament for the runs of several arms.
+"""A tournament that rates the runs of several arms of an experiment.
 
-Each pairing is a match in a folder of its own, so that new runs add games and replay none.
+Each pairing is a match with its own folder, so adding runs never replays a finished game.
 """
 
 import itertools
@@ -27,23 +27,27 @@ from keima.games import find_game
 from keima.pretrained.model_paths import size_of
 from keima.workspace.code import Sources
 
-# The sections that only the policy-value network reads, and those of the 2016 paper's program.
+# The recipe sections that affect only the policy-value network, and those that affect the 2016
+# paper's program with its separate networks.
 _JOINT = {"ownership", "policy_value_games", "labels", "policy_value"}
 _SEPARATE = {"sl_policy", "rl_policy", "value_games", "value", "search"}
 
 
 @dataclass(frozen=True)
 class Arm:
-    """Runs that differ only in their seeds."""
+    """One arm of an experiment: a group of runs that differ only in their seeds."""
 
     name: str
     runs: Sequence[Run]
     player: str = ""
-    """What plays with each run's models."""
+    """The player that is given each run's models, such as `alphago` or `policy,priors=sl`."""
 
 
 def check_players(texts: Sequence[str], graph: str | None = None) -> None:
-    """Before any training, with the pretrained models standing in."""
+    """Raise KeimaError if a player cannot play with a run's models.
+
+    This can be called before any training, since it parses the players with the pretrained models.
+    """
     for text in texts:
         if re.search(r",\s*from=", text):
             raise KeimaError(f"Each run gives {text} its models. Leave out from=.")
@@ -54,7 +58,11 @@ def check_players(texts: Sequence[str], graph: str | None = None) -> None:
 
 
 def default_player(runs: Sequence[Run]) -> str:
-    """The fullest program that all the runs have, and that their differences can affect."""
+    """Return the player with which to compare some runs.
+
+    It is the most complete player for which all the runs have models, and which the differences in
+    their settings can affect. Zero runs are ignored, and the result is "" if there are no others.
+    """
     if not (runs := [run for run in runs if run.settings["graph"] != "zero"]):
         return ""
     differing = {key.partition(".")[0] for key in differences([run.settings for run in runs])}
@@ -68,7 +76,10 @@ def default_player(runs: Sequence[Run]) -> str:
 
 
 def player_of(run: Run, text: str, models: Path | None = None) -> PlayerSpec:
-    """A search that is given no budget has that of the run's own tournament."""
+    """Return the player that `text` describes, with a run's models or with `models`.
+
+    A search without `sims` or `seconds` gets as many simulations as in the run's own tournament.
+    """
     section = "zero_tournament" if run.settings["graph"] == "zero" else "search"
     kind, *keys = (part.partition("=")[0].strip() for part in text.split(","))
     if kind in ("alphago", "zero") and not {"sims", "seconds"} & {*keys}:
@@ -77,6 +88,8 @@ def player_of(run: Run, text: str, models: Path | None = None) -> PlayerSpec:
 
 
 class Pool:
+    """A tournament among the runs of several arms, and the Elo ratings that result from it."""
+
     def __init__(
         self,
         arms: Sequence[Arm],
@@ -85,7 +98,10 @@ class Pool:
         against_first: bool = False,
         cores: int | None = None,
     ) -> None:
-        """Every run plays `games` against every other or, `against_first`, the first arm's."""
+        """Play `games` games between every two runs, and fit the ratings.
+
+        With `against_first`, only the pairings that include a run of the first arm are played.
+        """
         self.arms = arms
         specs = [player_of(run, arm.player) for arm in arms for run in arm.runs]
         _warn_of_twins(arms, specs)
@@ -102,22 +118,23 @@ class Pool:
         self._posterior = Posterior(points)
 
     def ratings(self, arm: Arm) -> list[float]:
-        """Of its runs, above the first arm's mean."""
+        """Return the Elo rating of each of an arm's runs, relative to the first arm's mean."""
         elo = self._posterior.elo - self._posterior.elo[self._places[self.arms[0].name]].mean()
         return [float(elo[place]) for place in self._places[arm.name]]
 
     def lead(self, arm: Arm, other: Arm | None = None) -> Estimate:
-        """In Elo, by default over the first arm."""
+        """Return an arm's lead in Elo over `other`, which is the first arm by default."""
         if arm is (other := other or self.arms[0]):
             return Estimate(0, 0, 0)
         games = self._posterior.lead(self._places[arm.name], self._places[other.name])
         return lead_over_seeds(self.ratings(arm), self.ratings(other), games)
 
     def ranked(self) -> list[Arm]:
-        """The best first."""
+        """Return the arms in order of their mean rating, with the strongest first."""
         return sorted(self.arms, key=lambda arm: -np.mean(self.ratings(arm)))
 
     def method(self) -> str:
+        """Return the text that tells a report's reader how the ratings were measured."""
         rules, fewest = self.conditions, min(len(arm.runs) for arm in self.arms)
         board = f"{rules.size}x{rules.size}" if rules.game == "go" else rules.game
         luck = "the luck of training and of the games"
@@ -136,7 +153,10 @@ def play_pairings(
     folder: Path,
     cores: int | None = None,
 ) -> NDArray[np.float64]:
-    """Return the cross table. Each pairing has openings of its own."""
+    """Play `games` games for each pairing, with different openings for each pairing.
+
+    Return the cross table, in which [i, j] is the points that `specs[i]` took from `specs[j]`.
+    """
     matches, code = {}, digest(Sources().module_listing(Match.__module__))
     for pairing in pairings:
         first, second = sorted(pairing, key=lambda spec: spec.name)

@@ -1,4 +1,4 @@
-"""A finished run: a workspace, a DVC experiment or an MLflow run."""
+"""Reading a finished run from a workspace, a DVC experiment or an MLflow run."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,20 +17,25 @@ from keima.workspace.graph import own_stages
 from keima.workspace.times import read_times
 
 GAMES, CODE = "games", "code"
-"""They stand among a run's settings for the digests of its archives and of its source."""
+"""The keys in `Run.settings` for the digests of the run's game archives and of its source code."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run: its settings, its outputs and the time that it took."""
+
     name: str
     folder: Path
-    """It has `params.yaml` and `out`."""
+    """The folder that has the run's `params.yaml` and `out`."""
     settings: dict[str, Any]
-    """Those that decide its results, by dotted key."""
+    """The settings that affect the run's results, by dotted key."""
     seconds: float | None
-    """Of the stages that made its models, if that is known."""
+    """The total time of the stages that made the run's models, or None if it is unknown."""
     stages: Collection[str]
-    """Those whose outputs count. `out` may also hold some that are left from other settings."""
+    """The stages whose outputs belong to the run.
+
+    `out` may also hold outputs that are left over from other settings.
+    """
 
     def has(self, stage: str) -> bool:
         return stage in self.stages
@@ -47,7 +52,10 @@ def output_digests(folder: Path, stages: Collection[str]) -> dict[str, str]:
 def workspace_run(
     folder: Path, name: str, wanted: Collection[str] | None = None, home: Path | None = None
 ) -> Run:
-    """With only the stages `wanted`, if given. `home` is where it ran, if the folder is a copy."""
+    """Read the run in a workspace. If `wanted` is given, only those stages are included.
+
+    If `folder` is a copy, `home` is the workspace where the stages ran, which has their times.
+    """
     names = own_stages(folder)
     stages = [stage for stage in wanted or names if (folder / OUT / stage).is_dir()]
     if not (outputs := output_digests(folder, list(filter(_makes_models, stages)))):
@@ -63,7 +71,11 @@ def workspace_run(
 
 
 def find_run(text: str, scratch: Path) -> Run:
-    """A workspace, or else an experiment of the current one, or else MLflow's run of that name."""
+    """Return the run that `text` names.
+
+    The name is tried first as a workspace's folder, then as a DVC experiment of the current
+    workspace, and then as an MLflow run.
+    """
     if (folder := Path(text).expanduser()).is_dir():
         if not (folder / PARAMS).is_file():
             raise KeimaError(f"{folder} is no workspace: it has no {PARAMS}. Name a finished one.")
@@ -86,7 +98,7 @@ def find_run(text: str, scratch: Path) -> Run:
 
 
 def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    """Each run's value of the settings that differ, the seed aside."""
+    """Return each run's value for every setting that differs among the runs, except the seed."""
     keys = dict.fromkeys(key for each in settings for key in each if key != "seed")
     values = {key: [each.get(key) for each in settings] for key in keys}
     return {key: own for key, own in values.items() if any(value != own[0] for value in own)}
@@ -97,7 +109,10 @@ def _makes_models(stage: str) -> bool:
 
 
 def _settings(folder: Path) -> dict[str, Any]:
-    """The file is only read, since checking a recipe would import its plug-ins."""
+    """Return the settings in a run's `params.yaml` that affect its results, by dotted key.
+
+    The file is not validated, since validating a recipe would import its plug-ins.
+    """
     try:
         held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))
     except (yaml.YAMLError, ValueError):

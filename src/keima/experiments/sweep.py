@@ -1,4 +1,4 @@
-"""A sweep's folder: a workspace for each run, which all share one DVC cache."""
+"""A sweep's folder, which has a workspace for each run. The workspaces share one DVC cache."""
 
 import re
 import uuid
@@ -29,7 +29,7 @@ _LOCK = "lock"
 
 
 class Manifest(BaseModel):
-    """What the commands so far have asked for."""
+    """The content of `sweep.json`: what the commands run on this sweep so far have asked for."""
 
     format: Literal[1] = 1
     id: str
@@ -40,14 +40,17 @@ class Manifest(BaseModel):
     players: list[str] = []
     pairing_games: int = PAIRING_GAMES
     folders: dict[str, str] = {}
-    """Of the runs, by a digest of what each changes in the recipe."""
+    """The name of each run's folder, keyed by a digest of the run's changes to the recipe."""
     versions: dict[str, str] = {}
-    """Of each MLflow alias that a trainer starts from, so that all seeds start from one model."""
+    """The model version that each MLflow alias in a trainer's `start` setting first resolved to.
+
+    It is recorded so that all seeds start from the same model, even if the alias moves.
+    """
 
 
 class Sweep:
     def __init__(self, folder: Path, recipe: str | None, overrides: Sequence[str]) -> None:
-        """Nothing is written yet."""
+        """Open the sweep in `folder`, or set up a new one. Nothing is written until `claimed`."""
         self.folder, self.failed = folder, list[str]()
         if (folder / MANIFEST).exists():
             try:
@@ -71,7 +74,7 @@ class Sweep:
 
     @contextmanager
     def claimed(self, planned: Sequence[PlannedRun], games: Sequence[Path]) -> Iterator[None]:
-        """Lock the folder, and record what is asked for."""
+        """Lock the folder for the `with` block, save the manifest, and copy in the games."""
         reading = next((run.recipe for run in planned if reads_games(run.recipe)), self.base)
         files = choose_games(self.folder, reading, games)
         busy = f"Another command is running in {self.folder}. Wait for it."
@@ -86,7 +89,10 @@ class Sweep:
             yield
 
     def train(self, planned: Sequence[PlannedRun], until: str | None) -> list[Arm]:
-        """Return the arms, with their runs that finished. The others are added to `failed`."""
+        """Run each planned run, and return the arms with the runs that finished.
+
+        The names of the runs that did not finish are added to `failed`.
+        """
         arms: dict[str, list[Run]] = {run.arm: [] for run in planned}
         for number, run in enumerate(planned, 1):
             root = self.folder / RUNS / self._name(run)
@@ -129,7 +135,11 @@ class Sweep:
         return changed(recipe, {key: versions[address] for key, address in aliases.items()})
 
     def _name(self, run: PlannedRun) -> str:
-        """A run keeps its folder when later arms give it a longer name."""
+        """Return the name of a run's folder.
+
+        A run keeps its first folder, even if arms that are added later make its own arm's name
+        longer.
+        """
         base, folders = flatten(self.base.results()), self.manifest.folders
         own = flatten(run.recipe.results())
         key = digest({k: v for k, v in own.items() if k == "seed" or v != base.get(k)})
@@ -138,7 +148,11 @@ class Sweep:
 
 
 def needed(recipe: Recipe, until: str | None) -> list[str]:
-    """The stages up to that one. Every player of the 2016 paper needs two policies as well."""
+    """Return the names of the stage `until` and of all the stages that it depends on.
+
+    The SL and rollout policies are always included if the recipe has them, since every player of
+    the 2016 paper needs both.
+    """
     names = {find_stage(recipe, until or "report").name, "sl-policy", "rollout-policy"}
     for stage in reversed(stages := stage_table(recipe)):
         names.update(stage.after if stage.name in names else ())

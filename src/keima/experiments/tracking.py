@@ -1,4 +1,4 @@
-"""A sweep in MLflow: one run, whose children are the parent runs of its arms and seeds."""
+"""Logging a sweep to MLflow, as one run whose children are the pipeline runs of the sweep."""
 
 import re
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from keima.tracking.runs import PipelineRun
 from keima.workspace.code import Sources
 from keima.workspace.scaffold import read_recipe
 
-_LONGEST_TEXT = 5000  # of a tag or a parameter
+_LONGEST_TEXT = 5000  # characters in an MLflow tag or parameter
 
 
 def log_sweep(
     folder: Path, key: str, arms: Sequence[Arm], findings: Findings, failed: bool
 ) -> None:
-    """Log the findings that are saved in the folder, unless they are logged already."""
+    """Log the sweep's results, which are saved in `folder`, unless they are logged already."""
     outbox, marker = Outbox(folder), folder / WORK / "logged"
     state = digest([path_digest(folder / TABLE), tracking_uri(), experiment_name(), failed])
     if not marker.exists() or marker.read_text(encoding="utf-8") != state:

@@ -40,6 +40,7 @@ _LABELS = {
 
 
 def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+    """Measure the error of the value network and of four kinds of rollouts, by move number."""
     tables = [_errors(recipe, run) for run in trained[recipe.name].runs]
     mean = partial(mean_over_seeds, most=LARGEST_SQUARED_ERROR)
     rows: list[dict[str, Any]] = [
@@ -69,7 +70,10 @@ def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> F
 
 
 def mean_of_policy_rollouts(policy: Evaluator[Game], count: int, seed: int) -> Evaluator[Game]:
-    """The mean result of games in which both sides sample a policy network."""
+    """Return an evaluator whose value is the mean result of `count` rollouts from a position.
+
+    In each rollout, both sides sample their moves from the policy network.
+    """
     player, rng = PolicyPlayer(policy), stream(seed, "policy rollouts")
 
     def results(games: Sequence[Game]) -> list[float]:
