@@ -2,8 +2,8 @@
 
 Conventions that hold everywhere:
 
-- A value or an outcome is for the side to move: +1 a win, 0 a draw, -1 a loss. An exception says
-  so in its name, as `black_score` does.
+- A value or an outcome is from the point of view of the side to move: +1 is a win, 0 a draw and
+  -1 a loss. Any exception says so in its name, as `black_score` does.
 - An action is `row * size + column`, counted from the top left corner. Pass is `size * size`.
 """
 

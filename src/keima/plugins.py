@@ -1,4 +1,4 @@
-"""The types that a plug-in is written against."""
+"""The types that the author of a plug-in needs to import."""
 
 from keima.games.spec import Encoder
 from keima.networks.settings import Architecture

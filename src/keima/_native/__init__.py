@@ -13,7 +13,7 @@ SOURCES = _HERE / "src" if (_HERE / "src").is_dir() else _HERE.parents[1] / "nat
 
 
 def source_digest(folder: Path) -> str:
-    """The digest that CMakeLists.txt compiles into the core."""
+    """Return the digest of the C++ sources, the same one that CMakeLists.txt compiles in."""
     files = sorted(folder.rglob("*.[ch]pp"), key=str)
     digests = "".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)
     return hashlib.sha256(digests.encode()).hexdigest()

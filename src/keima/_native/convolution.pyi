@@ -1,14 +1,18 @@
-"""Features are [board, row, column, channel], and transformed filters [36, input, output]."""
+"""Convolutions on the CPU, and inference of a whole residual trunk.
+
+Features have the shape [board, row, column, channel], and transformed filters have the shape [36,
+input, output].
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 CHANNEL_STEP: int
-"""Channel counts are multiples of this."""
+"""The number that every channel count must be a multiple of."""
 LANES: int
-"""The most floats that this processor multiplies at once: 4, 8 or 16."""
+"""The number of floats that this processor can multiply at once: 4, 8 or 16."""
 QUANTISED_LANES: int
-"""The most sums of 16-bit products that it makes at once: 0, 8 or 16."""
+"""The number of sums of 16-bit products that this processor can compute at once: 0, 8 or 16."""
 
 def convolve(
     features: NDArray[np.float32],
@@ -21,7 +25,10 @@ def convolve(
     threads: int = 1,
     lanes: int = ...,
 ) -> None:
-    """The result is zero wherever `gate` is not positive, which is the backward pass of a ReLU."""
+    """Convolve `features` with the transformed `filters`, and write the output to `result`.
+
+    The result is zero wherever `gate` is not positive, which is the backward pass of a ReLU.
+    """
 
 def add_filter_gradients(
     features: NDArray[np.float32],
@@ -34,7 +41,10 @@ def add_filter_gradients(
 POINT_OUTPUTS: int
 
 class Trunk:
-    """See src/native/convolution/trunk.hpp. Weights are passed flat."""
+    """A residual trunk for inference, with batch norm folded in.
+
+    Weights are passed as flat arrays. See src/native/convolution/trunk.hpp.
+    """
 
     def __init__(
         self, planes: int, width: int, head: NDArray[np.float32], quantised_lanes: int
@@ -45,4 +55,8 @@ class Trunk:
     def run(
         self, planes: NDArray[np.uint8], threads: int = 1
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """From [board, row, column, plane] to [board, point, output] and [board, width] means."""
+        """Run the trunk on input planes of shape [board, row, column, plane].
+
+        Return the head's outputs as [board, point, output], and the mean of each feature over the
+        board as [board, width].
+        """

@@ -11,13 +11,17 @@ from keima._native.search import Tree
 def rollout_ownership(
     policy: LinearPolicy, game: Game, rollouts: int, seed: int, alternate: bool = False
 ) -> NDArray[np.int8]:
-    """[rollout, point]: +1 where Black has it at the end, and -1 where White does.
+    """Play rollouts from a position, and return the final owners as [rollout, point].
 
-    With `alternate`, the colours take turns to start.
+    An entry is +1 where Black owns the point, and -1 where White does. With `alternate`, the
+    colours take turns to make a rollout's first move.
     """
 
 class ThreadedSearch:
-    """See src/native/engine/search.hpp."""
+    """The paper's asynchronous search, with threads on one tree.
+
+    See src/native/engine/search.hpp.
+    """
 
     def __init__(self, policy: LinearPolicy, root: Game, **settings: Any) -> None: ...
     def advance(self, action: int) -> None: ...
@@ -29,7 +33,12 @@ class ThreadedSearch:
         devices: tuple[Callable[[bool, list[Game], NDArray[np.uint64]], Any], ...],
         seed: int,
     ) -> None:
-        """A device maps (is it for the value?, games, seeds) to flat logits, values and scores."""
+        """Run `simulations` simulations, or fewer if `seconds` run out first.
+
+        Each of `devices` is a function that evaluates a batch. It takes a flag that is true for the
+        value network, the games and their seeds, and returns flat arrays of logits, values and
+        scores.
+        """
 
     @property
     def tree(self) -> Tree: ...

@@ -22,7 +22,10 @@ class Game:
         ko: Literal["simple", "positional", "situational"] = "positional",
         max_moves: int | None = None,
     ) -> None:
-        """`black` and `white` are setup stones. `max_moves` defaults to three for each point."""
+        """Start a game with `black` and `white` as setup stones.
+
+        `max_moves` defaults to three times the number of points.
+        """
 
     @property
     def size(self) -> int: ...
@@ -38,58 +41,68 @@ class Game:
 
     @property
     def passes(self) -> int:
-        """The number of passes in a row, up to now."""
+        """The number of consecutive passes that have just been played."""
 
     @property
     def actions(self) -> list[int]: ...
     @property
     def is_over(self) -> bool:
-        """After two passes, or at `max_moves`. Play may still go on."""
+        """Whether the game has ended, by two passes or at `max_moves`. Moves are still accepted."""
 
     def stones(self) -> NDArray[np.uint8]:
-        """[row, column]: EMPTY, BLACK or WHITE."""
+        """Return the board as [row, column], with EMPTY, BLACK or WHITE at each point."""
 
     def setup(self) -> NDArray[np.uint8]:
-        """[row, column]: the stones that stood on the board before the first move."""
+        """Return the board as it stood before the first move, as [row, column]."""
 
     def black_score(self) -> float:
-        """Black's area minus White's and komi, with every stone alive (Tromp-Taylor)."""
+        """Return Black's area minus White's and komi, with every stone alive (Tromp-Taylor)."""
 
     def outcome(self) -> float:
-        """+1, 0 or -1 for the side to move, if the game were scored now."""
+        """Return +1, 0 or -1 for the side to move, as if the game were scored now."""
 
     def is_legal(self, action: int) -> bool: ...
     def play(self, action: int, *, lenient: bool = False, suicide: bool = False) -> None:
-        """Raise ValueError if the move is illegal. A lenient move may break superko.
+        """Play a move, or raise ValueError if it is illegal.
 
-        With `suicide`, a move that leaves its chain no liberty removes that chain.
+        With `lenient`, the move may break superko. With `suicide`, a move that leaves its own chain
+        without liberties is allowed, and removes that chain.
         """
 
     def resume(self) -> None:
-        """Forget the passes just played, as when a game goes on after them."""
+        """Reset the count of consecutive passes, so that the game can continue after them."""
 
     def after(
         self, actions: Sequence[int], *, lenient: bool = False, suicide: bool = False
     ) -> Game:
-        """A copy of the game with these moves played."""
+        """Return a copy of the game with these moves played."""
 
 def replay(
     size: int, actions: NDArray[np.uint16], spans: NDArray[np.int64], komis: NDArray[np.float32]
-) -> list[Game]: ...
+) -> list[Game]:
+    """Rebuild a batch of games from one flat array of actions.
+
+    `spans` has a row for each game: its offset in `actions`, its numbers of Black setup stones,
+    White setup stones and moves, and the colour that moves first.
+    """
+
 def encode(games: Sequence[Game], planes: int, symmetries: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """[game, row, column, plane]"""
+    """Return the first `planes` input planes of the 2016 paper, as [game, row, column, plane]."""
 
 def encode_history(games: Sequence[Game], symmetries: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """[game, row, column, plane]"""
+    """Return AlphaGo Zero's input planes, as [game, row, column, plane]."""
 
 def black_owners(games: Sequence[Game]) -> NDArray[np.int8]:
-    """[game, point]: +1 if Black has the point with every stone alive, -1 if White has it, or 0."""
+    """Return each point's owner as [game, point]: +1 for Black, -1 for White, 0 for neither.
+
+    Every stone counts as alive.
+    """
 
 def legal_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
-    """[game, point]: the legal moves other than pass."""
+    """Return a [game, point] mask of the legal moves other than pass."""
 
 def sensible_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
-    """[game, point]: the legal moves that fill no eye of the mover's."""
+    """Return a [game, point] mask of the legal moves that do not fill the mover's own eye."""
 
 def losing_ladder_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
-    """[game, point]: the moves that go on with a long ladder that the mover loses."""
+    """Return a [game, point] mask of the moves that continue a long ladder the mover loses."""

@@ -8,7 +8,7 @@ from keima._native.go import Game
 NO_PATTERN: int
 
 def played_patterns(games: Sequence[Game], moves: NDArray[np.int64]) -> NDArray[np.uint64]:
-    """[game, kind]: the canonical key of each move's pattern, or NO_PATTERN."""
+    """Return the canonical keys of each move's patterns, or NO_PATTERN, as [game, kind]."""
 
 class FeatureSet:
     def __init__(self, keys: Sequence[NDArray[np.uint64]]) -> None: ...
@@ -16,10 +16,10 @@ class FeatureSet:
     def active(
         self, games: Sequence[Game], *, tree_rows: bool
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """(cells, features): a pair for each feature of each sensible move.
+        """Return the arrays (cells, features), with an entry per feature of each sensible move.
 
-        A cell is `game * points + action`. With `tree_rows`, these are the features that the tree
-        policy adds; without, those of the rollout policy.
+        A cell is `game * points + action`. With `tree_rows`, the features are those that the tree
+        policy adds. Without it, they are those of the rollout policy.
         """
 
 class LinearPolicy:
@@ -27,17 +27,18 @@ class LinearPolicy:
         self, features: FeatureSet, rollout: NDArray[np.float32], tree: NDArray[np.float32]
     ) -> None: ...
     def logits(self, games: Sequence[Game], *, tree: bool) -> NDArray[np.float32]:
-        """[game, point], from scratch; -inf where a move is not sensible."""
+        """Compute the [game, point] logits from scratch. A move that is not sensible gets -inf."""
 
     def rollouts(
         self, games: Sequence[Game], seeds: NDArray[np.uint64]
     ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Play each game out once: the outcomes, and the numbers of moves that took."""
+        """Play one rollout from each game. Return their outcomes and their lengths in moves."""
 
     def draw_counts(
         self, game: Game, actions: Sequence[int], draws: int, seed: int
     ) -> NDArray[np.int64]:
-        """[action]: how often a rollout that has followed `actions` from `game` draws each move.
+        """Count how often a rollout draws each action, after it has played `actions` from `game`.
 
-        This shows the incremental state, so that it can be checked against `logits`.
+        This exposes the rollout's incrementally updated state, so that it can be checked against
+        `logits`.
         """

@@ -13,7 +13,10 @@ class Rule(enum.Enum):
     UCT = 1
 
 class Tree:
-    """See src/native/search/tree.hpp. Nodes are numbers, and the root is 0."""
+    """A search tree, which holds statistics and no positions. See src/native/search/tree.hpp.
+
+    Nodes are identified by number, and the root is 0.
+    """
 
     def __init__(
         self,
@@ -27,7 +30,10 @@ class Tree:
         untried_reduction: float = 0,
     ) -> None: ...
     def select_many(self, moves: Sequence[int]) -> tuple[list[int], list[list[int]]]:
-        """A leaf below each root move, which is a place in `root_moves`, or -1 for any."""
+        """Select a leaf below each of these root moves. Return the leaves and the paths to them.
+
+        A move is an index into `root_moves`, or -1 to let the tree choose.
+        """
 
     def expand_and_backup(
         self,
@@ -36,7 +42,10 @@ class Tree:
         values: NDArray[np.float32],
         scores: NDArray[np.float32],
     ) -> None:
-        """An action whose logit is -inf gets no child. `scores` may be empty."""
+        """Expand each leaf with the softmax of its logits, and back up its value and score.
+
+        An action whose logit is -inf gets no child. `scores` may be empty.
+        """
 
     def advance(self, action: int) -> None: ...
     def expand(
@@ -45,19 +54,22 @@ class Tree:
     def backup(self, node: int, value: float, channel: Channel, score: float = 0) -> None: ...
     def release(self, leaves: Sequence[int]) -> None: ...
     def reserve(self, memory: int) -> None:
-        """Bytes, so that growing copies no node."""
+        """Reserve `memory` bytes for nodes, so that the tree can grow without copying them."""
 
     def cancel(self, leaves: Sequence[int]) -> None: ...
     def select_leaves(self, count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """The leaves, and their rows of `node_counts` just after each was selected."""
+        """Select `count` leaves, and return them with their rows of `node_counts`.
+
+        Each row is read just after its leaf was selected.
+        """
 
     def paths(self, leaves: NDArray[np.int32]) -> NDArray[np.int16]:
-        """The actions from the root to each leaf, with -1 after each."""
+        """Return the actions from the root to each leaf, in one array with -1 after each path."""
 
     def expand_many(
         self, leaves: NDArray[np.int32], actions: NDArray[np.int32], priors: NDArray[np.float32]
     ) -> None:
-        """A leaf's row ends at its first prior of 0."""
+        """Expand each leaf with its row of actions and priors. A row ends at its first 0 prior."""
 
     def backup_many(
         self,
@@ -67,7 +79,11 @@ class Tree:
         channel: Channel,
     ) -> None: ...
     def node_counts(self) -> NDArray[np.int32]:
-        """[node]: its parent, visits, simulations in flight, network's values and rollouts."""
+        """Return a table of counts with a row for each node.
+
+        The columns are the node's parent, its visits, its simulations in flight, and the numbers of
+        network values and of rollouts that were backed up through it.
+        """
 
     def claim(self, node: int) -> bool: ...
     def visits(self, node: int) -> int: ...
@@ -80,17 +96,17 @@ class Tree:
     @property
     def memory(self) -> int: ...
     def best_lines(self) -> list[list[int]]:
-        """For each of the root's moves."""
+        """Return the most visited line of play that starts with each of the root's moves."""
 
     def root_value(self) -> float: ...
     def root_scores(self) -> NDArray[np.float32]: ...
     def root_moves(
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:
-        """Actions, priors, visits and values. An unvisited move's value is NaN."""
+        """Return the root moves' actions, priors, visits and values (NaN for unvisited moves)."""
 
 class SequentialHalving:
-    """See src/native/search/gumbel.hpp."""
+    """Gumbel search's sequential halving of the root's moves. See src/native/search/gumbel.hpp."""
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
-"""A shuffle with no state: the n-th example drawn is a pure function of n and the seed.
+"""A stateless shuffle: the n-th example drawn is a pure function of n and the seed.
 
-That is what lets any number of ranks, stopped and resumed anywhere, see the same batches.
+Training therefore sees the same batches with any number of ranks, and wherever it is stopped and
+resumed.
 """
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 def draw(
     counters: NDArray[np.int64], count: int, seed: int
 ) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Which of `count` examples each draw takes, and under which symmetry.
+    """Return the example, out of `count`, and the symmetry for each draw number in `counters`.
 
-    Each run of `count` draws is an epoch: it takes every example once, in an order of its own.
+    Every `count` consecutive draws form an epoch, which takes each example once. Each epoch has a
+    different order.
     """

@@ -1,1 +1,1 @@
-"""What every layer shares: the error type, settings, atomic files, progress and processes."""
+"""Code that every layer shares: the error type, settings, atomic files, progress and processes."""

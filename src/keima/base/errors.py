@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TERMINATION_LOG = "KEIMA_TERMINATION_LOG"
-"""Names the file that Kubernetes copies into the status of a failed pod."""
+"""The environment variable naming the file that Kubernetes copies into a failed pod's status."""
 
 
 class KeimaError(Exception):
@@ -16,7 +16,7 @@ class KeimaError(Exception):
 
 
 class BoardSizeError(KeimaError, ValueError):
-    """A board of a size that the rules, a batch or a network cannot take."""
+    """Raised for a board size that the rules, a batch or a network does not support."""
 
 
 def printable(text: str) -> str:

@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 from keima.base.errors import KeimaError
 
 LITTER = ".DS_Store"
-"""The Finder of macOS writes this file into folders. Digests ignore it."""
+"""The name of the file that the macOS Finder writes into folders. Digests ignore it."""
 DRAFTS = ".*.partial"
-"""Matches what `atomic_write` leaves behind when its process is killed."""
+"""A glob for the temporary files that `atomic_write` leaves behind if its process is killed."""
 
 
 def remove(path: Path) -> None:
@@ -29,7 +29,10 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def atomic_write(target: Path) -> Iterator[Path]:
-    """Yield a path to make a file or folder at; on success it becomes `target` by one rename."""
+    """Yield a temporary path at which the caller creates a file or folder.
+
+    If the block succeeds, the path is moved to `target` with a single rename.
+    """
     target = target.absolute()
     nearest = next(folder for folder in target.parents if folder.is_dir())
     # The host name is needed because pods that share a volume can have equal process ids.
@@ -45,7 +48,10 @@ def atomic_write(target: Path) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
-    """Fsync a file or a folder's files, or a power cut could keep a rename and lose the bytes."""
+    """Fsync a file, or every file in a folder.
+
+    Without this, a power cut could keep a later rename and lose the file's contents.
+    """
     for file in (path, *path.rglob("*")):
         if file.is_file() and not file.is_symlink():
             with file.open("rb") as opened:
@@ -62,7 +68,11 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
 
 @contextmanager
 def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
-    """Hold a file lock. Raise `refusal` if another process holds it for more than `seconds`."""
+    """Hold a file lock for the duration of the block.
+
+    If another process holds the lock for more than `seconds`, raise a KeimaError with the message
+    `refusal`.
+    """
     try:
         held = FileLock(file).acquire(timeout=seconds)
     except Timeout:
@@ -80,7 +90,10 @@ def read_json(path: Path) -> Any:
 
 
 def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
-    """Read the JSON manifest of a stored `what`. Refuse a format newer than `version`."""
+    """Read a JSON manifest, and refuse it if its format is newer than `version`.
+
+    `what` names the kind of stored object in error messages, such as "game store".
+    """
     try:
         manifest: dict[str, Any] = read_json(path)
         found = int(manifest["format"])
@@ -94,12 +107,12 @@ def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
 
 
 def digest(content: Any) -> str:
-    """A short digest of anything that JSON can hold."""
+    """Return a short digest of any value that can be written as JSON."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def path_digest(path: Path) -> str:
-    """A short digest of a file's bytes, or of the names and bytes of a folder's files."""
+    """Return a short digest of a file's bytes, or of the names and bytes of a folder's files."""
     if path.is_dir():
         return digest({c.name: path_digest(c) for c in path.iterdir() if c.name != LITTER})
     with path.open("rb") as file:

@@ -1,7 +1,8 @@
-"""Plug-ins: a user's own trunk, encoder, loss or player, as `module:name` or an entry point.
+"""Plug-ins: a user's own trunk, encoder, loss or player, named as `module:name` or an entry point.
 
 A plug-in is a function or a class, and its keyword-only parameters are its settings. A stored model
-may name one, so a `module:name` is imported only if the user has named it too.
+may name a plug-in, and importing one runs its code, so a `module:name` is imported only if the user
+has named it too.
 """
 
 import inspect
@@ -18,16 +19,23 @@ from keima.base.errors import KeimaError
 
 GROUP = "keima.plugins"
 ALLOWED = "KEIMA_PLUGINS"
-"""Those that the user has named, with commas between. Worker processes inherit the variable."""
+"""The environment variable that lists, separated by commas, the plug-ins that the user has named.
+
+Worker processes inherit it.
+"""
 
 
 def allow_plugin(name: str) -> None:
+    """Record that the user has named this plug-in, so that it may be imported."""
     if name not in (names := _allowed()):
         os.environ[ALLOWED] = ",".join([*names, name])
 
 
 def locate_plugin(name: str) -> str:
-    """As `module:name`, or "" if it is neither that nor an installed entry point."""
+    """Return a plug-in's location as `module:name`.
+
+    Return "" if `name` neither has that form nor is an installed entry point.
+    """
     if ":" in name:
         return name
     return next((entry.value for entry in entry_points(group=GROUP, name=name)), "")
@@ -38,7 +46,7 @@ def short_name(name: str) -> str:
 
 
 def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
-    """The plug-in, with its settings checked and bound."""
+    """Import a plug-in, validate its settings, and return it with those settings bound."""
     if not (location := locate_plugin(name)):
         raise KeimaError(f"There is no plug-in {name!r}. Install the package that has it.")
     if ":" in name and name not in _allowed():

@@ -22,20 +22,26 @@ _NO_TELEMETRY = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "ORT_DISABLE_TELEMETRY": "1",
 }
-# Bytes, by mallopt's parameter number and the environment variable that sets the same.
+# Thresholds in bytes, keyed by mallopt's parameter number and the equivalent environment variable.
 _THRESHOLDS = {(-1, "MALLOC_TRIM_THRESHOLD_"): 512 << 20, (-3, "MALLOC_MMAP_THRESHOLD_"): 32 << 20}
 _SUPERVISED = "KEIMA_SUPERVISED"
 KILLED = 128 + signal.SIGKILL
 
 
 def turn_off_telemetry() -> None:
-    """Turn off the dependencies' telemetry, in children too. Call it before importing them."""
+    """Turn off the dependencies' telemetry, in this process and its children.
+
+    Call this before importing the dependencies.
+    """
     for name, value in _NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
 
 
 def keep_freed_memory() -> None:
-    """Make glibc keep freed pages, in children too: page faults cost more than filling a batch."""
+    """Make glibc keep freed memory for reuse, in this process and its children.
+
+    Otherwise the page faults of allocating a batch cost more than filling it.
+    """
     if platform.libc_ver()[0] == "glibc":
         for (number, variable), size in _THRESHOLDS.items():
             if variable not in os.environ:
@@ -44,21 +50,24 @@ def keep_freed_memory() -> None:
 
 
 def collect_garbage_rarely() -> None:
-    """Save the three seconds that the collector spends on the objects of torch and MLflow."""
+    """Make the garbage collector run less often, and skip its final collection at exit.
+
+    This saves the three seconds that it would spend on the objects of torch and MLflow.
+    """
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
 def exit_on_sigterm() -> None:
-    """Raise SystemExit on SIGTERM, so that partial files are removed and the run is marked."""
+    """Raise SystemExit on SIGTERM, so that partial files are removed and the run marked killed."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
     """Run a command that starts stages. Return its exit status and that of its last stage.
 
-    The stages inherit a socket as standard input, and report their status on it. They save and
-    stop when it closes, which it does when this process gets SIGTERM or is killed.
+    The stages inherit a socket as standard input, and report their status on it. When the socket
+    closes, they save their work and stop. It closes when this process gets SIGTERM or is killed.
     """
     ours, theirs = socket.socketpair()
     environment = os.environ | {_SUPERVISED: "1"}
@@ -86,7 +95,10 @@ def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
 
 @contextmanager
 def supervised() -> Iterator[None]:
-    """The stage's side of `supervise`. Without a supervisor, it only handles SIGTERM."""
+    """Run a block as a stage of `supervise`: report its exit status, and stop when told to.
+
+    Without a supervisor, this only makes SIGTERM raise SystemExit.
+    """
     exit_on_sigterm()
     if _SUPERVISED not in os.environ:
         yield
@@ -97,7 +109,7 @@ def supervised() -> Iterator[None]:
             os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    _report(KILLED)  # it stays the last report if this process cannot make another
+    _report(KILLED)  # this remains the last status if the process dies before it reports again
     status = 1
     try:
         threading.Thread(target=watch, daemon=True).start()

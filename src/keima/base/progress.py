@@ -26,7 +26,7 @@ class Counter:
     total: int
     done: int
     pace: float | None = None
-    """Units a second, since this process started or resumed the loop."""
+    """The throughput in units per second, since this process started or resumed the loop."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -34,25 +34,29 @@ class Counter:
 
 
 Observer = Callable[[tuple[Counter, ...]], None]
-"""Called with the running loops, outermost first, whenever one starts, advances or ends."""
+"""A callback that gets the running loops, outermost first, when one starts, advances or ends."""
 
 _counters: ContextVar[tuple[Counter, ...]] = ContextVar("counters", default=())
 _observer: ContextVar[Observer] = ContextVar("observer", default=lambda counters: None)
 
 
 def is_main_process() -> bool:
-    """Under torchrun, only the first rank logs, tracks and publishes."""
+    """Return whether this is rank 0. Under torchrun, no other rank logs, tracks or publishes."""
     return os.environ.get("RANK", "0") == "0"
 
 
 def note(text: str, style: str | None = None) -> None:
+    """Print a log line on standard error, from the main process only."""
     if is_main_process():
         _console.print(printable(text), style=style)
 
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar. Without a terminal, it prints a line at times."""
+    """Yield a function that advances a progress bar by a given amount.
+
+    Without a terminal, a log line is printed periodically instead of the bar.
+    """
     counter = Counter(label, total, done)
     with counting(counter) as count, _display(counter) as show:
 
@@ -65,7 +69,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
 @contextmanager
 def counting(counter: Counter) -> Iterator[Callable[[int], None]]:
-    """Like `progress`, but it only reports to the observer, and draws no bar."""
+    """Yield a function that advances `counter` and notifies the observer, but draws no bar."""
     started, first, observer = time.monotonic(), counter.done, _observer.get()
 
     def advance(amount: int) -> None:

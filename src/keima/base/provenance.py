@@ -5,15 +5,17 @@ from pydantic import BaseModel
 
 class StageTime(BaseModel):
     seconds: float = 0
-    """Summed over its attempts and shards."""
+    """The stage's running time, summed over its attempts and shards."""
     at_step: dict[int, float] = {}
-    """The seconds that it had taken at each point of its curves."""
+    """The stage's running time so far, in seconds, at each step of its training curves."""
 
 
 class Provenance(BaseModel):
     commit: str = ""
-    """The workspace's."""
+    """The Git commit of the workspace."""
     data: str = ""
+    """The digest of the input games."""
     code: str = ""
+    """The digest of the code."""
     times: dict[str, StageTime] = {}
-    """Of the stages that ran in this workspace, or on its volume."""
+    """The running time of each stage that ran in this workspace, or on its volume."""

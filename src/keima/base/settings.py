@@ -1,7 +1,8 @@
-"""The base class of all settings, which are of three kinds.
+"""The base class of all settings, and the resource settings.
 
-A *result* setting changes what a stage makes. An *extent* setting says how far a stage goes, so
-earlier work can be continued. A *resource* setting says what it runs on, and reruns nothing.
+There are three kinds of setting. A *result* setting changes what a stage produces. An *extent*
+setting says how far a stage goes, so earlier work can be continued when it changes. A *resource*
+setting says what a stage runs on, and changing it reruns nothing.
 """
 
 import os
@@ -34,7 +35,7 @@ class Settings(BaseModel):
     )
 
     def extent(self) -> set[str]:
-        """The names of the extent settings."""
+        """Return the names of the extent settings, which say how far a stage goes."""
         return set()
 
 
@@ -42,7 +43,7 @@ Kind = TypeVar("Kind", bound=Settings)
 
 
 def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
-    """Validate settings, and raise the first error as one line."""
+    """Validate `content` as settings of this class. Raise the first error as a KeimaError."""
     try:
         return kind.model_validate(content)
     except ValidationError as error:
@@ -53,22 +54,25 @@ def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
 
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """`auto` takes a GPU if there is one."""
+    """The kind of device that networks run on. `auto` uses a GPU if there is one."""
     devices: PositiveInt | Literal["auto"] = 1
-    """GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes."""
+    """How many GPUs or CPU processes train a network. `auto` is 1 GPU or up to 4 processes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` takes bf16 on a GPU that has it, and on a CPU with AMX. Games use int16 if faster."""
+    """`auto` uses bf16 on a GPU that has it or a CPU with AMX, and plays in int16 if faster."""
     cores: PositiveInt | None = None
-    """Threads for training, and processes for reading and playing games. null takes every core."""
+    """How many threads train, and how many processes read and play games. null uses every core."""
     loader_workers: NonNegativeInt = 0
-    """Processes that encode each trainer's batches, or threads that play RL's games. For a GPU."""
+    """How many processes encode each trainer's batches, or threads play RL games, for a GPU."""
     compile: bool = False
-    """Train SL and value through torch.compile. It is for a GPU, and needs a C compiler."""
+    """Whether SL and value training use torch.compile. It is for a GPU, and needs a C compiler."""
     checkpoint_seconds: PositiveFloat = 120
-    """The most training that a kill can lose."""
+    """The seconds between checkpoints, which is the most training that a killed run can lose."""
 
     def chosen_precision(self) -> str:
-        """KEIMA_PRECISION stands in for `auto`, so that one machine can behave like another."""
+        """Return the precision, with `auto` replaced by KEIMA_PRECISION if that variable is set.
+
+        The variable lets one machine behave like another.
+        """
         if self.precision == "auto" and (forced := os.environ.get("KEIMA_PRECISION")):
             return checked(Resources, {"precision": forced}).precision
         return self.precision

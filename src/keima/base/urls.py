@@ -1,4 +1,4 @@
-"""Keeps credentials out of the URLs that are shown or stored."""
+"""Functions that keep credentials out of the URLs that are shown or stored."""
 
 import re
 
@@ -6,11 +6,12 @@ from keima.base.errors import KeimaError
 
 
 def without_login(url: str) -> str:
-    """Remove the password, and the query, which may hold a signature."""
+    """Return the URL without its login and password, or its query, which may hold a signature."""
     return re.sub(r"(?<=://)[^/@]*:.*@", "", url).partition("?")[0]
 
 
 def refuse_login(url: str) -> str:
+    """Return the URL unchanged, or raise KeimaError if it has a password or a query."""
     if url != without_login(url):
         raise KeimaError(
             f"The address {without_login(url)} comes with a password or a query, which every "

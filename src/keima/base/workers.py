@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
-    """Call it on a thread at the start of the block, at intervals, and at the end."""
+    """Call `action` on a thread when the block starts, every `seconds`, and when the block ends."""
     ended = threading.Event()
 
     def repeat() -> None:
@@ -49,7 +49,7 @@ def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 
 def share_busy_cores() -> None:
-    """Shorten OpenMP's spin-wait. Call it before importing torch.
+    """Shorten OpenMP's spin-wait. Call this before importing torch.
 
     By default torch's idle threads spin for milliseconds, which makes training several times slower
     whenever another program wants a core. A short spin costs at most 10% on an idle machine.
@@ -61,7 +61,11 @@ def share_busy_cores() -> None:
 def map_in_order(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """`map` on worker processes, with a bounded queue. One item or worker starts no process."""
+    """Map `function` over `items` on worker processes, and yield the results in order.
+
+    Only a bounded number of items is queued at a time. With a single item or a single worker, no
+    process is started.
+    """
     items = iter(items)
     head = list(islice(items, workers))
     if len(head) < 2:
@@ -92,7 +96,10 @@ def map_in_order(
 def map_on_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """`map` on threads, for work that releases the GIL. With 0 threads, it is plain `map`."""
+    """Map `function` over `items` on threads, and yield the results in order.
+
+    This is for work that releases the GIL. With 0 threads, it is the built-in `map`.
+    """
     if not threads:
         yield from map(function, items)
         return
@@ -105,7 +112,7 @@ def map_on_threads(
 
 @cache
 def _thread_pool(threads: int) -> Executor:
-    """A shared pool, because torch keeps cuDNN plans for each thread and never frees them."""
+    """Return a shared pool, because torch keeps cuDNN plans per thread and never frees them."""
     return ThreadPoolExecutor(threads)
 
 
@@ -125,7 +132,10 @@ def _map_ahead(
 
 
 def _result_file(function: Callable[[Item], object], folder: str, item: Item) -> Path:
-    """A pool hangs if a worker dies in the middle of sending a result, so it sends only a path."""
+    """Call `function` on the item, pickle the result to a file, and return the file's path.
+
+    A pool hangs if a worker dies in the middle of sending a result, so workers send only a path.
+    """
     result = function(item)
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
         pickle.dump(result, file)
