@@ -14,7 +14,10 @@ GAMES = {
 
 
 def find_game(name: str) -> GameSpec[Any]:
-    """By the name that stored models and games carry, so it imports only what is in `GAMES`."""
+    """Return the game with this name, as stored models and game records give it.
+
+    The name comes from a file, so only the games listed in `GAMES` are imported.
+    """
     if name not in GAMES:
         raise KeimaError(f"There is no game {name!r}. The games are {', '.join(GAMES)}.")
     spec: GameSpec[Any] = resolve_name(GAMES[name])
@@ -22,7 +25,10 @@ def find_game(name: str) -> GameSpec[Any]:
 
 
 def import_game(name: str) -> GameSpec[Any]:
-    """By a recipe's `zero.game`, which may be `module:name` for a game of the user's own."""
+    """Return the game that a recipe's `zero.game` names.
+
+    The name may be `module:name` for a user's own game, which is then added to `GAMES`.
+    """
     if ":" not in name:
         return find_game(name)
     try:

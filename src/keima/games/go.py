@@ -1,4 +1,4 @@
-"""Go as a GameSpec."""
+"""The GameSpec of Go, and its encoder."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ Moves = Callable[[Sequence[Game]], NDArray[np.bool_]]
 
 
 class GoEncoder(Encoder[Game]):
-    """`features` are the planes of the 2016 paper, and `history` those of AlphaGo Zero."""
+    """The encoder of Go: `features` gives the 2016 paper's planes, and `history` AlphaGo Zero's."""
 
     def __init__(self, name: str, planes: int | None = None) -> None:
         self._is_history = name == "history"
@@ -72,7 +72,7 @@ class Go(GameSpec[Game]):
     def random_action(
         self, state: Game, rng: np.random.Generator, moves: Moves = sensible_moves
     ) -> int:
-        """It passes only when there is no other move."""
+        """Return a random move from the mask that `moves` gives, or pass if the mask is empty."""
         points, draw = np.flatnonzero(moves([state])), rng.random()
         return int(points[int(draw * len(points))]) if len(points) else state.pass_action
 
@@ -80,7 +80,7 @@ class Go(GameSpec[Game]):
         return state.pass_action if state.passes == 1 and state.outcome() > 0 else None
 
     def opening(self, size: int, moves: int, rng: np.random.Generator) -> tuple[int, ...]:
-        """Random stones away from the edge."""
+        """Return an opening of random moves away from the edge of the board."""
         margin, game = 2 if size >= 9 else 1, Game(size)
         inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()
         if moves > len(inner) // 2:

@@ -1,4 +1,4 @@
-"""GameSpec: all that the Zero loop and the referee need to know of a game."""
+"""The GameSpec interface: all that the Zero loop and the referee need to know about a game."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from keima.games.chess_shogi.actions import Actions
 
 ADJUDICATED = 0.5
-"""The value of a win that is awarded at the move cap. At 1, a network would never learn to mate."""
+"""The value of a win that is awarded at the move cap.
+
+If it were 1, like a real win, a network would never learn to checkmate.
+"""
 
 _TRIES = 50
 
@@ -29,32 +32,33 @@ class State(Protocol):
 
     @property
     def to_move(self) -> int:
-        """BLACK or WHITE."""
+        """The colour to move, BLACK or WHITE."""
 
     @property
     def is_over(self) -> bool: ...
 
     def outcome(self) -> float:
-        """The result of a finished game, for the side that would move next."""
+        """Return the result of a finished game, for the side that would move next."""
 
     def play(self, action: int, /) -> None: ...
 
     def after(self, actions: Sequence[int], /) -> Self:
-        """A new state, with these moves played."""
+        """Return a new state with these moves played."""
 
 
 S = TypeVar("S", bound=State)
 
 
 class Encoder(ABC, Generic[S]):
-    """States to a network's input: [state, plane, row, column], from the side to move.
+    """Converts states to a network's input planes, as seen by the side to move.
 
-    The replay buffer stores a *frame* of bytes for each position. By default that is its planes.
+    The input has the shape [state, plane, row, column]. The replay buffer stores a *frame* of bytes
+    for each position. By default, a frame holds the position's planes.
     """
 
     planes: int
     history = 1
-    """The frames that make one input: the position's own, and those before it."""
+    """The number of frames in one input: the position's own, and those before it."""
 
     @abstractmethod
     def encode(self, states: Sequence[S]) -> NDArray[Any]: ...
@@ -72,7 +76,10 @@ class Encoder(ABC, Generic[S]):
 
 
 def transformed(planes: NDArray[Any], symmetries: NDArray[np.uint8]) -> NDArray[Any]:
-    """In place, each under its symmetry, numbered as in `keima.go.symmetry`."""
+    """Apply each state's symmetry to its planes, in place.
+
+    Symmetries are numbered as in `keima.go.symmetry`.
+    """
     for bit, axis in ((1, 2), (2, 3), (4, None)):
         if (chosen := symmetries & bit > 0).any():
             own = planes[chosen]
@@ -81,22 +88,28 @@ def transformed(planes: NDArray[Any], symmetries: NDArray[np.uint8]) -> NDArray[
 
 
 class GameSpec(ABC, Generic[S]):
-    """A game on a square board. A new one needs only the attributes and the abstract methods."""
+    """The definition of a game on a square board.
+
+    A new game needs to define only the attributes and the abstract methods.
+    """
 
     name: str
     size: int | None
-    """The side of its board. None leaves it to the recipe."""
+    """The side length of the board, or None if the recipe chooses it."""
     file_type = "txt"
     protocol = ""
-    """That of its external engines."""
+    """The protocol that the game's external engines speak, such as "gtp"."""
     options: frozenset[str] = frozenset({"network.policy_head: dense"})
-    """Those of the Zero loop's game-specific settings that it takes."""
+    """The game-specific settings of the Zero loop that this game accepts."""
     anchors: tuple[str, ...] = ("random", "uniform")
     """The tournament's players that need no training."""
     masks_illegal_moves = True
-    """In the policy's loss, as AlphaZero does. AlphaGo Zero learns which moves are legal."""
+    """Whether the policy loss masks illegal moves, as in AlphaZero.
+
+    AlphaGo Zero does not mask them, and so learns which moves are legal.
+    """
     move_planes: "Actions | None" = None
-    """If its actions are planes of moves from each square."""
+    """The action encoding, if the game's actions are planes of moves from each square."""
 
     @abstractmethod
     def new_state(self, size: int, komi: float) -> S: ...
@@ -109,20 +122,29 @@ class GameSpec(ABC, Generic[S]):
 
     @abstractmethod
     def encoder(self, name: str, planes: int | None = None, history: int = 1) -> Encoder[S]:
-        """A stored network gives its planes, and a new one its steps of history."""
+        """Return the named encoder of input planes.
+
+        A stored network passes its number of `planes`, and a new one its steps of `history`.
+        """
 
     def action_images(self, size: int) -> NDArray[np.int64]:
-        """[symmetry, action]: where each action goes. A game has one symmetry, or the board's 8."""
+        """Return the action that each action becomes under each symmetry, as [symmetry, action].
+
+        A game has either the identity alone, or all 8 symmetries of the board.
+        """
         return np.arange(self.action_count(size))[None]
 
     def training_state(
         self, size: int, komi: float, settings: Any = None, rng: np.random.Generator | None = None
     ) -> S:
-        """The start of a game of the gate or, with `zero.self_play` as settings, of self-play."""
+        """Return the starting state of a gating game or a self-play game.
+
+        For self-play, `settings` is the recipe's `zero.self_play`.
+        """
         return self.new_state(size, komi)
 
     def legal_mask(self, states: Sequence[S], size: int) -> NDArray[np.bool_]:
-        """[state, action]"""
+        """Return a [state, action] mask of the legal actions."""
         legal = [self.legal_actions(state) for state in states]
         mask = np.zeros((len(states), self.action_count(size)), bool)
         rows = np.repeat(np.arange(len(legal)), list(map(len, legal)))
@@ -134,12 +156,12 @@ class GameSpec(ABC, Generic[S]):
         return actions[int(rng.integers(len(actions)))]
 
     def winning_action(self, state: S) -> int | None:
-        """One that wins at once, which a small search may never try."""
+        """Return an action that wins at once, or None. A small search may never try that action."""
         results = ((action, state.after([action])) for action in self.legal_actions(state))
         return next((action for action, s in results if s.is_over and s.outcome() < 0), None)
 
     def opening(self, size: int, moves: int, rng: np.random.Generator) -> tuple[int, ...]:
-        """Random moves, none of which ends the game."""
+        """Return an opening of random moves, none of which ends the game."""
         for _ in range(_TRIES):
             state = self.new_state(size, 0)
             while len(state.actions) < moves and not state.is_over:
@@ -149,14 +171,14 @@ class GameSpec(ABC, Generic[S]):
         raise KeimaError(f"No game of {self.name} lasts {moves} random moves. Ask for fewer.")
 
     def canonical(self, actions: Sequence[int], size: int) -> tuple[int, ...]:
-        """One form for all symmetric images of a sequence of moves."""
+        """Return a form of a move sequence that is the same for all its symmetric images."""
         return min(map(tuple, self.action_images(size)[:, list(actions)].tolist()))
 
     def notation(self, state: S, action: int) -> str:
         return str(action)
 
     def record(self, state: S, black: str, white: str) -> Record:
-        """A game that is not over has no result."""
+        """Return the record of the game so far. Its result is empty if the game is not over."""
         lead = state.outcome() * (1 if state.to_move == BLACK else -1)
         return Record(
             self.size or 0,
@@ -170,17 +192,17 @@ class GameSpec(ABC, Generic[S]):
         )
 
     def replay(self, record: Record, moves: int | None = None) -> S:
-        """The state after its first `moves` moves, or all."""
+        """Return the state after the record's first `moves` moves, or after all of them."""
         return self.new_state(record.size, record.komi).after(record.actions[:moves])
 
     def ending(self, record: Record) -> str:
-        """How the game ended."""
+        """Return how the game ended, such as "resignation"."""
         return record.stopped_by or "rules"
 
     def write(self, record: Record, comment: str = "") -> str:
-        """The content of a file of its type."""
+        """Return the record as the text of a file in the game's `file_type` format."""
         moves = (self.notation(self.replay(record, n), a) for n, a in enumerate(record.actions))
         return f"{record.black} v {record.white}: {record.result} {comment}\n{' '.join(moves)}\n"
 
     def check_installed(self) -> None:
-        """Raise KeimaError if it lacks a library."""
+        """Raise KeimaError if a library that the game needs is not installed."""

@@ -5,7 +5,7 @@ from keima._native.go import Game, legal_moves, losing_ladder_moves, sensible_mo
 EMPTY, BLACK, WHITE = 0, 1, 2
 MIN_SIZE, MAX_SIZE = 5, 19
 KOMI_TOLERANCE = 1.0
-"""A value network is trained on, and evaluates, games whose komi is so near its own."""
+"""The most that a game's komi may differ from a value network's, in training and in play."""
 
 __all__ = [
     "BLACK",

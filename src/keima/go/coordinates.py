@@ -1,4 +1,4 @@
-"""Go as text: vertices such as D4 or pass, and board diagrams."""
+"""Text forms of Go moves and boards: vertices such as D4 or pass, and board diagrams."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ COLOUR_NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 def to_vertex(action: int, size: int) -> str:
-    """Raise ValueError for an action that is not on the board."""
+    """Return an action's vertex, such as D4 or pass. Raise ValueError if it is off the board."""
     _check_size(size)
     if not 0 <= action <= size * size:
         raise ValueError(f"{action} is not an action of a {size}x{size} board")
@@ -21,7 +21,7 @@ def to_vertex(action: int, size: int) -> str:
 
 
 def from_vertex(vertex: str, size: int) -> int:
-    """Raise ValueError for a vertex that is not on the board."""
+    """Return the action of a vertex such as D4. Raise ValueError if it is off the board."""
     _check_size(size)
     name = vertex.strip().upper()
     if name == "PASS":
@@ -38,7 +38,11 @@ def _check_size(size: int) -> None:
 
 
 def draw_board(game: Game, stones: str = ".XO", marks: Mapping[int, str] | None = None) -> str:
-    """Draw with the symbols in `stones` for empty, Black and White. Brackets mark the last move."""
+    """Return a text diagram of the board, with brackets around the last move.
+
+    `stones` holds the symbols for an empty point, Black and White. `marks` replaces the symbols of
+    some points.
+    """
     size, last = game.size, game.actions[-1:]
     letters = "   " + " ".join(COLUMNS[:size])
     lines = [letters]

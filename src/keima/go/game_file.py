@@ -1,4 +1,4 @@
-"""An SGF file as the state of a game, for a GUI or a review."""
+"""Loading an SGF file as a MatchState, for a GUI or a review."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,15 +18,15 @@ def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
 
 
 def read_file(path: Path) -> bytes:
-    """Enough of it to know whether it is too large."""
+    """Read an SGF file up to one byte over the size limit, which shows whether it is too large."""
     with path.open("rb") as file:
         return file.read(MOST_BYTES + 1)
 
 
 def parse_game(content: bytes, rules: Rules, name: str) -> tuple[MatchState, Record]:
-    """The first game, with its moves numbered as in the file, and its players and result.
+    """Parse the first game of an SGF file into its state, and a record of its players and result.
 
-    `rules` applies if the file names no known rules.
+    The moves are numbered as in the file. `rules` applies if the file names no known rules.
     """
     game = read_transcript(content)
     if isinstance(game, Rejection):

@@ -6,7 +6,10 @@ def most_fixed_stones(size: int) -> int:
 
 
 def fixed_handicap(size: int, count: int) -> list[int]:
-    """The star points, as GTP orders them. Raise ValueError if the board has too few."""
+    """Return the star points of a fixed handicap, in GTP's order.
+
+    Raise ValueError if the board has no fixed handicap of `count` stones.
+    """
     if not 2 <= count <= most_fixed_stones(size):
         raise ValueError(f"a fixed handicap of {count} does not fit a board of {size}")
     near = 3 if size >= 12 else 2
@@ -19,9 +22,10 @@ def fixed_handicap(size: int, count: int) -> list[int]:
 
 
 def free_handicap(size: int, count: int) -> list[int]:
-    """The star points first, and then those furthest from any stone and from the edge.
+    """Choose the points of a freely placed handicap.
 
-    It stays above the second line for as long as that leaves the stones apart.
+    The star points come first, and then the points furthest from any stone and from the edge.
+    Stones stay above the second line for as long as they can do so without touching.
     """
     fixed = min(count, most_fixed_stones(size))
     stones = fixed_handicap(size, fixed) if fixed >= 2 else []

@@ -9,7 +9,7 @@ from keima.go.record import Record
 from keima.go.scoring import ALLOW_SUICIDE, Rules, handicap_points
 
 Move = tuple[int, int]
-"""(colour, action)"""
+"""A move, as (colour, action)."""
 
 
 def opponent(colour: int) -> int:
@@ -25,7 +25,7 @@ class Edit:
     white: tuple[int, ...]
     to_move: int
     black_added: int
-    """Less those removed, and less White's likewise."""
+    """The net number of Black stones that the edit added, minus the net number of White stones."""
 
 
 @dataclass(frozen=True)
@@ -73,17 +73,21 @@ class MatchState:
         return state
 
     def after(self, colour: int, action: int) -> Self:
-        """Raise ValueError for an illegal move. A move that only breaks superko is accepted."""
+        """Return the state after a move, or raise ValueError if the move is illegal.
+
+        A move that only breaks superko is accepted.
+        """
         self.game(colour).play(action, lenient=True, suicide=self.rules in ALLOW_SUICIDE)
         return replace(self, moves=(*self.moves, (colour, action)))
 
     def until(self, moves: int) -> Self:
+        """Return the state after the first `moves` moves."""
         kept = self.moves[:moves]
         edits = tuple(edit for edit in self.edits if edit.after_moves <= len(kept))
         return replace(self, moves=kept, edits=edits)
 
     def since_last_edit(self) -> Self:
-        """The same position, as setup stones and moves alone."""
+        """Return the same position without edits, using the last edit's board as setup stones."""
         if not self.edits:
             return self
         edit = self.edits[-1]
@@ -92,12 +96,15 @@ class MatchState:
 
     @property
     def played_handicap(self) -> list[Move]:
-        """Black's consecutive first moves, if there are several."""
+        """Black's consecutive moves at the start of the game, if there are at least two."""
         run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
         return run if len(run) > 1 and not self.white_setup else []
 
     def record(self, to_move: int | None = None) -> Record:
-        """Black's consecutive first moves become a handicap, and a skipped turn becomes a pass."""
+        """Return the game as a Record, in which the colours alternate.
+
+        Black's consecutive first moves become handicap stones, and a skipped turn becomes a pass.
+        """
         if self.edits:
             return self.since_last_edit().record(to_move)
         run = self.played_handicap
@@ -110,15 +117,22 @@ class MatchState:
         actions += [] if to_move == expected else [self.pass_action]
         black = tuple(sorted([*self.black_setup, *(action for _, action in run)]))
         record = Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
-        return replace(record, allows_suicide=True)  # `after` judged each move by the rules then
+        # `after` has already checked each move against the rules in force when it was played.
+        return replace(record, allows_suicide=True)
 
     def game(self, to_move: int | None = None) -> Game:
-        """The position, with a komi at which area scoring gives the same winner as these rules."""
+        """Return the position as a Game.
+
+        Its komi is adjusted so that area scoring gives the same winner as this match's rules.
+        """
         return replace(self.record(to_move), komi=self.area_komi(to_move)).replay()
 
     @property
     def handicap(self) -> int:
-        """The handicap, or 0 if a GUI has set up a position as Black's stones and then White's."""
+        """The number of handicap stones.
+
+        It is 0 if a GUI has set up a position by playing Black's stones and then White's.
+        """
         played = len(self.played_handicap)
         stones = len(self.black_setup) + played
         is_position = [colour for colour, _ in self.moves[played : played + 2]] == [WHITE, WHITE]
@@ -126,19 +140,24 @@ class MatchState:
 
     @property
     def white_bonus(self) -> float:
+        """The komi, plus White's compensation for the handicap stones."""
         return self.komi + handicap_points(self.rules, self.handicap)
 
     @property
     def black_played_more(self) -> int:
-        """The stones that Black has played or set up, minus White's."""
+        """The number of stones that Black has played or set up, minus the number that White has."""
         played = [colour for colour, action in self.moves if action != self.pass_action]
         setup = len(self.black_setup) - len(self.white_setup)
         setup += sum(edit.black_added for edit in self.edits)
         return setup + played.count(BLACK) - played.count(WHITE)
 
     def area_komi(self, to_move: int | None = None) -> float:
-        """The equivalent komi for area scoring, which exceeds territory by the stones played."""
+        """Return the komi at which area scoring gives the same winner as this match's rules.
+
+        A side's area score exceeds its territory score by the number of stones that it has played.
+        """
         if self.rules != "japanese":
             return self.white_bonus
-        last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5  # either side may get it
+        # Either side may play the last stone of the game, so the side to move counts half of it.
+        last_stone = 0.5 if (to_move or self.to_move) == BLACK else -0.5
         return self.komi + self.black_played_more + last_stone

@@ -1,4 +1,4 @@
-"""The papers' input planes. planes.hpp and history.hpp in src/native/go define each one."""
+"""The input planes of the two papers, as defined in planes.hpp and history.hpp in src/native/go."""
 
 from collections.abc import Sequence
 
@@ -16,15 +16,15 @@ HISTORY_PLANES = go.HISTORY_PLANES
 def encode(
     games: Sequence[Game], planes: int = POLICY_PLANES, symmetries: ArrayLike = 0
 ) -> NDArray[np.uint8]:
-    """[game, plane, row, column]: the first `planes` planes, laid out channels-last in memory.
+    """Return the first `planes` input planes of the 2016 paper, as [game, plane, row, column].
 
-    `symmetries` is one number for all games, or one for each.
+    The array is channels-last in memory. `symmetries` is one number for all games, or one for each.
     """
     return go.encode(games, planes, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
 
 
 def encode_history(games: Sequence[Game], symmetries: ArrayLike = 0) -> NDArray[np.uint8]:
-    """AlphaGo Zero's 17 planes, likewise."""
+    """Return AlphaGo Zero's 17 input planes, with the same layout and `symmetries` as `encode`."""
     return go.encode_history(games, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
 
 

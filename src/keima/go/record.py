@@ -1,4 +1,4 @@
-"""A game as it is stored."""
+"""The record of a game, in the form in which it is stored."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,11 @@ _STOPS = {"R": "resignation", "T": "time", "F": "forfeit", "D": "declaration"}
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """The colours alternate from `first`; `actions` has a pass wherever a player moved twice."""
+    """The record of a game: its setup, moves, players and result.
+
+    The colours alternate, starting with `first`. Wherever a player moved twice in a row, `actions`
+    has a pass in between.
+    """
 
     size: int
     komi: float
@@ -22,16 +26,16 @@ class Record:
     black_setup: tuple[int, ...] = ()
     white_setup: tuple[int, ...] = ()
     first: int = BLACK
-    result: str = ""  # as SGF writes it
+    result: str = ""  # in SGF's form, such as B+R or W+3.5
     black: str = ""
     white: str = ""
     black_rank: str = ""
     white_rank: str = ""
     date: str = ""
     game: str = "go"
-    """Or `chess`, `shogi` or another game, whose `GameSpec` replays the record."""
+    """The name of the game. Any game but Go, such as `chess`, is replayed by its `GameSpec`."""
     start: str = ""
-    """For those: the FEN or SFEN, if the start is not the usual one."""
+    """The FEN or SFEN of a chess or shogi game's starting position, if it is not the usual one."""
     allows_suicide: bool = False
 
     @classmethod
@@ -52,20 +56,24 @@ class Record:
 
     @property
     def black_outcome(self) -> int | None:
-        """None if the result is unknown, or came by time or forfeit and not from the board."""
+        """The outcome for Black: +1, 0 or -1.
+
+        It is None if the result is unknown, or was decided by time or forfeit and not on the board.
+        """
         if win := _WIN.match(self.result):
             return 1 if win[1].upper() == "B" else -1
         return 0 if self.result.lower() in ("0", "draw", "jigo") else None
 
     @property
     def stopped_by(self) -> str:
-        """What ended the game before its rules did, if anything."""
+        """What ended the game early (resignation, time, forfeit or declaration), or ""."""
         return _STOPS.get(self.result[2:3], "")
 
     def replay(self, moves: int | None = None) -> Game:
-        """The game after its first `moves` moves, or all. Raise ValueError for an illegal one.
+        """Return the game after its first `moves` moves, or after all of them.
 
-        Superko is not enforced, since games under Japanese rules may repeat a position.
+        Raise ValueError for an illegal move. Superko is not enforced, since games under Japanese
+        rules may repeat a position.
         """
         if self.game != "go":
             raise ValueError(f"a game of {self.game} cannot be replayed as Go")

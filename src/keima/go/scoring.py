@@ -13,14 +13,14 @@ from keima.go import BLACK, EMPTY, WHITE
 Rules = Literal["chinese", "japanese", "aga", "tromp-taylor", "new-zealand", "ing"]
 ALLOW_SUICIDE = ("tromp-taylor", "new-zealand", "ing")
 Mask = NDArray[np.bool_]
-"""[row, column]"""
+"""A set of points, as a boolean array of shape [row, column]."""
 
 _NAMES: dict[str, Rules] = {
     "chinese": "chinese",
     "japanese|korean": "japanese",
     "aga": "aga",
     "tromptaylor|tt": "tromp-taylor",
-    "newzealand|nz|ko.*scorearea.*sui1.*": "new-zealand",  # the last is KataGo's notation
+    "newzealand|nz|ko.*scorearea.*sui1.*": "new-zealand",  # the last pattern is KataGo's
     "(ing|goe|sst)+": "ing",
 }
 
@@ -32,7 +32,7 @@ def rules_named(name: str) -> Rules | None:
 
 
 def handicap_points(rules: Rules, handicap: int) -> int:
-    """White's compensation for the handicap stones under area scoring."""
+    """Return White's compensation for the handicap stones under area scoring."""
     return {"chinese": handicap, "ing": handicap, "aga": max(handicap - 1, 0)}.get(rules, 0)
 
 
@@ -41,7 +41,7 @@ def result_text(black_score: float) -> str:
 
 
 def around(mask: Mask) -> Mask:
-    """Dilate a mask: its points and their neighbours."""
+    """Return a mask of the given points and their neighbours."""
     grown = mask.copy()
     grown[1:] |= mask[:-1]
     grown[:-1] |= mask[1:]
@@ -59,7 +59,7 @@ def spread(seeds: Mask, within: Mask) -> Mask:
 
 
 def regions(mask: Mask) -> Iterator[Mask]:
-    """The connected components of a mask."""
+    """Yield the connected components of a mask."""
     left = mask.copy()
     while left.any():
         seed = np.zeros_like(mask)
@@ -75,27 +75,28 @@ class FinalBoard:
     stones: NDArray[np.uint8]
     dead: Mask
     seki: Mask
-    """Living stones that share liberties with the opponent's."""
+    """The stones that live in seki, by sharing liberties with the opponent's stones."""
 
     def living(self, colour: int) -> Mask:
         mask: Mask = (self.stones == colour) & ~self.dead
         return mask
 
     def surrounded(self, colour: int) -> Mask:
-        """The vacant points that reach only this colour's living stones."""
+        """Return the empty points and dead stones that reach only this colour's living stones."""
         vacant = (self.stones == EMPTY) | self.dead
         other = self.living(BLACK + WHITE - colour)
         return spread(self.living(colour), vacant) & ~spread(other, vacant)
 
     def territory(self, colour: int, rules: Rules) -> Mask:
-        """Under Japanese rules, an eye of a group in seki is not territory."""
+        """Return a colour's territory. Japanese rules exclude the eyes of a group in seki."""
         points = self.surrounded(colour)
         return points & ~spread(self.seki, points) if rules == "japanese" else points
 
     def black_lead(self, rules: Rules, black_played_more: int) -> int:
-        """Black's score minus White's, before komi.
+        """Return Black's score minus White's, before komi.
 
-        Territory scoring subtracts `black_played_more`, Black's stones played minus White's.
+        Territory scoring subtracts `black_played_more`, which is the number of stones that Black
+        played minus the number that White played.
         """
         black, white = (
             int(self.territory(colour, rules).sum() + self.living(colour).sum())

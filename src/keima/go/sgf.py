@@ -36,8 +36,10 @@ _TEXT = {
 
 @dataclass(frozen=True)
 class Rejection:
+    """The reason why a game or a file cannot be used."""
+
     reason: str
-    """One of a few fixed phrases, so that rejections can be counted."""
+    """The reason, as one of a few fixed phrases so that rejections can be counted."""
     detail: str = ""
 
 
@@ -46,31 +48,32 @@ _TOO_LARGE = Rejection("file too large", f"over {MOST_BYTES >> 20} MB")
 
 @dataclass(frozen=True)
 class Setup:
-    """Stones that a file adds or removes, and the colour that it says is to move, or 0."""
+    """A change that an SGF file makes to the position in mid-game, other than a move."""
 
     colours: dict[int, int]
-    """By point."""
+    """The new colour of each changed point, which is EMPTY where a stone is removed."""
     to_move: int
+    """The colour that the file says is to move, or 0 if it does not say."""
 
 
 @dataclass(frozen=True)
 class Transcript:
-    """A game's main line, move for move as its file has it. Its moves are not yet checked."""
+    """A game's main line, exactly as its file has it. The moves are not yet checked."""
 
     start: Record
     moves: tuple[tuple[int, int], ...]
-    """(colour, action)"""
+    """The moves, each as (colour, action)."""
     setups: dict[int, Setup]
-    """Those in mid-game, by the number of moves before them."""
+    """The mid-game changes to the position, keyed by the number of moves before each."""
     rules: str
 
 
 class _RejectedError(Exception):
-    """Carries the arguments of a Rejection."""
+    """Raised when a game is rejected. Its arguments are those of the Rejection."""
 
 
 def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
-    """Yield the main line of each game, with every move checked, or why the game is rejected."""
+    """Yield a record of each game's main line, with every move checked, or its Rejection."""
     if len(content) > MOST_BYTES:
         yield _TOO_LARGE
         return
@@ -86,7 +89,10 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
 
 
 def read_transcript(content: bytes) -> Transcript | Rejection:
-    """Of the first game. Unlike a record, it may have stones set up in mid-game."""
+    """Return the transcript of the file's first game, or the reason why it is rejected.
+
+    Unlike a record, a transcript may have stones that are set up in mid-game.
+    """
     if len(content) > MOST_BYTES:
         return _TOO_LARGE
     if not (line := next(main_lines(decode(content)), None)):
@@ -94,7 +100,7 @@ def read_transcript(content: bytes) -> Transcript | Rejection:
     try:
         with _checking_points():
             start, moves = _start(line)
-            if len(moves) < len(line.moves):  # the handicap was played, and counts as moves
+            if len(moves) < len(line.moves):  # the file has the handicap as moves, so keep them
                 start = replace(start, black_setup=(), first=BLACK)
             points = _points(start.size)
             return Transcript(
@@ -108,7 +114,7 @@ def read_transcript(content: bytes) -> Transcript | Rejection:
 
 
 def read_rules(content: bytes) -> str:
-    """The RU property of the first game."""
+    """Return the RU (rules) property of the file's first game."""
     return next((line.text("RU") for line in main_lines(decode(content))), "")
 
 
@@ -132,7 +138,7 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
 
 
 def _decimal(number: float) -> str:
-    """Format komi without an exponent, which SGF does not allow, and so that it reads back."""
+    """Format komi so that `read_komi` reads it back, and with no exponent, which SGF forbids."""
     text = np.format_float_positional(number, trim="-")
     return f"{text}.0" if text.isdecimal() and read_komi(text) != number else text
 
@@ -169,14 +175,14 @@ def _checking_points() -> Iterator[None]:
 
 
 def _start(line: MainLine) -> tuple[Record, list[tuple[str, str]]]:
-    """The game before its first move, and the moves that follow any handicap."""
+    """Return a record of the game before its first move, and the moves that follow any handicap."""
     if line.fault:
         raise _RejectedError("broken SGF", line.fault)
     if line.text("GM") not in ("", "1"):
         raise _RejectedError("not Go", f"GM[{line.text('GM'):.40}]")
     size = _size(line)
     texts: dict[str, Any] = {attribute: line.text(name) for name, attribute in _TEXT.items()}
-    texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in's name for it
+    texts["date"] = texts["date"] or line.text("RD")  # the Nihon Ki-in writes RD for DT
     texts["result"] = standard_result(texts["result"])
     black, white = _setup_stones(line, size)
     black, moves = (black, line.moves) if black or white else _handicap(line, size)
@@ -204,14 +210,14 @@ def _size(line: MainLine) -> int:
 
 
 def _komi(line: MainLine, size: int) -> float:
-    text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in's name for it
+    text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in writes KO for KM
     if (komi := read_komi(text)) is None or abs(komi) > min(size * size, _MOST_KOMI):
         raise _RejectedError("unreadable komi", f"KM[{text:.40}]")
     return komi
 
 
 def _setup_stones(line: MainLine, size: int) -> tuple[set[int], set[int]]:
-    """Black's and White's. Each node overrides those before it."""
+    """Return Black's and White's setup stones. Each node overrides the nodes before it."""
     black, white = set[int](), set[int]()
     for node in line.setup:
         new_black, new_white, empty = (_stones(node.get(n, []), size) for n in ("AB", "AW", "AE"))
@@ -221,7 +227,10 @@ def _setup_stones(line: MainLine, size: int) -> tuple[set[int], set[int]]:
 
 
 def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]]]:
-    """The handicap stones and remaining moves of a game with no AB: from Black's run, or HA."""
+    """Return the handicap stones and the remaining moves of a game that has no AB property.
+
+    The stones are Black's consecutive first moves, or else the fixed handicap that HA gives.
+    """
     run = list(takewhile(lambda move: move[0] == "B" and move[1] not in ("", "tt"), line.moves))
     stones = {_points(size)[point] for _, point in run}
     if len(stones) == len(run) > 1:

@@ -1,7 +1,7 @@
 """The SGF parser, which reads only the main line of each game.
 
-Nearly all of an archive is plain moves, so one pattern takes a whole run of them at once. That is
-several times faster than a general parser, which builds a tree node for each move.
+Nearly all of an archive is plain moves, so one regular expression matches a whole run of them at
+once. That is several times faster than a general parser, which builds a tree node for each move.
 """
 
 import re
@@ -15,7 +15,7 @@ MOST_VALUES = 100_000
 _START = re.compile(r"\(\s*+(?=;|[A-Z]{2}\[)")
 _ESCAPE = re.compile(r"\\(?:\r\n?|\n|(.))", re.DOTALL)
 _MOVE = re.compile(r"([BW])\[([a-z]*)\]")
-# A token has one value at most, so that a game that starts inside a value costs no second scan.
+# A token has at most one value, so that no text is scanned twice when a game starts inside a value.
 _TOKEN = re.compile(
     r"""\s*+(?:
         (?P<moves>(?:;\s*+[BW]\[[a-z]*+\]\s*+(?!\[)){1,1000}+)
@@ -40,15 +40,15 @@ _SETUP = ("AB", "AW", "AE")
 @dataclass
 class MainLine:
     properties: dict[str, list[str]] = field(default_factory=dict)
-    """Every property but moves and setup stones, from all nodes, with its escapes undone."""
+    """The unescaped values of every property except moves and setup stones, from all nodes."""
     setup: list[dict[str, list[str]]] = field(default_factory=lambda: [{}])
-    """AB, AW and AE before the first move, node by node."""
+    """The AB, AW and AE properties before the first move, node by node."""
     moves: list[tuple[str, str]] = field(default_factory=list)
-    """("B" or "W", point)"""
+    """The moves, each as ("B" or "W", point)."""
     edits: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
-    """AB, AW, AE and PL in mid-game, with their values, by the number of moves before them."""
+    """The mid-game AB, AW, AE and PL values, keyed by the number of moves before them."""
     fault: str = ""
-    """Why the text of this game could not be read to its end."""
+    """The reason why this game's text could not be read to its end, or "" if it could."""
 
     def text(self, name: str) -> str:
         return self.properties.get(name, [""])[0].strip()
@@ -78,9 +78,10 @@ def main_lines(text: str) -> Iterator[MainLine]:
 
 
 def first_games_tokens(text: str) -> Iterator[tuple[str, str]]:
-    """With its variations: ("(", ""), (")", "") and (";", ""), and each property's name and value.
+    """Yield the tokens of the first game, including its variations.
 
-    They stop short of any fault, which `main_lines` reports.
+    A token is ("(", ""), (")", ""), (";", ""), or a property's name and one value. The tokens end
+    silently at a syntax error, which `main_lines` reports.
     """
     start, depth, name = _START.search(text), 1, ""
     position = start.end() if start else len(text)
@@ -99,10 +100,11 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
     """Parse one game. Return its main line, and the position at which to look for the next."""
     line, depth, on_main_line, values = MainLine(), 1, True, 0
     name = last_value = ""
-    named: set[str] | None = None  # before the first branch; each branch may have its own players
+    # These are the properties seen before the first branch. A branch may name its own players.
+    named: set[str] | None = None
     while depth and not line.fault:
         token = _TOKEN.match(text, position)
-        # FF[3] allows AddBlack for AB. A value with no name goes on with the property before it.
+        # FF[3] allows AddBlack for AB. A value with no name belongs to the property before it.
         name = _short_name(token["name"]) or name if token and token["property"] else ""
         if token is None or (token["property"] and not name):
             is_end = _UNFINISHED.match(text, position)
@@ -130,7 +132,10 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
 
 
 def _goes_on(text: str, position: int, last_value: str) -> bool:
-    """Whether more of a game follows its closing bracket, as when a comment has a bare `])`."""
+    """Return whether the game continues after its closing bracket.
+
+    That happens when a comment contains an unescaped `])`.
+    """
     start = _START.search(text, position)
     gap = text[position : start.start() if start else len(text)]
     if last_value.count("[") > last_value.count("]") and gap.strip():
@@ -161,7 +166,10 @@ def _add(token: re.Match[str], name: str, line: MainLine) -> None:
 
 
 def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int | None:
-    """Where a new game starts in this token, as it does after a truncated game, or None."""
+    """Return the position at which a new game starts within this token, or None.
+
+    A new game starts inside another when the earlier one is truncated.
+    """
     if token["mark"] == "(":
         header = _HEADER.match(text, token.end() - 1)
         # A variation may name the players, unless the game has already done so.

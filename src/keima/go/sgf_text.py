@@ -1,6 +1,7 @@
-"""Decodes an SGF file whose CA property may be wrong or missing.
+"""Decoding of SGF files whose CA (character set) property may be wrong or missing.
 
-Statistical detectors get too few non-ASCII bytes from a game, and misread results and ranks.
+A statistical detector is not used: a game has too few non-ASCII bytes for one, so it misreads
+results and ranks.
 """
 
 import codecs
@@ -13,9 +14,9 @@ from keima.go.sgf_syntax import main_lines
 from keima.go.sgf_values import standard_result
 
 _CHARSET = re.compile(rb"CA\s*\[\s*([\w-]{1,30})\s*\]")
-# Python has codecs that are no character sets, such as punycode and unicode_escape.
+# Python has codecs that are not character sets, such as punycode and unicode_escape.
 _CHARSETS = re.compile(r"big5|cp|euc|gb|iso8859|johab|koi8|mac|shift_jis|tis")
-# Files that name a national standard use the larger set that Windows made of it.
+# A file that names a national standard really uses the superset of it that Windows defines.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 _GAMES_TO_SCORE = 1_000
 _GUESSES = ("euc_kr", "gb2312", "latin-1", "cp932", "gb18030", "cp949")
@@ -52,8 +53,8 @@ def _declared(content: bytes) -> list[str]:
 def _score(text: str) -> tuple[int, int, bool]:
     """Score a decoding by the number of games, moves and properties that parse.
 
-    A wrong one can merge a bracket into a character, or split a backslash off one, which hides the
-    next property or move.
+    A wrong decoding can merge a bracket into a multi-byte character, or split a backslash off one.
+    Either hides the next property or move.
     """
     games = parts = results = 0
     for line in islice(main_lines(text), _GAMES_TO_SCORE):

@@ -1,7 +1,7 @@
 """A whole SGF game, with its variations and every property.
 
-It is a list of nodes in which a parent comes before its children, and an elder child before a
-younger. So a long game needs no recursion, and the list is its own JSON.
+The game is a flat list of nodes, in which a parent comes before its children, and siblings keep
+their order. A long game therefore needs no recursion, and the list converts directly to JSON.
 """
 
 import re
@@ -19,7 +19,7 @@ MOST_NODES = 20_000
 @dataclass
 class Node:
     parent: int
-    """-1 for the root."""
+    """The index of the parent node, or -1 for the root."""
     properties: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -28,7 +28,7 @@ class Node:
 
 
 def read_tree(content: bytes) -> list[Node]:
-    """Of the first game, which `parse_game` has found sound."""
+    """Return the nodes of the file's first game, which `parse_game` must already have accepted."""
     nodes, current, branches = [Node(-1)], 0, []
     for number, (name, value) in enumerate(first_games_tokens(decode(content))):
         if name == "(":

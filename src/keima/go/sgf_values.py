@@ -33,7 +33,10 @@ _TITLES = re.compile(
 
 
 def standard_result(text: str) -> str:
-    """B+R, W+T, B+F, W+3.5, B+ or 0. Text that names no one winner is returned as it is."""
+    """Convert a result to SGF's standard form, such as B+R, W+T, B+F, W+3.5, B+ or 0.
+
+    Text that names neither a draw nor a single winner is returned unchanged.
+    """
     if len(text) > _LONGEST_RESULT:
         return text
     plain = unicodedata.normalize("NFKC", text).strip().lower()
@@ -51,7 +54,7 @@ def standard_result(text: str) -> str:
 
 
 def _margin(text: str) -> str:
-    """The winning margin in points, or "" if there is none or it is in Chinese stones."""
+    """Return the winning margin in points, or "" if there is none or it is in Chinese stones."""
     found = re.search(r"(?:^|by )(\d+(?:[.,]\d+)?)(?: points?)?$|(\d+(?:\.\d+)?)\s*[目집]", text)
     half = 0.5 if re.search(r"[目집]\s*[半반]|[半반]\s*[目집]", text) else 0
     points = float((found[1] or found[2]).replace(",", ".")) if found else 0
@@ -61,7 +64,7 @@ def _margin(text: str) -> str:
 def read_komi(text: str) -> float | None:
     if words := re.fullmatch(r"(?:黒|コミ)?([0-9]{1,3})[目집](半|반)?", text):
         return int(words[1]) + 0.5 * bool(words[2])
-    if re.fullmatch("[04-9]5", text):  # in tenths
+    if re.fullmatch("[04-9]5", text):  # komi in tenths of a point, such as 65
         return int(text) / 10
     if not re.fullmatch(r"[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]++)", text):
         return None
@@ -70,9 +73,10 @@ def read_komi(text: str) -> float | None:
 
 
 def rank_strength(text: str) -> int | None:
-    """A rank as a number: 1 kyu is 0, 1 dan is 1, and 1 dan professional is 10.
+    """Return a rank as a number: 1 kyu is 0, 1 dan is 1, and 1 dan professional is 10.
 
-    A dan in Chinese numerals, or a title, is a professional's unless it is marked as an amateur's.
+    A dan rank in Chinese numerals, or a title, counts as professional unless it is marked as
+    amateur. An unreadable rank gives None.
     """
     plain = unicodedata.normalize("NFKC", text[:_LONGEST_RANK]).strip().lower()
     if short := re.fullmatch(r"p\s*([1-9])", plain):
@@ -96,13 +100,13 @@ def _rank_number(text: str) -> int:
 
 
 def first_day(date: str) -> str:
-    """An SGF date as YYYY-MM-DD, or "" if it has none."""
+    """Return the first day of an SGF date as YYYY-MM-DD, or "" if the text has no date."""
     parts = re.search(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?", date)
     return f"{parts[1]}-{parts[2] or 1:0>2}-{parts[3] or 1:0>2}" if parts else ""
 
 
 def result_kind(result: str) -> str:
-    """How a game ended, given its result in the standard form."""
+    """Return how a game ended, given its result in the standard form."""
     if result == "0":
         return "draw"
     kinds = {"R": "resignation", "T": "time", "F": "forfeit"}

@@ -10,9 +10,10 @@ SYMMETRIES = 8
 
 @cache
 def action_images(size: int) -> NDArray[np.int64]:
-    """[symmetry, action]: where each action goes. Pass stays pass.
+    """Return the action that each action becomes under each symmetry, as [symmetry, action].
 
-    Bit 0 flips the rows, bit 1 flips the columns, and then bit 2 transposes, as in the core.
+    Bit 0 of a symmetry flips the rows, bit 1 flips the columns, and then bit 2 transposes, as in
+    the compiled core. A pass stays a pass.
     """
     images = np.full((SYMMETRIES, size * size + 1), size * size)
     for symmetry in range(SYMMETRIES):

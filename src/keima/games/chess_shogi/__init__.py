@@ -1,1 +1,1 @@
-"""Chess and shogi. Only `library.py` needs OpenSpiel, and only once a position is made."""
+"""Chess and shogi. Only `library.py` imports OpenSpiel, and only when a position is created."""

@@ -1,6 +1,7 @@
-"""AlphaZero's actions: `square * len(planes) + plane`, on a board that faces the mover.
+"""AlphaZero's encoding of chess and shogi moves as actions.
 
-Squares are numbered by rows from the top left, so the mover advances towards row 0.
+An action is `square * len(planes) + plane`, on the board as the mover sees it. Squares are numbered
+by rows from the top left, so the mover advances towards row 0.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,15 @@ from numpy.typing import NDArray
 
 
 class Plane(NamedTuple):
-    """A move plane: an offset and a mark. A drop has offset 0 from the square it lands on."""
+    """A move plane: a move's offset in rows and columns, and its promotion or drop mark.
+
+    A drop is encoded at the square it lands on, with an offset of 0.
+    """
 
     rows: int
     columns: int
     mark: str = ""
-    """As UCI or USI write it: a promotion, or the piece that is dropped."""
+    """The promotion or the dropped piece, as UCI or USI write it."""
 
 
 _COMPASS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
@@ -32,6 +36,7 @@ class Actions:
         self.size, self.planes = size, planes
         self._numbers = {plane: number for number, plane in enumerate(planes)}
         flipped = np.arange(size * size).reshape(size, size)[::-1, :: -1 if mirrors_files else 1]
+        """Each square's number as the second player sees it. The mapping is its own inverse."""
         self.flipped: list[int] = flipped.ravel().tolist()
         """Each square as the second player sees it. This mapping is its own inverse."""
 
@@ -45,7 +50,10 @@ class Actions:
         return None if plane is None else origin * len(self.planes) + plane
 
     def decode(self, action: int, flip: bool = False) -> tuple[int, int, str]:
-        """The origin, the target and the mark. With `flip`, the squares are flipped back."""
+        """Return an action's origin square, target square and mark.
+
+        With `flip`, the squares are converted from the second player's view to the first player's.
+        """
         origin, plane = divmod(action, len(self.planes))
         rows, columns, mark = self.planes[plane]
         target = origin + rows * self.size + columns
@@ -55,7 +63,7 @@ class Actions:
 
     @cached_property
     def square_pairs(self) -> NDArray[np.int64]:
-        """For each action, `origin * squares + target`. A target off the board wraps round."""
+        """The index `origin * squares + target` of each action. Off-board targets wrap round."""
         squares = self.size**2
         moves = (self.decode(action) for action in range(len(self)))
         return np.array([origin * squares + target % squares for origin, target, _ in moves])

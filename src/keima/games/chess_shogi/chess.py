@@ -23,7 +23,11 @@ _NAMES = [f"{file}{rank}" for rank in "87654321" for file in "abcdefgh"]
 
 
 class Chess(Position):
-    """Castling is a king's move of two squares. A plain move to the last rank makes a queen."""
+    """A chess position.
+
+    Castling is encoded as a king's move of two squares. A pawn's move to the last rank promotes to
+    a queen unless it is marked with another piece.
+    """
 
     name, size, first = "chess", 8, WHITE
     standard = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
@@ -37,7 +41,7 @@ class Chess(Position):
         return _NAMES[origin] + _NAMES[target] + (mark or "q" * promotes)
 
     def san(self, action: int) -> str:
-        """A legal action, as PGN writes it."""
+        """Return a legal action in standard algebraic notation, as PGN writes it."""
         return str(self._state(self._keys[-1]).action_to_string(self._library_action(action)))
 
     def fen(self) -> str:
@@ -49,7 +53,7 @@ class Chess(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Castling and en passant rights are dropped if the position makes them impossible."""
+        """Parse a FEN, dropping castling and en passant rights that the position rules out."""
         if not (fields := _FEN.fullmatch(fen)):
             raise ValueError("it is not a valid FEN")
         _, side, rights, passed, quiet_moves, number = fields.groups("0")
@@ -81,7 +85,7 @@ class Chess(Position):
     @classmethod
     @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """OpenSpiel's actions are also relative to the mover, so both colours have the same."""
+        """Map OpenSpiel's actions to ours. Both are relative to the mover, so colour is unused."""
         game, helpers = library.load("chess")
         board, actions = game.new_initial_state().board(), []
         marks = {helpers.KNIGHT: "n", helpers.BISHOP: "b", helpers.ROOK: "r"}

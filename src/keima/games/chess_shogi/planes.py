@@ -1,7 +1,8 @@
-"""AlphaZero's input planes: 119 for chess and 362 for shogi, on a board that faces the mover.
+"""AlphaZero's input planes: 119 for chess and 362 for shogi, on the board as the mover sees it.
 
-Each step of history has the mover's pieces, the opponent's, its repetitions and, in shogi, both
-hands. Then come the colour and the move count and, in chess, castling and the no-progress count.
+Each step of history has planes for the mover's pieces, the opponent's pieces, the position's
+repetitions and, in shogi, both hands. The last planes hold the colour and the move count and, in
+chess, the castling rights and the no-progress count.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from keima.games.chess_shogi.position import Position
 from keima.games.chess_shogi.shogi import Shogi
 from keima.games.spec import Encoder
 
-# Counts are divided by these, to keep them near the other planes' 0 and 1.
+# Counts are divided by these, to keep them near the other planes' range of 0 to 1.
 _PER_HAND, _PER_MOVE_COUNT, _PER_QUIET_MOVES = 2, 256, 100
 
 
@@ -34,7 +35,10 @@ class PositionEncoder(Encoder[Position]):
 
 
 def encode(kind: type[Position], frames: Sequence[bytes]) -> NDArray[np.float16]:
-    """[position, plane, row, column], channels-last in memory, from each position's `frames`."""
+    """Convert each position's `frames` to input planes, as [position, plane, row, column].
+
+    The array is channels-last in memory.
+    """
     count, area, pieces = len(frames), kind.size**2, len(kind.pieces)
     steps = np.frombuffer(b"".join(frames), np.uint8).reshape(count, -1, kind.frame_length())
     history, (repeats, colours, moves, quiet) = steps.shape[1], steps[..., -4:].transpose(2, 0, 1)

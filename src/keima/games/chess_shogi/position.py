@@ -15,12 +15,15 @@ HISTORY, MOVE_CAP = 8, 512
 
 
 class Position(ABC):
-    """A `State` of chess or shogi. A move is one ply.
+    """A `State` of chess or shogi. A move here is one ply.
 
-    A *key* is a FEN or SFEN without its counters. A *frame* is all that the planes show of one
-    moment, as bytes: each square's piece, from 1 in the order of `pieces` and then the second
-    player's; each side's `holdings`; repetitions; whether the second player moves; half the moves
-    played; and the moves without progress.
+    A *key* is a FEN or SFEN without its counters.
+
+    A *frame* is the bytes from which one step of history is encoded as planes. It starts with each
+    square's piece, numbered from 1 in the order of `pieces`, with the second player's pieces after
+    the first player's. Then come each side's `holdings`, the number of repetitions, whether the
+    second player is to move, half the number of moves played, and the number of moves without
+    progress.
     """
 
     name: ClassVar[str]
@@ -58,7 +61,7 @@ class Position(ABC):
 
     @property
     def is_second(self) -> bool:
-        """The second player is to move, so the board is flipped."""
+        """Whether the second player is to move, in which case the board is flipped for encoding."""
         return bool(self._moves_before + len(self.actions) & 1)
 
     @property
@@ -74,7 +77,7 @@ class Position(ABC):
         return not self.legal_actions or self._is_stopped or len(self.actions) >= self._move_cap
 
     def outcome(self) -> float:
-        """The result of a finished game, for the side to move."""
+        """Return the result of a finished game, for the side to move."""
         if not self.legal_actions:
             return _node(type(self), self._keys[-1]).outcome
         if self._is_stopped:
@@ -84,7 +87,7 @@ class Position(ABC):
         return math.copysign(ADJUDICATED, lead) if is_won else 0.0
 
     def ending(self) -> str:
-        """Why the rules end the game here, or "" if they do not."""
+        """Return the reason why the rules end the game here, or "" if they do not."""
         if not self.legal_actions:
             return self._ending_without_moves(self._state(self._keys[-1]).board())
         if self._repeats >= self.most_repeats:
@@ -92,7 +95,10 @@ class Position(ABC):
         return "fifty_moves" if self._is_stopped else ""
 
     def play(self, action: int) -> None:
-        """Raise ValueError for an illegal action. Play may continue after a repetition draw."""
+        """Play an action, or raise ValueError if it is illegal.
+
+        Play may continue after a draw by repetition.
+        """
         key, frame, is_progress = _step(type(self), self._keys[-1], action)
         self._quiet_moves = 0 if is_progress else self._quiet_moves + 1
         self.actions += (action,)
@@ -106,7 +112,7 @@ class Position(ABC):
         return position
 
     def frames(self, history: int) -> bytes:
-        """The last `history` frames, latest first, padded with zeros."""
+        """Return the last `history` frames, latest first, padded with zeros."""
         return b"".join(self._frames[:history]).ljust(history * self.frame_length(), b"\0")
 
     @classmethod
@@ -114,25 +120,28 @@ class Position(ABC):
         return cls.size**2 + 2 * len(cls.holdings) + 4
 
     def board(self) -> list[str]:
-        """Each square's piece as a FEN writes it, or "", from the first player's top left."""
+        """Return each square's piece as a FEN writes it, or "" for an empty square.
+
+        The squares are in rows from the top left, as the first player sees the board.
+        """
         return self._squares(self._keys[-1])
 
     def material_lead(self) -> int:
-        """The material lead of the side to move, in pawns."""
+        """Return the material lead of the side to move, in pawns."""
         owned = filter(None, [*self.board(), *self.hand()])
         lead = sum(self.pieces[p.upper()] * (1 if p.isupper() else -1) for p in owned)
         return -lead if self.is_second else lead
 
     def hand(self) -> list[str]:
-        """The pieces in both sides' hands."""
+        """Return the pieces in both sides' hands."""
         return []
 
     def may_declare(self) -> bool:
-        """Whether the side to move may declare a win."""
+        """Return whether the side to move may declare a win."""
         return False
 
     def parse(self, move: str) -> int:
-        """The action of a move as UCI or USI write it. Raise ValueError unless it is legal."""
+        """Return the action of a move in UCI or USI notation. Raise ValueError if it is illegal."""
         for action in self.legal_actions:
             if self.text(action) == move:
                 return action
@@ -140,16 +149,16 @@ class Position(ABC):
 
     @abstractmethod
     def text(self, action: int) -> str:
-        """A legal action, as UCI or USI write it."""
+        """Return a legal action in UCI or USI notation."""
 
     @abstractmethod
     def fen(self) -> str:
-        """The position as a FEN, or in shogi an SFEN."""
+        """Return the position as a FEN, or in shogi an SFEN."""
 
     @classmethod
     @abstractmethod
     def arranged(cls, board: Sequence[str], moves_before: int) -> str:
-        """The FEN of these squares, with no castling rights and no pieces in hand."""
+        """Return the FEN of this board, with no castling rights and no pieces in hand."""
 
     @classmethod
     @abstractmethod
@@ -159,22 +168,22 @@ class Position(ABC):
     @classmethod
     @abstractmethod
     def _state(cls, key: str) -> Any:
-        """The OpenSpiel state of a key, with no history."""
+        """Return the OpenSpiel state of a key, with no history."""
 
     @classmethod
     @abstractmethod
     def _key_of(cls, state: Any) -> tuple[str, bool]:
-        """An OpenSpiel state's key, and whether its last move resets the no-progress count."""
+        """Return an OpenSpiel state's key, and whether its last move counts as progress."""
 
     @classmethod
     @abstractmethod
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """Our action for each of OpenSpiel's."""
+        """Return Keima's action for each of OpenSpiel's actions."""
 
     @classmethod
     @abstractmethod
     def _held(cls, key: str) -> list[int]:
-        """How many of each holding the first player has, and then the second."""
+        """Return the count of each of `holdings` for the first player, and then for the second."""
 
     @abstractmethod
     def _ending_without_moves(self, library_board: Any) -> str: ...
@@ -234,7 +243,7 @@ class Position(ABC):
 
     @classmethod
     def _key_frame(cls, key: str) -> bytes:
-        """The part of a frame that depends only on the key."""
+        """Return the part of a frame that depends only on the key."""
         board = key.partition(" ")[0]
         if "+" in board:
             board = re.sub(r"\+.", lambda piece: chr(_codes(cls)[piece[0]]), board)

@@ -1,4 +1,4 @@
-"""Games of chess and shogi as PGN and CSA text."""
+"""Writers of chess games as PGN, and of shogi games as CSA."""
 
 import textwrap
 
@@ -78,7 +78,7 @@ def _csa_square(square: int) -> str:
 
 
 def _csa_name(name: str) -> str:
-    """In CSA, a comma starts a new statement."""
+    """Return a player's name on one line and without commas, which start a new statement in CSA."""
     return _one_line(name).replace(",", ";")
 
 

@@ -43,7 +43,11 @@ class Shogi(Position):
         return _in_hand(self._keys[-1].split(" ")[2])
 
     def may_declare(self) -> bool:
-        """By the 27-point rule: its king, out of check, and ten more pieces are in the far camp."""
+        """Return whether the side to move may declare a win by the 27-point rule.
+
+        Besides having the points, it must have its king and ten other pieces in the opponent's
+        camp, and must not be in check.
+        """
         camp = self.board()[-27:] if self.is_second else self.board()[:27]
         there, held = (
             [piece[-1].upper() for piece in pieces if piece and piece.islower() == self.is_second]
@@ -59,7 +63,7 @@ class Shogi(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """The move number is adjusted for a handicap game, in which White moves first."""
+        """Parse an SFEN, adjusting the move number of a handicap game, where White moves first."""
         if not (fields := _SFEN.fullmatch(fen)):
             raise ValueError("it is not a valid SFEN")
         _, side, hand, number = fields.groups("1")
@@ -76,7 +80,10 @@ class Shogi(Position):
 
     @classmethod
     def _state_for_moves(cls, key: str) -> Any:
-        """Hide a hand if OpenSpiel would count it towards an entering-king win."""
+        """Return the OpenSpiel state from which to generate the legal moves.
+
+        The opponent's hand is left out if OpenSpiel would count it towards an entering-king win.
+        """
         if not (state := cls._state(key)).is_terminal():
             return state
         board, side, hand = key.split(" ")
@@ -90,7 +97,11 @@ class Shogi(Position):
     @classmethod
     @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """OpenSpiel reads a move's piece from its origin, so every square here has a piece."""
+        """Return Keima's action for each of OpenSpiel's actions.
+
+        OpenSpiel reads a move's piece from its origin square, so the moves are decoded on a board
+        with a piece on every square.
+        """
         game, helpers = library.load("shogi")
         board, actions = game.new_initial_state(cls.arranged(["R"] * 81, 0)).board(), []
         names = NAMES[::-1] if is_second else NAMES
@@ -107,7 +118,10 @@ class Shogi(Position):
         return _held(key.rpartition(" ")[2])
 
     def _stopped_outcome(self) -> float:
-        """A side that gave check with every move since the position first arose loses."""
+        """Return the outcome of a repetition, which is a draw unless it was by perpetual check.
+
+        A side loses if it gave check with every move since the position first arose.
+        """
         since = self._keys[self._keys.index(self._keys[-1]) + 1 :][::-1]
         checks = [self._state(key).in_check() for key in since]
         return float(all(checks[::2]) - all(checks[1::2]))

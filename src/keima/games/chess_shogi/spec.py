@@ -1,4 +1,4 @@
-"""Chess and shogi as GameSpecs."""
+"""The GameSpecs of chess and shogi."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,9 +47,11 @@ class ChessShogi(GameSpec[Position]):
         return self.position(start, settings.move_cap or MOVE_CAP, settings.winning_lead)
 
     def few_pieces(self, rng: np.random.Generator) -> str:
-        """A random start as a FEN: each side keeps a share of its pieces, and moves at random.
+        """Return the FEN of a random starting position with few pieces.
 
-        Its move number is random too, so that a network trained on short games knows long ones.
+        Each side keeps a random share of its pieces, and then some random moves are played. The
+        move number is random too, so that a network trained on short games also sees the move
+        counts of long ones.
         """
         while True:
             shares = rng.uniform(0, 0.6, 2)
