@@ -1,1 +1,1 @@
-"""Archives in, the game store, batches out."""
+"""Training data: ingesting archives into a game store, and reading its positions in batches."""

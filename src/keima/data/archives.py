@@ -1,4 +1,7 @@
-"""SGF files, streamed out of archives and folders. No member is written to disk by its name."""
+"""Streaming of SGF files out of archives and folders.
+
+No member of an archive is written to disk under its own name.
+"""
 
 import bz2
 import copy
@@ -41,14 +44,14 @@ class Source:
     """An archive or a single SGF file."""
 
     name: str
-    """Its path below the folder that the user gave: the same on every machine."""
+    """The path relative to the folder that the user gave, which is the same on every machine."""
     path: Path
 
 
 def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> list[Source]:
-    """The archives and SGF files at or under `paths`, in a fixed order.
+    """Return the archives and SGF files at or under `paths`, in a fixed order.
 
-    `skipped` counts the other files, by suffix.
+    All other files are counted in `skipped`, by suffix.
     """
     sources = []
     for path in paths:
@@ -72,7 +75,7 @@ def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> 
 
 
 def _files_under(top: Path) -> Iterator[Path]:
-    """Linked folders are followed, and each folder is listed once."""
+    """Yield every file under a folder, following links and listing each folder only once."""
 
     def refuse(error: OSError) -> None:
         raise error
@@ -97,7 +100,10 @@ def sgf_files(
     advance: Callable[[int], None] = lambda _: None,
     skipped: Counter[str] | None = None,
 ) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each SGF file. `advance` is given each count of bytes read."""
+    """Yield the name and content of each SGF file in a source.
+
+    `advance` is called with the number of the source's bytes that were read since its last call.
+    """
     size, reported = source.path.stat().st_size, 0
     with source.path.open("rb") as file:
         try:
@@ -125,11 +131,14 @@ def sgf_files(
 
 
 class _LimitError(Exception):
-    """An archive exceeds a limit. The message completes a sentence that starts with its name."""
+    """Raised when an archive exceeds a limit.
+
+    The message completes a sentence that starts with the archive's name.
+    """
 
 
 class _Member(tarfile.TarInfo):
-    """Refuses a huge long name or pax header, which tarfile would read into memory whole."""
+    """A tar member that refuses a huge long-name or pax header, which tarfile would read whole."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "type" and value in _LONG_HEADERS and self.size > _LONGEST_HEADER:
@@ -138,13 +147,16 @@ class _Member(tarfile.TarInfo):
 
 
 class _Unpacker:
-    """Reads one source. Skipped members count towards its size limit, since they take time too."""
+    """Unpacks one source, within a limit on its unpacked size.
+
+    Skipped members count towards the limit, since they take time too.
+    """
 
     def __init__(self, packed: int, skipped: Counter[str] | None) -> None:
         self._room, self._skipped = max(packed * _MOST_RATIO, _LEAST_ROOM), skipped
 
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
-        if depth and len(name) > _LONGEST_NAME:  # each of its games would keep a copy
+        if depth and len(name) > _LONGEST_NAME:  # every game in the file would store the name
             raise _LimitError(f"has a name of over {_LONGEST_NAME:,} characters")
         if name.lower().endswith(".sgf"):
             yield name, _read_sgf(file)
@@ -170,7 +182,7 @@ class _Unpacker:
     def _tar_members(self, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
         with tarfile.open(fileobj=file, tarinfo=_Member) as archive:
             while member := archive.next():
-                archive.members.clear()  # type: ignore[attr-defined]  # or it keeps them all
+                archive.members.clear()  # type: ignore[attr-defined]  # tarfile keeps them all
                 self._count(member.size)
                 if not member.isdir() and _is_wanted(member.name, member.isfile(), self._skipped):
                     content = archive.extractfile(member)
@@ -195,7 +207,7 @@ class _Unpacker:
 
 
 def _read_sgf(file: IO[bytes]) -> bytes:
-    """One byte over the limit lets `read_sgf` see that the file is too long."""
+    """Read up to one byte over the size limit, so that `read_sgf` can tell a file is too long."""
     head = file.read(_USUAL_BYTES)  # `read(n)` allocates n bytes, so the first read is small
     return head if len(head) < _USUAL_BYTES else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
 
@@ -213,7 +225,8 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[by
     if member.compress_type == zipfile.ZIP_BZIP2:
         content = bz2.BZ2Decompressor().decompress(packed, member.file_size)
     else:
-        # As an .lzma file: the settings, a dictionary no larger than the file, an unknown length.
+        # Rebuild the member as an .lzma file. Its header has the LZMA settings, a dictionary size
+        # no larger than the file, and an unknown length.
         alone = packed[4:5] + member.file_size.to_bytes(4, "little") + b"\xff" * 8 + packed[9:]
         content = lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(alone, member.file_size)
     if zlib.crc32(content) != member.CRC:
@@ -223,7 +236,10 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[by
 
 @contextmanager
 def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Spool a nested archive, since a backward seek would decompress it again from the start."""
+    """Copy a nested archive to a temporary file that can seek.
+
+    Seeking backwards in the member itself would decompress it again from the start.
+    """
     with tempfile.SpooledTemporaryFile(MOST_BYTES) as spool:
         shutil.copyfileobj(member, spool)
         spool.seek(0)
@@ -231,7 +247,10 @@ def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _is_wanted(name: str, is_regular: bool, skipped: Counter[str] | None) -> bool:
-    """True for a file with a known suffix. Others are counted, but for the metadata of macOS."""
+    """Return whether this is a regular file with a known suffix.
+
+    Other files are counted in `skipped`, except for the metadata files of macOS.
+    """
     file = PurePosixPath(name.lower())
     if file.name.startswith("._") or file.name == LITTER.lower():
         return False

@@ -14,7 +14,10 @@ from keima.base.files import atomic_write
 
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Return the folder. If it is missing, one process fills it while the others wait."""
+    """Return a cache folder, first building it with `fill` if it is missing.
+
+    One process builds it while the others wait.
+    """
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +30,7 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
 
 
 def discard(folder: Path) -> None:
-    """Delete a cache. It is renamed first, so that a kill leaves no cache with files missing."""
+    """Delete a cache. It is renamed first, so that a killed process leaves no incomplete cache."""
     if folder.exists():
         aside = folder.rename(folder.with_name(f"discarded-{uuid.uuid4().hex}"))
         shutil.rmtree(aside, ignore_errors=True)  # NFS keeps a file that is still mapped

@@ -1,4 +1,4 @@
-"""Fetches the KGS archives that u-go.net publishes."""
+"""Downloading of the KGS archives that u-go.net publishes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,12 +25,12 @@ class Archive:
     url: str
     name: str
     period: str
-    """2015, or 2016_01"""
+    """The year or month that the archive covers, such as 2015 or 2016_01."""
     games: int
 
 
 def list_archives(page: str, base_url: str) -> list[Archive]:
-    """The .tar.gz archives that the download page links, oldest first."""
+    """Return the .tar.gz archives that the download page links to, oldest first."""
     archives = {
         name: Archive(urljoin(base_url, link), name, period, int(games))
         for link, name, period, games in _LINK.findall(page)
@@ -39,9 +39,10 @@ def list_archives(page: str, base_url: str) -> list[Archive]:
 
 
 def download(out: Path, page_url: str, periods: Sequence[str] = ()) -> list[Path]:
-    """Fetch the archives whose period starts with one of `periods`, or all, into `out`.
+    """Download into `out` the archives whose period starts with one of `periods`.
 
-    A complete archive is kept, and a partial download is resumed.
+    With no periods, every archive is downloaded. An archive that is already complete is kept, and a
+    partial download is resumed.
     """
     with requests.Session() as session:
         with _errors(page_url, "Check --url."):

@@ -17,7 +17,10 @@ _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outc
 
 
 class FrameDataset:
-    """Each game is replayed once, into a cache, since replaying them is slow."""
+    """The training positions of a game other than Go, as frames.
+
+    Replaying these games is slow, so each is replayed once and its frames are cached.
+    """
 
     def __init__(
         self, store: GameStore, cache: Path, spec: GameSpec[Any], encoder: Encoder[Any]

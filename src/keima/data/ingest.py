@@ -27,7 +27,7 @@ from keima.go.sgf import MOST_GAMES, Rejection, read_sgf
 from keima.go.sgf_values import first_day, rank_strength, result_kind
 
 _BYTES_PER_TASK = 1 << 19
-_LEAST_BYTES_A_GAME = 10  # KGS's archives take some 400
+_LEAST_BYTES_A_GAME = 10  # KGS's archives take about 400 bytes per game
 
 _File = tuple[Source, str, bytes]
 _Read = tuple[Source, str, Record | Rejection]
@@ -36,7 +36,7 @@ _Read = tuple[Source, str, Record | Rejection]
 def ingest(
     paths: Sequence[Path], out: Path, settings: IngestSettings, workers: int = 1
 ) -> dict[str, Any]:
-    """Write `games/` and `rejected.csv` into the folder `out`, and return the counts."""
+    """Ingest archives, writing `games/` and `rejected.csv` into `out`. Return the game counts."""
     skipped = Counter[str]()
     sources = find_sources(paths, skipped)
     sorter = _Sorter(out, settings, _test_sources(sources, settings))
@@ -55,7 +55,10 @@ def ingest(
 
 @contextmanager
 def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameStore, Path]]:
-    """Open a game store, or ingest `paths` into a temporary one. Also yield a scratch folder."""
+    """Yield a game store and a scratch folder.
+
+    If `paths` is not an existing game store, it is ingested into a temporary one.
+    """
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         stores = [f for f in (paths[0], paths[0] / "games") if (f / MANIFEST).exists()]
@@ -66,7 +69,10 @@ def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameSt
 
 
 def filtered(game: Record, filters: Filters) -> Rejection | None:
-    """Why a game fails the filters, or None. A missing rank or date fails a filter on it."""
+    """Return the reason why a game fails the filters, or None if it passes.
+
+    A game with no rank or no date fails any filter on that property.
+    """
     if (least := rank_strength(filters.least_rank or "")) is not None:
         ranks = {text: rank_strength(text) for text in (game.black_rank, game.white_rank)}
         detail = f"ranks {game.black_rank!r:.40}, {game.white_rank!r:.40}"
@@ -132,7 +138,7 @@ def _test_sources(sources: Sequence[Source], settings: IngestSettings) -> set[So
 
 
 class _Sorter:
-    """Sends each game to a split or to the rejections.
+    """Assigns each game to a split, or rejects it.
 
     The commonest board size is known only at the end, so until then each size has its own store.
     """
@@ -195,7 +201,7 @@ class _Sorter:
         }
 
     def _split(self, source: Source, game: Record, key: bytes) -> Split:
-        """Choose by a hash of the moves, so that a game keeps its split when games are added."""
+        """Choose a game's split by a hash of its moves, so that adding games does not change it."""
         settings = self._settings
         if source in self._test_sources:
             return "test"
@@ -236,7 +242,7 @@ class _Sorter:
 
 
 def _identity(game: Record) -> bytes:
-    """A hash of a game's setup stones and moves, which finds duplicates."""
+    """Return a hash of a game's setup stones and moves, which is used to find duplicates."""
     header = (game.size, game.first, len(game.black_setup), len(game.white_setup))
     content = np.array(header + game.black_setup + game.white_setup + game.actions, "<u2")
     return hashlib.blake2b(content.tobytes(), digest_size=16).digest()

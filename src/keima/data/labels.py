@@ -1,7 +1,7 @@
-"""Positions that a teacher has labelled, as they are stored and as they are trained on.
+"""Storing the positions that a teacher has labelled, and reading them for training.
 
-Each position is a game of its own in a game store: the moves that lead to it, and then the
-teacher's best move. So positions from archives, games and search trees are all stored alike.
+Each position is stored as a separate game in a game store: the moves that lead to it, and then the
+teacher's best move. Positions from archives, games and search trees thus share one format.
 """
 
 from dataclasses import replace
@@ -37,7 +37,7 @@ def labelled_position(
     value: float,
     score: float,
 ) -> StoredGame:
-    """Return a position as it is stored. The labels are for the side to move."""
+    """Return a labelled position as a game to store. The labels given are for the side to move."""
     likeliest = np.argsort(-policy, kind="stable")[:_MOST_TARGET_MOVES]
     likeliest = likeliest[policy[likeliest] >= _LEAST_TARGET_SHARE]
     percent = np.rint(ownership * (100 if game.to_move == BLACK else -100)).astype(int)

@@ -18,7 +18,7 @@ _WIDEST_GAP = 9
 
 
 class OwnershipDataset(PositionDataset):
-    """Its samples have owners, rank gaps, move weights and next signs."""
+    """A dataset whose samples also have `owners`, `rank_gaps`, `move_weights` and `next_signs`."""
 
     def __init__(
         self, store: GameStore, cache: Path, split: Split | None, move_weight: float = 1
@@ -57,7 +57,7 @@ def _write(folder: Path, store: GameStore, split: Split | None, row: np.dtype[An
 
 
 def _rank_gap(game: dict[str, Any]) -> int:
-    """Black's rank minus White's. Where a rank is missing, the handicap stands for the gap."""
+    """Return Black's rank minus White's, estimated from the handicap if a rank is missing."""
     if game["black_rank"] == game["white_rank"] != "":
         return 0
     black, white = rank_strength(game["black_rank"]), rank_strength(game["white_rank"])

@@ -20,7 +20,7 @@ from keima.go import BLACK, KOMI_TOLERANCE, Game
 
 _GAME = np.dtype(
     [
-        ("start", "<i8"),  # in `actions`: Black's setup stones, then White's, then the moves
+        ("start", "<i8"),  # offset in `actions` of Black's setup, White's setup, then the moves
         ("black", "<i2"),
         ("white", "<i2"),
         ("moves", "<i4"),
@@ -41,9 +41,10 @@ _SAMPLE_SIZE = 256
 class PositionDataset:
     """The training positions of one split, or of all games, numbered from 0.
 
-    With `value_komi`, only games that can train a value network of that komi count: those with a
-    result, no setup stones, and a komi within a point of it. With `owners`, samples have those.
-    With `outcome_komi`, all games count, but only those of that kind have an outcome.
+    With `value_komi`, the dataset has only the games that can train a value network for that komi:
+    those with a result, no setup stones, and a komi within a point of it. With `outcome_komi`, it
+    has all games, but only those that meet the same conditions have an outcome. With `owners`,
+    samples include the final owner of each point.
     """
 
     def __init__(
@@ -68,18 +69,18 @@ class PositionDataset:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A loader process maps the files itself, and is sent no copy of them."""
+        """Pickle only the arguments, so that a loader process maps the files and gets no copy."""
         return type(self), self._arguments
 
     def __len__(self) -> int:
         return len(self._turns)
 
     def turns(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
-        """How many moves had been played in each position."""
+        """Return the number of moves that had been played in each position."""
         return self._turns[indices].astype(np.int64)
 
     def spread(self, most: int | None) -> NDArray[np.int64]:
-        """At most so many indices, from all over the split; always the same ones."""
+        """Return up to `most` evenly spaced indices, which are the same on every call."""
         if most is None or most >= len(self):
             return np.arange(len(self))
         return np.arange(most) * len(self) // most
@@ -106,7 +107,7 @@ class PositionDataset:
         )
 
     def samples(self, indices: NDArray[np.int64], label: str | None = None) -> Iterator[Sample]:
-        """The positions, a few at a time. With a label, a progress bar follows them."""
+        """Yield these positions in small batches. With a `label`, show a progress bar."""
         with progress(label, len(indices)) if label else nullcontext(lambda _: None) as advance:
             for start in range(0, len(indices), _SAMPLE_SIZE):
                 sample = self.take(indices[start : start + _SAMPLE_SIZE])
@@ -158,7 +159,7 @@ def _write_cache(folder: Path, tables: Iterator[pa.Table], size: int) -> None:
 
 
 def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
-    """The content of the cache's files for these games alone."""
+    """Return the content of each cache file for the games in this table alone."""
     games = np.zeros(len(table), _GAME)
     for name in ("first", "komi", "black_outcome"):
         games[name] = table[name].to_numpy()
@@ -185,13 +186,13 @@ def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
 
 
 def flattened(column: pa.ChunkedArray) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The items of a column of lists, and the row of each."""
+    """Return all the items in a column of lists, and the row number of each item."""
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     return pc.list_flatten(column).to_numpy(), np.repeat(np.arange(len(column)), lengths)
 
 
 def _by_row(*columns: tuple[NDArray[Any], NDArray[Any]]) -> NDArray[Any]:
-    """The items of flattened columns, one row after another."""
+    """Merge the items of several flattened columns, ordered by row."""
     items, rows = map(np.concatenate, zip(*columns, strict=True))
     merged: NDArray[Any] = items[rows.argsort(kind="stable")]
     return merged

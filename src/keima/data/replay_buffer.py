@@ -22,7 +22,7 @@ _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
 
 class ReplayBuffer:
-    """Every position is as likely as any other."""
+    """The positions of several self-play game stores, each equally likely to be drawn."""
 
     def __init__(
         self,
@@ -32,11 +32,11 @@ class ReplayBuffer:
         encoder: Encoder[Any],
         spec: GameSpec[Any] | None = None,
     ) -> None:
-        """Each store is cached under its name, which must stand for its content."""
+        """Open the stores. Each is cached under its name, which must identify its content."""
         game = spec or find_game(next((store.game for store in stores.values()), "go"))
 
         def examples(store: GameStore, folder: Path) -> Examples:
-            if store.game == "go":  # the core replays Go fast enough to need no frames
+            if store.game == "go":  # the core replays Go so fast that no frames are cached
                 return PositionDataset(store, folder, owners=owners)
             return FrameDataset(store, folder, game, encoder)
 
@@ -65,7 +65,10 @@ class ReplayBuffer:
         return Sample.join(samples).rows(homes.argsort(kind="stable").argsort())
 
     def close(self) -> None:
-        """Each mapped file holds a descriptor, and a trainer is slow to be collected."""
+        """Release the memory-mapped files, each of which holds a file descriptor.
+
+        Waiting for the trainer to be garbage-collected would take too long.
+        """
         self._parts = []
 
 

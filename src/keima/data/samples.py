@@ -1,4 +1,4 @@
-"""Positions with what there is to learn from them, for any game."""
+"""Batches of positions with their training labels, for any game."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -15,24 +15,33 @@ Seen = TypeVar("Seen", default=Game)
 
 @dataclass(frozen=True)
 class Sample(Generic[Seen]):
+    """A batch of positions with their training labels. Each array has one row for each position."""
+
     games: list[Seen]
-    """Or, for games other than Go, their frames."""
+    """The positions: Games for Go, and the encoder's frames for other games."""
     moves: NDArray[np.int64]
-    """What was played next."""
+    """The move that was played next in each position."""
     outcomes: NDArray[np.float32]
-    """For the side to move; NaN if unknown."""
+    """The game's outcome for the side to move, or NaN if it is unknown."""
     owners: NDArray[np.float32] | None = None
-    """[game, point]: +1 if the side to move had it in the end, -1 if not, NaN if unknown."""
+    """The final owner of each point, as [game, point].
+
+    An entry is +1 for the side to move, -1 for the opponent, and NaN if the owner is unknown.
+    """
     targets: NDArray[np.float32] | None = None
-    """[game, action]: the policy that a search found. NaN where illegal moves are masked."""
+    """The policy that a search found, as [game, action]. Masked illegal moves are NaN."""
     komis: NDArray[np.float32] | None = None
     """The lead in area that the side to move must exceed to win."""
     rank_gaps: NDArray[np.float32] | None = None
     """The rank of the player to move, minus the opponent's."""
     move_weights: NDArray[np.float32] | None = None
-    """In the policy's loss."""
+    """The weight of each position in the policy loss."""
     next_signs: NDArray[np.float32] | None = None
-    """0, unless the next row is later in the same game. Then +1 if the same side moves, else -1."""
+    """How each row relates to the next one.
+
+    An entry is 0 unless the next row is a later position of the same game. Then it is +1 if the
+    same side is to move in both, and -1 if not.
+    """
     scores: NDArray[np.float32] | None = None
     """The lead after komi that a teacher expects for the side to move."""
 
@@ -49,7 +58,7 @@ class Sample(Generic[Seen]):
 
 
 class Examples(Protocol):
-    """Positions to draw batches from."""
+    """A dataset of positions that batches can be drawn from."""
 
     def __len__(self) -> int: ...
 

@@ -20,24 +20,24 @@ def _check_rank(text: str) -> str:
 
 class Filters(Settings):
     least_rank: Annotated[str, AfterValidator(_check_rank)] | None = None
-    """Of both players, such as "6d". Paper: 6d."""
+    """The lowest rank that either player may have, such as "6d". Paper: 6d."""
     first_date: datetime.date | None = None
-    """Earlier games are dropped."""
+    """Games played before this date are dropped."""
     last_date: datetime.date | None = None
-    """Later games are dropped."""
+    """Games played after this date are dropped."""
     most_handicap: NonNegativeInt | None = None
-    """0 keeps only even games."""
+    """Games with more handicap stones than this are dropped. 0 keeps only even games."""
     komi: tuple[float, float] | None = None
-    """The least and the most."""
+    """The lowest and the highest komi of the games to keep."""
     least_moves: NonNegativeInt = 0
-    """Shorter games are dropped."""
+    """Games with fewer moves than this are dropped."""
     results: tuple[_ResultKind, ...] = ()
-    """Kinds to keep, of points, resignation, draw, time, forfeit and unknown. [] keeps all."""
+    """The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all."""
 
 
 class IngestSettings(Settings):
     size: BoardSize | None = None
-    """Games on other boards are dropped. null takes the commonest size. Paper: 19."""
+    """The board size of the games to keep. null takes the commonest size. Paper: 19."""
     test_archives: tuple[str, ...] = ()
     """The archives that form the test split, as names or patterns such as `*2019_01*`."""
     test_from: datetime.date | None = None
@@ -51,6 +51,6 @@ class IngestSettings(Settings):
 
 class OwnershipSettings(Settings):
     rollouts: PositiveInt = 32
-    """From the last position of each game, to find who owns each point."""
+    """The number of rollouts from each game's last position, to find who owns each point."""
     other_sizes: tuple[BoardSize, ...] = ()
-    """The archives' games on these boards are ingested and labelled too."""
+    """Further board sizes whose games in the archives are also ingested and labelled."""

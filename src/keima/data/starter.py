@@ -1,4 +1,4 @@
-"""The starter games: 9x9, engine-played, made by scripts/starter_games.py."""
+"""The starter games: 9x9 games that an engine played, made by scripts/starter_games.py."""
 
 from pathlib import Path
 

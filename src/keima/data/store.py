@@ -1,4 +1,7 @@
-"""The game store: a folder of Parquet parts, one game a row. docs/formats.md has the columns."""
+"""The game store: a folder of Parquet files with one game per row.
+
+docs/formats.md describes the columns.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -59,18 +62,25 @@ class StoredGame:
     source: str
     split: Split
     train_on: tuple[int, ...] | None = None
-    """The positions to train on, by moves played. None means those where a stone was played."""
+    """The positions to train on, each given as the number of moves played before it.
+
+    None means every position in which a stone was played.
+    """
     played_out: bool | None = None
-    """It was played on to be scored with every stone alive, so each point has an owner."""
+    """Whether the game was played on until it could be scored with every stone alive.
+
+    If so, each point has an owner.
+    """
     target_actions: tuple[tuple[int, ...], ...] | None = None
+    """The actions of the search's policy, for each position of `train_on`."""
     target_shares: tuple[tuple[float, ...], ...] | None = None
-    """For each position of `train_on`: the policy that a search found there."""
+    """The search's probabilities of `target_actions`, for each position of `train_on`."""
     root_values: tuple[float, ...] | None = None
-    """For each position that was searched: the better of its value and its best move's."""
+    """The higher of the root's value and its best move's value, for each searched position."""
     black_ownership: tuple[int, ...] | None = None
-    """For each point at the end of the game, in percent: 100 is Black's, and -100 White's."""
+    """The final ownership of each point, in percent: 100 is Black's, and -100 is White's."""
     root_scores: tuple[float, ...] | None = None
-    """For each position of `train_on`: the lead after komi that a teacher expects for the mover."""
+    """The mover's lead after komi that a teacher expects, for each position of `train_on`."""
 
 
 def write_part(path: Path, games: Sequence[StoredGame]) -> None:
@@ -109,7 +119,7 @@ def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
 
 
 class StoreWriter:
-    """Fills a new folder, which is a store once `close` has run."""
+    """Writes games to a new folder, which becomes a valid game store when `close` is called."""
 
     def __init__(self, folder: Path, size: int, game: str = "go") -> None:
         folder.mkdir(parents=True)
@@ -126,7 +136,7 @@ class StoreWriter:
             self._flush()
 
     def add_part(self, part: Path) -> None:
-        """Take in a file that `write_part` made, by a hard link if possible."""
+        """Add a file that `write_part` wrote to the store, by a hard link if possible."""
         self._flush()
         self.games += pq.read_metadata(part).num_rows
         link_or_copy(part, self._next_part())
@@ -147,7 +157,7 @@ class StoreWriter:
 
 
 def gather(folder: Path, parts: Sequence[Path], size: int, game: str = "go") -> None:
-    """Make a store of files that `write_part` made."""
+    """Make a game store from files that `write_part` wrote."""
     writer = StoreWriter(folder, size, game)
     for part in parts:
         writer.add_part(part)
@@ -155,7 +165,7 @@ def gather(folder: Path, parts: Sequence[Path], size: int, game: str = "go") -> 
 
 
 class GameStore:
-    """A store, opened for reading. Iterating gives its games in order."""
+    """A game store, opened for reading. Iterating over it yields its games in order."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
@@ -178,6 +188,6 @@ class GameStore:
             yield from read_part(part)
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Some columns of each part in turn."""
+        """Yield a table of these columns for each of the store's Parquet files in turn."""
         for part in self.parts:
             yield _read_table(part, columns)

@@ -1,4 +1,4 @@
-"""Go boards as SVG, in units of the distance between two lines."""
+"""Go boards drawn as SVG. The unit of length is the distance between two grid lines."""
 
 from collections.abc import Iterator, Sequence
 

@@ -20,7 +20,10 @@ def render(
     provenance: Provenance,
     warnings: Sequence[str],
 ) -> str:
-    """Return the page. `metrics` is keyed by stage, and `curves` are those of `policy-value`."""
+    """Return the report of a distillation run as HTML.
+
+    `metrics` is keyed by stage, and `curves` holds the training curves of `policy-value`.
+    """
     return TEMPLATES.get_template("distil.html").render(
         name=name,
         standings=standings,

@@ -1,4 +1,4 @@
-"""The result of a comparison or an experiment: a table, what it means, and plots."""
+"""The results of a comparison or an experiment: a table, conclusions and plots."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ TABLE, PAGE = "results.csv", "index.html"
 class Column(NamedTuple):
     heading: str
     format: str = ""
-    """Of a number, as `format` takes it, or `time` for seconds."""
+    """The format specification of the column's numbers, or `time` for a duration in seconds."""
 
     def show(self, cell: Any) -> str:
         if isinstance(cell, Estimate):
@@ -34,15 +34,17 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
+    """The results of a comparison or an experiment, which can be saved as CSV and HTML."""
+
     title: str
     columns: Mapping[str, Column]
-    """By their names in the rows and in the CSV file. The first names the row."""
+    """The columns, keyed by their names in `rows` and the CSV file. The first labels the row."""
     rows: Sequence[Mapping[str, Any]]
     statements: Sequence[str]
     method: str
     plots: Mapping[str, Markup] = field(default_factory=dict)
     differences: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For each setting that differs, its value in each row."""
+    """The settings that differ between rows, each with its value in every row."""
 
     def cells(self) -> list[list[str]]:
         return [
@@ -50,7 +52,10 @@ class Findings:
         ]
 
     def numbers(self) -> list[dict[str, Any]]:
-        """The rows, with an interval as two more entries. One of no width is left out."""
+        """Return the rows, with each estimate's interval as the entries NAME_low and NAME_high.
+
+        An interval of zero width is left out.
+        """
         rows: list[dict[str, Any]] = [{} for _ in self.rows]
         for name in self.columns:
             for flat, row in zip(rows, self.rows, strict=True):
@@ -77,5 +82,5 @@ class Findings:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell

@@ -1,4 +1,4 @@
-"""What each stage added over the one before, in sentences."""
+"""Sentences that say how much strength each stage or generation added over the one before."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -8,7 +8,7 @@ import numpy as np
 from keima.arena.ratings import describe_lead
 from keima.arena.standings import Standings
 
-# By stage: a player that has it and one that lacks it, with what to call each.
+# For each stage, a player that uses its output and one that does not, each with its description.
 _STEPS = {
     "Rollout policy": {"r": "Search with its rollouts", "uct": "plain UCT"},
     "SL policy": {"rp": "Search with its priors", "r": "search with the tree policy's"},
@@ -20,7 +20,10 @@ _MOST_GENERATIONS = 5
 
 
 def stage_gains(standings: Standings, top_move: Mapping[str, float]) -> dict[str, str]:
-    """`top_move` has the figures of the RL policy's match against the SL policy."""
+    """Return a sentence for each stage that says how much strength it added.
+
+    `top_move` holds the metrics of the RL policy's match against the SL policy.
+    """
     gains = [(stage, _gain(standings, players)) for stage, players in _STEPS.items()]
     gains.insert(2, ("RL policy", _rl_gain(top_move)))
     if any(row.player == "policy-value" for row in standings.rows):
@@ -29,7 +32,10 @@ def stage_gains(standings: Standings, top_move: Mapping[str, float]) -> dict[str
 
 
 def generation_gains(standings: Standings) -> dict[str, str]:
-    """Of a few generations, evenly spaced among those that were rated."""
+    """Return a sentence for each of a few generations, comparing it with the one listed before.
+
+    The generations are evenly spaced among those that were rated.
+    """
     rated = sorted(int(row.player[4:]) for row in standings.rows if row.player.startswith("gen-"))
     places = np.unique(np.linspace(0, len(rated) - 1, _MOST_GENERATIONS).round().astype(int))
     names = [standings.anchor, *(f"gen-{rated[place]}" for place in places)]

@@ -14,7 +14,7 @@ from keima.report.plots import line_plot
 class Curve(NamedTuple):
     y_label: str
     labels: Mapping[str, str]
-    """For each column to draw, if the run logged it."""
+    """The legend label of each column to draw. A column that the run did not log is skipped."""
 
 
 def _both(y_label: str, column: str, **others: str) -> Curve:
@@ -70,7 +70,7 @@ def health_plots(
 
 
 def add_band(table: pd.DataFrame, column: str, games: "int | pd.Series[int]") -> None:
-    """The 95% interval of a column that is a share of so many games."""
+    """Add COLUMN_low and COLUMN_high, the 95% interval of a column that is a share of `games`."""
     if column in table:
         counts = pd.Series(games, table.index).clip(lower=1)
         rates = [win_rate(share * n, n) for share, n in zip(table[column], counts, strict=True)]
@@ -79,6 +79,6 @@ def add_band(table: pd.DataFrame, column: str, games: "int | pd.Series[int]") ->
 
 
 def pace(time: StageTime, first_step: int = 0) -> "pd.Series[float]":
-    """The seconds a step between the points of a curve, evaluation included."""
+    """Return the seconds per step between the points of a training curve, evaluation included."""
     seconds = pd.Series({first_step: 0.0} | time.at_step)
     return (seconds.diff() / seconds.index.to_series().diff()).iloc[1:]

@@ -30,7 +30,10 @@ def render(
     provenance: Provenance,
     warnings: Sequence[str] = (),
 ) -> str:
-    """`metrics` and `curves` are keyed by stage, and `errors` by plot title."""
+    """Return the report of an AlphaGo run as HTML.
+
+    `metrics` and `curves` are keyed by stage, and `errors` by plot title.
+    """
     return TEMPLATES.get_template("page.html").render(
         name=name,
         standings=standings,

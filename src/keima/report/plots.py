@@ -31,7 +31,7 @@ def interval_plot(estimates: Mapping[str, Estimate], x_label: str) -> Markup:
 
 
 def generation_plot(rows: Sequence[Standing]) -> Markup:
-    """Plot Elo by generation for the players named gen-N, and a horizontal line for each other."""
+    """Plot Elo by generation for the players named gen-N. Other players get a horizontal line."""
     figure, axes = _figure(10.0, 3.6)
     nets = {int(row.player[4:]): row for row in rows if row.player.startswith("gen-")}
     numbers, curve = zip(*sorted(nets.items()), strict=True)
@@ -50,9 +50,10 @@ def generation_plot(rows: Sequence[Standing]) -> Markup:
 def line_plot(
     table: pd.DataFrame, x_label: str, y_label: str, labels: Mapping[str, str], width: float = 5.0
 ) -> Markup:
-    """Plot the columns in `labels` against the index. A y label that ends in % shows shares.
+    """Plot the columns named in `labels` against the table's index.
 
-    A column gets a band if the table also has COLUMN_low and COLUMN_high.
+    If `y_label` ends in %, the values are shown as percentages. A column gets a shaded band if the
+    table also has COLUMN_low and COLUMN_high.
     """
     figure, axes = _figure(width, 0.6 * width)
     for colour, (column, label) in zip(cycle(_COLOURS), labels.items(), strict=False):
@@ -72,7 +73,7 @@ def line_plot(
 def scatter_plot(
     points: Mapping[str, Sequence[tuple[float, float]]], x_label: str, y_label: str
 ) -> Markup:
-    """A colour for each name."""
+    """Plot named groups of (x, y) points, each group in its own colour."""
     figure, axes = _figure(5.0, 3.0 + 0.12 * len(points))
     for colour, (name, own) in zip(cycle(_COLOURS), points.items(), strict=False):
         axes.plot(*zip(*own, strict=True), "o", color=colour, label=_literal(name))
@@ -85,7 +86,7 @@ def scatter_plot(
 
 
 def game_plot(figures: Sequence[float], marked: Sequence[int], are_shares: bool) -> Markup:
-    """Plot a figure after each move, with a label on the moves in `marked`."""
+    """Plot a value, such as the win rate, after each move. The moves in `marked` are labelled."""
     figure, axes = _figure(10.0, 2.4)
     axes.fill_between(range(len(figures)), figures, are_shares / 2, color=_COLOURS[0], alpha=0.15)
     axes.plot(figures, color=_COLOURS[0])
@@ -100,7 +101,7 @@ def game_plot(figures: Sequence[float], marked: Sequence[int], are_shares: bool)
 
 
 def _literal(text: str) -> str:
-    """Matplotlib would read dollars as mathematics."""
+    """Escape dollar signs, which Matplotlib would read as the start of mathematics."""
     return text.replace("$", r"\$")
 
 
@@ -114,7 +115,7 @@ def _figure(width: float, height: float) -> tuple[Figure, Axes]:
 
 
 def _svg(figure: Figure) -> Markup:
-    """Leave out the date and random ids, so that equal figures give equal bytes."""
+    """Return a figure as SVG with no date or random ids, so that equal figures give equal bytes."""
     text = io.StringIO()
     with mpl.rc_context({"svg.hashsalt": "keima", "svg.fonttype": "none"}):
         blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))

@@ -7,6 +7,6 @@ from keima.base.settings import Settings
 
 class ReportSettings(Settings):
     positions: PositiveInt = 20_000
-    """The most held-out positions to evaluate for each plot of error by move number."""
+    """The largest number of held-out positions to evaluate for a plot of error by move number."""
     rollouts: PositiveInt = 100
-    """Rollouts averaged for each position. Paper: 100."""
+    """The number of rollouts whose outcomes are averaged for each position. Paper: 100."""

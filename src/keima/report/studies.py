@@ -21,9 +21,11 @@ _LEAST_IN_BIN = 10
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A position, a policy's move probabilities in it, and the move that was played."""
+
     game: Game
     probabilities: NDArray[np.float32]
-    """[point]"""
+    """The probability of a move at each point, as [point]."""
     played: int
 
 
@@ -42,7 +44,10 @@ def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Evaluator[
 def error_by_move(
     evaluators: Mapping[str, Evaluator[Game]], positions: PositionDataset, most: int
 ) -> pd.DataFrame:
-    """Each evaluator's mean squared error, by the mean move number of a bin of positions."""
+    """Return each evaluator's mean squared error, with the positions binned by move number.
+
+    The table is indexed by each bin's mean move number.
+    """
     indices = positions.spread(most)
     errors = pd.DataFrame(
         {name: value_scores(f, positions.samples(indices))["mse"] for name, f in evaluators.items()}
@@ -54,7 +59,7 @@ def error_by_move(
 
 
 def heat_maps(policy: Evaluator[Game], positions: PositionDataset) -> list[HeatMap]:
-    """An early, a middle and a late position, each from a game of its own."""
+    """Return heat maps of an early, a middle and a late position, each from a different game."""
     indices = positions.spread(3000)
     turns = positions.turns(indices)
     picks = [

@@ -41,7 +41,10 @@ _CURVES = {
 
 
 def policy_boards(record: Record, network: Evaluator[Any]) -> list[tuple[str, Markup]]:
-    """Captioned policy diagrams of three positions, or none for a game that has no diagram."""
+    """Return captioned diagrams of the network's policy in three positions of a game.
+
+    Only Go, chess and shogi can be drawn. For any other game, the list is empty.
+    """
     game, actions = find_game(record.game), record.actions
     states = [game.replay(record, n) for n in sorted({0, len(actions) // 8, len(actions) // 3})]
     pairs = zip(states, softmax(network(states).policy, axis=1), strict=True)
@@ -61,7 +64,7 @@ def render(
     provenance: Provenance,
     warnings: Sequence[str] = (),
 ) -> str:
-    """`curves` has a row for each generation."""
+    """Return the report of a Zero run as HTML. `curves` has a row for each generation."""
     return TEMPLATES.get_template("zero.html").render(
         name=name,
         standings=standings,
