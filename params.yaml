@@ -2,15 +2,15 @@
 
 # The recipe that these settings started from.
 name: "quick"
-# The stages: those of the 2016 paper, or generations of self-play.
+# The stages to run: the 2016 paper's, generations of self-play, or learning from a teacher.
 graph: "alphago"
-# Seeds every random choice.
+# The seed of every random choice.
 seed: 0
-# For self-play and the tournament. Paper: 7.5.
+# The komi of self-play and tournament games. Paper: 7.5.
 komi: 7.5
 
 ingest:
-  # Games on other boards are dropped. null takes the commonest size. Paper: 19.
+  # The board size of the games to keep. null takes the commonest size. Paper: 19.
   size: 9
   # The archives that form the test split, as names or patterns such as `*2019_01*`.
   test_archives: []
@@ -21,307 +21,307 @@ ingest:
   # The share of games that learning curves are measured on. The paper has no such split.
   validation_share: 0.02
   filters:
-    # Of both players, such as "6d". Paper: 6d.
+    # The lowest rank that either player may have, such as "6d". Paper: 6d.
     least_rank: null
-    # Earlier games are dropped.
+    # Games played before this date are dropped.
     first_date: null
-    # Later games are dropped.
+    # Games played after this date are dropped.
     last_date: null
-    # 0 keeps only even games.
+    # Games with more handicap stones than this are dropped. 0 keeps only even games.
     most_handicap: null
-    # The least and the most.
+    # The lowest and the highest komi of the games to keep.
     komi: null
-    # Shorter games are dropped.
+    # Games with fewer moves than this are dropped.
     least_moves: 0
-    # Kinds to keep, of points, resignation, draw, time, forfeit and unknown. [] keeps all.
+    # The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all.
     results: []
 
 sl_policy:
-  # Paper: 340M asynchronous steps of 16, which is as many examples.
+  # The number of steps. Paper: 340M asynchronous steps of 16, which is as many examples.
   steps: 2000
-  # Positions in a step, over all ranks. Paper: 16 on each of 50 GPUs.
+  # The number of positions in a step, summed over all ranks. Paper: 16 on each of 50 GPUs.
   batch_size: 128
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
   optimizer: "muon"
-  # Paper: 0.003 for a batch of 16. This is 50 times that, and untested.
+  # The peak learning rate. Paper: 0.003 for a batch of 16. The default, 50x, is untested.
   learning_rate: 0.006
-  # For `sgd`. Paper: none.
+  # The momentum of the `sgd` optimiser. Paper: none.
   momentum: 0.0
-  # Paper: none.
+  # The optimiser's weight decay. Paper: none.
   weight_decay: 0.05
-  # The rate rises from zero over these steps. Paper: none.
+  # The number of steps over which the learning rate rises from zero. Paper: none.
   warmup_steps: 30
-  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  # The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training.
   schedule: "linear"
-  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  # The number of steps between halvings in the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
-  # Steps at which the rate falls to a tenth, whatever the schedule.
+  # The steps at which the learning rate is divided by 10, whatever the schedule.
   drop_at: []
-  # Steps between the points of the learning curve.
+  # The number of steps between the points of the learning curve.
   evaluate_every: 500
-  # The most positions behind a point of the learning curve.
+  # The maximum number of positions evaluated for each point of the learning curve.
   validation_positions: 2000
-  # The most positions behind the final figures. null takes the whole test split.
+  # The maximum number of positions for the final metrics. null uses the whole test split.
   test_positions: null
   # A plug-in that replaces the loss.
   loss: null
-  # Those of a plug-in.
+  # The settings of the loss plug-in.
   loss_settings: {}
-  # With `result`, a move counts +1 if its player won, and -1 if not. Paper: equal.
+  # How moves are weighted. `result` gives +1 to a winner's, -1 to a loser's. Paper: equal.
   weighting: "equal"
-  # Or `shipped`, a folder or an MLflow model, whose shape then replaces `network`.
+  # Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that replaces `network`.
   start: "scratch"
   network:
-    # `plain` is the paper's stack of convolutions; `residual` has skips. Or a plug-in.
+    # The trunk: `plain` (the paper's stack of convolutions), `residual` or a plug-in.
     trunk: "residual"
-    # Those of a plug-in.
+    # The settings of the trunk, if it is a plug-in.
     trunk_settings: {}
-    # Convolutions in a plain trunk, or blocks of two in a residual one. Paper: 12.
+    # The number of convolutions in a plain trunk, or blocks of two in a residual. Paper: 12.
     depth: 3
-    # Filters in each convolution. Paper: 192.
+    # The number of filters in each convolution. Paper: 192.
     width: 32
-    # In a residual trunk. Without it, a CPU trains on more positions in the same time.
+    # Whether a residual trunk uses batch norm. A CPU trains faster without it.
     batch_norm: false
-    # Every third residual block also sees the whole board's mean and maximum. Paper: false.
+    # Whether every third residual block sees the board's mean and maximum. Paper: false.
     global_pooling: true
-    # The network reads the first so many feature planes. Paper: 48.
+    # The number of feature planes that the network reads, from the first. Paper: 48.
     planes: 48
-    # The paper's feature planes. Or a plug-in, whose planes then replace `planes`.
+    # The input: `features` (the paper's planes), or a plug-in, which overrides `planes`.
     encoder: "features"
-    # Those of a plug-in.
+    # The settings of the encoder, if it is a plug-in.
     encoder_settings: {}
 
 rollout_policy:
-  # Paper: 8M positions.
+  # The number of optimiser steps. Paper: 8M positions.
   steps: 600
-  # Positions in a step, over all ranks. The paper does not say.
+  # The number of positions in a step, summed over all ranks. The paper does not give it.
   batch_size: 500
-  # Paper: sgd, at a rate that it does not give. AdamW suits features that are rarely seen.
+  # The optimiser. AdamW suits rarely seen features. Paper: sgd, at an unstated rate.
   optimizer: "adamw"
-  # The peak rate.
+  # The peak learning rate.
   learning_rate: 0.1
-  # For `sgd`. Paper: none.
+  # The momentum of the `sgd` optimiser. Paper: none.
   momentum: 0.0
-  # Paper: none.
+  # The optimiser's weight decay. Paper: none.
   weight_decay: 0.0
-  # The rate rises from zero over these steps. Paper: none.
+  # The number of steps over which the learning rate rises from zero. Paper: none.
   warmup_steps: 0
-  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  # The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training.
   schedule: "linear"
-  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  # The number of steps between halvings in the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
-  # Steps at which the rate falls to a tenth, whatever the schedule.
+  # The steps at which the learning rate is divided by 10, whatever the schedule.
   drop_at: []
-  # Steps between the points of the learning curve.
+  # The number of steps between the points of the learning curve.
   evaluate_every: 100
-  # The most positions behind a point of the learning curve.
+  # The maximum number of positions evaluated for each point of the learning curve.
   validation_positions: 4000
-  # The most positions behind the final figures. null takes the whole test split.
+  # The maximum number of positions for the final metrics. null uses the whole test split.
   test_positions: null
-  # The most positions whose moves are mined for patterns.
+  # The maximum number of positions whose moves are mined for patterns.
   mining_positions: 8000000
   # A pattern must have been played this often to get a weight.
   least_count: 3
-  # Or `shipped`, a folder or an MLflow model, whose patterns are then kept.
+  # Start from `scratch`, or a model (`shipped`, folder, MLflow URI) whose patterns are kept.
   start: "scratch"
   patterns:
-    # 3x3 patterns round the move. Paper: 69,338.
+    # The maximum number of 3x3 patterns around the move. Paper: 69,338.
     square: 69338
-    # 12-point patterns round the last move. Paper: 32,207.
+    # The maximum number of 12-point patterns around the previous move. Paper: 32,207.
     response: 32207
-    # Shapes of the stones just captured. Paper: 8,192.
+    # The maximum number of shapes of just-captured stones. Paper: 8,192.
     nakade: 8192
-    # 12-point patterns round the move, for the tree policy. Paper: 32,207.
+    # The maximum number of 12-point patterns around the move (tree policy). Paper: 32,207.
     diamond: 32207
 
 rl_policy:
-  # Iterations. Paper: 10,000.
+  # The number of iterations. Paper: 10,000.
   steps: 160
-  # Games in an iteration, over all ranks. Paper: 128.
+  # The number of games in an iteration, summed over all ranks. Paper: 128.
   batch_size: 64
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
   optimizer: "muon"
-  # The paper does not give it. This one is untested.
+  # The peak learning rate. The paper does not give it, and the default is untested.
   learning_rate: 0.0008
-  # For `sgd`. Paper: none.
+  # The momentum of the `sgd` optimiser. Paper: none.
   momentum: 0.0
-  # Paper: none.
+  # The optimiser's weight decay. Paper: none.
   weight_decay: 0.0
-  # The rate rises from zero over these steps. Paper: none.
+  # The number of steps over which the learning rate rises from zero. Paper: none.
   warmup_steps: 0
-  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  # The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training.
   schedule: "linear"
-  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  # The number of steps between halvings in the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
-  # Steps at which the rate falls to a tenth, whatever the schedule.
+  # The steps at which the learning rate is divided by 10, whatever the schedule.
   drop_at: []
-  # Steps between the points of the learning curve.
+  # The number of steps between the points of the learning curve.
   evaluate_every: 40
-  # `gae` learns from few games; docs/compare.md has all four. Paper: reinforce.
+  # The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce.
   method: "gae"
-  # But in `gae`, a factor on all logits is learnt too, by this share in a step. Paper: 0.
+  # The learning rate of a single scale on all logits. Not used by `gae`. Paper: 0.
   sharpness_rate: 0.01
-  # Clipped sampling: in self-play, probabilities are cut to this and renormalised. Paper: 1.
+  # In self-play, move probabilities are clipped to this and renormalised. Paper: 1.
   probability_cap: 1.0
   # The share of random moves in the games of `q-learning`.
   epsilon: 0.05
-  # Steps between additions of the current weights to the opponent pool. Paper: 500.
+  # The number of steps between adding the current weights to the opponent pool. Paper: 500.
   pool_every: 40
-  # Or `shipped`, a folder or an MLflow model. It is also the first opponent. Paper: sl.
+  # The initial policy and opponent: `sl`, `shipped`, a folder or an MLflow URI. Paper: sl.
   start: "sl"
   # A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net.
   baseline: null
-  # Games against SL behind a point of the learning curve.
+  # The number of games against the SL policy for each point of the learning curve.
   validation_games: 100
-  # Openings of each final match against SL; each is played with both colours.
+  # The number of openings in each final match against SL. Each is played with both colours.
   test_openings: 750
   gae:
-    # Optimiser steps in an iteration. Each takes a share of its positions.
+    # The number of optimiser steps in an iteration. They divide its positions between them.
     updates: 8
-    # Of the moves. Only they are trained on, and the others are the policy's top moves.
+    # The share of moves that are sampled and trained on. The rest are the policy's top moves.
     sampled_share: 0.3
-    # Of the sampled moves.
+    # The softmax temperature of the sampled moves.
     temperature: 1.7
-    # Lambda. At 0 a move's reward is the critic's next score, and at 1 the final score.
+    # GAE's lambda. A move's reward is the critic's next score at 0, and the final score at 1.
     decay: 0.8
-    # Of the divergence from the starting policy. Advantages have a deviation of 1.
+    # The weight of the KL divergence from the starting policy. Advantages have unit variance.
     kl_weight: 0.2
-    # In the first so many iterations, only the critic learns.
+    # The number of initial iterations in which only the critic learns.
     critic_steps: 3
-    # The stored policy's logits are divided by it, so that its sampled games are less noisy.
+    # The saved policy's logits are divided by this, so that its sampled games are less noisy.
     final_temperature: 0.5
 
 value_games:
-  # Paper: over 30M.
+  # The number of self-play games. Paper: over 30M.
   games: 4000
-  # Games played in one batch. A block is the unit of sharding and of resuming.
+  # The number of games played in one batch. A block is the unit of sharding and resuming.
   games_per_block: 250
-  # The random move is one of the first so many. null scales the paper's 450 to the board.
+  # The latest move that can be the random one. null scales the paper's 450 to the board.
   latest_random_move: 60
-  # Others are drawn from those that follow the first, up to the same limit. Paper: 1.
+  # The number of positions per game. Extras are later, up to `latest_random_move`. Paper: 1.
   positions_per_game: 16
-  # Of all other moves, so that the `q` player's network has seen bad ones. Paper: 0.
+  # The share of other moves that are random, so `q`'s network sees bad moves. Paper: 0.
   random_share: 0.0
-  # Of every so many games, one goes to the validation split and one to the test split.
+  # One in this many games goes to the validation split, and another to the test split.
   held_out_every: 25
 
 value:
-  # Paper: 50M asynchronous steps of 32, which is as many examples.
+  # The number of steps. Paper: 50M asynchronous steps of 32, which is as many examples.
   steps: 900
-  # Positions in a step, over all ranks. Paper: 32 on each of 50 GPUs.
+  # The number of positions in a step, summed over all ranks. Paper: 32 on each of 50 GPUs.
   batch_size: 128
   # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd.
   optimizer: "muon"
-  # Paper: 0.003 for a batch of 32. This is 50 times that, and untested.
+  # The peak learning rate. Paper: 0.003 for a batch of 32. The default, 50x, is untested.
   learning_rate: 0.004
-  # For `sgd`. Paper: none.
+  # The momentum of the `sgd` optimiser. Paper: none.
   momentum: 0.0
-  # Paper: none.
+  # The optimiser's weight decay. Paper: none.
   weight_decay: 0.0
-  # The rate rises from zero over these steps. Paper: none.
+  # The number of steps over which the learning rate rises from zero. Paper: none.
   warmup_steps: 30
-  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  # The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training.
   schedule: "linear"
-  # Steps, for the `halving` schedule. Paper: 80M steps of 16.
+  # The number of steps between halvings in the `halving` schedule. Paper: 80M steps of 16.
   halve_every: 1600000
-  # Steps at which the rate falls to a tenth, whatever the schedule.
+  # The steps at which the learning rate is divided by 10, whatever the schedule.
   drop_at: []
-  # Steps between the points of the learning curve.
+  # The number of steps between the points of the learning curve.
   evaluate_every: 300
-  # The most positions behind a point of the learning curve.
+  # The maximum number of positions evaluated for each point of the learning curve.
   validation_positions: 2000
-  # The most positions behind the final figures. null takes the whole test split.
+  # The maximum number of positions for the final metrics. null uses the whole test split.
   test_positions: null
   # A plug-in that replaces the loss.
   loss: null
-  # Those of a plug-in.
+  # The settings of the loss plug-in.
   loss_settings: {}
-  # `pooled` overfits less. `territory` also learns who owns each point. Paper: dense.
+  # The value head. `pooled` overfits less; `territory` also learns ownership. Paper: dense.
   head: "territory"
-  # Of that loss, for a `territory` head. The squared error of the value has weight 1.
+  # The weight of a `territory` head's ownership loss. The value's squared error has weight 1.
   ownership_weight: 4.0
-  # Or `sl`, for its trunk, or `shipped`, a folder or an MLflow model. Paper: scratch.
+  # Start from `scratch`, `sl` (its trunk), `shipped`, a folder or MLflow URI. Paper: scratch.
   start: "sl"
   # The share of each batch taken from the archives' even games. Paper: 0.
   archive_share: 0.25
 
 ownership:
-  # From the last position of each game, to find who owns each point.
+  # The number of rollouts from each game's last position, to find who owns each point.
   rollouts: 32
-  # The archives' games on these boards are ingested and labelled too.
+  # Further board sizes whose games in the archives are also ingested and labelled.
   other_sizes: []
 
 policy_value_games:
-  # Self-play games by the policy of `policy_value.start`, which must then name a model.
-  games: 0
-  # Games played in one batch. A block is the unit of sharding and of resuming.
-  games_per_block: 1000
-  # The blocks take these boards in turn.
-  sizes: [19, 13, 19, 9]
-  # Of the games, which then have from two to nine stones.
+  # The share of the games that have a handicap, which is from two to nine stones.
   handicap_share: 0.3
-  # Of the moves that follow the positions trained on. Earlier moves have a temperature of 1.
+  # The temperature of the moves after a game's opening. The opening has a temperature of 1.
   temperature: 0.4
-  # Of those earlier moves, so that the network also sees what a bad move leads to.
+  # The share of random moves in an opening, so that the network sees what bad moves lead to.
   random_share: 0.02
-  # Of every so many games, one goes to the validation split.
+  # The number of self-play games. `policy_value.start` plays them, so it must name a model.
+  games: 0
+  # The number of games played in one batch. A block is the unit of sharding and resuming.
+  games_per_block: 1000
+  # The board sizes, which the blocks of games use in turn.
+  sizes: [19, 13, 19, 9]
+  # One in this many games goes to the validation split.
   held_out_every: 100
 
 policy_value:
-  # Optimiser steps.
+  # The number of optimiser steps.
   steps: 40000
-  # Positions in a step, over all ranks. They are all of one board size.
+  # The number of positions in a step, summed over all ranks. They all have one board size.
   batch_size: 1024
-  # `muon` orthogonalises the updates of convolutions, and is AdamW elsewhere.
+  # The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest.
   optimizer: "muon"
-  # The peak rate.
+  # The peak learning rate.
   learning_rate: 0.0015
-  # For `sgd`. Paper: 0.9.
+  # The momentum of the `sgd` optimiser. Paper: 0.9.
   momentum: 0.9
-  # Times the rate, the share by which each weight shrinks in a step.
+  # The weight decay. In a step, each weight shrinks by this share times the learning rate.
   weight_decay: 0.1
-  # The rate rises from zero over these steps.
+  # The number of steps over which the learning rate rises from zero.
   warmup_steps: 200
-  # `linear` reaches zero at the last step, so a change of `steps` starts afresh.
+  # The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training.
   schedule: "linear"
-  # Steps, for the `halving` schedule.
+  # The number of steps between halvings in the `halving` schedule.
   halve_every: 100000
-  # Steps at which the rate falls to a tenth, whatever the schedule.
+  # The steps at which the learning rate is divided by 10, whatever the schedule.
   drop_at: []
-  # Steps between the points of the learning curve.
+  # The number of steps between the points of the learning curve.
   evaluate_every: 2000
-  # The most positions behind a point of the learning curve.
+  # The maximum number of positions evaluated for each point of the learning curve.
   validation_positions: 50000
-  # The most positions behind the final figures. null takes the whole test split.
+  # The maximum number of positions for the final metrics. null uses the whole test split.
   test_positions: null
   # A plug-in that replaces the loss.
   loss: null
-  # Those of a plug-in.
+  # The settings of the loss plug-in.
   loss_settings: {}
-  # Of the winner's cross-entropy. It is small, since the results of games are soon memorised.
+  # The weight of the winner's cross-entropy. It is small, as results are soon memorised.
   value_weight: 0.08
-  # Of the loss on who owns each point, for a `territory` or `score` head.
+  # The weight of the ownership loss, for a `territory` or `score` head.
   ownership_weight: 4.0
-  # Of the final score's negative log-likelihood, for a `score` head.
+  # The weight of the final score's negative log-likelihood, for a `score` head.
   score_weight: 0.08
-  # Also train one network for every board size, komi and handicap. Paper: false.
+  # Whether to also train one network for every board size, komi and handicap. Paper: false.
   enabled: false
-  # Or `shipped`, a folder or an MLflow model, whose shape then replaces the next two.
+  # Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that sets the shape.
   start: "scratch"
-  # Residual blocks of two convolutions.
+  # The number of residual blocks, each of two convolutions.
   depth: 12
-  # Filters in each convolution.
+  # The number of filters in each convolution.
   width: 96
   # The share of steps that train on boards other than that of `ingest`.
   other_sizes_share: 0.1
   # The share of a batch from `policy-value-games`, on a board that also has archives.
   self_play_share: 0.25
   td:
-    # Positions in a sequence, which may span games. With 1, only a game's end gives labels.
+    # The number of positions in a sequence, which may span games. 1 uses only final labels.
     length: 1
-    # Moves from one position of a sequence to the next.
+    # The number of moves from one position of a sequence to the next.
     stride: 9
-    # Lambda. At 0 a label is the prediction for the next position, and at 1 the game's end.
+    # TD's lambda. A label is the next position's prediction at 0, and the game's end at 1.
     decay: 0.7
 
 search:
@@ -355,49 +355,49 @@ search:
   value_scale: 1.0
 
 tournament:
-  # For each pairing; each is played with both colours.
+  # The number of openings for each pairing. Each is played with both colours.
   openings: 4
-  # Seeded random moves that start each game.
+  # The number of seeded random moves that start each game.
   opening_moves: 4
-  # For each move of the `uct` player.
+  # The number of simulations for each move of the `uct` player.
   uct_simulations: 256
-  # For the `gnugo` player. Paper: 10.
+  # The level of the `gnugo` player. Paper: 10.
   gnugo_level: 10
-  # Games played in one batch. A block is the unit of sharding and of resuming.
+  # The number of games in a block, which is one batch and the unit of sharding and resuming.
   games_per_block: 52
-  # Roughly strongest first; plug-ins too. Ratings count from the last. `gnugo` needs GNU Go.
+  # Players or plug-ins, roughly strongest first. The last is rated 0. `gnugo` needs GNU Go.
   players: ["rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct"]
-  # Those of each plug-in, under its name after the colon, and the keys of `distributed`.
+  # Settings for each plug-in (under its name after the colon) and for `distributed`.
   player_settings: {}
-  # Each player meets the next so many in the list. null means everyone. Paper: everyone.
+  # Each player meets this many of those after it in `players`; null is all. Paper: all.
   reach: 4
 
 report:
-  # The most held-out positions to evaluate for each plot of error by move number.
+  # The largest number of held-out positions to evaluate for a plot of error by move number.
   positions: 1000
-  # Rollouts averaged for each position. Paper: 100.
+  # The number of rollouts whose outcomes are averaged for each position. Paper: 100.
   rollouts: 16
 
 resources:
-  # `auto` takes a GPU if there is one.
+  # The kind of device that networks run on. `auto` uses a GPU if there is one.
   device: "auto"
-  # GPUs, or CPU processes, that train a network. `auto` is 1 GPU, or up to 4 processes.
+  # How many GPUs or CPU processes train a network. `auto` is 1 GPU or up to 4 processes.
   devices: "auto"
-  # `auto` takes bf16 on a GPU that has it, and on a CPU with AMX. Games use int16 if faster.
+  # `auto` uses bf16 on a GPU that has it or a CPU with AMX, and plays in int16 if faster.
   precision: "auto"
-  # Threads for training, and processes for reading and playing games. null takes every core.
+  # How many threads train, and how many processes read and play games. null uses every core.
   cores: null
-  # Processes that encode each trainer's batches, or threads that play RL's games. For a GPU.
+  # How many processes encode each trainer's batches, or threads play RL games, for a GPU.
   loader_workers: 0
-  # Train SL and value through torch.compile. It is for a GPU, and needs a C compiler.
+  # Whether SL and value training use torch.compile. It is for a GPU, and needs a C compiler.
   compile: false
-  # The most training that a kill can lose.
+  # The seconds between checkpoints, which is the most training that a killed run can lose.
   checkpoint_seconds: 120.0
 
 cluster:
-  # Of a failed task. A retry resumes from the last checkpoint.
+  # The number of retries of a failed task. A retry resumes from the last checkpoint.
   retries: 3
-  # A TrainJob whose pods are not all running by then is deleted, and its task fails.
+  # A TrainJob is deleted, and its task fails, unless all pods start within this many minutes.
   start_minutes: 120.0
   # The names of secrets with a private registry's credentials.
   image_pull_secrets: []
@@ -412,93 +412,93 @@ cluster:
     # Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any.
     tolerations: ["nvidia.com/gpu"]
   ingest:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
   sl_policy:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    # The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer.
     nodes: 1
   rollout_policy:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
   rl_policy:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    # The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer.
     nodes: 1
   value_games:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that each play a share of the games.
+    # The number of pods that each play a share of the games.
     shards: 1
   value:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    # The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer.
     nodes: 1
   ownership:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
   policy_value_games:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that each play a share of the games.
+    # The number of pods that each play a share of the games.
     shards: 1
   policy_value:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that train together, a rank for each GPU. More than one needs Kubeflow Trainer.
+    # The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer.
     nodes: 1
   tournament:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0
-    # Pods that each play a share of the games.
+    # The number of pods that each play a share of the games.
     shards: 1
   report:
-    # For each pod.
+    # The number of CPUs for each pod.
     cpus: 2
-    # For each pod.
+    # The memory for each pod, in GiB.
     memory_gb: 4
-    # For each pod.
+    # The number of GPUs for each pod.
     gpus: 0

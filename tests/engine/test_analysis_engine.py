@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from support import engines
-from support.commands import call, refusal
+from support.commands import call, refusal, run
 from support.games import starter_records
 
 from keima import KeimaError
@@ -101,8 +101,17 @@ def test_a_review_refuses_an_engine_that_it_cannot_use(tmp_path, player, message
     assert [file.name for file in tmp_path.iterdir()] == ["game.sgf"]
 
 
-def test_the_board_does_not_open_with_a_missing_engine():
-    assert "Cannot start no-such-engine" in refusal("web", "--player=alphago,engine=no-such-engine")
+@pytest.mark.parametrize("command", [("web", "--player"), ("gtp",), ("analysis",), ("play",)])
+def test_a_missing_engine_is_refused_at_the_start(command):
+    assert "Cannot start no-such-engine" in refusal(*command, "alphago,engine=no-such-engine")
+
+
+def test_an_engine_that_dies_stops_a_match_and_forfeits_no_game(tmp_path):
+    player = f"alphago,engine={engines.bad_engine('crash', 20)},sims=4"
+    options = ("--size=9", "--games=2", "--workers=1", "--out=match")
+    result = run("keima", "match", player, "random", *options, cwd=tmp_path, status=2)
+    assert result.stderr.splitlines()[-1].count("The model file is damaged") == 1
+    assert not list(tmp_path.glob("match/games/*"))
 
 
 @pytest.mark.parametrize("name", ["keima", pytest.param("katago", marks=pytest.mark.slow)])

@@ -17,6 +17,7 @@ from keima.data.store import GameStore
 from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
 from keima.go.sgf import write_sgf
+from keima.networks.model_files import describe
 from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, SHIPPED_ZERO, shipped_models
 from keima.stages import ingest, labels, policy_value
 from keima.stages.job import Job
@@ -35,7 +36,6 @@ def make_job(root, *changes, **inputs):
     for name in ("work", "out"):
         (root / name).mkdir(parents=True, exist_ok=True)
     folders = {"student": SHIPPED_POLICY_VALUE, "teacher": SHIPPED_POLICY_VALUE} | inputs
-    folders = {name: folder for name, folder in folders.items() if folder}
     recipe, digests = load_recipe("distil", [*SMALL, *changes]), dict.fromkeys(folders, "digest")
     return Job(recipe, folders, digests, root / "work", root / "out")
 
@@ -127,8 +127,8 @@ def test_shards_give_the_labels_of_one_process(games, tmp_path):
 
 
 def test_an_engine_that_dies_gets_one_line_and_finished_labels_are_kept(games, tmp_path):
-    engine = f"labels.engine={json.dumps(engines.bad_engine('crash', 80))}"
-    job = make_job(tmp_path, engine, ingest=games, teacher=None)
+    command = engines.bad_engine("crash", 80) + " {teacher}/network,sims=1"
+    job = make_job(tmp_path, f"labels.engine={json.dumps(command)}", ingest=games)
     with pytest.raises(KeimaError, match=r"crashed .* 'The model file is damaged'"):
         labels.run(job)
     assert len(list(job.work.glob("*.parquet"))) == 2
@@ -137,15 +137,25 @@ def test_an_engine_that_dies_gets_one_line_and_finished_labels_are_kept(games, t
     assert sample.scores.tolist() == [game.komi for game in sample.games]
 
 
+def test_gathering_finished_shards_starts_no_engine(games, tmp_path):
+    """On a cluster, the task that gathers has no GPU and may lack the engine."""
+    labels.run(make_job(tmp_path, ingest=games))
+    shutil.rmtree(tmp_path / "out")
+    counts = labels.run(make_job(tmp_path, "labels.engine=missing {teacher}", ingest=games))
+    assert sum(counts["9x9"].values()) > 90
+
+
 @pytest.mark.parametrize(
     ("teacher", "simulations"),
     [(SHIPPED_POLICY_VALUE, 8), (SHIPPED_ZERO, 0), (shipped_models(9), 0), (shipped_models(9), 8)],
 )
 def test_any_model_can_teach_with_or_without_search(games, tmp_path, teacher, simulations):
-    changes = f"labels={{positions: 32, teacher_simulations: {simulations}, fair_komi_share: 0}}"
+    changes = f"labels={{positions: 32, teacher_simulations: {simulations}}}"
     labels.run(job := make_job(tmp_path, changes, ingest=games, teacher=teacher))
     sample = sample_of(job.out)
     assert sample.targets.sum(1) == pytest.approx(1, abs=0.01)
+    knows_one_komi = teacher != SHIPPED_POLICY_VALUE
+    assert ({game.komi for game in sample.games} == {7.5}) == knows_one_komi
     visits = sample.targets * 8
     assert np.allclose(visits, visits.round(), atol=0.01) == bool(simulations)
     assert all(map(type(sample.games[0]).is_legal, sample.games, sample.moves.tolist()))
@@ -154,7 +164,7 @@ def test_any_model_can_teach_with_or_without_search(games, tmp_path, teacher, si
 
 def test_a_teacher_for_another_board_is_refused_before_any_work(games, tmp_path):
     job = make_job(tmp_path, "labels.other_sizes=[13]", ingest=games, teacher=shipped_models(9))
-    with pytest.raises(KeimaError, match="for 9x9, but the board is 13x13"):
+    with pytest.raises(KeimaError, match="knows only 9x9"):
         labels.run(job)
     assert not list(job.work.glob("*.parquet"))
 
@@ -169,7 +179,7 @@ def test_the_graph_has_only_the_stages_that_it_needs_and_tracks_the_teacher():
 @pytest.mark.parametrize(
     ("recipe", "change", "message"),
     [
-        ("distil", "labels={teacher: big, engine: katago}", "either a teacher or an engine"),
+        ("distil", "labels.engine=katago -model b10.gz", "in the folder labels.teacher"),
         ("distil", "tournament.players=[policy-value,rvp]", "has no player rvp"),
         ("distil", "tournament.players=[policy-value,start]", "starts from no model"),
         ("distil", "policy_value.td.length=4", "td.length"),
@@ -200,6 +210,7 @@ def test_dvc_runs_a_round_and_rates_it_against_the_last(tmp_path):
     assert figures["teacher_score_error"] < 3  # the student began as its teacher
     assert "Search leaves" in (root / "out/report/index.html").read_text()
     assert parse_player(f"alphago,from={root}", size=13).out == root / "out/policy-value"
+    assert describe(root / "out/policy-value").size == 9  # comparisons play on that board
     assert commands.stale_stages(root) == set()
     (teacher / "README.md").write_text("Another teacher.")
     assert commands.stale_stages(root) == {"labels"}

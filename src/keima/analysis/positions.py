@@ -63,6 +63,8 @@ class Analyser:
     def __init__(self, bot: GoBot) -> None:
         self.settings, self._session, self._bot = bot.settings, bot.session, bot
         self.predicts_score = bot.session.models.predicts_score
+        self.only_komi = bot.session.models.value_komi
+        """The komi that the value network was trained for, or None if any komi will do."""
         self.has_policy = bool(bot.session.models.devices[0].policy)
 
     @classmethod
@@ -75,7 +77,7 @@ class Analyser:
             raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
         if size:
             bot.check_size(size)
-        bot.prepare(MatchState(size or MAX_SIZE))
+        bot.prepare(MatchState(size or MAX_SIZE))  # a missing engine is then refused at once
         return cls(bot)
 
     def begin(

@@ -43,7 +43,10 @@ def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) 
 
 
 def _batches(states: Sequence[MatchState], takes_any_komi: bool) -> Iterator[list[int]]:
-    """A value network that knows one komi is only used for some games, so those are kept apart."""
+    """Yield the positions' numbers in batches that one set of the teacher's models can judge.
+
+    The 2016 paper's value network is only used for even games at its own komi.
+    """
     groups = defaultdict[object, list[int]](list)
     for number, state in enumerate(states):
         groups[takes_any_komi or (state.komi, state.handicap)].append(number)

@@ -14,7 +14,7 @@ from keima.cli.pipeline import Games, Overrides, RecipeName
 if TYPE_CHECKING:
     from keima.experiments.pool import Pool
 
-_PAIRING_HELP = "Games between each two runs."
+_PAIRING_HELP = "Games between each pair of runs."
 _CHALLENGE = 10  # a challenge of the champion has this many times the games of a pairing
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sweep's folder.")]

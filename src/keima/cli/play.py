@@ -89,6 +89,7 @@ def play(
         state = state.with_handicap(free_handicap(state.size, handicap))
     with closing(spec.on_board(state.size).start()) as bot:
         bot.check_size(state.size)
+        bot.prepare(state)
         TerminalGame(state, human, bot, spec.name, out).play()
 
 

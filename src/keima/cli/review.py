@@ -37,6 +37,7 @@ def review(
     ] = None,
 ) -> None:
     """Write a page with a game's graphs and its largest mistakes, and an annotated SGF file."""
+    from keima.analysis.positions import Analyser
     from keima.base.progress import note
 
     spec_for = cache(lambda size: on_all_cores(player, size))
@@ -49,7 +50,7 @@ def review(
     files = [f for f in sorted(game.rglob("*")) if f.suffix.lower() == ".sgf" and f.is_file()]
     if not (files := [file for file in files if not file.name.endswith(_ANNOTATED)]):
         raise KeimaError(f"{game} holds no .sgf file.")
-    spec_for(None)
+    Analyser.of(spec_for(None))  # a player that cannot start is no fault of each game
     failures = 0
     for file in files:
         try:

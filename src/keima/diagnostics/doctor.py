@@ -82,6 +82,12 @@ class _Run:
         if "gnugo" in (recipe.zero_tournament.anchors if is_zero else recipe.tournament.players):
             gnugo_command(level=0, seed=1)
             found.append("GNU Go")
+        if program := (recipe.labels.engine or "").strip().partition(" ")[0]:
+            if "{teacher}" not in program and not shutil.which(program):
+                raise KeimaError(
+                    f"There is no program {program}. Install it, or mend labels.engine."
+                )
+            found.append(Path(program).name)
         return ", ".join(found)
 
     def games(self) -> str:

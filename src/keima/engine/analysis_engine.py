@@ -4,6 +4,7 @@ Each position is one query. By default it asks for a single visit, so the answer
 outputs of the engine's network, and any search over them is Keima's own.
 """
 
+import atexit
 import json
 import shlex
 import threading
@@ -98,19 +99,23 @@ class AnalysisEngine:
             except BaseException as error:
                 process.close()  # answers that are still to come must not reach the next call
                 if isinstance(error, EngineError):
-                    raise EngineError(_explain(command[0], error, process.last_words)) from None
+                    raise KeimaError(_explain(command[0], error, process.last_words)) from None
                 raise
             self._processes[command] = process
         return _to_output(games, answers)
 
     def close(self) -> None:
-        with self._lock:
-            while self._processes:
-                self._processes.popitem()[1].close()
+        """End the idle processes. One that is answering another thread ends with its input."""
+        while self._processes:
+            self._processes.popitem()[1].close()
 
 
-shared_engine = cache(AnalysisEngine)
-"""One engine for each command, which ends when Keima does and closes its input."""
+@cache
+def shared_engine(command: str, patience: float) -> AnalysisEngine:
+    """Return this process's one engine for a command. It is ended when the process exits."""
+    engine = AnalysisEngine(command, patience=patience)
+    atexit.register(engine.close)
+    return engine
 
 
 def _explain(program: str, error: EngineError, last_words: str) -> str:

@@ -70,12 +70,12 @@ def load_zero(model: Path, settings: EngineSettings) -> LoadedModels:
     return replace(models, size=description.size, value_komi=description.komi)
 
 
-def load_engine(command: str) -> LoadedModels:
+def load_engine(command: str, patience: float) -> LoadedModels:
     """Return models that use an external analysis engine in place of a network.
 
     The pretrained rollout policy finds dead stones.
     """
-    engine = shared_engine(command)
+    engine = shared_engine(command, patience)
     rollout = _load_rollout(shipped_models(MAX_SIZE) / "rollout-policy")
     return LoadedModels(rollout, [Evaluators.of(engine)], predicts_score=True)
 

@@ -54,9 +54,10 @@ _KEYS = sorted({*EngineSettings.model_fields, "from", "level", "name"} - {"simul
 def parse_player(
     text: str, threads: int = 1, size: int | None = None, models: Path | None = None
 ) -> PlayerSpec:
-    """`threads` is for a player that does not say, and `size` for one that names no models.
+    """Return the player that a command line's text describes.
 
-    `models` takes the place of `from=`.
+    `threads` applies if the text does not set that key. `size` chooses the models if the text names
+    none. `models` takes the place of `from=`.
     """
     if (protocol := text.partition(":")[0]) in PROTOCOLS:
         return _external(protocol, text)
@@ -86,7 +87,7 @@ def parse_player(
         keys = {key: text for key, text in keys.items() if key != "seconds"} | _level(kind, level)
     _check_keys(kind, keys)
     if "engine" in keys:
-        return _engine_player(name, kind, keys, threads)
+        return _parse_engine_player(name, kind, keys, threads)
     spec = _own_player(name, kind, keys, threads, size, is_current=True)
     is_free = spec.out and kind != "zero" and keys.get("from") in (None, SHIPPED)
     return replace(
@@ -107,8 +108,13 @@ def _with_whole_command(pairs: list[str]) -> list[str]:
     return joined
 
 
-def _engine_player(name: str, kind: str, keys: dict[str, str], threads: int) -> PlayerSpec:
-    """Keima's search, or its policy player, over an external engine's network."""
+def engine_player(command: str) -> PlayerSpec:
+    """Return Keima's search over an analysis engine's network, with the default settings."""
+    return _parse_engine_player(f"alphago,engine={command}", "alphago", {"engine": command}, 1)
+
+
+def _parse_engine_player(name: str, kind: str, keys: dict[str, str], threads: int) -> PlayerSpec:
+    """Return Keima's search, or its policy player, over an analysis engine's network."""
     if kind not in ("alphago", "policy"):
         raise KeimaError(f"{kind} cannot use an engine. Write alphago,engine=COMMAND.")
     if unused := keys.keys() & {*ALPHAGO_KEYS, *CLUSTER_KEYS, *_NETWORK_KEYS}:
@@ -121,7 +127,7 @@ def _engine_player(name: str, kind: str, keys: dict[str, str], threads: int) -> 
 
 
 def _from_mlflow(kind: str, keys: dict[str, str]) -> dict[str, str]:
-    """The keys, with a folder in place of the address."""
+    """Download the model that `from` names in MLflow, and return the keys with its folder."""
     from keima.registry.downloads import player_models  # MLflow is slow to import
 
     folder, stage = player_models(keys["from"])
@@ -163,7 +169,7 @@ def _check_keys(kind: str, keys: dict[str, str]) -> None:
 def _own_player(
     name: str, kind: str, given: dict[str, str], threads: int, size: int | None, is_current: bool
 ) -> PlayerSpec:
-    """Its models, and its settings: the keys over the preset, over the models' own recipe."""
+    """Find a player's models. Its keys override its preset, which overrides their recipe."""
     keys, folder, out = dict(given), given.get("from"), None
     keys.pop("from", None)
     content = {"threads": threads} | _PRESETS[kind]
@@ -172,7 +178,7 @@ def _own_player(
         out = find_zero(folder)
         content |= _inherited(zero_search(out), keys) if is_current else {}
     elif is_plain and (out := find_policy_value(folder, size)):
-        content |= POLICY_VALUE | (TUNED if out == SHIPPED_POLICY_VALUE else {})
+        content |= POLICY_VALUE | (TUNED if out.samefile(SHIPPED_POLICY_VALUE) else {})
     elif kind in ("alphago", "policy", "q"):
         size = None if keys.get("uses") == "r" and not folder and local_models() else size
         out = find_models(folder, size)
@@ -206,7 +212,7 @@ def _own_player(
 
 
 def _inherited(search: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
-    """A recipe's search. Against the clock, `puct` takes the place of `gumbel`."""
+    """Return the recipe's search settings that apply. With a clock, `puct` replaces `gumbel`."""
     unused = {"noise_alpha", "noise_share"}
     if search.get("method") == "gumbel":
         unused.add("leaves_per_batch")
@@ -253,7 +259,7 @@ def _stockfish(kind: str, text: str, keys: dict[str, str]) -> PlayerSpec:
 
 
 def _read_pairs(pairs: list[str], known: list[str]) -> dict[str, str]:
-    """With no `known` keys, it takes any."""
+    """Parse KEY=VALUE pairs. If `known` is empty, any key is accepted."""
     keys = {}
     for pair in pairs:
         key, _, keys[key] = pair.partition("=")

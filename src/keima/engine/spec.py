@@ -115,7 +115,7 @@ class PlayerSpec:
             )
             return SearchBot(spec, network, own)
         if own.engine:
-            return GoBot(load_engine(own.engine), own)
+            return GoBot(load_engine(own.engine, patience), own)
         if out is None:
             return GoBot(LoadedModels(RolloutPolicy.uniform(), rule=Rule.UCT), own)
         if self.kind == "q":

@@ -125,9 +125,8 @@ class Sweep:
 
     def _pinned(self, recipe: Recipe) -> Recipe:
         settings, versions = flatten(recipe.results()).items(), self.manifest.versions
-        aliases = {
-            k: v for k, v in settings if k.endswith(".start") and re.match("models:/.+@", str(v))
-        }
+        models = {k: v for k, v in settings if k.endswith((".start", ".teacher", ".student"))}
+        aliases = {k: v for k, v in models.items() if re.match("models:/.+@", str(v))}
         for address in set(aliases.values()) - versions.keys():
             from keima.registry.versions import pin_version  # MLflow is slow to import
 

@@ -26,6 +26,10 @@ _KOMI_NOISE = 0.15  # its standard deviation, in points for each line of the boa
 _LARGEST_KOMI = 0.3  # as a share of the board's points
 
 
+def with_komi(game: Game, komi: float) -> Game:
+    return replace(Record.of(game), komi=komi, allows_suicide=True).replay()
+
+
 @dataclass(frozen=True)
 class PositionSampler:
     """Draws positions with the student, whose policy must rule out moves that are not sensible."""
@@ -59,8 +63,7 @@ class PositionSampler:
             komi = game.komi + (score if game.to_move == BLACK else -score)
             komi += self.rng.normal(0, _KOMI_NOISE * game.size)
             limit = _LARGEST_KOMI * game.size**2
-            komi = round(2 * max(min(komi, limit), -limit)) / 2
-            changed[number] = replace(Record.of(game), komi=komi, allows_suicide=True).replay()
+            changed[number] = with_komi(game, round(2 * max(min(komi, limit), -limit)) / 2)
         return changed
 
     def siblings(self, count: int, parents: Sequence[Game]) -> list[Game]:

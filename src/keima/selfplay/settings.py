@@ -89,7 +89,7 @@ class LabelsSettings(PolicyGamesSettings):
     teacher: str = "shipped"
     """The model that labels the positions: `shipped`, a folder or an MLflow model."""
     engine: str | None = None
-    """The command of an analysis engine such as KataGo, which is then the teacher instead."""
+    """The command of an analysis engine, such as KataGo, whose network is in `{teacher}`."""
     teacher_simulations: NonNegativeInt = 0
     """The number of simulations in the teacher's search of a position. 0 means no search."""
     student: str = "shipped"
@@ -118,9 +118,13 @@ class LabelsSettings(PolicyGamesSettings):
     """The share of the training positions whose komi is changed to make the game nearly even."""
 
     @model_validator(mode="after")
-    def _check_teacher(self) -> Self:
-        if self.engine is not None and self.teacher != "shipped":
-            raise ValueError("name either a teacher or an engine, and not both")
+    def _check_engine(self) -> Self:
+        """DVC tracks the teacher's folder, so a run knows which network made its labels."""
+        if self.engine is not None and "{teacher}" not in self.engine:
+            raise ValueError(
+                "put the engine's network in the folder labels.teacher, "
+                "and write that folder as {teacher} in labels.engine"
+            )
         return self
 
     def extent(self) -> set[str]:

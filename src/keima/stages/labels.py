@@ -1,6 +1,7 @@
 """labels: a teacher gives the policy, ownership, score and winning chance of many positions."""
 
 import math
+import shlex
 from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
@@ -10,27 +11,38 @@ import numpy as np
 from keima._native.shuffle import draw
 from keima.analysis.positions import Analyser
 from keima.analysis.teacher import label_positions
+from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.data.labels import labelled_position
 from keima.data.store import GameStore, Split, StoredGame, gather
-from keima.engine.parsing import parse_player
+from keima.engine.parsing import engine_player, parse_player
+from keima.engine.spec import PlayerSpec
 from keima.go import Game
 from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
 from keima.networks.model_files import describe
 from keima.networks.torch_backend import network_evaluator
 from keima.pretrained.model_paths import is_one_model
-from keima.selfplay.positions_to_label import PositionSampler
+from keima.selfplay.positions_to_label import PositionSampler, with_komi
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.policy_value_games import load_for_any_board
 
 
+def prepare(job: Job) -> None:
+    """Build the caches of the archives' positions, so that the shards need not wait for them."""
+    job.positions("ingest", "train")
+    job.positions("ingest", "validation")
+
+
 def run(job: Job) -> Metrics | None:
-    """The output has a game store for each board, such as `19x19`."""
+    """Label the positions, and write a game store for each board, such as `19x19`."""
     settings, main = job.recipe.labels, job.store("ingest").size
-    for size in {main, *_other_sizes(job, main)}:
-        _teacher(job, size)  # one that does not suit a board is refused before any work is done
+    if (own := _teacher(job).size) and {main, *_other_sizes(job, main)} != {own}:
+        raise KeimaError(
+            f"The teacher knows only {own}x{own}. "
+            "Use games of that size, and set labels.other_sizes to []."
+        )
     label = partial(_label_block, job.portable(), main)
     parts = play_blocks(job, settings.positions, settings.positions_per_block, label, "labelling")
     if job.shard:
@@ -61,20 +73,23 @@ def _size_of_block(job: Job, main: int, block: int) -> int:
     return main
 
 
-def _teacher(job: Job, size: int) -> Analyser:
-    settings, model = job.recipe.labels, job.inputs.get("teacher")
-    is_zero = model and is_one_model(model) and not describe(model).fits_any_board
-    text = "zero" if is_zero else "alphago"
-    if not model:
-        text += f",engine={settings.engine}"
-    return Analyser.of(parse_player(text, size=size, models=model), size)
+def _teacher(job: Job) -> PlayerSpec:
+    """Return the teacher as a player. Nothing is loaded or started yet."""
+    folder = job.inputs["teacher"].absolute()
+    if command := job.recipe.labels.engine:
+        return engine_player(command.replace("{teacher}", shlex.quote(str(folder))))
+    is_zero = is_one_model(folder) and not describe(folder).fits_any_board
+    kind = "zero" if is_zero else "alphago"
+    return parse_player(f"{kind},devices={job.recipe.resources.device}", models=folder)
 
 
 def _label_block(job: Job, main: int, numbers: range) -> list[StoredGame]:
     size = _size_of_block(job, main, numbers.start // job.recipe.labels.positions_per_block)
-    teacher, stored = _teacher(job, size), []
+    teacher, stored = Analyser.of(_teacher(job), size), []
     for source, games in _choose_positions(job, size, size == main, numbers).items():
         split: Split = "validation" if source == "validation" else "train"
+        if teacher.only_komi is not None:  # its value would be wrong at any other
+            games = [with_komi(game, teacher.only_komi) for game in games]
         labels = label_positions(teacher, games, job.recipe.labels.teacher_simulations)
         stored += [
             labelled_position(game, source, split, **vars(label))

@@ -56,7 +56,7 @@ def run(job: Job) -> Metrics | None:
     if not is_main_process():
         return None
 
-    network.annotate(**job.origin(source))
+    network.annotate(size=archives[0].size, **job.origin(source))
     network.save(job.out)
     job.write_curves(curves)
     test, evaluator = job.positions("ingest", "test"), module.evaluator(network)

@@ -181,9 +181,9 @@ def _policy_value_trainer(recipe: Recipe, data: list[Stage]) -> Stage:
 
 def _distil(recipe: Recipe) -> list[Stage]:
     """Return the stages in which a teacher labels positions and a network learns the labels."""
-    models = {"student": _model_folder(recipe.labels.student)}
-    if recipe.labels.engine is None:
-        models["teacher"] = _model_folder(recipe.labels.teacher)
+    models = {
+        name: _model_folder(recipe.section(f"labels.{name}")) for name in ("student", "teacher")
+    }
     labels = Stage("labels", ("ingest",), (*_PLAY, "labels"), models, shards=True)
     trainer = _policy_value_trainer(recipe, [labels])
     return [_INGEST, labels, trainer, _tournament(recipe, ("ingest",))]

@@ -38,7 +38,7 @@ def find_players(root: Path | None, player: str) -> list[Choice]:
     """Return `player`, then a workspace's networks and generations, then the pretrained players."""
     Analyser.of(spec := Choice(player, player).spec(None))
     fixed = spec.size if not spec.for_board else None
-    choices = [Choice(player, player, None, (fixed,) if fixed else ())]
+    choices = [Choice(spec.name, player, None, (fixed,) if fixed else ())]
     if root and root.is_dir():
         if (out := local_models(root)) and (out / "value").is_dir():
             size = (describe(out / "value").size,)

@@ -65,10 +65,10 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
                     f"There is no folder {model}. Name a model's folder: an absolute path, "
                     "or one from the workspace."
                 )
-            if name == "teacher":
-                _check_teacher(model)
-            else:
+            if name != "teacher":
                 _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
+            elif recipe.labels.engine is None:
+                _check_teacher(model)
         yield list(Path(scratch).iterdir())
 
 

@@ -53,6 +53,7 @@ class Commands:
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
         self._bot = spec.start()
         self._state = MatchState(self._bot.size or spec.size or MAX_SIZE, rules=rules)
+        self._bot.prepare(self._state)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
             **identity(version),
@@ -227,6 +228,8 @@ class Commands:
         if size != self._state.size and self._spec.for_board:
             self._bot = self._spec.on_board(size).start()
         self._bot.check_size(size)
+        if self._spec.settings.engine:  # it may start a process for each board size
+            self._bot.prepare(MatchState(size))
 
     @contextmanager
     def _analysing(self, line: Line, arguments: Iterable[str]) -> Iterator[int]:
