@@ -4,17 +4,23 @@
 
 SMALL is a policy-value network, or a residual policy network without batch norm. As in Net2Net
 (Chen et al., 2016), new units start with random inputs and no effect. So do dead units: those that
-are active in no position of the games.
+are active in no position of the games. A block whose units are all dead is replaced, which drops
+the constant that it added.
+
+Without batch norm, new units die easily. The last block makes the features several times larger,
+and blocks after it lose all their units under Muon, so new blocks go before it. Their filters start
+large and centred, so that a few steps cannot push them below zero everywhere.
 """
 
 import argparse
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from keima.base.files import path_digest
 from keima.data.archives import find_sources, sgf_files
@@ -24,33 +30,79 @@ from keima.go.sgf import read_sgf
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
 from keima.networks.settings import ZeroArchitecture
-from keima.networks.trunks import start_as_identity
+from keima.networks.trunks import PoolingBlock, ResidualBlock, start_as_identity
 from keima.networks.zero import ZeroNetwork
 
-_POSITIONS, _KOMI = 500, 7.5
+_POSITIONS, _KOMI = 200, 7.5
+_FIRST_BLOCK = 2  # its place in the trunk, after the stem and the stem's ReLU
+_GAIN = 3.0  # of a new filter: its Euclidean norm
 
 
 @torch.no_grad()
 def grown(small: Network, depth: int, width: int, positions: Sequence[Game]) -> ZeroNetwork:
-    """A policy network's bias for each point is left behind."""
+    """Return the larger network. A policy network's bias for each point is left behind."""
     shape, old = ZeroArchitecture.for_any_board(depth, width), small.architecture.width
     large = ZeroNetwork.new(shape, small.description.size, _KOMI, seed=0)
     start_as_identity(large.trunk)
-    weights, known, dead = large.state_dict(), _renamed(small), _dead_units(small, positions)
-    for name, source in known.items():
-        target, block = weights[name], ".".join(name.split(".")[:2])
+    planes = torch.from_numpy(small.encoder(positions, np.zeros(len(positions), np.uint8))).float()
+    dead = {block: units.nonzero()[:, 0] for block, units in dead_units(small, planes).items()}
+    places = _places([block for block in dead if len(dead[block]) < old], small, depth)
+    weights = large.state_dict()
+    for name, source in _renamed(small).items():
+        part, number, *rest = name.split(".")
+        block = int(number) if part == "trunk" else None
+        if block in dead and block not in places:
+            continue
+        target = weights[".".join([part, str(places[block]), *rest]) if block in places else name]
         if ".shift." in name:  # it reads the channels' means, and then their maxima
             source, target = source.unflatten(1, (2, old)), target.unflatten(1, (2, width))
-        fresh = target[: len(source)].clone()
         target[: len(source)] = 0
         target[tuple(map(slice, source.shape))] = source
-        if ".first." in name:
-            target[dead[block]] = fresh[dead[block]]
-        elif name.endswith(".shift.weight"):
+        if block in places and name.endswith(".shift.weight"):
             target[:, :, dead[block]] = 0
-        elif name.endswith(".second.0.weight"):
+        elif block in places and name.endswith(".second.0.weight"):
             target[:, dead[block]] = 0
+    kept = {places[block]: set(range(old)) - set(dead[block].tolist()) for block in places}
+    for block, first, features in _first_convolutions(large, planes):
+        _start_units(first, sorted(set(range(width)) - kept.get(block, set())), features)
     return large
+
+
+def dead_units(network: Network, planes: Tensor) -> dict[int, Tensor]:
+    """Return, for each block, which units of its first convolution are never active."""
+    return {
+        block: first(features).amax((0, 2, 3)) <= 0
+        for block, first, features in _first_convolutions(network, planes)
+    }
+
+
+def _first_convolutions(
+    network: Network, planes: Tensor
+) -> Iterator[tuple[int, nn.Conv2d, Tensor]]:
+    """Yield each block's place in the trunk, its first convolution, and the block's input."""
+    features = planes
+    for place, layer in enumerate(network.trunk.children()):
+        if isinstance(layer, ResidualBlock):
+            yield place, cast(nn.Conv2d, layer.first[0]), features
+        features = layer(features)
+
+
+def _places(living: list[int], small: Network, depth: int) -> dict[int, int]:
+    """Return the new place of each living block: its old one, but the last goes to the end.
+
+    Every third block pools, so a pooling block moves by a multiple of three.
+    """
+    last, end = living[-1], _FIRST_BLOCK + depth - 1
+    pools = isinstance(small.trunk.get_submodule(str(last)), PoolingBlock)
+    return {block: block for block in living} | {last: end - (end - last) % 3 if pools else end}
+
+
+def _start_units(convolution: nn.Conv2d, units: list[int], features: Tensor) -> None:
+    """Give some units random filters, and biases that make them active at half of the points."""
+    assert convolution.bias is not None
+    filters = torch.randn(len(units), *convolution.weight.shape[1:])
+    convolution.weight[units] = filters * _GAIN / convolution.weight[0].numel() ** 0.5
+    convolution.bias[units] -= convolution(features).mean((0, 2, 3))[units]
 
 
 def _renamed(network: Network) -> dict[str, Tensor]:
@@ -59,17 +111,6 @@ def _renamed(network: Network) -> dict[str, Tensor]:
         del weights["point_bias"]
         weights["policy.stones.weight"] = weights.pop("head.weight").flatten(1)
     return weights
-
-
-def _dead_units(network: Network, positions: Sequence[Game]) -> dict[str, Tensor]:
-    """Of each block's first convolution, by the block's name."""
-    planes = network.encoder(positions, np.zeros(len(positions), np.uint8))
-    features, dead = torch.from_numpy(planes).float(), {}
-    for name, layer in network.trunk.named_children():
-        if first := dict(layer.named_children()).get("first"):
-            dead[f"trunk.{name}"] = (first(features).amax((0, 2, 3)) <= 0).nonzero()[:, 0]
-        features = layer(features)
-    return dead
 
 
 def _positions(games: Path, size: int) -> Iterator[Game]:

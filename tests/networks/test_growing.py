@@ -1,14 +1,16 @@
 """scripts/grow_network.py"""
 
+import numpy as np
 import pytest
 import torch
 from support.games import starter_records
 from support.networks import evaluator_of
 
 from keima.networks.networks import PolicyNetwork
+from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
-from scripts.grow_network import grown
+from keima.pretrained.model_paths import shipped_models
+from scripts.grow_network import dead_units, grown
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +18,19 @@ def positions():
     return [record.replay(20) for record in starter_records()[:20]]
 
 
-def test_a_grown_network_gives_the_same_outputs(positions):
-    small = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
+def planes_of(network, positions):
+    return torch.from_numpy(network.encoder(positions, np.zeros(len(positions), np.uint8))).float()
+
+
+@pytest.mark.parametrize("depth", [2, 3])
+def test_a_grown_network_gives_the_same_outputs(positions, depth):
+    """With two blocks the last is a pooling block, which can only move to some places."""
+    small = ZeroNetwork.new(ZeroArchitecture.for_any_board(depth, 16), 9, 7.5, seed=1)
+    with torch.no_grad():
+        small.trunk[3].shift.weight.normal_()
+        small.value.points.weight.normal_(0, 0.1)
     shape = small.architecture
-    large = grown(small, shape.depth + 2, shape.width + 16, positions)
+    large = grown(small, shape.depth + 4, shape.width + 16, positions)
     assert (large.architecture.depth, large.architecture.width) > (shape.depth, shape.width)
     before, after = (evaluator_of(network)(positions) for network in (small, large))
     for name in ("policy", "value", "ownership", "score"):
@@ -34,4 +45,14 @@ def test_a_policy_network_keeps_its_moves_and_its_dead_units_start_afresh(positi
     large = grown(small, 4, 48, positions)
     before, after = (evaluator_of(network)(positions).policy for network in (small, large))
     assert (after[:, :81].argmax(1) == before.argmax(1)).all()
-    assert abs(large.trunk[3].first[0].bias[5]) < 1
+    assert not any(dead.any() for dead in dead_units(large, planes_of(large, positions)).values())
+
+
+def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions):
+    small = ZeroNetwork.new(ZeroArchitecture.for_any_board(4, 16), 9, 7.5, seed=1)
+    with torch.no_grad():
+        small.trunk[5].first[0].bias.fill_(-1000)
+    large = grown(small, 4, 16, positions)
+    assert torch.equal(large.trunk[5].second[0].bias, small.trunk[4].second[0].bias)
+    assert not large.trunk[4].second[0].weight.any()
+    assert not any(dead.any() for dead in dead_units(large, planes_of(large, positions)).values())
