@@ -325,9 +325,9 @@ policy_value:
     decay: 0.7
 
 search:
-  # For each move. The paper gives a time instead: 5 seconds.
+  # The number of simulations for each move. The paper gives a time instead: 5 seconds.
   simulations: 64
-  # c_puct. Paper: 5.
+  # The exploration constant, c_puct. Paper: 5.
   exploration: 2.0
   # Lambda: the rollouts' share of a value, for players that have both. Paper: 0.5.
   mixing: 0.5
@@ -337,7 +337,7 @@ search:
   expansion_threshold: 1
   # The network that gives the priors. Paper: sl.
   priors: "sl"
-  # Beta: the network's logits are divided by it. Paper: 0.67.
+  # The softmax temperature, beta, that divides the policy network's logits. Paper: 0.67.
   prior_temperature: 1.0
   # Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8.
   leaves_per_batch: 4
@@ -347,7 +347,7 @@ search:
   exploration_base: null
   # First-play urgency: an unvisited move is worth 0, or as much as its position.
   untried_value: "parent"
-  # From that, times the root of the priors that were tried. Paper: 0; KataGo: 0.2.
+  # An unvisited move's value falls by this times the root of the visited priors. Paper: 0.
   untried_reduction: 0.0
   # The most moves that `gumbel` samples. Its paper: 16.
   considered: 16

@@ -29,7 +29,7 @@ from keima.go import BLACK
 from keima.go.match_state import MatchState
 from keima.search.jobs import Answer, Job, Kind, answer
 
-_PLAYER = "alphago,from=shipped,rollout_share=0"
+_PLAYER = "alphago,from=shipped"
 
 
 class Queue:

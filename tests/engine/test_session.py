@@ -11,7 +11,7 @@ from support.networks import ONE_CORE, tiny_policy
 from keima.base.errors import KeimaError
 from keima.config.recipe import load_recipe
 from keima.engine.bot import RESIGN
-from keima.engine.go_bot import GoBot
+from keima.engine.go_bot import GoBot, surest_first
 from keima.engine.go_session import GoSession, LoadedModels
 from keima.engine.parsing import parse_player
 from keima.engine.settings import EngineSettings
@@ -27,7 +27,7 @@ from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
 from keima.pretrained.model_paths import SHIPPED_ZERO
-from keima.search.interface import Evaluators
+from keima.search.interface import Evaluators, MoveInfo
 from keima.search.threaded import ThreadedSearch
 
 START = MatchState(9).after(BLACK, 11).after(WHITE, 50)
@@ -237,3 +237,12 @@ def test_a_gumbel_search_keeps_within_its_memory():
 def test_a_search_key_that_would_do_nothing_is_refused(text):
     with pytest.raises(KeimaError, match=r"Leave (it )?out"):
         parse_player(text)
+
+
+@pytest.mark.parametrize(("lower_bound", "action"), [(0, 0), (0.6, 1), (5, 0)])
+def test_the_lower_bound_prefers_a_better_move_only_if_it_was_searched_enough(lower_bound, action):
+    """Move 2 has the best value, but too few visits to count."""
+    found = [(40, 0.0), (20, 0.1), (3, 0.9)]
+    moves = [MoveInfo(n, 0.3, visits, value, 0.0, [n]) for n, (visits, value) in enumerate(found)]
+    ordered = surest_first(moves, EngineSettings(lower_bound=lower_bound))
+    assert (ordered[0].action, len(ordered)) == (action, 3)

@@ -64,7 +64,7 @@ def test_the_papers_search_has_only_its_rollouts_on_other_boards(capsys):
 
 
 def black_chance(state):
-    with closing(parse_player("alphago,from=shipped,sims=20,rollout_share=0").start()) as bot:
+    with closing(parse_player("alphago,from=shipped,sims=20").start()) as bot:
         value = bot.analyse(state, state.to_move)[0].value
     return (1 + (value if state.to_move == BLACK else -value)) / 2
 
@@ -128,5 +128,5 @@ def test_zero_refuses_a_key_that_it_would_ignore(key):
 def test_a_match_names_only_the_settings_that_a_player_uses():
     texts = ("alphago,from=shipped", "alphago,from=shipped,uses=rvp")
     joint, separate = differences([parse_player(text, size=9) for text in texts])
-    assert ("score_weight=0.56" in joint, "mixing" in joint) == (True, False)
+    assert ("score_weight=0.4" in joint, "mixing" in joint) == (True, False)
     assert "mixing=" in separate

@@ -12,7 +12,7 @@ from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
 from keima.search.jobs import answer
 
-PLAYERS = ["alphago,rollout_share=0", "alphago", "alphago,uses=rvp", "alphago,uses=vp"]
+PLAYERS = ["alphago", "alphago,rollout_share=0.2", "alphago,uses=rvp", "alphago,uses=vp"]
 
 
 class Unreliable:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,11 +19,12 @@ from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
 from keima.go.sgf import write_sgf
 from keima.networks.model_files import describe
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, SHIPPED_ZERO, shipped_models
+from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 from keima.stages import ingest, labels, policy_value
 from keima.stages.job import Job
 from keima.stages.table import stage_table
 
+ONE_KOMI_ZERO = Path(__file__).parents[1] / "formats/stored/release-8f7ff7f/zero-9x9"
 SMALL = [
     "labels={positions: 96, positions_per_block: 32, student_simulations: 6}",
     "policy_value={depth: 2, width: 16, steps: 150, batch_size: 32, evaluate_every: 150}",
@@ -147,7 +149,7 @@ def test_gathering_finished_shards_starts_no_engine(games, tmp_path):
 
 @pytest.mark.parametrize(
     ("teacher", "simulations"),
-    [(SHIPPED_POLICY_VALUE, 8), (SHIPPED_ZERO, 0), (shipped_models(9), 0), (shipped_models(9), 8)],
+    [(SHIPPED_POLICY_VALUE, 8), (ONE_KOMI_ZERO, 0), (shipped_models(9), 0), (shipped_models(9), 8)],
 )
 def test_any_model_can_teach_with_or_without_search(games, tmp_path, teacher, simulations):
     changes = f"labels={{positions: 32, teacher_simulations: {simulations}}}"

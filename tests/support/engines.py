@@ -4,7 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
-KEIMA = "keima analysis alphago,from=shipped,threads=1,symmetries=1,rollout_share=0"
+KEIMA = "keima analysis alphago,from=shipped,threads=1,symmetries=1"
 
 
 def bad_engine(fault, answers=0):

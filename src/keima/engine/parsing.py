@@ -47,6 +47,7 @@ _FISH_KEYS = {
     "seconds": r"(?=.*[1-9])\d{0,6}\.?\d{1,3}",
 }
 _GUMBEL_KEYS = {"considered", "value_scale"}
+_WORKERS_ROLLOUT_SHARE = 0.17  # so that rollout workers that were asked for have some effect
 _NETWORK_KEYS = {"from", "devices", "symmetries", "ensemble"}
 _KEYS = sorted({*EngineSettings.model_fields, "from", "level", "name"} - {"simulations"})
 
@@ -193,10 +194,8 @@ def _own_player(
                 raise KeimaError(f"{lack} Name some with from=DIR.")
             note(f"{lack} The search will use rollouts alone.")
             content["uses"] = "r"
-    if "cluster" in keys and out and is_one_model(out):  # the master has no time for rollouts
-        content["rollout_share"] = TUNED["rollout_share"] * (
-            keys.get("rollout_workers", "0") != "0"
-        )
+    if keys.get("rollout_workers", "0") != "0" and out and is_one_model(out):
+        content["rollout_share"] = _WORKERS_ROLLOUT_SHARE
     settings = checked(EngineSettings, content | keys)
     if settings.cluster and out and is_one_model(out) and describe(out).game != "go":
         raise KeimaError("The distributed search is for Go. Leave out cluster=.")

@@ -38,6 +38,8 @@ class EngineSettings(SearchSettings):
     """The value below which the player resigns; -1 means never. Paper: -0.8."""
     temperature: NonNegativeFloat = 0.0
     """Above 0, Go moves are sampled by visit count, or by prior with `sims=0`. Paper: 0."""
+    lower_bound: NonNegativeFloat = 0.0
+    """Above 0, Go moves are chosen by value minus this over the square root of their visits."""
     reply_share: Share = 0.8
     """The probability that a rollout plays a reply that the tree has cached. Paper: "high"."""
     symmetries: Annotated[int, Field(ge=1, le=8)] = 8

@@ -46,6 +46,7 @@ LATER_KEYS = {
     "score_weight",
     "untried_reduction",
     "rollout_share",
+    "lower_bound",
 }
 CLUSTER_KEYS = {"cluster", "rollout_workers", "network_workers", "worker_gpus", "in_flight"}
 _OPTIONAL_KEYS = {*LATER_KEYS, *CLUSTER_KEYS, "ensemble", "temperature", "engine"}

@@ -18,7 +18,7 @@ _FOLDER = Path(__file__).parent
 SHIPPED_ZERO = _FOLDER / "zero-9x9"
 SHIPPED_POLICY_VALUE = _FOLDER / "policy-value"
 REPLACED = ("e92da93fa18533fe", "782401d2ef088b5c", "bd1829753bdcef86")
-"""The digests of earlier releases' RL policies and Zero network, which stored matches name."""
+"""The digests of earlier releases' pretrained networks, which stored matches name."""
 
 
 def shipped_models(size: int) -> Path:

@@ -9,9 +9,9 @@ from keima.base.settings import Settings, Share
 
 class SearchSettings(Settings):
     simulations: PositiveInt = 10_000
-    """For each move. The paper gives a time instead: 5 seconds."""
+    """The number of simulations for each move. The paper gives a time instead: 5 seconds."""
     exploration: NonNegativeFloat = 5.0
-    """c_puct. Paper: 5."""
+    """The exploration constant, c_puct. Paper: 5."""
     mixing: Share = 0.5
     """Lambda: the rollouts' share of a value, for players that have both. Paper: 0.5."""
     virtual_loss: NonNegativeInt = 3
@@ -21,7 +21,7 @@ class SearchSettings(Settings):
     priors: Literal["sl", "rl"] = "sl"
     """The network that gives the priors. Paper: sl."""
     prior_temperature: PositiveFloat = 0.67
-    """Beta: the network's logits are divided by it. Paper: 0.67."""
+    """The softmax temperature, beta, that divides the policy network's logits. Paper: 0.67."""
     leaves_per_batch: PositiveInt = 8
     """Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8."""
     method: Literal["puct", "gumbel"] = "puct"
@@ -31,7 +31,7 @@ class SearchSettings(Settings):
     untried_value: Literal["zero", "parent"] = "parent"
     """First-play urgency: an unvisited move is worth 0, or as much as its position."""
     untried_reduction: NonNegativeFloat = 0.0
-    """From that, times the root of the priors that were tried. Paper: 0; KataGo: 0.2."""
+    """An unvisited move's value falls by this times the root of the visited priors. Paper: 0."""
     considered: PositiveInt = 16
     """The most moves that `gumbel` samples. Its paper: 16."""
     value_scale: NonNegativeFloat = 1.0
@@ -41,24 +41,24 @@ class SearchSettings(Settings):
 
 
 class ZeroSearchSettings(SearchSettings):
-    """With AlphaGo Zero's defaults, and the noise of its self-play."""
+    """The search settings with AlphaGo Zero's defaults, and the noise of its self-play."""
 
     simulations: PositiveInt = 1_600
-    """For each move. Paper: 1,600; AlphaZero: 800."""
+    """The number of simulations for each move. Paper: 1,600; AlphaZero: 800."""
     exploration: NonNegativeFloat = 1.5
-    """c_puct. The paper does not give it; AlphaZero: 1.25."""
+    """The exploration constant, c_puct. The paper does not give it; AlphaZero: 1.25."""
     virtual_loss: NonNegativeInt = 1
     """Lost games that stand in for each simulation in flight."""
     untried_value: Literal["zero", "parent"] = "zero"
     """First-play urgency: an unvisited move is worth 0, or as much as its position. Paper: zero."""
     noise_alpha: PositiveFloat = 0.03
-    """Of the Dirichlet noise that `puct` mixes into the root's priors in self-play. Paper: 0.03."""
+    """The alpha of the Dirichlet noise in the root's priors, in `puct` self-play. Paper: 0.03."""
     noise_share: Share = 0.25
-    """Paper: 0.25."""
+    """The share of that noise in the root's priors. Paper: 0.25."""
     fill_eyes: bool = True
     """Search moves into one's own eyes too. Paper: true."""
     score_weight: NonNegativeFloat = 0.0
-    """Of the score in `puct`, for a `score` head. A win has weight 1. Paper: 0."""
+    """The weight of the score in `puct`, for a `score` head. A win has weight 1. Paper: 0."""
 
     # One network and no rollouts leave no choice in these, so recipes do not show them.
     mixing: Literal[0] = Field(0, exclude=True)
@@ -70,13 +70,8 @@ class ZeroSearchSettings(SearchSettings):
 UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
 """The constants of plain UCT, which ratings count from."""
 POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
-"""Those of a search with the network for any board."""
-EXTERNAL_NETWORK = {"exploration": 0.9, "untried_reduction": 0.2, "leaves_per_batch": 2}
-"""What a search over an external engine's network changes in those."""
-TUNED = {
-    "exploration": 0.66,
-    "untried_reduction": 0.27,
-    "score_weight": 0.56,
-    "rollout_share": 0.17,
-}
-"""What `keima tune` found for the pretrained one, in the engine."""
+"""The constants of a search with a policy-value network for any board."""
+TUNED = {"exploration": 0.9, "untried_reduction": 0.2, "score_weight": 0.4, "lower_bound": 0.6}
+"""The engine's constants that replace those for the pretrained policy-value network."""
+EXTERNAL_NETWORK = TUNED | {"score_weight": 0.3, "leaves_per_batch": 2}
+"""The engine's constants that replace those for an external engine's network."""

@@ -22,7 +22,7 @@ from keima.go.symmetry import SYMMETRIES
 from keima.networks.hardware import Hardware
 from keima.networks.model_files import describe
 from keima.networks.torch_backend import network_evaluator
-from keima.pretrained.model_paths import is_one_model
+from keima.pretrained.model_paths import is_one_model, size_of
 from keima.selfplay.positions_to_label import PositionSampler, with_komi
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
@@ -38,7 +38,7 @@ def prepare(job: Job) -> None:
 def run(job: Job) -> Metrics | None:
     """Label the positions, and write a game store for each board, such as `19x19`."""
     settings, main = job.recipe.labels, job.store("ingest").size
-    if (own := _teacher(job).size) and {main, *_other_sizes(job, main)} != {own}:
+    if (own := _only_size(_teacher(job))) and {main, *_other_sizes(job, main)} != {own}:
         raise KeimaError(
             f"The teacher knows only {own}x{own}. "
             "Use games of that size, and set labels.other_sizes to []."
@@ -81,6 +81,13 @@ def _teacher(job: Job) -> PlayerSpec:
     is_zero = is_one_model(folder) and not describe(folder).fits_any_board
     kind = "zero" if is_zero else "alphago"
     return parse_player(f"{kind},devices={job.recipe.resources.device}", models=folder)
+
+
+def _only_size(teacher: PlayerSpec) -> int | None:
+    """Return the board that the teacher's models were trained for, unless they read any board."""
+    if not teacher.out or (is_one_model(teacher.out) and describe(teacher.out).fits_any_board):
+        return None
+    return size_of(teacher.out)
 
 
 def _label_block(job: Job, main: int, numbers: range) -> list[StoredGame]:
