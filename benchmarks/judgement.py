@@ -158,7 +158,7 @@ def main() -> None:
     def ours(positions: Sequence[Game], seeds: object = None) -> NetOutput:
         return analyser.evaluate(games[0][0], positions)
 
-    with shelve.open(options.cache) if options.cache else nullcontext({}) as known:
+    with shelve.open(options.cache) if options.cache else nullcontext(dict[str, float]()) as known:
         if options.figure == "winner":
             winner(games, ours, AnalysisEngine(options.peer))
         elif options.figure == "lead":

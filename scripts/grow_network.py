@@ -16,7 +16,6 @@ import argparse
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
@@ -30,7 +29,7 @@ from keima.go.sgf import read_sgf
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
 from keima.networks.settings import ZeroArchitecture
-from keima.networks.trunks import PoolingBlock, ResidualBlock, start_as_identity
+from keima.networks.trunks import PoolingBlock, dead_units, first_convolutions, start_as_identity
 from keima.networks.zero import ZeroNetwork
 
 _POSITIONS, _KOMI = 200, 7.5
@@ -45,7 +44,9 @@ def grown(small: Network, depth: int, width: int, positions: Sequence[Game]) -> 
     large = ZeroNetwork.new(shape, small.description.size, _KOMI, seed=0)
     start_as_identity(large.trunk)
     planes = torch.from_numpy(small.encoder(positions, np.zeros(len(positions), np.uint8))).float()
-    dead = {block: units.nonzero()[:, 0] for block, units in dead_units(small, planes).items()}
+    dead = {
+        block: units.nonzero()[:, 0] for block, units in dead_units(small.trunk, planes).items()
+    }
     places = _places([block for block in dead if len(dead[block]) < old], small, depth)
     weights = large.state_dict()
     for name, source in _renamed(small).items():
@@ -63,28 +64,9 @@ def grown(small: Network, depth: int, width: int, positions: Sequence[Game]) -> 
         elif block in places and name.endswith(".second.0.weight"):
             target[:, dead[block]] = 0
     kept = {places[block]: set(range(old)) - set(dead[block].tolist()) for block in places}
-    for block, first, features in _first_convolutions(large, planes):
+    for block, first, features in first_convolutions(large.trunk, planes):
         _start_units(first, sorted(set(range(width)) - kept.get(block, set())), features)
     return large
-
-
-def dead_units(network: Network, planes: Tensor) -> dict[int, Tensor]:
-    """Return, for each block, which units of its first convolution are never active."""
-    return {
-        block: first(features).amax((0, 2, 3)) <= 0
-        for block, first, features in _first_convolutions(network, planes)
-    }
-
-
-def _first_convolutions(
-    network: Network, planes: Tensor
-) -> Iterator[tuple[int, nn.Conv2d, Tensor]]:
-    """Yield each block's place in the trunk, its first convolution, and the block's input."""
-    features = planes
-    for place, layer in enumerate(network.trunk.children()):
-        if isinstance(layer, ResidualBlock):
-            yield place, cast(nn.Conv2d, layer.first[0]), features
-        features = layer(features)
 
 
 def _places(living: list[int], small: Network, depth: int) -> dict[int, int]:

@@ -8,9 +8,10 @@ from support.networks import evaluator_of
 
 from keima.networks.networks import PolicyNetwork
 from keima.networks.settings import ZeroArchitecture
+from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
 from keima.pretrained.model_paths import shipped_models
-from scripts.grow_network import dead_units, grown
+from scripts.grow_network import grown
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,9 @@ def test_a_policy_network_keeps_its_moves_and_its_dead_units_start_afresh(positi
     large = grown(small, 4, 48, positions)
     before, after = (evaluator_of(network)(positions).policy for network in (small, large))
     assert (after[:, :81].argmax(1) == before.argmax(1)).all()
-    assert not any(dead.any() for dead in dead_units(large, planes_of(large, positions)).values())
+    assert not any(
+        dead.any() for dead in dead_units(large.trunk, planes_of(large, positions)).values()
+    )
 
 
 def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions):
@@ -55,4 +58,6 @@ def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions)
     large = grown(small, 4, 16, positions)
     assert torch.equal(large.trunk[5].second[0].bias, small.trunk[4].second[0].bias)
     assert not large.trunk[4].second[0].weight.any()
-    assert not any(dead.any() for dead in dead_units(large, planes_of(large, positions)).values())
+    assert not any(
+        dead.any() for dead in dead_units(large.trunk, planes_of(large, positions)).values()
+    )

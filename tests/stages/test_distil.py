@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import commands, engines
 from support.games import starter_records
@@ -19,6 +20,8 @@ from keima.engine.loading import load_network
 from keima.engine.parsing import parse_player
 from keima.go.sgf import write_sgf
 from keima.networks.model_files import describe
+from keima.networks.settings import ZeroArchitecture
+from keima.networks.zero import ZeroNetwork
 from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 from keima.stages import ingest, labels, policy_value
 from keima.stages.job import Job
@@ -115,6 +118,15 @@ def test_a_student_learns_the_teachers_moves_and_leads(games, labelled, tmp_path
     errors = load_network(job.out, "cpu", 1)(sample.games).score - sample.scores
     untrained = sample.scores + sample.komis  # an untrained network's lead is 0
     assert abs(errors).mean() < 0.8 * abs(untrained).mean()
+
+
+def test_the_curves_show_a_block_that_has_died(games, labelled, tmp_path):
+    network = ZeroNetwork.new(ZeroArchitecture.for_any_board(2, 16), 9, 7.5, seed=0)
+    network.trunk[3].first[0].bias.data.fill_(-1000)
+    network.save(tmp_path / "start")
+    inputs = {"ingest": games, "labels": labelled[0], "start": tmp_path / "start"}
+    policy_value.run(job := make_job(tmp_path, "policy_value.steps=1", **inputs))
+    assert 0.5 <= pd.read_csv(job.out / "curves.csv")["dead_units"].item() < 0.7
 
 
 def test_shards_give_the_labels_of_one_process(games, tmp_path):

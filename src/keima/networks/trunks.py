@@ -3,7 +3,7 @@
 A trunk's first convolution must be the one that reads the input planes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import torch
@@ -56,6 +56,27 @@ def start_as_identity(trunk: nn.Module) -> None:
         if isinstance(block, ResidualBlock):
             for weights in block.second[0].parameters():
                 nn.init.zeros_(weights)
+
+
+def first_convolutions(trunk: nn.Module, planes: Tensor) -> Iterator[tuple[int, nn.Conv2d, Tensor]]:
+    """Yield each residual block's place in the trunk, its first convolution, and its input."""
+    features = planes
+    for place, layer in enumerate(trunk.children()):
+        if isinstance(layer, ResidualBlock):
+            yield place, cast(nn.Conv2d, layer.first[0]), features
+        features = layer(features)
+
+
+@torch.no_grad()
+def dead_units(trunk: nn.Module, planes: Tensor) -> dict[int, Tensor]:
+    """Return, for each block of a trunk without batch norm, which inner units are never active.
+
+    A dead unit gets no gradient, so it costs time and never learns again.
+    """
+    return {
+        place: first(features).amax((0, 2, 3)) <= 0
+        for place, first, features in first_convolutions(trunk, planes)
+    }
 
 
 class _TrunkWithoutNorm(nn.Sequential):

@@ -55,6 +55,7 @@ STAGE_CURVES = {
         "Value loss": _both("cross-entropy", "value_loss"),
         "Ownership loss": _both("cross-entropy", "ownership_loss"),
         "Distance from the teacher's lead": _both("points", "score_error"),
+        "Dead units": Curve("of the blocks' inner units, %", {"dead_units": ""}),
     },
 }
 

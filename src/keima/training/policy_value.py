@@ -10,6 +10,7 @@ from torch import Tensor
 from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.games.go import GO
+from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, InterleavedBatches
 from keima.training.losses import entropy
@@ -17,6 +18,7 @@ from keima.training.returns import lambda_returns
 from keima.training.settings import PolicyValueSettings
 from keima.training.zero import ZeroModule
 
+_ACTIVITY_POSITIONS = 64
 _ROUND = 200  # the number of steps over which each board size gets its share
 
 
@@ -106,8 +108,19 @@ class PolicyValueModule(ZeroModule):
             for prefix, positions in self._held_out.items()
             for name, figure in self._mean_losses(positions).items()
         }
+        figures |= self._dead_share()
         self.network.train()
         return figures
+
+    def _dead_share(self) -> dict[str, float]:
+        """Return the share of the blocks' inner units that no sampled position activates."""
+        shape, positions = self.network.architecture, self._archives[0]
+        if shape.trunk != "residual" or shape.batch_norm:
+            return {}
+        games = positions.take(positions.spread(_ACTIVITY_POSITIONS)).games
+        planes = torch.from_numpy(self.network.encoder(games, np.zeros(len(games), np.uint8)))
+        dead = dead_units(self.network.trunk, self.hardware.send(planes).float())
+        return {"dead_units": float(torch.cat(list(dead.values())).float().mean())}
 
     def _mean_losses(self, positions: PositionDataset) -> dict[str, float]:
         found: dict[str, list[float]] = {}
