@@ -13,7 +13,8 @@ labels:
 policy_value:
   start: shipped
   steps: 9000
-  learning_rate: 0.0012
+  learning_rate: 0.0009
+  score_weight: 0.2
   other_sizes_share: 0.25
   evaluate_every: 1500
 tournament:

@@ -1,5 +1,6 @@
 from contextlib import closing
 
+import numpy as np
 import pytest
 import torch
 from support.games import archive_records, make_positions, starter_records
@@ -14,6 +15,8 @@ from keima.go import BLACK, WHITE
 from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
 from keima.networks.accuracy import move_scores, summarise_moves
+from keima.networks.trunks import dead_units
+from keima.networks.zero import ZeroNetwork
 from keima.players.variants import Models
 from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 
@@ -130,3 +133,10 @@ def test_a_match_names_only_the_settings_that_a_player_uses():
     joint, separate = differences([parse_player(text, size=9) for text in texts])
     assert ("score_weight=0.4" in joint, "mixing" in joint) == (True, False)
     assert "mixing=" in separate
+
+
+def test_no_block_of_the_policy_value_network_is_dead(kgs_january):
+    network = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
+    games = [r.replay(len(r.actions) // 2) for r in archive_records(kgs_january, 40)]
+    planes = torch.from_numpy(network.encoder(games, np.zeros(len(games), np.uint8))).float()
+    assert max(dead.float().mean() for dead in dead_units(network.trunk, planes).values()) < 0.25
