@@ -27,11 +27,14 @@ _note_once = cache(note)
 
 @dataclass(frozen=True)
 class Findings:
-    """Of a search. The position is worth what its best move is, for the side to move."""
+    """The result of searching one position: its candidate moves, value and score.
+
+    The value and score are those of the best move, for the side to move.
+    """
 
     game: Game
     moves: list[MoveInfo]
-    """Best first."""
+    """The candidate moves, best first."""
     value: float
     score: float
 
@@ -51,7 +54,7 @@ class Analysis:
     state: MatchState
     search: BatchedSearch[Game]
     visits: int
-    """It is done after so many, of which the first is the root's own."""
+    """The number of visits at which the search is done. The first is the root's own."""
     is_restricted: bool = False
 
     @property
@@ -86,7 +89,7 @@ class Analyser:
         return Analysis(state, self._session.batched(state, colour, avoid), visits, bool(avoid))
 
     def advance(self, analyses: Sequence[Analysis]) -> None:
-        """By a batch of leaves each. They are all on one board."""
+        """Advance each search by one batch of leaves. All must be on one board size."""
         running = [each for each in analyses if each.left > 0]
         batch = self.settings.leaves_per_batch
         run_batched([each.search.step(min(batch, each.left)) for each in running])
@@ -112,7 +115,7 @@ class Analyser:
         return Findings(game, moves, moves[0].value, moves[0].score)
 
     def evaluate(self, state: MatchState, games: Sequence[Game], symmetry: int = 0) -> NetOutput:
-        """Positions of that game, with no search. Rollouts give what the networks do not."""
+        """Evaluate positions of a game with no search. Rollouts give what the networks do not."""
         output = self._networks(state, games, symmetry)
         if self.predicts_score:
             return output
@@ -120,7 +123,7 @@ class Analyser:
         return replace(played, value=output.value) if output.value.size else played
 
     def values(self, state: MatchState, games: Sequence[Game]) -> Floats:
-        """By the value network alone. It is empty if there is none for that game."""
+        """Return the value network's values, or an empty array if none suits this game."""
         return self._networks(state, games, 0).value
 
     def policy(self, state: MatchState, game: Game, symmetry: int) -> Floats:
@@ -133,7 +136,7 @@ class Analyser:
         return odds
 
     def roll_out(self, games: Sequence[Game], count: int = _ROLLOUTS, seed: int = 0) -> NetOutput:
-        """The means over so many rollouts of each."""
+        """Return the mean results of `count` rollouts from each position."""
         policy = self._bot.rollout.native
         signs = np.array([1 if game.to_move == BLACK else -1 for game in games], np.float32)
         owners = np.stack([rollout_ownership(policy, game, count, seed) for game in games])
@@ -144,7 +147,7 @@ class Analyser:
         return NetOutput(value=value, ownership=ownership, score=score, deviation=deviation)
 
     def caveats(self, state: MatchState) -> list[str]:
-        """What a reader of its figures should know."""
+        """Return the warnings that a reader of this game's analysis should see."""
         by_rollouts = "These models do not predict the score, so points are estimated by rollouts."
         found = [self._session.caveat(state, state.to_move)[0]]
         return [*filter(None, found), *([] if self.predicts_score else [by_rollouts])]

@@ -15,22 +15,22 @@ from keima.search.interface import ROOT
 from keima.search.restrictions import Avoid
 
 LEAST_LOSS = 3.0
-"""In points. A smaller one is within the error of a search."""
+"""The smallest loss, in points, that is a mistake. Less is within the error of a search."""
 
 _VISITS = 100
 _AT_ONCE = 8  # positions
 _SUSPECTS = 10  # of each colour
-_PLAUSIBLE = 0.05  # of the best move's prior. Above it, the search is usually the one at fault
+_PLAUSIBLE = 0.005  # of the best move's prior. Above it, a small network is often the one at fault
 _LONGEST_LINE = 9
 _CAVEAT = (
-    "These are one small engine's estimates. It is weaker than a strong amateur, "
-    "so take a mistake as a move to look at."
+    "These are one small engine's estimates. It names few mistakes, and not all of them are real, "
+    "so take each as a move to look at."
 )
 
 
 @dataclass(frozen=True)
 class Point:
-    """Of the graph: the position after `turn` moves."""
+    """One point of the graphs: the position after `turn` moves."""
 
     turn: int
     black_win_rate: float
@@ -40,20 +40,20 @@ class Point:
 
 @dataclass(frozen=True)
 class Choice:
-    """A move, for its mover."""
+    """A move and its evaluation, from the point of view of its player."""
 
     line: list[int]
-    """It starts with the move."""
+    """The principal variation, which starts with the move."""
     prior: float
     win_rate: float
     lead: float
-    """In points, to a tenth."""
+    """The lead in points, rounded to a tenth."""
 
 
 @dataclass(frozen=True)
 class Mistake:
     turn: int
-    """The moves before it."""
+    """The number of moves that were played before the mistake."""
     colour: int
     played: Choice
     best: Choice
@@ -70,20 +70,20 @@ class Mistake:
 
 @dataclass
 class Review:
-    """As far as it has got."""
+    """A game review, which is filled in while the search runs."""
 
     caveats: list[str]
     points: list[Point] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
-    """The largest loss first."""
+    """The mistakes found so far, with the largest loss first."""
     progress: float = 0
-    """From 0 to 1."""
+    """The share of the work that is done, from 0 to 1."""
 
 
 def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
-    """Yields the same record after each batch, as it fills in."""
+    """Review a game, and yield the same `Review` after each batch as it fills in."""
     visits = analyser.settings.sims or _visits_in_time(analyser, state)
-    caveats = [] if analyser.settings.engine else [_CAVEAT]
+    caveats = [_CAVEAT] if _needs_caution(analyser) else []
     review = Review([*caveats, *analyser.caveats(state)])
     colours = [*(colour for colour, _ in state.moves), state.to_move]
     for turns in _groups(range(len(colours)), 32):
@@ -102,6 +102,8 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
         review.progress = 0.75 * len(best_moves) / len(colours)
 
     suspects = _suspects(state, review.points, best_moves)
+    if _needs_caution(analyser):
+        suspects = [t for t in suspects if _lasting_loss(state, review.points, t) >= LEAST_LOSS]
     for done, turn in enumerate(suspects, 1):
         if mistake := (yield from _examine(analyser, state, turn, visits, review)):
             review.mistakes = sorted([*review.mistakes, mistake], key=lambda each: -each.loss)
@@ -110,8 +112,13 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
     yield review
 
 
+def _needs_caution(analyser: Analyser) -> bool:
+    """Keima's own networks misjudge many fights, so their mistakes must pass two more checks."""
+    return not analyser.settings.engine
+
+
 def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
-    """Every position gets as many as the player's seconds give one in the middle of the game."""
+    """Return the visits that the player's seconds allow for a position in mid-game."""
     if not analyser.settings.seconds:
         return _VISITS
     middle, deadline = (
@@ -125,7 +132,10 @@ def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
 
 
 def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[int]) -> list[int]:
-    """A handicap stone is not judged, nor is a move that a change of the board follows."""
+    """Return the turns of each colour after which its lead fell most.
+
+    A handicap stone is not judged, nor is a move that is followed by an edit of the board.
+    """
     unjudged = {*range(len(state.played_handicap)), *(e.after_moves - 1 for e in state.edits)}
     suspects = []
     for side, sign in ((BLACK, 1), (WHITE, -1)):
@@ -135,15 +145,18 @@ def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[i
             if colour == side and turn not in unjudged and action != best_moves[turn]
         }
         worst = sorted(losses, key=lambda turn: -losses[turn])[:_SUSPECTS]
-        worst = [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
-        suspects += [turn for turn in worst if _lasting_fall(points, turn) * sign >= LEAST_LOSS]
+        suspects += [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
     return sorted(suspects)
 
 
-def _lasting_fall(points: Sequence[Point], turn: int) -> float:
-    """Of Black's lead. One that the next moves of the game undo was more likely a misjudgement."""
+def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> float:
+    """Return how far the mover's mean lead over the next moves is below that over the last ones.
+
+    A fall that the next moves of the game undo was more likely a misjudgement.
+    """
     before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
-    return fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
+    fall = fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
+    return fall if state.moves[turn][0] == BLACK else -fall
 
 
 def _examine(
@@ -155,7 +168,8 @@ def _examine(
     if (best := deeper.moves[0].action) == played:
         return None
     priors = {move.action: move.prior for move in deeper.moves}
-    if analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE:
+    is_plausible = analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE
+    if is_plausible and _needs_caution(analyser):
         return None
     begun = [
         analyser.begin(before, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
