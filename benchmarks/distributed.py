@@ -22,11 +22,11 @@ from keima.arena.ratings import cross_table, win_rate
 from keima.arena.referee import Conditions, play_game
 from keima.arena.schedule import make_openings, schedule
 from keima.base.settings import Resources
-from keima.engine.go_bot import GoBot
-from keima.engine.parsing import parse_player
-from keima.engine.spec import PlayerSpec
 from keima.go import BLACK
 from keima.go.match_state import MatchState
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.parsing import parse_player
+from keima.players.engine.spec import PlayerSpec
 from keima.search.jobs import Answer, Job, Kind, answer
 
 _PLAYER = "alphago,from=shipped"

@@ -17,12 +17,12 @@ from pairs import compare, rate, use_one_core
 
 from keima.base.process import turn_off_telemetry
 from keima.go import Game
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
 from keima.networks.core_backend import CoreBackend
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import TorchBackend, network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.policy import PolicyPlayer
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
 
 _CPU = Hardware(torch.device("cpu"), torch.float32, threads=1)
 

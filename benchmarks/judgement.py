@@ -24,17 +24,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binomtest, bootstrap
 
-from keima.analysis.positions import Analyser
-from keima.analysis.review import review_game
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.analysis_engine import AnalysisEngine
-from keima.engine.parsing import parse_player
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.scoring import rules_named
 from keima.go.sgf import read_rules, read_sgf
 from keima.networks.evaluator import Evaluator, NetOutput
+from keima.players.analysis.positions import Analyser
+from keima.players.analysis.review import review_game
+from keima.players.engine.analysis_engine import AnalysisEngine
+from keima.players.engine.parsing import parse_player
 
 _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows

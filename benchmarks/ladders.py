@@ -15,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from keima.base.seeds import stream
-from keima.engine.parsing import parse_player
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState, opponent
 from keima.go.symmetry import SYMMETRIES, action_images
+from keima.players.engine.parsing import parse_player
 
 _SIZE = 19
 _RIGHT, _UP = 1, -_SIZE

@@ -17,20 +17,20 @@ import torch.nn.functional as F
 from pairs import compare, rate, use_one_core
 
 from keima.base.settings import Resources
-from keima.config.recipe import load_recipe
 from keima.data.ingest import open_games
 from keima.data.positions import PositionDataset
 from keima.go import Game
 from keima.go.planes import encode
+from keima.models.model_paths import shipped_models
 from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork
 from keima.networks.torch_backend import network_evaluator
 from keima.players.policy import PolicyPlayer
-from keima.pretrained.model_paths import shipped_models
-from keima.selfplay.value_games import play_value_games
+from keima.stages.recipe import load_recipe
 from keima.training.fit import fit
 from keima.training.optimizers import make_optimizer
+from keima.training.selfplay.value_games import play_value_games
 from keima.training.supervised import PolicyModule
 
 # A batch of 64 is what each of the recipe's two processes gets on two cores.

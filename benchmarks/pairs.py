@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from keima.base.process import keep_freed_memory
-from keima.engine.go_bot import GoBot
-from keima.engine.parsing import parse_player
 from keima.go.match_state import MatchState
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.parsing import parse_player
 
 Rate = Callable[[], float]
 

@@ -19,14 +19,14 @@ from pathlib import Path
 
 from pairs import compare, simulations_per_second, use_one_core
 
-from keima.diagnostics.timings import rollouts_per_second
-from keima.engine.external import GtpBot
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
+from keima.models.model_paths import shipped_models
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import shipped_models
+from keima.pipeline.diagnostics.timings import rollouts_per_second
+from keima.players.engine.external import GtpBot
 
 _OPENING = ("Q16", "D4", "Q3", "D17", "R5", "C15", "F3", "C6")
 _PACHI = {

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.endgame import estimate_score
 from keima.go.game_file import load_game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.scoring import rules_named
 from keima.go.sgf import read_rules, read_sgf
 from keima.networks.rollout import RolloutPolicy
+from keima.players.engine.endgame import estimate_score
 
 Case = tuple[MatchState, float]
 """A final position, and Black's known score."""

@@ -16,14 +16,14 @@ from pairs import compare, rate, use_one_core
 from keima.base.settings import Resources
 from keima.games.go import GO
 from keima.go import Game
+from keima.models.model_paths import find_zero
 from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import find_zero
-from keima.selfplay.resignation import NEVER
-from keima.selfplay.zero import SelfPlay
-from keima.workspace.scaffold import read_recipe
+from keima.pipeline.workspace.scaffold import read_recipe
+from keima.training.selfplay.resignation import NEVER
+from keima.training.selfplay.zero import SelfPlay
 
 
 def main() -> None:

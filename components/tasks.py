@@ -22,12 +22,12 @@ _component: Callable[[Callable[..., Any]], Any] = dsl.component(
 
 _STAGE_SOURCE = """\
 def {function}(context: str, output: Output[{type}], metrics: Output[Metrics]{parameters}):
-    from keima.cluster.tasks import stage_task
+    from keima.pipeline.cluster.tasks import stage_task
     stage_task(context, {name!r}, [{inputs}], output, metrics)
 """
 _COMPARE_SOURCE = """\
 def compare(arms: str, games: int, output: Output[HTML]{parameters}):
-    from keima.cluster.sweep import compare_task
+    from keima.pipeline.cluster.sweep import compare_task
     compare_task(arms, games, [{contexts}], output)
 """
 
@@ -91,7 +91,7 @@ def plan(
 ) -> str:
     """Validate the run, fetch its games, and create its workspace on the volume."""
     from keima.base.errors import one_line_errors
-    from keima.cluster.plan import plan
+    from keima.pipeline.cluster.plan import plan
 
     with one_line_errors():
         context = plan(recipe, overrides, data, remote, tracking_uri, image, gpu_image)
@@ -101,7 +101,7 @@ def plan(
 @_component
 def prepare(context: str, stage: str) -> list:  # type: ignore[type-arg]
     """Build a stage's caches, and list its workers that have work left."""
-    from keima.cluster.tasks import prepare_task
+    from keima.pipeline.cluster.tasks import prepare_task
 
     return prepare_task(context, stage)
 
@@ -109,7 +109,7 @@ def prepare(context: str, stage: str) -> list:  # type: ignore[type-arg]
 @_component
 def worker(item: str, stage: str) -> None:
     """Play a shard of a stage's games, or run the whole stage on this pod's GPUs."""
-    from keima.cluster.tasks import worker_task
+    from keima.pipeline.cluster.tasks import worker_task
 
     worker_task(item, stage)
 
@@ -117,6 +117,6 @@ def worker(item: str, stage: str) -> None:
 @_component
 def push(context: str) -> None:
     """Version the outputs with DVC, and push them for `keima pull`."""
-    from keima.cluster.results import push_task
+    from keima.pipeline.cluster.results import push_task
 
     push_task(context)

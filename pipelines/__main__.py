@@ -11,16 +11,16 @@ from kfp.compiler import Compiler
 from components.tasks import GPU_IMAGE, IMAGE
 from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.cli.experiments import PairingGames, Seeds, Vary, check_even
-from keima.cli.main import run_app
-from keima.cli.pipeline import RECIPE_HELP, Overrides
-from keima.cli.tables import print_standings, report_checks
-from keima.cluster.kube import NoContextError
-from keima.cluster.plan import check_data
-from keima.config.grid import parse_grid, plan_runs
-from keima.config.recipe import Recipe, load_recipe
-from keima.experiments.sweep import PAIRING_GAMES, SEEDS
-from keima.workspace import dvc
+from keima.frontends.cli.experiments import PairingGames, Seeds, Vary, check_even
+from keima.frontends.cli.main import run_app
+from keima.frontends.cli.pipeline import RECIPE_HELP, Overrides
+from keima.frontends.cli.tables import print_standings, report_checks
+from keima.pipeline.cluster.kube import NoContextError
+from keima.pipeline.cluster.plan import check_data
+from keima.pipeline.experiments.grid import parse_grid, plan_runs
+from keima.pipeline.experiments.sweep import PAIRING_GAMES, SEEDS
+from keima.pipeline.workspace import dvc
+from keima.stages.recipe import Recipe, load_recipe
 from pipelines.check import check_cluster
 from pipelines.graph import OLDEST_BACKEND, TRACKING_URI, Defaults, SweepPlan, Version, build
 from pipelines.runners import Server, run_locally

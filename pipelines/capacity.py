@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from kubernetes.utils import parse_quantity
 
 from keima.base.errors import KeimaError
-from keima.cluster.kube import Kube, Manifest, condition
-from keima.config.cluster import GPU, LIGHT_POD, Nodes, Pod
-from keima.config.recipe import Recipe
-from keima.diagnostics.checks import Caveat
+from keima.pipeline.cluster.kube import Kube, Manifest, condition
+from keima.pipeline.diagnostics.checks import Caveat
+from keima.stages.config.cluster import GPU, LIGHT_POD, Nodes, Pod
+from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 
 GIB = 2**30

@@ -9,11 +9,11 @@ from typing import Any
 from kubernetes.utils import parse_quantity
 
 from keima.base.errors import KeimaError
-from keima.cluster.credentials import S3_SECRET
-from keima.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
-from keima.cluster.trainjob import check_runtime
-from keima.config.recipe import Recipe
-from keima.diagnostics.checks import Caveat, Check, run_check
+from keima.pipeline.cluster.credentials import S3_SECRET
+from keima.pipeline.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
+from keima.pipeline.cluster.trainjob import check_runtime
+from keima.pipeline.diagnostics.checks import Caveat, Check, run_check
+from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 from pipelines.capacity import GIB, check_nodes, check_quota
 from pipelines.graph import (
@@ -192,8 +192,8 @@ class _Run:
 
     @cached_property
     def _footprints(self) -> Mapping[str, Any]:
-        from keima.diagnostics.footprint import footprints  # imports torch
-        from keima.diagnostics.machines import Machines
+        from keima.pipeline.diagnostics.footprint import footprints  # imports torch
+        from keima.pipeline.diagnostics.machines import Machines
 
         return footprints(self.recipe, Machines.pods(self.recipe))
 

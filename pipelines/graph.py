@@ -13,15 +13,15 @@ from components import tasks
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.base.urls import refuse_login
-from keima.cluster.context import MOUNT
-from keima.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
-from keima.cluster.plan import check_batches
-from keima.config.cluster import GPU, LIGHT_POD, Cluster, Pod
-from keima.config.grid import PlannedRun
-from keima.config.recipe import Recipe
+from keima.pipeline.cluster.context import MOUNT
+from keima.pipeline.cluster.credentials import MLFLOW_SECRET, S3_SECRET, SECRETS_MOUNT
+from keima.pipeline.cluster.plan import check_batches
+from keima.pipeline.experiments.grid import PlannedRun
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.runner import method_of
+from keima.stages.config.cluster import GPU, LIGHT_POD, Cluster, Pod
+from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
-from keima.workspace.code import Sources
-from keima.workspace.runner import method_of
 
 TRACKING_URI = "http://keima-mlflow:5000"
 SERVICE_ACCOUNT = CLAIM = "keima"

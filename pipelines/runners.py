@@ -22,7 +22,7 @@ from urllib3.exceptions import HTTPError
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.urls import refuse_login
-from keima.config.recipe import Recipe, resolve_recipe
+from keima.stages.recipe import Recipe, resolve_recipe
 from keima.stages.table import stage_table
 from pipelines.graph import SERVICE_ACCOUNT, Defaults, SweepPlan, Version, build
 

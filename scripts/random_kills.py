@@ -21,7 +21,7 @@ from pathlib import Path
 
 from keima.base.files import path_digest
 from keima.base.process import turn_off_telemetry
-from keima.config.recipe import load_recipe
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 
 STEPS = ["set-up", *(stage.name for stage in stage_table(load_recipe("smoke")))]

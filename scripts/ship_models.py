@@ -15,16 +15,16 @@ import numpy as np
 
 from keima.arena.standings import Standings
 from keima.base.files import read_json, remove
-from keima.config.recipe import PARAMS, Recipe, flatten, load_recipe
-from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model, write_model
-from keima.pretrained.model_paths import (
+from keima.models.model_paths import (
     SHIPPED_POLICY_VALUE,
     SHIPPED_ZERO,
     SIZES,
     find_zero,
     shipped_models,
 )
-from keima.workspace.scaffold import read_recipe
+from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model, write_model
+from keima.pipeline.workspace.scaffold import read_recipe
+from keima.stages.recipe import PARAMS, Recipe, flatten, load_recipe
 
 MODELS = ("sl-policy", "rollout-policy", "rl-policy", "value")
 

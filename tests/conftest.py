@@ -130,9 +130,9 @@ def _build_once(root, build):
 
 def _run_in_process(root, *overrides):
     """Run the recipe that `root` is named after. DVC would import torch again for each stage."""
+    from keima.pipeline.workspace.runner import run_stage
+    from keima.pipeline.workspace.scaffold import prepare
     from keima.stages.table import stage_table
-    from keima.workspace.runner import run_stage
-    from keima.workspace.scaffold import prepare
 
     recipe = prepare(root, root.name, overrides=["resources.cores=1", *overrides])
     run("keima", "stage", "code", cwd=root)

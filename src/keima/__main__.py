@@ -1,4 +1,4 @@
-from keima.cli.main import main
+from keima.frontends.cli.main import main
 
 if __name__ == "__main__":
     main()

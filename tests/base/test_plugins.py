@@ -10,16 +10,16 @@ from keima import KeimaError
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.base.plugins import ALLOWED, load_plugin
-from keima.config.recipe import load_recipe, missed_settings, to_yaml
-from keima.engine.parsing import parse_player
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
 from keima.models import load_model
 from keima.networks.zero import ZeroNetwork
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
+from keima.players.engine.parsing import parse_player
+from keima.stages.recipe import load_recipe, missed_settings, to_yaml
 from keima.stages.table import stage_table
-from keima.workspace.code import Sources
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRUNK = "sl_policy.network.trunk=own_trunk:dilated"

@@ -8,7 +8,7 @@ from support import tracking
 from support.commands import call, refusal, run
 
 from keima.go.sgf import read_sgf
-from keima.pretrained.model_paths import shipped_models
+from keima.models.model_paths import shipped_models
 
 BAD_ENGINE = f"gtp:{sys.executable} {Path(__file__).parents[1] / 'support/bad_engine.py'}"
 

@@ -9,9 +9,9 @@ from support.commands import call, refusal, run
 from support.games import tar_bytes
 
 from keima.base.files import read_json
-from keima.cli.main import app
 from keima.data.starter import starter_archive
-from keima.pretrained.model_paths import shipped_models
+from keima.frontends.cli.main import app
+from keima.models.model_paths import shipped_models
 
 
 def refusal_in_process(*arguments, cwd="."):

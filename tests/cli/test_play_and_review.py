@@ -5,10 +5,10 @@ from unittest.mock import patch
 import pytest
 from support.commands import call
 
-from keima.engine.parsing import parse_player
 from keima.go.coordinates import from_vertex
 from keima.go.sgf import read_sgf
 from keima.go.sgf_tree import read_tree
+from keima.players.engine.parsing import parse_player
 
 
 def play(folder, typed, *options):

@@ -5,11 +5,11 @@ import sys
 import pytest
 from support.commands import started
 
-from keima.cluster.heartbeat import beating
+from keima.pipeline.cluster.heartbeat import beating
 
 RANK = """
 import pathlib, sys, time
-from keima.cluster.heartbeat import stop_without
+from keima.pipeline.cluster.heartbeat import stop_without
 stop_without(pathlib.Path(sys.argv[1]), patience=1)
 print(flush=True)
 time.sleep(600)

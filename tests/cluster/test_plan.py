@@ -5,10 +5,10 @@ from support.commands import free_port, run
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.cluster.plan import plan
-from keima.config.recipe import load_recipe
-from keima.workspace import dvc
-from keima.workspace.scaffold import read_recipe
+from keima.pipeline.cluster.plan import plan
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.scaffold import read_recipe
+from keima.stages.recipe import load_recipe
 
 SMOKE = load_recipe("smoke").model_dump_json()
 

@@ -13,17 +13,17 @@ from support.kfp_spec import CHECKOUT
 from support.volume import add_finished, artifact_of, plan_run
 
 from keima.base.files import path_digest, read_json
-from keima.cluster import tasks
-from keima.cluster.context import pod_resources
-from keima.cluster.credentials import s3_credentials, use_tracking_server
-from keima.config.recipe import load_recipe
+from keima.pipeline.cluster import tasks
+from keima.pipeline.cluster.context import pod_resources
+from keima.pipeline.cluster.credentials import s3_credentials, use_tracking_server
+from keima.pipeline.workspace import runner
+from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage, stage_table
 from keima.training.checkpoints import Checkpoint
-from keima.workspace import runner
 
 TASK = """
 import sys, types
-from keima.cluster.tasks import stage_task
+from keima.pipeline.cluster.tasks import stage_task
 ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
 stage_task(sys.argv[1], "sl-policy", [ingest], None, None)
 """

@@ -19,22 +19,22 @@ from support.volume import plan_run
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.cluster import launcher, trainjob
-from keima.cluster.context import RunContext
-from keima.cluster.kube import Kube
-from keima.config.recipe import load_recipe
+from keima.pipeline.cluster import launcher, trainjob
+from keima.pipeline.cluster.context import RunContext
+from keima.pipeline.cluster.kube import Kube
+from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage
 
 TASK = """
 import sys, types
-from keima.cluster.tasks import stage_task
+from keima.pipeline.cluster.tasks import stage_task
 ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
 artifact = types.SimpleNamespace(path=sys.argv[3], metadata={})
 stage_task(sys.argv[1], "sl-policy", [ingest], artifact, artifact)
 """
 LAUNCHER = """
 import json, sys
-from keima.cluster import launcher
+from keima.pipeline.cluster import launcher
 launcher.run(json.loads(sys.argv[1]), start_minutes=10)
 """
 

@@ -1,8 +1,8 @@
 import pytest
 
 from keima import KeimaError
-from keima.config.grid import parse_grid, plan_runs
-from keima.config.recipe import load_recipe
+from keima.pipeline.experiments.grid import parse_grid, plan_runs
+from keima.stages.recipe import load_recipe
 
 SMOKE = load_recipe("smoke", ["seed=5"])
 

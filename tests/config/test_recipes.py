@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from keima import KeimaError
-from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names, resolve_recipe, to_yaml
+from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names, resolve_recipe, to_yaml
 
 
 @pytest.mark.parametrize("name", recipe_names())

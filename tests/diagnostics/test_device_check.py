@@ -4,15 +4,15 @@ import sys
 import pytest
 from support.commands import call, refusal, run
 
-from keima.config.recipe import load_recipe
-from keima.diagnostics import device_check
-from keima.diagnostics.device_check import DeviceCheck
 from keima.networks.torch_backend import TorchBackend
+from keima.pipeline.diagnostics import device_check
+from keima.pipeline.diagnostics.device_check import DeviceCheck
+from keima.stages.recipe import load_recipe
 
 WITHOUT_TRACKING = """
 import sys
 sys.modules.update(dict.fromkeys(["dvc", "mlflow", "kfp", "platformdirs", "requests"]))
-from keima.cli.main import main
+from keima.frontends.cli.main import main
 main()
 """
 SMALL = ["resources={device: cpu, cores: 1}", "sl_policy.network={depth: 1, width: 16}"]

@@ -11,9 +11,9 @@ from support.driver import driver
 
 import keima
 from keima import _native
-from keima.config.recipe import load_recipe
-from keima.diagnostics.doctor import examine
-from keima.workspace.scaffold import prepare, read_recipe
+from keima.pipeline.diagnostics.doctor import examine
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
+from keima.stages.recipe import load_recipe
 
 
 def faults(root, *overrides):

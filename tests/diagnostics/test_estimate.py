@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 from support.commands import call, refusal
 
-from keima.config.recipe import load_recipe
-from keima.diagnostics.estimate import AbsentGpu, Timer, busy_share
-from keima.diagnostics.machines import Machines
-from keima.diagnostics.sizes import Sizes
-from keima.diagnostics.workload import phases
+from keima.pipeline.diagnostics.estimate import AbsentGpu, Timer, busy_share
+from keima.pipeline.diagnostics.machines import Machines
+from keima.pipeline.diagnostics.sizes import Sizes
+from keima.pipeline.diagnostics.workload import phases
+from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage
 
 

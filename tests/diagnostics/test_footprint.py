@@ -6,16 +6,16 @@ import yaml
 from support.apiserver import MANIFESTS
 from support.kfp_spec import CHECKOUT
 
-from keima.config.recipe import load_recipe, recipe_names
-from keima.diagnostics.footprint import GIB, footprints
-from keima.diagnostics.machines import Machines
-from keima.diagnostics.sizes import Sizes
 from keima.go import Game, legal_moves
 from keima.networks.evaluator import NetOutput
+from keima.pipeline.diagnostics.footprint import GIB, footprints
+from keima.pipeline.diagnostics.machines import Machines
+from keima.pipeline.diagnostics.sizes import Sizes
+from keima.pipeline.workspace.scaffold import read_recipe
 from keima.search.batched import BatchedSearch, run_batched
 from keima.search.interface import Evaluators
+from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import stage_table
-from keima.workspace.scaffold import read_recipe
 
 
 def volume_gib(name):

@@ -7,8 +7,8 @@ import pytest
 from support.commands import refusal, run, stale_stages, started, wait_for
 
 from keima import KeimaError
-from keima.diagnostics.status import status
-from keima.workspace.scaffold import prepare
+from keima.pipeline.diagnostics.status import status
+from keima.pipeline.workspace.scaffold import prepare
 
 
 def unfinished(root):

@@ -11,12 +11,12 @@ from support.commands import call, refusal, run
 from support.games import starter_records
 
 from keima import KeimaError
-from keima.engine.analysis_engine import AnalysisEngine
-from keima.engine.loading import load_network
-from keima.engine.parsing import parse_player
 from keima.go import WHITE, Game
 from keima.go.coordinates import from_vertex
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.players.engine.analysis_engine import AnalysisEngine
+from keima.players.engine.loading import load_network
+from keima.players.engine.parsing import parse_player
 
 # Five White stones are in atari, and Black passes instead of taking them at G5.
 BLUNDER = (

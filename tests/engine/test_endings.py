@@ -5,16 +5,16 @@ import pytest
 from support.games import drawn
 
 from benchmarks.scoring import agreement, gnugo_positions, scored_games
-from keima.engine.endgame import estimate_score
-from keima.engine.go_bot import GoBot
-from keima.engine.go_session import LoadedModels
-from keima.engine.settings import EngineSettings
-from keima.engine.time_control import Limits
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
 from keima.go.game_file import load_game
 from keima.go.match_state import MatchState
 from keima.networks.rollout import RolloutPolicy
+from keima.players.engine.endgame import estimate_score
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.go_session import LoadedModels
+from keima.players.engine.settings import EngineSettings
+from keima.players.engine.time_control import Limits
 
 # At the top, a group of each colour has one eye, and they share the point between them.
 SEKI = """

@@ -9,7 +9,7 @@ from support.gtp import gtp
 from support.ray_cluster import outward, sockets
 
 from keima.base.errors import KeimaError
-from keima.engine.parsing import parse_player
+from keima.players.engine.parsing import parse_player
 
 TESTS = Path(__file__).parents[1]
 

@@ -9,26 +9,26 @@ from support.games import starter_records
 from support.networks import ONE_CORE, tiny_policy
 
 from keima.base.errors import KeimaError
-from keima.config.recipe import load_recipe
-from keima.engine.bot import RESIGN
-from keima.engine.go_bot import GoBot, surest_first
-from keima.engine.go_session import GoSession, LoadedModels
-from keima.engine.parsing import parse_player
-from keima.engine.settings import EngineSettings
-from keima.engine.time_control import Clock
 from keima.games.go import GO
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
+from keima.models.model_paths import SHIPPED_ZERO
 from keima.networks.evaluator import NetOutput
 from keima.networks.hardware import Hardware
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
+from keima.players.engine.bot import RESIGN
+from keima.players.engine.go_bot import GoBot, surest_first
+from keima.players.engine.go_session import GoSession, LoadedModels
+from keima.players.engine.parsing import parse_player
+from keima.players.engine.settings import EngineSettings
+from keima.players.engine.time_control import Clock
 from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
-from keima.pretrained.model_paths import SHIPPED_ZERO
 from keima.search.interface import Evaluators, MoveInfo
 from keima.search.threaded import ThreadedSearch
+from keima.stages.recipe import load_recipe
 
 START = MatchState(9).after(BLACK, 11).after(WHITE, 50)
 
@@ -170,8 +170,12 @@ def test_a_timed_search_stops_once_its_move_cannot_change(monkeypatch):
             now[0] += seconds
             return GoSession.run(engine.session, round(200 * seconds))
 
-        monkeypatch.setattr("keima.engine.session.time", SimpleNamespace(monotonic=lambda: now[0]))
-        monkeypatch.setattr("keima.engine.go_bot.time", SimpleNamespace(monotonic=lambda: now[0]))
+        monkeypatch.setattr(
+            "keima.players.engine.session.time", SimpleNamespace(monotonic=lambda: now[0])
+        )
+        monkeypatch.setattr(
+            "keima.players.engine.go_bot.time", SimpleNamespace(monotonic=lambda: now[0])
+        )
         engine.session.run = run_at_a_steady_pace
         assert engine.move(START, BLACK) in favourites
         return now[0]

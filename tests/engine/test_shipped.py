@@ -9,16 +9,16 @@ from support.gtp import gtp
 from benchmarks.ladders import count_right
 from keima import KeimaError
 from keima.arena.match import differences
-from keima.engine.loading import load_network
-from keima.engine.parsing import parse_player
 from keima.go import BLACK, WHITE
 from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
+from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
+from keima.players.engine.loading import load_network
+from keima.players.engine.parsing import parse_player
 from keima.players.variants import Models
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 
 
 def test_they_are_small():

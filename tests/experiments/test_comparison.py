@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from keima.experiments.comparison import group_runs
-from keima.experiments.pool import default_player
-from keima.experiments.runs import Run
-from keima.workspace.times import Stopwatch, read_times, record_time
+from keima.pipeline.experiments.comparison import group_runs
+from keima.pipeline.experiments.pool import default_player
+from keima.pipeline.experiments.runs import Run
+from keima.pipeline.workspace.times import Stopwatch, read_times, record_time
 
 ALL = ("sl-policy", "rl-policy", "value", "policy-value")
 
@@ -38,7 +38,7 @@ def test_runs_of_other_code_are_another_arm():
 
 def test_a_stages_time_is_that_of_its_attempts_up_to_its_extent(tmp_path, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("keima.workspace.times.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("keima.pipeline.workspace.times.time.monotonic", lambda: now[0])
     for output, steps, seconds in (("a", 30, 3), ("b", 20, 2), ("c", 40, 1)):
         stopwatch = Stopwatch(tmp_path / "stage", steps)
         now[0] += seconds

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from keima.arena.ratings import Estimate, Posterior, describe_lead, expected_score
-from keima.experiments.intervals import lead_over_seeds, mean_over_seeds
+from keima.pipeline.experiments.intervals import lead_over_seeds, mean_over_seeds
 
 
 def test_they_are_students_and_welchs():

@@ -1,12 +1,12 @@
 import pytest
 from support.games import drawn
 
-from keima.config.recipe import load_recipe
-from keima.experiments.paper import Budget
-from keima.experiments.pool import Arm
-from keima.experiments.runs import workspace_run
-from keima.experiments.value_error import mean_of_policy_rollouts, value_error
 from keima.networks.rollout import RolloutPolicy
+from keima.pipeline.experiments.paper import Budget
+from keima.pipeline.experiments.pool import Arm
+from keima.pipeline.experiments.runs import workspace_run
+from keima.pipeline.experiments.value_error import mean_of_policy_rollouts, value_error
+from keima.stages.recipe import load_recipe
 
 
 def test_a_rollouts_result_is_for_the_side_to_move():

@@ -14,10 +14,10 @@ from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.data.store import GameStore
 from keima.go import Game
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
 from keima.players.variants import Models
 from keima.training.checkpoints import Checkpoint
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
 
 pytestmark = pytest.mark.parametrize(
     "stored", sorted(Path(__file__).with_name("stored").glob("release-*")), ids=lambda p: p.name

@@ -14,12 +14,8 @@ from keima.arena.match import Match
 from keima.arena.referee import Conditions
 from keima.arena.standings import Standings
 from keima.base.files import read_json, write_json
-from keima.config.grid import plan_runs
-from keima.config.recipe import load_recipe
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, StoredGame
-from keima.engine.parsing import parse_player
-from keima.experiments.sweep import Sweep
 from keima.games import find_game
 from keima.go import WHITE, Game
 from keima.go.record import Record
@@ -28,13 +24,17 @@ from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
+from keima.pipeline.experiments.grid import plan_runs
+from keima.pipeline.experiments.sweep import Sweep
+from keima.pipeline.workspace.scaffold import prepare
+from keima.players.engine.parsing import parse_player
 from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.zero import generations
 from keima.training.checkpoints import Checkpoint
 from keima.training.fit import fit
 from keima.training.settings import SlSettings
 from keima.training.supervised import PolicyModule
-from keima.workspace.scaffold import prepare
 
 STORED = Path(__file__).with_name("stored")
 ANSWERS = read_json(STORED / "answers.json")

@@ -10,9 +10,9 @@ from keima.games.chess_shogi.planes import PositionEncoder, encode
 from keima.games.chess_shogi.shogi import Shogi
 from keima.players.searching import uniform_evaluator
 from keima.search.settings import ZeroSearchSettings
-from keima.selfplay.resignation import NEVER
-from keima.selfplay.settings import SelfPlaySettings
-from keima.selfplay.zero import SelfPlay
+from keima.training.selfplay.resignation import NEVER
+from keima.training.selfplay.settings import SelfPlaySettings
+from keima.training.selfplay.zero import SelfPlay
 
 
 def planes(position, history=8):

@@ -12,17 +12,17 @@ from support.tictactoe import GAME, TicTacToe
 from keima import KeimaError
 from keima.arena.standings import Standings
 from keima.base.files import write_json
-from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoreWriter
-from keima.engine.parsing import parse_player
 from keima.games import find_game
 from keima.games.spec import transformed
+from keima.players.engine.parsing import parse_player
 from keima.players.searching import uniform_evaluator
-from keima.selfplay.zero import SelfPlay
 from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.stages.zero.networks import load_evaluator, new_network
+from keima.training.selfplay.zero import SelfPlay
 from keima.training.zero import ZeroModule
 
 SETTINGS = [

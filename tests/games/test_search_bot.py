@@ -5,15 +5,15 @@ import cshogi
 import numpy as np
 import pytest
 
-from keima.engine.search_bot import SearchBot
-from keima.engine.settings import EngineSettings
-from keima.engine.time_control import Limits
+from keima.frontends.protocols.uci import read_limits
 from keima.games import find_game
 from keima.games.chess_shogi.chess import Chess
 from keima.games.chess_shogi.shogi import Shogi
 from keima.go import BLACK, WHITE
+from keima.players.engine.search_bot import SearchBot
+from keima.players.engine.settings import EngineSettings
+from keima.players.engine.time_control import Limits
 from keima.players.searching import SearchPlayer, uniform_evaluator
-from keima.protocols.uci import read_limits
 from keima.search.interface import Evaluators
 from keima.search.settings import ZeroSearchSettings
 

@@ -17,8 +17,8 @@ from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import Rejection, read_sgf, write_sgf
 from keima.go.sgf_values import rank_strength, read_komi
+from keima.models.model_paths import shipped_models
 from keima.players.variants import Models
-from keima.pretrained.model_paths import shipped_models
 
 TEACHING = "(;SZ[9];B[cc];W[dd];AB[ee]AE[dd];W[ff])"
 SUICIDE = "(;SZ[9]RU[{}];B[aa];W[ab];B[ee];W[bb];B[ff];W[ca];B[ba];W[gg])"

@@ -12,14 +12,14 @@ from support.games import actions
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.engine.parsing import parse_player
 from keima.go import Game, legal_moves
 from keima.go.planes import encode
 from keima.models import load_model
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
-from keima.registry.store import tracking_uri
-from keima.tracking.client import deliver
-from keima.tracking.outbox import Address, LogEntry
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.registry.store import tracking_uri
+from keima.pipeline.tracking.client import deliver
+from keima.pipeline.tracking.outbox import Address, LogEntry
+from keima.players.engine.parsing import parse_player
 
 GAME = Game(9).after(actions("E5 C3 G6", 9))
 TEXTS = ["E5 C3 g6", "(;SZ[9]KM[7.5];B[ee];W[cg];B[gd])"]

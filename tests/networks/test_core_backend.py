@@ -9,13 +9,13 @@ from support.networks import ONE_CORE, tiny_policy, tiny_value
 from keima._native import convolution as native
 from keima.base.settings import Resources
 from keima.go import Game
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
 from keima.networks.core_backend import TAPS_TO_TERMS, CoreBackend
 from keima.networks.hardware import Hardware
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.torch_backend import TorchBackend, network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.policy import RandomPlayer
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
 
 _SHAPE = {"trunk": "residual", "depth": 2, "width": 16, "global_pooling": True}
 

@@ -6,11 +6,11 @@ import torch
 from support.games import starter_records
 from support.networks import evaluator_of
 
+from keima.models.model_paths import shipped_models
 from keima.networks.networks import PolicyNetwork
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import shipped_models
 from scripts.grow_network import grown
 
 

@@ -7,7 +7,7 @@ from support.apiserver import MANIFESTS, PODS, api_server
 from support.commands import free_port
 from support.kfp_spec import call_pipelines, pipelines
 
-from keima.config.recipe import load_recipe
+from keima.stages.recipe import load_recipe
 from pipelines.check import check_cluster
 from pipelines.graph import Defaults
 

@@ -12,10 +12,10 @@ from support.volume import add_finished
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json
-from keima.config.recipe import load_recipe
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace import graph as dvc_graph
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
-from keima.workspace import dvc
-from keima.workspace import graph as dvc_graph
 from pipelines.graph import Defaults, build
 
 STAGES = [stage.name for stage in stage_table(load_recipe("paper"))]

@@ -11,9 +11,9 @@ from support.commands import run, stale_stages
 from support.kfp_spec import CHECKOUT, Compiled
 
 from keima.base.files import read_json
-from keima.config.recipe import load_recipe
+from keima.pipeline.workspace.code import Sources
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
-from keima.workspace.code import Sources
 
 pytestmark = pytest.mark.slow
 

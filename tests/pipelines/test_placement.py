@@ -9,9 +9,9 @@ from support.apiserver import MANIFESTS, PODS
 from support.commands import run, wait_for
 from support.kfp_spec import Compiled
 
-from keima.cluster import trainjob
-from keima.cluster.context import RunContext
-from keima.config.recipe import load_recipe
+from keima.pipeline.cluster import trainjob
+from keima.pipeline.cluster.context import RunContext
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 
 GPU = "nvidia.com/gpu"

@@ -7,8 +7,8 @@ from support import tracking
 from support.commands import run
 
 from keima import KeimaError
-from keima.config.grid import parse_grid, plan_runs
-from keima.config.recipe import load_recipe
+from keima.pipeline.experiments.grid import parse_grid, plan_runs
+from keima.stages.recipe import load_recipe
 from pipelines.graph import Defaults, SweepPlan, build
 
 ROOT = Path(__file__).parents[2]

@@ -6,14 +6,14 @@ from keima import KeimaError
 from keima.arena.ratings import cross_table
 from keima.arena.schedule import play_schedule, schedule
 from keima.go import WHITE, Game
+from keima.models.model_paths import shipped_models
 from keima.networks.evaluator import NetOutput
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
 from keima.players.searching import uct_player
 from keima.players.variants import Models
-from keima.pretrained.model_paths import shipped_models
 from keima.search.settings import SearchSettings
-from keima.selfplay.settings import ValueGamesSettings
-from keima.selfplay.value_games import play_value_games
+from keima.training.selfplay.settings import ValueGamesSettings
+from keima.training.selfplay.value_games import play_value_games
 
 
 def choices(player, game, count=1):

@@ -11,11 +11,11 @@ import pytest
 from support.commands import run
 from support.gtp import gtp, gtp_thread
 
-from keima.engine.session import MOST_VISITS, SearchSession
 from keima.go import Game
 from keima.go.coordinates import from_vertex, to_vertex
+from keima.models.model_paths import shipped_models
+from keima.players.engine.session import MOST_VISITS, SearchSession
 from keima.players.policy import RandomPlayer
-from keima.pretrained.model_paths import shipped_models
 
 ALPHAGO = f"alphago,from={shipped_models(9)},threads=1"
 

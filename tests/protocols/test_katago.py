@@ -10,8 +10,8 @@ from support.commands import run
 from support.gtp import gtp_thread
 
 from keima.data.archives import find_sources, sgf_files
-from keima.engine.external import GtpBot
 from keima.go.sgf import read_sgf
+from keima.players.engine.external import GtpBot
 
 PLAYER = "alphago,from=shipped,threads=1"
 # Black has the top six rows, and White the bottom three. The board has no symmetry.

@@ -15,12 +15,14 @@ from cshogi import CSA
 from cshogi.usi import Engine
 from support.commands import call, refusal, run
 
-from keima.config.recipe import load_recipe
-from keima.engine.parsing import parse_player
-from keima.protocols.uci import UciServer
+from keima.frontends.protocols.uci import UciServer
+from keima.players.engine.parsing import parse_player
+from keima.stages.recipe import load_recipe
 from keima.stages.zero.networks import new_network
 
-_HIDE = "import sys; sys.modules['pyspiel'] = None; from keima.cli.main import main; main()"
+_HIDE = (
+    "import sys; sys.modules['pyspiel'] = None; from keima.frontends.cli.main import main; main()"
+)
 WITHOUT_EXTRA = (sys.executable, "-c", _HIDE)
 
 

@@ -7,11 +7,11 @@ from keima.arena.standings import Standings, tabulate
 from keima.base.files import path_digest, read_json
 from keima.base.provenance import Provenance, StageTime
 from keima.go.record import Record
-from keima.report.findings import Column, Findings
-from keima.report.gains import stage_gains
-from keima.report.health import add_band, pace
-from keima.report.page import render
-from keima.report.plots import interval_plot
+from keima.stages.report.findings import Column, Findings
+from keima.stages.report.gains import stage_gains
+from keima.stages.report.health import add_band, pace
+from keima.stages.report.page import render
+from keima.stages.report.plots import interval_plot
 
 
 def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from support.ray_cluster import check_counts
 
-from keima.engine.go_session import GoSession
-from keima.engine.parsing import parse_player
 from keima.go import BLACK
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
+from keima.players.engine.go_session import GoSession
+from keima.players.engine.parsing import parse_player
 from keima.search.jobs import answer
 
 PLAYERS = ["alphago", "alphago,rollout_share=0.2", "alphago,uses=rvp", "alphago,uses=vp"]

@@ -6,11 +6,11 @@ import torch
 from support.games import starter_records
 from support.networks import ONE_CORE
 
+from keima.models.model_paths import SHIPPED_ZERO, shipped_models
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.variants import Models
-from keima.pretrained.model_paths import SHIPPED_ZERO, shipped_models
 from keima.search.batched import BatchedSearch
 from keima.search.go_priors import GoPriors
 from keima.search.interface import Evaluators

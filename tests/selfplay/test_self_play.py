@@ -10,9 +10,9 @@ from keima.go import BLACK, Game, legal_moves, sensible_moves
 from keima.go.record import Record
 from keima.networks.evaluator import NetOutput
 from keima.search.settings import ZeroSearchSettings
-from keima.selfplay.resignation import NEVER, safe_threshold, self_play_statistics
-from keima.selfplay.settings import SelfPlaySettings
-from keima.selfplay.zero import SelfPlay
+from keima.training.selfplay.resignation import NEVER, safe_threshold, self_play_statistics
+from keima.training.selfplay.settings import SelfPlaySettings
+from keima.training.selfplay.zero import SelfPlay
 
 SEARCH = ZeroSearchSettings(simulations=12, leaves_per_batch=1, noise_share=0)
 

@@ -6,15 +6,15 @@ import pytest
 from support import tracking
 
 from keima.base.files import read_json, write_json
-from keima.config.recipe import load_recipe
-from keima.pretrained.model_paths import shipped_models
+from keima.models.model_paths import shipped_models
+from keima.pipeline.tracking.client import deliver
+from keima.pipeline.tracking.outbox import Address, Outbox
+from keima.pipeline.tracking.runs import StageRun
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.baselines import warning, warnings
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
-from keima.tracking.client import deliver
-from keima.tracking.outbox import Address, Outbox
-from keima.tracking.runs import StageRun
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
 
 
 @pytest.mark.usefixtures("own_store")

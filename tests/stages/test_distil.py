@@ -13,18 +13,18 @@ from support.games import starter_records
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.config.recipe import load_recipe
 from keima.data.labels import LabelDataset
 from keima.data.store import GameStore
-from keima.engine.loading import load_network
-from keima.engine.parsing import parse_player
 from keima.go.sgf import write_sgf
+from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.model_files import describe
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
+from keima.players.engine.loading import load_network
+from keima.players.engine.parsing import parse_player
 from keima.stages import ingest, labels, policy_value
 from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 
 ONE_KOMI_ZERO = Path(__file__).parents[1] / "formats/stored/release-8f7ff7f/zero-9x9"

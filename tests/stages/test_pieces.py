@@ -9,17 +9,17 @@ from support.pieces import PIECE_SMOKE
 
 from keima import KeimaError
 from keima.base.files import read_json
-from keima.config.recipe import load_recipe
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
-from keima.engine.parsing import parse_player
-from keima.engine.time_control import Limits
 from keima.games import find_game
+from keima.pipeline.workspace.code import Sources
+from keima.players.engine.parsing import parse_player
+from keima.players.engine.time_control import Limits
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.stages.zero.networks import new_network
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
-from keima.workspace.code import Sources
 
 
 def game_of(root):

@@ -14,27 +14,27 @@ from support.networks import evaluator_of
 
 from keima import KeimaError
 from keima.base.settings import Resources
-from keima.config.recipe import load_recipe
 from keima.data.ownership import OwnershipDataset
 from keima.data.store import GameStore, StoredGame, StoreWriter
-from keima.engine.parsing import parse_player
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
+from keima.models.model_paths import find_policy_value, shipped_models
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
 from keima.networks.zero import ZeroNetwork
-from keima.pretrained.model_paths import find_policy_value, shipped_models
-from keima.selfplay.ownership import consistent_with_result, label
+from keima.pipeline.workspace.torchrun import check_batch
+from keima.players.engine.parsing import parse_player
 from keima.stages import ingest, ownership, policy_value, policy_value_games
 from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.training.batches import InterleavedBatches
 from keima.training.policy_value import PolicyValueModule
 from keima.training.ranks import Ranks
+from keima.training.selfplay.ownership import consistent_with_result, label
 from keima.training.settings import PolicyValueSettings
-from keima.workspace.torchrun import check_batch
 
 SMALL = [
     "ownership.rollouts=8",

@@ -10,8 +10,8 @@ from support.nodes import run_on_two_nodes
 
 from keima.base.files import read_json, remove
 from keima.go.record import Record
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
 
 EXACT = [
     "resources.precision=fp32",

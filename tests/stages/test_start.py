@@ -10,11 +10,11 @@ from support import tracking
 from support.commands import call
 
 from keima.base.files import path_digest
-from keima.config.recipe import PARAMS
+from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.model_files import WEIGHTS, describe
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE, shipped_models
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
+from keima.stages.recipe import PARAMS
 
 ONE_SMALL_STEP = "steps: 1, learning_rate: 0.000001, weight_decay: 0"
 

@@ -14,20 +14,20 @@ from support.nodes import run_on_two_nodes
 
 from keima import KeimaError
 from keima.base.files import path_digest, read_json, remove
-from keima.config.recipe import load_recipe
 from keima.data.store import StoredGame, StoreWriter
-from keima.engine.parsing import parse_player
 from keima.go import WHITE
 from keima.go.record import Record
 from keima.networks.zero import ZeroNetwork
+from keima.pipeline.workspace.cleaning import clean_workspace
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
+from keima.players.engine.parsing import parse_player
 from keima.stages.job import Job
+from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.stages.zero import generations, start
 from keima.training.fit import fit
 from keima.training.zero import ZeroModule
-from keima.workspace.cleaning import clean_workspace
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare
 
 
 def run_blocks(root, *overrides):

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from keima.base.files import path_digest
-from keima.cli.main import app, run_app
+from keima.frontends.cli.main import app, run_app
 
 
 def run(*command, cwd=None, status=0, env=None, seconds=600):

@@ -10,8 +10,8 @@ import psutil
 
 from keima.arena.referee import Conditions, play_game
 from keima.arena.schedule import ScheduledGame
-from keima.engine.go_bot import GoBot
-from keima.engine.parsing import parse_player
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.parsing import parse_player
 from support.ray_cluster import check_counts, outward, ray_cluster, sockets
 
 ready, visits, addresses = [], [], set()

@@ -17,15 +17,15 @@ from keima._native import convolution, engine, go, rollout, search, shuffle
 from keima.data.archives import Source, sgf_files
 from keima.data.ingest import filtered
 from keima.data.settings import Filters
-from keima.engine.parsing import parse_player
+from keima.frontends.protocols.gtp.commands import Commands
+from keima.frontends.protocols.gtp.protocol import Channel, GtpError, read_words
+from keima.frontends.protocols.uci import UciServer
 from keima.go import Game, legal_moves, sensible_moves
 from keima.go.game_file import load_game
 from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
-from keima.protocols.gtp.commands import Commands
-from keima.protocols.gtp.protocol import Channel, GtpError, read_words
-from keima.protocols.uci import UciServer
+from keima.players.engine.parsing import parse_player
 from support.games import tar_bytes, zip_bytes
 
 _GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"

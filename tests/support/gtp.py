@@ -6,10 +6,10 @@ import subprocess
 import threading
 from contextlib import closing, contextmanager
 
-from keima.engine.parsing import parse_player
+from keima.frontends.protocols.gtp.commands import Commands
+from keima.frontends.protocols.gtp.protocol import Channel
 from keima.go.coordinates import COLUMNS
-from keima.protocols.gtp.commands import Commands
-from keima.protocols.gtp.protocol import Channel
+from keima.players.engine.parsing import parse_player
 from support.commands import started
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 
-from keima.engine.ray_cluster import no_usage_statistics, stay_on_loopback
+from keima.players.engine.ray_cluster import no_usage_statistics, stay_on_loopback
 
 
 @contextmanager

@@ -16,23 +16,23 @@ import numpy as np
 import typer
 
 from keima.base.files import write_json
-from keima.cli.main import app
-from keima.config.recipe import Recipe, flatten, load_recipe, recipe_names
-from keima.engine.parsing import parse_player
-from keima.engine.settings import EngineSettings
+from keima.frontends.cli.main import app
 from keima.games.go import GO
 from keima.go import Game
 from keima.go.match_state import MatchState
+from keima.models.model_paths import shipped_models
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
+from keima.players.engine.parsing import parse_player
+from keima.players.engine.settings import EngineSettings
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 from keima.players.searching import uct_player
 from keima.players.variants import Models
-from keima.pretrained.model_paths import shipped_models
-from keima.selfplay.value_games import play_value_games
-from keima.selfplay.zero import SelfPlay
+from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names
+from keima.training.selfplay.value_games import play_value_games
+from keima.training.selfplay.zero import SelfPlay
 from pipelines.__main__ import app as pipelines
 from support.networks import ONE_CORE
 

@@ -2,7 +2,7 @@
 
 from mlflow import MlflowClient
 
-from keima.registry.store import tracking_uri
+from keima.models.registry.store import tracking_uri
 
 
 def client():

@@ -4,8 +4,8 @@ import shutil
 from types import SimpleNamespace
 
 from keima.base.files import path_digest
-from keima.cluster import tasks
-from keima.cluster.plan import plan
+from keima.pipeline.cluster import tasks
+from keima.pipeline.cluster.plan import plan
 from keima.stages.table import stage_table
 
 

@@ -14,10 +14,10 @@ from support.browser import browser
 from support.commands import free_port, is_listening, run, started, wait_for
 
 from keima.base.files import path_digest, read_json
-from keima.config.recipe import flatten
 from keima.networks.networks import PolicyNetwork
-from keima.tracking.client import deliver
-from keima.tracking.outbox import Address, LogEntry
+from keima.pipeline.tracking.client import deliver
+from keima.pipeline.tracking.outbox import Address, LogEntry
+from keima.stages.recipe import flatten
 
 _TEXT = "return document.body.innerText"
 

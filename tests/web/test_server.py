@@ -6,8 +6,8 @@ import requests
 from support.commands import refusal, wait_for
 from support.web import idles, serving
 
-from keima.web.app import MOST_SEARCHES
-from keima.web.guard import MOST_BYTES
+from keima.frontends.web.app import MOST_SEARCHES
+from keima.frontends.web.guard import MOST_BYTES
 
 LONG_SEARCH = {"line": [{"SZ": ["19"]}], "visits": 20_000}
 

@@ -7,12 +7,12 @@ from support.commands import run, stages_run, stale_stages
 
 from keima import KeimaError
 from keima.base.files import read_json
-from keima.config.recipe import load_recipe, to_yaml
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.graph import graph
+from keima.pipeline.workspace.scaffold import prepare
+from keima.stages.recipe import load_recipe, to_yaml
 from keima.stages.table import stage_table
-from keima.workspace import dvc
-from keima.workspace.code import Sources
-from keima.workspace.graph import graph
-from keima.workspace.scaffold import prepare
 
 STAGES = stage_table(load_recipe("quick"))
 EVERY_STAGE = {stage.name for stage in STAGES}

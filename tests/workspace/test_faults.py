@@ -17,15 +17,15 @@ from support.commands import free_port, is_listening, refusal, run, started, wai
 from keima import KeimaError
 from keima.base.errors import one_line_errors
 from keima.base.files import path_digest
-from keima.cli import pipeline
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
+from keima.frontends.cli import pipeline
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.pipeline.tracking.client import deliver
+from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.cleaning import clean_workspace
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare, prepared, read_recipe
 from keima.stages import ingest
-from keima.tracking.client import deliver
-from keima.tracking.outbox import Address, LogEntry, Outbox
-from keima.workspace import dvc
-from keima.workspace.cleaning import clean_workspace
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare, prepared, read_recipe
 
 TO = Address(tag="keima.work", key="key", name="stage")
 

@@ -12,12 +12,12 @@ from support.commands import run, stale_stages
 from keima import KeimaError
 from keima._native import go
 from keima.base.files import path_digest
-from keima.config.recipe import flatten, load_recipe
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.graph import check_graph
+from keima.pipeline.workspace.runner import find_work
+from keima.pipeline.workspace.scaffold import write_scaffold
+from keima.stages.recipe import flatten, load_recipe
 from keima.stages.table import find_stage, stage_table
-from keima.workspace.code import Sources
-from keima.workspace.graph import check_graph
-from keima.workspace.runner import find_work
-from keima.workspace.scaffold import write_scaffold
 
 STAGES = stage_table(load_recipe("quick"))
 ZERO = load_recipe("zero-smoke", ["zero.start=archives"])
@@ -87,7 +87,7 @@ def test_a_settings_module_may_gain_what_no_stage_uses(rerun_by, new):
     [
         ("keima/training/fit.py", "\nimport ", "\nEDIT = 1\nimport ", TRAINERS),
         ("keima/training/reinforce.py", "\nimport ", "\nEDIT = 1\nimport ", {"rl-policy"}),
-        ("keima/cli/evaluate.py", "\nimport ", "\nEDIT = 1\nimport ", set()),
+        ("keima/frontends/cli/evaluate.py", "\nimport ", "\nEDIT = 1\nimport ", set()),
         ("native/search/tree.cpp", "\n", "\nint edit;\n", {"tournament"}),
         ("native/go/board.cpp", "\n", "\nint edit;\n", {stage.name for stage in STAGES[:-1]}),
         ("keima/training/settings.py", "0.5 **", "0.4 **", TRAINERS),  # a method of the settings
@@ -116,7 +116,7 @@ def test_the_listings_of_the_bindings_cover_every_cpp_file():
 
 
 def test_the_report_depends_on_its_template():
-    assert "  keima/report/page.html\n" in Sources().listing(STAGES[-1])
+    assert "  keima/stages/report/page.html\n" in Sources().listing(STAGES[-1])
 
 
 def test_a_listing_holds_every_module_with_code_that_python_loads():

@@ -12,13 +12,13 @@ from support.gtp import gtp
 
 import keima
 from keima.base.files import path_digest
-from keima.pretrained.model_paths import SHIPPED_POLICY_VALUE
-from keima.registry.connection import open_experiment
-from keima.tracking.client import deliver
-from keima.tracking.outbox import Address, LogEntry, Outbox
-from keima.workspace import dvc
-from keima.workspace.runner import run_stage
-from keima.workspace.scaffold import prepare, read_recipe
+from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.registry.connection import open_experiment
+from keima.pipeline.tracking.client import deliver
+from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
 
 SLURM = {"JOB_ID": 4711, "JOB_NAME": "train.sh", "NTASKS": 4, "PROCID": 0, "LOCALID": 0}
 SLURM |= {"NODEID": 0, "NODELIST": "127.0.0.1"}

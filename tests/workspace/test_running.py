@@ -8,11 +8,11 @@ from support.commands import run, started, wait_for
 
 from keima.base.files import path_digest, read_json
 from keima.base.progress import observed_by
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.runner import make_job, run_stage
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
 from keima.stages import sl_policy
 from keima.stages.table import find_stage
-from keima.workspace.code import Sources
-from keima.workspace.runner import make_job, run_stage
-from keima.workspace.scaffold import prepare, read_recipe
 
 LONG = ["sl_policy.steps=160", "sl_policy.evaluate_every=20", "sl_policy.schedule=constant"]
 

@@ -6,11 +6,11 @@ import pytest
 from filelock import FileLock
 from support.commands import started
 
+from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.runner import make_job
+from keima.pipeline.workspace.scaffold import read_recipe
 from keima.stages.table import find_stage
-from keima.tracking.outbox import Address, LogEntry, Outbox
-from keima.workspace.code import Sources
-from keima.workspace.runner import make_job
-from keima.workspace.scaffold import read_recipe
 
 
 def test_a_second_process_on_a_shard_waits(workspace):

@@ -3,7 +3,7 @@ from support.games import tar_bytes
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.workspace.scaffold import prepare, read_recipe
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
 
 
 def test_a_workspace_keeps_its_recipe_and_its_changed_settings(workspace):

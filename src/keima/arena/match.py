@@ -15,11 +15,11 @@ from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_ma
 from keima.base.progress import note, progress
 from keima.base.settings import Resources
 from keima.base.workers import map_in_order
-from keima.engine.external import CLEANUP, GtpBot
-from keima.engine.process import EngineError
-from keima.engine.spec import PlayerSpec
 from keima.go.record import Record
-from keima.pretrained.model_paths import REPLACED
+from keima.models.model_paths import REPLACED
+from keima.players.engine.external import CLEANUP, GtpBot
+from keima.players.engine.process import EngineError
+from keima.players.engine.spec import PlayerSpec
 
 FORMAT = 1
 MANIFEST = "event.json"

@@ -12,17 +12,17 @@ from keima.arena.schedule import ScheduledGame
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.base.settings import BoardSize, Settings
-from keima.engine.bot import DECLARE, RESIGN, Bot
-from keima.engine.external import GtpBot
-from keima.engine.process import EngineError
-from keima.engine.spec import PlayerSpec
-from keima.engine.time_control import Clock, Limits
 from keima.games import find_game
 from keima.games.spec import GameSpec
 from keima.go import BLACK, WHITE
 from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
 from keima.go.record import Record
+from keima.players.engine.bot import DECLARE, RESIGN, Bot
+from keima.players.engine.external import GtpBot
+from keima.players.engine.process import EngineError
+from keima.players.engine.spec import PlayerSpec
+from keima.players.engine.time_control import Clock, Limits
 
 
 class Conditions(Settings):

@@ -20,7 +20,7 @@ from keima.arena.ratings import Estimate, cross_table, win_rate
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.base.seeds import stream
-from keima.engine.settings import EngineSettings
+from keima.players.engine.settings import EngineSettings
 
 POPULATION, GAMES_PER_TRIAL = 12, 4
 _KINDS = {

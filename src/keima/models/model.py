@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from keima.base.errors import BoardSizeError, KeimaError
 from keima.base.plugins import allow_plugin
 from keima.base.settings import Resources
 from keima.games import find_game
+from keima.models.model_paths import SHIPPED, shipped_model
 from keima.networks.evaluator import Evaluator, Floats
 from keima.networks.inference import averaged
 from keima.networks.model_files import MLFLOW_SCHEMES, describe
 from keima.networks.rollout import RolloutPolicy
-from keima.pretrained.model_paths import SHIPPED, shipped_model
 
 if TYPE_CHECKING:
     from keima.networks.networks import Network
@@ -74,7 +73,9 @@ class Model:
             legal = game.legal_mask(games, size)
             logits = np.full(legal.shape, -1e20, np.float32)  # pass, for a policy that lacks it
             logits[:, : output.policy.shape[1]] = output.policy
-            found["policy"] = softmax(np.where(legal, logits, -np.inf), axis=1)
+            logits = np.where(legal, logits, -np.inf)
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            found["policy"] = odds / odds.sum(axis=1, keepdims=True)
             found["move"] = list(map(game.notation, games, found["policy"].argmax(1).tolist()))
         return Prediction(**found)
 
@@ -107,7 +108,7 @@ def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
 
 def find_model(source: str | Path) -> Path:
     if str(source).startswith(MLFLOW_SCHEMES):
-        from keima.registry.downloads import cached_model  # MLflow is slow to import
+        from keima.models.registry.downloads import cached_model  # MLflow is slow to import
 
         return cached_model(str(source))
     if isinstance(source, str) and source.partition("/")[0] == SHIPPED:

@@ -1,1 +1,1 @@
-"""Monte Carlo tree search: one tree, and two drivers that take any evaluators."""
+"""Monte Carlo tree search: one tree, and three drivers that take any evaluators."""

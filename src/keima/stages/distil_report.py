@@ -5,9 +5,9 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.base.files import read_json
-from keima.report.distil import render
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
+from keima.stages.report.distil import render
 
 
 def run(job: Job) -> Metrics:

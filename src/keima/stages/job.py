@@ -14,7 +14,7 @@ from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
 
 if TYPE_CHECKING:  # at run time this would tie every stage's code digest to every setting
-    from keima.config.recipe import Recipe
+    from keima.stages.recipe import Recipe
 
 Metrics = dict[str, Any]
 """A stage's metrics: numbers, in dictionaries that may be nested to any depth."""

@@ -9,24 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from keima._native.shuffle import draw
-from keima.analysis.positions import Analyser
-from keima.analysis.teacher import label_positions
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
 from keima.data.labels import labelled_position
 from keima.data.store import GameStore, Split, StoredGame, gather
-from keima.engine.parsing import engine_player, parse_player
-from keima.engine.spec import PlayerSpec
 from keima.go import Game
 from keima.go.symmetry import SYMMETRIES
+from keima.models.model_paths import is_one_model, size_of
 from keima.networks.hardware import Hardware
 from keima.networks.model_files import describe
 from keima.networks.torch_backend import network_evaluator
-from keima.pretrained.model_paths import is_one_model, size_of
-from keima.selfplay.positions_to_label import PositionSampler, with_komi
+from keima.players.analysis.positions import Analyser
+from keima.players.analysis.teacher import label_positions
+from keima.players.engine.parsing import engine_player, parse_player
+from keima.players.engine.spec import PlayerSpec
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.policy_value_games import load_for_any_board
+from keima.training.selfplay.positions_to_label import PositionSampler, with_komi
 
 
 def prepare(job: Job) -> None:

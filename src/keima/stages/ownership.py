@@ -11,14 +11,14 @@ from keima.base.workers import map_in_order
 from keima.data.ingest import ingest
 from keima.data.store import GameStore, gather, read_part, write_part
 from keima.networks.rollout import RolloutPolicy
-from keima.selfplay.ownership import (
+from keima.stages.job import Job, Metrics
+from keima.training.selfplay.ownership import (
     black_score,
     consistent_with_result,
     final_ownership,
     labelled,
     recorded_score,
 )
-from keima.stages.job import Job, Metrics
 
 
 def run(job: Job) -> Metrics:

@@ -9,9 +9,9 @@ from keima.networks.hardware import Hardware
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
-from keima.selfplay.policy_value_games import play_policy_value_games
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
+from keima.training.selfplay.policy_value_games import play_policy_value_games
 
 
 def run(job: Job) -> Metrics | None:

@@ -7,9 +7,9 @@ from typing import Any
 from keima.arena.settings import PoolSettings
 from keima.arena.standings import sims_text, tabulate, write_game
 from keima.data.store import read_part
-from keima.engine.external import GnuGoPlayer
 from keima.games.go import GO
 from keima.games.spec import GameSpec
+from keima.players.engine.external import GnuGoPlayer
 from keima.players.player import Player
 from keima.players.policy import RandomPlayer
 from keima.players.searching import uct_player

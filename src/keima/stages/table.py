@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from keima.base.errors import KeimaError
 from keima.base.plugins import locate_plugin
-from keima.config.plugins import named_plugins
-from keima.config.recipe import Recipe
 from keima.networks.model_files import MLFLOW_SCHEMES
+from keima.stages.config.plugins import named_plugins
+from keima.stages.recipe import Recipe
 
 DATA, OUT, WORK = "data", "out", "work"
 
@@ -76,7 +76,7 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     own = "early_passes" if recipe.zero.game == "go" else "draws"
     plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
     after = tuple(stage.name for stage in stages)
-    code = {"alphago": "report", "zero": "zero.report", "distil": "distil_report"}[recipe.graph]
+    code = "zero.report" if is_zero else f"{recipe.graph}_report"
     stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
     game = recipe.zero.spec.name
     return [replace(stage, game=game, plugins=_plugins(recipe, stage)) for stage in stages]
@@ -92,7 +92,7 @@ def _plugins(recipe: Recipe, stage: Stage) -> tuple[str, ...]:
         stage.name.startswith(("ownership", "labels", "policy-value"))
     )
     names = [recipe.zero.game] if ":" in recipe.zero.game else []
-    for key, name, _ in named_plugins(recipe):
+    for key, name, _ in named_plugins(recipe.section):
         if (
             has_network
             if ".network." in key

@@ -15,11 +15,6 @@ from keima.arena.standings import sims_text
 from keima.base.plugins import load_plugin, short_name
 from keima.base.settings import checked
 from keima.data.store import StoredGame
-from keima.engine.go_session import GoSession
-from keima.engine.loading import load_go_models
-from keima.engine.ray_cluster import LOCAL, check_cluster
-from keima.engine.ray_workers import ray_workers
-from keima.engine.settings import EngineSettings
 from keima.games.go import GO
 from keima.go import Game
 from keima.go.match_state import MatchState
@@ -28,6 +23,11 @@ from keima.networks.hardware import Hardware
 from keima.networks.model_files import describe
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
+from keima.players.engine.go_session import GoSession
+from keima.players.engine.loading import load_go_models
+from keima.players.engine.ray_cluster import LOCAL, check_cluster
+from keima.players.engine.ray_workers import ray_workers
+from keima.players.engine.settings import EngineSettings
 from keima.players.player import Player
 from keima.players.searching import SearchPlayer
 from keima.players.variants import Models

@@ -11,9 +11,9 @@ from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork
 from keima.networks.torch_backend import network_evaluator
 from keima.players.policy import PolicyPlayer
-from keima.selfplay.value_games import play_value_games
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
+from keima.training.selfplay.value_games import play_value_games
 
 
 def run(job: Job) -> Metrics | None:

@@ -20,7 +20,6 @@ from keima.base.errors import KeimaError
 from keima.base.files import digest, link_or_copy, path_digest, read_json, remove, write_json
 from keima.base.progress import Counter, counting, fleeting_bars, is_main_process, note
 from keima.base.seeds import stream
-from keima.config.zero import GateSettings
 from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
@@ -28,15 +27,16 @@ from keima.networks.model_files import WEIGHTS, describe
 from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.search.interface import Evaluators
-from keima.selfplay.resignation import safe_threshold, self_play_statistics
-from keima.selfplay.settings import SelfPlaySettings
-from keima.selfplay.zero import SelfPlay
 from keima.stages.blocks import Play, awaited, by_first_rank, play_on_all_ranks
+from keima.stages.config.zero import GateSettings
 from keima.stages.job import GENERATION, Job, Metrics
 from keima.stages.zero.loop_state import GAMES, LoopState
 from keima.stages.zero.networks import load_evaluator, load_start, new_network
 from keima.training.checkpoints import CHECKPOINT
 from keima.training.fit import fit
+from keima.training.selfplay.resignation import safe_threshold, self_play_statistics
+from keima.training.selfplay.settings import SelfPlaySettings
+from keima.training.selfplay.zero import SelfPlay
 from keima.training.zero import ZeroModule
 
 _MODEL, _SUMMARY, _CACHE = "model", "summary.json", "cache"

@@ -11,7 +11,7 @@ from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 
 if TYPE_CHECKING:
-    from keima.config.recipe import Recipe
+    from keima.stages.recipe import Recipe
 
 
 def new_network(recipe: "Recipe") -> ZeroNetwork:

@@ -5,10 +5,10 @@ import yaml
 
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
-from keima.report.health import add_band, pace
-from keima.report.zero import policy_boards, render
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
+from keima.stages.report.health import add_band, pace
+from keima.stages.report.zero import policy_boards, render
 from keima.stages.zero.loop_state import LoopState
 from keima.stages.zero.networks import load_evaluator
 

@@ -1,0 +1,118 @@
+"""The commands `keima evaluate` and `keima export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from keima.base.errors import KeimaError
+
+if TYPE_CHECKING:
+    from keima.data.store import GameStore
+    from keima.networks.evaluator import Evaluator
+
+
+ModelName = Annotated[
+    str,
+    typer.Argument(
+        help="A folder such as out/sl-policy, `shipped`, or an address such as models:/NAME@ALIAS."
+    ),
+]
+
+
+class SplitName(StrEnum):
+    train = "train"
+    validation = "validation"
+    test = "test"
+
+
+def evaluate(
+    model: ModelName,
+    paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files, folders or a store.")],
+    symmetries: Annotated[
+        int, typer.Option(min=1, max=8, help="The number of symmetries to average a network over.")
+    ] = 1,
+    split: Annotated[
+        SplitName | None, typer.Option(help="Use only this split of a game store.")
+    ] = None,
+    positions: Annotated[
+        int | None, typer.Option(min=1, help="The most positions to use, spread over the games.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Measure how well a model predicts the moves, winner, score and ownership of any games."""
+    from keima.data.ingest import open_games
+    from keima.data.positions import PositionDataset
+    from keima.frontends.cli.tables import print_figures
+    from keima.models.model import Model, find_model
+    from keima.networks import accuracy
+    from keima.networks.model_files import describe
+    from keima.networks.rollout import RolloutPolicy
+
+    description = describe(folder := find_model(model))
+    komi = description.komi if description.kind == "value" else None
+    with open_games(paths, None) as (store, scratch):
+        loaded = Model(folder, store.size)
+        evaluators = {"": loaded.evaluator(symmetries)}  # keyed by the prefix of their metrics
+        if isinstance(loaded.contents, RolloutPolicy):
+            evaluators["tree_"] = loaded.contents.tree_policy
+        chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
+        if not chosen:
+            need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
+            raise KeimaError(f"There is no game{need} to measure on. Give other games.")
+        indices = chosen.spread(positions)
+        figures: dict[str, float] = {"positions": len(indices)}
+        for prefix, evaluator in evaluators.items():
+            samples = chosen.samples(indices, label="measuring")
+            if description.kind == "value":
+                summary = accuracy.summarise_values(accuracy.value_scores(evaluator, samples))
+            else:
+                summary = accuracy.summarise_moves(accuracy.move_scores(evaluator, samples))
+            figures |= {prefix + name: figure for name, figure in summary.items()}
+        if description.head == "score":
+            figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
+    print_figures(figures, as_json)
+
+
+def export(
+    model: ModelName,
+    onnx: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+) -> None:
+    """Write a network as ONNX, and check the file against torch."""
+    from keima.models import load_model
+    from keima.models.export import export_onnx
+
+    difference = export_onnx(load_model(model), onnx)
+    print(f"Wrote {onnx}. ONNX Runtime differs from torch by {difference:.1g} at most.")
+
+
+def _outcome_figures(
+    network: "Evaluator[Any]",
+    store: "GameStore",
+    split: str | None,
+    most: int | None,
+    scratch: Path,
+) -> dict[str, float]:
+    """Return the metrics of a network's predictions of the games' outcomes.
+
+    The games are labelled with the pretrained rollout policy, as in the `ownership` stage.
+    """
+    from keima.data.ownership import OwnershipDataset
+    from keima.data.settings import OwnershipSettings
+    from keima.data.store import GameStore, StoreWriter
+    from keima.models.model_paths import shipped_models
+    from keima.networks.accuracy import summarise_outcomes
+    from keima.networks.rollout import RolloutPolicy
+    from keima.training.selfplay.ownership import consistent_with_result, final_ownership, labelled
+
+    policy = RolloutPolicy.load(shipped_models(store.size) / "rollout-policy")
+    writer = StoreWriter(scratch / "labelled", store.size)
+    for game in store:
+        record = game.record
+        if split in (None, game.split) and record.black_outcome and not record.black_setup:
+            owners = final_ownership(record, policy, OwnershipSettings().rollouts)
+            writer.add(labelled(game, consistent_with_result(owners, record)))
+    writer.close()
+    chosen = OwnershipDataset(GameStore(writer.folder), scratch / "labelled cache", None)
+    return summarise_outcomes(network, chosen.samples(chosen.spread(most), label="measuring"))

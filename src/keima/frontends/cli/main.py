@@ -1,0 +1,99 @@
+"""The `keima` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from keima.base.errors import KeimaError, one_line_errors
+from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
+from keima.frontends.cli import (
+    arena,
+    bench,
+    evaluate,
+    experiments,
+    games,
+    pipeline,
+    planning,
+    play,
+    review,
+    tune,
+    ui,
+)
+
+app = typer.Typer(
+    help="AlphaGo as a pipeline: game archives go in, and a rated Go program comes out.",
+    no_args_is_help=True,
+    add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Typer's rich help prints <bool> beside a flag, as if it took a value
+)
+for command in (
+    pipeline.run,
+    pipeline.init,
+    planning.estimate,
+    planning.doctor,
+    planning.status,
+    experiments.sweep,
+    experiments.compare,
+    experiments.experiment,
+    pipeline.stage,
+    pipeline.pull,
+    pipeline.sync,
+    pipeline.clean,
+    games.download,
+    games.ingest,
+    evaluate.evaluate,
+    evaluate.export,
+    ui.ui,
+    play.play,
+    review.web,
+    play.gtp,
+    play.analysis,
+    play.uci,
+    play.usi,
+    arena.match,
+    arena.tournament,
+    tune.tune,
+    review.review,
+    bench.bench,
+):
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"keima {version('keima')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    turn_off_telemetry()
+    keep_freed_memory()
+
+
+def run_app(commands: typer.Typer) -> None:
+    collect_garbage_rarely()
+    with one_line_errors():
+        try:
+            sys.exit(commands(standalone_mode=False))
+        except typer.TyperException as error:
+            message = error.format_message()
+            if "extra argument" in message:  # as from --games *.zip
+                message += ". An option takes one value: repeat it, or name a folder."
+            raise KeimaError(message) from None
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    run_app(app)

@@ -1,0 +1,212 @@
+"""The commands that manage a workspace: keima run, init, stage, pull, sync and clean."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from keima.base.errors import KeimaError, printable
+
+RECIPE_HELP = (
+    "smoke, quick, cpu, gpu, cluster, paper, distil, zero-smoke, zero-quick, zero-5x5, zero-paper, "
+    "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
+RecipeName = Annotated[str | None, typer.Option(help=f"{RECIPE_HELP} Default: quick.")]
+Games = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="PATH",
+        help="An archive, SGF file or folder; repeatable. Default: the starter games.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable."),
+]
+
+
+def run(
+    folder: Folder = Path(),
+    recipe: RecipeName = None,
+    games: Games = None,
+    overrides: Overrides = None,
+) -> None:
+    """Make the workspace if needed, and run every stage that is out of date."""
+    from keima.arena.standings import Standings
+    from keima.base.process import exit_on_sigterm
+    from keima.base.progress import note
+    from keima.frontends.cli.tables import print_standings
+    from keima.pipeline.workspace import dvc, scaffold
+    from keima.stages.baselines import warnings
+    from keima.stages.recipe import PARAMS
+    from keima.stages.table import OUT, stage_table
+
+    exit_on_sigterm()
+    is_new = not (folder / PARAMS).exists()
+    with scaffold.prepared(folder, recipe, games or (), overrides or ()) as held:
+        if is_new:
+            note(f"{folder.absolute()} is a new workspace, for the recipe {held.name!r}.")
+        if status := dvc.reproduce(folder):
+            raise typer.Exit(status)
+    try:
+        _deliver(folder)
+    except KeimaError as error:
+        note(f"warning: {error}", style="yellow")
+    print_standings(Standings.load(folder / OUT / "tournament"))
+    for problem in warnings({stage.name: folder / stage.output for stage in stage_table(held)}):
+        note(f"warning: {problem}", style="yellow")
+    print(f"Report: {(folder / OUT / 'report' / 'index.html').absolute()}")
+
+
+def init(
+    folder: Folder = Path(),
+    recipe: RecipeName = None,
+    games: Games = None,
+    overrides: Overrides = None,
+) -> None:
+    """Make or update a workspace, without running any stage."""
+    from keima.pipeline.workspace import scaffold
+
+    name = scaffold.prepare(folder, recipe, games or (), overrides or ()).name
+    print(f"{folder.absolute()} holds the recipe {name!r}. `keima run` or `dvc repro` runs it.")
+
+
+def stage(
+    name: Annotated[str, typer.Argument(help="A stage of dvc.yaml.")],
+    folder: Annotated[Path, typer.Option("--workspace", help="The workspace.")] = Path(),
+    shard: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N",
+            help="Play only shard I of N. Run the stage without --shard to merge them.",
+        ),
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="resources.KEY=VALUE",
+            help="Change a resource setting for this run only.",
+        ),
+    ] = None,
+    code: Annotated[
+        str | None, typer.Option(hidden=True, help="The digest that the installed code must have.")
+    ] = None,
+    heartbeat: Annotated[
+        Path | None, typer.Option(hidden=True, help="Stop when this file stops changing.")
+    ] = None,
+    digests: Annotated[
+        Path | None,
+        typer.Option(hidden=True, help="A JSON file with the digests of the stage's inputs."),
+    ] = None,
+) -> None:
+    """Run one stage. This is what DVC and Kubeflow call."""
+    from keima.base.files import read_json
+    from keima.base.process import supervised
+    from keima.base.workers import share_busy_cores
+    from keima.pipeline.cluster.heartbeat import stop_without
+    from keima.pipeline.workspace import dvc, scaffold, torchrun
+    from keima.pipeline.workspace.code import Sources
+    from keima.pipeline.workspace.graph import check_graph
+    from keima.pipeline.workspace.runner import run_stage
+    from keima.stages.table import find_stage, stage_table
+
+    with supervised():
+        recipe = scaffold.read_recipe(folder, overrides or ())
+        if recipe.results() != scaffold.read_recipe(folder).results():
+            raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
+        if code and code != Sources().digest(stage_table(recipe)):
+            raise KeimaError("The run's images hold different code. Build both from one commit.")
+        if name == dvc.CODE_STAGE:
+            scaffold.list_code(folder)
+            return
+        share_busy_cores()
+        check_graph(folder, recipe, chosen := find_stage(recipe, name))
+        may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
+        if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
+            torchrun.check_batch(recipe, chosen, devices)
+            torchrun.become_torchrun(recipe, devices, sys.argv[1:])
+        if heartbeat:
+            stop_without(heartbeat)
+        known = read_json(digests) if digests else None
+        run_stage(folder, recipe, name, _parse_shard(shard) if shard else None, known)
+
+
+def pull(
+    run: Annotated[str, typer.Argument(help="The name or id of the parent run in MLflow.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
+    remote: Annotated[
+        str | None,
+        typer.Option(help="The DVC remote, if this machine reaches it at another address."),
+    ] = None,
+) -> None:
+    """Fetch the workspace of a Kubeflow run: its recipe, games, models and report."""
+    from keima.pipeline.cluster.results import pull_workspace
+
+    pull_workspace(run, folder, remote)
+    print(f"{folder.absolute()} holds the run {run}.")
+
+
+def sync(
+    folder: Folder = Path(),
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also send writes meant for another store or experiment.")
+    ] = False,
+) -> None:
+    """Send MLflow the metrics and artifacts that were queued while it was down."""
+    from keima.pipeline.tracking.outbox import Outbox
+    from keima.pipeline.workspace.scaffold import read_recipe
+
+    read_recipe(folder)
+    if everything:
+        Outbox(folder).adopt_strays()
+    print(f"Delivered {_deliver(folder)} messages.")
+    if strays := Outbox(folder).strays():
+        raise KeimaError(
+            f"{len(strays)} messages wait for another MLflow store or experiment. "
+            "Name it as before, or send them to this one with --all."
+        )
+
+
+def clean(
+    folder: Folder = Path(),
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also delete the current checkpoints and self-play games.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the files without deleting them.")
+    ] = False,
+) -> None:
+    """Delete the work files that are no longer needed. Outputs and games are kept."""
+    from keima.pipeline.workspace.cleaning import clean_workspace
+    from keima.pipeline.workspace.recovery import claim
+    from keima.pipeline.workspace.scaffold import read_recipe
+
+    recipe = read_recipe(folder)
+    with claim(folder):
+        sizes = clean_workspace(folder, recipe, everything, dry_run)
+    for path, size in sizes.items():
+        print(f"{size / 1e6:9,.1f} MB  {printable(str(path))}")
+    print(f"{'Would free' if dry_run else 'Freed'} {sum(sizes.values()) / 1e6:,.1f} MB.")
+
+
+def _deliver(folder: Path) -> int:
+    from keima.pipeline.tracking.outbox import Outbox
+
+    outbox = Outbox(folder)
+    if count := len(outbox.entries()):
+        from keima.pipeline.tracking.client import deliver
+
+        outbox.empty(deliver)
+    return count
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise KeimaError(f"Cannot read the shard {text!r}. Write 1/4, 2/4, 3/4 or 4/4, say.")
+    return int(parts[1]) - 1, int(parts[2])

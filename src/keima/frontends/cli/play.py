@@ -1,0 +1,163 @@
+"""The commands that start one player: keima play, gtp, analysis, uci and usi."""
+
+import datetime
+import math
+import os
+import sys
+from contextlib import closing
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from keima.base.errors import KeimaError
+from keima.frontends.cli.options import PLAYER_HELP, Size
+
+if TYPE_CHECKING:
+    from keima.players.engine.spec import PlayerSpec
+
+
+class Colour(Enum):
+    black = "black"
+    white = "white"
+
+
+class RulesName(Enum):
+    chinese = "chinese"
+    japanese = "japanese"
+    aga = "aga"
+    tromp_taylor = "tromp-taylor"
+    new_zealand = "new-zealand"
+    ing = "ing"
+
+
+GoPlayer = Annotated[str, typer.Argument(help=PLAYER_HELP)]
+UciPlayer = Annotated[
+    str, typer.Argument(help="zero,from=DIR for a trained network, or uniform for no network.")
+]
+Rules = Annotated[RulesName, typer.Option(help="Japanese rules score territory; the others, area.")]
+
+
+def play(
+    player: GoPlayer = "alphago",
+    size: Size = None,
+    colour: Annotated[
+        Colour | None,
+        typer.Option(help="The colour that you play. Default: black, or yours in a resumed game."),
+    ] = None,
+    handicap: Annotated[int, typer.Option(min=0, max=9, help="Black's handicap stones.")] = 0,
+    komi: Annotated[
+        float | None,
+        typer.Option(min=-361, max=361, help="The komi. Default: 7.5, or 0.5 with a handicap."),
+    ] = None,
+    rules: Rules = RulesName.chinese,
+    out: Annotated[
+        Path | None, typer.Option(help="The SGF file to write. Default: keima-DATE-TIME.sgf.")
+    ] = None,
+    level: Annotated[
+        int | None, typer.Option(help="The opponent's strength, from 1 (beginner) to 8.")
+    ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(help="An SGF file to continue from. The file is not changed.")
+    ] = None,
+) -> None:
+    """Play a game in the terminal."""
+    from keima.frontends.cli.terminal_game import YOU, TerminalGame
+    from keima.go import BLACK, WHITE
+    from keima.go.game_file import load_game
+    from keima.go.handicap import free_handicap
+    from keima.go.match_state import MatchState
+
+    out = out or Path(f"keima-{datetime.datetime.now():%Y%m%d-%H%M%S}.sgf")
+    if out.exists():
+        raise KeimaError(f"{out} exists already. Name a new file for --out.")
+    if resume and (size or handicap or komi is not None):
+        raise KeimaError(
+            "A resumed game has its own --size, --handicap and --komi. Leave them out."
+        )
+    komi = komi if komi is not None else 0.5 if handicap else 7.5
+    if math.isnan(komi):
+        raise KeimaError("The komi must be a number.")
+    spec = on_all_cores(player if level is None else f"{player},level={level}")
+    state, human = MatchState(size or spec.size or 9, komi, rules.value), BLACK
+    if resume:
+        state, record = load_game(resume, rules.value)
+        human = {record.black: BLACK, record.white: WHITE}.get(YOU, state.to_move)
+    human = {Colour.black: BLACK, Colour.white: WHITE, None: human}[colour]
+    if handicap > 1:
+        state = state.with_handicap(free_handicap(state.size, handicap))
+    with closing(spec.on_board(state.size).start()) as bot:
+        bot.check_size(state.size)
+        bot.prepare(state)
+        TerminalGame(state, human, bot, spec.name, out).play()
+
+
+def gtp(
+    player: GoPlayer = "alphago",
+    rules: Rules = RulesName.chinese,
+    gtp_version: Annotated[
+        str | None, typer.Option(help="The answer to `version`. Lizzie requires 0.17.")
+    ] = None,
+) -> None:
+    """Play through the Go Text Protocol, for Sabaki, Lizzie, GoGui or a server."""
+    responses = _reserve_stdout()
+
+    from keima.frontends.protocols.gtp.protocol import Channel, identity
+
+    channel = Channel(responses)
+    channel.listen(sys.stdin.fileno(), identity(gtp_version))
+
+    from keima.frontends.protocols.gtp.commands import Commands
+
+    commands = Commands(on_all_cores(player), channel, rules.value, gtp_version)
+    with closing(commands):
+        channel.serve(commands.table, commands.idle)
+
+
+def analysis(player: GoPlayer = "alphago") -> None:
+    """Analyse through KataGo's JSON protocol, for KaTrain or a review site."""
+    responses = _reserve_stdout()
+
+    from keima.frontends.protocols.katago.server import AnalysisServer
+    from keima.frontends.protocols.lines import read_lines
+
+    server = AnalysisServer(on_all_cores(player), responses)
+    # Read a duplicate: a thread blocked in `sys.stdin` would hold a lock that Python needs to exit.
+    server.serve(read_lines(os.fdopen(os.dup(sys.stdin.fileno()), "rb")))
+
+
+def uci(player: UciPlayer = "uniform") -> None:
+    """Play chess through the Universal Chess Interface, for a GUI."""
+    _serve_uci("chess", player)
+
+
+def usi(player: UciPlayer = "uniform") -> None:
+    """Play shogi through the Universal Shogi Interface, for a GUI."""
+    _serve_uci("shogi", player)
+
+
+def _serve_uci(game: str, player: str) -> None:
+    responses = _reserve_stdout()
+
+    from keima.frontends.protocols.lines import read_lines
+    from keima.frontends.protocols.uci import UciServer
+    from keima.players.engine.parsing import parse_player
+
+    server = UciServer(game, parse_player(player), responses)
+    server.serve(line.decode(errors="replace") for line in read_lines(sys.stdin.buffer))
+
+
+def on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
+    """Parse a player. Unless it sets `threads`, it gets one for each core."""
+    from keima.base.settings import Resources
+    from keima.players.engine.parsing import parse_player
+
+    return parse_player(player, Resources().core_count(), size)
+
+
+def _reserve_stdout() -> TextIO:
+    """Return standard output for a protocol's own use, and send other prints to standard error."""
+    responses = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return responses

@@ -1,0 +1,86 @@
+"""The players that the page can choose among. The page refers to them by number."""
+
+import secrets
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from keima.base.settings import Resources
+from keima.frontends.web.library import is_within
+from keima.go.match_state import MatchState
+from keima.models.model_paths import local_models
+from keima.networks.model_files import DESCRIPTION, describe
+from keima.players.analysis.positions import Analyser
+from keima.players.engine.bot import Bot
+from keima.players.engine.parsing import parse_player
+from keima.players.engine.spec import PlayerSpec
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    text: str
+    """The player as it is written on the command line."""
+    models: Path | None = None
+    sizes: tuple[int, ...] = ()
+    """The board sizes that the player supports, or empty if it supports all."""
+
+    def spec(self, size: int | None, keys: str = "") -> PlayerSpec:
+        return parse_player(self.text + keys, Resources().core_count(), size, self.models)
+
+    def analyser(self, size: int) -> Analyser:
+        """Return a new analyser, so that requests share no state. Networks are loaded only once."""
+        return Analyser.of(self.spec(size), size)
+
+
+def find_players(root: Path | None, player: str) -> list[Choice]:
+    """Return `player`, then a workspace's networks and generations, then the pretrained players."""
+    Analyser.of(spec := Choice(player, player).spec(None))
+    fixed = spec.size if not spec.for_board else None
+    choices = [Choice(spec.name, player, None, (fixed,) if fixed else ())]
+    if root and root.is_dir():
+        if (out := local_models(root)) and (out / "value").is_dir():
+            size = (describe(out / "value").size,)
+            choices += [
+                Choice(f"This run, {priors.upper()} priors", f"alphago,priors={priors}", out, size)
+                for priors in ("sl", "rl")
+            ]
+        places = ("out/policy-value", "out/zero-start", "out/zero-*/models/*")
+        for file in (f for p in places for f in sorted(root.glob(f"{p}/{DESCRIPTION}"), key=_name)):
+            if is_within(file, root) and (found := describe(file.parent)).game == "go":
+                name = f"generation {int(name)}" if (name := _name(file)).isdecimal() else name
+                kind, sizes = ("alphago", ()) if found.fits_any_board else ("zero", (found.size,))
+                choices.append(Choice(f"This run, {name}", kind, file.parent, sizes))
+    return [
+        *choices,
+        Choice("Pretrained, policy-value", "alphago,from=shipped"),
+        Choice("Pretrained, the paper's", "alphago,from=shipped,uses=rvp", None, (9, 19)),
+        Choice("Pretrained, Zero", "zero,from=shipped", None, (9,)),
+    ]
+
+
+def _name(file: Path) -> str:
+    return file.parent.name
+
+
+class Opponent:
+    """The user's opponent, which plays a move at a requested level.
+
+    It caches its last two bots, which remember their search trees and how long they have been
+    losing.
+    """
+
+    def __init__(self, choice: Choice) -> None:
+        self._lock, self._choice = threading.Lock(), choice
+        self._bot = lru_cache(2)(self._start)
+
+    def move(self, state: MatchState, level: int) -> int:
+        with self._lock:
+            return self._bot(state.size, level).move(state, state.to_move)
+
+    def _start(self, size: int, level: int) -> Bot[MatchState]:
+        has_levels = self._choice.spec(size).kind != "uct"
+        bot = self._choice.spec(size, f",level={level}" * has_levels).start(secrets.randbits(30))
+        bot.check_size(size)
+        return bot

@@ -1,0 +1,82 @@
+"""Opening the MLflow store."""
+
+import logging
+import os
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write
+from keima.base.urls import without_login
+from keima.models.registry.store import (
+    artifact_folder,
+    data_folder,
+    experiment_name,
+    follow_moved_artifacts,
+    tracking_uri,
+)
+
+_SQLITE = "sqlite:///"
+_ENVIRONMENT = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # MLflow would wait minutes for a server that is down. Failed writes are sent again later.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+def open_experiment() -> tuple[MlflowClient, str]:
+    """Return an MLflow client, and the id of Keima's experiment.
+
+    The store and the experiment are created if they do not exist.
+    """
+    for library in ("mlflow", "alembic"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    logging.getLogger("urllib3").setLevel(logging.ERROR)
+    os.environ.update(_ENVIRONMENT | dict(os.environ))
+    uri, name = tracking_uri(), experiment_name()
+    with store_lock():
+        try:
+            _make_sqlite_store(uri)
+            client = MlflowClient(uri, uri)
+            experiment = client.get_experiment_by_name(name)
+            if uri.startswith(_SQLITE) and "?" not in uri:
+                follow_moved_artifacts(Path(uri.removeprefix(_SQLITE)))
+        except Exception as error:  # each kind of store has errors of its own
+            raise unreachable() from error
+        if experiment is None:
+            # A database has no artifact folder, and MLflow would default to the working directory.
+            artifacts = artifact_folder().as_uri() if uri.startswith("sqlite") else None
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return client, client.create_experiment(name, artifacts, tags)
+        if experiment.lifecycle_stage == "deleted":
+            raise KeimaError(
+                f"The MLflow experiment {name!r} was deleted. "
+                "Restore it, or set MLFLOW_EXPERIMENT_NAME."
+            )
+        return client, experiment.experiment_id
+
+
+def _make_sqlite_store(uri: str) -> None:
+    """Create a new SQLite store atomically: a kill during the migrations would corrupt it."""
+    if uri.startswith(_SQLITE) and "?" not in uri:
+        file = Path(uri.removeprefix(_SQLITE))
+        if not file.exists():
+            with atomic_write(file) as draft:
+                MlflowClient(f"{_SQLITE}{draft}").search_experiments(max_results=1)
+
+
+def unreachable() -> KeimaError:
+    """Return the error to raise when the MLflow store cannot be opened."""
+    return KeimaError(
+        f"Cannot open the MLflow store {without_login(tracking_uri())}. "
+        "Check MLFLOW_TRACKING_URI, or unset it."
+    )
+
+
+def store_lock() -> FileLock:
+    """Return the lock that keeps two processes from creating the same store or run."""
+    return FileLock(data_folder() / "mlflow.lock")

@@ -1,0 +1,115 @@
+"""The launcher: it creates a TrainJob or re-attaches to it, follows it, and deletes it."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.pipeline.cluster.job_log import JobLog, failure_cause
+from keima.pipeline.cluster.kube import Kube, Manifest, UnreachableError, condition
+
+_OUTAGE_SECONDS = 600
+_DELETION_SECONDS = 600
+_LONGEST_POLL_SECONDS = 10
+
+
+def run(job: Manifest, start_minutes: float) -> None:
+    """Run a TrainJob to its end. A failed job is left for inspection until a retry replaces it."""
+    kube, name = Kube.in_pod(), job["metadata"]["name"]
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        _start(kube, job)
+        _follow(kube, job, start_minutes)
+    except SystemExit:
+        # An eviction sends SIGTERM too. Then the job trains on, and the retry re-attaches.
+        if not condition(_own_pod(kube), "DisruptionTarget"):
+            kube.delete("trainjobs", name)
+            note(f"Cancelled. Deleted the TrainJob {name}.")
+        raise
+    kube.delete("trainjobs", name)
+
+
+def _start(kube: Kube, job: Manifest) -> None:
+    name = job["metadata"]["name"]
+    # With the workflow as its owner, the job is garbage-collected when the run is deleted.
+    owners = [
+        {key: owner[key] for key in ("apiVersion", "kind", "name", "uid")}
+        for owner in _own_pod(kube).get("metadata", {}).get("ownerReferences", [])
+    ]
+    old = kube.get("trainjobs", name)
+    if old and not (condition(old, "Failed") or "deletionTimestamp" in old["metadata"]):
+        kube.patch("trainjobs", name, {"metadata": {"ownerReferences": owners}})
+        note(f"Re-attached to the TrainJob {name}.")
+        return
+    kube.delete("trainjobs", name)
+    _wait_until_gone(kube, name)
+    kube.create("trainjobs", job | {"metadata": job["metadata"] | {"ownerReferences": owners}})
+    note(f"Created the TrainJob {name}.")
+
+
+def _wait_until_gone(kube: Kube, name: str) -> None:
+    """Wait for an earlier job and its pods to go, since two jobs must not share a work folder."""
+    for waited in _polls():
+        left = [f"pod/{pod['metadata']['name']}" for pod in _pods(kube, name)]
+        left += [f"trainjob/{name}"] if kube.get("trainjobs", name) else []
+        if not left:
+            return
+        if waited > _DELETION_SECONDS:
+            raise KeimaError(
+                f"{left[0]} of an earlier try is still there, {_DELETION_SECONDS} seconds after "
+                "its deletion. If its node is lost, use `kubectl delete --force`."
+            )
+
+
+def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
+    name, nodes = wanted["metadata"]["name"], wanted["spec"]["trainer"]["numNodes"]
+    log, last_answer, last_running = JobLog(kube, name), 0.0, 0.0
+    for now in _polls():
+        try:
+            job, pods = kube.get("trainjobs", name), _pods(kube, name)
+        except UnreachableError:
+            if now - last_answer > _OUTAGE_SECONDS:
+                raise
+            continue
+        last_answer = now
+        if job is None or "deletionTimestamp" in job["metadata"]:
+            raise KeimaError(f"The TrainJob {name} was deleted. Run the pipeline again to resume.")
+        log.copy_first_node(pods)
+        if condition(job, "Complete"):
+            return
+        if failure := condition(job, "Failed"):
+            log.copy_failed_node(pods)
+            cause = failure_cause(pods) or failure.get("message") or failure.get("reason")
+            raise KeimaError(f"The TrainJob {name} failed: {cause}")
+        if sum(pod["status"].get("phase") != "Pending" for pod in pods) >= nodes:
+            last_running = now
+            continue
+        log.report_waits(job, pods)
+        if now - last_running > 60 * start_minutes:
+            kube.delete("trainjobs", name)
+            raise KeimaError(
+                f"The TrainJob {name} did not get its {nodes} pods in {start_minutes:g} minutes, "
+                f"and was deleted ({log.last_wait}). Run `python -m pipelines check`, "
+                "or raise cluster.start_minutes."
+            )
+
+
+def _pods(kube: Kube, job: str) -> list[Manifest]:
+    return kube.find("pods", labelSelector=f"jobset.sigs.k8s.io/jobset-name={job}")
+
+
+def _own_pod(kube: Kube) -> Manifest:
+    name = os.environ.get("KEIMA_POD")
+    return (name and kube.get("pods", name)) or {}
+
+
+def _polls() -> Iterator[float]:
+    """Yield the elapsed seconds, at growing intervals."""
+    started = time.monotonic()
+    while True:
+        yield time.monotonic() - started
+        time.sleep(min(0.2 + (time.monotonic() - started) / 20, _LONGEST_POLL_SECONDS))

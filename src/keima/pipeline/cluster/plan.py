@@ -1,0 +1,171 @@
+"""The first task of a run: validate it, and create its workspace on the volume."""
+
+import json
+import re
+import shlex
+import shutil
+import uuid
+from pathlib import Path
+
+from filelock import FileLock
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write, path_digest, remove
+from keima.base.progress import note
+from keima.base.urls import refuse_login
+from keima.data.starter import STARTER_SIZE, starter_archive
+from keima.pipeline.cluster import trainjob
+from keima.pipeline.cluster.context import RunContext, volume
+from keima.pipeline.cluster.credentials import s3_credentials, use_tracking_server
+from keima.pipeline.tracking.runs import PipelineRun, run_key
+from keima.pipeline.workspace import dvc, scaffold
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.games import check_no_games
+from keima.pipeline.workspace.models import add_models, fetched_models, locate, outside_models
+from keima.pipeline.workspace.recovery import claim
+from keima.pipeline.workspace.torchrun import check_batch, ranks_per_pod
+from keima.stages.recipe import Recipe, resolve_recipe
+from keima.stages.table import DATA, FETCHED, PRETRAINED, WORK, reads_games, stage_table
+
+
+def plan(
+    recipe_json: str,
+    overrides: str,
+    data: str,
+    remote: str,
+    tracking_uri: str,
+    image: str,
+    gpu_image: str,
+) -> RunContext:
+    """Validate a run, fetch its games, create its workspace, and return its context.
+
+    The arguments are the parameters of the Kubeflow pipeline.
+    """
+    from keima.models.registry.connection import open_experiment  # MLflow is slow to import
+    from keima.pipeline.tracking.client import deliver
+
+    recipe, root = _resolve(recipe_json, overrides), volume()
+    check_batches(recipe)
+    check_data(recipe, data, remote)
+    use_tracking_server(refuse_login(tracking_uri))
+    open_experiment()
+    stages = stage_table(recipe)
+    context = RunContext(
+        code=Sources().digest(stages),
+        remote=refuse_login(remote),
+        tracking_uri=tracking_uri,
+        image=image,
+        gpu_image=gpu_image,
+        resources=recipe.resources,
+        cluster=recipe.cluster,
+    )
+    for stage in {stage.kind: stage for stage in stages}.values():
+        if recipe.cluster.nodes(stage.kind) > 1:
+            trainjob.dry_run(trainjob.describe(context, recipe, stage))
+
+    games = _fetch_games(root, data, remote) if reads_games(recipe) else None
+    models = sorted(set(outside_models(recipe).values()))
+    others = [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
+    context = context.model_copy(update={"data": path_digest(games) if games else ""})
+    key = run_key(recipe, context.data, context.code)
+    name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
+    workspace_id = _create_workspace(root / "runs" / name, recipe, games)
+    context = context.model_copy(update={"run": name, "workspace_id": workspace_id})
+    if remote:
+        dvc.set_remote(context.workspace, remote)
+        with claim(context.workspace), s3_credentials():
+            _try_remote(context.workspace)
+    parent = PipelineRun(recipe, context.workspace, context.data, context.code)
+    parent.open()
+    parent.flush(deliver)
+    note(f"The workspace is {context.workspace}, and the MLflow run is {parent.name}.")
+    return context
+
+
+def check_batches(recipe: Recipe) -> None:
+    """Check that every trainer's batch divides among its ranks."""
+    for stage in stage_table(recipe):
+        check_batch(recipe, stage, recipe.cluster.nodes(stage.kind) * ranks_per_pod(recipe, stage))
+
+
+def check_data(recipe: Recipe, data: str, remote: str) -> None:
+    """Check that the `data` and `remote` parameters suit the recipe."""
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(data))
+    elif not data and (size := recipe.ingest.size) not in (None, STARTER_SIZE):
+        raise KeimaError(f"The recipe {recipe.name!r} needs {size}x{size} games. Give its data.")
+    if dvc.is_pin(data) and not remote:
+        raise KeimaError("The games are pinned by DVC, but no remote is named. Give the remote.")
+
+
+def _resolve(recipe_json: str, overrides: str) -> Recipe:
+    try:
+        content, changes = json.loads(recipe_json), shlex.split(overrides)
+    except ValueError as error:
+        raise KeimaError(f"Cannot read the overrides ({error}). Write A=1 'B=[2, 3]'.") from None
+    recipe, compiled = resolve_recipe(content, changes), resolve_recipe(content)
+    if recipe.cluster != compiled.cluster:
+        raise KeimaError("The `cluster` settings shape the graph. Compile it again with --set.")
+    if [s.name for s in stage_table(recipe)] != [s.name for s in stage_table(compiled)]:
+        raise KeimaError("These overrides change the stages. Compile the graph again with --set.")
+    return recipe
+
+
+def _try_remote(root: Path) -> None:
+    """Push the games or the code listings, to test the DVC remote.
+
+    A wrong remote then fails the run's first task rather than its last.
+    """
+    if (root / DATA).exists():
+        dvc.push(root, DATA)
+    else:
+        scaffold.list_code(root)
+        dvc.commit(root, dvc.CODE_STAGE)
+        dvc.push(root, dvc.CODE_STAGE)
+
+
+def _folder_digest(folder: str) -> str:
+    if folder.startswith(f"{PRETRAINED}/"):
+        return path_digest(locate(Path(), folder))
+    if not (Path(folder).is_absolute() and Path(folder).is_dir()):
+        raise KeimaError(f"{folder} is not a folder. Give an absolute path on the volume.")
+    return path_digest(Path(folder))
+
+
+def _fetch_games(root: Path, data: str, remote: str) -> Path:
+    """Return the folder with the run's archives. Each version is fetched to the volume once."""
+    if data and not dvc.is_pin(data):
+        if not (root / data).is_dir():
+            raise KeimaError(f"{root / data} is not a folder. Check the data parameter.")
+        return root / data
+    folder = root / "games" / (data or f"starter-{path_digest(starter_archive())}")
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with atomic_write(folder) as draft, s3_credentials():
+                if data:
+                    dvc.fetch_folder(data, remote, draft)
+                else:
+                    draft.mkdir()
+                    shutil.copy(starter_archive(), draft)
+    return folder
+
+
+def _create_workspace(root: Path, recipe: Recipe, games: Path | None) -> str:
+    """Create the workspace unless it exists, and return its id. The id file is written last."""
+    id_file = root / ".made"
+    with FileLock(f"{root}.lock"):
+        if not id_file.exists():
+            remove(root)
+        with fetched_models(root, recipe) as fetched:
+            scaffold.write_scaffold(root, recipe)
+            add_models(root, fetched)
+        if not id_file.exists():
+            if games:
+                shutil.copytree(games, root / DATA)
+                dvc.add(root, DATA)
+            scaffold.commit_once(root)
+            # All workspaces share one work folder, so that a run can resume another's training.
+            (work := volume() / WORK).mkdir(exist_ok=True)
+            (root / WORK).symlink_to(work)
+            id_file.write_text(uuid.uuid4().hex, encoding="utf-8")
+        return id_file.read_text(encoding="utf-8")

@@ -1,0 +1,269 @@
+"""`keima bench --check`: runs the stages' own code on one device, without DVC, MLflow or archives.
+
+It trains the networks of a recipe for a few steps each, on games that the tree policy plays.
+"""
+
+import importlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from keima.base.errors import KeimaError
+from keima.base.progress import Counter, fleeting_bars, note, observed_by
+from keima.go.planes import encode
+from keima.networks.hardware import Hardware
+from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
+from keima.networks.torch_backend import TorchBackend
+from keima.networks.zero import ZeroNetwork
+from keima.pipeline.diagnostics import stand_ins
+from keima.pipeline.diagnostics.checks import Check, run_check
+from keima.stages.job import Job, Metrics
+from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
+from keima.stages.table import find_stage
+from keima.training.checkpoints import CHECKPOINT, Checkpoint
+from keima.training.fit import fit
+from keima.training.reinforce import Episode, ReinforceModule
+from keima.training.settings import RlSettings
+
+_POINTS = 2  # the number of points on each learning curve
+_TOLERANCES = {torch.float32: 0.02, torch.bfloat16: 0.1}
+"""The largest error allowed in a value, or summed over a policy's moves, for each precision.
+
+The limit for fp32 allows for CUDA rounding it to TF32.
+"""
+
+
+@dataclass
+class DeviceCheck:
+    """A check that runs shortened versions of a recipe's stages on one device, in `scratch`."""
+
+    recipe: Recipe
+    scratch: Path
+    training_paces: dict[str, float] = field(default_factory=dict)
+    """The training throughput of each stage that `run` has trained, in positions per second."""
+
+    def __post_init__(self) -> None:
+        if self.recipe.graph != "alphago":
+            raise KeimaError(
+                "The check starts from the 2016 paper's stages. Name a recipe such as gpu or quick."
+            )
+        self.recipe = _for_one_rank(self.recipe)
+        self.hardware = Hardware.choose(self.recipe.resources)
+        self.size = self.recipe.ingest.size or 9
+        self._on_gpu = self.hardware.device.type != "cpu"
+        self.short = self._shortened()
+        self.zero = self._zero_recipe()
+
+    def out(self, stage: str) -> Path:
+        return self.scratch / "out" / stage
+
+    def run(self) -> Iterator[Check]:
+        """Run the checks in order, and yield the result of each.
+
+        The checks stop at the first problem, since each stage reads the outputs of earlier ones.
+        """
+        rollouts = stand_ins.shipped_rollouts(self.size)
+        stand_ins.stand_in_store(rollouts, self.size, 100, self.out("ingest") / "games")
+        steps: dict[str, Callable[[], str]] = {
+            "sl-policy": partial(self._learns, self.short, "sl-policy"),
+            "rollout-policy": partial(self._learns, self.short, "rollout-policy"),
+            "rl-policy": self._reinforce,
+            "value-games": self._value_games,
+            "value": partial(self._learns, self.short, "value"),
+            "tournament": self._tournament,
+            "zero-start": partial(self._learns, self.zero, "zero-start"),
+            "zero-1-1": self._generation,
+            "agreement": self._agreement,
+            "checkpoint": self._checkpoint,
+        }
+        for name, step in steps.items():
+            note(name, style="bold")
+            with fleeting_bars():
+                check = run_check(name, step)
+            yield check
+            if check.state == "problem":
+                return
+
+    def _shortened(self) -> Recipe:
+        """Return the recipe with fewer steps and games, but the same networks and SL batches."""
+        steps = 384 if self._on_gpu else 32
+        trainer = (
+            f"{{steps: {steps}, evaluate_every: {steps // _POINTS}, warmup_steps: {steps // 8}, "
+            "schedule: constant, validation_positions: 256, test_positions: 256}"
+        )
+        changes = [f"{name}={trainer}" for name in ("sl_policy", "rollout_policy", "value")]
+        return resolve_recipe(
+            self.recipe.model_dump(mode="json"),
+            [
+                *changes,
+                "rollout_policy.mining_positions=20000",
+                "rl_policy={steps: 1, batch_size: 8, validation_games: 2, test_openings: 1}",
+                "value_games={games: 48, games_per_block: 24, held_out_every: 6}",
+                "value_games.positions_per_game=16",
+                "search.simulations=4",
+                "tournament={players: [rvp, p], openings: 1, games_per_block: 2}",
+            ],
+        )
+
+    def _zero_recipe(self) -> Recipe:
+        """Return a short Zero recipe with the same trunk and batch size as the SL policy."""
+        sl = self.short.sl_policy
+        trunk = sl.network.model_dump_json(include={"depth", "width", "batch_norm"})
+        batches = sl.model_dump_json(include={"batch_size", "warmup_steps"})
+        return load_recipe(
+            "zero-quick",
+            [
+                f"resources={self.short.resources.model_dump_json()}",
+                f"zero={{size: {self.size}, start: archives, network: {trunk}}}",
+                f"zero_start={batches}",
+                f"zero_start={{steps: {sl.steps}, evaluate_every: {sl.evaluate_every}}}",
+                "zero_start.test_positions=256",
+                "generations=1",
+                "zero.search={method: puct, simulations: 8, leaves_per_batch: 8}",
+                "zero.self_play={games: 8, move_cap: 24}",
+                "zero.training={steps: 2, batch_size: 32}",
+            ],
+        )
+
+    def _stage(self, recipe: Recipe, name: str, copy: str = "") -> Metrics:
+        stage, work = find_stage(recipe, name), self.scratch / "work" / name
+        inputs = {each: self.out(each) for each in stage.after}
+        digests, out = dict.fromkeys(inputs, ""), self.out(name + copy)
+        for folder in (work, out):
+            folder.mkdir(parents=True, exist_ok=True)
+        job = Job(recipe, inputs, digests, work, out, generations=stage.generations)
+        metrics: Metrics = importlib.import_module(stage.module).run(job)
+        return metrics
+
+    def _learns(self, recipe: Recipe, name: str) -> str:
+        settings, times = recipe.section(find_stage(recipe, name).training), dict[int, float]()
+
+        def note_time(counters: tuple[Counter, ...]) -> None:
+            if counters and counters[-1].label == "training":
+                times[counters[-1].done] = time.perf_counter()
+
+        with observed_by(note_time):
+            self._stage(recipe, name)
+        # Timing starts after a validation, and skips the batches that were prefetched during it.
+        skipped = min(1 + 4 * recipe.resources.loader_workers, settings.evaluate_every // 2)
+        first, last = settings.steps - settings.evaluate_every + skipped, settings.steps
+        pace = (last - first) * settings.batch_size / (times[last] - times[first])
+        self.training_paces[name] = pace
+        losses = pd.read_csv(self.out(name) / "curves.csv")["loss"].tolist()
+        return _fell(losses[0], losses[-1], settings.steps)
+
+    def _reinforce(self) -> str:
+        """Run the RL stage, and check that REINFORCE lowers its loss on a fixed set of games.
+
+        The stage's own loss cannot show this, since it varies with the random games of each step.
+        """
+        self._stage(self.short, "rl-policy")
+        network = PolicyNetwork.load(self.out("sl-policy"))
+        settings = RlSettings(
+            steps=4, batch_size=4, evaluate_every=1, optimizer="adamw", learning_rate=1e-4
+        )
+        module = _SameGames(network, None, self.short.komi, settings, self.short.resources, 0)
+        curves = fit(module, self.scratch / "work" / "same games")
+        return _fell(curves[0]["loss"], curves[-1]["loss"], settings.steps)
+
+    def _value_games(self) -> str:
+        metrics = self._stage(self.short, "value-games")
+        return f"{metrics['games']} games of self-play, of {metrics['mean_length']:.0f} moves"
+
+    def _tournament(self) -> str:
+        return f"{self._stage(self.short, 'tournament')['games']} games with search"
+
+    def _generation(self) -> str:
+        self._stage(self.zero, "zero-1-1")
+        return f"{self.zero.zero.self_play.games} games of self-play with search, and training"
+
+    def _agreement(self) -> str:
+        games = stand_ins.open_positions(stand_ins.shipped_rollouts(self.size), self.size, 32, 1)
+        policy, value = (
+            PolicyNetwork.load(self.out("sl-policy")),
+            ValueNetwork.load(self.out("value")),
+        )
+        inputs = [
+            (policy, encode(games, policy.architecture.planes)),
+            (value, encode(games, value.architecture.planes)),
+            (zero := ZeroNetwork.load(self.out("zero-start")), zero.encoder.encode(games)),
+        ]
+        error = max(
+            float((ours - theirs).abs().reshape(len(games), -1).sum(1).mean())
+            for network, planes in inputs
+            for ours, theirs in zip(
+                _outputs(network, planes, self.hardware), _reference(network, planes), strict=True
+            )
+        )
+        found = f"outputs differ from the CPU's in fp64 by {error:.1e}"
+        if not error <= (limit := _TOLERANCES[self.hardware.dtype]):
+            raise KeimaError(f"The {found}, over {limit}. Try resources.precision=fp32.")
+        return found
+
+    def _checkpoint(self) -> str:
+        """Check that SL training resumes for a step on the CPU, and then for one on the device."""
+        steps, file = self.short.sl_policy.steps, self.scratch / "work/sl-policy" / CHECKPOINT
+        before = Checkpoint.load(file)
+        for more, device in enumerate(("cpu", self.short.resources.device), 1):
+            changes = [
+                f"sl_policy={{steps: {steps + more}, batch_size: 32}}",
+                "sl_policy={validation_positions: 8, test_positions: 8}",
+                f"resources={{device: {device}, loader_workers: 0, compile: false}}",
+            ]
+            changes += ["resources.precision=fp32"] * (more == 1)
+            self._stage(
+                resolve_recipe(self.short.model_dump(mode="json"), changes), "sl-policy", device
+            )
+        after = Checkpoint.load(file)
+        if (after.step, after.curves[:-2]) != (steps + 2, before.curves):
+            raise KeimaError("Training did not go on from the checkpoint of another device.")
+        kind = self.hardware.device.type
+        return f"training went on from {kind} to cpu, and back to {kind}"
+
+
+class _SameGames(ReinforceModule):
+    _episodes: Sequence[Episode] = ()
+
+    def play(self, *arguments: Any, **options: Any) -> list[Episode]:
+        self._episodes = self._episodes or super().play(*arguments, **options)
+        return list(self._episodes)
+
+
+def _for_one_rank(recipe: Recipe) -> Recipe:
+    """Return the recipe for one device, with each batch cut to the share that one GPU would get."""
+    changes = ["resources.devices=1"]
+    for name in ("sl_policy", "rl_policy", "value"):
+        gpus = recipe.cluster.nodes(name) * max(recipe.cluster.pod(name).gpus, 1)
+        settings = recipe.section(name)
+        changes.append(f"{name}.batch_size={max(settings.batch_size // gpus, 1)}")
+        if settings.optimizer == "sgd":  # SGD's learning rate scales with the batch size
+            changes.append(f"{name}.learning_rate={settings.learning_rate / gpus:.6e}")
+    return resolve_recipe(recipe.model_dump(mode="json"), changes)
+
+
+def _fell(first: float, last: float, steps: int) -> str:
+    if not last < first:
+        raise KeimaError(f"The loss went from {first:.3f} to {last:.3f} in {steps} steps.")
+    return f"the loss fell from {first:.3f} to {last:.3f} in {steps} steps"
+
+
+def _outputs(network: Network, planes: Any, hardware: Hardware) -> list[torch.Tensor]:
+    return _comparable(TorchBackend(network, hardware).forward(torch.from_numpy(planes)))
+
+
+def _reference(network: Network, planes: Any) -> list[torch.Tensor]:
+    """Return a network's outputs in fp64, computed by torch's own layers with nothing fused."""
+    with torch.no_grad():
+        return _comparable(network.double().eval().outputs(torch.from_numpy(planes).double()))
+
+
+def _comparable(outputs: Any) -> list[torch.Tensor]:
+    """Return the policy as probabilities and the value unchanged, both in fp32 on the CPU."""
+    parts = [outputs[name] for name in ("policy", "value") if name in outputs]
+    return [(part.softmax(1) if part.ndim == 2 else part).float().cpu() for part in parts]

@@ -1,0 +1,64 @@
+"""The hardware that each stage runs on: either this machine or the recipe's pods."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from keima.networks.hardware import Hardware, game_workers
+from keima.pipeline.workspace.torchrun import count_devices, ranks_per_pod
+from keima.stages.recipe import Recipe
+from keima.stages.table import Stage, stage_table
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The hardware that one stage runs on."""
+
+    count: int
+    """The number of machines or pods. The other fields are per machine."""
+    cores: int
+    gpus: int
+    ranks: int
+    """The number of training processes on each machine."""
+
+    def __str__(self) -> str:
+        gpus = f"{self.gpus} GPU{'s' * (self.gpus > 1)}, " * bool(self.gpus)
+        each = f"{gpus}{self.cores} core{'s' * (self.cores > 1)}"
+        return each if self.count == 1 else f"{self.count} x ({each})"
+
+
+@dataclass(frozen=True)
+class Machines:
+    """The hardware for each kind of stage in a recipe."""
+
+    by_kind: dict[str, Machine]
+    are_pods: bool
+
+    def of(self, stage: Stage) -> Machine:
+        return self.by_kind[stage.kind]
+
+    @classmethod
+    def here(cls, recipe: Recipe) -> Self:
+        """Return the hardware that each stage would use on this machine."""
+        has_gpu = Hardware.choose(recipe.resources).device.type != "cpu"
+        machines = {}
+        for kind, stage in _kinds(recipe).items():
+            ranks = count_devices(recipe, stage) if stage.network else 1
+            gpus = ranks if has_gpu and (stage.network or stage.shards) else 0
+            cores = recipe.resources.core_count()
+            cores = min(cores, ranks * game_workers(recipe.resources, ranks)) if gpus else cores
+            machines[kind] = Machine(1, cores, gpus, ranks)
+        return cls(machines, are_pods=False)
+
+    @classmethod
+    def pods(cls, recipe: Recipe) -> Self:
+        """Return the hardware that each stage would use on a cluster."""
+        cluster, machines = recipe.cluster, {}
+        for kind, stage in _kinds(recipe).items():
+            pod, count = cluster.pod(kind), cluster.nodes(kind) * cluster.shards(kind)
+            cores = recipe.resources.cores or pod.cpus
+            machines[kind] = Machine(count, cores, pod.gpus, ranks_per_pod(recipe, stage))
+        return cls(machines, are_pods=True)
+
+
+def _kinds(recipe: Recipe) -> dict[str, Stage]:
+    return {stage.kind: stage for stage in stage_table(recipe)}

@@ -1,0 +1,107 @@
+"""Moving a registered model's `champion` alias to a version that wins against the champion."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from keima.arena.ratings import Estimate, Posterior, describe_lead
+from keima.arena.standings import Standings
+from keima.base.errors import KeimaError
+from keima.base.files import path_digest
+from keima.models.model_paths import is_one_model
+from keima.models.registry.downloads import cached_model, player_models
+from keima.models.registry.versions import CHAMPION, find_version, has_champion, set_champion
+from keima.networks.model_files import WEIGHTS
+from keima.pipeline.experiments.pool import Pool, play_pairings, player_of
+from keima.players.engine.spec import PlayerSpec
+
+
+class Contest:
+    """A contest among some players for the `champion` alias of one registered model.
+
+    `holders` are the players that use the current champion's weights. `challengers` are those that
+    use another registered version.
+    """
+
+    def __init__(self, model: str, specs: Sequence[PlayerSpec]) -> None:
+        self.model, self.address = model, f"models:/{model}@{CHAMPION}"
+        self.is_held = has_champion(model)
+        held = path_digest(cached_model(self.address) / WEIGHTS) if self.is_held else None
+        folders = {spec.name: folder for spec in specs if (folder := self._folder(spec))}
+        self.holders = [n for n, folder in folders.items() if path_digest(folder / WEIGHTS) == held]
+        versions = {n: find_version(model, f) for n, f in folders.items() if n not in self.holders}
+        self.challengers = {name: version for name, version in versions.items() if version}
+
+    def check_entered(self) -> None:
+        """Raise KeimaError unless the players include a challenger, and the champion if any.
+
+        Call this before a tournament, so that no games are played that cannot decide the contest.
+        """
+        if self.is_held and not self.holders:
+            raise KeimaError(
+                f"The champion is not among the players. Add one with from={self.address}."
+            )
+        if not self.challengers:
+            raise KeimaError(
+                f"No player uses a new version of {self.model}. Check from=, uses= and priors=."
+            )
+
+    def settle(self, standings: Standings) -> str:
+        """Decide the contest between the best challenger and the best holder in a tournament.
+
+        Return a message that says whether the alias moved.
+        """
+        names = [row.player for row in standings.rows]
+        challenger = next(name for name in names if name in self.challengers)
+        holder = next((name for name in names if name in self.holders), None)
+        return self.award(challenger, standings.lead(challenger, holder) if holder else None)
+
+    def award(self, challenger: str, lead: Estimate | None) -> str:
+        """Move the alias to the challenger if it is significantly stronger than the holder.
+
+        `lead` is the challenger's lead over the holder. It is None if there is no holder, and then
+        the alias always moves. Return a message that says whether it moved.
+        """
+        version = self.challengers[challenger]
+        verdict = f" {describe_lead(f'Version {version}', 'the holder', lead)}" if lead else ""
+        if lead and lead.low <= 0:
+            return f"{self.address} stays.{verdict}"
+        set_champion(self.model, version)
+        return f"{self.address} is now version {version}, of {challenger}.{verdict}"
+
+    def _folder(self, spec: PlayerSpec) -> Path | None:
+        """Return the folder of a player's version of the model, or None if it uses none."""
+        if not (out := spec.out):
+            return None
+        if is_one_model(out):
+            return out
+        uses = "v" if spec.kind == "q" else spec.settings.uses
+        stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
+        stage = self.model.removeprefix("keima-")
+        plays = spec.is_plugin or stage in map(stages.get, uses)
+        return out / stage if plays and is_one_model(out / stage) else None
+
+
+def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
+    """Let the best run of the best arm challenge the champion, and return the outcome as text.
+
+    The two play new games, since a run that was selected as the best was probably lucky in the
+    pool's games.
+    """
+    arm = pool.ranked()[0]
+    run = max(zip(pool.ratings(arm), arm.runs, strict=True), key=lambda pair: pair[0])[1]
+    contest = Contest(model, [challenger := player_of(run, arm.player)])
+    if contest.holders:
+        return f"{contest.address} is already the model of {run.name}."
+    if not contest.challengers:
+        raise KeimaError(
+            f"{arm.player} plays with no version of {model}. Name a --player that does."
+        )
+    if not contest.is_held:
+        return contest.award(challenger.name, None)
+    holder = replace(player_of(run, arm.player, player_models(contest.address)[0]), name=CHAMPION)
+    if holder.size not in (None, pool.conditions.size) or holder.games != challenger.games:
+        raise KeimaError(f"{contest.address} is for another game or board. Move it in `keima ui`.")
+    pair = (challenger, holder)
+    points = play_pairings(pair, [pair], pool.conditions, games, folder)
+    return contest.award(challenger.name, Posterior(points).lead([0], [1]))

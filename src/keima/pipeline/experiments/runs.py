@@ -1,0 +1,123 @@
+"""Reading a finished run from a workspace, a DVC experiment or an MLflow run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.base.files import digest, path_digest, read_json
+from keima.base.progress import note
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.graph import own_stages
+from keima.pipeline.workspace.times import read_times
+from keima.stages.recipe import PARAMS, Recipe, flatten
+from keima.stages.table import DATA, OUT
+
+GAMES, CODE = "games", "code"
+"""The keys in `Run.settings` for the digests of the run's game archives and of its source code."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run: its settings, its outputs and the time that it took."""
+
+    name: str
+    folder: Path
+    """The folder that has the run's `params.yaml` and `out`."""
+    settings: dict[str, Any]
+    """The settings that affect the run's results, by dotted key."""
+    seconds: float | None
+    """The total time of the stages that made the run's models, or None if it is unknown."""
+    stages: Collection[str]
+    """The stages whose outputs belong to the run.
+
+    `out` may also hold outputs that are left over from other settings.
+    """
+
+    def has(self, stage: str) -> bool:
+        return stage in self.stages
+
+    def metrics(self, stage: str) -> dict[str, float]:
+        file = self.folder / OUT / stage / "metrics.json"
+        return flatten(read_json(file)) if self.has(stage) else {}
+
+
+def output_digests(folder: Path, stages: Collection[str]) -> dict[str, str]:
+    return {stage: path_digest(folder / OUT / stage) for stage in stages}
+
+
+def workspace_run(
+    folder: Path, name: str, wanted: Collection[str] | None = None, home: Path | None = None
+) -> Run:
+    """Read the run in a workspace. If `wanted` is given, only those stages are included.
+
+    If `folder` is a copy, `home` is the workspace where the stages ran, which has their times.
+    """
+    names = own_stages(folder)
+    stages = [stage for stage in wanted or names if (folder / OUT / stage).is_dir()]
+    if not (outputs := output_digests(folder, list(filter(_makes_models, stages)))):
+        raise KeimaError(f"{name} has not run. Finish it with `keima run`.")
+    times = read_times(home or folder, outputs)
+    seconds = sum(each.seconds for each in times.values()) if len(times) == len(outputs) else None
+    games = path_digest(folder / DATA) if (folder / DATA).is_dir() else ""
+    listings = (folder / dvc.LISTINGS / f"{stage}.txt" for stage in names)
+    code = digest([file.read_text(encoding="utf-8") for file in listings if file.exists()])
+    return Run(
+        name, folder.absolute(), _settings(folder) | {GAMES: games, CODE: code}, seconds, stages
+    )
+
+
+def find_run(text: str, scratch: Path) -> Run:
+    """Return the run that `text` names.
+
+    The name is tried first as a workspace's folder, then as a DVC experiment of the current
+    workspace, and then as an MLflow run.
+    """
+    if (folder := Path(text).expanduser()).is_dir():
+        if not (folder / PARAMS).is_file():
+            raise KeimaError(f"{folder} is no workspace: it has no {PARAMS}. Name a finished one.")
+        run = workspace_run(folder, text)
+        changed = dvc.changed_stages(folder) if (folder / dvc.LOCK).exists() else set()
+        if stale := sorted(stage for stage in changed if run.has(stage) and _makes_models(stage)):
+            note(f"warning: {text} has changed since its {stale[0]} stage ran.", style="yellow")
+        return run
+    if Path(dvc.GRAPH).exists() and (commit := dvc.find_experiment(Path(), text)):
+        paths = [PARAMS, OUT, DATA] if Path(dvc.DATA_FILE).exists() else [PARAMS, OUT]
+        dvc.fetch_commit(Path(), commit, paths, folder := scratch / digest(text))
+        return workspace_run(folder, text, home=Path())
+
+    from keima.models.registry.downloads import fetch_run  # MLflow is slow to import
+
+    folder, seconds, tags = fetch_run(text.removeprefix("runs:/"))
+    cost = sum(each for stage, each in seconds.items() if _makes_models(stage))
+    digests = {GAMES: tags.get("keima.data", ""), CODE: tags.get("keima.code", "")}
+    return Run(text, folder, _settings(folder) | digests, cost, list(seconds))
+
+
+def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Return each run's value for every setting that differs among the runs, except the seed."""
+    keys = dict.fromkeys(key for each in settings for key in each if key != "seed")
+    values = {key: [each.get(key) for each in settings] for key in keys}
+    return {key: own for key, own in values.items() if any(value != own[0] for value in own)}
+
+
+def _makes_models(stage: str) -> bool:
+    return stage not in ("tournament", "report")
+
+
+def _settings(folder: Path) -> dict[str, Any]:
+    """Return the settings in a run's `params.yaml` that affect its results, by dotted key.
+
+    The file is not validated, since validating a recipe would import its plug-ins.
+    """
+    try:
+        held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))
+    except (yaml.YAMLError, ValueError):
+        raise KeimaError(f"{folder / PARAMS} is not valid YAML. Mend it.") from None
+    graph = Recipe(graph=held["graph"] if held.get("graph") in ("zero", "distil") else "alphago")
+    settings = flatten(graph.results()) | held  # an older run lacks the newer settings
+    unused = ("name.", "resources.", "cluster.")
+    return {k: v for k, v in settings.items() if not f"{k}.".startswith(unused)}

@@ -1,0 +1,158 @@
+"""A sweep's folder, which has a workspace for each run. The workspaces share one DVC cache."""
+
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from keima.base.errors import KeimaError
+from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
+from keima.base.progress import note
+from keima.pipeline.experiments.grid import Grid, PlannedRun, changed
+from keima.pipeline.experiments.pool import Arm
+from keima.pipeline.experiments.runs import Run, workspace_run
+from keima.pipeline.workspace import dvc, scaffold
+from keima.pipeline.workspace.games import choose_games, copy_games
+from keima.pipeline.workspace.times import TIMES
+from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
+from keima.stages.table import DATA, find_stage, reads_games, stage_table
+
+FORMAT = 1
+MANIFEST, RUNS, MATCHES = "sweep.json", "runs", "matches"
+SEEDS, PAIRING_GAMES = 3, 10
+
+_LOCK = "lock"
+
+
+class Manifest(BaseModel):
+    """The content of `sweep.json`: what the commands run on this sweep so far have asked for."""
+
+    format: Literal[1] = 1
+    id: str
+    recipe: dict[str, Any]
+    vary: Grid = {}
+    seeds: int = SEEDS
+    until: str | None = None
+    players: list[str] = []
+    pairing_games: int = PAIRING_GAMES
+    folders: dict[str, str] = {}
+    """The name of each run's folder, keyed by a digest of the run's changes to the recipe."""
+    versions: dict[str, str] = {}
+    """The model version that each MLflow alias in a trainer's `start` setting first resolved to.
+
+    It is recorded so that all seeds start from the same model, even if the alias moves.
+    """
+
+
+class Sweep:
+    def __init__(self, folder: Path, recipe: str | None, overrides: Sequence[str]) -> None:
+        """Open the sweep in `folder`, or set up a new one. Nothing is written until `claimed`."""
+        self.folder, self.failed = folder, list[str]()
+        if (folder / MANIFEST).exists():
+            try:
+                self.manifest = Manifest(**read_manifest(folder / MANIFEST, "sweep", FORMAT))
+            except ValidationError:
+                raise KeimaError(f"{folder / MANIFEST} is damaged. Restore it.") from None
+            self.base = resolve_recipe(self.manifest.recipe, overrides)
+            if recipe and load_recipe(recipe, overrides).name != (name := self.base.name):
+                raise KeimaError(
+                    f"{folder} holds the recipe {name!r}. Name a new folder for {recipe!r}."
+                )
+            if recipe:
+                scaffold.warn_of_missed_settings(folder, self.base, recipe, overrides)
+            return
+        if folder.is_file() or any(
+            not f.match(DRAFTS) and f.name != _LOCK for f in folder.glob("*")
+        ):
+            raise KeimaError(f"{folder} already holds other files. Name a new folder.")
+        self.base = load_recipe(recipe or DEFAULT_RECIPE, overrides)
+        self.manifest = Manifest(id=uuid.uuid4().hex, recipe={})
+
+    @contextmanager
+    def claimed(self, planned: Sequence[PlannedRun], games: Sequence[Path]) -> Iterator[None]:
+        """Lock the folder for the `with` block, save the manifest, and copy in the games."""
+        reading = next((run.recipe for run in planned if reads_games(run.recipe)), self.base)
+        files = choose_games(self.folder, reading, games)
+        busy = f"Another command is running in {self.folder}. Wait for it."
+        with exclusive(self.folder / _LOCK, busy, seconds=1):
+            self.manifest.recipe = self.base.model_dump(mode="json")
+            for run in planned:
+                self._name(run)
+                self._pinned(run.recipe)
+            with atomic_write(self.folder / MANIFEST) as draft:
+                write_json(draft, self.manifest.model_dump())
+            copy_games(self.folder, files)
+            yield
+
+    def train(self, planned: Sequence[PlannedRun], until: str | None) -> list[Arm]:
+        """Run each planned run, and return the arms with the runs that finished.
+
+        The names of the runs that did not finish are added to `failed`.
+        """
+        arms: dict[str, list[Run]] = {run.arm: [] for run in planned}
+        for number, run in enumerate(planned, 1):
+            root = self.folder / RUNS / self._name(run)
+            note(f"Run {number} of {len(planned)}: {run.arm}, seed {run.recipe.seed}", style="bold")
+            if self._reproduce(root, self._pinned(run.recipe), until):
+                arms[run.arm].append(workspace_run(root, root.name, needed(run.recipe, until)))
+            else:
+                self.failed.append(root.name)
+        return [Arm(name, runs) for name, runs in arms.items() if runs]
+
+    def raise_failures(self) -> None:
+        if self.failed:
+            raise KeimaError(
+                f"These runs failed, for the causes above: {', '.join(self.failed)}. "
+                "The others are kept, and the same command tries these again."
+            )
+
+    def _reproduce(self, root: Path, recipe: Recipe, until: str | None) -> bool:
+        dvc.share_cache(root, self.folder / "cache")
+        (self.folder / TIMES).mkdir(parents=True, exist_ok=True)
+        if not (link := root / TIMES).is_symlink() and not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(Path("../../..", TIMES))
+        try:
+            with scaffold.holding(root, recipe, [self.folder / DATA] * reads_games(recipe)):
+                return not dvc.reproduce(root, *needed(recipe, until))
+        except KeimaError as error:
+            note(f"keima: {error}")
+            return False
+
+    def _pinned(self, recipe: Recipe) -> Recipe:
+        settings, versions = flatten(recipe.results()).items(), self.manifest.versions
+        models = {k: v for k, v in settings if k.endswith((".start", ".teacher", ".student"))}
+        aliases = {k: v for k, v in models.items() if re.match("models:/.+@", str(v))}
+        for address in set(aliases.values()) - versions.keys():
+            from keima.models.registry.versions import pin_version  # MLflow is slow to import
+
+            versions[address] = pin_version(address)
+        return changed(recipe, {key: versions[address] for key, address in aliases.items()})
+
+    def _name(self, run: PlannedRun) -> str:
+        """Return the name of a run's folder.
+
+        A run keeps its first folder, even if arms that are added later make its own arm's name
+        longer.
+        """
+        base, folders = flatten(self.base.results()), self.manifest.folders
+        own = flatten(run.recipe.results())
+        key = digest({k: v for k, v in own.items() if k == "seed" or v != base.get(k)})
+        name = f"{re.sub(r'[^A-Za-z0-9_.]+', '-', run.arm)[:80].strip('-.')}-seed-{run.recipe.seed}"
+        return folders.setdefault(key, f"{name}-{key[:6]}" if name in folders.values() else name)
+
+
+def needed(recipe: Recipe, until: str | None) -> list[str]:
+    """Return the names of the stage `until` and of all the stages that it depends on.
+
+    The SL and rollout policies are always included if the recipe has them, since every player of
+    the 2016 paper needs both.
+    """
+    names = {find_stage(recipe, until or "report").name, "sl-policy", "rollout-policy"}
+    for stage in reversed(stages := stage_table(recipe)):
+        names.update(stage.after if stage.name in names else ())
+    return [stage.name for stage in stages if stage.name in names]

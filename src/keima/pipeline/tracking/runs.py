@@ -1,0 +1,227 @@
+"""MLflow runs: a parent for each pipeline run, a child for each stage, and one for each match.
+
+Plain `dvc repro` passes no run id to a stage, so a stage finds its parent by a digest of the
+recipe, the data and the code.
+"""
+
+import csv
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write, digest, path_digest
+from keima.base.progress import note
+from keima.pipeline.tracking.outbox import (
+    PIPELINE,
+    WORKSPACE_FILES,
+    Address,
+    Deliver,
+    LogEntry,
+    Outbox,
+    Status,
+)
+from keima.stages.baselines import WARNING
+from keima.stages.job import Metrics
+from keima.stages.recipe import Recipe, flatten
+from keima.stages.table import DATA, Stage
+
+_ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
+
+
+def run_key(recipe: Recipe, data: str, code: str) -> str:
+    """Return the digest that identifies a pipeline run. `data` and `code` are digests too."""
+    return digest([recipe.results(), data, code])
+
+
+class PipelineRun:
+    """The parent MLflow run of a pipeline run. Its writes are queued in the workspace's outbox."""
+
+    def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
+        """Identify the run by its recipe, and by `data` and `code`, which are digests."""
+        self.outbox, self._recipe = Outbox(root), recipe
+        self.commit, self._tags = _git_commit(root), {"keima.data": data, "keima.code": code}
+        self._tags |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
+        self._datasets = {DATA: data} if data else {}
+        # An address's tags are set only when its run is created. The run may be older than the
+        # DVC experiment, so this tag is sent separately.
+        self._experiment = {"dvc.experiment": n} if (n := os.environ.get("DVC_EXP_NAME")) else {}
+        key = run_key(recipe, data, code)
+        self.name = f"{recipe.name}-{key[:6]}"
+        self._address = Address(tag=PIPELINE, key=key, name=self.name, tags=self._tags)
+
+    def open(self, status: Status | None = None) -> None:
+        params, tags = _as_params(self._recipe.results()), self._experiment
+        entry = LogEntry(
+            to=self._address, params=params, tags=tags, datasets=self._datasets, status=status
+        )
+        self.outbox.post(entry)
+
+    def join(
+        self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
+    ) -> None:
+        """Make this run a finished child of a sweep's run, and log `figures` as its metrics.
+
+        `outputs` has the digest of each stage's output. The run gets links to the runs that made
+        them.
+        """
+        self.open()
+        entry = LogEntry(
+            to=self._address,
+            parent=sweep,
+            metrics=dict(figures),
+            outputs=dict(outputs),
+            status="FINISHED",
+        )
+        self.outbox.post(entry)
+
+    @contextmanager
+    def stage(
+        self, stage: Stage, keys: Sequence[str], work: Path, games: Mapping[str, str]
+    ) -> Iterator["StageRun"]:
+        """Open a stage's child run for the `with` block. A resumed stage keeps its earlier run.
+
+        `keys` names the settings that the stage reads, and `games` has the digest of each folder of
+        games that it reads.
+        """
+        if not (memo := work / "run").exists():
+            with atomic_write(memo) as draft:
+                draft.write_text(uuid.uuid4().hex, encoding="utf-8")
+        tags = self._tags | {"keima.stage": stage.kind}
+        to = Address(
+            tag="keima.work", key=memo.read_text(encoding="utf-8"), name=stage.name, tags=tags
+        )
+        params = _as_params(self._recipe.results(keys))
+        try:
+            self.open("RUNNING")
+            entry = LogEntry(
+                to=to,
+                parent=self._address,
+                params=params,
+                tags=self._experiment,
+                datasets=dict(games),
+                status="RUNNING",
+            )
+            self.outbox.post(entry)
+            yield StageRun(self.outbox, to, stage, self._recipe.name)
+        except BaseException as error:
+            status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            with suppress(OSError):  # the disk may be what failed
+                for each in (to, self._address):
+                    self.outbox.post(LogEntry(to=each, status=status))
+            raise
+
+    def finish(
+        self, headline: Metrics, report: Path, outputs: Mapping[str, str], warnings: Sequence[str]
+    ) -> None:
+        """Log the report and its headline metrics, and mark the run as finished.
+
+        `outputs` has the digest of each stage's output. The run gets links to the runs that made
+        them.
+        """
+        for step, figures in _curves(report):
+            self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
+        entry = LogEntry(
+            to=self._address,
+            metrics=flatten(headline),
+            outputs=dict(outputs),
+            status="FINISHED",
+            tags={WARNING: " ".join(warnings)},
+        )
+        self.outbox.post(entry, [report / "index.html"])
+
+    def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
+        """Log the workspace files and the DVC remote that `keima pull` needs."""
+        entry = LogEntry(to=self._address, tags={"keima.remote": remote})
+        self.outbox.post(entry, files, WORKSPACE_FILES)
+
+    def flush(self, deliver: Deliver) -> None:
+        """Deliver the queued entries. On a cluster, all runs share one queue.
+
+        A partly delivered entry raises an exception only if it belongs to this run.
+        """
+        self.outbox.empty(deliver, needed=self._address)
+
+
+class StageRun:
+    """The child MLflow run of one stage."""
+
+    def __init__(self, outbox: Outbox, address: Address, stage: Stage, recipe: str) -> None:
+        self._outbox, self._address, self._stage, self._recipe = outbox, address, stage, recipe
+
+    def log(self, step: int, figures: Mapping[str, float]) -> None:
+        self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
+
+    def finish(self, metrics: Metrics, out: Path, warning: str = "") -> str:
+        """Log the stage's final metrics, files and any model. Return the digest of its output."""
+        tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
+        entry = LogEntry(
+            to=self._address,
+            metrics=flatten(metrics),
+            tags=tags | {WARNING: warning},
+            model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
+            status="FINISHED",
+        )
+        self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+        return tags["keima.output"]
+
+
+def log_match(
+    name: str,
+    key: str,
+    settings: dict[str, Any],
+    figures: dict[str, float],
+    folder: Path,
+    curve: Sequence[dict[str, float]] = (),
+) -> None:
+    """Log a match, tournament or tuning. Repeating its command reuses its run."""
+    from keima.pipeline.tracking.client import deliver  # MLflow takes seconds to import
+
+    entry = LogEntry(
+        to=Address(tag="keima.event", key=key, name=name),
+        milliseconds=round(time.time() * 1000),
+        params=_as_params(settings),
+        metrics=figures,
+        status="FINISHED",
+    )
+    with tempfile.TemporaryDirectory() as files:
+        for file in folder.glob("*.json"):
+            shutil.copy(file, files)
+        try:
+            for step, point in enumerate(curve, 1):
+                update = {"step": step, "metrics": point, "status": None}
+                deliver(entry.model_copy(update=update), Path(files, "none"))
+            deliver(entry, Path(files))
+        except KeimaError as error:
+            note(f"warning: {error} The same command logs the result later.", style="yellow")
+
+
+def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value) for key, value in flatten(settings).items()}
+
+
+def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
+    """Yield the step and metrics of each point on the curves of a Zero run.
+
+    These curves span several stages, so they are logged to the parent run.
+    """
+    if (file := report / "curves.csv").exists():
+        for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
+            yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
+
+
+def _git_commit(root: Path) -> str:
+    with suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "rev-parse", "--verify", "HEAD"]
+        commit = subprocess.run(
+            command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=True
+        )
+        return commit.stdout.strip()
+    return ""

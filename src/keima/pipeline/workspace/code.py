@@ -1,0 +1,229 @@
+"""The code and the settings that each stage uses, found by static analysis.
+
+A stage uses the Python modules that it imports, the C++ files that their bindings include, and
+those settings of its sections whose names occur in that code. Comments, docstrings and layout do
+not count. In a settings module, only the definitions and fields that the code names count.
+A plug-in counts with its whole package, and with the modules beside it that it imports.
+
+A *listing* has a digest for each such file. DVC compares listings, so a checkout and an installed
+wheel of the same source agree.
+"""
+
+import ast
+import importlib
+import re
+import sysconfig
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from keima import _native
+from keima.base.files import digest
+from keima.base.settings import Settings
+from keima.games import GAMES
+from keima.stages.recipe import Recipe
+from keima.stages.table import Stage
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+_SETTINGS_MODULE = re.compile(r"keima/(stages/config/.+|stages/recipe|.+/settings)\.py")
+_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+_LITERAL_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'\\?.')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A piece of a source file, in a form that comments and layout do not change."""
+
+    text: str
+    needs: frozenset[str] = frozenset()
+    """The words that must all occur in the stage's other code for this part to count."""
+
+
+class Sources:
+    """The source code of Keima: the Python package and the C++ folder.
+
+    By default, these are the sources of the Keima that is running.
+    """
+
+    def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
+        self.roots = {"keima": package, "native": native}
+        self._files: dict[str, tuple[list[_Part], list[str]]] = {}
+
+    def listing(self, stage: Stage) -> str:
+        """Return a stage's listing: a line with the digest and name of each file that it uses."""
+        plugins, imported = _plugin_files(stage.plugins)
+        own = self._analyse([*_modules(stage), *imported], _section_types(stage))[0]
+        return own + "".join(f"{plugins[name]}  plugins/{name}\n" for name in sorted(plugins))
+
+    def module_listing(self, module: str) -> str:
+        """Return the listing of the code that a module uses, and of all the built-in games."""
+        return self._analyse([module, *map(_game_module, GAMES)], [])[0]
+
+    def settings(self, stage: Stage) -> list[str]:
+        """Return the keys of the settings that a stage reads, such as `sl_policy.network.width`."""
+        if stage.name == "report":  # the report prints every setting
+            return list(stage.settings)
+        words, defaults = self._analyse(_modules(stage), _section_types(stage))[1], Recipe()
+
+        def read(key: str) -> Iterator[str]:
+            if isinstance(section := defaults.section(key), Settings):
+                for name in filter(words.__contains__, section.model_dump()):
+                    yield from read(f"{key}.{name}")
+            elif key.rpartition(".")[2] in words:
+                yield key
+
+        return [leaf for key in stage.settings for leaf in read(key)]
+
+    def digest(self, stages: Sequence[Stage]) -> str:
+        """Return a digest of all the code that the stages use."""
+        return digest([self.listing(stage) for stage in stages])
+
+    def _analyse(self, modules: Sequence[str], sections: Sequence[type]) -> tuple[str, set[str]]:
+        """Return the listing of some modules, and the words in the code that counts."""
+        parts: dict[str, list[_Part]] = {}
+        modules = [*modules, *(section.__module__ for section in sections)]
+        waiting = [name for each in modules for name in self._files_of(each)]
+        while waiting:
+            if (name := waiting.pop()) not in parts:
+                parts[name], uses = self._read(name)
+                waiting += uses
+        words = {section.__name__ for section in sections}
+        unused = {part for each in parts.values() for part in each}
+        while used := {part for part in unused if part.needs <= words}:
+            unused -= used
+            words.update(*(_words(part.text) for part in used))
+        texts = {name: [p.text for p in parts[name] if p not in unused] for name in sorted(parts)}
+        return "".join(f"{digest(text)}  {name}\n" for name, text in texts.items() if text), words
+
+    def _read(self, name: str) -> tuple[list[_Part], list[str]]:
+        """Return a file's parts, and the files that it imports or includes."""
+        if name not in self._files:
+            text = self._path(name).read_text(encoding="utf-8")
+            if name.endswith(".py"):
+                parts, modules = _parse(text, bool(_SETTINGS_MODULE.fullmatch(name)))
+                self._files[name] = parts, [f for each in modules for f in self._files_of(each)]
+            elif name.startswith("native/"):
+                code = re.sub(r"\s*\n\s*", "\n", _LITERAL_OR_COMMENT.sub(r"\1", text)).strip()
+                stems = [header.removesuffix(".hpp") for header in _INCLUDE.findall(code)]
+                files = (f"native/{stem}.{suffix}" for stem in stems for suffix in ("hpp", "cpp"))
+                self._files[name] = [_Part(code)], list(self._existing(*files))
+            else:
+                self._files[name] = [_Part(text)], []
+        return self._files[name]
+
+    def _path(self, name: str) -> Path:
+        root, _, rest = name.partition("/")
+        return self.roots[root] / rest
+
+    def _existing(self, *names: str) -> Iterator[str]:
+        return (name for name in names if self._path(name).is_file())
+
+    def _files_of(self, module: str) -> Iterator[str]:
+        """Yield the files that importing a module runs, and any HTML template of the same name."""
+        parts = module.split(".")
+        if parts[0] != "keima":
+            return
+        if parts[1:2] == ["_native"] and len(parts) > 2:
+            yield from self._existing(f"native/bindings/{parts[2]}.cpp")
+        yield "keima/__init__.py"
+        for length in range(2, len(parts) + 1):
+            stem = "/".join(parts[:length])
+            yield from self._existing(f"{stem}/__init__.py", f"{stem}.py", f"{stem}.html")
+
+
+def _modules(stage: Stage) -> list[str]:
+    """Return the modules from which the analysis of a stage's imports starts.
+
+    A game's module is imported by name at run time, which the analysis cannot see, so it is added
+    here. Go is the exception: a stage that uses Go's spec imports it directly.
+    """
+    return [stage.module] if stage.game == "go" else [stage.module, _game_module(stage.game)]
+
+
+def _plugin_files(modules: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Return a digest of each file of some plug-ins, and the dotted names that they import."""
+    digests: dict[str, str] = {}
+    imported: list[str] = []
+    for module in modules:
+        top = importlib.import_module(module.partition(".")[0])
+        folder = Path(next(iter(getattr(top, "__path__", [str(top.__file__)])))).parent
+        # The modules beside an installed plug-in are other libraries, which do not count.
+        is_installed = folder == Path(sysconfig.get_path("purelib"))
+        waiting = [top.__name__]
+        while waiting:
+            name = waiting.pop().partition(".")[0]
+            for file in (*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")):
+                if name != "keima" and (key := file.relative_to(folder).as_posix()) not in digests:
+                    parts, names = _parse(file.read_bytes(), is_settings=False)
+                    digests[key] = digest([part.text for part in parts])
+                    imported += names
+                    waiting += [] if is_installed else names
+    return digests, imported
+
+
+def _game_module(game: str) -> str:
+    return GAMES[game].partition(":")[0]
+
+
+def _section_types(stage: Stage) -> list[type]:
+    sections = map(Recipe().section, stage.settings)
+    return [type(section) for section in sections if isinstance(section, Settings)]
+
+
+@cache
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
+
+
+@cache
+def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[str]]:
+    """Return a module's parts, and the dotted names that it imports."""
+    imports: list[str] = []
+
+    def dump(node: object) -> str:
+        """Serialise a node like `ast.dump`, but with the same result in every Python version.
+
+        Any imports in the node are added to `imports`.
+        """
+        if isinstance(node, list):
+            return f"[{','.join(map(dump, filter(_runs, node)))}]"
+        if not isinstance(node, ast.AST):
+            return ascii(node)
+        if isinstance(node, ast.JoinedStr):  # early releases of Python 3.12 add empty strings
+            node.values = [each for each in node.values if getattr(each, "value", None) != ""]
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            imports.extend(prefix + alias.name for alias in node.names)
+        fields = (f"_{k}={dump(v)}" for k, v in ast.iter_fields(node) if v not in (None, []))
+        return f"{type(node).__name__}({','.join(fields)})"
+
+    def split(body: list[ast.stmt], needs: frozenset[str]) -> Iterator[_Part]:
+        for node in filter(_runs, body):
+            if isinstance(node, ast.ClassDef):
+                yield from split(node.body, needs | {node.name})
+                node.body = []
+            text = dump(node)
+            is_import = isinstance(node, ast.Import | ast.ImportFrom)
+            # Plain imports do not count, since a field that the stage does not use may add one.
+            if not is_import or "_asname=" in text:
+                yield _Part(text, needs | _defined(node))
+
+    body = ast.parse(source).body
+    if is_settings:
+        return list(split(body, frozenset())), imports
+    return [_Part(dump(body))] if any(map(_runs, body)) else [], imports
+
+
+def _runs(node: object) -> bool:
+    """Return whether a node is code that runs, unlike a docstring or a `TYPE_CHECKING` block."""
+    if isinstance(node, ast.If):
+        return getattr(node.test, "id", "") != "TYPE_CHECKING" or bool(node.orelse)
+    return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _defined(node: ast.stmt) -> set[str]:
+    """Return the name that a statement defines, unless Python or pydantic uses it implicitly."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
+    name = getattr(target, "id", "") or getattr(target, "name", "")
+    return {name} if name and not name.startswith(("__", "model_config", "model_post")) else set()

@@ -1,0 +1,81 @@
+"""The games in a workspace's `data` folder."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from keima.base.errors import KeimaError
+from keima.base.files import LITTER, atomic_write, digest, path_digest
+from keima.base.progress import note
+from keima.data.archives import describe_skipped, find_sources
+from keima.data.starter import STARTER_SIZE, starter_archive
+from keima.pipeline.workspace import dvc
+from keima.stages.recipe import Recipe
+from keima.stages.table import DATA, WORK, reads_games
+
+
+def check_no_games(recipe: Recipe, has_games: bool) -> None:
+    """Raise KeimaError if games were given. Call this for a recipe that reads no games."""
+    if has_games:
+        raise KeimaError(
+            f"The recipe {recipe.name!r} learns from no games. Set zero.start=archives to use them."
+        )
+
+
+def choose_games(root: Path, recipe: Recipe, games: Sequence[Path]) -> dict[str, Path]:
+    """Return the files that `data/` should hold, by name.
+
+    The result is empty if the folder should stay as it is.
+    """
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(games))
+        return {}
+    if games:
+        files: dict[str, Path] = {}
+        skipped = Counter[str]()
+        for number, path in enumerate(games, 1):
+            for source in find_sources([path], skipped):
+                name = f"{number}/{source.name}" if source.name in files else source.name
+                files[name] = source.path
+        if skipped:
+            note(describe_skipped(skipped))
+        return files
+    if (root / DATA).is_dir():
+        return {}
+    starter = starter_archive()
+    pinned = dvc.read_file(root / dvc.DATA_FILE)
+    if pinned and pinned["outs"][0].get("size") != starter.stat().st_size:
+        raise KeimaError(f"{root / DATA} is missing. Fetch it by `dvc pull`, or give --games.")
+    if (size := recipe.ingest.size) not in (None, STARTER_SIZE):
+        raise KeimaError(
+            f"The recipe {recipe.name!r} needs {size}x{size} games. "
+            "Give them with --games; `keima download` fetches the KGS archives."
+        )
+    return {starter.name: starter}
+
+
+def copy_games(root: Path, files: dict[str, Path]) -> bool:
+    """Fill `data/`, and return whether it changed. Replaced games are moved to `work/`."""
+    data = root / DATA
+    if not files:
+        return False
+    if data.exists():
+        held = {f.relative_to(data).as_posix(): f for f in data.rglob("*") if f.is_file()}
+        if _contents(held) == _contents(files):
+            return False
+    with atomic_write(data) as draft:
+        for name, file in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, draft / name)
+        if data.exists():
+            aside = root / WORK / f"{DATA}-{_contents(held)}"
+            shutil.rmtree(aside, ignore_errors=True)  # any earlier copy of the same games
+            aside.parent.mkdir(exist_ok=True)
+            data.rename(aside)
+            note(f"The games that were in {data} are now in {aside}.")
+    return True
+
+
+def _contents(files: dict[str, Path]) -> str:
+    return digest({name: path_digest(file) for name, file in files.items() if file.name != LITTER})

@@ -1,0 +1,107 @@
+"""The models from outside a run that its stages read: starting models, teachers and baselines."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write
+from keima.models.model_paths import local_models
+from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
+from keima.pipeline.workspace import dvc
+from keima.stages.recipe import Recipe
+from keima.stages.table import DATA, FETCHED, PRETRAINED, stage_table
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+_KINDS = {
+    "sl-policy": "policy",
+    "rl-policy": "policy",
+    "rollout-policy": "rollout",
+    "value": "value",
+}
+
+
+def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
+    """Return the folder of each model that a stage reads from outside the run.
+
+    The keys are (stage, input name). The folders are spelt as they are in `dvc.yaml`.
+    """
+    stages = stage_table(recipe)
+    return {(s.name, name): f for s in stages for name, f in s.folders.items() if name != DATA}
+
+
+def locate(root: Path, folder: str) -> Path:
+    """Return the absolute path of a model's folder.
+
+    A pretrained model is found in the package, so the workspace need not link to the package yet.
+    """
+    if folder.startswith(f"{PRETRAINED}/"):
+        return _PACKAGE / "pretrained" / Path(folder).relative_to(PRETRAINED)
+    return (root / folder).resolve()
+
+
+@contextmanager
+def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
+    """Check every model from outside the run, and yield temporary copies of new MLflow models.
+
+    The workspace is not changed. A model that the workspace already has is not fetched again, so
+    moving its MLflow alias later does not change the run.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        for (stage, name), folder in outside_models(recipe).items():
+            model = locate(root, folder)
+            if any(model.is_relative_to(root.resolve() / s.output) for s in stage_table(recipe)):
+                raise KeimaError(
+                    f"{folder} belongs to this run, which would replace it. "
+                    "Copy it to another folder, and name the copy."
+                )
+            if folder.startswith(f"{FETCHED}/") and not model.exists():
+                model = _fetch(model, Path(scratch))
+            if not model.is_dir():
+                raise KeimaError(
+                    f"There is no folder {model}. Name a model's folder: an absolute path, "
+                    "or one from the workspace."
+                )
+            if name != "teacher":
+                _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
+            elif recipe.labels.engine is None:
+                _check_teacher(model)
+        yield list(Path(scratch).iterdir())
+
+
+def add_models(root: Path, fetched: list[Path]) -> None:
+    """Copy models from MLflow into the workspace, and have DVC track them with its other files."""
+    for model in fetched:
+        with atomic_write(root / FETCHED / model.name) as draft:
+            draft.mkdir()
+            for name in (DESCRIPTION, WEIGHTS):
+                shutil.copyfile(model / name, draft / name)
+        dvc.add(root, f"{FETCHED}/{model.name}")
+
+
+def _fetch(target: Path, scratch: Path) -> Path:
+    if (pin := Path(f"{target}.dvc")).exists():
+        raise KeimaError(f"{target} is missing. Run `dvc pull`, or delete {pin} to ask MLflow.")
+    if not (model := scratch / target.name).exists():
+        from keima.models.registry.downloads import fetch_model  # MLflow is slow to import
+
+        fetch_model(unquote(target.name), model)
+    return model
+
+
+def _check_teacher(model: Path) -> None:
+    """Check that a teacher is a policy-value network, or a folder of the 2016 paper's models."""
+    if not local_models(model):
+        read_model(model, "zero", None)
+
+
+def _check(model: Path, recipe: Recipe, kind: str) -> None:
+    size = recipe.ingest.size
+    if recipe.graph == "zero":
+        size = recipe.zero.size if recipe.zero.game == "go" else None
+    description, _ = read_model(model, kind, size)
+    if kind == "zero" and recipe.graph != "zero" and not description.fits_any_board:
+        raise KeimaError(f"{model} is for one board and komi. Name a policy-value network.")

@@ -1,0 +1,220 @@
+"""Creating and updating a workspace.
+
+A workspace is a git and DVC repository that holds one recipe, its games and its outputs.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.base.files import atomic_write, remove
+from keima.base.progress import note
+from keima.pipeline.workspace import dvc
+from keima.pipeline.workspace.code import Sources
+from keima.pipeline.workspace.games import choose_games, copy_games
+from keima.pipeline.workspace.graph import updated_graph
+from keima.pipeline.workspace.models import add_models, fetched_models
+from keima.pipeline.workspace.recovery import claim
+from keima.stages.recipe import (
+    DEFAULT_RECIPE,
+    PARAMS,
+    Recipe,
+    flatten,
+    load_recipe,
+    missed_settings,
+    to_yaml,
+)
+from keima.stages.table import DATA, FETCHED, OUT, WORK, reads_games, stage_table
+
+_TRACKED = (PARAMS, dvc.GRAPH, dvc.LOCK, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore")
+
+
+def read_recipe(root: Path, overrides: Sequence[str] = ()) -> Recipe:
+    if not (root / PARAMS).is_file():
+        around = [folder for folder in root.resolve().parents if (folder / PARAMS).is_file()]
+        advice = f"Did you mean {around[0]}?" if around else "Make one with `keima init`."
+        raise KeimaError(f"{root} is no workspace: it has no {PARAMS}. {advice}")
+    try:
+        return load_recipe(root / PARAMS, overrides)
+    except KeimaError as error:
+        if overrides or PARAMS in str(error):
+            raise
+        raise KeimaError(f"{error} It is in {root / PARAMS}.") from None
+
+
+def prepare(
+    root: Path,
+    recipe_name: str | None = None,
+    games: Sequence[Path] = (),
+    overrides: Sequence[str] = (),
+) -> Recipe:
+    """Make the workspace, or bring it up to date."""
+    with prepared(root, recipe_name, games, overrides) as recipe:
+        return recipe
+
+
+@contextmanager
+def prepared(
+    root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
+) -> Iterator[Recipe]:
+    """Prepare the workspace as `prepare` does, and hold its lock for the `with` block.
+
+    Invalid input is refused before anything is written.
+    """
+    if not (root / PARAMS).exists():
+        _check_vacant(root)
+        recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
+    else:
+        recipe = read_recipe(root, overrides)
+        if recipe_name:
+            _check_same_recipe(root, recipe, recipe_name, overrides)
+    with holding(root, recipe, games):
+        yield recipe
+
+
+@contextmanager
+def holding(root: Path, recipe: Recipe, games: Sequence[Path]) -> Iterator[None]:
+    """Write a recipe and its games to the workspace, and hold its lock for the `with` block."""
+    recipe.zero.spec.check_installed()
+    files = choose_games(root, recipe, games)
+    with fetched_models(root, recipe) as fetched, claim(root):
+        write_scaffold(root, recipe)
+        add_models(root, fetched)
+        if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
+            dvc.add(root, DATA)
+        commit_once(root)
+        yield
+
+
+def write_scaffold(root: Path, recipe: Recipe) -> None:
+    """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
+    check_git()
+    graph = updated_graph(root, stage_table(recipe))
+    root.mkdir(parents=True, exist_ok=True)
+    if not (root / PARAMS).exists() or not _is_written(root, recipe):
+        _write(root / PARAMS, to_yaml(recipe))
+    _write(root / dvc.GRAPH, graph)
+    if not (root / ".git").exists():
+        with atomic_write(root / ".git") as draft:
+            _git(root, "init", "--bare", str(draft))
+            _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
+    ignored = [f"/{DATA}", f"/{OUT}/", f"/{WORK}/", "/dvc_plots/", *_link_sources(root)]
+    # DVC fails if git ignores one of DVC's files, as a user's global `*.lock` pattern would.
+    _ignore(root, [*ignored, *(f"!/{name}" for name in _TRACKED)])
+    for name, text in dvc.SETUP.items():
+        if not (root / name).exists():
+            _write(root / name, text)
+
+
+def list_code(root: Path) -> None:
+    """Run the `code` stage, which writes the listing of each stage's code.
+
+    It also creates the links to the sources, which a fresh clone of a workspace lacks.
+    """
+    _link_sources(root)
+    watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
+    remove(root / dvc.LISTINGS)
+    for stage in stage_table(read_recipe(root)):
+        _write(root / dvc.LISTINGS / f"{stage.name}.txt", watched.listing(stage))
+
+
+def _is_written(root: Path, recipe: Recipe) -> bool:
+    """Return whether `params.yaml` holds this recipe, with every key that this release has."""
+    held, wanted = (
+        yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
+    )
+    try:
+        return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
+    except KeimaError:  # the file has a bad value, which `recipe` overrides
+        return False
+
+
+def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequence[str]) -> None:
+    name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", held.name)
+    if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
+        raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
+    warn_of_missed_settings(root, held, source, overrides)
+
+
+def warn_of_missed_settings(
+    root: Path, held: Recipe, source: str, overrides: Sequence[str]
+) -> None:
+    """Warn if the recipe file `source` has settings that differ from those that `root` keeps."""
+    if missed := missed_settings(held, source, overrides):
+        options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
+        note(
+            f"warning: {root} keeps its own settings. For those of {source}, add {options}",
+            style="yellow",
+        )
+
+
+def _check_vacant(root: Path) -> None:
+    if root.is_file():
+        raise KeimaError(f"{root} is a file. Name a folder for the workspace.")
+    for name in (dvc.GRAPH, OUT, WORK):
+        if (root / name).exists():
+            raise KeimaError(f"{root} already has its own {name}. Name a new folder.")
+
+
+def _link_sources(root: Path) -> list[str]:
+    """Link `src/` to the installed sources and models. Return the links to git-ignore."""
+    links = []
+    for name, target in Sources().roots.items():
+        link = root / dvc.SOURCES / name
+        if link.exists() and not link.is_symlink():
+            continue
+        if not link.is_symlink() or link.readlink() != target:
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+        links.append(f"/{dvc.SOURCES}/{name}")
+    return links
+
+
+def _ignore(root: Path, patterns: Sequence[str]) -> None:
+    path = root / ".gitignore"
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    if missing := [pattern for pattern in patterns if pattern not in lines]:
+        _write(path, "\n".join([*lines, *missing]) + "\n")
+
+
+def _write(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        with atomic_write(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def commit_once(root: Path) -> None:
+    """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
+    if _git(root, "rev-parse", "--verify", "HEAD", check=False):
+        return
+    files = [name for name in (*_TRACKED, FETCHED) if (root / name).exists()]
+    for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt
+        lock.unlink()
+    has_identity = all(_git(root, "config", f"user.{k}", check=False) for k in ("name", "email"))
+    identity = [] if has_identity else ["-c", "user.name=Keima", "-c", "user.email=keima@localhost"]
+    _git(root, "add", *files)
+    # The user's signing key and hooks are for their own commits.
+    plain = ["-c", "commit.gpgsign=false", "-c", f"core.hooksPath={os.devnull}"]
+    _git(root, *identity, *plain, "commit", "--message", "Make a Keima workspace", "--", *files)
+
+
+def check_git() -> None:
+    if shutil.which("git") is None:
+        raise KeimaError("A workspace is a git repository, and git is missing. Install it.")
+
+
+def _git(root: Path, *arguments: str, check: bool = True) -> bool:
+    result = subprocess.run(
+        ["git", *arguments], cwd=root, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if check and result.returncode:
+        raise KeimaError(f"git failed in {root}: {' '.join(result.stderr.split())}")
+    return result.returncode == 0

@@ -1,0 +1,162 @@
+"""The analysis of many positions at once. Their searches share each batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from keima._native.engine import rollout_ownership
+from keima.base.errors import KeimaError
+from keima.base.progress import note
+from keima.go import BLACK, MAX_SIZE, Game
+from keima.go.match_state import MatchState
+from keima.networks.evaluator import Floats, NetOutput
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.spec import PlayerSpec
+from keima.search.batched import BatchedSearch, run_batched
+from keima.search.go_priors import GoPriors
+from keima.search.interface import ROOT, MoveInfo
+from keima.search.restrictions import Avoid
+
+_ROLLOUTS = 48
+_SCORED_MOVES, _SCORED_DEPTH = 8, 4
+
+_note_once = cache(note)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The result of searching one position: its candidate moves, value and score.
+
+    The value and score are those of the best move, for the side to move.
+    """
+
+    game: Game
+    moves: list[MoveInfo]
+    """The candidate moves, best first."""
+    value: float
+    score: float
+
+    @property
+    def visits(self) -> int:
+        return 1 + sum(move.visits for move in self.moves)
+
+    @property
+    def black_sign(self) -> int:
+        return 1 if self.game.to_move == BLACK else -1
+
+
+@dataclass(eq=False)
+class Analysis:
+    """A search that is under way."""
+
+    state: MatchState
+    search: BatchedSearch[Game]
+    visits: int
+    """The number of visits at which the search is done. The first is the root's own."""
+    is_restricted: bool = False
+
+    @property
+    def left(self) -> int:
+        return self.visits - self.search.tree.visits(ROOT)
+
+
+class Analyser:
+    def __init__(self, bot: GoBot) -> None:
+        self.settings, self._session, self._bot = bot.settings, bot.session, bot
+        self.predicts_score = bot.session.models.predicts_score
+        self.only_komi = bot.session.models.value_komi
+        """The komi that the value network was trained for, or None if any komi will do."""
+        self.has_policy = bool(bot.session.models.devices[0].policy)
+
+    @classmethod
+    def of(cls, spec: PlayerSpec, size: int | None = None) -> "Analyser":
+        if spec.settings.cluster:
+            spec = replace(spec, settings=spec.settings.model_copy(update={"cluster": None}))
+            _note_once("Many positions are analysed at once on this machine, without the cluster.")
+        searches = not spec.command and spec.budget(False) and not spec.is_plugin
+        if not (searches and isinstance(bot := spec.start(), GoBot)):
+            raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
+        if size:
+            bot.check_size(size)
+        bot.prepare(MatchState(size or MAX_SIZE))  # a missing engine is then refused at once
+        return cls(bot)
+
+    def begin(
+        self, state: MatchState, colour: int, visits: int, avoid: Sequence[Avoid] = ()
+    ) -> Analysis:
+        return Analysis(state, self._session.batched(state, colour, avoid), visits, bool(avoid))
+
+    def advance(self, analyses: Sequence[Analysis]) -> None:
+        """Advance each search by one batch of leaves. All must be on one board size."""
+        running = [each for each in analyses if each.left > 0]
+        batch = self.settings.leaves_per_batch
+        run_batched([each.search.step(min(batch, each.left)) for each in running])
+        if sum(each.search.tree.memory for each in running) > self.settings.memory_mb << 20:
+            max(running, key=lambda each: each.search.tree.memory).visits = 0
+
+    def findings(self, analysis: Analysis) -> Findings:
+        search = analysis.search
+        moves = search.result().moves(search.tree)
+        if analysis.is_restricted:  # the tree's priors are shares of what is allowed
+            priors = self.policy(analysis.state, search.root, 0).tolist()
+            moves = [replace(move, prior=priors[move.action]) for move in moves]
+        return self.summarise(analysis.state, search.root, moves)
+
+    def summarise(self, state: MatchState, game: Game, moves: list[MoveInfo]) -> Findings:
+        """Without a network that predicts the score, rollouts after each variation give it."""
+        if not moves[0].visits:
+            raw = self.evaluate(state, [game])
+            return Findings(game, moves, float(raw.value[0]), float(raw.score[0]))
+        if not self.predicts_score:
+            scored = [self._with_score(game, m) for m in moves[:_SCORED_MOVES] if m.visits]
+            moves = scored + [replace(m, score=scored[-1].score) for m in moves[len(scored) :]]
+        return Findings(game, moves, moves[0].value, moves[0].score)
+
+    def evaluate(self, state: MatchState, games: Sequence[Game], symmetry: int = 0) -> NetOutput:
+        """Evaluate positions of a game with no search. Rollouts give what the networks do not."""
+        output = self._networks(state, games, symmetry)
+        if self.predicts_score:
+            return output
+        played = self.roll_out(games)
+        return replace(played, value=output.value) if output.value.size else played
+
+    def values(self, state: MatchState, games: Sequence[Game]) -> Floats:
+        """Return the value network's values, or an empty array if none suits this game."""
+        return self._networks(state, games, 0).value
+
+    def policy(self, state: MatchState, game: Game, symmetry: int) -> Floats:
+        """[action]: the probabilities that a search would start from."""
+        policy = self._session.evaluators(state, game.to_move)[0].policy
+        policy = policy or GoPriors(self._bot.rollout.tree_policy)
+        logits = policy([game], np.array([symmetry], np.uint64)).policy[0]
+        odds: Floats = np.exp(logits - logits.max())
+        odds /= odds.sum()
+        return odds
+
+    def roll_out(self, games: Sequence[Game], count: int = _ROLLOUTS, seed: int = 0) -> NetOutput:
+        """Return the mean results of `count` rollouts from each position."""
+        policy = self._bot.rollout.native
+        signs = np.array([1 if game.to_move == BLACK else -1 for game in games], np.float32)
+        owners = np.stack([rollout_ownership(policy, game, count, seed) for game in games])
+        komis = np.array([game.komi for game in games], np.float32)
+        scores = (owners.sum(2, np.float32) - komis[:, None]) * signs[:, None]
+        ownership = owners.mean(1, np.float32) * signs[:, None]
+        value, score, deviation = np.sign(scores).mean(1), scores.mean(1), scores.std(1)
+        return NetOutput(value=value, ownership=ownership, score=score, deviation=deviation)
+
+    def caveats(self, state: MatchState) -> list[str]:
+        """Return the warnings that a reader of this game's analysis should see."""
+        by_rollouts = "These models do not predict the score, so points are estimated by rollouts."
+        found = [self._session.caveat(state, state.to_move)[0]]
+        return [*filter(None, found), *([] if self.predicts_score else [by_rollouts])]
+
+    def _networks(self, state: MatchState, games: Sequence[Game], symmetry: int) -> NetOutput:
+        value = self._session.evaluators(state, state.to_move)[0].value
+        return value(games, np.full(len(games), symmetry, np.uint64)) if value else NetOutput()
+
+    def _with_score(self, game: Game, move: MoveInfo) -> MoveInfo:
+        line = move.pv[:_SCORED_DEPTH]
+        score = self.roll_out([game.after(line, lenient=True)]).score[0] * (-1) ** len(line)
+        return replace(move, score=float(score))

@@ -1,0 +1,204 @@
+"""The review of a game: a graph at once, a better one by search, and then the mistakes."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from statistics import fmean
+
+from keima.go import BLACK, WHITE
+from keima.go.coordinates import COLOUR_NAMES, to_vertex
+from keima.go.match_state import MatchState
+from keima.players.analysis.positions import Analyser, Analysis, Findings
+from keima.players.engine.session import MOST_VISITS
+from keima.search.interface import ROOT
+from keima.search.restrictions import Avoid
+
+LEAST_LOSS = 3.0
+"""The smallest loss, in points, that is a mistake. Less is within the error of a search."""
+
+_VISITS = 100
+_AT_ONCE = 8  # positions
+_SUSPECTS = 10  # of each colour
+_PLAUSIBLE = 0.005  # of the best move's prior. Above it, a small network is often the one at fault
+_LONGEST_LINE = 9
+_CAVEAT = (
+    "These are one small engine's estimates. It names few mistakes, and not all of them are real, "
+    "so take each as a move to look at."
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point of the graphs: the position after `turn` moves."""
+
+    turn: int
+    black_win_rate: float
+    black_lead: float
+    visits: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A move and its evaluation, from the point of view of its player."""
+
+    line: list[int]
+    """The principal variation, which starts with the move."""
+    prior: float
+    win_rate: float
+    lead: float
+    """The lead in points, rounded to a tenth."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    turn: int
+    """The number of moves that were played before the mistake."""
+    colour: int
+    played: Choice
+    best: Choice
+
+    @property
+    def loss(self) -> float:
+        return self.best.lead - self.played.lead
+
+    def describe(self, size: int) -> str:
+        played, best = (to_vertex(each.line[0], size) for each in (self.played, self.best))
+        mover = COLOUR_NAMES[self.colour]
+        return f"{mover} lost {self.loss:.1f} points by {played}. The engine prefers {best}."
+
+
+@dataclass
+class Review:
+    """A game review, which is filled in while the search runs."""
+
+    caveats: list[str]
+    points: list[Point] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+    """The mistakes found so far, with the largest loss first."""
+    progress: float = 0
+    """The share of the work that is done, from 0 to 1."""
+
+
+def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
+    """Review a game, and yield the same `Review` after each batch as it fills in."""
+    visits = analyser.settings.sims or _visits_in_time(analyser, state)
+    caveats = [_CAVEAT] if _needs_caution(analyser) else []
+    review = Review([*caveats, *analyser.caveats(state)])
+    colours = [*(colour for colour, _ in state.moves), state.to_move]
+    for turns in _groups(range(len(colours)), 32):
+        games = [state.until(turn).game(colours[turn]) for turn in turns]
+        raw = analyser.evaluate(state, games)
+        for turn, game, value, score in zip(turns, games, raw.value, raw.score, strict=True):
+            review.points.append(_point(turn, Findings(game, [], float(value), float(score))))
+        yield review
+
+    best_moves = []
+    for turns in _groups(range(len(colours))):
+        begun = [analyser.begin(state.until(turn), colours[turn], visits + 1) for turn in turns]
+        for turn, found in zip(turns, (yield from _finish(analyser, begun, review)), strict=True):
+            review.points[turn] = _point(turn, found)
+            best_moves.append(found.moves[0].action)
+        review.progress = 0.75 * len(best_moves) / len(colours)
+
+    suspects = _suspects(state, review.points, best_moves)
+    if _needs_caution(analyser):
+        suspects = [t for t in suspects if _lasting_loss(state, review.points, t) >= LEAST_LOSS]
+    for done, turn in enumerate(suspects, 1):
+        if mistake := (yield from _examine(analyser, state, turn, visits, review)):
+            review.mistakes = sorted([*review.mistakes, mistake], key=lambda each: -each.loss)
+        review.progress = 0.75 + 0.24 * done / len(suspects)
+    review.progress = 1
+    yield review
+
+
+def _needs_caution(analyser: Analyser) -> bool:
+    """Keima's own networks misjudge many fights, so their mistakes must pass two more checks."""
+    return not analyser.settings.engine
+
+
+def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
+    """Return the visits that the player's seconds allow for a position in mid-game."""
+    if not analyser.settings.seconds:
+        return _VISITS
+    middle, deadline = (
+        state.until(len(state.moves) // 2),
+        time.monotonic() + analyser.settings.seconds,
+    )
+    analysis = analyser.begin(middle, middle.to_move, MOST_VISITS)
+    while time.monotonic() < deadline and analysis.left > 0:
+        analyser.advance([analysis])
+    return analysis.search.tree.visits(ROOT) + 1
+
+
+def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[int]) -> list[int]:
+    """Return the turns of each colour after which its lead fell most.
+
+    A handicap stone is not judged, nor is a move that is followed by an edit of the board.
+    """
+    unjudged = {*range(len(state.played_handicap)), *(e.after_moves - 1 for e in state.edits)}
+    suspects = []
+    for side, sign in ((BLACK, 1), (WHITE, -1)):
+        losses = {
+            turn: (points[turn].black_lead - points[turn + 1].black_lead) * sign
+            for turn, (colour, action) in enumerate(state.moves)
+            if colour == side and turn not in unjudged and action != best_moves[turn]
+        }
+        worst = sorted(losses, key=lambda turn: -losses[turn])[:_SUSPECTS]
+        suspects += [turn for turn in worst if losses[turn] >= LEAST_LOSS / 2]
+    return sorted(suspects)
+
+
+def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> float:
+    """Return how far the mover's mean lead over the next moves is below that over the last ones.
+
+    A fall that the next moves of the game undo was more likely a misjudgement.
+    """
+    before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
+    fall = fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
+    return fall if state.moves[turn][0] == BLACK else -fall
+
+
+def _examine(
+    analyser: Analyser, state: MatchState, turn: int, visits: int, review: Review
+) -> Generator[Review, None, Mistake | None]:
+    """Search again for the best move, and then give it and the played one the same search."""
+    before, (colour, played) = state.until(turn), state.moves[turn]
+    (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)
+    if (best := deeper.moves[0].action) == played:
+        return None
+    priors = {move.action: move.prior for move in deeper.moves}
+    is_plausible = analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE
+    if is_plausible and _needs_caution(analyser):
+        return None
+    begun = [
+        analyser.begin(before, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
+        for action in (played, best)
+    ]
+    moves = [found.moves[0] for found in (yield from _finish(analyser, begun, review))]
+    choices = [
+        Choice(m.pv[:_LONGEST_LINE], priors.get(m.action, 0), (1 + m.value) / 2, round(m.score, 1))
+        for m in moves
+    ]
+    mistake = Mistake(turn, colour, *choices)
+    holds = mistake.loss >= LEAST_LOSS and mistake.best.win_rate >= mistake.played.win_rate
+    return mistake if holds and moves[0].action == played else None
+
+
+def _finish(
+    analyser: Analyser, analyses: Sequence[Analysis], review: Review
+) -> Generator[Review, None, list[Findings]]:
+    while any(each.left > 0 for each in analyses):
+        analyser.advance(analyses)
+        yield review
+    return [analyser.findings(each) for each in analyses]
+
+
+def _point(turn: int, found: Findings) -> Point:
+    sign = found.black_sign
+    return Point(turn, (1 + found.value * sign) / 2, found.score * sign, found.visits)
+
+
+def _groups(turns: range, size: int = _AT_ONCE) -> Iterator[list[int]]:
+    rest = iter(turns)
+    return iter(lambda: list(islice(rest, size)), [])

@@ -1,0 +1,82 @@
+"""A teacher's labels for positions: its policy, ownership, score and value."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keima.go import Game
+from keima.go.match_state import MatchState
+from keima.go.record import Record
+from keima.networks.evaluator import Floats
+from keima.players.analysis.positions import Analyser
+
+_POSITIONS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Label:
+    """A teacher's judgement of one position, for the side to move."""
+
+    policy: Floats
+    """[action]: probabilities, with pass last."""
+    ownership: Floats
+    value: float
+    score: float
+
+
+def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) -> list[Label]:
+    """Label positions on one board. With 0 simulations the teacher does not search.
+
+    A search replaces the policy, value and score. Ownership always comes from the position itself.
+    """
+    states = [MatchState.of(Record.of(game), "tromp-taylor") for game in games]
+    labels: dict[int, Label] = {}
+    for batch in _batches(states, teacher.predicts_score):
+        own_states = [states[number] for number in batch]
+        found = _evaluated(teacher, own_states, [games[number] for number in batch])
+        if simulations:
+            found = _searched(teacher, own_states, found, simulations)
+        labels.update(zip(batch, found, strict=True))
+    return [labels[number] for number in range(len(games))]
+
+
+def _batches(states: Sequence[MatchState], takes_any_komi: bool) -> Iterator[list[int]]:
+    """Yield the positions' numbers in batches that one set of the teacher's models can judge.
+
+    The 2016 paper's value network is only used for even games at its own komi.
+    """
+    groups = defaultdict[object, list[int]](list)
+    for number, state in enumerate(states):
+        groups[takes_any_komi or (state.komi, state.handicap)].append(number)
+    for numbers in groups.values():
+        for start in range(0, len(numbers), _POSITIONS_AT_ONCE):
+            yield numbers[start : start + _POSITIONS_AT_ONCE]
+
+
+def _evaluated(teacher: Analyser, states: list[MatchState], games: list[Game]) -> list[Label]:
+    output = teacher.evaluate(states[0], games)
+    if output.policy.size:
+        policies = np.exp(output.policy - np.logaddexp.reduce(output.policy, 1, keepdims=True))
+    else:
+        policies = np.stack([teacher.policy(*pair, 0) for pair in zip(states, games, strict=True)])
+    return list(
+        map(Label, policies, output.ownership, output.value.tolist(), output.score.tolist())
+    )
+
+
+def _searched(
+    teacher: Analyser, states: list[MatchState], raw: list[Label], simulations: int
+) -> list[Label]:
+    analyses = [teacher.begin(state, state.to_move, simulations + 1) for state in states]
+    while any(analysis.left > 0 for analysis in analyses):
+        teacher.advance(analyses)
+    labels = []
+    for analysis, label in zip(analyses, raw, strict=True):
+        found, visits = teacher.findings(analysis), np.zeros_like(label.policy)
+        for move in found.moves:
+            visits[move.action] = move.visits
+        policy = visits / visits.sum() if visits.any() else label.policy
+        labels.append(replace(label, policy=policy, value=found.value, score=found.score))
+    return labels

@@ -1,0 +1,52 @@
+"""The `Bot` interface, which both Keima's searches and external engines implement."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+from keima.base.errors import KeimaError
+from keima.base.seeds import stream
+from keima.go.match_state import MatchState
+from keima.players.engine.time_control import NO_LIMITS, Limits
+from keima.players.player import Player
+
+RESIGN, DECLARE = -1, -2
+
+_State = TypeVar("_State")
+
+
+class Bot(ABC, Generic[_State]):
+    """A player of one side of one game.
+
+    In Go, a state is a `MatchState`, which also holds the rules and the handicap.
+    """
+
+    size: int | None = None
+    """The board size that the bot's networks require, or None if it plays on any."""
+
+    @abstractmethod
+    def move(self, state: _State, colour: int, limits: Limits = NO_LIMITS) -> int:
+        """Return the action to play, RESIGN or, in shogi, DECLARE if the rules allow it."""
+
+    def prepare(self, state: _State) -> None:
+        """Do any work that should not count against the bot's clock, such as starting up."""
+
+    def close(self) -> None:
+        """Release the bot's resources, such as an external process."""
+
+    def check_size(self, size: int) -> None:
+        if self.size not in (None, size):
+            raise KeimaError(
+                f"The models are for {self.size}x{self.size}, but the board is {size}x{size}. "
+                "Name another workspace with from=DIR."
+            )
+
+
+class PlayerBot(Bot[Any]):
+    """A bot that wraps a `Player` that does not search, and so ignores the clock."""
+
+    def __init__(self, player: Player[Any], seed: int, size: int | None = None) -> None:
+        self._player, self._rng, self.size = player, stream(seed, "random player"), size
+
+    def move(self, state: Any, colour: int, limits: Limits = NO_LIMITS) -> int:
+        game = state.game(colour) if isinstance(state, MatchState) else state
+        return self._player.choose([game], [self._rng])[0]

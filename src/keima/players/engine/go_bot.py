@@ -1,0 +1,200 @@
+"""The bot that plays Go by search. It decides how long to think, and when to pass or resign."""
+
+import math
+import time
+from collections.abc import Callable, Container, Sequence
+
+import numpy as np
+
+from keima.go import sensible_moves
+from keima.go.match_state import MatchState, opponent
+from keima.go.scoring import Mask
+from keima.players.engine.bot import RESIGN, Bot
+from keima.players.engine.endgame import ScoreEstimate, estimate_score
+from keima.players.engine.go_session import GoSession, LoadedModels
+from keima.players.engine.settings import EngineSettings
+from keima.players.engine.time_control import NO_LIMITS, Clock, Limits
+from keima.search.interface import MoveInfo
+from keima.search.restrictions import Avoid
+
+_LEAST_VISITS_TO_RESIGN = 50
+_HARMLESS_LOSS = 0.1
+_THREAT = 0.3
+_SEARCHED_SHARE = 0.15  # of the most visits
+_SCORE_SCALE = 12  # points, as in the tree's score utility
+
+
+class GoBot(Bot[MatchState]):
+    def __init__(self, models: LoadedModels, settings: EngineSettings) -> None:
+        self.size, self.settings, self.rollout = models.size, settings, models.rollout
+        self.session, self._passes_by_search = GoSession(models, settings), models.passes_by_search
+        self.on_progress: Callable[[], None] = lambda: None
+        """A callback that is called periodically while the bot searches for a move."""
+        self.avoid: Sequence[Avoid] = ()
+        """The moves that the bot's searches must not play."""
+        self._hopeless_turns: set[int] = set()
+
+    def prepare(self, state: MatchState) -> None:
+        """Set up the search early if it uses an external engine, which takes seconds to load."""
+        if self.settings.engine:
+            self.session.set_state(state, state.to_move)
+
+    def move(self, state: MatchState, colour: int, limits: Limits = NO_LIMITS) -> int:
+        started, game = time.monotonic(), state.game(colour)
+        clock, capture_dead = limits.clocks.get(colour), limits.capture_dead
+        aim, most = self._allot(state, colour, clock)
+        answers_pass = state.has_just_passed(opponent(colour))
+        all_alive = self._passes_by_search or state.rules == "tromp-taylor"
+        if answers_pass and all_alive and not self.avoid and game.outcome() > 0:
+            return state.pass_action
+        if self._passes_by_search or self.avoid:
+            candidates = self._search(state, colour, started, aim, most, stops_early_unless=())
+            is_lost = self._should_resign(state, candidates)
+            return RESIGN if is_lost else self._shuffled(candidates)[0].action
+
+        work, shared = None, None
+        if answers_pass or (game.stones() > 0).mean() > 0.3:
+            # A rollout from a late position takes about 0.5 µs for each point of the board.
+            affordable = aim / 4 / (0.5e-6 * state.size**2) if clock else math.inf
+            estimate = estimate_score(state, self.rollout, int(max(min(affordable, 200), 16)))
+            work = estimate.work_left(colour, capture_dead).ravel() & sensible_moves([game])[0]
+            shared = estimate.shared.ravel()
+            if answers_pass and (not work.any() or _can_stop(estimate, colour, capture_dead)):
+                return state.pass_action
+            if not work.any():
+                return self._pass_or_defend(state, colour, started, aim)
+
+        doubtful = {state.pass_action, *([] if shared is None else shared.nonzero()[0].tolist())}
+        candidates = self._search(state, colour, started, aim, most, stops_early_unless=doubtful)
+        if self._should_resign(state, candidates):
+            return RESIGN
+        if shared is not None:
+            candidates = _sparing_seki(candidates, shared)
+        return _choose(self._shuffled(candidates), state.pass_action, work)
+
+    def analyse(self, state: MatchState, colour: int) -> list[MoveInfo]:
+        """Search with the budget of one move, and return the candidate moves, best first."""
+        return self._search(state, colour, time.monotonic(), *self._allot(state, colour, None))
+
+    def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
+        """Search the position until `go_on` returns False."""
+        self.session.set_state(state, colour, self.avoid)
+        self.session.ponder(go_on)
+
+    def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
+        """Return pass, or the best move if passing would lose too much value.
+
+        Rollouts miss deep threats, so this also searches what the opponent could do after a pass.
+        """
+        own = self._search(state, colour, started, aim / 2, aim / 2)[0]
+        after = state.after(colour, state.pass_action)
+        self.session.set_state(after, opponent(colour))
+        # Progress is not reported here, since it would describe the opponent's moves.
+        self.session.think(started, aim, aim)
+        theirs = self.session.candidates()[0]
+        return own.action if own.value + theirs.value > _THREAT else state.pass_action
+
+    def _allot(self, state: MatchState, colour: int, clock: Clock | None) -> tuple[float, float]:
+        limit = self.settings.time_limit(bool(clock))
+        aim, most = clock.allot(state.game(colour)) if clock else (limit, limit)
+        return min(aim, limit), min(most, limit)
+
+    def _search(
+        self,
+        state: MatchState,
+        colour: int,
+        started: float,
+        aim: float,
+        most: float,
+        stops_early_unless: Container[int] | None = None,
+    ) -> list[MoveInfo]:
+        def go_on() -> bool:
+            self.on_progress()
+            return True
+
+        self.session.set_state(state, colour, self.avoid)
+        self.session.think(started, aim, most, None, stops_early_unless, go_on)
+        return surest_first(self.session.candidates(), self.settings)
+
+    def _shuffled(self, candidates: list[MoveInfo]) -> list[MoveInfo]:
+        """Return the candidates in a sampled order, or unchanged if the temperature is 0.
+
+        They are sampled by their visit counts, or by their priors if there was no search.
+        """
+        if not (temperature := self.settings.temperature):
+            return candidates
+        odds = np.array([c.visits if candidates[0].visits else c.prior for c in candidates]) + 1e-30
+        drawn = np.log(odds) + temperature * self.session.rng.gumbel(size=len(odds))
+        return [candidates[index] for index in np.argsort(-drawn)]
+
+    def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
+        """Return whether to resign, which takes two hopeless turns in a row.
+
+        The bot never resigns early in a game, and waits longer the larger the handicap is.
+        """
+        turn, area = len(state.moves), state.size**2
+        self._hopeless_turns &= {turn - 2, turn - 1}
+        if (
+            turn >= area * (0.25 + 0.03 * state.handicap)
+            and sum(each.visits for each in candidates) >= _LEAST_VISITS_TO_RESIGN
+            and max(candidates[0].value, self.session.value) < self.settings.resign
+        ):
+            self._hopeless_turns.add(turn)
+            return turn - 2 in self._hopeless_turns
+        return False
+
+
+def surest_first(candidates: list[MoveInfo], settings: EngineSettings) -> list[MoveInfo]:
+    """Put first the move with the highest lower confidence bound, as Leela Zero and KataGo do.
+
+    In a short search, visits follow the priors and lag behind what the search has found.
+    """
+    most_visited = candidates[0]
+    if not (settings.lower_bound and most_visited.visits) or settings.method == "gumbel":
+        return candidates
+
+    def bound(move: MoveInfo) -> float:
+        gain = settings.score_weight * (move.score - most_visited.score) / _SCORE_SCALE
+        return move.value + gain - settings.lower_bound / math.sqrt(move.visits)
+
+    searched = [c for c in candidates if c.visits >= _SEARCHED_SHARE * most_visited.visits]
+    surest = max(searched, key=bound)
+    return [surest, *(each for each in candidates if each is not surest)]
+
+
+def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
+    """Return whether answering the opponent's pass with a pass gives an undisputed win."""
+    if estimate.is_far_from_over or estimate.is_disputed or not estimate.wins(colour):
+        return False
+    board = estimate.board
+    return not (capture_dead and (board.dead & (board.stones == opponent(colour))).any())
+
+
+def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:
+    """Drop the moves that fill a shared liberty of a seki, unless the best is clearly better.
+
+    Once a game is decided, the search sees no harm in filling such a liberty.
+    """
+    others = [c for c in candidates if c.action == len(shared) or not shared[c.action]]
+    return candidates if candidates[0].value > others[0].value + _THREAT else others
+
+
+def _choose(candidates: Sequence[MoveInfo], pass_action: int, work: Mask | None) -> int:
+    """Return the action to play, preferring one in `work`, which helps to finish the game.
+
+    When the result is certain, every move has about the same value.
+    """
+    best = candidates[0]
+    stones = [each for each in candidates if each.action != pass_action]
+    if work is None:
+        return (stones or candidates)[0].action
+    useful = [each for each in stones if work[each.action]]
+    tried = [each for each in useful if each.visits]
+    good = [each for each in tried if each.value >= best.value - _HARMLESS_LOSS]
+    if best.action == pass_action:
+        choices = good if tried else useful
+    elif abs(best.value) > 1 - _HARMLESS_LOSS:
+        choices = [each for each in good if each.visits >= best.visits // 20]
+    else:
+        choices = []
+    return (choices or candidates)[0].action

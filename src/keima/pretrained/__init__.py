@@ -1,1 +1,0 @@
-"""The pretrained models. Each folder has a README.md on how it was trained."""

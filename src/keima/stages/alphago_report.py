@@ -1,0 +1,84 @@
+"""The report stage, which summarises the run on one page and returns its headline metrics."""
+
+import pandas as pd
+import torch
+import yaml
+
+from keima.arena.ratings import Estimate
+from keima.arena.standings import Standings
+from keima.base.files import read_json
+from keima.data.positions import PositionDataset
+from keima.go import Game
+from keima.networks.evaluator import Evaluator
+from keima.networks.rollout import RolloutPolicy
+from keima.players.variants import Models
+from keima.stages.baselines import warnings
+from keima.stages.job import Job, Metrics
+from keima.stages.report.health import STAGE_CURVES, add_band, pace
+from keima.stages.report.page import render
+from keima.stages.report.studies import error_by_move, heat_maps, mean_of_rollouts
+
+
+def run(job: Job) -> Metrics:
+    recipe = job.recipe
+    torch.set_num_threads(recipe.resources.core_count())
+    models = Models(job.inputs["sl-policy"].parent, resources=recipe.resources)
+    metrics = {stage: read_json(folder / "metrics.json") for stage, folder in job.inputs.items()}
+    page = render(
+        name=recipe.name,
+        standings=Standings.load(job.inputs["tournament"]),
+        metrics=metrics,
+        curves={stage: _curves(job, stage) for stage in STAGE_CURVES if stage in job.inputs},
+        errors=_value_errors(job, models),
+        heat_maps=heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test")),
+        warnings=warnings(job.inputs),
+        settings=yaml.safe_dump(recipe.results(), sort_keys=False),
+        provenance=job.provenance,
+    )
+    (job.out / "index.html").write_text(page, encoding="utf-8")
+    return {
+        "sl_top1": metrics["sl-policy"]["test"]["top1"],
+        "sl_top5": metrics["sl-policy"]["test"]["top5"],
+        "rollout_top1": metrics["rollout-policy"]["test"]["top1"],
+        "tree_top1": metrics["rollout-policy"]["test"]["tree_top1"],
+        **_win_rate(metrics["rl-policy"]["sampling"]).figures("rl_win_rate"),
+        **_win_rate(metrics["rl-policy"]["top_move"]).figures("rl_top_move_win_rate"),
+        "value_train_mse": metrics["value"]["train"]["mse"],
+        "value_test_mse": metrics["value"]["test"]["mse"],
+        "elo": metrics["tournament"]["elo"],
+    }
+
+
+def _win_rate(match: Metrics) -> Estimate:
+    return Estimate(match["win_rate"], match["low"], match["high"])
+
+
+def _curves(job: Job, stage: str) -> pd.DataFrame:
+    table, rl = pd.read_csv(job.inputs[stage] / "curves.csv", index_col=0), job.recipe.rl_policy
+    steps = table.index.to_series()
+    add_band(table, "win_rate_against_sl", rl.validation_games)
+    add_band(table, "win_rate_against_pool", (steps - steps.shift(fill_value=0)) * rl.batch_size)
+    if (time := job.provenance.times.get(stage)) and time.at_step:
+        table["pace"] = pace(time)
+    return table
+
+
+def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
+    settings, seed = job.recipe.report, job.recipe.seed
+    count = settings.rollouts
+    evaluators: dict[str, Evaluator[Game]] = {
+        "value network": models.evaluator("value"),
+        f"mean of {count} fast rollouts": mean_of_rollouts(models.rollout, count, seed),
+        f"mean of {count} uniform rollouts": mean_of_rollouts(RolloutPolicy.uniform(), count, seed),
+    }
+    held_out = {
+        "Even games from the archives": PositionDataset(
+            job.store("ingest"), job.work / "ingest", "test", job.recipe.komi
+        ),
+        "Self-play games": job.positions("value-games", "test"),
+    }
+    return {
+        title: error_by_move(evaluators, positions, settings.positions)
+        for title, positions in held_out.items()
+        if positions
+    }

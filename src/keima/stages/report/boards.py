@@ -1,0 +1,77 @@
+"""Go boards drawn as SVG. The unit of length is the distance between two grid lines."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from markupsafe import Markup
+
+from keima.go import BLACK, EMPTY, Game
+from keima.go.coordinates import COLOUR_NAMES, COLUMNS, to_vertex
+from keima.stages.report.studies import HeatMap
+
+_LEAST_SHOWN = 0.005
+_LEAST_LABELLED = 0.03
+
+
+def captioned(heat_maps: Sequence[HeatMap]) -> list[tuple[str, Markup]]:
+    return [(_caption(each.game, each.played), board_svg(each)) for each in heat_maps]
+
+
+def _caption(game: Game, played: int) -> str:
+    mover = COLOUR_NAMES[game.to_move]
+    return f"Move {game.turn + 1}: {mover} played {to_vertex(played, game.size)}"
+
+
+def board_svg(heat_map: HeatMap) -> Markup:
+    """Draw a heat map of move probabilities, with a ring on the move that was played."""
+    size, most, shapes = heat_map.game.size, heat_map.probabilities.max(), []
+    for action, share in enumerate(heat_map.probabilities[: size * size]):
+        if share >= _LEAST_SHOWN:
+            opacity = f' opacity="{0.15 + 0.85 * np.sqrt(share / most):.2f}"'
+            shapes.append(_circle("heat", action, size, 0.45, opacity))
+        if share >= _LEAST_LABELLED:
+            shapes.append(_label("share", action, size, f"{share * 100:.0f}"))
+        if action == heat_map.played:
+            shapes.append(_circle("played", action, size))
+    return _svg(heat_map.game, shapes)
+
+
+def variation_svg(game: Game, line: Sequence[int]) -> Markup:
+    """Draw a variation as numbered stones. As in Go books, captured stones stay on the board."""
+    shapes, taken = [], {game.pass_action, *np.flatnonzero(game.stones()).tolist()}
+    for number, action in enumerate(line):
+        if action not in taken:
+            taken.add(action)
+            colour = "black" if (game.to_move == BLACK) == (number % 2 == 0) else "white"
+            shapes.append(_circle(colour, action, game.size))
+            shapes.append(_label(f"on-{colour}", action, game.size, str(number + 1)))
+    return _svg(game, shapes)
+
+
+def _svg(game: Game, marks: Sequence[str]) -> Markup:
+    side = game.size + 1.1
+    wood = f'<rect class="wood" x="-1.3" y="-0.8" width="{side}" height="{side}"/>'
+    shapes = "".join([wood, *_position(game), *marks])
+    return Markup(f'<svg class="board" role="img" viewBox="-1.3 -0.8 {side} {side}">{shapes}</svg>')
+
+
+def _position(game: Game) -> Iterator[str]:
+    """Draw the grid and the stones, with a dot on the last move."""
+    size, last = game.size, game.size - 1
+    for line in range(size):
+        yield f'<path class="line" d="M0 {line}H{last}M{line} 0V{last}"/>'
+        yield f'<text class="edge" x="{line}" y="{last + 0.85}">{COLUMNS[line]}</text>'
+        yield f'<text class="edge" x="-0.85" y="{line}">{size - line}</text>'
+    for action, stone in enumerate(game.stones().ravel()):
+        if stone != EMPTY:
+            yield _circle("black" if stone == BLACK else "white", action, size)
+        if [action] == game.actions[-1:]:
+            yield _circle("last", action, size, 0.14)
+
+
+def _circle(kind: str, action: int, size: int, radius: float = 0.47, more: str = "") -> str:
+    return f'<circle class="{kind}" cx="{action % size}" cy="{action // size}" r="{radius}"{more}/>'
+
+
+def _label(kind: str, action: int, size: int, text: str) -> str:
+    return f'<text class="{kind}" x="{action % size}" y="{action // size}">{text}</text>'

@@ -1,0 +1,86 @@
+"""The results of a comparison or an experiment: a table, conclusions and plots."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from keima.arena.ratings import Estimate
+from keima.base.files import atomic_write
+from keima.stages.report.templates import TEMPLATES
+
+TABLE, PAGE = "results.csv", "index.html"
+
+
+class Column(NamedTuple):
+    heading: str
+    format: str = ""
+    """The format specification of the column's numbers, or `time` for a duration in seconds."""
+
+    def show(self, cell: Any) -> str:
+        if isinstance(cell, Estimate):
+            value, low, high = map(self.show, (cell.value, cell.low, cell.high))
+            return value if cell.low == cell.high else f"{value} ({low} to {high})"
+        if cell is None:
+            return ""
+        if self.format == "time":
+            return str(timedelta(seconds=round(cell)))
+        return format(cell, self.format)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The results of a comparison or an experiment, which can be saved as CSV and HTML."""
+
+    title: str
+    columns: Mapping[str, Column]
+    """The columns, keyed by their names in `rows` and the CSV file. The first labels the row."""
+    rows: Sequence[Mapping[str, Any]]
+    statements: Sequence[str]
+    method: str
+    plots: Mapping[str, Markup] = field(default_factory=dict)
+    differences: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The settings that differ between rows, each with its value in every row."""
+
+    def cells(self) -> list[list[str]]:
+        return [
+            [each.show(row.get(name)) for name, each in self.columns.items()] for row in self.rows
+        ]
+
+    def numbers(self) -> list[dict[str, Any]]:
+        """Return the rows, with each estimate's interval as the entries NAME_low and NAME_high.
+
+        An interval of zero width is left out.
+        """
+        rows: list[dict[str, Any]] = [{} for _ in self.rows]
+        for name in self.columns:
+            for flat, row in zip(rows, self.rows, strict=True):
+                if not isinstance(cell := row.get(name), Estimate):
+                    flat[name] = cell
+                else:
+                    flat |= cell.figures(name) if cell.low < cell.high else {name: cell.value}
+        return rows
+
+    def save(self, folder: Path) -> None:
+        rows = self.numbers()
+        parts = (f"{name}{part}" for name in self.columns for part in ("", "_low", "_high"))
+        names = [name for name in parts if any(name in row for row in rows)]
+        with (
+            atomic_write(folder / TABLE) as draft,
+            draft.open("w", newline="", encoding="utf-8") as file,
+        ):
+            table = csv.DictWriter(file, names)
+            table.writeheader()
+            table.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
+        page = TEMPLATES.get_template("findings.html").render(name=self.title, findings=self)
+        with atomic_write(folder / PAGE) as draft:
+            draft.write_text(page, encoding="utf-8")
+
+
+def _as_text(cell: Any) -> Any:
+    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell

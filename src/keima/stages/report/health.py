@@ -1,0 +1,85 @@
+"""The plots that show whether training went well."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+from markupsafe import Markup
+
+from keima.arena.ratings import win_rate
+from keima.base.provenance import StageTime
+from keima.stages.report.plots import line_plot
+
+
+class Curve(NamedTuple):
+    y_label: str
+    labels: Mapping[str, str]
+    """The legend label of each column to draw. A column that the run did not log is skipped."""
+
+
+def _both(y_label: str, column: str, **others: str) -> Curve:
+    labels = {f"train_{column}": "training", f"validation_{column}": "held out"}
+    return Curve(y_label, labels | others)
+
+
+EVERY_TRAINER = {
+    "Entropy of the policy": Curve("nats", {"entropy": ""}),
+    "Gradient norm": Curve("L2 norm", {"gradient_norm": ""}),
+    "Pace": Curve("seconds a step", {"pace": ""}),
+}
+STAGE_CURVES = {
+    "sl-policy": {
+        "Accuracy": _both("top-1, %", "top1"),
+        "Loss": _both("cross-entropy", "cross_entropy"),
+    },
+    "rollout-policy": {
+        "Accuracy": Curve(
+            "held-out top-1, %",
+            {"validation_top1": "rollout policy", "validation_tree_top1": "tree policy"},
+        ),
+        "Loss": Curve(
+            "cross-entropy", {"rollout_loss": "training", "validation_cross_entropy": "held out"}
+        ),
+    },
+    "rl-policy": {
+        "Win rate": Curve(
+            "both sampling, %",
+            {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
+        ),
+        "Divergence from the start": Curve("nats", {"kl_divergence": ""}),
+        "The critic's loss": Curve("cross-entropy", {"ownership_loss": ""}),
+    },
+    "value": {"Loss": _both("mean squared error", "mse", validation_constant_mse="constant")},
+    "policy-value": {
+        "Policy loss": _both("cross-entropy", "policy_loss"),
+        "Value loss": _both("cross-entropy", "value_loss"),
+        "Ownership loss": _both("cross-entropy", "ownership_loss"),
+        "Distance from the teacher's lead": _both("points", "score_error"),
+        "Dead units": Curve("of the blocks' inner units, %", {"dead_units": ""}),
+    },
+}
+
+
+def health_plots(
+    table: pd.DataFrame, x_label: str, curves: Mapping[str, Curve]
+) -> dict[str, Markup]:
+    return {
+        title: line_plot(table, x_label, y_label, logged, width=3.8)
+        for title, (y_label, labels) in curves.items()
+        if (logged := {column: label for column, label in labels.items() if column in table})
+    }
+
+
+def add_band(table: pd.DataFrame, column: str, games: "int | pd.Series[int]") -> None:
+    """Add COLUMN_low and COLUMN_high, the 95% interval of a column that is a share of `games`."""
+    if column in table:
+        counts = pd.Series(games, table.index).clip(lower=1)
+        rates = [win_rate(share * n, n) for share, n in zip(table[column], counts, strict=True)]
+        table[f"{column}_low"] = [rate.low for rate in rates]
+        table[f"{column}_high"] = [rate.high for rate in rates]
+
+
+def pace(time: StageTime, first_step: int = 0) -> "pd.Series[float]":
+    """Return the seconds per step between the points of a training curve, evaluation included."""
+    seconds = pd.Series({first_step: 0.0} | time.at_step)
+    return (seconds.diff() / seconds.index.to_series().diff()).iloc[1:]

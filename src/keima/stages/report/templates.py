@@ -1,0 +1,18 @@
+"""The Jinja environment of all pages. It escapes any text that is not `Markup`."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import jinja2
+
+from keima.arena.standings import DESCRIPTIONS
+from keima.stages.report.plots import rating_plot
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+TEMPLATES.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
+TEMPLATES.filters["duration"] = lambda seconds: timedelta(seconds=round(seconds))
+TEMPLATES.globals |= {"descriptions": DESCRIPTIONS, "rating_plot": rating_plot}
