@@ -12,7 +12,7 @@ from functools import partial
 
 from keima.base.settings import Resources
 from keima.base.workers import share_busy_cores
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 
 
 def main() -> None:

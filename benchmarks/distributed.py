@@ -25,8 +25,8 @@ from keima.base.settings import Resources
 from keima.go import BLACK
 from keima.go.match_state import MatchState
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.parsing import parse_player
-from keima.players.engine.spec import PlayerSpec
+from keima.players.parsing import parse_player
+from keima.players.spec import PlayerSpec
 from keima.search.jobs import Answer, Job, Kind, answer
 
 _PLAYER = "alphago,from=shipped"
@@ -68,7 +68,7 @@ def beside_threads() -> None:
 
 def master() -> None:
     """The answers are made in advance, from those of real positions."""
-    bot: Any = parse_player(_PLAYER).start()
+    bot: Any = parse_player(_PLAYER).bot()
     local, real = bot.session.batched(MatchState(), BLACK), list[Answer]()
 
     def record(job: Job) -> Answer:
@@ -97,8 +97,8 @@ def master() -> None:
 class QueuedSpec(PlayerSpec):
     """Its name is the leaves in flight."""
 
-    def start(self, seed: int = 0, patience: float = 300, game: str = "go") -> GoBot:
-        bot: Any = super().start(seed)
+    def bot(self, seed: int = 0, patience: float = 300, game: str = "go") -> GoBot:
+        bot: Any = super().bot(seed)
         origin = lru_cache(1)(lambda state: bot.session.batched(*pickle.loads(state)))
 
         def work(job: Job) -> Answer:
@@ -112,7 +112,7 @@ def strength(games: int, simulations: int) -> None:
     spec = parse_player(f"{_PLAYER},sims={simulations}")
     for names in (["64", "8"], ["512", "8"]):
         specs: dict[str, PlayerSpec] = {
-            n: QueuedSpec(n, "alphago", spec.settings, spec.out) for n in names
+            n: QueuedSpec(n, "alphago", spec.settings, spec.model) for n in names
         }
         scheduled = schedule(names, make_openings(games // 2, 4, 9, seed=0))
         records = [play_game(each, specs, Conditions(size=9), None).record for each in scheduled]

@@ -17,7 +17,7 @@ from pairs import compare, rate, use_one_core
 
 from keima.base.process import turn_off_telemetry
 from keima.go import Game
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.networks.core_backend import CoreBackend
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import TorchBackend, network_evaluator

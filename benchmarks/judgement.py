@@ -34,7 +34,7 @@ from keima.networks.evaluator import Evaluator, NetOutput
 from keima.players.analysis.positions import Analyser
 from keima.players.analysis.review import review_game
 from keima.players.engine.analysis_engine import AnalysisEngine
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows

@@ -19,7 +19,7 @@ from keima.go import BLACK, WHITE
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState, opponent
 from keima.go.symmetry import SYMMETRIES, action_images
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 _SIZE = 19
 _RIGHT, _UP = 1, -_SIZE
@@ -66,7 +66,7 @@ def count_right(player: str, count: int) -> Counter[str]:
     """By kind of position."""
     right = Counter[str]()
     for ladder in ladders(count):
-        with closing(parse_player(player, size=_SIZE).start()) as bot:
+        with closing(parse_player(player, size=_SIZE).bot()) as bot:
             goes_on = bot.move(ladder.state, ladder.state.to_move) == ladder.next_move
         right[ladder.kind] += goes_on == ladder.should_go_on
     return right

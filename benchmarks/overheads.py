@@ -21,7 +21,7 @@ from keima.data.ingest import open_games
 from keima.data.positions import PositionDataset
 from keima.go import Game
 from keima.go.planes import encode
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork

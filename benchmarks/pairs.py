@@ -8,7 +8,7 @@ from collections.abc import Callable
 from keima.base.process import keep_freed_memory
 from keima.go.match_state import MatchState
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 Rate = Callable[[], float]
 
@@ -30,7 +30,7 @@ def rate(count: int, work: Callable[[], object], repeats: int) -> float:
 
 
 def simulations_per_second(player: str, state: MatchState) -> float:
-    bot = parse_player(player).start()
+    bot = parse_player(player).bot()
     assert isinstance(bot, GoBot)
     started = time.perf_counter()
     visits = sum(move.visits for move in bot.analyse(state, state.to_move))

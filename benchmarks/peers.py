@@ -21,7 +21,7 @@ from pairs import compare, simulations_per_second, use_one_core
 
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork

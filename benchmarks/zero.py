@@ -16,7 +16,7 @@ from pairs import compare, rate, use_one_core
 from keima.base.settings import Resources
 from keima.games.go import GO
 from keima.go import Game
-from keima.models.model_paths import find_zero
+from keima.models.resolve import ZERO, resolve
 from keima.networks.evaluator import NetOutput, Seeds
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
@@ -32,7 +32,7 @@ def main() -> None:
     root = parser.parse_args().workspace
     use_one_core()
     torch.set_num_threads(1)
-    recipe, network = read_recipe(root), ZeroNetwork.load(find_zero(str(root)))
+    recipe, network = read_recipe(root), ZeroNetwork.load(resolve(root, [ZERO]).folder)
     zero, hardware = recipe.zero, Hardware.for_play(Resources(device="cpu"))
     evaluator = network_evaluator(network, hardware, 8, zero.search.fill_eyes)
     board = Game(zero.size, recipe.komi, max_moves=2 * zero.size**2)

@@ -15,14 +15,16 @@ import numpy as np
 
 from keima.arena.standings import Standings
 from keima.base.files import read_json, remove
-from keima.models.model_paths import (
+from keima.models.resolve import (
     SHIPPED_POLICY_VALUE,
     SHIPPED_ZERO,
     SIZES,
-    find_zero,
+    ZERO,
+    resolve,
     shipped_models,
 )
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model, write_model
+from keima.networks.search_file import read_search, write_search
 from keima.pipeline.workspace.scaffold import read_recipe
 from keima.stages.recipe import PARAMS, Recipe, flatten, load_recipe
 
@@ -82,7 +84,7 @@ def card(paragraphs: list[str], heading: str, rows: dict[str, str]) -> str:
 
 
 def ship(root: Path, target: Path, models: dict[Path, Path], text: str) -> None:
-    """`models` says where each goes."""
+    """Replace `target` with the models, the recipe and the card. `models` maps source to target."""
     remove(target)
     for source, folder in models.items():
         folder.mkdir(parents=True)
@@ -93,10 +95,11 @@ def ship(root: Path, target: Path, models: dict[Path, Path], text: str) -> None:
 
 
 def ship_policy_value(root: Path) -> None:
-    """In half precision. It grows over many runs, so its card is not written here."""
+    """Ship the network in half precision. It grows over many runs, so its card is not written."""
     description, weights = read_model(root / "out/policy-value", "zero", None)
     halves = {name: array.astype(np.float16) for name, array in weights.items()}
     write_model(SHIPPED_POLICY_VALUE, description, halves)
+    write_search(SHIPPED_POLICY_VALUE, read_search(root / "out/policy-value"))
     print(f"Add this run to {SHIPPED_POLICY_VALUE / 'README.md'}.")
 
 
@@ -113,7 +116,12 @@ def main() -> None:
     if recipe.graph == "zero":
         if (recipe.zero.game, recipe.zero.size) != ("go", 9) or recipe.zero.start == "archives":
             parser.error("the shipped Zero network is for 9x9 Go, and learns from nothing")
-        ship(root, SHIPPED_ZERO, {find_zero(str(root)): SHIPPED_ZERO}, zero_card(root, recipe))
+        ship(
+            root,
+            SHIPPED_ZERO,
+            {resolve(root, [ZERO]).folder: SHIPPED_ZERO},
+            zero_card(root, recipe),
+        )
         return
 
     if not options.data:

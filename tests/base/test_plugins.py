@@ -13,11 +13,12 @@ from keima.base.plugins import ALLOWED, load_plugin
 from keima.go import BLACK, Game
 from keima.go.match_state import MatchState
 from keima.models import load_model
+from keima.models.loading import load_network
 from keima.networks.zero import ZeroNetwork
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages.recipe import load_recipe, missed_settings, to_yaml
 from keima.stages.table import stage_table
 
@@ -50,7 +51,7 @@ def test_the_four_examples_run_through_the_pipeline(workspace, own_store, monkey
     for stage in stage_table(recipe):
         if stage.plugins:
             run_stage(workspace, recipe, stage.name)
-    first, _, dilated, *_ = load_model(out / "value").contents.trunk
+    first, _, dilated, *_ = load_network(out / "value").trunk
     assert (first.in_channels, dilated.dilation) == (50, (3, 3))
     last = pd.read_csv(out / "sl-policy/curves.csv").iloc[-1]
     assert last["loss"] > last["train_cross_entropy"] + 0.2
@@ -59,7 +60,7 @@ def test_the_four_examples_run_through_the_pipeline(workspace, own_store, monkey
     assert rows.keys() == {"Shortlist", "rvp", "random"}
     player = f"own_player:Shortlist,from={workspace},moves=1,name=own"
     (top_move,) = load_model(out / "sl-policy").predict([Game(9)]).policy.argmax(1)
-    assert parse_player(player).start().move(MatchState(9, 7.5), BLACK) == top_move
+    assert parse_player(player).bot().move(MatchState(9, 7.5), BLACK) == top_move
     assert (
         "own scored"
         in call("match", player, "random", "--games=2", "--workers=1", cwd=tmp_path).stdout

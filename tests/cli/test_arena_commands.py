@@ -8,7 +8,8 @@ from support import tracking
 from support.commands import call, refusal, run
 
 from keima.go.sgf import read_sgf
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
+from keima.pipeline.workspace.code import Sources
 
 BAD_ENGINE = f"gtp:{sys.executable} {Path(__file__).parents[1] / 'support/bad_engine.py'}"
 
@@ -45,6 +46,31 @@ def test_a_match_resumes_goes_further_and_is_logged(tmp_path):
     assert tracking.runs()[1].data.metrics["win_rate"] == second["win_rate"]
     other = call(*match, "--komi=5", "--out", first["folder"], cwd=tmp_path, status=2)
     assert "other players" in other.stderr
+
+
+@pytest.mark.parametrize("edit", ["weights", "search", "code"])
+def test_games_of_other_weights_settings_or_code_are_kept_apart(tmp_path, monkeypatch, edit):
+    models = shutil.copytree(shipped_models(9), tmp_path / "models")
+    match = ("match", "policy,from=models", "random", "--games=2", "--workers=1")
+    first, named = play(tmp_path, *match), play(tmp_path, *match, "--out=named")
+    old = {
+        file: file.read_bytes() for file in tmp_path.rglob("*.json") if "models" not in file.parts
+    }
+    if edit == "weights":
+        shutil.copytree(models / "rl-policy", models / "sl-policy", dirs_exist_ok=True)
+    elif edit == "search":
+        (models / "params.yaml").write_text("search: {exploration: 3}")
+    else:
+        monkeypatch.setattr(Sources, "module_listing", lambda self, module: "an edited listing")
+
+    for before, options in ((first, ()), (named, ("--out=named",))):
+        result = call(*match, *options, "--json", cwd=tmp_path)
+        assert "already in" not in result.stderr
+        after = json.loads(result.stdout)
+        assert (after["games"], len(records(after, tmp_path))) == (2, 2)
+        assert after["folder"] != before["folder"]
+    assert old == {file: file.read_bytes() for file in old}
+    assert "2 of 2 games are already" in call(*match, "--out=named", cwd=tmp_path).stderr
 
 
 @pytest.mark.slow
@@ -99,7 +125,6 @@ def test_a_slow_engine_loses_on_time(tmp_path):
         ("play uct,sim=3", "Did you mean sims?"),
         ("play uct,simulations=3", "Did you mean sims?"),
         ("play alpahgo", "Did you mean alphago?"),
-        ("play rvp", "write alphago,uses=rvp"),
         ("play ..", "write alphago,from=.. or zero,from=.."),
         ("play uct,sims=many", "sims cannot be 'many'"),
         ("play alphago,from=.", "holds no trained models"),

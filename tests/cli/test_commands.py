@@ -11,7 +11,7 @@ from support.games import tar_bytes
 from keima.base.files import read_json
 from keima.data.starter import starter_archive
 from keima.frontends.cli.main import app
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 
 
 def refusal_in_process(*arguments, cwd="."):

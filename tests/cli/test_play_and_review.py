@@ -8,7 +8,7 @@ from support.commands import call
 from keima.go.coordinates import from_vertex
 from keima.go.sgf import read_sgf
 from keima.go.sgf_tree import read_tree
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 
 def play(folder, typed, *options):
@@ -56,6 +56,14 @@ def test_a_review_finds_the_move_that_threw_the_game_away(tmp_path):
     nodes = read_tree((tmp_path / "game.review.sgf").read_bytes())
     first, better = (node.properties for node in nodes if node.parent == 0)
     assert (first["B"], first["BM"], better["B"]) == ([""], ["1"], ["ba"])
+
+
+def test_the_default_review_names_a_move_in_the_corner_and_no_sound_move(tmp_path):
+    moves = "B[pd];W[dp];B[pp];W[dd];B[fc];W[cf];B[aa];W[qf];B[nc];W[rd];B[qc];W[qi];B[fq];W[cn]"
+    (tmp_path / "game.sgf").write_text(f"(;SZ[19]KM[7.5];{moves})")
+    call("review", tmp_path / "game.sgf", "--player=alphago,sims=100,threads=1")
+    headings = re.findall(r"<h2>(Move .*?)</h2>", (tmp_path / "game.html").read_text())
+    assert headings == ["Move 7: Black played A19"]
 
 
 def test_a_folder_is_reviewed_past_a_damaged_game(tmp_path):

@@ -13,10 +13,10 @@ from support.games import starter_records
 from keima import KeimaError
 from keima.go import WHITE, Game
 from keima.go.coordinates import from_vertex
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.loading import Placement, load_evaluator
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.players.engine.analysis_engine import AnalysisEngine
-from keima.players.engine.loading import load_network
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 # Five White stones are in atari, and Black passes instead of taking them at G5.
 BLUNDER = (
@@ -36,7 +36,7 @@ def test_an_engine_that_serves_a_network_evaluates_as_that_network_does():
     games = varied_positions()
     with closing(AnalysisEngine(engines.KEIMA)) as engine:
         served = engine(games)
-    own = load_network(SHIPPED_POLICY_VALUE, "cpu", 1, fill_eyes=False)(games)
+    own = load_evaluator(SHIPPED_POLICY_VALUE, Placement("cpu"), fill_eyes=False)(games)
     odds = np.exp(own.policy - np.logaddexp.reduce(own.policy, 1, keepdims=True))
     assert np.exp(served.policy) == pytest.approx(odds, abs=1e-3)
     assert served.ownership == pytest.approx(own.ownership, abs=1e-3)

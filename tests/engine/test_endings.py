@@ -12,7 +12,7 @@ from keima.go.match_state import MatchState
 from keima.networks.rollout import RolloutPolicy
 from keima.players.engine.endgame import estimate_score
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.go_session import LoadedModels
+from keima.players.engine.loaded_models import LoadedModels
 from keima.players.engine.settings import EngineSettings
 from keima.players.engine.time_control import Limits
 

@@ -9,7 +9,7 @@ from support.gtp import gtp
 from support.ray_cluster import outward, sockets
 
 from keima.base.errors import KeimaError
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 TESTS = Path(__file__).parents[1]
 
@@ -29,7 +29,7 @@ def test_bad_keys_are_refused(player, complaint):
 
 def test_without_ray_only_a_cluster_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert parse_player("alphago,from=shipped,sims=1").start()
+    assert parse_player("alphago,from=shipped,sims=1").bot()
     with pytest.raises(KeimaError, match=r"pip install 'keima\[distributed\]'"):
         parse_player("alphago,cluster=local")
 
@@ -71,7 +71,9 @@ def test_a_game_under_a_clock_goes_on_while_a_node_dies_and_another_joins(progra
 
 @pytest.mark.slow
 def test_a_tournament_enters_it(workspace):
-    run("keima", "init", "--set=tournament.players=[distributed, random]", cwd=workspace)
+    players = "players: [distributed, random], player_settings: {distributed: {sims: 6}}"
+    run("keima", "init", f"--set=tournament={{{players}}}", cwd=workspace)
     run("keima", "stage", "tournament", cwd=workspace)
     rows = json.loads((workspace / "out/tournament/standings.json").read_text())["rows"]
     assert [(row["player"], row["games"]) for row in rows] == [("distributed", 2), ("random", 2)]
+    assert rows[0]["budget"] == "6 sims"

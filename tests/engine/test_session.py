@@ -12,21 +12,22 @@ from keima.base.errors import KeimaError
 from keima.games.go import GO
 from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
-from keima.models.model_paths import SHIPPED_ZERO
+from keima.models.resolve import SHIPPED_ZERO
 from keima.networks.evaluator import NetOutput
 from keima.networks.hardware import Hardware
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
 from keima.players.engine.bot import RESIGN
-from keima.players.engine.go_bot import GoBot, surest_first
-from keima.players.engine.go_session import GoSession, LoadedModels
-from keima.players.engine.parsing import parse_player
+from keima.players.engine.go_bot import GoBot
+from keima.players.engine.go_session import GoSession
+from keima.players.engine.loaded_models import LoadedModels
 from keima.players.engine.settings import EngineSettings
 from keima.players.engine.time_control import Clock
+from keima.players.parsing import parse_player
 from keima.players.searching import SearchPlayer
 from keima.players.variants import Models
-from keima.search.interface import Evaluators, MoveInfo
+from keima.search.interface import Evaluators, MoveInfo, surest_first
 from keima.search.threaded import ThreadedSearch
 from keima.stages.recipe import load_recipe
 
@@ -65,18 +66,18 @@ def test_priors_are_mapped_back_from_each_symmetry(seed):
 
 
 def test_the_engine_reads_the_networks_as_training_does(smoke):
-    engine = parse_player(f"policy,from={smoke}").start()
+    engine = parse_player(f"policy,from={smoke}").bot()
     logits = Models(smoke / "out").sl([START.game()])[0]
     stones = [move for move in engine.analyse(START, BLACK) if move.action != 81]
     odds = np.exp(logits[[move.action for move in stones]])
     assert [move.prior for move in stones] == pytest.approx(odds / odds.sum() * 79 / 80, rel=1e-3)
     with pytest.raises(KeimaError, match="no device 'tpu'"):
-        parse_player(f"policy,from={smoke},devices=tpu").start()
+        parse_player(f"policy,from={smoke},devices=tpu").bot()
 
 
 def test_one_thread_and_a_seed_repeat_a_search(smoke):
     def visits(seed):
-        engine = parse_player(f"alphago,from={smoke},sims=150,seed={seed}").start()
+        engine = parse_player(f"alphago,from={smoke},sims=150,seed={seed}").bot()
         return [(move.action, move.visits, move.pv) for move in engine.analyse(START, BLACK)]
 
     assert visits(1) == visits(1) != visits(2)
@@ -203,7 +204,7 @@ def test_zero_takes_the_search_of_its_workspace(tmp_path, keys, expected):
 
 def test_with_a_fixed_budget_zero_plays_the_tournaments_move():
     bot, zero = (
-        parse_player("zero,from=shipped,sims=24,symmetries=1"),
+        parse_player("zero,sims=24,symmetries=1"),
         load_recipe("zero-quick").zero,
     )
     network = network_evaluator(ZeroNetwork.load(SHIPPED_ZERO), Hardware.choose(ONE_CORE), 1, False)
@@ -211,32 +212,32 @@ def test_with_a_fixed_budget_zero_plays_the_tournaments_move():
     for record in starter_records()[:6]:
         state = MatchState.of(record, "chinese").until(12)
         (move,) = player.choose([state.game()], [np.random.default_rng(0)])
-        assert bot.start().move(state, BLACK) == move
+        assert bot.bot().move(state, BLACK) == move
 
 
 def test_zero_searches_with_threads():
-    bot = parse_player("zero,from=shipped,method=puct,sims=200,threads=3,devices=cpu+cpu").start()
+    bot = parse_player("zero,method=puct,sims=200,threads=3,devices=cpu+cpu").bot()
     assert sum(move.visits for move in bot.analyse(START, BLACK)) == 200
     assert isinstance(bot.session._search, ThreadedSearch)
     with pytest.raises(KeimaError, match="needs its budget in advance"):
-        parse_player("zero,from=shipped,method=gumbel")
+        parse_player("zero,method=gumbel")
 
 
 def test_after_a_pass_a_gumbel_search_plays_on():
     state = MatchState(9).after(BLACK, 40).after(WHITE, 30).after(BLACK, 81)
-    bot = parse_player("alphago,from=shipped,uses=vp,sims=16,method=gumbel", size=9).start()
+    bot = parse_player("alphago,from=shipped,uses=vp,sims=16,method=gumbel", size=9).bot()
     assert bot.move(state, WHITE) != 81
     assert bot.session.candidates()[0].action != 81
 
 
 def test_a_gumbel_search_keeps_within_its_memory():
-    bot = parse_player("zero,from=shipped,sims=700,memory_mb=1").start()
+    bot = parse_player("zero,sims=700,memory_mb=1").bot()
     assert bot.move(START, BLACK) == bot.session.candidates()[0].action
     assert 1 <= bot.session._search.tree.memory / 2**20 < 1.05
 
 
 @pytest.mark.parametrize(
-    "text", ["zero,from=shipped,considered=4", "random,untried_value=zero", "uct,fill_eyes=true"]
+    "text", ["zero,considered=4", "random,untried_value=zero", "uct,fill_eyes=true"]
 )
 def test_a_search_key_that_would_do_nothing_is_refused(text):
     with pytest.raises(KeimaError, match=r"Leave (it )?out"):
@@ -248,5 +249,5 @@ def test_the_lower_bound_prefers_a_better_move_only_if_it_was_searched_enough(lo
     """Move 2 has the best value, but too few visits to count."""
     found = [(40, 0.0), (20, 0.1), (3, 0.9)]
     moves = [MoveInfo(n, 0.3, visits, value, 0.0, [n]) for n, (visits, value) in enumerate(found)]
-    ordered = surest_first(moves, EngineSettings(lower_bound=lower_bound))
+    ordered = surest_first(moves, EngineSettings(), lower_bound)
     assert (ordered[0].action, len(ordered)) == (action, 3)

@@ -1,3 +1,5 @@
+import os
+import re
 from contextlib import closing
 
 import numpy as np
@@ -8,17 +10,26 @@ from support.gtp import gtp
 
 from benchmarks.ladders import count_right
 from keima import KeimaError
+from keima._native.convolution import LANES, QUANTISED_LANES
 from keima.arena.match import differences
+from keima.data.store import GameStore
 from keima.go import BLACK, WHITE
 from keima.go.handicap import fixed_handicap
 from keima.go.match_state import MatchState
-from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
+from keima.models.loading import Placement, load_evaluator
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
-from keima.players.engine.loading import load_network
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.players.variants import Models
+
+
+@pytest.fixture(autouse=True)
+def _users_precision(monkeypatch):
+    """These tests take the path that users get, which multiplies 16-bit integers if it can."""
+    if os.environ["KEIMA_PRECISION"] == "fp32":
+        monkeypatch.delenv("KEIMA_PRECISION")
 
 
 def test_they_are_small():
@@ -27,12 +38,14 @@ def test_they_are_small():
 
 
 @pytest.mark.parametrize(("size", "network", "rollout"), [(9, 0.5, 0.38), (19, 0.38, 0.28)])
-def test_they_predict_moves(request, tmp_path, size, network, rollout):
-    records = (
-        starter_records()
-        if size == 9
-        else archive_records(request.getfixturevalue("kgs_january"), 100)
-    )
+def test_they_predict_the_moves_of_games_that_they_never_saw(
+    request, tmp_path, size, network, rollout
+):
+    if size == 9:  # a hash of its moves puts a game in the same split in every run
+        store = GameStore(request.getfixturevalue("smoke") / "out/ingest/games")
+        records = [game.record for game in store if game.split == "test"][1:]
+    else:
+        records = archive_records(request.getfixturevalue("kgs_january"), 100)
     positions, models = make_positions(tmp_path, records), Models(shipped_models(size))
     for policy, least in (
         (models.evaluator("sl-policy"), network),
@@ -44,30 +57,31 @@ def test_they_predict_moves(request, tmp_path, size, network, rollout):
 
 def test_a_workspaces_own_models_come_first_on_their_board(smoke, monkeypatch):
     monkeypatch.chdir(smoke)
-    assert parse_player("alphago").on_board(9).out == smoke / "out"
-    assert parse_player("alphago").on_board(19).out == SHIPPED_POLICY_VALUE
-    assert parse_player("alphago,from=shipped").on_board(9).out == SHIPPED_POLICY_VALUE
-    assert parse_player("alphago,uses=rvp").on_board(19).out == shipped_models(19)
-    assert parse_player("alphago,from=shipped,mixing=1").on_board(9).out == shipped_models(9)
+    assert parse_player("alphago").on_board(9).model.folder == smoke / "out"
+    assert parse_player("alphago").on_board(19).model.folder == SHIPPED_POLICY_VALUE
+    assert parse_player("alphago,from=shipped").on_board(9).model.folder == SHIPPED_POLICY_VALUE
+    assert parse_player("alphago,uses=rvp").on_board(19).model.folder == shipped_models(19)
     with pytest.raises(KeimaError, match="not pretrained for 13x13"):
         parse_player("policy,priors=rl").on_board(13)
 
 
 def test_gtp_plays_on_any_board_straight_after_the_install(tmp_path):
     with gtp("alphago,sims=30,threads=1", cwd=tmp_path) as engine:
-        assert set(engine("genmove b")) <= set("CDQR13467")  # in a corner
-        assert set(engine("boardsize 9", "genmove b")) <= set("CDEFG34567")
-        assert engine("boardsize 13", "komi 0.5", "fixed_handicap 3", "genmove w") != "pass"
-        assert "rollouts" not in engine.quit()
+        assert re.fullmatch("[CDQR](3|4|16|17)", engine("genmove b"))
+        assert re.fullmatch("[DEF][456]", engine("boardsize 9", "genmove b"))
+        answer = engine("boardsize 13", "komi 0.5", "fixed_handicap 3", "genmove w")
+        assert re.fullmatch("[C-L](3|4|10|11)|[CDKL][5-9]", answer)
+        assert engine.quit() == "alphago,sims=30,threads=1 uses the model shipped/policy-value.\n"
 
 
-def test_the_papers_search_has_only_its_rollouts_on_other_boards(capsys):
-    assert parse_player("alphago,from=shipped,mixing=0.5", size=13).settings.uses == "r"
-    assert "rollouts alone" in capsys.readouterr().err
+def test_the_papers_search_on_another_board_is_refused_unless_it_needs_no_network():
+    assert parse_player("alphago,uses=r", size=13).settings.uses == "r"
+    with pytest.raises(KeimaError, match="not pretrained for 13x13"):
+        parse_player("alphago,priors=sl", size=13)
 
 
 def black_chance(state):
-    with closing(parse_player("alphago,from=shipped,sims=20").start()) as bot:
+    with closing(parse_player("alphago,sims=20").bot()) as bot:
         value = bot.analyse(state, state.to_move)[0].value
     return (1 + (value if state.to_move == BLACK else -value)) / 2
 
@@ -97,15 +111,14 @@ def test_it_reads_ladders():
 
 def test_zero_plays_straight_after_the_install(tmp_path):
     with gtp("zero,sims=30,threads=1", cwd=tmp_path) as engine:
-        assert set(engine("genmove b")) <= set("CDEFG34567")
+        assert re.fullmatch("[CG][3467]|[DF][37]", engine("genmove b"))  # a 3-3 or a 3-4 point
 
 
 def test_two_players_in_one_process_each_keep_their_threads(monkeypatch):
     monkeypatch.setenv("KEIMA_PRECISION", "bf16")  # so that torch runs them
-    load_network.cache_clear()
     texts = {1: "alphago,uses=rvp,threads=2", 3: "zero,threads=3", 2: "q,threads=2"}
     players = {
-        n: parse_player(f"{t},from=shipped,sims=2,devices=cpu", size=9).start()
+        n: parse_player(f"{t},from=shipped,sims=2,devices=cpu", size=9).bot()
         for n, t in texts.items()
     }
     before, seen = torch.get_num_threads(), []
@@ -117,7 +130,6 @@ def test_two_players_in_one_process_each_keep_their_threads(monkeypatch):
             player.move(MatchState(9, 7.5), BLACK)
             assert set(seen) == {threads}
     torch.set_num_threads(before)
-    load_network.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -140,3 +152,16 @@ def test_no_block_of_the_policy_value_network_is_dead(kgs_january):
     games = [r.replay(len(r.actions) // 2) for r in archive_records(kgs_january, 40)]
     planes = torch.from_numpy(network.encoder(games, np.zeros(len(games), np.uint8))).float()
     assert max(dead.float().mean() for dead in dead_units(network.trunk, planes).values()) < 0.25
+
+
+@pytest.mark.parametrize(("size", "moves"), [(9, 20), (19, 120)])
+def test_16_bit_integers_give_the_answers_of_floats(size, moves, kgs_january):
+    records = starter_records()[:40] if size == 9 else archive_records(kgs_january, 40)
+    games = [record.replay(min(moves, len(record.actions) // 2)) for record in records]
+    fast, exact = (
+        load_evaluator(SHIPPED_POLICY_VALUE, Placement("cpu", precision=precision))(games)
+        for precision in ("auto", "fp32")
+    )
+    assert abs(fast.score - exact.score).mean() < 0.3
+    assert (fast.policy.argmax(1) == exact.policy.argmax(1)).mean() >= 0.9
+    assert np.array_equal(fast.score, exact.score) == (QUANTISED_LANES != LANES)

@@ -62,16 +62,16 @@ def test_its_workspace_opens_whole(old):
     ]
 
 
-def test_its_match_goes_further(old):
-    played = (old / "match/games/00000.json").read_bytes()
-    players = ("alphago,sims=4", "zero,from=shipped,sims=4")
-    options = ("--games=4", "--workers=1", "--out=match", "--json")
+def test_its_match_opens_and_is_kept_apart_from_new_games(old):
+    files = {file: file.read_bytes() for file in old.glob("match/**/*.*")}
+    standings = Standings.load(old / "match")
+    assert standings.games == len(list(old.glob("match/sgf/*"))) == 2
+    players = [player["name"] for player in read_json(old / "match/event.json")["players"]]
+    options = ("--games=2", "--workers=1", "--out=match", "--json")
     result = run("keima", "match", *players, *options, cwd=old)
-    assert "2 of 4 games are already in match" in result.stderr
-    assert "with the players that it began with" in result.stderr
-    assert "2 of these games were played by another version of Keima" in result.stderr
-    assert json.loads(result.stdout)["games"] == 4
-    assert (old / "match/games/00000.json").read_bytes() == played
+    assert "match keeps its games of other code" in result.stderr
+    assert Standings.load(old / json.loads(result.stdout)["folder"]).games == 2
+    assert files == {file: file.read_bytes() for file in files}
 
 
 @pytest.mark.parametrize("stage", ["ingest", "sl-policy", "rollout-policy"])

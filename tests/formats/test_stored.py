@@ -27,7 +27,7 @@ from keima.networks.zero import ZeroNetwork
 from keima.pipeline.experiments.grid import plan_runs
 from keima.pipeline.experiments.sweep import Sweep
 from keima.pipeline.workspace.scaffold import prepare
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
 from keima.stages.zero import generations

@@ -16,7 +16,7 @@ from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoreWriter
 from keima.games import find_game
 from keima.games.spec import transformed
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.players.searching import uniform_evaluator
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
@@ -67,7 +67,7 @@ def test_tic_tac_toe_trains_gets_stronger_and_plays(tmp_path):
     assert rows["gen-6"].points_against["random"] >= 12
     assert "Tic-Tac-Toe" in (tmp_path / "report/index.html").read_text()
 
-    bot = parse_player(f"zero,from={tmp_path / 'zero-1-6'},sims=200").start(game=GAME.name)
+    bot = parse_player(f"zero,from={tmp_path / 'zero-1-6'},sims=200").bot(game=GAME.name)
     state = TicTacToe()
     while not state.is_over:
         state.play(bot.move(state, state.to_move))

@@ -17,7 +17,7 @@ from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import Rejection, read_sgf, write_sgf
 from keima.go.sgf_values import rank_strength, read_komi
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.players.variants import Models
 
 TEACHING = "(;SZ[9];B[cc];W[dd];AB[ee]AE[dd];W[ff])"

@@ -15,11 +15,11 @@ from keima.base.files import path_digest
 from keima.go import Game, legal_moves
 from keima.go.planes import encode
 from keima.models import load_model
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
 from keima.models.registry.store import tracking_uri
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, LogEntry
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 
 GAME = Game(9).after(actions("E5 C3 G6", 9))
 TEXTS = ["E5 C3 g6", "(;SZ[9]KM[7.5];B[ee];W[cg];B[gd])"]

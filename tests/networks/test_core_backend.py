@@ -9,7 +9,7 @@ from support.networks import ONE_CORE, tiny_policy, tiny_value
 from keima._native import convolution as native
 from keima.base.settings import Resources
 from keima.go import Game
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.networks.core_backend import TAPS_TO_TERMS, CoreBackend
 from keima.networks.hardware import Hardware
 from keima.networks.settings import ZeroArchitecture

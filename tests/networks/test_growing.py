@@ -6,7 +6,7 @@ import torch
 from support.games import starter_records
 from support.networks import evaluator_of
 
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.networks import PolicyNetwork
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import dead_units

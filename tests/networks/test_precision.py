@@ -10,7 +10,7 @@ from support.networks import ONE_CORE, frozen, tiny_policy, tiny_value
 from keima import KeimaError
 from keima.base.settings import Resources
 from keima.go.planes import encode
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.training.fit import fit

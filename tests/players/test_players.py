@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from support.games import actions, drawn, split_board
 
-from keima import KeimaError
 from keima.arena.ratings import cross_table
 from keima.arena.schedule import play_schedule, schedule
-from keima.go import WHITE, Game
-from keima.models.model_paths import shipped_models
+from keima.go import BLACK, WHITE, Game
+from keima.go.match_state import MatchState
+from keima.go.record import Record
+from keima.models.resolve import shipped_models
 from keima.networks.evaluator import NetOutput
+from keima.players.parsing import parse_player
 from keima.players.policy import Exploring, PolicyPlayer, RandomPlayer, after_state_player
-from keima.players.searching import uct_player
 from keima.players.variants import Models
 from keima.search.settings import SearchSettings
 from keima.training.selfplay.settings import ValueGamesSettings
@@ -57,7 +58,11 @@ def test_the_after_state_player_leaves_the_opponent_worst_off(opening):
 
 def test_no_player_breaks_superko():
     game = Game(9).after(actions("B1 A2 C2 B2 D1 E5 A1 C1", 9))
-    for player in (PolicyPlayer(liking(B1=50)), RandomPlayer(), uct_player(2)):
+    for player in (
+        PolicyPlayer(liking(B1=50)),
+        RandomPlayer(),
+        parse_player("uct,sims=2").player(),
+    ):
         assert actions("B1", 9)[0] not in choices(player, game, 300)
 
 
@@ -69,7 +74,7 @@ def test_a_policy_fills_no_eye_and_passes_out_only_a_won_game():
 
 
 def test_uct_beats_random_play_with_both_colours():
-    players = {"uct": uct_player(150), "random": RandomPlayer()}
+    players = {"uct": parse_player("uct,sims=150").player(), "random": RandomPlayer()}
     records = play_schedule(schedule(list(players), [()] * 8), players, Game(5, 0.5), seed=0)
     assert cross_table(records, list(players))[0, 1] >= 15
 
@@ -109,11 +114,27 @@ def test_value_games_depend_on_their_number_alone():
 
 def test_each_variant_uses_the_parts_that_its_name_says():
     models = Models(shipped_models(9))
-    sl, rl = models.evaluator("sl-policy"), models.evaluator("rl-policy")
+    games = [Game(9).after([40, 30])]
+
+    def is_network(priors, network):
+        found = priors.policy(games).policy
+        return np.allclose(found, network(games), atol=0.1)
+
     for name in ("rvp", "vp", "rp", "rv", "v", "r"):
         evaluator = models.player(name, SearchSettings()).evaluators
-        uses = (evaluator.rollouts, evaluator.value, evaluator.policy.policy is sl)
+        uses = (evaluator.rollouts, evaluator.value, is_network(evaluator.policy, models.sl))
         assert [bool(part) for part in uses] == [letter in name for letter in "rvp"]
-    assert models.player("vp", SearchSettings(priors="rl")).evaluators.policy.policy is rl
-    with pytest.raises(KeimaError, match="no player 'x'"):
-        models.player("x", SearchSettings())
+    priors = models.player("vp", SearchSettings(priors="rl")).evaluators.policy
+    assert (is_network(priors, models.rl), is_network(priors, models.sl)) == (True, False)
+
+
+@pytest.mark.parametrize("text", ["alphago", "zero", "vp", "v"])
+def test_a_batched_player_searches_as_its_bot_does(text):
+    """The pipeline's tournament uses the first, and `keima match` the second."""
+    spec, game = parse_player(f"{text},sims=24,symmetries=1", size=9), Game(9).after([40, 30])
+    search = spec.bot().session.batched(MatchState.of(Record.of(game), "tromp-taylor"), BLACK)
+    player = spec.player()
+    assert (player.settings, player.lower_bound) == (search.settings, spec.settings.lower_bound)
+    assert player.evaluators.value([game]).value == search.evaluators.value([game]).value
+    ours, theirs = (each.evaluators.policy([game]).policy[0, :-1] for each in (player, search))
+    assert ours.argsort()[-5:].tolist() == theirs.argsort()[-5:].tolist()

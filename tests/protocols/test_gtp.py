@@ -13,7 +13,7 @@ from support.gtp import gtp, gtp_thread
 
 from keima.go import Game
 from keima.go.coordinates import from_vertex, to_vertex
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.players.engine.session import MOST_VISITS, SearchSession
 from keima.players.policy import RandomPlayer
 

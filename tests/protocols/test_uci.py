@@ -16,7 +16,7 @@ from cshogi.usi import Engine
 from support.commands import call, refusal, run
 
 from keima.frontends.protocols.uci import UciServer
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages.recipe import load_recipe
 from keima.stages.zero.networks import new_network
 

@@ -9,7 +9,7 @@ from keima.go import BLACK
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
 from keima.players.engine.go_session import GoSession
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.search.jobs import answer
 
 PLAYERS = ["alphago", "alphago,rollout_share=0.2", "alphago,uses=rvp", "alphago,uses=vp"]
@@ -45,10 +45,10 @@ class Unreliable:
         pass
 
 
-def session_of(player, state, **faults):
-    local = parse_player(f"{player},from=shipped", size=state.size).start().session
+def session_of(player, state, sims=2000, **faults):
+    local = parse_player(f"{player},from=shipped", size=state.size).bot().session
     workers = Unreliable(local.batched(state, BLACK), **faults)
-    settings = local.settings.model_copy(update={"in_flight": 40})
+    settings = local.settings.model_copy(update={"in_flight": 40, "sims": sims})
     session = GoSession(replace(local.models, workers=workers), settings)
     session.set_state(state, BLACK)
     return session, workers
@@ -73,6 +73,12 @@ def test_it_values_a_decided_game_for_the_side_to_move(player, komi):
     session, _ = session_of(player, MatchState(9, komi), lost=0.1)
     session.run(100)
     assert session.candidates()[0].value * -np.sign(komi) > 0.4
+
+
+def test_a_small_search_has_few_leaves_in_flight():
+    session, workers = session_of("alphago", MatchState(9), sims=600)
+    session.run(600)
+    assert 8 <= workers.most_leaves <= 12
 
 
 def test_it_takes_the_large_group_that_is_in_atari():

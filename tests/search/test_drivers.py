@@ -6,7 +6,7 @@ import torch
 from support.games import starter_records
 from support.networks import ONE_CORE
 
-from keima.models.model_paths import SHIPPED_ZERO, shipped_models
+from keima.models.resolve import SHIPPED_ZERO, shipped_models
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork

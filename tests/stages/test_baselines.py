@@ -6,7 +6,7 @@ import pytest
 from support import tracking
 
 from keima.base.files import read_json, write_json
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, Outbox
 from keima.pipeline.tracking.runs import StageRun

@@ -16,12 +16,12 @@ from keima.base.files import path_digest
 from keima.data.labels import LabelDataset
 from keima.data.store import GameStore
 from keima.go.sgf import write_sgf
-from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
+from keima.models.loading import Placement, load_evaluator
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.model_files import describe
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
-from keima.players.engine.loading import load_network
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages import ingest, labels, policy_value
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
@@ -91,7 +91,7 @@ def test_held_out_positions_are_from_games_that_are_not_trained_on(games, labell
 @pytest.mark.parametrize("board", ["9x9", "7x7"])
 def test_a_sample_holds_the_teachers_outputs_for_the_side_to_move(labelled, board):
     sample = sample_of(labelled[0], board)
-    output = load_network(SHIPPED_POLICY_VALUE, "cpu", 1, fill_eyes=False)(sample.games)
+    output = load_evaluator(SHIPPED_POLICY_VALUE, Placement("cpu"), fill_eyes=False)(sample.games)
     odds = np.exp(output.policy - np.logaddexp.reduce(output.policy, 1, keepdims=True))
     assert sample.targets == pytest.approx(odds, abs=0.03)
     assert sample.moves.tolist() == odds.argmax(1).tolist()
@@ -115,7 +115,7 @@ def test_a_student_learns_the_teachers_moves_and_leads(games, labelled, tmp_path
     metrics, sample = policy_value.run(job), sample_of(labelled[0], most=None)
     assert metrics["teacher"]["agreement"] > 0.15
     assert metrics["test"]["top1"] > 0.15
-    errors = load_network(job.out, "cpu", 1)(sample.games).score - sample.scores
+    errors = load_evaluator(job.out, Placement("cpu"))(sample.games).score - sample.scores
     untrained = sample.scores + sample.komis  # an untrained network's lead is 0
     assert abs(errors).mean() < 0.8 * abs(untrained).mean()
 
@@ -223,7 +223,8 @@ def test_dvc_runs_a_round_and_rates_it_against_the_last(tmp_path):
     figures = json.loads((root / "out/report/metrics.json").read_text())
     assert figures["teacher_score_error"] < 3  # the student began as its teacher
     assert "Search leaves" in (root / "out/report/index.html").read_text()
-    assert parse_player(f"alphago,from={root}", size=13).out == root / "out/policy-value"
+    assert parse_player(f"alphago,from={root}", size=13).model.folder == root / "out/policy-value"
+    assert parse_player(f"alphago,from={root}").settings == parse_player("alphago").settings
     assert describe(root / "out/policy-value").size == 9  # comparisons play on that board
     assert commands.stale_stages(root) == set()
     (teacher / "README.md").write_text("Another teacher.")

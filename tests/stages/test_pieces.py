@@ -13,8 +13,8 @@ from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore
 from keima.games import find_game
 from keima.pipeline.workspace.code import Sources
-from keima.players.engine.parsing import parse_player
 from keima.players.engine.time_control import Limits
+from keima.players.parsing import parse_player
 from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
 from keima.stages.zero.networks import new_network
@@ -57,7 +57,7 @@ def test_dvc_knows_it_and_mlflow_has_each_generation(piece_smoke):
 def test_its_network_plays(piece_smoke):
     game = game_of(piece_smoke)
     engine, start = (
-        parse_player(f"zero,from={piece_smoke}").start(game=game),
+        parse_player(f"zero,from={piece_smoke}").bot(game=game),
         find_game(game).new_state(),
     )
     assert engine.move(start, start.to_move, Limits(sims=20)) in start.legal_actions

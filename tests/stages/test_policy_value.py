@@ -20,12 +20,12 @@ from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
-from keima.models.model_paths import find_policy_value, shipped_models
+from keima.models.resolve import find_policy_value, shipped_models
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
 from keima.networks.zero import ZeroNetwork
 from keima.pipeline.workspace.torchrun import check_batch
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages import ingest, ownership, policy_value, policy_value_games
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
@@ -196,7 +196,7 @@ def test_its_stages_are_in_the_graph_only_when_asked_for():
 
 
 def test_alphago_plays_it_with_any_handicap_and_says_nothing(trained, capsys):
-    bot = parse_player(f"alphago,from={trained[0] / 'model'},sims=20").start()
+    bot = parse_player(f"alphago,from={trained[0] / 'model'},sims=20").bot()
     state = MatchState(13, 0.5, "japanese").with_handicap([42, 126])
     best = bot.analyse(state, WHITE)[0]
     assert (bot.size, capsys.readouterr().err) == (None, "")
@@ -244,4 +244,7 @@ def test_dvc_fine_tunes_the_pretrained_one_and_rates_it(tmp_path):
     assert describe(tmp_path / "out/policy-value").start
     rated = json.loads((tmp_path / "out/tournament/metrics.json").read_text())
     assert set(rated["elo"]) >= {"policy-value", "p"}
-    assert parse_player(f"alphago,from={tmp_path}", size=13).out == tmp_path / "out/policy-value"
+    assert (
+        parse_player(f"alphago,from={tmp_path}", size=13).model.folder
+        == tmp_path / "out/policy-value"
+    )

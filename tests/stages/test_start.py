@@ -10,7 +10,7 @@ from support import tracking
 from support.commands import call
 
 from keima.base.files import path_digest
-from keima.models.model_paths import SHIPPED_POLICY_VALUE, shipped_models
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.model_files import WEIGHTS, describe
 from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare

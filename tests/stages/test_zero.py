@@ -21,7 +21,7 @@ from keima.networks.zero import ZeroNetwork
 from keima.pipeline.workspace.cleaning import clean_workspace
 from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from keima.stages.job import Job
 from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
@@ -72,9 +72,9 @@ def test_dvc_knows_the_graph_and_mlflow_has_each_generation(zero_smoke):
 
 def test_zero_is_a_player(zero_smoke, monkeypatch):
     monkeypatch.chdir(zero_smoke)
-    assert parse_player("zero").out == zero_smoke / "out/zero-3-3"
+    assert parse_player("zero").model.folder == zero_smoke / "out/zero-3-3"
     assert parse_player("zero,from=out/zero-1-2/models/0001").size == 5
-    assert parse_player("zero,from=shipped").size == 9
+    assert parse_player("zero,from=shipped/zero-9x9").size == 9
     with pytest.raises(KeimaError, match="holds no zero network"):
         parse_player("zero,from=out")
     with gtp("zero,sims=40,threads=1", cwd=zero_smoke) as engine:
@@ -118,7 +118,7 @@ def test_more_generations_continue_a_finished_run_and_stages_change_no_result(ze
     played_at = games.stat().st_mtime_ns
     prepare(root, overrides=["generations=4"])
     assert stages_run(run("dvc", "repro", "zero-3-4", cwd=root).stdout) == ["code", "zero-3-4"]
-    assert parse_player(f"zero,from={root}").out == root / "out/zero-3-4"
+    assert parse_player(f"zero,from={root}").model.folder == root / "out/zero-3-4"
     assert games.stat().st_mtime_ns == played_at
 
     at_once = run_blocks(tmp_path / "at once", "generations=4", "generations_per_stage=9")

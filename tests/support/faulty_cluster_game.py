@@ -11,7 +11,7 @@ import psutil
 from keima.arena.referee import Conditions, play_game
 from keima.arena.schedule import ScheduledGame
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from support.ray_cluster import check_counts, outward, ray_cluster, sockets
 
 ready, visits, addresses = [], [], set()

@@ -25,7 +25,7 @@ from keima.go.game_file import load_game
 from keima.go.planes import encode, encode_history
 from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from support.games import tar_bytes, zip_bytes
 
 _GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"

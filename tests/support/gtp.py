@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from keima.frontends.protocols.gtp.commands import Commands
 from keima.frontends.protocols.gtp.protocol import Channel
 from keima.go.coordinates import COLUMNS
-from keima.players.engine.parsing import parse_player
+from keima.players.parsing import parse_player
 from support.commands import started
 
 

@@ -3,7 +3,8 @@
     export KEIMA_PRECISION=fp32 PYTHONPATH=tests
     python -m support.release tests/formats/stored/release-COMMIT
 
-Its `workspace.tar.xz` is a finished `smoke` workspace, with a match in `match/`.
+Its `workspace.tar.xz` is a finished `smoke` workspace, with a match in `match/`. Any
+`zero.tar.xz` is a finished `zero-smoke` workspace, without its games and checkpoints.
 """
 
 import importlib
@@ -20,15 +21,14 @@ from keima.frontends.cli.main import app
 from keima.games.go import GO
 from keima.go import Game
 from keima.go.match_state import MatchState
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.hardware import Hardware
 from keima.networks.torch_backend import network_evaluator
 from keima.networks.zero import ZeroNetwork
-from keima.players.engine.parsing import parse_player
 from keima.players.engine.settings import EngineSettings
+from keima.players.parsing import parse_player
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
-from keima.players.searching import uct_player
 from keima.players.variants import Models
 from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names
 from keima.training.selfplay.value_games import play_value_games
@@ -82,7 +82,7 @@ def seeded_games():
     search = quick.search.model_copy(update={"simulations": 24})
     players = {name: models.player(name, search) for name in ("rvp", "vp", "rv", "r", "p", "q")}
     found = {}
-    for name, player in (players | {"uct": uct_player(100)}).items():
+    for name, player in (players | {"uct": parse_player("uct,sims=100").player()}).items():
         game = Game(9, max_moves=12).after([30, 50])
         play_out([game], [seats(player, player)], [np.random.default_rng(1)])
         found[f"lockstep {name}"] = game.actions
@@ -90,7 +90,7 @@ def seeded_games():
     for text in ("alphago", "alphago,uses=vp", "uct"):
         keys = ",sims=60,devices=cpu" + ",from=shipped" * (text != "uct")
         keys += ",uses=rvp" * (text == "alphago")  # the paper's networks, as in the first release
-        engine, state = parse_player(text + keys, size=9).start(), MatchState(9, 7.5)
+        engine, state = parse_player(text + keys, size=9).bot(), MatchState(9, 7.5)
         for colour in (1, 2) * 3:
             state = state.after(colour, engine.move(state, colour))
         found[f"engine {text}"] = state.game(1).actions

@@ -18,7 +18,7 @@ from keima import KeimaError
 from keima.base.errors import one_line_errors
 from keima.base.files import path_digest
 from keima.frontends.cli import pipeline
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
 from keima.pipeline.workspace import dvc

@@ -12,8 +12,8 @@ from support.gtp import gtp
 
 import keima
 from keima.base.files import path_digest
-from keima.models.model_paths import SHIPPED_POLICY_VALUE
 from keima.models.registry.connection import open_experiment
+from keima.models.resolve import SHIPPED_POLICY_VALUE
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
 from keima.pipeline.workspace import dvc

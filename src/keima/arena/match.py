@@ -1,6 +1,5 @@
 """A match or tournament between any players, kept in a folder so that it can be resumed."""
 
-import os
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
@@ -11,15 +10,22 @@ from keima.arena.referee import Conditions, Played, play_game
 from keima.arena.schedule import ScheduledGame, make_openings, neighbours, schedule
 from keima.arena.standings import Standings, tabulate, write_game
 from keima.base.errors import KeimaError
-from keima.base.files import DRAFTS, atomic_write, exclusive, read_json, read_manifest, write_json
+from keima.base.files import (
+    DRAFTS,
+    atomic_write,
+    digest,
+    exclusive,
+    read_json,
+    read_manifest,
+    write_json,
+)
 from keima.base.progress import note, progress
 from keima.base.settings import Resources
 from keima.base.workers import map_in_order
 from keima.go.record import Record
-from keima.models.model_paths import REPLACED
 from keima.players.engine.external import CLEANUP, GtpBot
 from keima.players.engine.process import EngineError
-from keima.players.engine.spec import PlayerSpec
+from keima.players.spec import PlayerSpec
 
 FORMAT = 1
 MANIFEST = "event.json"
@@ -35,16 +41,16 @@ class Match:
     conditions: Conditions
     scorer: PlayerSpec | None = None
     code: str = ""
-    """A digest of the code that plays, which is stored with each game."""
+    """A digest of the code that plays."""
 
     def identity(self) -> dict[str, Any]:
-        unsaid = {"patience", "game"} if self.conditions.game == "go" else {"patience"}
-        unsaid |= set() if self.conditions.handicap else {"handicap"}
+        """Return everything that determines the games. Only games of one identity are pooled."""
         return {
             "format": FORMAT,
             "players": [spec.identity() for spec in self.specs],
-            "conditions": self.conditions.model_dump(exclude=unsaid),
+            "conditions": self.conditions.model_dump(exclude={"patience"}),
             "scorer": self.scorer and self.scorer.identity(),
+            "code": self.code,
         }
 
     def run(
@@ -52,18 +58,9 @@ class Match:
     ) -> tuple[Standings, list[Played]]:
         """Play `games` games for each pairing, and return the standings and the games.
 
-        Games that are already in `folder` are not played again.
+        `folder` must come from `claim`. Games that are already in it are not played again.
         """
-        if (folder / MANIFEST).exists() and not self._is_in(folder):
-            return self._as_begun(folder)._run(games, folder, workers, stops)
-        return self._run(games, folder, workers, stops)
-
-    def _run(
-        self, games: int, folder: Path, workers: int, stops: Stops | None
-    ) -> tuple[Standings, list[Played]]:
         scheduled_games = self.schedule(games)
-        self.check_players()
-        self.claim(folder)
         busy = f"Another command is playing in {folder}. Wait for it."
         with exclusive(folder / "lock", busy, seconds=0):
             if done := sum(_file(folder, each).exists() for each in scheduled_games):
@@ -112,7 +109,7 @@ class Match:
         rules = self.conditions
         start = rules.view(rules.start(), True)
         for spec in filter(None, [*self.specs, self.scorer]):
-            with closing(spec.start(patience=rules.patience, game=rules.game)) as bot:
+            with closing(spec.bot(patience=rules.patience, game=rules.game)) as bot:
                 bot.check_size(rules.size)
                 try:
                     bot.prepare(start)
@@ -121,50 +118,35 @@ class Match:
                 except EngineError as error:
                     raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
-    def _is_in(self, folder: Path) -> bool:
-        stored, own = read_manifest(folder / MANIFEST, "match", FORMAT), self.identity()
-        if stored == own:
-            return True
-        with suppress(LookupError, TypeError, ValueError):
-            for earlier, player in zip(stored["players"], own["players"], strict=True):
-                pairs = zip(earlier["models"], player["models"], strict=True)
-                earlier["models"] = [new if old in REPLACED else old for old, new in pairs]
-        if stored == own:
-            note("warning: a pretrained model has been replaced since this match began.", "yellow")
-        return stored == own
+    def claim(self, folder: Path) -> Path:
+        """Return the folder for this match's games, and write its manifest there if it has none.
 
-    def _as_begun(self, folder: Path) -> "Match":
-        """Return this match with the players that `folder` was begun with, or raise `KeimaError`.
-
-        In an earlier release, the same player text may have named a weaker player.
+        That is `folder`, unless it holds the same match as played by other code, weights or
+        settings. Those games are kept, and the new ones go to a subfolder.
         """
-        with suppress(KeimaError):
-            specs = [
-                replace(each.as_first_released(), name=each.name)
-                if each.as_first_released
-                else each
-                for each in self.specs
-            ]
-            if (begun := replace(self, specs=specs))._is_in(folder):
-                note(
-                    "warning: this match goes on with the players that it began with.",
-                    style="yellow",
-                )
-                return begun
-        raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
+        if not (folder / MANIFEST).exists():
+            if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
+                raise KeimaError(f"{folder} already holds other files. Name a new folder.")
+            with atomic_write(folder / MANIFEST) as draft:
+                write_json(draft, self.identity())
+        elif (stored := read_manifest(folder / MANIFEST, "match", FORMAT)) != self.identity():
+            if not self._has_same_names_and_conditions(stored):
+                raise KeimaError(f"{folder} holds other players or conditions. Name a new folder.")
+            own = folder / f"version-{digest(self.identity())}"
+            note(f"{folder} keeps its games of other code, weights or settings. These go to {own}.")
+            return self.claim(own)
+        return folder
 
-    def claim(self, folder: Path) -> None:
-        """Write the match's manifest into `folder` if it has none. Refuse one with other files."""
-        if (folder / MANIFEST).exists():
-            return
-        if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
-            raise KeimaError(f"{folder} already holds other files. Name a new folder.")
-        with atomic_write(folder / MANIFEST) as draft:
-            write_json(draft, self.identity())
+    def _has_same_names_and_conditions(self, stored: Mapping[str, Any]) -> bool:
+        with suppress(LookupError, TypeError, ValueError):
+            conditions = Conditions(**stored["conditions"], patience=self.conditions.patience)
+            names = [player["name"] for player in stored["players"]]
+            return (names, conditions) == ([spec.name for spec in self.specs], self.conditions)
+        return False
 
     def play(self, folder: Path, scheduled: ScheduledGame) -> None:
         specs = {spec.name: spec for spec in self.specs}
-        game = replace(play_game(scheduled, specs, self.conditions, self.scorer), code=self.code)
+        game = play_game(scheduled, specs, self.conditions, self.scorer)
         write_game(game.record, folder, f"{scheduled.number:05}", game.reason)
         with atomic_write(_file(folder, scheduled)) as draft:
             write_json(draft, asdict(game))
@@ -197,12 +179,6 @@ def play_matches(
                     break
         if not stops:
             next(finished, None)  # exhaust the generator, so that the workers exit normally
-    if older := sum(game.code != matches[f].code for f, own in played.items() for game in own):
-        note(
-            f"warning: {older} of these games were played by another version of Keima, and are "
-            f"kept. To play them again, rename {os.path.commonpath(list(matches))}.",
-            style="yellow",
-        )
     return list(played.values())
 
 
@@ -254,6 +230,6 @@ def _load(file: Path) -> Played:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in content["record"].items()
         }
-        return Played(Record(**fields), content["reason"], content.get("code", ""))
+        return Played(Record(**fields), content["reason"])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise KeimaError(f"{file} is damaged. Delete it to play that game again.") from None

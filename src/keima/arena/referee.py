@@ -21,8 +21,8 @@ from keima.go.record import Record
 from keima.players.engine.bot import DECLARE, RESIGN, Bot
 from keima.players.engine.external import GtpBot
 from keima.players.engine.process import EngineError
-from keima.players.engine.spec import PlayerSpec
 from keima.players.engine.time_control import Clock, Limits
+from keima.players.spec import PlayerSpec
 
 
 class Conditions(Settings):
@@ -68,8 +68,6 @@ class Played:
     record: Record
     reason: str = ""
     """The reason for a forfeit, or empty if there was none."""
-    code: str = ""
-    """A digest of the code that played the game, if known."""
 
 
 def play_game(
@@ -87,7 +85,7 @@ def play_game(
     with ExitStack() as stack:
 
         def start(spec: PlayerSpec, offset: int) -> Bot[Any]:
-            bot = spec.start(seed + offset, conditions.patience, conditions.game)
+            bot = spec.bot(seed + offset, conditions.patience, conditions.game)
             return stack.enter_context(closing(bot))
 
         names = {BLACK: scheduled.black, WHITE: scheduled.white}

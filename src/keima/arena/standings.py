@@ -92,9 +92,8 @@ class Standings(BaseModel):
     """A row for each player, highest rating first."""
 
     def save(self, folder: Path) -> None:
-        unsaid = set() if self.handicap else {"handicap"}
         with atomic_write(folder / FILE) as draft:
-            write_json(draft, {"format": FORMAT, **self.model_dump(exclude=unsaid)})
+            write_json(draft, {"format": FORMAT, **self.model_dump()})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -124,7 +123,8 @@ class Standings(BaseModel):
             f"{count} {_ENDINGS.get(name, name)}" for name, count in self.endings.items() if count
         )
         go = f"{self.size}x{self.size}, komi {self.komi:g}"
-        go += f", handicap {self.handicap}" * bool(self.handicap)
+        if self.handicap:
+            go += f", handicap {self.handicap}"
         return (
             f"{go if self.game == 'go' else self.game.title()}, {self.anchor} = 0. "
             f"{self.games} games, {self.distinct_games} distinct. Ended: {', '.join(endings)}."

@@ -108,8 +108,7 @@ class Tuning:
         for match in map(self.plan, players):
             seed = int(stream(match.conditions.seed, purpose, number).integers(2**30))
             match = replace(match, conditions=match.conditions.model_copy(update={"seed": seed}))
-            folders.append(folder := self.folder / digest(match.identity()))
-            match.claim(folder)
+            folders.append(folder := match.claim(self.folder / digest(match.identity())))
             matches[folder] = match
         played = dict(zip(matches, play_matches(matches, games, self.workers), strict=True))
         scores = []

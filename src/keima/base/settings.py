@@ -24,6 +24,7 @@ from keima.base.errors import KeimaError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 BoardSize = Annotated[int, Field(ge=5, le=19)]
+Precision = Literal["auto", "fp32", "bf16"]
 PluginSettings = dict[str, JsonValue]
 
 
@@ -57,7 +58,7 @@ class Resources(Settings):
     """The kind of device that networks run on. `auto` uses a GPU if there is one."""
     devices: PositiveInt | Literal["auto"] = 1
     """How many GPUs or CPU processes train a network. `auto` is 1 GPU or up to 4 processes."""
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Precision = "auto"
     """`auto` uses bf16 on a GPU that has it or a CPU with AMX, and plays in int16 if faster."""
     cores: PositiveInt | None = None
     """How many threads train, and how many processes read and play games. null uses every core."""
@@ -68,7 +69,7 @@ class Resources(Settings):
     checkpoint_seconds: PositiveFloat = 120
     """The seconds between checkpoints, which is the most training that a killed run can lose."""
 
-    def chosen_precision(self) -> str:
+    def chosen_precision(self) -> Precision:
         """Return the precision, with `auto` replaced by KEIMA_PRECISION if that variable is set.
 
         The variable lets one machine behave like another.

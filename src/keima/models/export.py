@@ -16,7 +16,7 @@ from keima.base.files import atomic_write
 from keima.base.seeds import stream
 from keima.games import find_game
 from keima.go import MAX_SIZE, MIN_SIZE
-from keima.models.model import Model
+from keima.models.loading import load_network
 from keima.networks.networks import Network
 
 _TOLERANCE = 1e-3
@@ -37,18 +37,17 @@ class _Exported(nn.Module):
         return tuple(outputs[name] for name in self.names)
 
 
-def export_onnx(model: Model, file: Path) -> float:
-    """Export a network to ONNX, and return the largest difference from torch's outputs.
+def export_onnx(folder: Path, file: Path) -> float:
+    """Export the network in `folder` to ONNX, and return its largest difference from torch.
 
     The file is written only if ONNX Runtime agrees with torch.
     """
-    if not isinstance(network := model.contents, Network):
-        raise KeimaError("A rollout policy is a table of patterns, and no network. Name a network.")
+    network = load_network(folder)
     if not (find_spec("onnxruntime") and find_spec("onnxscript")):
         raise KeimaError("Exporting needs ONNX. Install Keima's extra: pip install '.[onnx]'.")
     if file.is_dir():
         raise KeimaError(f"{file} is a folder. Name a file, such as {file / 'model.onnx'}.")
-    described, module = model.description, _Exported(network).eval()
+    described, module = network.description, _Exported(network).eval()
     example = _inputs(network, described.size, count=2)
     batch, size = torch.export.Dim("batch"), torch.export.Dim("size", min=MIN_SIZE, max=MAX_SIZE)
     shapes: dict[str, Any] = {name: {0: batch} for name in example}

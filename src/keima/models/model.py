@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from keima.base.errors import BoardSizeError, KeimaError
 from keima.base.plugins import allow_plugin
 from keima.base.settings import Resources
 from keima.games import find_game
-from keima.models.model_paths import SHIPPED, shipped_model
+from keima.go import BLACK, WHITE, Game
+from keima.models.loading import Placement, load_evaluator, load_rollout
+from keima.models.resolve import ONE_NETWORK, resolve
 from keima.networks.evaluator import Evaluator, Floats
 from keima.networks.inference import averaged
-from keima.networks.model_files import MLFLOW_SCHEMES, describe
-from keima.networks.rollout import RolloutPolicy
-
-if TYPE_CHECKING:
-    from keima.networks.networks import Network
+from keima.networks.model_files import check_model, describe
 
 
 @dataclass(frozen=True)
@@ -42,21 +39,20 @@ class Prediction:
 
 
 class Model:
-    def __init__(self, folder: Path, size: int | None = None) -> None:
-        """Load the model in `folder`. If `size` is given, it must suit a Go board of that size."""
-        self.folder, self.description = folder, describe(folder)
-        is_rollout = self.description.kind == "rollout"
-        self.contents = RolloutPolicy.load(folder, size) if is_rollout else self._network(size)
+    """One loaded model, which makes predictions without any search."""
 
-    def evaluator(self, symmetries: int = 1) -> Evaluator[Any]:
-        """Return an Evaluator. A network's averages over the first `symmetries` symmetries."""
-        if isinstance(self.contents, RolloutPolicy):
-            return self.contents.policy
+    def __init__(self, folder: Path, size: int | None = None, symmetries: int = 1) -> None:
+        """Load the model in `folder`. If `size` is given, it must suit a Go board of that size.
 
-        from keima.networks.hardware import Hardware
-        from keima.networks.torch_backend import network_evaluator
-
-        return averaged(network_evaluator(self.contents, Hardware.choose(Resources()), symmetries))
+        A network's outputs are averaged over the first `symmetries` symmetries.
+        """
+        self.folder, self.description = folder, check_model(folder, describe(folder).kind, size)
+        self.evaluator: Evaluator[Any]
+        if self.description.kind == "rollout":
+            self.evaluator = load_rollout(folder).policy
+        else:
+            placement = Placement(threads=Resources().core_count(), is_exact=True)
+            self.evaluator = averaged(load_evaluator(folder, placement, symmetries))
 
     def predict(self, games: Sequence[Any]) -> Prediction:
         """Return the predictions for the games, which must all have the same board size."""
@@ -67,7 +63,9 @@ class Model:
             raise BoardSizeError(
                 f"A model for {described.size}x{described.size} cannot read {size}x{size}."
             )
-        output = self._evaluator(games)
+        if described.game == "go" and "value" in described.outputs and not described.fits_any_board:
+            _check_even_games(games, described.komi)
+        output = self.evaluator(games)
         found: dict[str, Any] = {n: getattr(output, n) for n in described.outputs if n != "move"}
         if "policy" in found:
             legal = game.legal_mask(games, size)
@@ -79,22 +77,6 @@ class Model:
             found["move"] = list(map(game.notation, games, found["policy"].argmax(1).tolist()))
         return Prediction(**found)
 
-    @cached_property
-    def _evaluator(self) -> Evaluator[Any]:
-        return self.evaluator()
-
-    def _network(self, size: int | None) -> "Network":
-        from keima.networks.networks import PolicyNetwork, ValueNetwork  # torch is slow to import
-        from keima.networks.zero import ZeroNetwork
-
-        kinds: dict[str, Any] = {
-            "policy": PolicyNetwork,
-            "value": ValueNetwork,
-            "zero": ZeroNetwork,
-        }
-        network: Network = kinds[self.description.kind].load(self.folder, size)
-        return network
-
 
 def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
     """Load a model from a folder, an MLflow URI, or a name like `shipped` or `shipped/9x9/value`.
@@ -103,15 +85,17 @@ def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
     """
     for name in plugins:
         allow_plugin(name)
-    return Model(find_model(source))
+    return Model(resolve(source, ONE_NETWORK).folder)
 
 
-def find_model(source: str | Path) -> Path:
-    if str(source).startswith(MLFLOW_SCHEMES):
-        from keima.models.registry.downloads import cached_model  # MLflow is slow to import
-
-        return cached_model(str(source))
-    if isinstance(source, str) and source.partition("/")[0] == SHIPPED:
-        return shipped_model(source.partition("/")[2])
-    path = Path(source).expanduser()
-    return path.parent if path.is_file() and path.stem == "model" else path
+def _check_even_games(games: Sequence[Game], komi: float | None) -> None:
+    """Refuse the games whose value a network cannot give, since it has learnt only one komi."""
+    for game in games:
+        setup = game.setup()
+        has_handicap = (setup == BLACK).sum() > 1 and not (setup == WHITE).any()
+        if has_handicap or komi not in (None, game.komi):
+            found = "a handicap" if has_handicap else f"komi {game.komi:g}"
+            raise KeimaError(
+                f"This network knows only even games at komi {komi}, and a game has {found}. "
+                "Use a policy-value network, such as `shipped`."
+            )

@@ -54,6 +54,7 @@ class CoreBackend:
         quantises: bool = False,
     ) -> None:
         assert description.architecture
+        _check_shape(description, weights)
         self._description, self._threads, shape = description, threads, description.architecture
         self._weights = {name: array.astype(np.float32) for name, array in weights.items()}
         self._value = "value" if description.kind == "zero" else "head"
@@ -122,6 +123,23 @@ class CoreBackend:
         """
         products: Floats = np.einsum("bi,oi->bo", inputs, self._weights[f"{name}.weight"])
         return products + self._weights[f"{name}.bias"]
+
+
+def _check_shape(description: Description, weights: Mapping[str, NDArray[Any]]) -> None:
+    """Raise ValueError if the weights are not those of the network that the description gives."""
+    shape = description.architecture
+    assert shape
+    blocks = {name.split(".")[1] for name in weights if name.endswith(".first.0.weight")}
+    agreements = (
+        len(blocks) == shape.depth,
+        weights["trunk.0.0.weight"].shape[:2] == (shape.width, shape.planes),
+        ("trunk.0.1.weight" in weights) == shape.batch_norm,
+        shape.global_pooling or not any(name.endswith(".shift.weight") for name in weights),
+        not any(name.startswith("value_trunk.") for name in weights),
+        description.kind != "policy" or len(weights["point_bias"]) == description.size**2,
+    )
+    if not all(agreements):
+        raise ValueError("the weights do not fit the architecture")
 
 
 def _softplus(values: Floats) -> Floats:

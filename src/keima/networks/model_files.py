@@ -26,10 +26,6 @@ DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
 MLFLOW_SCHEMES = ("models:/", "runs:/")
 
-# These keys are written only if they are set, so that an earlier release can read every model that
-# does not use them.
-_LATER_KEYS = ("encoder", "encoder_settings", "separate_trunks", "start", "trunk_settings")
-
 
 class Description(Settings):
     """The contents of `model.json`: a model's kind, shape and origin."""
@@ -62,9 +58,14 @@ class Description(Settings):
     @property
     def outputs(self) -> list[str]:
         """The names of the outputs that the model predicts."""
-        names = ["move", "policy"] * (self.kind != "value")
-        names += ["value"] * (self.kind in ("value", "zero")) + ["score"] * (self.head == "score")
-        return names + ["ownership"] * (self.kind == "zero" and self.learns_ownership)
+        is_predicted = {
+            "move": self.kind != "value",
+            "policy": self.kind != "value",
+            "value": self.kind in ("value", "zero"),
+            "score": self.head == "score",
+            "ownership": self.kind == "zero" and self.learns_ownership,
+        }
+        return [name for name, found in is_predicted.items() if found]
 
     @property
     def fits_any_board(self) -> bool:
@@ -78,12 +79,7 @@ def write_model(
     folder.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
-    content = description.model_dump(mode="json")
-    for section in (content, content["architecture"] or {}):
-        for key in _LATER_KEYS:
-            if not section.get(key, True):
-                del section[key]
-    write_json(folder / DESCRIPTION, content)
+    write_json(folder / DESCRIPTION, description.model_dump(mode="json"))
 
 
 def describe(folder: Path) -> Description:
@@ -93,13 +89,10 @@ def describe(folder: Path) -> Description:
         return Description(**read_manifest(folder / DESCRIPTION, "model", FORMAT))
 
 
-def read_model(
-    folder: Path, kind: str, size: int | None
-) -> tuple[Description, dict[str, NDArray[Any]]]:
-    """Read a model's description and weights.
+def check_model(folder: Path, kind: str, size: int | None) -> Description:
+    """Return a model's description, and refuse a model of another `kind`.
 
-    A model of another `kind` is refused. If a Go board's `size` is given, so is a model that cannot
-    play on that board.
+    If a Go board's `size` is given, a model that cannot play on that board is refused too.
     """
     description = describe(folder)
     if description.kind != kind:
@@ -112,6 +105,14 @@ def read_model(
             f"{folder} is a model for {own}x{own}, but the games are {size}x{size}. "
             "Use a model and games of one size."
         )
+    return description
+
+
+def read_model(
+    folder: Path, kind: str, size: int | None
+) -> tuple[Description, dict[str, NDArray[Any]]]:
+    """Read a model's description and weights, if it passes `check_model`."""
+    description = check_model(folder, kind, size)
     with refuse_damaged(folder):
         weights = safetensors.numpy.load_file(folder / WEIGHTS)
         if not all(np.isfinite(array).all() for array in weights.values()):

@@ -7,16 +7,12 @@ from typing import Any, Generic
 import numpy as np
 
 from keima._native.search import Rule
-from keima.games.go import GO
 from keima.games.spec import GameSpec
-from keima.go import Game
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
-from keima.networks.rollout import RolloutPolicy
 from keima.players.player import G
 from keima.search.batched import BatchedSearch, SearchCoroutine, run_batched
-from keima.search.go_priors import GoPriors
-from keima.search.interface import Evaluators
-from keima.search.settings import UCT, SearchSettings
+from keima.search.interface import Evaluators, surest_first
+from keima.search.settings import SearchSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +23,8 @@ class SearchPlayer(Generic[G]):
     evaluators: Evaluators[G]
     settings: SearchSettings
     rule: Rule = Rule.PUCT
+    lower_bound: float = 0
+    """Above 0, the best move is chosen by `surest_first` with this margin."""
 
     def choose(self, games: Sequence[G], rngs: Sequence[np.random.Generator]) -> list[int]:
         return run_batched([self._move(state, rng) for state, rng in zip(games, rngs, strict=True)])
@@ -37,14 +35,10 @@ class SearchPlayer(Generic[G]):
         if (action := self.game.winning_action(state)) is not None:
             return action
         search = BatchedSearch(state, self.evaluators, self.settings, rng, self.rule)
-        return (yield from search.search(self.settings.simulations)).action
-
-
-def uct_player(simulations: int) -> SearchPlayer[Game]:
-    """Return a player that uses plain UCT with uniform rollouts."""
-    settings = SearchSettings.model_validate({"simulations": simulations, **UCT})
-    evaluators = Evaluators[Game](GoPriors(), rollouts=RolloutPolicy.uniform().rollouts)
-    return SearchPlayer(GO, evaluators, settings, Rule.UCT)
+        result = yield from search.search(self.settings.simulations)
+        if not self.lower_bound:
+            return result.action
+        return surest_first(result.moves(search.tree), self.settings, self.lower_bound)[0].action
 
 
 def uniform_evaluator(game: GameSpec[Any]) -> Evaluator[Any]:

@@ -1,28 +1,22 @@
-"""The paper's seven variants and two more players, made from a run's four models."""
+"""The 2016 paper's four models as functions of a list of games, and the players made from them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from keima.base.errors import KeimaError
 from keima.base.settings import Resources
-from keima.games.go import GO
 from keima.go import Game
+from keima.models.loading import Placement, load_evaluator, load_rollout
 from keima.networks.evaluator import Floats
-from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
-from keima.networks.networks import PolicyNetwork, ValueNetwork
+from keima.networks.model_files import check_model
 from keima.networks.rollout import RolloutPolicy
-from keima.networks.torch_backend import network_evaluator
+from keima.players.engine.loading import load_go_models
+from keima.players.engine.settings import SEARCHERS, EngineSettings
 from keima.players.player import Player
 from keima.players.policy import PolicyPlayer, after_state_player
-from keima.players.searching import SearchPlayer
-from keima.search.go_priors import GoPriors
-from keima.search.interface import Evaluators
 from keima.search.settings import SearchSettings
-
-SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
 
 
 class Models:
@@ -31,8 +25,7 @@ class Models:
     def __init__(
         self, out: Path | str, size: int | None = None, resources: Resources | None = None
     ) -> None:
-        self._out, self._size = Path(out), size
-        self._hardware = Hardware.for_play(resources or Resources())
+        self._out, self._size, self._resources = Path(out), size, resources or Resources()
         self._evaluators: dict[tuple[str, bool], NetworkEvaluator] = {}
 
     def sl(self, games: Sequence[Game]) -> Floats:
@@ -40,25 +33,28 @@ class Models:
         return self.evaluator("sl-policy", exact=True)(games).policy
 
     def rl(self, games: Sequence[Game]) -> Floats:
+        """Return the RL policy's logits, as [game, point]."""
         return self.evaluator("rl-policy", exact=True)(games).policy
 
     def value(self, games: Sequence[Game]) -> Floats:
+        """Return the value network's values, as [game]."""
         return self.evaluator("value", exact=True)(games).value
 
     def evaluator(self, stage: str, exact: bool = False) -> NetworkEvaluator:
+        """Return the evaluator of a stage's network. Unless `exact`, it may use 16-bit integers."""
         if (stage, exact) not in self._evaluators:
-            kind = ValueNetwork if stage == "value" else PolicyNetwork
-            network = kind.load(self._out / stage, self._size)
-            hardware = replace(self._hardware, quantises=False) if exact else self._hardware
-            self._evaluators[stage, exact] = network_evaluator(network, hardware)
+            folder, own = self._out / stage, self._resources
+            check_model(folder, "value" if stage == "value" else "policy", self._size)
+            placement = Placement(own.device, own.core_count(), own.precision, exact)
+            self._evaluators[stage, exact] = load_evaluator(folder, placement)
         return self._evaluators[stage, exact]
 
     @cached_property
     def rollout(self) -> RolloutPolicy:
-        return RolloutPolicy.load(self._out / "rollout-policy", self._size)
+        return load_rollout(self._out / "rollout-policy", self._size)
 
     def player(self, name: str, settings: SearchSettings) -> Player:
-        """Return the player with this name.
+        """Return the player with this name. It evaluates positions under no random symmetry.
 
         The letters of a searching player's name say what it uses: `r` for rollouts, `v` for the
         value network, and `p` for the policy network. Without `p`, the tree policy gives the
@@ -72,14 +68,11 @@ class Models:
         if name in ("p", "rl"):
             return PolicyPlayer(self.evaluator("sl-policy" if name == "p" else "rl-policy"), 0)
         if name not in SEARCHERS:
-            raise KeimaError(
-                f"There is no player {name!r}. Use {', '.join(SEARCHERS)}, p, rl or q."
-            )
-        if "p" in name:
-            policy = self.evaluator(f"{settings.priors}-policy")
-            priors = GoPriors(policy, settings.prior_temperature)
-        else:
-            priors = GoPriors(self.rollout.tree_policy)
-        value = self.evaluator("value") if "v" in name else None
-        rollouts = self.rollout.rollouts if "r" in name else None
-        return SearchPlayer(GO, Evaluators[Game](priors, value, rollouts), settings)
+            names = ", ".join(SEARCHERS)
+            raise KeimaError(f"There is no player {name!r}. Use {names}, p, rl or q.")
+        check_model(self._out / "rollout-policy", "rollout", self._size)
+        keys = {"uses": name, "symmetries": 1, "sims": settings.simulations}
+        keys |= {"threads": self._resources.core_count()}
+        keys |= {"devices": self._resources.device, "precision": self._resources.precision}
+        own = EngineSettings.model_validate(settings.model_dump() | keys)
+        return load_go_models(self._out, own).player(own)

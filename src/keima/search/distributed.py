@@ -20,6 +20,7 @@ from keima.search.interface import ROOT, SearchResult
 from keima.search.jobs import Answer, Job, Kind, Root, answer
 
 _VISITS, _IN_FLIGHT, _VALUES = 1, 2, 3  # columns of `Tree.node_counts`
+_SHARE_IN_FLIGHT = 0.02
 _MOST_RESERVED = 1 << 30  # bytes
 _SECONDS_FOR_A_LEAF = 0.01
 
@@ -67,11 +68,14 @@ class DistributedSearch:
         workers: Workers,
         root: Root,
         most_in_flight: int,
+        budget: int | None = None,
     ) -> None:
         """Create a search that uses the tree of `local`.
 
         The evaluators of `local` evaluate the root, and any job for which there is no worker.
+        `budget` is the number of simulations for each move, if that is known in advance.
         """
+        self._budget = budget or 0
         self._local, self._workers, self._most = local, workers, most_in_flight
         self._origin, self._root = local.root, root
         own = self._evaluators = local.evaluators
@@ -132,12 +136,20 @@ class DistributedSearch:
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)
 
+    def _most_in_flight(self) -> int:
+        """Return how many leaves may be in flight, which follows the size of the search.
+
+        Leaves in flight are selected without each other's results, so many of them make a small
+        search weak.
+        """
+        share = int(_SHARE_IN_FLIGHT * max(self._budget, self.tree.visits(ROOT)))
+        return min(self._most, max(share, self._local.settings.leaves_per_batch))
+
     def _room(self, wanted: int) -> int:
         rooms = [room for kind in self._kinds if (room := self._workers.room(kind)) is not None]
-        size = (
-            min(*rooms, max(self._most // 2, 1)) if rooms else self._local.settings.leaves_per_batch
-        )
-        free = self._most - self.tree.in_flight
+        most = self._most_in_flight()
+        size = min(*rooms, max(most // 2, 1)) if rooms else self._local.settings.leaves_per_batch
+        free = most - self.tree.in_flight
         return min(size, wanted) if free >= size or not self._batches else 0
 
     def _begin(self, count: int) -> None:

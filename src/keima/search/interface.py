@@ -1,5 +1,6 @@
 """The `Search` interface, the evaluators that a search uses, and the results that it returns."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self
 
@@ -12,6 +13,9 @@ from keima.networks.evaluator import Evaluator, Floats
 from keima.search.settings import SearchSettings
 
 ROOT = 0
+
+_SEARCHED_SHARE = 0.15  # of the most visits
+_SCORE_SCALE = 12  # points, as in the tree's score utility
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,25 @@ class Search(Protocol):
         """Cancel any simulations that the last `run` left in flight."""
 
     def result(self) -> SearchResult: ...
+
+
+def surest_first(moves: list[MoveInfo], settings: SearchSettings, margin: float) -> list[MoveInfo]:
+    """Put first the move with the highest lower confidence bound, as Leela Zero and KataGo do.
+
+    In a short search, visits follow the priors and lag behind what the search has found. A move's
+    bound is its value minus `margin` over the square root of its visits.
+    """
+    most_visited = moves[0]
+    if not (margin and most_visited.visits) or settings.method == "gumbel":
+        return moves
+
+    def bound(move: MoveInfo) -> float:
+        gain = settings.score_weight * (move.score - most_visited.score) / _SCORE_SCALE
+        return move.value + gain - margin / math.sqrt(move.visits)
+
+    searched = [move for move in moves if move.visits >= _SEARCHED_SHARE * most_visited.visits]
+    surest = max(searched, key=bound)
+    return [surest, *(move for move in moves if move is not surest)]
 
 
 def tree_options(settings: SearchSettings, rule: Rule) -> dict[str, Any]:

@@ -65,13 +65,3 @@ class ZeroSearchSettings(SearchSettings):
     expansion_threshold: Literal[0] = Field(0, exclude=True)
     priors: Literal["sl"] = Field("sl", exclude=True)
     prior_temperature: Literal[1] = Field(1, exclude=True)
-
-
-UCT = {"exploration": 0.5, "expansion_threshold": 2, "virtual_loss": 1}
-"""The constants of plain UCT, which ratings count from."""
-POLICY_VALUE = {"exploration": 1.25, "virtual_loss": 1, "score_weight": 0.3}
-"""The constants of a search with a policy-value network for any board."""
-TUNED = {"exploration": 0.9, "untried_reduction": 0.2, "score_weight": 0.4, "lower_bound": 0.6}
-"""The engine's constants that replace those for the pretrained policy-value network."""
-EXTERNAL_NETWORK = TUNED | {"score_weight": 0.3, "leaves_per_batch": 2}
-"""The engine's constants that replace those for an external engine's network."""

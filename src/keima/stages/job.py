@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
 from keima.base.errors import KeimaError
 from keima.base.provenance import Provenance
 from keima.data.positions import PositionDataset
@@ -79,10 +77,3 @@ class Job:
             table = csv.DictWriter(file, list({name: 0 for row in curves for name in row}))
             table.writeheader()
             table.writerows(curves)
-
-    def write_search(self, content: Mapping[str, Any]) -> None:
-        """Write `search.yaml`, with the search settings that suit the run's models.
-
-        It serves players that have only the run's outputs, and not its recipe.
-        """
-        (self.out / "search.yaml").write_text(yaml.safe_dump(dict(content)), encoding="utf-8")

@@ -15,14 +15,12 @@ from keima.data.labels import labelled_position
 from keima.data.store import GameStore, Split, StoredGame, gather
 from keima.go import Game
 from keima.go.symmetry import SYMMETRIES
-from keima.models.model_paths import is_one_model, size_of
 from keima.networks.hardware import Hardware
-from keima.networks.model_files import describe
 from keima.networks.torch_backend import network_evaluator
 from keima.players.analysis.positions import Analyser
 from keima.players.analysis.teacher import label_positions
-from keima.players.engine.parsing import engine_player, parse_player
-from keima.players.engine.spec import PlayerSpec
+from keima.players.parsing import make_player
+from keima.players.spec import PlayerSpec
 from keima.stages.blocks import play_blocks
 from keima.stages.job import Job, Metrics
 from keima.stages.policy_value_games import load_for_any_board
@@ -38,7 +36,8 @@ def prepare(job: Job) -> None:
 def run(job: Job) -> Metrics | None:
     """Label the positions, and write a game store for each board, such as `19x19`."""
     settings, main = job.recipe.labels, job.store("ingest").size
-    if (own := _only_size(_teacher(job))) and {main, *_other_sizes(job, main)} != {own}:
+    own = model.only_size if (model := _teacher(job).model) else None
+    if own and {main, *_other_sizes(job, main)} != {own}:
         raise KeimaError(
             f"The teacher knows only {own}x{own}. "
             "Use games of that size, and set labels.other_sizes to []."
@@ -75,19 +74,12 @@ def _size_of_block(job: Job, main: int, block: int) -> int:
 
 def _teacher(job: Job) -> PlayerSpec:
     """Return the teacher as a player. Nothing is loaded or started yet."""
-    folder = job.inputs["teacher"].absolute()
+    folder, resources = job.inputs["teacher"].absolute(), job.recipe.resources
     if command := job.recipe.labels.engine:
-        return engine_player(command.replace("{teacher}", shlex.quote(str(folder))))
-    is_zero = is_one_model(folder) and not describe(folder).fits_any_board
-    kind = "zero" if is_zero else "alphago"
-    return parse_player(f"{kind},devices={job.recipe.resources.device}", models=folder)
-
-
-def _only_size(teacher: PlayerSpec) -> int | None:
-    """Return the board that the teacher's models were trained for, unless they read any board."""
-    if not teacher.out or (is_one_model(teacher.out) and describe(teacher.out).fits_any_board):
-        return None
-    return size_of(teacher.out)
+        command = command.replace("{teacher}", shlex.quote(str(folder)))
+        return make_player("alphago", {"engine": command}, {})
+    defaults = {"devices": resources.device, "precision": resources.precision}
+    return make_player("alphago", {"from": folder}, defaults)
 
 
 def _label_block(job: Job, main: int, numbers: range) -> list[StoredGame]:

@@ -9,6 +9,7 @@ from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
 from keima.networks.accuracy import move_scores, summarise_moves, summarise_outcomes
+from keima.networks.search_file import read_search, write_search
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import start_as_identity
 from keima.networks.zero import ZeroNetwork
@@ -58,6 +59,7 @@ def run(job: Job) -> Metrics | None:
 
     network.annotate(size=archives[0].size, **job.origin(source))
     network.save(job.out)
+    write_search(job.out, read_search(job.inputs.get("start", job.out)))
     job.write_curves(curves)
     test, evaluator = job.positions("ingest", "test"), module.evaluator(network)
     tested = test.spread(settings.test_positions)

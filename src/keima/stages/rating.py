@@ -1,42 +1,72 @@
-"""The anchor players and the output that the AlphaGo and Zero tournaments have in common."""
+"""Playing and rating a pipeline's tournament, for both the AlphaGo and the Zero graph."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
+from keima.arena.schedule import ScheduledGame, make_openings, play_schedule, schedule_pairings
 from keima.arena.settings import PoolSettings
 from keima.arena.standings import sims_text, tabulate, write_game
-from keima.data.store import read_part
-from keima.games.go import GO
-from keima.games.spec import GameSpec
-from keima.players.engine.external import GnuGoPlayer
-from keima.players.player import Player
-from keima.players.policy import RandomPlayer
-from keima.players.searching import uct_player
-from keima.stages.job import Metrics
+from keima.data.store import StoredGame, read_part
+from keima.games import find_game
+from keima.players.parsing import make_player
+from keima.players.spec import PlayerSpec
+from keima.stages.blocks import play_blocks
+from keima.stages.job import Job, Metrics
 
 
-def anchor_players(settings: PoolSettings, game: GameSpec[Any] = GO) -> dict[str, Player[Any]]:
-    return {
-        "random": RandomPlayer(game.random_action),
-        "uct": uct_player(settings.uct_simulations),
-        "gnugo": GnuGoPlayer(settings.gnugo_level),
+def pool_player(job: Job, settings: PoolSettings, kind: str, keys: Mapping[str, Any]) -> PlayerSpec:
+    """Return a player as `keima match` builds it, with the job's device and an anchor's budget."""
+    anchors = {
+        "uct": {"sims": settings.uct_simulations},
+        "gnugo": {"level": settings.gnugo_level},
     }
+    resources = job.recipe.resources
+    defaults = {"devices": resources.device, "precision": resources.precision}
+    return make_player(kind, anchors.get(kind, {}) | dict(keys), defaults)
 
 
-def anchor_budgets(settings: PoolSettings) -> dict[str, str]:
-    uct, level = sims_text(settings.uct_simulations), f"level {settings.gnugo_level}"
-    return {"random": "", "uct": uct, "gnugo": level}
+def rate(
+    job: Job,
+    settings: PoolSettings,
+    specs: Mapping[str, PlayerSpec],
+    pairings: Sequence[tuple[str, str]],
+    size: int,
+) -> Metrics | None:
+    """Play the pairings, and write the games and the standings. The last player is rated 0."""
+    game = job.recipe.zero.spec.name
+    openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed, game)
+    schedule = schedule_pairings(pairings, openings)
+    play = partial(_play, job.portable(), specs, size, schedule)
+    parts = play_blocks(job, len(schedule), settings.games_per_block, play)
+    if job.shard:
+        return None
 
-
-def publish_standings(parts: Sequence[Path], budgets: Mapping[str, str], out: Path) -> Metrics:
-    records = [game.record for part in parts for game in read_part(part)]
+    records = [stored.record for part in parts for stored in read_part(part)]
     for number, record in enumerate(records):
-        write_game(record, out, f"{number:05}-{record.black}-{record.white}")
+        write_game(record, job.out, f"{number:05}-{record.black}-{record.white}")
+    budgets = {name: sims_text(spec.settings.sims or 0) for name, spec in specs.items()}
+    if "gnugo" in budgets:
+        budgets["gnugo"] = f"level {settings.gnugo_level}"
     standings = tabulate(records, budgets)
-    standings.save(out)
+    standings.save(job.out)
     return {
         "elo": standings.ratings(),
         "games": standings.games,
         "distinct_games": standings.distinct_games,
     }
+
+
+def _play(
+    job: Job,
+    specs: Mapping[str, PlayerSpec],
+    size: int,
+    schedule: Sequence[ScheduledGame],
+    numbers: range,
+) -> list[StoredGame]:
+    game, chosen = job.recipe.zero.spec.name, [schedule[number] for number in numbers]
+    names = {name for each in chosen for name in (each.black, each.white)}
+    players = {name: specs[name].player(game) for name in names}
+    start = find_game(game).new_state(size, job.recipe.komi)
+    records = play_schedule(chosen, players, start, job.recipe.seed, game)
+    return [StoredGame(record, "tournament", "test") for record in records]

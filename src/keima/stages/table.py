@@ -1,10 +1,12 @@
 """The stage table, which says what each stage reads. Every engine's graph is made from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from keima.base.errors import KeimaError
 from keima.base.plugins import locate_plugin
+from keima.models.resolve import BEST_FIRST, ONE_NETWORK, PRETRAINED, SHIPPED, resolve
 from keima.networks.model_files import MLFLOW_SCHEMES
 from keima.stages.config.plugins import named_plugins
 from keima.stages.recipe import Recipe
@@ -12,7 +14,7 @@ from keima.stages.recipe import Recipe
 DATA, OUT, WORK = "data", "out", "work"
 
 _PLAY = ("seed", "komi")
-PRETRAINED = "src/keima/pretrained"  # a workspace links to the package
+PACKAGE = "src/keima"  # a workspace links to the package, which holds the pretrained models
 FETCHED = "mlflow-models"
 """The folder of the MLflow models that trainers start from, each named by its quoted URI."""
 
@@ -74,7 +76,7 @@ def stage_table(recipe: Recipe) -> list[Stage]:
     is_zero = recipe.graph == "zero"
     stages = {"alphago": _alphago, "zero": _zero, "distil": _distil}[recipe.graph](recipe)
     own = "early_passes" if recipe.zero.game == "go" else "draws"
-    plots = ("black_win_share", own, "resigned", "false_resignations") * is_zero
+    plots = ("black_win_share", own, "resigned", "false_resignations") if is_zero else ()
     after = tuple(stage.name for stage in stages)
     code = "zero.report" if is_zero else f"{recipe.graph}_report"
     stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
@@ -116,29 +118,32 @@ def find_stage(recipe: Recipe, name: str) -> Stage:
 _INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
 
 
-def _start(setting: str, shipped: str = "policy-value") -> dict[str, str]:
+def _start(
+    setting: str, parts: Sequence[str] = ONE_NETWORK, size: int | None = None
+) -> dict[str, str]:
     """Return the `start` input, if a trainer's setting names a model from outside this run."""
     if setting in ("scratch", "sl", "archives"):
         return {}
-    return {"start": _model_folder(setting, shipped)}
+    return {"start": _model_folder(setting, parts, size)}
 
 
-def _model_folder(setting: str, shipped: str = "policy-value") -> str:
+def _model_folder(setting: str, parts: Sequence[str] = ONE_NETWORK, size: int | None = None) -> str:
     """Return the folder, relative to the workspace, of the model that a setting names."""
     if setting.startswith(MLFLOW_SCHEMES):
         return f"{FETCHED}/{quote(setting, safe='@')}"
-    return f"{PRETRAINED}/{shipped}" if setting == "shipped" else setting
+    if setting.partition("/")[0] == SHIPPED:
+        return f"{PACKAGE}/{resolve(setting, parts, size).folder.relative_to(PRETRAINED.parent)}"
+    return setting
 
 
 def _alphago(recipe: Recipe) -> list[Stage]:
     def trainer(name: str, after: tuple[str, ...], keys: tuple[str, ...], *plots: str) -> Stage:
         section = name.replace("-", "_")
-        size = recipe.ingest.size
-        folders = _start(recipe.section(section).start, f"{size}x{size}/{name}")
-        folders |= baseline if name == "rl-policy" else {}
+        folders = _start(recipe.section(section).start, [name], recipe.ingest.size)
+        if name == "rl-policy" and (baseline := recipe.rl_policy.baseline):
+            folders["baseline"] = _model_folder(baseline, ["value"], recipe.ingest.size)
         return Stage(name, after, (*keys, section), folders, training=section, plots=plots)
 
-    baseline = {"baseline": recipe.rl_policy.baseline} if recipe.rl_policy.baseline else {}
     models: tuple[str, ...] = ("sl-policy", "rollout-policy", "rl-policy", "value")
     return [
         _INGEST,
@@ -182,7 +187,8 @@ def _policy_value_trainer(recipe: Recipe, data: list[Stage]) -> Stage:
 def _distil(recipe: Recipe) -> list[Stage]:
     """Return the stages in which a teacher labels positions and a network learns the labels."""
     models = {
-        name: _model_folder(recipe.section(f"labels.{name}")) for name in ("student", "teacher")
+        "student": _model_folder(recipe.labels.student),
+        "teacher": _model_folder(recipe.labels.teacher, BEST_FIRST),
     }
     labels = Stage("labels", ("ingest",), (*_PLAY, "labels"), models, shards=True)
     trainer = _policy_value_trainer(recipe, [labels])

@@ -128,7 +128,7 @@ def plan_match(
     from keima.base.settings import checked
     from keima.games import find_game
     from keima.go.handicap import most_fixed_stones
-    from keima.players.engine.parsing import parse_player
+    from keima.players.parsing import parse_player
 
     if len(players) < 2:
         raise KeimaError("A tournament needs two players or more.")
@@ -177,10 +177,13 @@ def _play(
         raise KeimaError(f"Each opening is played with both colours. Make --games {games + 1}.")
     planned = replace(planned, code=digest(Sources().module_listing(type(planned).__module__)))
     specs = planned.specs
+    planned.check_players()
+    key = digest(planned.identity())
+    folder = planned.claim(out or Path("runs", "arena", key))
+    for spec in specs:
+        spec.announce()
     for line in differences(specs):
         note(line)
-    key = digest(planned.identity())
-    folder = out or Path("runs", "arena", key)
     workers = workers or planned.most_workers()
     test = Sprt(specs[0].name, margin) if margin else None
     standings, played = planned.run(games, folder, workers, test.is_decided if test else None)

@@ -42,25 +42,28 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure how well a model predicts the moves, winner, score and ownership of any games."""
+    from keima.base.progress import note
     from keima.data.ingest import open_games
     from keima.data.positions import PositionDataset
     from keima.frontends.cli.tables import print_figures
-    from keima.models.model import Model, find_model
+    from keima.models.loading import load_rollout
+    from keima.models.model import Model
+    from keima.models.resolve import ONE_NETWORK, resolve
     from keima.networks import accuracy
-    from keima.networks.model_files import describe
-    from keima.networks.rollout import RolloutPolicy
 
-    description = describe(folder := find_model(model))
+    stored = resolve(model, ONE_NETWORK)
+    description = stored.description
     komi = description.komi if description.kind == "value" else None
     with open_games(paths, None) as (store, scratch):
-        loaded = Model(folder, store.size)
-        evaluators = {"": loaded.evaluator(symmetries)}  # keyed by the prefix of their metrics
-        if isinstance(loaded.contents, RolloutPolicy):
-            evaluators["tree_"] = loaded.contents.tree_policy
+        # The evaluators are keyed by the prefix of their metrics.
+        evaluators = {"": Model(stored.folder, store.size, symmetries).evaluator}
+        if description.kind == "rollout":
+            evaluators["tree_"] = load_rollout(stored.folder).tree_policy
         chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
         if not chosen:
             need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
             raise KeimaError(f"There is no game{need} to measure on. Give other games.")
+        note(f"The model is {stored.name}.")
         indices = chosen.spread(positions)
         figures: dict[str, float] = {"positions": len(indices)}
         for prefix, evaluator in evaluators.items():
@@ -80,11 +83,12 @@ def export(
     onnx: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
 ) -> None:
     """Write a network as ONNX, and check the file against torch."""
-    from keima.models import load_model
     from keima.models.export import export_onnx
+    from keima.models.resolve import ONE_NETWORK, resolve
 
-    difference = export_onnx(load_model(model), onnx)
-    print(f"Wrote {onnx}. ONNX Runtime differs from torch by {difference:.1g} at most.")
+    stored = resolve(model, ONE_NETWORK)
+    difference = export_onnx(stored.folder, onnx)
+    print(f"Wrote {onnx} from {stored.name}. It differs from torch by {difference:.1g} at most.")
 
 
 def _outcome_figures(
@@ -101,7 +105,7 @@ def _outcome_figures(
     from keima.data.ownership import OwnershipDataset
     from keima.data.settings import OwnershipSettings
     from keima.data.store import GameStore, StoreWriter
-    from keima.models.model_paths import shipped_models
+    from keima.models.resolve import shipped_models
     from keima.networks.accuracy import summarise_outcomes
     from keima.networks.rollout import RolloutPolicy
     from keima.training.selfplay.ownership import consistent_with_result, final_ownership, labelled

@@ -15,7 +15,7 @@ from keima.base.errors import KeimaError
 from keima.frontends.cli.options import PLAYER_HELP, Size
 
 if TYPE_CHECKING:
-    from keima.players.engine.spec import PlayerSpec
+    from keima.players.spec import PlayerSpec
 
 
 class Colour(Enum):
@@ -87,9 +87,11 @@ def play(
     human = {Colour.black: BLACK, Colour.white: WHITE, None: human}[colour]
     if handicap > 1:
         state = state.with_handicap(free_handicap(state.size, handicap))
-    with closing(spec.on_board(state.size).start()) as bot:
+    spec = spec.on_board(state.size)
+    with closing(spec.bot()) as bot:
         bot.check_size(state.size)
         bot.prepare(state)
+        spec.announce()
         TerminalGame(state, human, bot, spec.name, out).play()
 
 
@@ -142,7 +144,7 @@ def _serve_uci(game: str, player: str) -> None:
 
     from keima.frontends.protocols.lines import read_lines
     from keima.frontends.protocols.uci import UciServer
-    from keima.players.engine.parsing import parse_player
+    from keima.players.parsing import parse_player
 
     server = UciServer(game, parse_player(player), responses)
     server.serve(line.decode(errors="replace") for line in read_lines(sys.stdin.buffer))
@@ -151,7 +153,7 @@ def _serve_uci(game: str, player: str) -> None:
 def on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
     """Parse a player. Unless it sets `threads`, it gets one for each core."""
     from keima.base.settings import Resources
-    from keima.players.engine.parsing import parse_player
+    from keima.players.parsing import parse_player
 
     return parse_player(player, Resources().core_count(), size)
 

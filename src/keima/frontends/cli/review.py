@@ -12,7 +12,7 @@ from keima.base.errors import KeimaError
 from keima.frontends.cli.play import RulesName, on_all_cores
 
 if TYPE_CHECKING:
-    from keima.players.engine.spec import PlayerSpec
+    from keima.players.spec import PlayerSpec
 
 _ANNOTATED = ".review.sgf"
 
@@ -91,7 +91,8 @@ def _review(
             shown = int(found.progress * 100)
     found = replace(found, mistakes=found.mistakes[:most])
     with atomic_write(page) as draft:
-        draft.write_text(render_review(state, record, found, spec.name), encoding="utf-8")
+        reviewer = f"{spec.name}, with the model {spec.model.name}" if spec.model else spec.name
+        draft.write_text(render_review(state, record, found, reviewer), encoding="utf-8")
     with atomic_write(sgf) as draft:
         draft.write_text(write_tree(annotated(tree, found, state.size)), encoding="utf-8")
     print(f"Review: {page.absolute()}\nAnnotated game: {sgf.absolute()}")

@@ -62,6 +62,8 @@ def tune(
     tuning = Tuning(player, parsed, plan, folder, workers)
     for end in (0, 1):  # check both ends of the ranges before any game is played
         plan(tuning.text(tuning.values([end] * len(parsed)))).check_players()
+    for spec in untuned.specs:
+        spec.announce()
 
     folder.mkdir(parents=True, exist_ok=True)
     curve, count = [], games // (POPULATION * GAMES_PER_TRIAL)

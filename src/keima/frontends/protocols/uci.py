@@ -16,8 +16,8 @@ from keima.games.chess_shogi.position import Position
 from keima.games.chess_shogi.spec import CHESS, SHOGI
 from keima.go import BLACK, WHITE
 from keima.players.engine.search_bot import SearchBot
-from keima.players.engine.spec import PlayerSpec
 from keima.players.engine.time_control import Clock, Limits, less_lag
+from keima.players.spec import PlayerSpec
 
 _INFO_SECONDS = 0.5
 _NO_CAP = 2**31
@@ -32,9 +32,10 @@ class UciServer:
         rules = CHESS if game == "chess" else SHOGI
         self._kind, self._protocol, self._answers = rules.position, rules.protocol, answers
         spec.check_game(game)
-        if spec.command or not isinstance(bot := spec.start(game=game), SearchBot):
+        if spec.command or not isinstance(bot := spec.bot(game=game), SearchBot):
             raise KeimaError(f"{spec.name} is not one of Keima's searches. Name zero or uniform.")
-        self._engine, self._has_model = bot, spec.out is not None
+        self._engine, self._has_model = bot, spec.model is not None
+        spec.announce()
         self._position: Position | None = _read_position(self._kind, ["startpos"])
         self._thread: threading.Thread | None = None
         self._is_stopped = self._is_waiting = False

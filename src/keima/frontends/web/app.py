@@ -4,7 +4,6 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -23,8 +22,8 @@ from keima.frontends.web.library import find_collections
 from keima.frontends.web.players import Opponent, find_players
 from keima.frontends.web.searches import Reports, Search, watch_review, watch_search
 from keima.go.sgf_tree import MOST_NODES, Node, write_tree
-from keima.models.model_paths import shipped_models
-from keima.networks.rollout import RolloutPolicy
+from keima.models.loading import load_rollout
+from keima.models.resolve import shipped_models
 from keima.players.analysis.annotation import annotated
 from keima.players.analysis.review import Review
 from keima.players.engine.bot import RESIGN
@@ -54,7 +53,6 @@ def make_app(root: Path | None, player: str) -> FastAPI:
         opened = uuid.uuid4().hex  # lets the page detect that the server has restarted
     players = find_players(root, player)
     opponent, searches = Opponent(players[0]), asyncio.Semaphore(MOST_SEARCHES)
-    rollout_policy = cache(lambda size: RolloutPolicy.load(shipped_models(size) / "rollout-policy"))
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard)
     for kind in (KeimaError, OSError, IndexError, RequestValidationError):
@@ -81,6 +79,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
     def about() -> Json:
         return {
             "players": [{"name": each.name, "sizes": each.sizes} for each in players],
+            "models": players[0].model_names(),
             "levels": len(LEVELS),
             "collections": [each.name for each in collections],
             "opened": opened,
@@ -115,7 +114,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
 
     @app.post("/api/count")
     def count(counted: Count) -> Json:
-        return counted.count(rollout_policy(counted.state().size))
+        return counted.count(load_rollout(shipped_models(counted.state().size) / "rollout-policy"))
 
     @app.post("/api/search")
     def search(asked: Search, request: Request) -> Response:

@@ -2,19 +2,22 @@
 
 import secrets
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from keima.base.errors import KeimaError
 from keima.base.settings import Resources
 from keima.frontends.web.library import is_within
+from keima.go import MAX_SIZE, MIN_SIZE
 from keima.go.match_state import MatchState
-from keima.models.model_paths import local_models
+from keima.models.resolve import PAPER, find_part
 from keima.networks.model_files import DESCRIPTION, describe
 from keima.players.analysis.positions import Analyser
 from keima.players.engine.bot import Bot
-from keima.players.engine.parsing import parse_player
-from keima.players.engine.spec import PlayerSpec
+from keima.players.parsing import parse_player
+from keima.players.spec import PlayerSpec
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class Choice:
     def spec(self, size: int | None, keys: str = "") -> PlayerSpec:
         return parse_player(self.text + keys, Resources().core_count(), size, self.models)
 
+    def model_names(self) -> dict[int, str]:
+        """Return the name of the model that the player loads, for each board that it can play."""
+        names, spec = {}, self.spec(None)
+        for size in self.sizes or range(MIN_SIZE, MAX_SIZE + 1):
+            with suppress(KeimaError):
+                if model := spec.on_board(size).model:
+                    names[size] = model.name
+        return names
+
     def analyser(self, size: int) -> Analyser:
         """Return a new analyser, so that requests share no state. Networks are loaded only once."""
         return Analyser.of(self.spec(size), size)
@@ -40,7 +52,7 @@ def find_players(root: Path | None, player: str) -> list[Choice]:
     fixed = spec.size if not spec.for_board else None
     choices = [Choice(spec.name, player, None, (fixed,) if fixed else ())]
     if root and root.is_dir():
-        if (out := local_models(root)) and (out / "value").is_dir():
+        if (out := find_part(root, [PAPER])) and (out / "value").is_dir():
             size = (describe(out / "value").size,)
             choices += [
                 Choice(f"This run, {priors.upper()} priors", f"alphago,priors={priors}", out, size)
@@ -56,7 +68,7 @@ def find_players(root: Path | None, player: str) -> list[Choice]:
         *choices,
         Choice("Pretrained, policy-value", "alphago,from=shipped"),
         Choice("Pretrained, the paper's", "alphago,from=shipped,uses=rvp", None, (9, 19)),
-        Choice("Pretrained, Zero", "zero,from=shipped", None, (9,)),
+        Choice("Pretrained, Zero", "zero,from=shipped/zero-9x9", None, (9,)),
     ]
 
 
@@ -80,7 +92,7 @@ class Opponent:
             return self._bot(state.size, level).move(state, state.to_move)
 
     def _start(self, size: int, level: int) -> Bot[MatchState]:
-        has_levels = self._choice.spec(size).kind != "uct"
-        bot = self._choice.spec(size, f",level={level}" * has_levels).start(secrets.randbits(30))
+        keys = "" if self._choice.spec(size).kind == "uct" else f",level={level}"
+        bot = self._choice.spec(size, keys).bot(secrets.randbits(30))
         bot.check_size(size)
         return bot

@@ -24,51 +24,37 @@ from keima.base.files import atomic_write, path_digest
 from keima.models.registry.connection import open_experiment
 from keima.models.registry.store import data_folder, tracking_uri
 from keima.models.registry.versions import MODEL_FILES
-from keima.networks.model_files import describe
+from keima.networks.model_files import DESCRIPTION, describe
 
 _LINK = "keima.run."
 _STAGE_FILES = (*MODEL_FILES, "metrics.json", "curves.csv")
 
 
-def fetch_model(address: str, folder: Path) -> None:
-    client, _ = open_experiment()
-    with _missing(address):
-        _download(_resolve(client, address)[1], MODEL_FILES, folder)
-    if not folder.exists():
-        raise KeimaError(f"{address} has no model. Name the run of a stage that trains one.")
+def download(address: str, with_its_run: bool = False) -> Path:
+    """Download the model or the whole run that an address names, and return its local folder.
 
-
-def cached_model(address: str) -> Path:
-    """Download a model, and return its folder in the download cache."""
-    with tempfile.TemporaryDirectory() as scratch:
-        fetch_model(address, Path(scratch, "model"))
-        return _cached(Path(scratch, "model"))
-
-
-def player_models(address: str) -> tuple[Path, str]:
-    """Download the models for a player whose `from=` is an MLflow address.
-
-    Return their folder, and the stage that trained the addressed model, or "" if the address names
-    a whole run. A network of the 2016 paper cannot play alone, so the folder also has the other
-    models of its run.
+    A model of the 2016 paper cannot play alone. With `with_its_run`, its folder lies beside the
+    other models of the latest run that used it.
     """
     client, experiment = open_experiment()
-    with _missing(address):
-        run = client.get_run(_resolve(client, address)[0])
-    if not (stage := run.data.tags.get("keima.stage", "")):
-        return fetch_run(run.info.run_id)[0], ""
-    if describe(model := cached_model(address)).kind == "zero":
-        return model, stage
-    linking = client.search_runs([experiment], f"tags.`{_LINK}{stage}` = '{run.info.run_id}'")
-    parent = linking[0] if linking else client.get_run(run.data.tags["mlflow.parentRunId"])
-    with tempfile.TemporaryDirectory() as scratch:
-        stages = _stage_runs(client, parent)
-        stages.pop("policy-value", None)
-        _lay_out(parent, stages, root := Path(scratch, "run"))
+    with tempfile.TemporaryDirectory() as scratch, _missing(address):
+        run_id, uri = _resolve(client, address)
+        run = client.get_run(run_id)
+        if not (stage := run.data.tags.get("keima.stage", "")):
+            return fetch_run(run_id)[0]
+        _download(uri, MODEL_FILES, model := Path(scratch, "model"))
+        if not (model / DESCRIPTION).exists():
+            raise KeimaError(f"{address} has no model. Name the run of a stage that trains one.")
+        if not with_its_run or describe(model).kind == "zero":
+            return _cached(model)
+
+        linking = client.search_runs([experiment], f"tags.`{_LINK}{stage}` = '{run_id}'")
+        parent = linking[0] if linking else client.get_run(run.data.tags["mlflow.parentRunId"])
+        _lay_out(parent, _stage_runs(client, parent), root := Path(scratch, "run"))
         shutil.copytree(model, root / "out" / stage, dirs_exist_ok=True)
         if not (root / "out/rollout-policy").exists():
             raise KeimaError(f"The run of {address} has no rollout policy yet. Finish that run.")
-        return _cached(root), stage
+        return _cached(root) / "out" / stage
 
 
 def fetch_run(name: str) -> tuple[Path, dict[str, float], dict[str, str]]:

@@ -17,9 +17,10 @@ from keima.base.errors import KeimaError
 from keima.base.files import path_digest
 from keima.models.registry.connection import open_experiment
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, Description, describe
+from keima.networks.search_file import SEARCH
 
 CHAMPION = "champion"
-MODEL_FILES = (DESCRIPTION, WEIGHTS, "search.yaml")
+MODEL_FILES = (DESCRIPTION, WEIGHTS, SEARCH)
 
 _WEIGHTS_TAG = "keima.weights"
 _LOADER = "keima.models.pyfunc"  # stored models name this module, so it must never move

@@ -25,7 +25,7 @@ from keima.pipeline.workspace.models import add_models, fetched_models, locate, 
 from keima.pipeline.workspace.recovery import claim
 from keima.pipeline.workspace.torchrun import check_batch, ranks_per_pod
 from keima.stages.recipe import Recipe, resolve_recipe
-from keima.stages.table import DATA, FETCHED, PRETRAINED, WORK, reads_games, stage_table
+from keima.stages.table import DATA, FETCHED, PACKAGE, WORK, reads_games, stage_table
 
 
 def plan(
@@ -125,7 +125,7 @@ def _try_remote(root: Path) -> None:
 
 
 def _folder_digest(folder: str) -> str:
-    if folder.startswith(f"{PRETRAINED}/"):
+    if folder.startswith(f"{PACKAGE}/"):
         return path_digest(locate(Path(), folder))
     if not (Path(folder).is_absolute() and Path(folder).is_dir()):
         raise KeimaError(f"{folder} is not a folder. Give an absolute path on the volume.")

@@ -7,8 +7,7 @@ from pathlib import Path
 from keima._native.search import Rule, Tree
 from keima.pipeline.diagnostics.machines import Machine, Machines
 from keima.pipeline.diagnostics.sizes import Shape, Sizes, expanded_share
-from keima.players.variants import SEARCHERS
-from keima.search.settings import UCT
+from keima.players.engine.settings import PRESETS, SEARCHERS
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 from keima.training.reinforce import chunk_size
@@ -145,7 +144,7 @@ def _tournament_trees(sizes: Sizes, player: str) -> float:
     if player in ("zero", "uniform"):
         return share * _tree(sizes, sizes.recipe.zero_tournament.simulations)
     if player == "uct":
-        expanded = expanded_share(int(UCT["expansion_threshold"]))
+        expanded = expanded_share(int(PRESETS["uct"]["expansion_threshold"]))
         return share * _tree(sizes, sizes.pool.uct_simulations * expanded)
     if player in SEARCHERS:
         return share * _tree(sizes, search.simulations * expanded_share(search.expansion_threshold))

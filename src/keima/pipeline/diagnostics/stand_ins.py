@@ -7,7 +7,7 @@ from keima.base.seeds import stream
 from keima.data.store import GameStore, Split, StoredGame, StoreWriter
 from keima.go import Game
 from keima.go.record import Record
-from keima.models.model_paths import shipped_models
+from keima.models.resolve import shipped_models
 from keima.networks.rollout import RolloutPolicy
 from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer

@@ -8,8 +8,7 @@ from typing import Literal
 
 from keima.pipeline.diagnostics.machines import Machine
 from keima.pipeline.diagnostics.sizes import Shape, Sizes, expanded_share, valued_share
-from keima.players.variants import SEARCHERS
-from keima.search.settings import UCT
+from keima.players.engine.settings import PRESETS, SEARCHERS
 from keima.stages.table import Stage
 from keima.training.reinforce import chunk_size
 from keima.training.selfplay.positions_to_label import LEAVES_PER_SEARCH
@@ -220,7 +219,7 @@ class _Workload:
             ]
         if player == "uct":
             leaves = sizes.pool.uct_simulations
-            expanded = leaves * expanded_share(int(UCT["expansion_threshold"]))
+            expanded = leaves * expanded_share(int(PRESETS["uct"]["expansion_threshold"]))
             return {"leaf": leaves + expanded, "uniform rollout": leaves}, []
         if player in ("p", "rl"):
             return {"planes": 1, "move": 1}, [Pass(sizes.policy, 1, 1)]

@@ -8,12 +8,12 @@ from keima.arena.ratings import Estimate, Posterior, describe_lead
 from keima.arena.standings import Standings
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
-from keima.models.model_paths import is_one_model
-from keima.models.registry.downloads import cached_model, player_models
+from keima.models.registry.downloads import download
 from keima.models.registry.versions import CHAMPION, find_version, has_champion, set_champion
+from keima.models.resolve import resolve
 from keima.networks.model_files import WEIGHTS
 from keima.pipeline.experiments.pool import Pool, play_pairings, player_of
-from keima.players.engine.spec import PlayerSpec
+from keima.players.spec import PlayerSpec
 
 
 class Contest:
@@ -26,7 +26,7 @@ class Contest:
     def __init__(self, model: str, specs: Sequence[PlayerSpec]) -> None:
         self.model, self.address = model, f"models:/{model}@{CHAMPION}"
         self.is_held = has_champion(model)
-        held = path_digest(cached_model(self.address) / WEIGHTS) if self.is_held else None
+        held = path_digest(download(self.address) / WEIGHTS) if self.is_held else None
         folders = {spec.name: folder for spec in specs if (folder := self._folder(spec))}
         self.holders = [n for n, folder in folders.items() if path_digest(folder / WEIGHTS) == held]
         versions = {n: find_version(model, f) for n, f in folders.items() if n not in self.holders}
@@ -71,15 +71,16 @@ class Contest:
 
     def _folder(self, spec: PlayerSpec) -> Path | None:
         """Return the folder of a player's version of the model, or None if it uses none."""
-        if not (out := spec.out):
+        if not spec.model:
             return None
-        if is_one_model(out):
-            return out
+        if spec.model.is_single:
+            return spec.model.folder
         uses = "v" if spec.kind == "q" else spec.settings.uses
         stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
         stage = self.model.removeprefix("keima-")
         plays = spec.is_plugin or stage in map(stages.get, uses)
-        return out / stage if plays and is_one_model(out / stage) else None
+        folder = spec.model.folder / stage
+        return folder if plays and (folder / WEIGHTS).exists() else None
 
 
 def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
@@ -99,7 +100,7 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
         )
     if not contest.is_held:
         return contest.award(challenger.name, None)
-    holder = replace(player_of(run, arm.player, player_models(contest.address)[0]), name=CHAMPION)
+    holder = replace(player_of(run, arm.player, resolve(contest.address)), name=CHAMPION)
     if holder.size not in (None, pool.conditions.size) or holder.games != challenger.games:
         raise KeimaError(f"{contest.address} is for another game or board. Move it in `keima ui`.")
     pair = (challenger, holder)

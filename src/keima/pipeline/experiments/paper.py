@@ -10,7 +10,7 @@ from keima.arena.ratings import Estimate, describe_lead, expected_score
 from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
-from keima.models import load_model
+from keima.models import Model
 from keima.networks.accuracy import move_scores
 from keima.pipeline.experiments.comparison import ELO, FIGURES, figure, with_players
 from keima.pipeline.experiments.intervals import mean_over_seeds
@@ -187,7 +187,7 @@ def _network_name(width: int, planes: int) -> str:
 
 def _accuracy(run: Run, split: Split, symmetries: int) -> float:
     store = GameStore(run.folder / OUT / "ingest/games")
-    policy = load_model(run.folder / OUT / "sl-policy").evaluator(symmetries)
+    policy = Model(run.folder / OUT / "sl-policy", symmetries=symmetries).evaluator
     with tempfile.TemporaryDirectory(dir=run.folder / WORK) as cache:
         positions = PositionDataset(store, Path(cache, "cache"), split)
         scores = move_scores(policy, positions.samples(positions.spread(_POSITIONS)))

@@ -20,12 +20,13 @@ from keima.base.files import digest, exclusive
 from keima.base.progress import note
 from keima.base.settings import Resources
 from keima.games import find_game
-from keima.models.model_paths import size_of
+from keima.models.resolve import StoredModel
 from keima.pipeline.experiments.intervals import lead_over_seeds
 from keima.pipeline.experiments.runs import Run, differences
 from keima.pipeline.workspace.code import Sources
-from keima.players.engine.parsing import parse_player
-from keima.players.engine.spec import PlayerSpec
+from keima.players.engine.settings import SEARCHERS
+from keima.players.parsing import parse_player
+from keima.players.spec import PlayerSpec
 
 # The recipe sections that affect only the policy-value network, and those that affect the 2016
 # paper's program with its separate networks.
@@ -51,7 +52,7 @@ def check_players(texts: Sequence[str], graph: str | None = None) -> None:
     for text in texts:
         if re.search(r",\s*from=", text):
             raise KeimaError(f"Each run gives {text} its models. Leave out from=.")
-        if parse_player(text, size=9).out is None:
+        if parse_player(text, size=9).model is None:
             raise KeimaError(f"{text} plays with no run's models. Name alphago, policy or zero.")
         if graph not in (None, "zero") and parse_player(text, size=9).kind == "zero":
             raise KeimaError(f"This recipe trains no network for {text}. Name alphago or policy.")
@@ -75,14 +76,14 @@ def default_player(runs: Sequence[Run]) -> str:
     return f"policy,priors={'rl' if all(run.has('rl-policy') for run in runs) else 'sl'}"
 
 
-def player_of(run: Run, text: str, models: Path | None = None) -> PlayerSpec:
+def player_of(run: Run, text: str, models: StoredModel | None = None) -> PlayerSpec:
     """Return the player that `text` describes, with a run's models or with `models`.
 
     A search without `sims` or `seconds` gets as many simulations as in the run's own tournament.
     """
     section = "zero_tournament" if run.settings["graph"] == "zero" else "search"
     kind, *keys = (part.partition("=")[0].strip() for part in text.split(","))
-    if kind in ("alphago", "zero") and not {"sims", "seconds"} & {*keys}:
+    if kind in ("alphago", "zero", *SEARCHERS) and not {"sims", "seconds"} & {*keys}:
         text += f",sims={run.settings[f'{section}.simulations']}"
     return replace(parse_player(text, models=models or run.folder), name=f"{run.name}: {text}")
 
@@ -197,7 +198,7 @@ def _common_conditions(runs: Sequence[Run], specs: Sequence[PlayerSpec]) -> Cond
 
 
 def _conditions(run: Run, spec: PlayerSpec) -> Conditions:
-    assert spec.out
+    assert spec.model
     game, moves = find_game(spec.games[0]), run.settings.get("zero_tournament.opening_moves", 4)
-    size, komi = game.size or size_of(spec.out), 0 if game.size else run.settings["komi"]
+    size, komi = game.size or spec.model.description.size, 0 if game.size else run.settings["komi"]
     return Conditions(game=game.name, size=size, komi=komi, opening_moves=moves)

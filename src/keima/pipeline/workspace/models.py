@@ -9,13 +9,20 @@ from urllib.parse import unquote
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
-from keima.models.model_paths import local_models
+from keima.models.resolve import (
+    BEST_FIRST,
+    ONE_NETWORK,
+    PAPER_STAGES,
+    PRETRAINED,
+    find_part,
+    resolve,
+)
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
+from keima.networks.search_file import SEARCH
 from keima.pipeline.workspace import dvc
-from keima.stages.recipe import Recipe
-from keima.stages.table import DATA, FETCHED, PRETRAINED, stage_table
+from keima.stages.recipe import Recipe, resolve_recipe, yaml_value
+from keima.stages.table import DATA, FETCHED, PACKAGE, stage_table
 
-_PACKAGE = Path(__file__).resolve().parents[2]
 _KINDS = {
     "sl-policy": "policy",
     "rl-policy": "policy",
@@ -33,13 +40,31 @@ def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
     return {(s.name, name): f for s in stages for name, f in s.folders.items() if name != DATA}
 
 
+def with_models_of_runs(root: Path, recipe: Recipe) -> Recipe:
+    """Return the recipe with each setting that names a workspace changed to name its model.
+
+    DVC then tracks that model's folder, and not the whole of the other workspace.
+    """
+    parts: dict[str, tuple[str, ...]]
+    parts = {f"{stage.replace('-', '_')}.start": (stage,) for stage in PAPER_STAGES}
+    parts |= dict.fromkeys(("policy_value.start", "zero.start", "labels.student"), ONE_NETWORK)
+    parts |= {"rl_policy.baseline": ("value",), "labels.teacher": BEST_FIRST}
+    named, overrides = set(outside_models(recipe).values()), []
+    for key, wanted in parts.items():
+        name = recipe.section(key)
+        if name in named and (folder := find_part(root / name, wanted)):
+            inside = Path(name, folder.relative_to(root / name))
+            overrides.append(f"{key}={yaml_value(str(inside))}")
+    return resolve_recipe(recipe.model_dump(mode="json"), overrides) if overrides else recipe
+
+
 def locate(root: Path, folder: str) -> Path:
     """Return the absolute path of a model's folder.
 
     A pretrained model is found in the package, so the workspace need not link to the package yet.
     """
-    if folder.startswith(f"{PRETRAINED}/"):
-        return _PACKAGE / "pretrained" / Path(folder).relative_to(PRETRAINED)
+    if folder.startswith(f"{PACKAGE}/"):
+        return PRETRAINED.parent / Path(folder).relative_to(PACKAGE)
     return (root / folder).resolve()
 
 
@@ -68,7 +93,7 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
             if name != "teacher":
                 _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
             elif recipe.labels.engine is None:
-                _check_teacher(model)
+                resolve(model)
         yield list(Path(scratch).iterdir())
 
 
@@ -76,9 +101,7 @@ def add_models(root: Path, fetched: list[Path]) -> None:
     """Copy models from MLflow into the workspace, and have DVC track them with its other files."""
     for model in fetched:
         with atomic_write(root / FETCHED / model.name) as draft:
-            draft.mkdir()
-            for name in (DESCRIPTION, WEIGHTS):
-                shutil.copyfile(model / name, draft / name)
+            shutil.copytree(model, draft)
         dvc.add(root, f"{FETCHED}/{model.name}")
 
 
@@ -86,16 +109,12 @@ def _fetch(target: Path, scratch: Path) -> Path:
     if (pin := Path(f"{target}.dvc")).exists():
         raise KeimaError(f"{target} is missing. Run `dvc pull`, or delete {pin} to ask MLflow.")
     if not (model := scratch / target.name).exists():
-        from keima.models.registry.downloads import fetch_model  # MLflow is slow to import
-
-        fetch_model(unquote(target.name), model)
+        stored = resolve(unquote(target.name), ONE_NETWORK)
+        model.mkdir()
+        for name in (DESCRIPTION, WEIGHTS, SEARCH):
+            if (stored.folder / name).exists():
+                shutil.copyfile(stored.folder / name, model / name)
     return model
-
-
-def _check_teacher(model: Path) -> None:
-    """Check that a teacher is a policy-value network, or a folder of the 2016 paper's models."""
-    if not local_models(model):
-        read_model(model, "zero", None)
 
 
 def _check(model: Path, recipe: Recipe, kind: str) -> None:

@@ -20,7 +20,7 @@ from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
 from keima.pipeline.workspace.graph import updated_graph
-from keima.pipeline.workspace.models import add_models, fetched_models
+from keima.pipeline.workspace.models import add_models, fetched_models, with_models_of_runs
 from keima.pipeline.workspace.recovery import claim
 from keima.stages.recipe import (
     DEFAULT_RECIPE,
@@ -75,6 +75,7 @@ def prepared(
         recipe = read_recipe(root, overrides)
         if recipe_name:
             _check_same_recipe(root, recipe, recipe_name, overrides)
+    recipe = with_models_of_runs(root, recipe)
     with holding(root, recipe, games):
         yield recipe
 

@@ -13,9 +13,8 @@ from keima.go import BLACK, MAX_SIZE, Game
 from keima.go.match_state import MatchState
 from keima.networks.evaluator import Floats, NetOutput
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.spec import PlayerSpec
+from keima.players.spec import PlayerSpec
 from keima.search.batched import BatchedSearch, run_batched
-from keima.search.go_priors import GoPriors
 from keima.search.interface import ROOT, MoveInfo
 from keima.search.restrictions import Avoid
 
@@ -76,11 +75,12 @@ class Analyser:
             spec = replace(spec, settings=spec.settings.model_copy(update={"cluster": None}))
             _note_once("Many positions are analysed at once on this machine, without the cluster.")
         searches = not spec.command and spec.budget(False) and not spec.is_plugin
-        if not (searches and isinstance(bot := spec.start(), GoBot)):
+        if not (searches and isinstance(bot := spec.bot(), GoBot)):
             raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
         if size:
             bot.check_size(size)
         bot.prepare(MatchState(size or MAX_SIZE))  # a missing engine is then refused at once
+        spec.announce()
         return cls(bot)
 
     def begin(
@@ -127,9 +127,10 @@ class Analyser:
         return self._networks(state, games, 0).value
 
     def policy(self, state: MatchState, game: Game, symmetry: int) -> Floats:
-        """[action]: the probabilities that a search would start from."""
-        policy = self._session.evaluators(state, game.to_move)[0].policy
-        policy = policy or GoPriors(self._bot.rollout.tree_policy)
+        """Return the prior probability of each action, from which a search would start."""
+        evaluators = self._session.evaluators(state, game.to_move)[0]
+        policy = self._session.models.with_priors(evaluators).policy
+        assert policy
         logits = policy([game], np.array([symmetry], np.uint64)).policy[0]
         odds: Floats = np.exp(logits - logits.max())
         odds /= odds.sum()

@@ -1,11 +1,16 @@
 """The `Bot` interface, which both Keima's searches and external engines implement."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from keima.base.errors import KeimaError
 from keima.base.seeds import stream
+from keima.go import Game
 from keima.go.match_state import MatchState
+from keima.go.record import Record
 from keima.players.engine.time_control import NO_LIMITS, Limits
 from keima.players.player import Player
 
@@ -50,3 +55,14 @@ class PlayerBot(Bot[Any]):
     def move(self, state: Any, colour: int, limits: Limits = NO_LIMITS) -> int:
         game = state.game(colour) if isinstance(state, MatchState) else state
         return self._player.choose([game], [self._rng])[0]
+
+
+class BotPlayer:
+    """A `Player` of Go that asks a bot for each game's move in turn. The bot must not resign."""
+
+    def __init__(self, bot: Bot[MatchState]) -> None:
+        self._bot = bot
+
+    def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
+        states = (MatchState.of(Record.of(game), "tromp-taylor") for game in games)
+        return [self._bot.move(state, state.to_move, Limits(capture_dead=True)) for state in states]

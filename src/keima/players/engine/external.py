@@ -85,7 +85,7 @@ class GtpBot(Bot[MatchState]):
         self._process.close()
 
 
-def gnugo_command(level: int, seed: int | str) -> list[str]:
+def gnugo_command(level: int, seed: int | str = "{seed}") -> list[str]:
     """Return the command that starts GNU Go as a GTP engine.
 
     GNU Go repeats its game unless it gets a new seed, and by default it does not capture dead
@@ -100,11 +100,11 @@ def gnugo_command(level: int, seed: int | str) -> list[str]:
 class GnuGoPlayer:
     """GNU Go as a `Player` for the pipeline. It takes only games that began on an empty board."""
 
-    level: int
+    command: Sequence[str]
 
     def choose(self, games: Sequence[Game], rngs: Sequence[np.random.Generator]) -> list[int]:
         actions = []
-        with closing(GtpBot(gnugo_command(self.level, seed=1))) as bot:
+        with closing(GtpBot([word.replace("{seed}", "1") for word in self.command])) as bot:
             try:
                 for game, rng in zip(games, rngs, strict=True):
                     bot.prepare(state := MatchState.of(Record.of(game, "", ""), "chinese"))

@@ -11,17 +11,16 @@ from keima.go.match_state import MatchState, opponent
 from keima.go.scoring import Mask
 from keima.players.engine.bot import RESIGN, Bot
 from keima.players.engine.endgame import ScoreEstimate, estimate_score
-from keima.players.engine.go_session import GoSession, LoadedModels
+from keima.players.engine.go_session import GoSession
+from keima.players.engine.loaded_models import LoadedModels
 from keima.players.engine.settings import EngineSettings
 from keima.players.engine.time_control import NO_LIMITS, Clock, Limits
-from keima.search.interface import MoveInfo
+from keima.search.interface import MoveInfo, surest_first
 from keima.search.restrictions import Avoid
 
 _LEAST_VISITS_TO_RESIGN = 50
 _HARMLESS_LOSS = 0.1
 _THREAT = 0.3
-_SEARCHED_SHARE = 0.15  # of the most visits
-_SCORE_SCALE = 12  # points, as in the tree's score utility
 
 
 class GoBot(Bot[MatchState]):
@@ -114,7 +113,7 @@ class GoBot(Bot[MatchState]):
 
         self.session.set_state(state, colour, self.avoid)
         self.session.think(started, aim, most, None, stops_early_unless, go_on)
-        return surest_first(self.session.candidates(), self.settings)
+        return surest_first(self.session.candidates(), self.settings, self.settings.lower_bound)
 
     def _shuffled(self, candidates: list[MoveInfo]) -> list[MoveInfo]:
         """Return the candidates in a sampled order, or unchanged if the temperature is 0.
@@ -142,24 +141,6 @@ class GoBot(Bot[MatchState]):
             self._hopeless_turns.add(turn)
             return turn - 2 in self._hopeless_turns
         return False
-
-
-def surest_first(candidates: list[MoveInfo], settings: EngineSettings) -> list[MoveInfo]:
-    """Put first the move with the highest lower confidence bound, as Leela Zero and KataGo do.
-
-    In a short search, visits follow the priors and lag behind what the search has found.
-    """
-    most_visited = candidates[0]
-    if not (settings.lower_bound and most_visited.visits) or settings.method == "gumbel":
-        return candidates
-
-    def bound(move: MoveInfo) -> float:
-        gain = settings.score_weight * (move.score - most_visited.score) / _SCORE_SCALE
-        return move.value + gain - settings.lower_bound / math.sqrt(move.visits)
-
-    searched = [c for c in candidates if c.visits >= _SEARCHED_SHARE * most_visited.visits]
-    surest = max(searched, key=bound)
-    return [surest, *(each for each in candidates if each is not surest)]
 
 
 def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:

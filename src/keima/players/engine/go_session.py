@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,41 +10,15 @@ from keima._native.search import Rule
 from keima.base.progress import note
 from keima.go import KOMI_TOLERANCE, Game
 from keima.go.match_state import MatchState
-from keima.networks.rollout import RolloutPolicy
+from keima.players.engine.loaded_models import LoadedModels
 from keima.players.engine.session import SearchSession
 from keima.players.engine.settings import EngineSettings
 from keima.search.batched import BatchedSearch
-from keima.search.distributed import DistributedSearch, Workers
-from keima.search.go_priors import GoPriors
+from keima.search.distributed import DistributedSearch
 from keima.search.interface import Evaluators, Search
 from keima.search.jobs import Root
 from keima.search.restrictions import Avoid, avoiding
 from keima.search.threaded import ThreadedSearch
-
-
-@dataclass(frozen=True)
-class LoadedModels:
-    """The networks and rollout policy that a search uses."""
-
-    rollout: RolloutPolicy
-    devices: Sequence[Evaluators[Game]] = (Evaluators(None),)
-    """A copy of the same networks for each device."""
-    size: int | None = None
-    """The board size that the networks require, or None if they take any."""
-    value_komi: float | None = None
-    """The komi of the value network's training games, or None if it takes any komi."""
-    rule: Rule = Rule.PUCT
-    predicts_score: bool = False
-    workers: Workers | None = None
-    """The workers of a distributed search, which have loaded the same models."""
-
-    @property
-    def passes_by_search(self) -> bool:
-        """Whether the search alone decides when to pass.
-
-        It does with a network from self-play, which has learnt to capture dead stones and to pass.
-        """
-        return self.devices[0].is_joint and self.value_komi is not None
 
 
 class GoSession(SearchSession):
@@ -72,8 +46,7 @@ class GoSession(SearchSession):
         game, evaluators = state.game(colour), self.evaluators(state, colour)[0]
         if not self.models.passes_by_search:
             game.resume()
-        policy = evaluators.policy or GoPriors(self.models.rollout.tree_policy)
-        evaluators = avoiding(replace(evaluators, policy=policy), game, avoid)
+        evaluators = avoiding(self.models.with_priors(evaluators), game, avoid)
         return BatchedSearch(game, evaluators, *self._options())
 
     def evaluators(self, state: MatchState, colour: int) -> list[Evaluators[Game]]:
@@ -82,7 +55,7 @@ class GoSession(SearchSession):
         if caveat and caveat not in self._warned:
             self._warned.add(caveat)
             note(caveat)
-        return [self._evaluators(each, keeps_value) for each in self.models.devices]
+        return self.models.evaluators(self.settings, keeps_value)
 
     def caveat(self, state: MatchState, colour: int) -> tuple[str, bool]:
         """Return a warning about the value network, and whether the search should still use it.
@@ -106,7 +79,9 @@ class GoSession(SearchSession):
         assert self.models.workers
         root = Root(pickle.dumps((state, colour)), (), resumes=not self.models.passes_by_search)
         local = self.batched(state, colour)
-        return DistributedSearch(local, self.models.workers, root, self.settings.in_flight)
+        return DistributedSearch(
+            local, self.models.workers, root, self.settings.in_flight, self.settings.sims
+        )
 
     def _threaded(self, state: MatchState, colour: int) -> Search:
         return ThreadedSearch(
@@ -121,18 +96,4 @@ class GoSession(SearchSession):
         )
 
     def _options(self) -> tuple[EngineSettings, np.random.Generator, Rule, int]:
-        settings = self.settings
-        if self.models.devices[0].is_joint and settings.rollout_share:
-            settings = settings.model_copy(update={"mixing": settings.rollout_share})
-        return settings, self.rng, self.models.rule, settings.memory_mb << 20
-
-    def _evaluators(self, own: Evaluators[Game], keeps_value: bool) -> Evaluators[Game]:
-        uses, rollouts = self.settings.uses, self.models.rollout.rollouts
-        if own.is_joint:
-            return replace(own, rollouts=rollouts) if self.settings.rollout_share else own
-        value = own.value if keeps_value and "v" in uses else None
-        return Evaluators(
-            GoPriors(own.policy, self.settings.prior_temperature) if "p" in uses else None,
-            value,
-            rollouts if "r" in uses or not value else None,
-        )
+        return self.settings.search(), self.rng, self.models.rule, self.settings.memory_mb << 20

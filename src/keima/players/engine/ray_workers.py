@@ -14,7 +14,6 @@ from typing import Any
 from keima.base.process import keep_freed_memory
 from keima.base.progress import note
 from keima.go import Game
-from keima.models.model_paths import is_one_model
 from keima.networks.model_files import DESCRIPTION, WEIGHTS
 from keima.players.engine.go_session import GoSession
 from keima.players.engine.loading import load_go_models
@@ -25,7 +24,7 @@ from keima.search.jobs import Answer, Job, Kind, answer
 
 _WORKERS_KEYS = {
     *("cluster", "rollout_workers", "network_workers", "worker_gpus", "leaves_per_batch"),
-    *("uses", "priors", "prior_temperature", "symmetries", "ensemble", "fill_eyes"),
+    *("uses", "priors", "prior_temperature", "symmetries", "ensemble", "fill_eyes", "precision"),
 }
 _SECONDS_TO_START = 20
 _JOBS_EACH = 2  # so that a worker's next job is already queued when it finishes one
@@ -215,8 +214,7 @@ def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
 
 
 def _files(out: Path, settings: EngineSettings) -> dict[str, bytes]:
-    folders = (
-        ["."] if is_one_model(out) else ["rollout-policy", f"{settings.priors}-policy", "value"]
-    )
+    """Return the files of the single model in `out`, or of those of the paper's four that play."""
+    folders = (".", "rollout-policy", f"{settings.priors}-policy", "value")
     names = (f"{folder}/{name}" for folder in folders for name in (DESCRIPTION, WEIGHTS))
     return {name: (out / name).read_bytes() for name in names if (out / name).exists()}

@@ -1,11 +1,11 @@
 """The engine's settings, which are the KEY=VALUE options of a player on the command line."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from keima.base.settings import Share
+from keima.base.settings import Precision, Share
 from keima.search.settings import SearchSettings
 
 LEVELS: tuple[dict[str, float], ...] = (
@@ -20,6 +20,35 @@ LEVELS: tuple[dict[str, float], ...] = (
 )
 """The settings that `level=1` to `level=8` stand for, weakest first."""
 
+PRESETS: dict[str, dict[str, Any]] = {
+    "alphago": {},
+    "policy": {"uses": "p", "priors": "sl", "sims": 0, "symmetries": 1, "prior_temperature": 1},
+    "q": {"sims": 0},
+    "zero": {},
+    "uniform": {"exploration": 1.25, "virtual_loss": 1},
+    "uct": {
+        "uses": "r",
+        "reply_share": 0,
+        "exploration": 0.5,
+        "expansion_threshold": 2,
+        "virtual_loss": 1,
+    },
+    "random": {},
+}
+"""The settings that each of Keima's own kinds of player fixes, whatever its model."""
+SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
+SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
+    **{uses: ("alphago", {"uses": uses}) for uses in SEARCHERS},
+    "p": ("policy", {"priors": "sl"}),
+    "rl": ("policy", {"priors": "rl"}),
+    "distributed": ("alphago", {"uses": "rvp", "cluster": "local", "rollout_workers": 1}),
+}
+"""The names of the 2016 paper's variants, each with the kind and the keys that it stands for."""
+SEPARATE_NETWORK_KEYS = {
+    *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
+}
+"""The settings of rollouts and of the 2016 paper's separate networks."""
+
 
 class EngineSettings(SearchSettings):
     sims: Annotated[int, Field(ge=0, le=10**7)] | None = None
@@ -30,6 +59,8 @@ class EngineSettings(SearchSettings):
     """The number of search threads. Paper: 40."""
     devices: str = "auto"
     """The devices that run the networks, such as `cuda:0+cuda:1`. Paper: 8 GPUs."""
+    precision: Precision = "auto"
+    """The number format of the networks, as in `resources.precision`."""
     uses: Literal["rvp", "vp", "rp", "rv", "v", "r", "p"] = "rvp"
     """What the search uses: rollouts (r), the value network (v) and the policy network (p)."""
     ponder: bool = False
@@ -67,7 +98,13 @@ class EngineSettings(SearchSettings):
     worker_gpus: Share = 0.0
     """The share of a GPU that each network worker takes instead of a core."""
     in_flight: Annotated[int, Field(ge=1, le=100_000)] = 512
-    """The maximum number of leaves that the workers are evaluating at one time."""
+    """The most leaves that the workers evaluate at one time. A small search has fewer."""
+
+    def search(self) -> Self:
+        """Return these settings as a search reads them, with its `simulations` and `mixing`."""
+        own = {"simulations": self.sims or self.simulations}
+        return self.model_copy(update=own | {"mixing": self.rollout_share or self.mixing})
 
     def time_limit(self, has_clock: bool) -> float:
+        """Return the most seconds that a move may take."""
         return self.seconds or (math.inf if has_clock or self.sims is not None else 2)

@@ -60,5 +60,6 @@ def import_plugins(setting: Lookup) -> None:
         if setting(f"{key}_settings"):
             raise KeimaError(f"{key} names no plug-in. Set {key}_settings to {{}}.")
     players = {short_name(plugin.name) for plugin in plugins if plugin.key == _PLAYERS}
+    players |= {"distributed"} & set(setting(_PLAYERS))
     if strangers := setting("tournament.player_settings").keys() - players:
         raise KeimaError(f"{_PLAYERS} has no plug-in {min(strangers)!r}. Leave out its settings.")

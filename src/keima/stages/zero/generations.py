@@ -24,6 +24,7 @@ from keima.data.cache import discard
 from keima.data.replay_buffer import ReplayBuffer
 from keima.data.store import GameStore, StoredGame, gather, read_part
 from keima.networks.model_files import WEIGHTS, describe
+from keima.networks.search_file import write_search
 from keima.networks.zero import ZeroNetwork
 from keima.players.searching import SearchPlayer
 from keima.search.interface import Evaluators
@@ -66,7 +67,7 @@ def run(job: Job) -> Metrics | None:
     first = job.generations[0]
     loop.save(job.out, first if first > 1 else 0, job.recipe.zero.window)
     job.write_curves(loop.history)
-    job.write_search({"zero": {"search": job.recipe.zero.search.model_dump(mode="json")}})
+    write_search(job.out, job.recipe.zero.search.model_dump(mode="json"))
     return {"generation": loop.generation, "best_generation": loop.best_generation}
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from keima.go import BLACK, Game
 from keima.go.record import Record
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
+from keima.networks.search_file import POLICY_VALUE_DEFAULTS
 from keima.search.batched import BatchedSearch, run_batched
 from keima.search.interface import Evaluators
-from keima.search.settings import POLICY_VALUE, ZeroSearchSettings
+from keima.search.settings import ZeroSearchSettings
 from keima.training.selfplay.policy_value_games import play_policy_games
 from keima.training.selfplay.settings import LabelsSettings
 
@@ -83,7 +84,7 @@ class PositionSampler:
             seen.extend(games)
             return self.student(games, seeds)
 
-        content = POLICY_VALUE | {"untried_value": "parent", "leaves_per_batch": 1}
+        content = POLICY_VALUE_DEFAULTS | {"untried_value": "parent", "leaves_per_batch": 1}
         settings, network = ZeroSearchSettings.model_validate(content), Evaluators.of(evaluate)
         searches = (BatchedSearch(root, network, settings, self.rng) for root in chosen)
         run_batched([search.search(self.settings.student_simulations) for search in searches])

@@ -38,8 +38,8 @@ from keima.go.symmetry import SYMMETRIES
 from keima.players.engine.bot import RESIGN
 from keima.players.engine.endgame import ScoreEstimate, estimate_score
 from keima.players.engine.go_bot import GoBot
-from keima.players.engine.spec import PlayerSpec
 from keima.players.engine.time_control import Limits
+from keima.players.spec import PlayerSpec
 
 Line = Callable[[GoBot, MatchState, Request], str]
 
@@ -51,7 +51,8 @@ class Commands:
         self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str | None
     ) -> None:
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
-        self._bot = spec.start()
+        self._bot = spec.bot()
+        spec.announce()
         self._state = MatchState(self._bot.size or spec.size or MAX_SIZE, rules=rules)
         self._bot.prepare(self._state)
         self._ponder_on: MatchState | None = None
@@ -226,7 +227,9 @@ class Commands:
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise KeimaError(f"A board has from {MIN_SIZE} to {MAX_SIZE} lines.")
         if size != self._state.size and self._spec.for_board:
-            self._bot = self._spec.on_board(size).start()
+            spec = self._spec.on_board(size)
+            self._bot = spec.bot()
+            spec.announce()
         self._bot.check_size(size)
         if self._spec.settings.engine:  # it may start a process for each board size
             self._bot.prepare(MatchState(size))

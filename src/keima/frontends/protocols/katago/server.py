@@ -18,7 +18,7 @@ from keima.frontends.protocols.lines import LONGEST_LINE
 from keima.go import BLACK, WHITE
 from keima.go.match_state import MatchState
 from keima.players.analysis.positions import Analyser, Analysis
-from keima.players.engine.spec import PlayerSpec
+from keima.players.spec import PlayerSpec
 from keima.search.restrictions import Avoid
 
 MOST_WAITING = 50_000

@@ -55,6 +55,11 @@ export function remember(key, value) {
   }
 }
 
+// Says which model the server loads for this board, if it loads one.
+export function showModel(element, name) {
+  element.textContent = name ? `Model: ${name}` : "";
+}
+
 // The two players, with what they have captured.
 export function showSides(element, names, position) {
   const sides = ["black", "white"].map((colour, index) =>

@@ -2,7 +2,7 @@
 
 import { Latest, ask, askText, watch } from "./api.js";
 import { Board } from "./board.js";
-import { byId, download, range, recall, remember, setOptions, showSides } from "./dom.js";
+import { byId, download, range, recall, remember, setOptions, showModel, showSides } from "./dom.js";
 import { BLACK, COLOUR_NAMES, Game, WHITE } from "./game.js";
 
 const RETRY_MILLISECONDS = 3000;
@@ -13,8 +13,10 @@ export class Play {
   #form = byId("new-game");
   // What a click on the board means: "move", "count", or nothing.
   #awaits = "";
+  #models;
 
   constructor(server, onReview) {
+    this.#models = server.models;
     const fields = this.#form.elements;
     const sizes = server.players[0].sizes.length ? server.players[0].sizes : range(5, 19);
     const notes = { 1: " (beginner)", [server.levels]: " (full strength)" };
@@ -154,6 +156,7 @@ export class Play {
     const owners = count?.owners.map((colour) => [0, 1, -1][colour]) ?? [];
     this.#board.show(position, { last: last?.action, dead: count?.dead }, () => this.#board.ownership(owners));
     showSides(byId("play-sides"), [game.about.black, game.about.white], position);
+    showModel(byId("play-model"), this.#models[game.about.size]);
     let status = "Keima is thinking…";
     if (game.about.result) {
       status = `${describe(game.about.result)}.`;

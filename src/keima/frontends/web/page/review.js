@@ -2,7 +2,7 @@
 
 import { Latest, ask, askText, watch } from "./api.js";
 import { Board } from "./board.js";
-import { byId, download, html, leadText, percent, range, setOptions, showSides, signed } from "./dom.js";
+import { byId, download, html, leadText, percent, range, setOptions, showModel, showSides, signed } from "./dom.js";
 import { BLACK } from "./game.js";
 import { Graph } from "./graph.js";
 import { settle } from "./study.js";
@@ -130,6 +130,7 @@ export class Review {
     const { size, komi, rules, result, date } = game.about;
     const facts = [`${size}×${size}`, `komi ${komi}`, rules.replace(/\b./g, (letter) => letter.toUpperCase()), result, date];
     byId("game-facts").textContent = facts.filter(Boolean).join(" · ");
+    showModel(byId("review-model"), this.server.models[size]);
     byId("comment").textContent = game.nodes[game.current].properties.C?.join("\n") ?? "";
     const button = (text, node) => html("button", { onclick: () => this.study.goTo(node) }, text);
     const next = game.children[game.current];

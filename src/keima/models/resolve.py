@@ -1,0 +1,154 @@
+"""Turning a model's name into its folder and its search settings.
+
+Every command and setting that takes a model calls `resolve`. A name refers either to one model, or
+to a *run* that holds several: a workspace, its `out` folder, a run in MLflow, or `shipped`. From a
+run, a caller takes the first *part* that the run has among those that it can use.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keima.base.errors import KeimaError
+from keima.networks.model_files import DESCRIPTION, MLFLOW_SCHEMES, Description, describe
+from keima.networks.search_file import read_search
+
+SHIPPED = "shipped"
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
+SHIPPED_POLICY_VALUE, SHIPPED_ZERO = PRETRAINED / "policy-value", PRETRAINED / "zero-9x9"
+SIZES = (9, 19)
+"""The boards for which the 2016 paper's models are pretrained."""
+
+POLICY_VALUE, ZERO, PAPER = "policy-value", "zero", "paper"
+"""The parts of a run that can play: a network for any board, the best network of the latest
+generations, and the 2016 paper's four models together. Each of those four is a part too."""
+PAPER_STAGES = ("rollout-policy", "sl-policy", "rl-policy", "value")
+ONE_NETWORK = (POLICY_VALUE, ZERO)
+BEST_FIRST = (*ONE_NETWORK, PAPER)
+
+_PART_NAMES = {POLICY_VALUE: "policy-value network", ZERO: "zero network", PAPER: "trained models"}
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """One model, or the 2016 paper's four models, with the search settings that they play with."""
+
+    name: str
+    """The name to show to the user. It resolves to this model again."""
+    folder: Path
+    """The model's own folder, or the folder that has a subfolder for each of the paper's four."""
+    search: Mapping[str, Any]
+    stage: str = ""
+    """The stage of the model that was named, if that was one of the paper's four."""
+
+    @property
+    def is_single(self) -> bool:
+        return (self.folder / DESCRIPTION).exists()
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.folder.is_relative_to(PRETRAINED)
+
+    @property
+    def description(self) -> Description:
+        """The model's description. For the paper's four, it is the rollout policy's."""
+        return describe(self.folder if self.is_single else self.folder / "rollout-policy")
+
+    @property
+    def only_size(self) -> int | None:
+        """The board size that the model requires, or None if it reads any board."""
+        return None if self.description.fits_any_board else self.description.size
+
+
+def resolve(
+    name: str | Path, parts: Sequence[str] = BEST_FIRST, size: int | None = None
+) -> StoredModel:
+    """Return the model that a name refers to, and download it if it is in MLflow.
+
+    If the name is a run's, the result is the first of `parts` that the run has. If it names one of
+    the paper's four models and `parts` has `PAPER`, the other three come with it. `size` chooses
+    among the pretrained models.
+    """
+    shown, stage = str(name), ""
+    if isinstance(name, str) and name.partition("/")[0] == SHIPPED:
+        folder = _pretrained(name.partition("/")[2].strip("/"), parts, size or SIZES[-1])
+        shown = f"{SHIPPED}/{folder.relative_to(PRETRAINED)}"
+    elif shown.startswith(MLFLOW_SCHEMES):
+        from keima.models.registry.downloads import download  # MLflow is slow to import
+
+        folder = download(shown, with_its_run=PAPER in parts)
+    else:
+        folder = Path(name).expanduser().absolute()
+        folder = folder.parent if folder.is_file() and folder.stem == "model" else folder
+
+    if not (folder / DESCRIPTION).exists():
+        root, folder = folder, find_part(folder, parts) or _refuse(shown, folder, parts)
+        if not shown.startswith(MLFLOW_SCHEMES):
+            shown = str(Path(shown, folder.relative_to(root)))
+    elif describe(folder).kind != "zero" and PAPER in parts:
+        if folder.name not in PAPER_STAGES or not find_part(folder.parent, [PAPER]):
+            raise KeimaError(f"{shown} cannot play alone. Name the workspace that trained it.")
+        folder, stage = folder.parent, folder.name
+    return StoredModel(shown, folder, read_search(folder), stage)
+
+
+def find_part(run: Path, parts: Sequence[str]) -> Path | None:
+    """Return the folder of the first of `parts` that a workspace or its `out` folder has."""
+    out = run / "out" if (run / "out").is_dir() else run
+    stages = _current_stages(out)
+    blocks = [name for name in stages if re.fullmatch(r"zero-(start|\d+-\d+)", name)]
+    for part in parts:
+        if part == PAPER and (out / "rollout-policy").is_dir():
+            return out
+        if part == ZERO and blocks:
+            return out / max(blocks, key=_last_generation)
+        if part in stages:
+            return out / part
+    return None
+
+
+def shipped_models(size: int) -> Path:
+    """Return the folder of the paper's four pretrained models for the board nearest to `size`."""
+    nearest = SIZES[0] if size < 13 else SIZES[1]
+    return PRETRAINED / f"{nearest}x{nearest}"
+
+
+def _pretrained(path: str, parts: Sequence[str], size: int) -> Path:
+    """Return the folder of `shipped/PATH`. With no path, the policy-value network comes first."""
+    if not path:
+        return SHIPPED_POLICY_VALUE if POLICY_VALUE in parts else shipped_models(size)
+    folders = {file.parent for file in PRETRAINED.rglob(DESCRIPTION)}
+    folders.update(map(shipped_models, SIZES))
+    if PRETRAINED / path not in folders:
+        known = ", ".join(f"{SHIPPED}/{each.relative_to(PRETRAINED)}" for each in sorted(folders))
+        raise KeimaError(f"There is no pretrained model {path!r}. Name one of {known}.")
+    return PRETRAINED / path
+
+
+def _current_stages(out: Path) -> set[str]:
+    """Return the stages with a model in `out`, but not those that an earlier graph left there."""
+    finished = {file.parent.name for file in out.glob(f"*/{DESCRIPTION}")}
+    if out.name != "out" or not (graph := out.parent / "dvc.yaml").is_file():
+        return finished
+    try:
+        return finished & set(yaml.safe_load(graph.read_bytes())["stages"])
+    except (yaml.YAMLError, LookupError, TypeError):
+        raise KeimaError(f"{graph} is damaged. Run `keima init` to write it again.") from None
+
+
+def _last_generation(block: str) -> int:
+    return 0 if block == "zero-start" else int(block.rpartition("-")[2])
+
+
+def _refuse(name: str, folder: Path, parts: Sequence[str]) -> Path:
+    if not folder.exists():
+        raise KeimaError(f"{name} does not exist. Name a workspace, or a model's folder.")
+    if PAPER not in parts and find_part(folder, [PAPER]):
+        example = find_part(folder, PAPER_STAGES[1:]) or "its rollout-policy"
+        raise KeimaError(f"{name} holds several models. Name one, such as {example}.")
+    wanted = _PART_NAMES.get(parts[-1], f"{parts[-1]} model")
+    raise KeimaError(f"{name} holds no {wanted}. Name a finished workspace, or a model's folder.")
