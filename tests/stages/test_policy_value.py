@@ -20,7 +20,7 @@ from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
-from keima.models.resolve import find_policy_value, shipped_models
+from keima.models.resolve import find_part, shipped_models
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
 from keima.networks.zero import ZeroNetwork
@@ -229,7 +229,7 @@ def test_a_workspace_plays_it_unless_it_is_left_over(trained, tmp_path, is_in_gr
     model = shutil.copytree(trained[0] / "model", tmp_path / "out/policy-value")
     (tmp_path / "dvc.yaml").write_text(f"stages: {{{'policy-' * is_in_graph}value: {{}}}}")
     for folder in (tmp_path, tmp_path / "out"):
-        assert find_policy_value(str(folder), 9) == (model if is_in_graph else None)
+        assert find_part(folder, ["policy-value"]) == (model if is_in_graph else None)
 
 
 @pytest.mark.slow
