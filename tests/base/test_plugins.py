@@ -68,10 +68,11 @@ def test_the_four_examples_run_through_the_pipeline(workspace, own_store, monkey
 
     monkeypatch.setenv(ALLOWED, "")
     del sys.modules["own_trunk"]
+    received = shutil.copytree(out / "sl-policy", tmp_path / "received")
     with pytest.raises(KeimaError, match="needs the plug-in own_trunk:dilated"):
-        load_model(out / "sl-policy")
+        load_model(received)
     assert "own_trunk" not in sys.modules
-    model = load_model(out / "sl-policy", ["own_trunk:dilated", "own_planes:WithLines"])
+    model = load_model(received, ["own_trunk:dilated", "own_planes:WithLines"])
     assert model.predict([Game(9)]).policy.sum() == pytest.approx(1)
 
 

@@ -13,9 +13,11 @@ from support.commands import run
 from keima.arena.standings import Standings
 from keima.base.files import read_json
 from keima.data.store import GameStore
-from keima.go import Game
+from keima.go import BLACK, Game
+from keima.go.match_state import MatchState
 from keima.pipeline.workspace.runner import run_stage
-from keima.pipeline.workspace.scaffold import prepare
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
+from keima.players.parsing import parse_player
 from keima.players.variants import Models
 from keima.training.checkpoints import Checkpoint
 
@@ -93,3 +95,16 @@ def test_its_stages_give_the_same_again(old, own_store, stage):
         [abs(tensor).ravel() for tensor in theirs.values() if tensor.dtype == "f4"]
     )
     assert errors.mean() < 0.15 * sizes.mean()
+
+
+def test_its_models_play_with_the_search_settings_of_their_recipes(stored, old, tmp_path):
+    assert parse_player(f"alphago,from={old}").settings.leaves_per_batch == 4
+    for archive in stored.glob("zero.tar.xz"):
+        shutil.unpack_archive(archive, root := tmp_path / "zero", filter="data")
+        search = read_recipe(root).zero.search
+        (root / "params.yaml").unlink()  # as in a download from MLflow
+        for name in (root, root / "out/zero-1-2/models/0001"):
+            spec = parse_player(f"zero,from={name},sims=4")
+            assert spec.settings.method == search.method
+            assert spec.settings.considered == search.considered != 16
+            assert Game(5).is_legal(spec.bot().move(MatchState(5, 0.5), BLACK))

@@ -69,7 +69,8 @@ def test_every_kind_of_model_predicts(source, outputs):
 @pytest.mark.parametrize(
     ("source", "complaint"),
     [
-        ("shipped/9x9", "Name one of .*shipped/9x9/value"),
+        ("shipped/9x9", "Name one, such as shipped/9x9/sl-policy"),
+        ("shipped/9x9/policy", "Name one of .*shipped/9x9/value"),
         ("shipped/19x19/sl-policy", "for 19x19 cannot read 9x9"),
         ("nowhere", "does not exist"),
         ("models:/keima-value@nobody", "MLflow has no model"),
@@ -121,7 +122,7 @@ def test_a_network_of_the_paper_plays_with_the_other_models_of_its_run(smoke):
     own = parse_player(f"alphago,from={smoke},priors=rl")
     assert spec.settings == own.settings
     for stage in ("sl-policy", "rollout-policy", "rl-policy", "value"):
-        weights = (each.out / stage / "model.safetensors" for each in (spec, own))
+        weights = (each.model.folder / stage / "model.safetensors" for each in (spec, own))
         assert len(set(map(path_digest, weights))) == 1
 
 

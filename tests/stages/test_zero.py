@@ -75,8 +75,9 @@ def test_zero_is_a_player(zero_smoke, monkeypatch):
     assert parse_player("zero").model.folder == zero_smoke / "out/zero-3-3"
     assert parse_player("zero,from=out/zero-1-2/models/0001").size == 5
     assert parse_player("zero,from=shipped/zero-9x9").size == 9
+    assert parse_player("zero,from=out").model.name == "out/zero-3-3"
     with pytest.raises(KeimaError, match="holds no zero network"):
-        parse_player("zero,from=out")
+        parse_player("zero,from=shipped/9x9")
     with gtp("zero,sims=40,threads=1", cwd=zero_smoke) as engine:
         assert engine.ask("boardsize 9") == "? unacceptable size"
         answer = engine.ask("lz-genmove_analyze b 0")
@@ -259,7 +260,7 @@ def test_a_change_of_generations_per_stage_plays_nothing_again(zero_smoke, tmp_p
 def test_a_block_alone_plays_with_its_own_search(zero_smoke, tmp_path):
     shutil.copytree(zero_smoke / "out", tmp_path / "out")
     alone, at_home = (parse_player(f"zero,from={root},sims=8") for root in (tmp_path, zero_smoke))
-    assert (alone.out.name, alone.settings) == ("zero-3-3", at_home.settings)
+    assert (alone.model.folder.name, alone.settings) == ("zero-3-3", at_home.settings)
     assert (
         alone.settings
         != parse_player(f"zero,from={zero_smoke},sims=8").as_first_released().settings

@@ -147,8 +147,8 @@ def _last_generation(block: str) -> int:
 def _refuse(name: str, folder: Path, parts: Sequence[str]) -> Path:
     if not folder.exists():
         raise KeimaError(f"{name} does not exist. Name a workspace, or a model's folder.")
-    if PAPER not in parts and find_part(folder, [PAPER]):
-        example = find_part(folder, PAPER_STAGES[1:]) or "its rollout-policy"
+    if POLICY_VALUE in parts and (found := find_part(folder, PAPER_STAGES[1:])):
+        example = Path(name, found.relative_to(folder))
         raise KeimaError(f"{name} holds several models. Name one, such as {example}.")
     wanted = _PART_NAMES.get(parts[-1], f"{parts[-1]} model")
     raise KeimaError(f"{name} holds no {wanted}. Name a finished workspace, or a model's folder.")
