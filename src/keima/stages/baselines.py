@@ -20,8 +20,9 @@ def warning(stage: str, out: Path) -> str:
         found = f"it predicts {test['top1']:.1%} of the moves, as a random guess would"
     elif test.get("winner", 1) <= 0.5:
         found = f"it names the winner in {test['winner']:.0%} of the positions, as a coin would"
-    elif "sampling" in metrics and (rate := metrics["sampling"]["win_rate"]) <= 0.5:
-        found = f"it scores {rate:.0%} against the SL policy"
+    elif "sampling" in metrics and metrics["sampling"]["low"] <= 0.5:
+        score = "{win_rate:.0%} ({low:.0%} to {high:.0%})".format(**metrics["sampling"])
+        found = f"it scores {score} against the SL policy, which could be luck"
     elif metrics.get("best_generation") == 0 and "generation" in metrics:
         found = f"no network of its first {metrics['generation']} generations has passed the gate"
     else:

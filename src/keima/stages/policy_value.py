@@ -3,18 +3,17 @@
 The network learns the policy, the ownership, the score and the winner.
 """
 
-from keima.base.progress import is_main_process
 from keima.data.labels import LabelDataset
 from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
-from keima.networks.accuracy import move_scores, summarise_moves, summarise_outcomes
+from keima.networks.accuracy import summarise_outcomes
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import start_as_identity
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
 from keima.stages.policy_value_games import load_for_any_board
-from keima.training.fit import fit
+from keima.stages.trainer import move_accuracy, train_and_save
 from keima.training.policy_value import PolicyValueModule
 
 _ARCHIVES, _SELF_PLAY, _LABELS = "ownership", "policy-value-games", "labels"
@@ -52,17 +51,11 @@ def run(job: Job) -> Metrics | None:
     module = PolicyValueModule(
         network, archives, self_play, held_out, settings, recipe.resources, recipe.seed
     )
-    curves = fit(module, job.work, job.log)
-    if not is_main_process():
+    if not (curves := train_and_save(job, module, size=archives[0].size, **job.origin(source))):
         return None
 
-    network.annotate(size=archives[0].size, **job.origin(source))
-    network.save(job.out)
-    job.write_curves(curves)
     test, evaluator = job.positions("ingest", "test"), module.evaluator(network)
-    tested = test.spread(settings.test_positions)
-    scores = move_scores(evaluator, test.samples(tested, "testing"))
-    metrics = {**summarise_moves(scores), "positions": len(tested)}
+    metrics = move_accuracy(evaluator, test, settings.test_positions)
     if source == _LABELS:
         names = ("agreement", "score_error")
         return {"test": metrics, "teacher": {n: curves[-1][f"validation_{n}"] for n in names}}

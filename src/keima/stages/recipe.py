@@ -61,6 +61,8 @@ _OWN_KEYS = {
     },
 }
 _EXAMPLES = {"alphago": "quick", "distil": "distil", "zero": "zero-quick"}
+# The values of `sharpness_rate` and `pool_every` that the built-in recipes have ever given `gae`.
+_INHERITED_BY_GAE = ([0.01, 40], [0.01, 25], [0.01, 15], [0, 15], [0, 30], [0, 2])
 _DISTIL_PLAYERS = ("policy-value", "start", "uct", "gnugo", "random")
 # For each trainer, the values of `start` that do not name a model.
 _STARTS = {
@@ -138,7 +140,7 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     for override in overrides:
         content = _merge(content, _parse_override(override))
     try:
-        recipe = Recipe.model_validate(content)
+        recipe = Recipe.model_validate(_without_unread_rl_settings(content, overrides))
     except ValidationError as error:
         raise KeimaError(_explain(error.errors()[0])) from None
     defaults = Recipe()
@@ -162,6 +164,23 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             f"Take zero_tournament.anchors from {', '.join(sorted(suits))}."
         )
     return recipe
+
+
+def _without_unread_rl_settings(
+    content: Mapping[str, Any], overrides: Sequence[str]
+) -> Mapping[str, Any]:
+    """Drop a `sharpness_rate` and `pool_every` that `gae` inherited from a built-in recipe.
+
+    Stored workspaces and sweeps hold such values, which never affected their results. Any other
+    value, or one given as an override, is kept so that it is refused.
+    """
+    held, keys = content.get("rl_policy"), ("sharpness_rate", "pool_every")
+    if not isinstance(held, dict) or held.get("method") != "gae":
+        return content
+    is_overridden = any(key in override for key in keys for override in overrides)
+    if is_overridden or [held.get(key) for key in keys] not in _INHERITED_BY_GAE:
+        return content
+    return {**content, "rl_policy": {key: held[key] for key in held if key not in keys}}
 
 
 def _check_starts(recipe: Recipe) -> None:

@@ -1,15 +1,23 @@
-"""The rl-policy stage, which improves the SL network by playing it against its earlier versions."""
+"""The rl-policy stage, which improves the SL network by playing it against its earlier versions.
+
+A policy wins more of its sampled games merely by sampling less widely, and RL sharpens a policy in
+several ways. The final match therefore gives both sides the same effective temperature: the RL
+policy's logits are rescaled until its entropy equals the SL policy's.
+"""
+
+import numpy as np
 
 from keima.arena.ratings import cross_table, win_rate
 from keima.arena.schedule import count_distinct, make_openings, play_schedule, schedule
-from keima.base.progress import is_main_process
-from keima.go import Game
+from keima.go import Game, sensible_moves
+from keima.go.record import Record
+from keima.networks.accuracy import entropies
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.job import Job, Metrics
-from keima.training.fit import fit
+from keima.stages.trainer import train_and_save
 from keima.training.gae import GaeModule
 from keima.training.reinforce import ReinforceModule
 from keima.training.textbook import ActorCriticModule, QModule
@@ -21,6 +29,8 @@ MODULES = {
     "gae": GaeModule,
 }
 _OPENING_MOVES = 4
+_CALIBRATION_OPENINGS, _CALIBRATION_STRIDE = 16, 5
+_TEMPERATURES = np.geomspace(1 / 64, 64, 97)
 
 
 def run(job: Job) -> Metrics | None:
@@ -28,37 +38,55 @@ def run(job: Job) -> Metrics | None:
     size = describe(job.inputs["sl-policy"]).size
     network = PolicyNetwork.load(job.inputs.get("start", job.inputs["sl-policy"]), size)
     baseline = ValueNetwork.load(job.inputs["baseline"], size) if settings.baseline else None
-    module = MODULES[settings.used_method](
+    module = MODULES[settings.method](
         network, baseline, recipe.komi, settings, recipe.resources, recipe.seed
     )
-    updates = settings.updates  # the curves count iterations, and not optimiser steps
-    curves = fit(module, job.work, lambda step, figures: job.log(step // updates, figures))
-    if not is_main_process():
+    if not train_and_save(job, module, komi=recipe.komi, **job.origin("sl-policy")):
         return None
-
-    network = module.policy()
-    network.annotate(komi=recipe.komi, **job.origin("sl-policy"))
-    network.save(job.out)
-    job.write_curves([point | {"step": point["step"] // updates} for point in curves])
-    rl, sl = (
-        module.evaluator(network),
-        module.evaluator(PolicyNetwork.load(job.inputs["sl-policy"])),
-    )
-    # A sharper softmax alone wins sampled games, so the top moves are compared too.
-    return {"sampling": _match(job, rl, sl, 1.0), "top_move": _match(job, rl, sl, 0.0)}
+    rl = module.evaluator(module.policy())
+    sl = module.evaluator(PolicyNetwork.load(job.inputs["sl-policy"]))
+    return rl_against_sl(rl, sl, recipe.komi, settings.test_openings, recipe.seed)
 
 
-def _match(job: Job, rl: NetworkEvaluator, sl: NetworkEvaluator, temperature: float) -> Metrics:
-    recipe, size = job.recipe, rl.description.size
-    players = {"rl": PolicyPlayer(rl, temperature), "sl": PolicyPlayer(sl, temperature)}
-    openings = make_openings(recipe.rl_policy.test_openings, _OPENING_MOVES, size, recipe.seed)
-    scheduled_games = schedule(list(players), openings)
-    records = play_schedule(scheduled_games, players, Game(size, recipe.komi), recipe.seed)
-    rate = win_rate(cross_table(records, list(players))[0, 1], len(records))
+def rl_against_sl(
+    rl: NetworkEvaluator, sl: NetworkEvaluator, komi: float, opening_count: int, seed: int
+) -> Metrics:
+    """Return the RL policy's results in two matches: with sampled moves, and with top moves.
+
+    Multiplying the RL policy's logits by a constant changes neither result.
+    """
+    start = Game(sl.description.size, komi)
+    openings = make_openings(opening_count, _OPENING_MOVES, start.size, seed)
+
+    def play(first: PolicyPlayer, second: PolicyPlayer, count: int) -> list[Record]:
+        players = {"rl": first, "sl": second}
+        return play_schedule(schedule(list(players), openings[:count]), players, start, seed)
+
+    sl_games = play(PolicyPlayer(sl), PolicyPlayer(sl), _CALIBRATION_OPENINGS)
+    temperature = _equal_entropy_temperature(rl, sl, sl_games)
+    sampled = play(PolicyPlayer(rl, temperature), PolicyPlayer(sl), opening_count)
+    top_moves = play(PolicyPlayer(rl, 0), PolicyPlayer(sl, 0), opening_count)
     return {
-        "win_rate": rate.value,
-        "low": rate.low,
-        "high": rate.high,
-        "games": len(records),
-        "distinct_games": count_distinct(records),
+        "sampling": _result(sampled) | {"rl_temperature": temperature},
+        "top_move": _result(top_moves),
     }
+
+
+def _equal_entropy_temperature(
+    rl: NetworkEvaluator, sl: NetworkEvaluator, records: list[Record]
+) -> float:
+    """Return the temperature at which RL's mean entropy equals SL's, in positions of some games."""
+    sl_entropy, rl_entropies = 0.0, np.zeros(len(_TEMPERATURES))
+    for record in records:
+        games = [record.replay(n) for n in range(0, len(record.actions), _CALIBRATION_STRIDE)]
+        allowed = sensible_moves(games)
+        sl_entropy += entropies(np.where(allowed, sl(games).policy, -np.inf)).sum()
+        logits = np.where(allowed, rl(games).policy, -np.inf)
+        rl_entropies += [entropies(logits / each).sum() for each in _TEMPERATURES]
+    return float(np.interp(sl_entropy, rl_entropies, _TEMPERATURES))
+
+
+def _result(records: list[Record]) -> Metrics:
+    rate = win_rate(cross_table(records, ["rl", "sl"])[0, 1], len(records))
+    counts = {"games": len(records), "distinct_games": count_distinct(records)}
+    return {"win_rate": rate.value, "low": rate.low, "high": rate.high, **counts}

@@ -1,16 +1,11 @@
 """The rollout-policy stage, which mines patterns and trains the rollout and tree policies."""
 
-from keima.base.progress import is_main_process
-from keima.data.positions import PositionDataset
-from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.stages.job import Job, Metrics
-from keima.training.fit import fit
+from keima.stages.trainer import move_accuracy, splits, train_and_save
 from keima.training.patterns import PatternModule
 
-
-def prepare(job: Job) -> list[PositionDataset]:
-    return [job.positions("ingest", split) for split in ("train", "validation", "test")]
+prepare = splits
 
 
 def run(job: Job) -> Metrics | None:
@@ -23,17 +18,13 @@ def run(job: Job) -> Metrics | None:
         mined = Patterns.mine(samples, settings.patterns.model_dump(), settings.least_count)
         start = RolloutPolicy.uniform(mined)
     module = PatternModule(start, train, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(module, job.work, job.log)
-    if not is_main_process():
+    if not train_and_save(job, module, **job.origin("ingest")):
         return None
 
     policy = module.policy()
-    policy.save(job.out, train.size, job.digests["ingest"], job.digests.get("start"))
-    job.write_curves(curves)
-    tested = test.spread(settings.test_positions)
-    rollout = summarise_moves(move_scores(policy.policy, test.samples(tested)))
-    tree = summarise_moves(move_scores(policy.tree_policy, test.samples(tested)))
+    rollout = move_accuracy(policy.policy, test, settings.test_positions)
+    tree = move_accuracy(policy.tree_policy, test, settings.test_positions)
     return {
-        "test": {**rollout, "tree_top1": tree["top1"], "positions": len(tested)},
+        "test": rollout | {"tree_top1": tree["top1"]},
         "patterns": {kind: len(keys) for kind, keys in start.patterns.keys.items()},
     }

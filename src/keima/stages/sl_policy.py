@@ -2,17 +2,12 @@
 
 import torch
 
-from keima.base.progress import is_main_process
-from keima.data.positions import PositionDataset
-from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.networks import PolicyNetwork
 from keima.stages.job import Job, Metrics
-from keima.training.fit import fit
+from keima.stages.trainer import move_accuracy, splits, train_and_save
 from keima.training.supervised import PolicyModule
 
-
-def prepare(job: Job) -> list[PositionDataset]:
-    return [job.positions("ingest", split) for split in ("train", "validation", "test")]
+prepare = splits
 
 
 def run(job: Job) -> Metrics | None:
@@ -23,15 +18,8 @@ def run(job: Job) -> Metrics | None:
         network = PolicyNetwork.load(start, train.size)
     else:
         network = PolicyNetwork.new(settings.network, train.size)
-    network.annotate(komi=None, **job.origin("ingest"))
     sources = [(train, settings.batch_size)]
     module = PolicyModule(network, sources, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(module, job.work, job.log)
-    if not is_main_process():
+    if not train_and_save(job, module, komi=None, **job.origin("ingest")):
         return None
-
-    network.save(job.out)
-    job.write_curves(curves)
-    tested = test.spread(settings.test_positions)
-    scores = move_scores(module.evaluator(network), test.samples(tested, "testing"))
-    return {"test": {**summarise_moves(scores), "positions": len(tested)}}
+    return {"test": move_accuracy(module.evaluator(network), test, settings.test_positions)}

@@ -2,34 +2,29 @@
 
 import torch
 
-from keima.base.progress import is_main_process, note
+from keima.base.progress import note
 from keima.data.positions import PositionDataset
 from keima.networks.accuracy import summarise_values, value_scores
 from keima.networks.model_files import describe
 from keima.networks.networks import PolicyNetwork, ValueNetwork
 from keima.stages.job import Job, Metrics
-from keima.training.fit import fit
+from keima.stages.trainer import splits, train_and_save
 from keima.training.supervised import ValueModule
 
 
 def prepare(job: Job) -> tuple[list[PositionDataset], list[tuple[PositionDataset, int]]]:
     """Return the three splits of the self-play games, and the datasets that make up a batch."""
-    splits = [job.positions("value-games", split) for split in ("train", "validation", "test")]
-    return splits, _sources(job)
+    return splits(job, "value-games"), _sources(job)
 
 
 def run(job: Job) -> Metrics | None:
     recipe, settings = job.recipe, job.recipe.value
     (train, validation, test), sources = prepare(job)
     network = _first_network(job, train.size)
-    network.annotate(komi=recipe.komi, **job.origin("value-games"))
     module = ValueModule(network, sources, validation, settings, recipe.resources, recipe.seed)
-    curves = fit(module, job.work, job.log)
-    if not is_main_process():
+    if not train_and_save(job, module, komi=recipe.komi, **job.origin("value-games")):
         return None
 
-    network.save(job.out)
-    job.write_curves(curves)
     value, count = module.evaluator(network), len(test.spread(settings.test_positions))
     return {
         name: summarise_values(value_scores(value, positions.samples(positions.spread(count))))

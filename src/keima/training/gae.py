@@ -20,14 +20,13 @@ from torch import Tensor, nn
 
 from keima._native.go import black_owners
 from keima.base.seeds import stream
-from keima.base.workers import map_on_threads
 from keima.games.go import GO
 from keima.go import BLACK, Game, sensible_moves
 from keima.networks.heads import ownership_loss, ownership_of
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import PolicyNetwork
 from keima.players.policy import PolicyPlayer
-from keima.training.reinforce import ReinforceModule, chunk_size
+from keima.training.reinforce import ReinforceModule, chunk_size, snapshot
 
 _OPENING_MOVES = 4
 _CRITIC_GAIN = 4  # the critic starts from zero, and must keep up with an already trained trunk
@@ -86,9 +85,10 @@ class GaeModule(ReinforceModule):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._gae, self.settings = self.settings.gae, self.settings.in_updates()
+        self.updates_per_step = self._gae.updates
         # The starting network is kept in a list so that torch does not register it as a submodule.
-        self.sharpness, self._start = None, [copy.deepcopy(self.network)]
-        self.pool = [_on_cpu(self.network)]
+        self._start = [copy.deepcopy(self.network)]
+        self.pool = [snapshot(self.network)]
         self.critic = nn.Linear(self.network.architecture.width, 1, bias=False)
         nn.init.zeros_(self.critic.weight)
         self._actor: dict[str, Tensor] = {}
@@ -104,7 +104,7 @@ class GaeModule(ReinforceModule):
     def training_step(self, step: int) -> dict[str, Tensor]:
         iteration, update = divmod(step, self._gae.updates)
         if not update:
-            self._actor = _on_cpu(ActorCritic(self.network, self.critic))
+            self._actor = snapshot(ActorCritic(self.network, self.critic))
         if self._played[0] != iteration:
             self._played = iteration, self._examples_by_update(iteration)
         examples = self._played[1][update]
@@ -184,13 +184,12 @@ class GaeModule(ReinforceModule):
             opening = GO.opening(board.size, _OPENING_MOVES, rng)
             trajectories.append(Trajectory(board.after(opening), rng))
 
-        def play_share(running: list[Trajectory]) -> None:
+        def play_share(share: slice) -> None:
+            running = trajectories[share]
             while running := [each for each in running if not each.game.is_over]:
                 self._move(running, evaluator)
 
-        threads = self.resources.loader_workers
-        shares = [trajectories[n :: threads or 1] for n in range(threads or 1)]
-        list(map_on_threads(play_share, shares, threads))
+        self._on_threads(play_share)
         return trajectories
 
     def _move(self, trajectories: Sequence[Trajectory], evaluator: NetworkEvaluator) -> None:
@@ -207,7 +206,3 @@ class GaeModule(ReinforceModule):
                 each.sampled.append(each.game.after([]))
             each.black_leads.append(lead * _sign(each.game))
             each.game.play(sample if is_sampled else top)
-
-
-def _on_cpu(module: nn.Module) -> dict[str, Tensor]:
-    return {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}

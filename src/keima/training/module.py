@@ -1,11 +1,14 @@
 """The base class of the Lightning modules that `fit` trains."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, Protocol
 
 import pytorch_lightning as pl
 import torch
+from torch import Tensor
 
+from keima.base.plugins import load_plugin
 from keima.base.settings import Resources
 from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
@@ -13,7 +16,7 @@ from keima.networks.networks import Network
 from keima.networks.torch_backend import network_evaluator
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
-from keima.training.settings import Optimisation
+from keima.training.settings import LossSettings, Optimisation
 
 
 class Steps(Protocol):
@@ -34,6 +37,9 @@ class TrainingModule(pl.LightningModule, ABC):
     If so, cuDNN may benchmark its kernels, and several steps may be queued on a GPU before their
     metrics are read.
     """
+    updates_per_step = 1
+    """The number of optimiser updates that make one of the steps that the recipe counts."""
+    network: Network
 
     def __init__(self, settings: Optimisation, resources: Resources, seed: int) -> None:
         super().__init__()
@@ -47,6 +53,11 @@ class TrainingModule(pl.LightningModule, ABC):
     @abstractmethod
     def measure(self) -> dict[str, float]:
         """Return the held-out metrics for a point of the learning curves. Every rank calls this."""
+
+    def save(self, folder: Path, **description: Any) -> None:
+        """Save the trained model, with these fields of its `Description`."""
+        self.network.annotate(**description)
+        self.network.save(folder)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return make_optimizer(self, self.settings)
@@ -62,3 +73,31 @@ class TrainingModule(pl.LightningModule, ABC):
 
     def evaluator(self, network: Network) -> NetworkEvaluator:
         return network_evaluator(network, self.hardware)
+
+
+class StoredPositionsModule(TrainingModule):
+    """A module that trains a network on stored positions. Subclasses define `_losses`."""
+
+    has_fixed_shapes = True
+
+    def __init__(
+        self, network: Network, settings: LossSettings, resources: Resources, seed: int
+    ) -> None:
+        super().__init__(settings, resources, seed)
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A compiled function is not a submodule, so compiling does not change the checkpoints.
+        self._run = torch.compile(self._losses) if resources.compile else self._losses
+        self._plugin = load_plugin(settings.loss, settings.loss_settings) if settings.loss else None
+
+    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self._run(self.hardware.planes(batch["planes"]), batch)
+
+    @abstractmethod
+    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Return the batch's `loss`, and any other metrics for the learning curves."""
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """Return the policy's mean entropy over a batch, in nats."""
+    logs = logits.detach().log_softmax(1)
+    return -(logs.exp() * logs).sum(1).mean()

@@ -1,6 +1,7 @@
 """Training of the rollout policy and the tree policy, together and on the same batches."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,9 @@ class PatternModule(TrainingModule):
     def policy(self) -> RolloutPolicy:
         rollout, tree = (w.detach().cpu().numpy().copy() for w in (self.rollout, self.tree))
         return RolloutPolicy(self._patterns, rollout, tree)
+
+    def save(self, folder: Path, **description: Any) -> None:
+        self.policy().save(folder, self._train.size, **description)
 
     def batches(self) -> Batches:
         sources = [(self._train, self.settings.batch_size)]

@@ -13,7 +13,7 @@ from keima.games.go import GO
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, InterleavedBatches
-from keima.training.losses import entropy
+from keima.training.module import entropy
 from keima.training.returns import lambda_returns
 from keima.training.settings import PolicyValueSettings
 from keima.training.zero import ZeroModule

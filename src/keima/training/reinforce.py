@@ -1,9 +1,10 @@
 """Training of the RL policy by REINFORCE, against a pool of its own earlier versions."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ _POINTS_PER_CPU_CHUNK, _POINTS_PER_GPU_CHUNK = 10_000, 200_000
 def chunk_size(size: int, on_cpu: bool) -> int:
     """Return the number of positions in one forward and backward pass."""
     return (_POINTS_PER_CPU_CHUNK if on_cpu else _POINTS_PER_GPU_CHUNK) // size**2
+
+
+def snapshot(module: nn.Module) -> dict[str, Tensor]:
+    """Return a copy of a module's weights, on the CPU."""
+    return {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class ReinforceModule(TrainingModule):
         # Batch norm keeps SL's statistics, so the policy that learns is the one that played.
         self.network.eval()
         self.sharpness = nn.Parameter(torch.zeros(())) if settings.sharpness_rate else None
-        self.pool = [self._snapshot()]
+        self.pool = [snapshot(self.policy())]
         self._baselines = [baseline] if baseline else []  # a list keeps it out of the submodules
         self._empty_board = Game(network.description.size, komi)
 
@@ -80,6 +86,11 @@ class ReinforceModule(TrainingModule):
             for weights in (network.head.weight, network.point_bias):
                 weights.mul_(self._factor())
         return network
+
+    def save(self, folder: Path, **description: Any) -> None:
+        network = self.policy()
+        network.annotate(**description)
+        network.save(folder)
 
     def evaluator(self, network: Network) -> NetworkEvaluator:
         quantises = Hardware.for_play(self.resources).quantises
@@ -96,7 +107,7 @@ class ReinforceModule(TrainingModule):
 
     def training_step(self, step: int) -> dict[str, Tensor]:
         if step and step % self.settings.pool_every == 0:
-            self.pool.append(self._snapshot())
+            self.pool.append(snapshot(self.policy()))
         opponent = self.pool[stream(self.seed, "rl opponent", step).integers(len(self.pool))]
         episodes = self.play(opponent, self.settings.batch_size, "rl game", step)
         # DDP averages over ranks, and the paper over games.
@@ -217,14 +228,17 @@ class ReinforceModule(TrainingModule):
             games = [episode.game for episode in episodes[share]]
             play_out(games, [seating[episode.colour] for episode in episodes[share]], rngs[share])
 
-        # While one thread waits for the GPU, the others encode their positions.
+        self._on_threads(play_share)
+        return episodes
+
+    def _on_threads(self, play_share: Callable[[slice], None]) -> None:
+        """Give each thread a slice of the games to play.
+
+        While one thread waits for the GPU, the others encode their positions.
+        """
         threads = self.resources.loader_workers
         shares = [slice(n, None, threads or 1) for n in range(threads or 1)]
         list(map_on_threads(play_share, shares, threads))
-        return episodes
-
-    def _snapshot(self) -> dict[str, Tensor]:
-        return {name: tensor.cpu().clone() for name, tensor in self.policy().state_dict().items()}
 
     def _tensor(self, values: NDArray[Any]) -> Tensor:
         return self.hardware.send(torch.from_numpy(values))

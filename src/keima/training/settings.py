@@ -15,6 +15,8 @@ from pydantic import (
 from keima.base.settings import PluginSettings, Settings, Share
 from keima.networks.settings import PolicyArchitecture, ValueHead
 
+_PAPERS_POOL_EVERY = 500
+
 
 class Optimisation(Settings):
     steps: PositiveInt
@@ -163,17 +165,17 @@ class RlSettings(TrainingSettings):
     method: Literal["reinforce", "actor-critic", "q-learning", "gae"] = "reinforce"
     """The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce."""
     sharpness_rate: NonNegativeFloat = 0.0
-    """The learning rate of a single scale on all logits. Not used by `gae`. Paper: 0."""
+    """The learning rate of a single scale on all logits. `gae` has none. Paper: 0."""
     probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
     """In self-play, move probabilities are clipped to this and renormalised. Paper: 1."""
     epsilon: Share = 0.05
     """The share of random moves in the games of `q-learning`."""
-    pool_every: PositiveInt = 500
-    """The number of steps between adding the current weights to the opponent pool. Paper: 500."""
+    pool_every: PositiveInt = _PAPERS_POOL_EVERY
+    """The steps between adding the weights to the opponent pool. `gae` has no pool. Paper: 500."""
     start: str = "sl"
     """The initial policy and opponent: `sl`, `shipped`, a folder or an MLflow URI. Paper: sl."""
     baseline: str | None = None
-    """A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net."""
+    """A value model's folder, as the baseline of `reinforce`. Paper: none, then the value net."""
     validation_games: PositiveInt = 200
     """The number of games against the SL policy for each point of the learning curve."""
     test_openings: PositiveInt = 200
@@ -181,13 +183,9 @@ class RlSettings(TrainingSettings):
     gae: GaeSettings = GaeSettings()
 
     @property
-    def used_method(self) -> str:
-        return "reinforce" if self.baseline else self.method
-
-    @property
     def updates(self) -> int:
         """The number of optimiser steps in an iteration."""
-        return self.gae.updates if self.used_method == "gae" else 1
+        return self.gae.updates if self.method == "gae" else 1
 
     def in_updates(self) -> Self:
         """Return a copy in which every count of iterations is converted to optimiser steps."""
@@ -197,10 +195,12 @@ class RlSettings(TrainingSettings):
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:
-        if self.baseline and self.method not in ("reinforce", "gae"):
-            raise ValueError(f"{self.method} takes no baseline")
-        if self.sharpness_rate and self.method == "q-learning":
-            raise ValueError("q-learning samples nothing, so its sharpness_rate must be 0")
+        if self.baseline and self.method != "reinforce":
+            raise ValueError(f"{self.method} takes no baseline, so set method to reinforce")
+        if self.sharpness_rate and self.method in ("q-learning", "gae"):
+            raise ValueError(f"{self.method} learns no sharpness, so sharpness_rate must be 0")
+        if self.pool_every != _PAPERS_POOL_EVERY and self.method == "gae":
+            raise ValueError(f"gae has no pool, so pool_every must stay {_PAPERS_POOL_EVERY}")
         return self
 
 

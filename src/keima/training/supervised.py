@@ -1,6 +1,5 @@
 """Training of the SL policy and the value network, which both learn from stored positions."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 import torch
@@ -13,16 +12,13 @@ from keima.networks.accuracy import move_scores, summarise_moves, summarise_valu
 from keima.networks.heads import TerritoryHead, ownership_loss
 from keima.networks.networks import Network, ValueNetwork
 from keima.training.batches import Batches, PlaneEncoder
-from keima.training.losses import entropy, plugin_loss
-from keima.training.module import TrainingModule
+from keima.training.module import StoredPositionsModule, entropy
 from keima.training.settings import SlSettings, ValueSettings
 
 _RULED_OUT = 16.0  # -ln of a probability of about one in ten million
 
 
-class _Supervised(TrainingModule):
-    has_fixed_shapes = True
-
+class _Supervised(StoredPositionsModule):
     def __init__(
         self,
         network: Network,
@@ -33,23 +29,12 @@ class _Supervised(TrainingModule):
         seed: int,
     ) -> None:
         """Set up training. `train` pairs each dataset with its number of positions in a batch."""
-        super().__init__(settings, resources, seed)
-        self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # A compiled function is not a submodule, so compiling does not change the checkpoints.
-        self._run = torch.compile(self._losses) if resources.compile else self._losses
-        self._plugin = plugin_loss(settings)
+        super().__init__(network, settings, resources, seed)
         self._train, self._validation = train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]
 
     def batches(self) -> Batches:
-        encoder = PlaneEncoder(self.network.encoder)
-        return Batches(self._train, encoder, self.seed, self.ranks)
-
-    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return self._run(self.hardware.planes(batch["planes"]), batch)
-
-    @abstractmethod
-    def _losses(self, planes: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]: ...
+        return Batches(self._train, PlaneEncoder(self.network.encoder), self.seed, self.ranks)
 
 
 class PolicyModule(_Supervised):
@@ -72,9 +57,9 @@ class PolicyModule(_Supervised):
         }
 
     def measure(self) -> dict[str, float]:
-        scores = move_scores(self.evaluator(self.network), self._validation.samples(self._held_out))
-        summary = summarise_moves(self.ranks.pool(scores))
-        return {f"validation_{name}": figure for name, figure in summary.items()}
+        samples = self._validation.samples(self._held_out)
+        scores = self.ranks.pool(move_scores(self.evaluator(self.network), samples))
+        return {f"validation_{name}": each for name, each in summarise_moves(scores).items()}
 
 
 class ValueModule(_Supervised):
@@ -99,8 +84,6 @@ class ValueModule(_Supervised):
         return {"loss": loss, "train_mse": error, "ownership_loss": ownership}
 
     def measure(self) -> dict[str, float]:
-        scores = value_scores(
-            self.evaluator(self.network), self._validation.samples(self._held_out)
-        )
-        summary = summarise_values(self.ranks.pool(scores))
-        return {f"validation_{name}": figure for name, figure in summary.items()}
+        samples = self._validation.samples(self._held_out)
+        scores = self.ranks.pool(value_scores(self.evaluator(self.network), samples))
+        return {f"validation_{name}": each for name, each in summarise_values(scores).items()}

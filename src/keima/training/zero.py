@@ -1,6 +1,5 @@
 """Training with AlphaGo Zero's loss, on a search's policy or a human's move, and the outcome."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -17,13 +16,12 @@ from keima.networks.heads import (
 )
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, PlaneEncoder
-from keima.training.losses import entropy, plugin_loss
-from keima.training.module import Steps, TrainingModule
+from keima.training.module import Steps, StoredPositionsModule, entropy
 from keima.training.settings import ZeroTrainingSettings
 
 
-class ZeroModule(TrainingModule):
-    has_fixed_shapes = True
+class ZeroModule(StoredPositionsModule):
+    network: ZeroNetwork
     settings: ZeroTrainingSettings
 
     def __init__(
@@ -35,12 +33,10 @@ class ZeroModule(TrainingModule):
         resources: Resources,
         seed: int,
     ) -> None:
-        super().__init__(settings, resources, seed)
-        self.network: ZeroNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._run = torch.compile(self._losses) if resources.compile else self._losses
+        super().__init__(network, settings, resources, seed)
         game = find_game(network.description.game)
         self._masks_illegal_moves = game.masks_illegal_moves
-        self._source, self._plugin = source, plugin_loss(settings)
+        self._source = source
         self._weights = {
             "value_loss": settings.value_weight,
             "ownership_loss": settings.ownership_weight,
@@ -51,9 +47,6 @@ class ZeroModule(TrainingModule):
     def batches(self) -> Steps:
         sources = [(self._source, self.settings.batch_size)]
         return Batches(sources, self._encoder, self.seed, self.ranks)
-
-    def training_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return self._run(self.hardware.planes(batch["planes"]), batch)
 
     def measure(self) -> dict[str, float]:
         return {}

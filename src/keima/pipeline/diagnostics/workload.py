@@ -95,7 +95,7 @@ class _Workload:
         settings, network = self._recipe.rl_policy, self._sizes.policy
         games = settings.steps * settings.batch_size
         yield self._rl_games("self-play", games, settings.batch_size, self._ranks, self._helpers)
-        is_gae = settings.used_method == "gae"
+        is_gae = settings.method == "gae"
         positions = (
             games * self._sizes.game_length * (settings.gae.sampled_share if is_gae else 0.5)
         )

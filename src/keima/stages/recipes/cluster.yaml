@@ -10,7 +10,6 @@ rl_policy:
   steps: 300
   batch_size: 25600
   evaluate_every: 30
-  pool_every: 30
   validation_games: 5000
 value_games:
   games: 8000000

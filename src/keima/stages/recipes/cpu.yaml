@@ -24,7 +24,6 @@ rl_policy:
   batch_size: 32
   learning_rate: 0.0004
   evaluate_every: 30
-  pool_every: 15
   validation_games: 40
   test_openings: 250
   gae: {updates: 16, temperature: 1.4, kl_weight: 0.3}

@@ -16,9 +16,7 @@ rl_policy:
   steps: 150
   batch_size: 2048
   learning_rate: 0.0001
-  sharpness_rate: 0
   evaluate_every: 25
-  pool_every: 15
   validation_games: 1000
   test_openings: 200
 value_games:

@@ -27,9 +27,7 @@ rl_policy:
   optimizer: muon
   learning_rate: 0.0008
   schedule: linear
-  sharpness_rate: 0.01
   evaluate_every: 40
-  pool_every: 40
   validation_games: 100
   test_openings: 750
 value_games:

@@ -1,12 +1,10 @@
 """The zero-start stage, which trains the network on the archives, as in the paper's comparison."""
 
 from keima.base.errors import KeimaError
-from keima.base.progress import is_main_process
 from keima.data.positions import PositionDataset
-from keima.networks.accuracy import move_scores, summarise_moves
 from keima.networks.zero import ZeroNetwork
 from keima.stages.job import Job, Metrics
-from keima.training.fit import fit
+from keima.stages.trainer import move_accuracy, train_and_save
 from keima.training.zero import ZeroModule
 
 
@@ -23,13 +21,6 @@ def run(job: Job) -> Metrics | None:
     train, test = prepare(job)
     network = ZeroNetwork.new(zero.network, zero.size, recipe.komi, recipe.seed)
     module = ZeroModule(network, train, zero.symmetries, settings, recipe.resources, recipe.seed)
-    curves = fit(module, job.work, job.log)
-    if not is_main_process():
+    if not train_and_save(job, module, **job.origin("ingest")):
         return None
-
-    network.annotate(**job.origin("ingest"))
-    network.save(job.out)
-    job.write_curves(curves)
-    tested = test.spread(settings.test_positions)
-    scores = move_scores(module.evaluator(network), test.samples(tested, "testing"))
-    return {"test": {**summarise_moves(scores), "positions": len(tested)}}
+    return {"test": move_accuracy(module.evaluator(network), test, settings.test_positions)}
