@@ -27,7 +27,7 @@ from keima.go.match_state import MatchState
 from keima.players.engine.go_bot import GoBot
 from keima.players.engine.parsing import parse_player
 from keima.players.engine.spec import PlayerSpec
-from keima.search.jobs import Answer, Job, Kind, answer
+from keima.search.jobs import Answer, Kind, LeafJob, answer
 
 _PLAYER = "alphago,from=shipped"
 
@@ -35,13 +35,13 @@ _PLAYER = "alphago,from=shipped"
 class Queue:
     """Workers that answer the oldest job whenever the master waits."""
 
-    def __init__(self, batch: int, work: Callable[[Job], Answer]) -> None:
-        self._batch, self._work, self._jobs = batch, work, deque[Job]()
+    def __init__(self, batch: int, work: Callable[[LeafJob], Answer]) -> None:
+        self._batch, self._work, self._jobs = batch, work, deque[LeafJob]()
 
     def room(self, kind: Kind) -> int:
         return self._batch
 
-    def send(self, job: Job) -> Hashable:
+    def send(self, job: LeafJob) -> Hashable:
         self._jobs.append(job)
         return job.seed
 
@@ -71,7 +71,7 @@ def master() -> None:
     bot: Any = parse_player(_PLAYER).start()
     local, real = bot.session.batched(MatchState(), BLACK), list[Answer]()
 
-    def record(job: Job) -> Answer:
+    def record(job: LeafJob) -> Answer:
         real.append(answer(job, local.root, local.evaluators))
         return real[-1]
 
@@ -80,7 +80,7 @@ def master() -> None:
     session.run(2000)
     columns = [np.concatenate([getattr(a, name) for a in real]) for name in Answer.__slots__[:4]]
 
-    def at_once(job: Job) -> Answer:
+    def at_once(job: LeafJob) -> Answer:
         count = int((job.paths < 0).sum())
         first = job.seed % (len(columns[0]) - count)
         values, scores, actions, priors = (each[first : first + count] for each in columns)
@@ -101,7 +101,7 @@ class QueuedSpec(PlayerSpec):
         bot: Any = super().start(seed)
         origin = lru_cache(1)(lambda state: bot.session.batched(*pickle.loads(state)))
 
-        def work(job: Job) -> Answer:
+        def work(job: LeafJob) -> Answer:
             search = origin(job.root.origin)
             return answer(job, search.root, search.evaluators)
 

@@ -94,7 +94,7 @@ def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch)
         raise AssertionError(arguments)
 
     monkeypatch.setattr(runner, "path_digest", refuse)
-    monkeypatch.setattr("keima.data.positions._write_cache", refuse)
+    monkeypatch.setattr("keima.data.positions._flat_columns", refuse)
     digests = read_json(context.input_digests("value"))
     runner.run_stage(context.workspace, context.recipe(), "value", digests=digests)
     assert (context.workspace / "out/value/model.safetensors").exists()

@@ -5,13 +5,17 @@ from support.commands import run
 from keima.arena.ratings import Estimate, win_rate
 from keima.arena.standings import Standings, tabulate
 from keima.base.files import path_digest, read_json
-from keima.base.provenance import Provenance, StageTime
+from keima.base.provenance import StageTime
 from keima.go.record import Record
-from keima.stages.report.findings import Column, Findings
+from keima.pipeline.workspace.runner import find_inputs
+from keima.pipeline.workspace.scaffold import read_recipe
+from keima.stages import alphago_report
+from keima.stages.job import Job
 from keima.stages.report.gains import stage_gains
 from keima.stages.report.health import add_band, pace
-from keima.stages.report.page import render
 from keima.stages.report.plots import interval_plot
+from keima.stages.report.results import Column, Results
+from keima.stages.table import find_stage
 
 
 def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
@@ -63,7 +67,7 @@ def test_bands_and_pace():
 def test_the_name_of_an_arm_stays_text(tmp_path):
     name, columns = "=1+<b>$x^$", {"arm": Column("Arm"), "elo": Column("Elo", ".0f")}
     plots = {"": interval_plot({name: Estimate(1, 0, 2)}, "")}
-    Findings(name, columns, [{"arm": name, "elo": Estimate(1, 0, 2)}], [name], "", plots).save(
+    Results(name, columns, [{"arm": name, "elo": Estimate(1, 0, 2)}], [name], "", plots).save(
         tmp_path
     )
     assert "<b>" not in (tmp_path / "index.html").read_text()
@@ -73,17 +77,10 @@ def test_the_name_of_an_arm_stays_text(tmp_path):
     ]
 
 
-def test_a_users_text_stays_text(smoke):
-    out, markup = smoke / "out", "</pre><script>alert(1)</script>"
-    page = render(
-        name=markup,
-        standings=Standings.load(out / "tournament"),
-        metrics={file.parent.name: read_json(file) for file in out.glob("*/metrics.json")},
-        curves={},
-        errors={},
-        heat_maps=[],
-        settings=markup,
-        provenance=Provenance(),
-    )
+def test_a_users_text_stays_text(smoke, tmp_path):
+    recipe = read_recipe(smoke).model_copy(update={"name": "</pre><script>alert(1)</script>"})
+    inputs = find_inputs(smoke, find_stage(recipe, "report"))
+    alphago_report.run(Job(recipe, inputs, {}, tmp_path, tmp_path))
+    page = (tmp_path / "index.html").read_text()
     assert "<script>" not in page
     assert page.count("&lt;script&gt;alert(1)") == 3

@@ -9,7 +9,7 @@ import pytest
 import torch
 from support import commands
 from support.commands import call
-from support.games import make_store, starter_records
+from support.games import starter_records
 from support.networks import evaluator_of
 
 from keima import KeimaError
@@ -99,9 +99,6 @@ def test_samples_are_for_the_side_to_move(tmp_path):
     assert sample.owners[:2, [0, 24]].tolist() == [[-1, 0.5], [1, -0.5]]
     assert np.isnan(sample.owners[2:]).all()
     assert (sample.komis.tolist(), sample.rank_gaps.tolist()) == ([-2.5, 2.5] * 2, [3, -3, 2, -2])
-    assert "black_ownership" not in str(
-        make_store(tmp_path / "plain", [record]).parts[0].read_bytes()
-    )
 
 
 def test_the_score_loss_is_a_logistic_likelihood():

@@ -7,7 +7,7 @@ import threading
 from contextlib import closing, contextmanager
 
 from keima.frontends.protocols.gtp.commands import Commands
-from keima.frontends.protocols.gtp.protocol import Channel
+from keima.frontends.protocols.gtp.protocol import Connection
 from keima.go.coordinates import COLUMNS
 from keima.players.engine.parsing import parse_player
 from support.commands import started
@@ -81,7 +81,9 @@ def gtp_thread(player):
     (source, commands), (responses, sink) = os.pipe(), os.pipe()
     with (
         os.fdopen(sink, "w", encoding="utf-8") as output,
-        closing(Commands(parse_player(player), channel := Channel(output), "chinese", "1")) as own,
+        closing(
+            Commands(parse_player(player), channel := Connection(output), "chinese", "1")
+        ) as own,
     ):
         channel.listen(source)
         server = threading.Thread(target=channel.serve, args=(own.table, own.idle), daemon=True)

@@ -116,7 +116,7 @@ def test_the_listings_of_the_bindings_cover_every_cpp_file():
 
 
 def test_the_report_depends_on_its_template():
-    assert "  keima/stages/report/page.html\n" in Sources().listing(STAGES[-1])
+    assert "  keima/stages/alphago_report.html\n" in Sources().listing(STAGES[-1])
 
 
 def test_a_listing_holds_every_module_with_code_that_python_loads():

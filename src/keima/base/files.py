@@ -47,6 +47,12 @@ def atomic_write(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
+def write_text(target: Path, text: str) -> None:
+    """Write a UTF-8 text file atomically."""
+    with atomic_write(target) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 def flush(path: Path) -> None:
     """Fsync a file, or every file in a folder.
 

@@ -45,6 +45,17 @@ def short_name(name: str) -> str:
     return name.rpartition(":")[2]
 
 
+def import_plugin(location: str) -> Any:
+    """Import and return the object at `module:name`. The caller checks that it is trusted."""
+    try:
+        return resolve_name(location)
+    except Exception as error:  # a user's module may raise anything
+        raise KeimaError(
+            f"Cannot import the plug-in {location} ({type(error).__name__}: {error}). "
+            "Check its name, and that its folder is on PYTHONPATH."
+        ) from None
+
+
 def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
     """Import a plug-in, validate its settings, and return it with those settings bound."""
     if not (location := locate_plugin(name)):
@@ -54,14 +65,11 @@ def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
             f"This model needs the plug-in {name}, which is Python code. "
             f"If you trust it, put it on PYTHONPATH and set {ALLOWED}={name}."
         )
+    plugin = import_plugin(location)
     try:
-        plugin = resolve_name(location)
         parameters = inspect.signature(plugin).parameters.values()
-    except Exception as error:  # a user's module may raise anything
-        raise KeimaError(
-            f"Cannot import the plug-in {name} ({type(error).__name__}: {error}). "
-            "Check its name, and that its folder is on PYTHONPATH."
-        ) from None
+    except (TypeError, ValueError):
+        raise KeimaError(f"The plug-in {name} is no Python function or class. Name one.") from None
     own = [each for each in parameters if each.kind is each.KEYWORD_ONLY]
     return partial(plugin, **_checked(name, plugin.__module__, own, settings))
 

@@ -51,6 +51,11 @@ def note(text: str, style: str | None = None) -> None:
         _console.print(printable(text), style=style)
 
 
+def warn(text: str) -> None:
+    """Print a warning on standard error, from the main process only."""
+    note(f"warning: {text}", style="yellow")
+
+
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar by a given amount.

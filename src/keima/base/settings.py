@@ -78,8 +78,7 @@ class Resources(Settings):
         return self.precision
 
     def core_count(self) -> int:
-        if self.cores:
-            return self.cores
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        """Return `cores`, or else the number that this process's affinity and cgroup allow."""
+        from joblib import cpu_count  # joblib imports NumPy, which `--help` does not need
+
+        return self.cores or int(cpu_count())

@@ -2,31 +2,42 @@
 
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from keima.base.files import atomic_write
 
+Chunks = Iterable[Mapping[str, ArrayLike]]
+"""The content of a cache, in pieces. Each piece has the next rows of some arrays, by name."""
 
-def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Return a cache folder, first building it with `fill` if it is missing.
 
-    One process builds it while the others wait.
+def cached_arrays(folder: Path, dtypes: Mapping[str, Any], chunks: Chunks) -> list[NDArray[Any]]:
+    """Return a memory-mapped array for each name in `dtypes`, from a cache folder.
+
+    If the folder is missing, one process writes it while the others wait. Pass a generator as
+    `chunks`, so that nothing is computed if the cache exists.
     """
-    if folder.exists():
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / "lock"):
-        if not folder.exists():
-            with atomic_write(folder) as draft:
-                draft.mkdir()
-                fill(draft)
-    return folder
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / "lock"):
+            if not folder.exists():
+                _write(folder, dtypes, chunks)
+    return [_mapped(folder / name, dtype) for name, dtype in dtypes.items()]
+
+
+def _write(folder: Path, dtypes: Mapping[str, Any], chunks: Chunks) -> None:
+    with atomic_write(folder) as draft, ExitStack() as stack:
+        draft.mkdir()
+        files = {name: stack.enter_context((draft / name).open("wb")) for name in dtypes}
+        for chunk in chunks:
+            for name, rows in chunk.items():
+                files[name].write(np.asarray(rows, dtypes[name]).tobytes())
 
 
 def discard(folder: Path) -> None:
@@ -36,7 +47,7 @@ def discard(folder: Path) -> None:
         shutil.rmtree(aside, ignore_errors=True)  # NFS keeps a file that is still mapped
 
 
-def mapped(path: Path, dtype: Any) -> NDArray[Any]:
+def _mapped(path: Path, dtype: Any) -> NDArray[Any]:
     if path.stat().st_size == 0:
         return np.empty(0, dtype)
     return np.asarray(np.memmap(path, dtype, "r"))

@@ -1,19 +1,19 @@
 """Random access to the positions of stored games other than Go, as their encoder's frames."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.data.cache import cached, mapped
+from keima.data.cache import Chunks, cached_arrays
 from keima.data.samples import Sample
 from keima.data.store import GameStore
 from keima.games.spec import ADJUDICATED, Encoder, GameSpec
 from keima.go import BLACK
 
 _POSITION = np.dtype([("frame", "<i8"), ("turn", "<i4"), ("move", "<u2"), ("outcome", "<f4")])
+_FILES = {"frames": np.uint8, "positions": _POSITION}
 
 
 class FrameDataset:
@@ -25,10 +25,9 @@ class FrameDataset:
     def __init__(
         self, store: GameStore, cache: Path, spec: GameSpec[Any], encoder: Encoder[Any]
     ) -> None:
-        folder = cached(cache / "frames", lambda draft: _write_cache(draft, store, spec, encoder))
-        self._positions = mapped(folder / "positions", _POSITION)
-        length = len(encoder.frame(spec.new_state(store.size, 0)))
-        self._frames = mapped(folder / "frames", np.uint8).reshape(-1, length)
+        chunks = _chunks(store, spec, encoder)
+        frames, self._positions = cached_arrays(cache / "frames", _FILES, chunks)
+        self._frames = frames.reshape(-1, len(encoder.frame(spec.new_state(store.size, 0))))
         self._ages = np.arange(encoder.history)
 
     def __len__(self) -> int:
@@ -42,25 +41,19 @@ class FrameDataset:
         return Sample([each.tobytes() for each in frames], moves, rows["outcome"].copy())
 
 
-def _write_cache(
-    folder: Path, store: GameStore, spec: GameSpec[Any], encoder: Encoder[Any]
-) -> None:
-    with ExitStack() as stack:
-        frames, positions = (
-            stack.enter_context((folder / name).open("wb")) for name in ("frames", "positions")
-        )
-        written = 0
-        for game in store:
-            record, trained_on, rows = game.record, set(game.train_on or ()), []
-            state = spec.replay(record, 0)
-            for turn, action in enumerate(record.actions):
-                if turn in trained_on:
-                    sign = 1 if state.to_move == BLACK else -1
-                    rows.append((written + turn, turn, action, sign * (record.black_outcome or 0)))
-                frames.write(encoder.frame(state))
-                state.play(action)
-            table = np.array(rows, _POSITION)
-            if spec.ending(record) == "move_cap":
-                table["outcome"] *= ADJUDICATED
-            positions.write(table.tobytes())
-            written += len(record.actions)
+def _chunks(store: GameStore, spec: GameSpec[Any], encoder: Encoder[Any]) -> Chunks:
+    written = 0
+    for game in store:
+        record, trained_on, rows = game.record, set(game.train_on or ()), []
+        state = spec.replay(record, 0)
+        for turn, action in enumerate(record.actions):
+            if turn in trained_on:
+                sign = 1 if state.to_move == BLACK else -1
+                rows.append((written + turn, turn, action, sign * (record.black_outcome or 0)))
+            yield {"frames": np.frombuffer(encoder.frame(state), np.uint8)}
+            state.play(action)
+        table = np.array(rows, _POSITION)
+        if spec.ending(record) == "move_cap":
+            table["outcome"] *= ADJUDICATED
+        yield {"positions": table}
+        written += len(record.actions)

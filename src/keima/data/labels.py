@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keima.data.cache import cached, mapped
+from keima.data.cache import Chunks, cached_arrays
 from keima.data.positions import PositionDataset, flattened
 from keima.data.samples import Sample
 from keima.data.store import GameStore, Split, StoredGame
@@ -23,7 +22,7 @@ from keima.go.record import Record
 _MOST_TARGET_MOVES = 64
 _LEAST_TARGET_SHARE = 1e-4
 _COLUMNS = (
-    *("split", "komi", "target_actions", "target_shares"),
+    *("komi", "target_actions", "target_shares"),
     *("root_values", "root_scores", "black_ownership"),
 )
 
@@ -70,8 +69,8 @@ class LabelDataset(PositionDataset):
                 ("black_percent", "i1", store.size**2),
             ]
         )
-        folder = cached(cache / f"{split}-labels", lambda draft: _write(draft, store, split, row))
-        self._labels = mapped(folder / "labels", row)
+        chunks = _chunks(store, split, row)
+        (self._labels,) = cached_arrays(cache / f"{split}-labels", {"labels": row}, chunks)
 
     def take(self, indices: NDArray[np.int64]) -> Sample:
         sample, labels = super().take(indices), self._labels[indices]
@@ -89,20 +88,16 @@ class LabelDataset(PositionDataset):
         )
 
 
-def _write(folder: Path, store: GameStore, split: Split, row: np.dtype[Any]) -> None:
-    with (folder / "labels").open("wb") as file:
-        for table in store.tables(_COLUMNS):
-            file.write(_rows(table.filter(pc.equal(table["split"], split)), row).tobytes())
-
-
-def _rows(table: pa.Table, row: np.dtype[Any]) -> NDArray[Any]:
-    rows = np.zeros(len(table), row)
-    rows["komi"] = table["komi"].to_numpy()
-    rows["value"], rows["score"] = (flattened(table[n])[0] for n in ("root_values", "root_scores"))
-    percent = rows["black_percent"]
-    percent[:] = flattened(table["black_ownership"])[0].reshape(percent.shape)
-    for name in ("actions", "shares"):
-        items, numbers = flattened(pc.list_flatten(table[f"target_{name}"]))
-        places = np.arange(len(items)) - np.searchsorted(numbers, numbers)
-        rows[name][numbers, places] = items
-    return rows
+def _chunks(store: GameStore, split: Split, row: np.dtype[Any]) -> Chunks:
+    for table in store.tables(_COLUMNS, split):
+        rows = np.zeros(len(table), row)
+        rows["komi"] = table["komi"].to_numpy()
+        for name in ("value", "score"):
+            rows[name] = flattened(table[f"root_{name}s"])[0]
+        percent = rows["black_percent"]
+        percent[:] = flattened(table["black_ownership"])[0].reshape(percent.shape)
+        for name in ("actions", "shares"):
+            items, numbers = flattened(pc.list_flatten(table[f"target_{name}"]))
+            places = np.arange(len(items)) - np.searchsorted(numbers, numbers)
+            rows[name][numbers, places] = items
+        yield {"labels": rows}

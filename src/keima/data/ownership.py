@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.data.cache import cached, mapped
+from keima.data.cache import Chunks, cached_arrays
 from keima.data.positions import PositionDataset
 from keima.data.samples import Sample
 from keima.data.store import GameStore, Split
@@ -26,8 +26,8 @@ class OwnershipDataset(PositionDataset):
         super().__init__(store, cache, split, owners=True)
         self._arguments, self._move_weight = (store, cache, split, move_weight), move_weight
         row = np.dtype([("rank_gap", "i1"), ("is_known", "?"), ("percent", "i1", store.size**2)])
-        folder = cached(cache / f"{split}-labels", lambda draft: _write(draft, store, split, row))
-        self._labels = mapped(folder / "labels", row)
+        chunks = _chunks(store, split)
+        (self._labels,) = cached_arrays(cache / f"{split}-labels", {"labels": row}, chunks)
 
     def take(self, indices: NDArray[np.int64]) -> Sample:
         numbers = self.game_numbers(indices)
@@ -44,16 +44,12 @@ class OwnershipDataset(PositionDataset):
         )
 
 
-def _write(folder: Path, store: GameStore, split: Split | None, row: np.dtype[Any]) -> None:
-    columns = ["split", "black_ownership", "black_rank", "white_rank", "black_setup"]
-    with (folder / "labels").open("wb") as file:
-        for table in store.tables(columns):
-            games = [game for game in table.to_pylist() if split in (None, game["split"])]
-            rows = [
-                (_rank_gap(game), bool(game["black_ownership"]), game["black_ownership"] or 0)
-                for game in games
-            ]
-            file.write(np.array(rows, row).tobytes())
+def _chunks(store: GameStore, split: Split | None) -> Chunks:
+    columns = ["black_ownership", "black_rank", "white_rank", "black_setup"]
+    for table in store.tables(columns, split):
+        for game in table.to_pylist():
+            owners = game["black_ownership"]
+            yield {"labels": [(_rank_gap(game), bool(owners), owners or 0)]}
 
 
 def _rank_gap(game: dict[str, Any]) -> int:

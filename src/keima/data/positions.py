@@ -1,7 +1,7 @@
 """Random access to the positions of a game store, through a flat, memory-mapped cache."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from keima._native.go import black_owners, replay
 from keima.base.errors import KeimaError
 from keima.base.progress import progress
-from keima.data.cache import cached, mapped
+from keima.data.cache import Chunks, cached_arrays
 from keima.data.samples import Sample
 from keima.data.store import GameStore, Split
 from keima.go import BLACK, KOMI_TOLERANCE, Game
@@ -60,13 +60,9 @@ class PositionDataset:
             raise KeimaError(f"{store.folder} holds games of {store.game}. Name games of Go.")
         self.size, self._has_owners, self._outcome_komi = store.size, owners, outcome_komi
         self._arguments: tuple[Any, ...] = (store, cache, split, value_komi, owners, outcome_komi)
-        folder = cached(
-            cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}",
-            lambda draft: _write_cache(draft, _selected(store, split, value_komi), store.size),
-        )
-        self._actions, self._turns, self._ends, self._games = (
-            mapped(folder / name, dtype) for name, dtype in _FILES.items()
-        )
+        folder = cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}"
+        arrays = cached_arrays(folder, _FILES, _chunks(store, split, value_komi))
+        self._actions, self._turns, self._ends, self._games = arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the arguments, so that a loader process maps the files and gets no copy."""
@@ -130,32 +126,19 @@ def _is_even(komis: NDArray[Any], setup_stones: NDArray[Any], komi: float) -> ND
     return even
 
 
-def _selected(
-    store: GameStore, split: Split | None, value_komi: float | None
-) -> Iterator[pa.Table]:
-    for table in store.tables(["split", *_COLUMNS]):
-        keep = np.ones(len(table), bool)
-        if split:
-            keep &= pc.equal(table["split"], split).to_numpy()
-        if value_komi is not None:
-            keep &= table["black_outcome"].is_valid().to_numpy()
-            black, white = (pc.list_value_length(table[f"{c}_setup"]) for c in ("black", "white"))
-            keep &= _is_even(table["komi"].to_numpy(), pc.add(black, white).to_numpy(), value_komi)
-        yield table.filter(keep)
-
-
-def _write_cache(folder: Path, tables: Iterator[pa.Table], size: int) -> None:
+def _chunks(store: GameStore, split: Split | None, value_komi: float | None) -> Chunks:
     start = positions = 0
-    with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
-        for table in tables:
-            content = _flat_columns(table, size)
-            content["games"]["start"] += start
-            content["ends"] += positions
-            for name, dtype in _FILES.items():
-                files[name].write(content[name].astype(dtype).tobytes())
-            start += len(content["actions"])
-            positions += len(content["turns"])
+    for table in store.tables(_COLUMNS, split):
+        if value_komi is not None:
+            black, white = (pc.list_value_length(table[f"{c}_setup"]) for c in ("black", "white"))
+            keep = _is_even(table["komi"].to_numpy(), pc.add(black, white).to_numpy(), value_komi)
+            table = table.filter(keep & table["black_outcome"].is_valid().to_numpy())
+        content = _flat_columns(table, store.size)
+        content["games"]["start"] += start
+        content["ends"] += positions
+        yield content
+        start += len(content["actions"])
+        positions += len(content["turns"])
 
 
 def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:

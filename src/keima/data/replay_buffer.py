@@ -1,7 +1,6 @@
 """The replay buffer: the positions of recent self-play games, with their search targets."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from keima.data.cache import cached, mapped
+from keima.data.cache import Chunks, cached_arrays
 from keima.data.frames import FrameDataset
 from keima.data.positions import PositionDataset
 from keima.data.samples import Examples, Sample
@@ -57,10 +56,8 @@ class ReplayBuffer:
     def take(self, indices: NDArray[np.int64]) -> Sample[Any]:
         homes, samples = np.searchsorted(self._starts, indices, side="right") - 1, []
         for home in np.unique(homes):
-            own, (positions, targets) = (
-                indices[homes == home] - self._starts[home],
-                self._parts[home],
-            )
+            own = indices[homes == home] - self._starts[home]
+            positions, targets = self._parts[home]
             samples.append(replace(positions.take(own), targets=targets.take(own)))
         return Sample.join(samples).rows(homes.argsort(kind="stable").argsort())
 
@@ -74,10 +71,8 @@ class ReplayBuffer:
 
 class _Targets:
     def __init__(self, store: GameStore, cache: Path, spec: GameSpec[Any]) -> None:
-        folder = cached(cache / "targets", lambda draft: _write_targets(draft, store))
-        self._starts, self._actions, self._shares = (
-            mapped(folder / name, dtype) for name, dtype in _FILES.items()
-        )
+        arrays = cached_arrays(cache / "targets", _FILES, _target_chunks(store))
+        self._starts, self._actions, self._shares = arrays
         self._width = spec.action_count(store.size)
         self._unlisted = np.nan if spec.masks_illegal_moves else 0
 
@@ -88,18 +83,12 @@ class _Targets:
         return targets
 
 
-def _write_targets(folder: Path, store: GameStore) -> None:
-    with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / name).open("wb")) for name in _FILES}
-        files["starts"].write(np.zeros(1, _FILES["starts"]).tobytes())
-        written = 0
-        for table in store.tables(["target_actions", "target_shares"]):
-            actions, shares = (pc.list_flatten(column) for column in table.columns)
-            content = {
-                "starts": written + pc.list_value_length(actions).to_numpy().cumsum(dtype=np.int64),
-                "actions": pc.list_flatten(actions).to_numpy(),
-                "shares": pc.list_flatten(shares).to_numpy(),
-            }
-            for name, dtype in _FILES.items():
-                files[name].write(content[name].astype(dtype).tobytes())
-            written += len(content["actions"])
+def _target_chunks(store: GameStore) -> Chunks:
+    yield {"starts": [0]}
+    written = 0
+    for table in store.tables(["target_actions", "target_shares"]):
+        actions, shares = (pc.list_flatten(column) for column in table.columns)
+        lengths = pc.list_value_length(actions).to_numpy()
+        yield {"starts": written + lengths.cumsum(dtype=np.int64)}
+        yield {"actions": pc.list_flatten(actions), "shares": pc.list_flatten(shares)}
+        written += int(lengths.sum())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from keima.base.errors import KeimaError
@@ -88,10 +89,7 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
         name: [getattr(game.record if hasattr(Record, name) else game, name) for game in games]
         for name in _SCHEMA.names
     }
-    table = pa.table(columns, _SCHEMA)
-    rare = ("black_ownership", "allows_suicide", "root_scores")
-    table = table.drop_columns([name for name in rare if not any(columns[name])])
-    pq.write_table(table, path, compression="zstd", write_page_checksum=True)
+    pq.write_table(pa.table(columns, _SCHEMA), path, compression="zstd", write_page_checksum=True)
 
 
 def read_part(path: Path) -> Iterator[StoredGame]:
@@ -187,7 +185,13 @@ class GameStore:
         for part in self.parts:
             yield from read_part(part)
 
-    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Yield a table of these columns for each of the store's Parquet files in turn."""
+    def tables(self, columns: Sequence[str], split: Split | None = None) -> Iterator[pa.Table]:
+        """Yield a table of these columns for each of the store's Parquet files in turn.
+
+        With a `split`, a table has only the games of that split.
+        """
         for part in self.parts:
-            yield _read_table(part, columns)
+            table = _read_table(part, ["split", *columns])
+            if split:
+                table = table.filter(pc.equal(table["split"], split))
+            yield table.select(columns)

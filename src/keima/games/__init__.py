@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from keima.base.errors import KeimaError
+from keima.base.plugins import import_plugin
 from keima.games.spec import GameSpec
 
 GAMES = {
@@ -31,10 +32,7 @@ def import_game(name: str) -> GameSpec[Any]:
     """
     if ":" not in name:
         return find_game(name)
-    try:
-        spec = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise KeimaError(f"Cannot import the game {name}: {error}. Check PYTHONPATH.") from None
+    spec = import_plugin(name)
     if not isinstance(spec, GameSpec) or GAMES.setdefault(spec.name, name) != name:
         raise KeimaError(f"{name} must be a GameSpec, with a name that no other game has.")
     return spec

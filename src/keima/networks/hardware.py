@@ -79,6 +79,4 @@ def _has_bf16(kind: str) -> bool:
     """
     if kind == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    if hasattr(torch.cpu, "get_capabilities"):
-        return kind == "cpu" and bool(torch.cpu.get_capabilities().get("amx_bf16"))
-    return kind == "cpu" and bool(torch.cpu._is_amx_tile_supported())  # older torch releases
+    return kind == "cpu" and bool(torch.cpu.get_capabilities().get("amx_bf16"))

@@ -17,7 +17,7 @@ from keima._native.search import Channel, Tree
 from keima.go import Game
 from keima.search.batched import BatchedSearch
 from keima.search.interface import ROOT, SearchResult
-from keima.search.jobs import Answer, Job, Kind, Root, answer
+from keima.search.jobs import Answer, Kind, LeafJob, Root, answer
 
 _VISITS, _IN_FLIGHT, _VALUES = 1, 2, 3  # columns of `Tree.node_counts`
 _MOST_RESERVED = 1 << 30  # bytes
@@ -35,7 +35,7 @@ class Workers(Protocol):
         It is 0 if all workers for this kind of job are busy, and None if there are none.
         """
 
-    def send(self, job: Job) -> Hashable: ...
+    def send(self, job: LeafJob) -> Hashable: ...
 
     def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
         """Wait up to `seconds` for a job to end, and return each ended job's ticket and answer.
@@ -158,7 +158,7 @@ class DistributedSearch:
             }
         for kind in (kind for kind in self._kinds if len(asked[kind])):
             seed = int(self._local.rng.integers(2**63))
-            job = Job(kind, self._root, tree.paths(asked[kind]), seed)
+            job = LeafJob(kind, self._root, tree.paths(asked[kind]), seed)
             if self._workers.room(kind) is None:
                 self._take(batch, kind, asked[kind], answer(job, self._origin, own))
             else:

@@ -40,7 +40,7 @@ class Root:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class LeafJob:
     """A batch of leaves for one worker to evaluate."""
 
     kind: Kind
@@ -64,7 +64,7 @@ class Answer:
     """The time that the worker spent on the job."""
 
 
-def answer(job: Job, origin: Game, evaluators: Evaluators[Game]) -> Answer:
+def answer(job: LeafJob, origin: Game, evaluators: Evaluators[Game]) -> Answer:
     """Replay and evaluate a job's leaves. A leaf where the game is over gets its true outcome."""
     started, root = time.perf_counter(), job.root.game(origin)
     paths = np.split(job.paths, np.flatnonzero(job.paths < 0) + 1)[:-1]

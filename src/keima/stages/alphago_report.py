@@ -2,20 +2,21 @@
 
 import pandas as pd
 import torch
-import yaml
+from markupsafe import Markup
 
 from keima.arena.ratings import Estimate
 from keima.arena.standings import Standings
-from keima.base.files import read_json
 from keima.data.positions import PositionDataset
 from keima.go import Game
 from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
-from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
-from keima.stages.report.health import STAGE_CURVES, add_band, pace
-from keima.stages.report.page import render
+from keima.stages.report.boards import captioned
+from keima.stages.report.gains import stage_gains
+from keima.stages.report.health import EVERY_TRAINER, STAGE_CURVES, add_band, health_plots, pace
+from keima.stages.report.page import PAPER_ELO, stage_metrics, write_page
+from keima.stages.report.plots import line_plot
 from keima.stages.report.studies import error_by_move, heat_maps, mean_of_rollouts
 
 
@@ -23,19 +24,23 @@ def run(job: Job) -> Metrics:
     recipe = job.recipe
     torch.set_num_threads(recipe.resources.core_count())
     models = Models(job.inputs["sl-policy"].parent, resources=recipe.resources)
-    metrics = {stage: read_json(folder / "metrics.json") for stage, folder in job.inputs.items()}
-    page = render(
-        name=recipe.name,
-        standings=Standings.load(job.inputs["tournament"]),
+    metrics, standings = stage_metrics(job), Standings.load(job.inputs["tournament"])
+    health = {
+        stage: health_plots(_curves(job, stage), "step", curves | EVERY_TRAINER)
+        for stage, curves in STAGE_CURVES.items()
+        if stage in job.inputs
+    }
+    write_page(
+        job,
+        "alphago_report.html",
+        standings=standings,
         metrics=metrics,
-        curves={stage: _curves(job, stage) for stage in STAGE_CURVES if stage in job.inputs},
-        errors=_value_errors(job, models),
-        heat_maps=heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test")),
-        warnings=warnings(job.inputs),
-        settings=yaml.safe_dump(recipe.results(), sort_keys=False),
-        provenance=job.provenance,
+        paper_elo=PAPER_ELO,
+        gains=stage_gains(standings, metrics["rl-policy"]["top_move"]),
+        health=health,
+        errors=_value_error_plots(job, models),
+        boards=captioned(heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test"))),
     )
-    (job.out / "index.html").write_text(page, encoding="utf-8")
     return {
         "sl_top1": metrics["sl-policy"]["test"]["top1"],
         "sl_top5": metrics["sl-policy"]["test"]["top5"],
@@ -63,7 +68,7 @@ def _curves(job: Job, stage: str) -> pd.DataFrame:
     return table
 
 
-def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
+def _value_error_plots(job: Job, models: Models) -> dict[str, Markup]:
     settings, seed = job.recipe.report, job.recipe.seed
     count = settings.rollouts
     evaluators: dict[str, Evaluator[Game]] = {
@@ -77,8 +82,9 @@ def _value_errors(job: Job, models: Models) -> dict[str, pd.DataFrame]:
         ),
         "Self-play games": job.positions("value-games", "test"),
     }
-    return {
-        title: error_by_move(evaluators, positions, settings.positions)
-        for title, positions in held_out.items()
-        if positions
-    }
+    plots = {}
+    for title, positions in held_out.items():
+        if positions:
+            errors = error_by_move(evaluators, positions, settings.positions)
+            plots[title] = line_plot(errors, "move", "squared error", {n: n for n in evaluators})
+    return plots

@@ -1,28 +1,21 @@
-"""report: a run that learnt from a teacher, on one page, and its headline figures."""
+"""The distil graph's report stage: a summary page, and the run's headline metrics."""
 
 import pandas as pd
-import yaml
 
 from keima.arena.standings import Standings
-from keima.base.files import read_json
-from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
-from keima.stages.report.distil import render
+from keima.stages.report.health import EVERY_TRAINER, STAGE_CURVES, health_plots
+from keima.stages.report.page import stage_metrics, write_page
 
 
 def run(job: Job) -> Metrics:
-    metrics = {stage: read_json(folder / "metrics.json") for stage, folder in job.inputs.items()}
-    page = render(
-        name=job.recipe.name,
-        standings=Standings.load(job.inputs["tournament"]),
-        metrics=metrics,
-        curves=pd.read_csv(job.inputs["policy-value"] / "curves.csv", index_col=0),
-        settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
-        provenance=job.provenance,
-        warnings=warnings(job.inputs),
+    metrics, standings = stage_metrics(job), Standings.load(job.inputs["tournament"])
+    network, labels = metrics["policy-value"], metrics["labels"]
+    curves = pd.read_csv(job.inputs["policy-value"] / "curves.csv", index_col=0)
+    plots = health_plots(curves, "step", STAGE_CURVES["policy-value"] | EVERY_TRAINER)
+    write_page(
+        job, "distil_report.html", standings=standings, labels=labels, network=network, plots=plots
     )
-    (job.out / "index.html").write_text(page, encoding="utf-8")
-    network = metrics["policy-value"]
     return {
         "top1": network["test"]["top1"],
         "teacher_agreement": network["teacher"]["agreement"],

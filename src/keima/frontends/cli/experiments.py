@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keima.base.errors import KeimaError
+from keima.base.files import digest
+from keima.base.process import exit_on_sigterm
 from keima.frontends.cli.options import Champion
 from keima.frontends.cli.pipeline import Games, Overrides, RecipeName
+from keima.frontends.cli.tables import print_results
 
 if TYPE_CHECKING:
     from keima.pipeline.experiments.pool import Pool
@@ -67,13 +70,10 @@ def sweep(
 
     The folder remembers the options. A later command resumes, and can add arms or seeds.
     """
-    from keima.base.process import exit_on_sigterm
-    from keima.frontends.cli.tables import print_findings
-    from keima.pipeline.experiments.comparison import compare, with_players
+    from keima.pipeline.experiments.comparison import with_players
     from keima.pipeline.experiments.grid import parse_grid, plan_runs
     from keima.pipeline.experiments.pool import Pool, check_players
-    from keima.pipeline.experiments.sweep import MATCHES, Sweep, needed
-    from keima.pipeline.experiments.tracking import log_sweep
+    from keima.pipeline.experiments.sweep import MATCHES, Sweep, needed, save_and_log
     from keima.stages.table import stage_table
 
     exit_on_sigterm()
@@ -98,10 +98,8 @@ def sweep(
         if arms := with_players(held.train(planned, asked.until), asked.players):
             options = (asked.pairing_games, folder / MATCHES, False, held.base.resources.cores)
             pool = Pool(arms, *options) if len(arms) > 1 else None
-            findings = compare(f"sweep {folder.resolve().name}", arms, pool)
-            findings.save(folder)
-            print_findings(findings, folder)
-            log_sweep(folder, asked.id, arms, findings, bool(held.failed))
+            title, failed = folder.resolve().name, bool(held.failed)
+            print_results(save_and_log(folder, asked.id, title, arms, pool, failed), folder)
         held.raise_failures()
         _challenge(champion, pool, asked.pairing_games, folder / MATCHES)
 
@@ -125,8 +123,6 @@ def compare(
 
     Runs that differ only in their seeds count as one arm. Run it again to resume.
     """
-    from keima.base.files import digest
-    from keima.frontends.cli.tables import print_findings
     from keima.pipeline.experiments import comparison
     from keima.pipeline.experiments.pool import Pool, check_players
     from keima.pipeline.experiments.runs import find_run
@@ -144,9 +140,9 @@ def compare(
         arms = comparison.with_players(comparison.group_runs(found), players or ())
         (folder / MATCHES).mkdir(parents=True, exist_ok=True)
         pool = Pool(arms, games, folder / MATCHES) if len(arms) > 1 else None
-        findings = comparison.compare("comparison", arms, pool)
-        findings.save(folder)
-        print_findings(findings, folder, with_differences=True)
+        results = comparison.compare("comparison", arms, pool)
+        results.save(folder)
+        print_results(results, folder, with_differences=True)
         _challenge(champion, pool, games, folder / MATCHES)
 
 
@@ -172,8 +168,6 @@ def experiment(
     pairing_games: PairingGames = 10,
 ) -> None:
     """Repeat an experiment from the papers, and show its results beside theirs."""
-    from keima.base.process import exit_on_sigterm
-    from keima.frontends.cli.tables import print_findings
     from keima.pipeline.experiments.catalogue import EXPERIMENTS
     from keima.pipeline.experiments.grid import changed, with_seeds
     from keima.pipeline.experiments.paper import Budget
@@ -191,9 +185,9 @@ def experiment(
     with held.claimed(planned := with_seeds(arms, seeds), games or ()):
         trained = {arm.name: arm for arm in held.train(planned, chosen.until)}
         held.raise_failures()
-        findings = chosen.measure(held.base, trained, budget)
-        findings.save(folder / name)
-    print_findings(findings, folder / name)
+        results = chosen.measure(held.base, trained, budget)
+        results.save(folder / name)
+    print_results(results, folder / name)
 
 
 def check_even(games: int) -> int:

@@ -10,8 +10,9 @@ import typer
 from keima.base.errors import KeimaError, printable
 
 RECIPE_HELP = (
-    "smoke, quick, cpu, gpu, cluster, paper, distil, zero-smoke, zero-quick, zero-5x5, zero-paper, "
-    "alphazero-paper, chess-quick, chess-paper, shogi-quick, shogi-paper, or a YAML file."
+    "smoke, quick, cpu, gpu, cluster, paper, distil, zero-smoke, zero-quick, zero-5x5, "
+    "zero-imitation, zero-paper, alphazero-paper, chess-quick, chess-paper, shogi-quick, "
+    "shogi-paper, or a YAML file."
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]

@@ -103,9 +103,9 @@ def gtp(
     """Play through the Go Text Protocol, for Sabaki, Lizzie, GoGui or a server."""
     responses = _reserve_stdout()
 
-    from keima.frontends.protocols.gtp.protocol import Channel, identity
+    from keima.frontends.protocols.gtp.protocol import Connection, identity
 
-    channel = Channel(responses)
+    channel = Connection(responses)
     channel.listen(sys.stdin.fileno(), identity(gtp_version))
 
     from keima.frontends.protocols.gtp.commands import Commands

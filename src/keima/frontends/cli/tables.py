@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, Any
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
-from tabulate import tabulate
 
 from keima.base.errors import KeimaError, printable
 
 if TYPE_CHECKING:
     from keima.arena.standings import Standings
     from keima.pipeline.diagnostics.checks import Check
-    from keima.stages.report.findings import Findings
+    from keima.stages.report.results import Results
 
 
 def print_table(
-    labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]
+    labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], fit: bool = True
 ) -> None:
-    """Print a table with left-aligned columns headed `labels`, then right-aligned `numbers`."""
+    """Print a table with left-aligned columns headed `labels`, then right-aligned `numbers`.
+
+    With `fit`, the table is squeezed into the terminal. Without it, every row stays on one line.
+    """
     table = Table(
         *(Column(heading, overflow="fold") for heading in labels),
         *(Column(heading, justify="right", no_wrap=True) for heading in numbers),
@@ -31,7 +33,8 @@ def print_table(
     for row in rows:
         table.add_row(*row)
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 200
+    if not (fit and console.is_terminal):
+        console.width = 200 if fit else 10_000
     console.print(table)
 
 
@@ -53,23 +56,24 @@ def print_standings(standings: "Standings") -> None:
     print(standings.conditions())
 
 
-def print_findings(findings: "Findings", folder: Path, with_differences: bool = False) -> None:
-    from keima.stages.report.findings import PAGE, TABLE
+def print_results(results: "Results", folder: Path, with_differences: bool = False) -> None:
+    from keima.stages.report.results import PAGE, TABLE
 
-    cells = [list(map(printable, row)) for row in findings.cells()]
-    if with_differences and findings.differences:
-        rows = [[key, *map(printable, values)] for key, values in findings.differences.items()]
+    cells = [list(map(printable, row)) for row in results.cells()]
+    if with_differences and results.differences:
+        rows = [[key, *map(printable, values)] for key, values in results.differences.items()]
         print_table(["Setting", *(row[0] for row in cells)], [], rows)
-    headings = [column.heading for column in findings.columns.values()]
-    sides = ["left"] + ["right"] * (len(headings) - 1)
-    print(tabulate(cells, headings, disable_numparse=True, colalign=sides))
-    print("", *map(printable, findings.statements), textwrap.fill(findings.method, 100), sep="\n")
+    headings = [column.heading for column in results.columns.values()]
+    print_table(headings[:1], headings[1:], cells, fit=False)
+    print(*map(printable, results.statements), textwrap.fill(results.method, 100), sep="\n")
     print(f"Results: {(folder / PAGE).absolute()} and {TABLE}")
 
 
 def report_checks(checks: Sequence["Check"], advice: str = "") -> None:
     """Print a line for each check, and raise `KeimaError` if any found a problem."""
-    _print_columns([(f"{c.state:<7}", c.name, printable(c.text)) for c in checks])
+    width = max((len(check.name) for check in checks), default=0)
+    for check in checks:
+        print(f"{check.state:<7}  {check.name:<{width}}  {printable(check.text)}", flush=True)
     raise_problems(checks, advice)
 
 
@@ -82,13 +86,7 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(figures, indent=2))
         return
-    _print_columns(
-        (name, format(figure, ".4f" if isinstance(figure, float) and abs(figure) < 10 else ",.0f"))
-        for name, figure in figures.items()
-    )
-
-
-def _print_columns(rows: Iterable[Sequence[str]]) -> None:
-    """Print aligned columns with no heading, one line to a row however long it is."""
-    table = tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
-    print(table, flush=True)
+    width = max(map(len, figures), default=0)
+    for name, figure in figures.items():
+        digits = ".4f" if isinstance(figure, float) and abs(figure) < 10 else ",.0f"
+        print(f"{name:<{width}}  {figure:{digits}}")

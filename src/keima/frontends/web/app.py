@@ -21,7 +21,7 @@ from keima.frontends.web.games import Count, Line, NewGame, open_game, position
 from keima.frontends.web.guard import MOST_BYTES, Guard
 from keima.frontends.web.library import find_collections
 from keima.frontends.web.players import Opponent, find_players
-from keima.frontends.web.searches import Reports, Search, watch_review, watch_search
+from keima.frontends.web.searches import Reports, SearchRequest, watch_review, watch_search
 from keima.go.sgf_tree import MOST_NODES, Node, write_tree
 from keima.models.model_paths import shipped_models
 from keima.networks.rollout import RolloutPolicy
@@ -118,7 +118,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
         return counted.count(rollout_policy(counted.state().size))
 
     @app.post("/api/search")
-    def search(asked: Search, request: Request) -> Response:
+    def search(asked: SearchRequest, request: Request) -> Response:
         state, choice = asked.state(), _chosen(players, asked.player)
         return stream(request, lambda: watch_search(choice.analyser(state.size), state, asked))
 

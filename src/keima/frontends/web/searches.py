@@ -25,7 +25,7 @@ _ROLLOUTS_PER_REPORT = 8
 Reports = Iterator[dict[str, Any]]
 
 
-class Search(Line):
+class SearchRequest(Line):
     player: NonNegativeInt = 0
     visits: Annotated[int, Field(ge=2, le=MOST_VISITS)] = 1600
     region: Annotated[list[NonNegativeInt], Field(max_length=361)] = []
@@ -34,7 +34,7 @@ class Search(Line):
     """Whether to also report the policy, and each move's value by the network and by rollouts."""
 
 
-def watch_search(analyser: Analyser, state: MatchState, request: Search) -> Reports:
+def watch_search(analyser: Analyser, state: MatchState, request: SearchRequest) -> Reports:
     """Search a position, and yield reports on its progress.
 
     Values are for the side to move, except for those whose names start with `black`.

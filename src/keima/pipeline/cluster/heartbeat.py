@@ -10,28 +10,21 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from keima.base.progress import note
+from keima.base.workers import at_intervals
 
 
-@contextmanager
-def beating(file: Path, interval: float = 30) -> Iterator[None]:
+def beating(file: Path, interval: float = 30) -> AbstractContextManager[None]:
     """Rewrite the file every `interval` seconds, for the `with` block."""
-    stopped = threading.Event()
 
     def beat() -> None:
-        while not stopped.wait(interval):
-            with suppress(OSError):
-                file.write_text(uuid.uuid4().hex, encoding="utf-8")
+        with suppress(OSError):
+            file.write_text(uuid.uuid4().hex, encoding="utf-8")
 
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        stopped.set()
+    return at_intervals(beat, interval)
 
 
 def stop_without(file: Path, patience: float = 900) -> None:

@@ -10,12 +10,11 @@ from keima.base.files import digest
 from keima.base.progress import note
 from keima.pipeline.cluster.context import RunContext, volume
 from keima.pipeline.cluster.tasks import Artifact
-from keima.pipeline.experiments.comparison import compare, with_players
+from keima.pipeline.experiments.comparison import with_players
 from keima.pipeline.experiments.pool import Arm, Pool
 from keima.pipeline.experiments.runs import Run, workspace_run
-from keima.pipeline.experiments.sweep import MATCHES
-from keima.pipeline.experiments.tracking import log_sweep
-from keima.stages.report.findings import PAGE
+from keima.pipeline.experiments.sweep import MATCHES, save_and_log
+from keima.stages.report.results import PAGE
 
 
 @one_line_errors()
@@ -35,10 +34,8 @@ def compare_task(arms_json: str, games: int, contexts: Sequence[str], output: Ar
     folder = volume() / "sweeps" / first.run
     cores = first.resources.cores or first.cluster.tournament.cpus
     pool = Pool(arms, games, folder / MATCHES, cores=cores) if len(arms) > 1 else None
-    findings = compare(f"sweep {first.recipe().name}", arms, pool)
-    findings.save(folder)
-    log_sweep(folder, digest(first.run), arms, findings, failed=False)
-    for line in findings.statements:
+    results = save_and_log(folder, digest(first.run), first.recipe().name, arms, pool, failed=False)
+    for line in results.statements:
         note(line)
     Path(output.path).parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(folder / PAGE, output.path)

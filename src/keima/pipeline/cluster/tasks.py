@@ -5,6 +5,7 @@ by that task, by a TrainJob that it launches, or by worker tasks: one for each s
 or a single one with the GPUs.
 """
 
+import json
 import shutil
 import signal
 import subprocess
@@ -24,7 +25,7 @@ from keima.base.files import (
     path_digest,
     read_json,
     remove,
-    write_json,
+    write_text,
 )
 from keima.base.progress import note
 from keima.pipeline.cluster.context import RunContext, volume
@@ -52,8 +53,8 @@ def prepare_task(context: str, name: str) -> list[str]:
     cannot be a separate argument of the worker, since kfp.local would replace it with the item.
     """
     parsed = RunContext.from_json(context)
-    with atomic_write(file := parsed.workspace / f".context-{digest(context)}.json") as draft:
-        draft.write_text(context, encoding="utf-8")
+    file = parsed.workspace / f".context-{digest(context)}.json"
+    write_text(file, context)
     return [f"{number} {file}" for number in _Task(parsed, name).prepare()]
 
 
@@ -83,8 +84,7 @@ class _Task:
         inputs = {n: self._digest(n, f) for n, f in find_inputs(context.workspace, stage).items()}
         digests, file = {DATA: context.data} | inputs, context.input_digests(name)
         if not file.exists() or read_json(file) != digests:  # other shards may be reading it
-            with atomic_write(file) as draft:
-                write_json(draft, digests)
+            write_text(file, json.dumps(digests))
         self._digests, self._sources = digests, Sources()
         # `finished/` is the cluster's counterpart of DVC's run cache.
         settings = self._recipe.results(self._sources.settings(stage))
@@ -179,8 +179,7 @@ class _Task:
     def _digest(self, name: str, folder: Path) -> str:
         """Return the digest of an input or output, which the first task caches in a file."""
         if not (file := self._digest_file(name)).exists():
-            with atomic_write(file) as draft:
-                draft.write_text(path_digest(folder), encoding="utf-8")
+            write_text(file, path_digest(folder))
         return file.read_text(encoding="utf-8")
 
     def _digest_file(self, name: str) -> Path:

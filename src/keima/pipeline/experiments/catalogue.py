@@ -8,7 +8,7 @@ from keima.pipeline.experiments import paper
 from keima.pipeline.experiments.pool import Arm
 from keima.pipeline.experiments.value_error import value_error
 from keima.stages.recipe import Recipe
-from keima.stages.report.findings import Findings
+from keima.stages.report.results import Results
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Experiment:
     graph: str
     until: str
     """The last stage that the experiment needs."""
-    measure: Callable[[Recipe, Mapping[str, Arm], paper.Budget], Findings]
+    measure: Callable[[Recipe, Mapping[str, Arm], paper.Budget], Results]
     arms: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {recipe.name: {}}
     """A function that returns each arm's changes to the recipe, by the arm's name."""
 

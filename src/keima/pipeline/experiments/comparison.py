@@ -13,8 +13,8 @@ from keima.pipeline.experiments.grid import arm_name, shown
 from keima.pipeline.experiments.intervals import LARGEST_SQUARED_ERROR, mean_over_seeds
 from keima.pipeline.experiments.pool import Arm, Pool, default_player
 from keima.pipeline.experiments.runs import CODE, Run, differences
-from keima.stages.report.findings import Column, Findings
 from keima.stages.report.plots import interval_plot, line_plot, scatter_plot
+from keima.stages.report.results import Column, Results
 from keima.stages.table import OUT
 
 ELO = Column("Elo", "+z,.0f")
@@ -93,7 +93,7 @@ def statements(pool: Pool) -> list[str]:
     return lines
 
 
-def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Findings:
+def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Results:
     """Return the table, summary and plots that compare some arms.
 
     `pool` may be None if there is only one arm. When there is a pool, a metric that is the same in
@@ -115,7 +115,7 @@ def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Findings:
     method = f"Elo is that of {players}, above the first arm. {pool.method()} " if pool else ""
     method += "A model's own figures have 95% intervals over the seeds. "
     method += "A run's time is that of making its models, shared stages included."
-    return Findings(
+    return Results(
         title,
         columns,
         rows,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy import stats
 
 from keima.arena.ratings import Estimate
 
@@ -35,7 +35,9 @@ def _around(centre: float, samples: Sequence[Sequence[float]]) -> Estimate:
     varied = [each for each in samples if len(set(each)) > 1]
     if not varied:
         return Estimate(centre, centre, centre)
-    variances = np.array([np.var(each, ddof=1) / len(each) for each in varied])
-    freedom = variances.sum() ** 2 / (variances**2 / [len(each) - 1 for each in varied]).sum()
-    radius = float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+    if len(varied) == 2:
+        low, high = stats.ttest_ind(*varied, equal_var=False).confidence_interval()
+    else:
+        low, high = stats.ttest_1samp(varied[0], 0).confidence_interval()
+    radius = float(high - low) / 2
     return Estimate(centre, centre - radius, centre + radius)

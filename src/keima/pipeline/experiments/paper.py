@@ -17,9 +17,9 @@ from keima.pipeline.experiments.intervals import mean_over_seeds
 from keima.pipeline.experiments.pool import Arm, Pool
 from keima.pipeline.experiments.runs import Run
 from keima.stages.recipe import Recipe
-from keima.stages.report.findings import Column, Findings
 from keima.stages.report.page import PAPER_ELO
 from keima.stages.report.plots import interval_plot, scatter_plot
+from keima.stages.report.results import Column, Results
 from keima.stages.table import OUT, WORK
 
 # Silver et al. (2016), Extended Data Table 3. A key is (filters, symmetries, planes). Its values
@@ -73,7 +73,7 @@ def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
     }
 
 
-def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Compare policy networks by width, planes and symmetries (2016, Extended Data Table 3)."""
     raw, searching, rows = [], [], list[dict[str, Any]]()
     for (filters, symmetries, planes), published in _TABLE_3.items():
@@ -114,12 +114,12 @@ def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
         "As many are played without search."
     )
     plot = scatter_plot(points, "training top-1, %", "search wins, %")
-    return Findings(
+    return Results(
         "width, planes and symmetries", columns, rows, lines, method, {"Figure 2a": plot}
     )
 
 
-def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate each combination of rollouts, value and policy (2016, Extended Data Table 7)."""
     runs, uses = trained[recipe.name].runs, ("rvp", "rp", "vp", "rv", "v", "r")
     arms = [Arm(each, runs, f"alphago,uses={each},seconds={budget.seconds}") for each in uses]
@@ -131,7 +131,7 @@ def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
     return _beside("variants", pool, PAPER_ELO, method)
 
 
-def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate the search with different numbers of threads (2016, Extended Data Table 8)."""
     runs, cores = trained[recipe.name].runs, Resources().core_count()
     published = {f"threads={n}": elo for n, elo in _TABLE_8.items() if n <= max(cores, 2)}
@@ -159,7 +159,7 @@ def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
     }
 
 
-def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate dual and separate networks, with residual and plain trunks (2017, Figure 4)."""
     method = (
         "Figure 4 of the 2017 paper, whose ratings are rounded: one network (dual) or two (sep), "
@@ -196,7 +196,7 @@ def _accuracy(run: Run, split: Split, symmetries: int) -> float:
 
 def _beside(
     title: str, pool: Pool, published: Mapping[str, int], method: str, figures: Sequence[str] = ()
-) -> Findings:
+) -> Results:
     first, leads = pool.arms[0].name, {arm.name: pool.lead(arm) for arm in pool.arms}
     rows = [
         {
@@ -208,7 +208,7 @@ def _beside(
         for arm in pool.arms
     ]
     columns = {"player": Column("Player"), "elo": ELO, "paper": Column("Paper", ELO.format)}
-    return Findings(
+    return Results(
         title,
         columns | {name: FIGURES[name][2] for name in figures},
         rows,

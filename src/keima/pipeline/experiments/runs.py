@@ -9,7 +9,7 @@ import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest, read_json
-from keima.base.progress import note
+from keima.base.progress import warn
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.graph import own_stages
 from keima.pipeline.workspace.times import read_times
@@ -82,7 +82,7 @@ def find_run(text: str, scratch: Path) -> Run:
         run = workspace_run(folder, text)
         changed = dvc.changed_stages(folder) if (folder / dvc.LOCK).exists() else set()
         if stale := sorted(stage for stage in changed if run.has(stage) and _makes_models(stage)):
-            note(f"warning: {text} has changed since its {stale[0]} stage ran.", style="yellow")
+            warn(f"{text} has changed since its {stale[0]} stage ran.")
         return run
     if Path(dvc.GRAPH).exists() and (commit := dvc.find_experiment(Path(), text)):
         paths = [PARAMS, OUT, DATA] if Path(dvc.DATA_FILE).exists() else [PARAMS, OUT]

@@ -12,13 +12,18 @@ from pydantic import BaseModel, ValidationError
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
 from keima.base.progress import note
+from keima.pipeline.experiments.comparison import compare
 from keima.pipeline.experiments.grid import Grid, PlannedRun, changed
-from keima.pipeline.experiments.pool import Arm
-from keima.pipeline.experiments.runs import Run, workspace_run
+from keima.pipeline.experiments.pool import Arm, Pool
+from keima.pipeline.experiments.runs import GAMES, Run, output_digests, workspace_run
+from keima.pipeline.tracking.runs import PipelineRun
+from keima.pipeline.tracking.sweeps import Child, log_sweep
 from keima.pipeline.workspace import dvc, scaffold
+from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
 from keima.pipeline.workspace.times import TIMES
 from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
+from keima.stages.report.results import Results
 from keima.stages.table import DATA, find_stage, reads_games, stage_table
 
 FORMAT = 1
@@ -144,6 +149,23 @@ class Sweep:
         key = digest({k: v for k, v in own.items() if k == "seed" or v != base.get(k)})
         name = f"{re.sub(r'[^A-Za-z0-9_.]+', '-', run.arm)[:80].strip('-.')}-seed-{run.recipe.seed}"
         return folders.setdefault(key, f"{name}-{key[:6]}" if name in folders.values() else name)
+
+
+def save_and_log(
+    folder: Path, key: str, title: str, arms: Sequence[Arm], pool: Pool | None, failed: bool
+) -> Results:
+    """Compare a sweep's arms, save the results in `folder`, and log them to MLflow as `key`."""
+    results, sources = compare(f"sweep {title}", arms, pool), Sources()
+    results.save(folder)
+
+    def child(run: Run) -> Child:
+        recipe = scaffold.read_recipe(run.folder)
+        code = sources.digest(stage_table(recipe))
+        tracked = PipelineRun(recipe, run.folder, run.settings[GAMES], code)
+        return tracked, output_digests(run.folder, run.stages)
+
+    log_sweep(folder, key, [list(map(child, arm.runs)) for arm in arms], results, failed)
+    return results
 
 
 def needed(recipe: Recipe, until: str | None) -> list[str]:

@@ -25,8 +25,8 @@ from keima.players.player import play_out
 from keima.players.policy import PolicyPlayer
 from keima.players.variants import Models
 from keima.stages.recipe import Recipe
-from keima.stages.report.findings import Column, Findings
 from keima.stages.report.plots import line_plot
+from keima.stages.report.results import Column, Results
 from keima.stages.report.studies import error_by_move, mean_of_rollouts
 from keima.stages.table import OUT, WORK
 
@@ -39,7 +39,7 @@ _LABELS = {
 }
 
 
-def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Measure the error of the value network and of four kinds of rollouts, by move number."""
     tables = [_errors(recipe, run) for run in trained[recipe.name].runs]
     mean = partial(mean_over_seeds, most=LARGEST_SQUARED_ERROR)
@@ -51,7 +51,7 @@ def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> F
     means = {name: mean([table[name].mean() for table in tables]) for name in _LABELS}
     ahead = sum(row["value"].value < row["fast"].value for row in rows)
     curves = pd.concat(tables).groupby(level=0).mean()
-    return Findings(
+    return Results(
         "value error by move number",
         {"move": Column("Move")} | {name: Column(label, ".2f") for name, label in _LABELS.items()},
         [*rows, {"move": "all"} | means],

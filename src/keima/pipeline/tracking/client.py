@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 
 from keima.base.errors import KeimaError
-from keima.base.progress import note
+from keima.base.progress import warn
 from keima.models.registry.connection import open_experiment, store_lock, unreachable
 from keima.models.registry.versions import register
 from keima.pipeline.tracking.outbox import (
@@ -34,7 +34,7 @@ def deliver(entry: LogEntry, files: Path) -> None:
         if getattr(error, "error_code", "") != "INVALID_PARAMETER_VALUE":
             raise unreachable() from error
         # A retry would fail too, and block the queue.
-        note(f"  warning: MLflow refused metrics of {entry.to.name}: {error!s:.200}")
+        warn(f"MLflow refused metrics of {entry.to.name}: {error!s:.200}")
 
 
 def fetch_workspace(run: str, folder: Path) -> str:

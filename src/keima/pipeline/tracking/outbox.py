@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, digest, remove
-from keima.base.progress import note
+from keima.base.progress import note, warn
 from keima.models.registry.store import experiment_name, tracking_uri
 from keima.stages.table import WORK
 
@@ -146,7 +146,7 @@ class Outbox:
             if needed is None or key == needed.key:
                 raise KeimaError(cause)
         if faults:
-            note(f"  warning: {faults[0][1]}", style="yellow")
+            warn(faults[0][1])
 
     def _read(self, folder: Path) -> LogEntry | None:
         """Read an entry, or warn and return None if it cannot be delivered.
@@ -158,15 +158,12 @@ class Outbox:
             content = json.loads((folder / _MESSAGE).read_bytes())
             if content.get("format", 1) <= 1:
                 return LogEntry.model_validate(content)
-            note(
-                f"  warning: {folder} is of a newer format. Upgrade Keima to send it.",
-                style="yellow",
-            )
+            warn(f"{folder} is of a newer format. Upgrade Keima to send it.")
         except (ValueError, TypeError, AttributeError, IsADirectoryError):
             aside = self._folder.parents[1] / f"{OUTBOX}.damaged" / folder.name
             aside.parent.mkdir(exist_ok=True)
             folder.rename(aside)
-            note(f"  warning: a write for MLflow is damaged. It is now {aside}.", style="yellow")
+            warn(f"a write for MLflow is damaged. It is now {aside}.")
         return None
 
     @contextmanager
@@ -185,7 +182,7 @@ class Outbox:
                     is_down = False
                 except Exception as fault:  # each kind of store has errors of its own
                     if not is_down:
-                        note(f"  warning: {str(fault)[:300]}", style="yellow")
+                        warn(str(fault)[:300])
                     is_down = True
 
         thread = threading.Thread(target=flush, daemon=True)

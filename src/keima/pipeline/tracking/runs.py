@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, digest, path_digest
-from keima.base.progress import note
+from keima.base.files import digest, path_digest, write_text
+from keima.base.progress import warn
 from keima.pipeline.tracking.outbox import (
     PIPELINE,
     WORKSPACE_FILES,
@@ -92,8 +92,7 @@ class PipelineRun:
         games that it reads.
         """
         if not (memo := work / "run").exists():
-            with atomic_write(memo) as draft:
-                draft.write_text(uuid.uuid4().hex, encoding="utf-8")
+            write_text(memo, uuid.uuid4().hex)
         tags = self._tags | {"keima.stage": stage.kind}
         to = Address(
             tag="keima.work", key=memo.read_text(encoding="utf-8"), name=stage.name, tags=tags
@@ -200,7 +199,7 @@ def log_match(
                 deliver(entry.model_copy(update=update), Path(files, "none"))
             deliver(entry, Path(files))
         except KeimaError as error:
-            note(f"warning: {error} The same command logs the result later.", style="yellow")
+            warn(f"{error} The same command logs the result later.")
 
 
 def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:

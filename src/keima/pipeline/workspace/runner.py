@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
-from keima.base.progress import Counter, is_main_process, note, observed_by
+from keima.base.progress import Counter, is_main_process, note, observed_by, warn
 from keima.base.provenance import Provenance
 from keima.base.settings import Settings
 from keima.base.workers import at_intervals
@@ -99,7 +99,7 @@ def run_stage(
         if has_new_inputs or settings != read_recipe(root).results(keys):
             raise KeimaError(f"The settings or inputs of {name} changed as it ran. Run it again.")
         if problem := warning(name, job.out):
-            note(f"  warning: {problem}", style="yellow")
+            warn(problem)
         taken = stopwatch.total()
         output = run.finish(metrics | {"seconds": taken.seconds}, job.out, problem)
         record_time(root, output, taken)

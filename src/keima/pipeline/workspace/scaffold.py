@@ -14,8 +14,8 @@ from pathlib import Path
 import yaml
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, remove
-from keima.base.progress import note
+from keima.base.files import atomic_write, remove, write_text
+from keima.base.progress import warn
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
@@ -149,10 +149,7 @@ def warn_of_missed_settings(
     """Warn if the recipe file `source` has settings that differ from those that `root` keeps."""
     if missed := missed_settings(held, source, overrides):
         options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
-        note(
-            f"warning: {root} keeps its own settings. For those of {source}, add {options}",
-            style="yellow",
-        )
+        warn(f"{root} keeps its own settings. For those of {source}, add {options}")
 
 
 def _check_vacant(root: Path) -> None:
@@ -187,8 +184,7 @@ def _ignore(root: Path, patterns: Sequence[str]) -> None:
 
 def _write(path: Path, text: str) -> None:
     if not path.exists() or path.read_text(encoding="utf-8") != text:
-        with atomic_write(path) as draft:
-            draft.write_text(text, encoding="utf-8")
+        write_text(path, text)
 
 
 def commit_once(root: Path) -> None:

@@ -21,7 +21,7 @@ from keima.players.engine.loading import load_go_models
 from keima.players.engine.ray_cluster import LOCAL, connect
 from keima.players.engine.settings import EngineSettings
 from keima.search.interface import Evaluators
-from keima.search.jobs import Answer, Job, Kind, answer
+from keima.search.jobs import Answer, Kind, LeafJob, answer
 
 _WORKERS_KEYS = {
     *("cluster", "rollout_workers", "network_workers", "worker_gpus", "leaves_per_batch"),
@@ -58,7 +58,7 @@ class Worker:
                 file.write_bytes(content)
             self._session = GoSession(load_go_models(Path(folder), self._settings), self._settings)
 
-    def answer(self, job: Job) -> Answer:
+    def answer(self, job: LeafJob) -> Answer:
         return answer(job, *self._origin(job.root.origin))
 
     def _replay(self, origin: bytes) -> tuple[Game, Evaluators[Game]]:
@@ -135,7 +135,7 @@ class RayWorkers:
         seconds = min(max(4 * actor.delay, _SHORTEST_JOB), max(_LONGEST_JOB, actor.delay))
         return max(int(seconds / (actor.seconds_a_leaf or math.inf)), self._least)
 
-    def send(self, job: Job) -> Hashable:
+    def send(self, job: LeafJob) -> Hashable:
         actor = self._least_busy(job.kind)
         assert actor
         ticket: Hashable = actor.handle.answer.remote(job)

@@ -1,16 +1,35 @@
 """Go boards drawn as SVG. The unit of length is the distance between two grid lines."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from scipy.special import softmax
 
+from keima.games import find_game
 from keima.go import BLACK, EMPTY, Game
 from keima.go.coordinates import COLOUR_NAMES, COLUMNS, to_vertex
+from keima.go.record import Record
+from keima.networks.evaluator import Evaluator
+from keima.stages.report.chess_shogi import captioned_position
 from keima.stages.report.studies import HeatMap
 
 _LEAST_SHOWN = 0.005
 _LEAST_LABELLED = 0.03
+
+
+def policy_boards(record: Record, network: Evaluator[Any]) -> list[tuple[str, Markup]]:
+    """Return captioned diagrams of the network's policy in three positions of a game.
+
+    Only Go, chess and shogi can be drawn. For any other game, the list is empty.
+    """
+    game, actions = find_game(record.game), record.actions
+    states = [game.replay(record, n) for n in sorted({0, len(actions) // 8, len(actions) // 3})]
+    pairs = zip(states, softmax(network(states).policy, axis=1), strict=True)
+    if game.name == "go":
+        return captioned([HeatMap(state, row, actions[state.turn]) for state, row in pairs])
+    return [captioned_position(*pair) for pair in pairs if game.name in ("chess", "shogi")]
 
 
 def captioned(heat_maps: Sequence[HeatMap]) -> list[tuple[str, Markup]]:

@@ -43,7 +43,7 @@ STAGE_CURVES = {
     },
     "rl-policy": {
         "Win rate": Curve(
-            "both sampling, %",
+            "sampled, unequal sharpness, %",
             {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
         ),
         "Divergence from the start": Curve("nats", {"kl_divergence": ""}),
@@ -57,6 +57,24 @@ STAGE_CURVES = {
         "Distance from the teacher's lead": _both("points", "score_error"),
         "Dead units": Curve("of the blocks' inner units, %", {"dead_units": ""}),
     },
+}
+ZERO_CURVES = {
+    "Results": Curve(
+        "games, %",
+        {"black_win_share": "Black's score", "resigned": "resigned", "draws": "drawn"},
+    ),
+    "Early passes and false resignations": Curve(
+        "games, %",
+        {"early_passes": "with an early pass", "false_resignations": "false resignations"},
+    ),
+    "Game length": Curve("moves", {"game_length": "mean"}),
+    "Training": Curve(
+        "loss",
+        {"policy_loss": "policy", "value_loss": "value", "ownership_loss": "ownership"},
+    ),
+    "Gating": Curve("win rate, %", {"gate_win_rate": "against the best so far"}),
+    **EVERY_TRAINER,
+    "Pace": Curve("seconds a generation", {"pace": ""}),
 }
 
 

@@ -13,7 +13,7 @@ from keima.stages.report.templates import TEMPLATES
 
 def render_review(state: MatchState, record: Record, review: Review, reviewer: str) -> str:
     marked = [mistake.turn + 1 for mistake in review.mistakes]
-    return TEMPLATES.get_template("review.html").render(
+    return TEMPLATES.get_template("report/review.html").render(
         record=record,
         reviewer=reviewer,
         caveats=review.caveats,

@@ -9,7 +9,7 @@ from keima.arena.standings import DESCRIPTIONS
 from keima.stages.report.plots import rating_plot
 
 TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )

@@ -1,14 +1,15 @@
 """The Zero graph's report stage: a summary page, curves by generation, and headline metrics."""
 
 import pandas as pd
-import yaml
 
 from keima.arena.standings import Standings
 from keima.data.store import GameStore
-from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
-from keima.stages.report.health import add_band, pace
-from keima.stages.report.zero import policy_boards, render
+from keima.stages.report.boards import policy_boards
+from keima.stages.report.gains import generation_gains
+from keima.stages.report.health import ZERO_CURVES, add_band, health_plots, pace
+from keima.stages.report.page import write_page
+from keima.stages.report.plots import generation_plot
 from keima.stages.zero.loop_state import LoopState
 from keima.stages.zero.networks import load_evaluator
 
@@ -24,18 +25,17 @@ def run(job: Job) -> Metrics:
     _add_bands_and_pace(job, curves)
 
     game = next(iter(GameStore(loop.stores[loop.generation]))).record
-    page = render(
-        name=job.recipe.name,
+    write_page(
+        job,
+        "zero/report.html",
         standings=standings,
         curves=curves,
         games=loop.generation * job.recipe.zero.self_play.games,
+        generation_plot=generation_plot(standings.rows),
+        plots=health_plots(curves, "generation", ZERO_CURVES),
+        gains=generation_gains(standings),
         boards=policy_boards(game, load_evaluator(job.recipe, loop.best)),
-        warnings=warnings(job.inputs),
-        settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
-        stages=list(job.inputs),
-        provenance=job.provenance,
     )
-    (job.out / "index.html").write_text(page, encoding="utf-8")
     players = {"best": f"gen-{loop.best_generation}", "first": "gen-1"}
     players |= {name: name for name in job.recipe.zero_tournament.anchors}
     return {

@@ -18,7 +18,7 @@ A record's rules, and its players' last moves, may differ from a rollout's.
 """
 
 
-def area_komi(record: Record) -> float:
+def _lead_to_beat(record: Record) -> float:
     """Return the lead in area that Black must exceed. Handicap stones do not count for Black."""
     return record.komi + len(record.black_setup) - len(record.white_setup)
 
@@ -41,7 +41,7 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
     which rollouts judged it correctly. No rollout agrees if the result is unknown, or came by time
     or forfeit.
     """
-    scores = owners.sum(axis=1) - area_komi(record)
+    scores = owners.sum(axis=1) - _lead_to_beat(record)
     if (score := recorded_score(record)) is not None:
         return owners.compress(abs(scores - score) <= _SCORE_TOLERANCE, axis=0)
     return owners.compress(scores * (record.black_outcome or 0) > 0, axis=0)
@@ -58,7 +58,7 @@ def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
 
 
 def black_score(owners: NDArray[np.int8], record: Record) -> float:
-    return round(int(label(owners).sum()) / 100) - area_komi(record)
+    return round(int(label(owners).sum()) / 100) - _lead_to_beat(record)
 
 
 def labelled(game: StoredGame, owners: NDArray[np.int8]) -> StoredGame:

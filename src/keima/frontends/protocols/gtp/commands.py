@@ -16,7 +16,7 @@ from keima.base.files import atomic_write
 from keima.base.progress import note
 from keima.frontends.protocols.gtp.analysis import Request, katago_line, leela_line, raw_network
 from keima.frontends.protocols.gtp.protocol import (
-    Channel,
+    Connection,
     GtpError,
     Handler,
     identity,
@@ -41,14 +41,14 @@ from keima.players.engine.go_bot import GoBot
 from keima.players.engine.spec import PlayerSpec
 from keima.players.engine.time_control import Limits
 
-Line = Callable[[GoBot, MatchState, Request], str]
+Formatter = Callable[[GoBot, MatchState, Request], str]
 
 
 class Commands:
     """The state of a GTP session, and the handler of each command, which `table` lists by name."""
 
     def __init__(
-        self, spec: PlayerSpec, channel: Channel, rules: Rules, version: str | None
+        self, spec: PlayerSpec, channel: Connection, rules: Rules, version: str | None
     ) -> None:
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
         self._bot = spec.start()
@@ -186,7 +186,7 @@ class Commands:
         )
         return "\n".join(self._vertices(np.flatnonzero(chain)) for chain in chains)
 
-    def analyze(self, line: Line, *arguments: str) -> None:
+    def analyze(self, line: Formatter, *arguments: str) -> None:
         engine = self._engine
         assert engine
 
@@ -197,7 +197,7 @@ class Commands:
         with self._analysing(line, arguments) as colour:
             engine.ponder(self._state, colour, go_on)
 
-    def genmove_analyze(self, line: Line, *arguments: str) -> None:
+    def genmove_analyze(self, line: Formatter, *arguments: str) -> None:
         with self._analysing(line, arguments) as colour:
             self._channel.stream(f"play {self._generate(colour)}")
 
@@ -232,7 +232,7 @@ class Commands:
             self._bot.prepare(MatchState(size))
 
     @contextmanager
-    def _analysing(self, line: Line, arguments: Iterable[str]) -> Iterator[int]:
+    def _analysing(self, line: Formatter, arguments: Iterable[str]) -> Iterator[int]:
         """Parse an analysis command's arguments, and yield the colour to analyse for.
 
         Inside the context, the engine streams a line of analysis at the requested interval.

@@ -74,7 +74,7 @@ def identity(version: str | None) -> dict[str, Handler]:
     }
 
 
-class Channel:
+class Connection:
     """The connection to a controller. A thread queues commands, so a search can check for one."""
 
     def __init__(self, answers: TextIO) -> None:

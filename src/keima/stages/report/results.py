@@ -1,16 +1,16 @@
 """The results of a comparison or an experiment: a table, conclusions and plots."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 from markupsafe import Markup
 
 from keima.arena.ratings import Estimate
-from keima.base.files import atomic_write
+from keima.base.files import write_text
 from keima.stages.report.templates import TEMPLATES
 
 TABLE, PAGE = "results.csv", "index.html"
@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Findings:
+class Results:
     """The results of a comparison or an experiment, which can be saved as CSV and HTML."""
 
     title: str
@@ -69,16 +69,11 @@ class Findings:
         rows = self.numbers()
         parts = (f"{name}{part}" for name in self.columns for part in ("", "_low", "_high"))
         names = [name for name in parts if any(name in row for row in rows)]
-        with (
-            atomic_write(folder / TABLE) as draft,
-            draft.open("w", newline="", encoding="utf-8") as file,
-        ):
-            table = csv.DictWriter(file, names)
-            table.writeheader()
-            table.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
-        page = TEMPLATES.get_template("findings.html").render(name=self.title, findings=self)
-        with atomic_write(folder / PAGE) as draft:
-            draft.write_text(page, encoding="utf-8")
+        safe = [{name: _as_text(cell) for name, cell in row.items()} for row in rows]
+        table = pd.DataFrame(safe, columns=names, dtype=object)
+        write_text(folder / TABLE, table.to_csv(index=False))
+        page = TEMPLATES.get_template("report/results.html").render(name=self.title, results=self)
+        write_text(folder / PAGE, page)
 
 
 def _as_text(cell: Any) -> Any:
