@@ -58,7 +58,7 @@ METHODS = {
     "reinforce": _by_playing(),
     "clipped": _by_playing("rl_policy.probability_cap=0.8"),
     "actor-critic": _by_playing("rl_policy.method=actor-critic"),
-    "q-state-action": _by_playing("rl_policy.method=q-learning"),
+    "q-state-action": _by_playing("rl_policy={method: q-learning, sharpness_rate: 0}"),
     "q-after-state": Method(
         "q",
         ("rl-policy", "value-games", "value"),

@@ -48,7 +48,7 @@ def alphago_card(root: Path, recipe: Recipe, data: str) -> str:
     rows = {
         "SL policy, top-1 and top-5": "{top1:.1%}, {top5:.1%}".format(**sl["test"]),
         "Rollout and tree policies, top-1": "{top1:.1%}, {tree_top1:.1%}".format(**rollout["test"]),
-        "RL against SL, both sampling": match(**rl["sampling"]),
+        "RL against SL, sampling at equal entropy": match(**rl["sampling"]),
         "RL against SL, top moves": match(**rl["top_move"]),
         "Value error in the middle game of self-play, and the best constant's": (
             "{midgame_mse:.3f}, {midgame_constant_mse:.3f}".format(**value["test"])

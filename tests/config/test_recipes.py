@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from keima import KeimaError
+from keima.frontends.cli.pipeline import RECIPE_HELP
 from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names, resolve_recipe, to_yaml
 
 
@@ -51,6 +52,10 @@ def test_a_file_changes_only_what_it_names(tmp_path):
         ("sl_policy.steps=many", "sl_policy.steps cannot be 'many'"),
         ("komi=.nan", "komi cannot be nan"),
         ("tournament.players=[p, p]", "at least two players, each once"),
+        ("rl_policy.baseline=first-value", "gae takes no baseline"),
+        ("rl_policy.sharpness_rate=0.01", "gae learns no sharpness"),
+        ("rl_policy.pool_every=15", "gae has no pool"),
+        ("rl_policy={sharpness_rate: 0.01, pool_every: 40}", "gae learns no sharpness"),
         ("seed", "Write KEY=VALUE"),
         ("seed=[", "Write KEY=VALUE"),
     ],
@@ -73,3 +78,34 @@ def test_an_override_changes_one_section_of_a_yaml_alias_and_not_its_input():
     content = yaml.safe_load("sl_policy: &both {steps: 5}\nvalue: *both")
     recipe = resolve_recipe(content, ["value.steps=6"])
     assert (recipe.sl_policy.steps, recipe.value.steps, content["value"]) == (5, 6, {"steps": 5})
+
+
+@pytest.mark.parametrize(
+    ("name", "sharpness_rate", "pool_every"),
+    [
+        ("quick", 0.01, 40),
+        ("quick", 0.01, 25),
+        ("cpu", 0.01, 15),
+        ("gpu", 0, 15),
+        ("cluster", 0, 30),
+    ],
+)
+def test_stored_params_load_without_what_gae_ignored(tmp_path, name, sharpness_rate, pool_every):
+    stored, file = yaml.safe_load(to_yaml(load_recipe(name))), tmp_path / "params.yaml"
+    stored["rl_policy"] |= {"sharpness_rate": float(sharpness_rate), "pool_every": pool_every}
+    file.write_text(yaml.safe_dump(stored))
+    assert load_recipe(file) == load_recipe(name)
+    assert load_recipe(file, ["rl_policy.method=reinforce"]).rl_policy.pool_every == pool_every
+    file.write_text(file.read_text().replace(f"pool_every: {pool_every}", "pool_every: 7"))
+    with pytest.raises(KeimaError, match="gae"):
+        load_recipe(file)
+
+
+@pytest.mark.parametrize("name", ["quick", "smoke"])
+@pytest.mark.parametrize("method", ["gae", "reinforce", "actor-critic", "q-learning"])
+def test_each_rl_method_is_one_setting_away(name, method):
+    assert load_recipe(name, [f"rl_policy.method={method}"]).rl_policy.method == method
+
+
+def test_the_help_names_every_recipe():
+    assert set(recipe_names()) <= set(RECIPE_HELP.split(", "))

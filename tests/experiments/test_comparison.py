@@ -1,10 +1,13 @@
 from pathlib import Path
 
 import pytest
+from support.commands import run
 
 from keima.pipeline.experiments.comparison import group_runs
 from keima.pipeline.experiments.pool import default_player
-from keima.pipeline.experiments.runs import Run
+from keima.pipeline.experiments.runs import GAMES, Run, find_run, workspace_run
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
 from keima.pipeline.workspace.times import Stopwatch, read_times, record_time
 
 ALL = ("sl-policy", "rl-policy", "value", "policy-value")
@@ -45,3 +48,25 @@ def test_a_stages_time_is_that_of_its_attempts_up_to_its_extent(tmp_path, monkey
         record_time(tmp_path, output, stopwatch.total())
     times = read_times(tmp_path, {name: name for name in "abcd"})
     assert {name: each.seconds for name, each in times.items()} == {"a": 3, "b": 2, "c": 6}
+
+
+def test_stale_models_keep_the_settings_and_games_that_made_them(workspace, tmp_path, capsys):
+    before = find_run(str(workspace), tmp_path).settings
+    assert "has changed" not in capsys.readouterr().err
+    changes = ["sl_policy.network.width=24", "value.learning_rate=1.0e-9", "seed=7", "komi=6.5"]
+    prepare(workspace, overrides=changes)
+    assert find_run(str(workspace), tmp_path).settings == before
+    assert "has changed since its sl-policy stage ran" in capsys.readouterr().err
+
+    (workspace / "data/new.sgf").write_text("(;SZ[9];B[ee])")
+    stale, current = find_run(str(workspace), tmp_path), workspace_run(workspace, "")
+    assert stale.settings[GAMES] != current.settings[GAMES]
+
+
+@pytest.mark.usefixtures("own_store")
+def test_a_stage_that_ran_without_dvc_has_the_current_settings(workspace, tmp_path):
+    run_stage(workspace, prepare(workspace, overrides=["value.learning_rate=1.0e-9"]), "value")
+    assert find_run(str(workspace), tmp_path).settings["value.learning_rate"] == 1e-9
+    run("dvc", "commit", "--force", "value", cwd=workspace)
+    prepare(workspace, overrides=["value.learning_rate=0.5"])
+    assert find_run(str(workspace), tmp_path).settings["value.learning_rate"] == 1e-9

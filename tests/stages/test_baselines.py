@@ -3,10 +3,15 @@
 import math
 
 import pytest
+import torch
 from support import tracking
+from support.networks import ONE_CORE
 
 from keima.base.files import read_json, write_json
 from keima.models.model_paths import shipped_models
+from keima.networks.hardware import Hardware
+from keima.networks.networks import PolicyNetwork
+from keima.networks.torch_backend import network_evaluator
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, Outbox
 from keima.pipeline.tracking.runs import StageRun
@@ -14,6 +19,7 @@ from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.baselines import warning, warnings
 from keima.stages.recipe import load_recipe
+from keima.stages.rl_policy import rl_against_sl
 from keima.stages.table import stage_table
 
 
@@ -50,7 +56,10 @@ def test_a_run_that_is_taken_further_and_recovers_loses_its_flag(tmp_path):
         ({"test": {"top1": 0.1}}, {"test": {"top1": 0.02}}),
         ({"test": {"mse": 0.9, "constant_mse": 1}}, {"test": {"mse": 1, "constant_mse": 1}}),
         ({"test": {"top1": 0.4, "winner": 0.7}}, {"test": {"top1": 0.4, "winner": 0.5}}),
-        ({"sampling": {"win_rate": 0.55}}, {"sampling": {"win_rate": 0.5}}),
+        (
+            {"sampling": {"win_rate": 0.55, "low": 0.52, "high": 0.58}},
+            {"sampling": {"win_rate": 0.55, "low": 0.45, "high": 0.65}},
+        ),
         ({"generation": 3, "best_generation": 1}, {"generation": 3, "best_generation": 0}),
     ],
 )
@@ -68,3 +77,28 @@ def test_a_later_block_that_passes_a_gate_clears_the_loop(tmp_path):
         write_json(out / "metrics.json", {"generation": int(name[-1]), "best_generation": best})
     assert warnings(blocks) == []
     assert "passed the gate" in warnings({"zero-1-2": blocks["zero-1-2"]})[0]
+
+
+def _against_sl(folder, stage, sharpening, openings):
+    """Play a pretrained policy, with its logits multiplied, and write the stage's metrics."""
+    rl, sl = (PolicyNetwork.load(shipped_models(9) / name) for name in (stage, "sl-policy"))
+    with torch.no_grad():
+        rl.head.weight *= sharpening
+        rl.point_bias *= sharpening
+    evaluators = (network_evaluator(each, Hardware.choose(ONE_CORE)) for each in (rl, sl))
+    write_json(folder / "metrics.json", metrics := rl_against_sl(*evaluators, 7.5, openings, 0))
+    return metrics
+
+
+def test_a_sharpened_copy_of_sl_has_learnt_nothing(tmp_path):
+    plain, sharpened = (_against_sl(tmp_path, "sl-policy", factor, 20) for factor in (1, 4))
+    assert plain["sampling"].pop("rl_temperature") == pytest.approx(1, rel=1e-3)
+    assert sharpened["sampling"].pop("rl_temperature") == pytest.approx(4, rel=1e-3)
+    assert sharpened == plain
+    assert sharpened["top_move"]["win_rate"] == 0.5
+    assert "against the SL policy, which could be luck" in warning("rl-policy", tmp_path)
+
+
+def test_the_pretrained_rl_policy_has_learnt_something(tmp_path):
+    _against_sl(tmp_path, "rl-policy", 1, 100)
+    assert warning("rl-policy", tmp_path) == ""

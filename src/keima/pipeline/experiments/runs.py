@@ -1,7 +1,7 @@
 """Reading a finished run from a workspace, a DVC experiment or an MLflow run."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +79,7 @@ def find_run(text: str, scratch: Path) -> Run:
     if (folder := Path(text).expanduser()).is_dir():
         if not (folder / PARAMS).is_file():
             raise KeimaError(f"{folder} is no workspace: it has no {PARAMS}. Name a finished one.")
-        run = workspace_run(folder, text)
-        changed = dvc.changed_stages(folder) if (folder / dvc.LOCK).exists() else set()
-        if stale := sorted(stage for stage in changed if run.has(stage) and _makes_models(stage)):
-            warn(f"{text} has changed since its {stale[0]} stage ran.")
-        return run
+        return _as_made(workspace_run(folder, text))
     if Path(dvc.GRAPH).exists() and (commit := dvc.find_experiment(Path(), text)):
         paths = [PARAMS, OUT, DATA] if Path(dvc.DATA_FILE).exists() else [PARAMS, OUT]
         dvc.fetch_commit(Path(), commit, paths, folder := scratch / digest(text))
@@ -102,6 +98,27 @@ def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     keys = dict.fromkeys(key for each in settings for key in each if key != "seed")
     values = {key: [each.get(key) for each in settings] for key in keys}
     return {key: own for key, own in values.items() if any(value != own[0] for value in own)}
+
+
+def _as_made(run: Run) -> Run:
+    """Return a workspace's run with the settings, games and code that made its models.
+
+    These differ from the workspace's current ones if it has changed since a stage ran.
+    """
+    origins, settings = dvc.stale_origins(run.folder), dict(run.settings)
+    stale = [stage for stage in run.stages if stage in origins and _makes_models(stage)]
+    for stage in stale:
+        made_with, hashes = origins[stage]
+        sections = tuple(f"{key}." for key in made_with)  # such as the settings of a plug-in
+        settings = {key: value for key, value in settings.items() if not key.startswith(sections)}
+        settings |= flatten(made_with)
+        if DATA in hashes:
+            settings[GAMES] = digest(hashes[DATA])
+        if listing := hashes.get(f"{dvc.LISTINGS}/{stage}.txt"):
+            settings[CODE] = digest([settings[CODE], listing])
+    if stale:
+        warn(f"{run.name} has changed since its {stale[0]} stage ran.")
+    return replace(run, settings=settings)
 
 
 def _makes_models(stage: str) -> bool:

@@ -9,17 +9,20 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
 from keima.base.process import KILLED, supervise
 from keima.base.urls import without_login
+from keima.stages.recipe import PARAMS
 from keima.stages.table import DATA, OUT
 
 GRAPH, LOCK, DATA_FILE = "dvc.yaml", "dvc.lock", f"{DATA}.dvc"
@@ -96,6 +99,28 @@ def share_cache(root: Path, cache: Path) -> None:
     if not (file := root / ".dvc/config.local").exists():
         with atomic_write(file) as draft:
             draft.write_text(config, encoding="utf-8")
+
+
+def stale_origins(root: Path) -> dict[str, tuple[dict[str, Any], dict[str, str]]]:
+    """Return what the output of each stale stage was made from, as `dvc.lock` records it.
+
+    That is the stage's settings by key, and the earlier hash of each changed input by path. Both
+    are empty if the output was replaced without DVC, since the record then describes another one.
+    """
+    if not read_file(root / LOCK):
+        return {}
+    # DVC writes YAML 1.2, whose 1e-09 PyYAML would read as text.
+    locked = YAML(typ="safe").load(root / LOCK)["stages"]
+    found: dict[str, tuple[dict[str, Any], dict[str, str]]] = {}
+    for stage, reasons in json.loads(_run(root, "status", "--json")).items():
+        changes = ChainMap(*(each for each in reasons if isinstance(each, dict)))
+        inputs, outputs = changes.get("changed deps", {}), changes.get("changed outs", {})
+        if "modified" in outputs.values():
+            found[stage] = {}, {}
+        elif inputs and is_own_stage(entry := locked.get(stage)):
+            hashes = {d["path"]: d["md5"] for d in entry.get("deps", []) if d["path"] in inputs}
+            found[stage] = entry.get("params", {}).get(PARAMS, {}), hashes
+    return found
 
 
 def find_experiment(root: Path, name: str) -> str | None:
