@@ -159,17 +159,17 @@ rl_policy:
   evaluate_every: 40
   # The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce.
   method: "gae"
-  # The learning rate of a single scale on all logits. Not used by `gae`. Paper: 0.
-  sharpness_rate: 0.01
+  # The learning rate of a single scale on all logits. `gae` has none. Paper: 0.
+  sharpness_rate: 0.0
   # In self-play, move probabilities are clipped to this and renormalised. Paper: 1.
   probability_cap: 1.0
   # The share of random moves in the games of `q-learning`.
   epsilon: 0.05
-  # The number of steps between adding the current weights to the opponent pool. Paper: 500.
-  pool_every: 40
+  # The steps between adding the weights to the opponent pool. `gae` has no pool. Paper: 500.
+  pool_every: 500
   # The initial policy and opponent: `sl`, `shipped`, a folder or an MLflow URI. Paper: sl.
   start: "sl"
-  # A value model's folder. It turns `gae` into `reinforce`. Paper: none, then the value net.
+  # A value model's folder, as the baseline of `reinforce`. Paper: none, then the value net.
   baseline: null
   # The number of games against the SL policy for each point of the learning curve.
   validation_games: 100

@@ -60,6 +60,7 @@ def test_a_run_that_is_taken_further_and_recovers_loses_its_flag(tmp_path):
             {"sampling": {"win_rate": 0.55, "low": 0.52, "high": 0.58}},
             {"sampling": {"win_rate": 0.55, "low": 0.45, "high": 0.65}},
         ),
+        ({"top_move": {"win_rate": 0.55}}, {"top_move": {"win_rate": 0.5}}),
         ({"generation": 3, "best_generation": 1}, {"generation": 3, "best_generation": 0}),
     ],
 )

@@ -199,11 +199,10 @@ class _Unpacker:
         with zipfile.ZipFile(file) as archive:
             for member in archive.infolist():
                 self._count(member.file_size)
-                if not member.filename.endswith("/") and _is_wanted(
-                    member.filename, True, self._skipped
-                ):
+                name = member.filename
+                if not name.endswith("/") and _is_wanted(name, True, self._skipped):
                     with _open_zip_member(archive, member) as content:
-                        yield member.filename, content
+                        yield name, content
 
 
 def _read_sgf(file: IO[bytes]) -> bytes:
@@ -258,8 +257,6 @@ def _is_wanted(name: str, is_regular: bool, skipped: Counter[str] | None) -> boo
         return True
     if skipped is not None:
         suffix = file.suffix[1:] or "none"
-        is_plain = re.fullmatch("[a-z0-9]{1,8}", suffix) and (
-            suffix in skipped or len(skipped) < 50
-        )
-        skipped[suffix if is_plain else "other"] += 1
+        has_room = suffix in skipped or len(skipped) < 50
+        skipped[suffix if has_room and re.fullmatch("[a-z0-9]{1,8}", suffix) else "other"] += 1
     return False

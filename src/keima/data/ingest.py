@@ -227,10 +227,9 @@ class _Sorter:
         counts = Counter(why.reason for _, why in self._rejected).most_common()
         causes = ", ".join(f"{reason} ({count})" for reason, count in counts)
         name, why = self._rejected[0]
-        wanted = self._settings.size
-        return f"No usable {f'{wanted}x{wanted} ' if wanted else ''}game: {causes}. " + (
-            f"The first is {name!r}: {why.detail or why.reason}."
-        )
+        size = self._settings.size
+        game = f"{size}x{size} game" if size else "game"
+        return f"No usable {game}: {causes}. The first is {name!r}: {why.detail or why.reason}."
 
     def _write_rejections(self) -> None:
         with (self._out / "rejected.csv").open("w", newline="", encoding="utf-8") as file:

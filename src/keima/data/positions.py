@@ -87,9 +87,8 @@ class PositionDataset:
     def take(self, indices: NDArray[np.int64]) -> Sample:
         games = self._games[self.game_numbers(indices)]
         turns = self.turns(indices)
-        signs = np.where(
-            (games["first"] == BLACK) == (turns % 2 == 0), np.float32(1), np.float32(-1)
-        )
+        is_blacks_turn = (games["first"] == BLACK) == (turns % 2 == 0)
+        signs = np.where(is_blacks_turn, np.float32(1), np.float32(-1))
         moves = self._actions[games["start"] + games["black"] + games["white"] + turns]
         if self._outcome_komi is not None:
             is_even = _is_even(games["komi"], games["black"] + games["white"], self._outcome_komi)

@@ -2,7 +2,9 @@
 
 
 def most_fixed_stones(size: int) -> int:
-    return 0 if size < 7 else 9 if size % 2 and size > 7 else 4
+    if size < 7:
+        return 0
+    return 9 if size % 2 and size > 7 else 4
 
 
 def fixed_handicap(size: int, count: int) -> list[int]:
@@ -16,8 +18,9 @@ def fixed_handicap(size: int, count: int) -> list[int]:
     far, middle = size - 1 - near, size // 2
     corners = [(far, near), (near, far), (near, near), (far, far)]
     sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
-    has_centre = count > 4 and count % 2
-    points = (corners + sides)[: count - has_centre] + [(middle, middle)] * has_centre
+    points = (corners + sides)[:count]
+    if count > 4 and count % 2:
+        points = [*points[: count - 1], (middle, middle)]
     return [row * size + column for row, column in points]
 
 

@@ -124,9 +124,9 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
     texts = {name: getattr(record, attribute) for name, attribute in _TEXT.items()}
     if len(record.black_setup) > 1 and not record.white_setup:
         texts["HA"] = str(len(record.black_setup))
-    for name, value in (
-        texts | {"RU": rules or "NZ" * record.allows_suicide, "GC": comment}
-    ).items():
+    if record.allows_suicide and not rules:
+        rules = "NZ"
+    for name, value in (texts | {"RU": rules, "GC": comment}).items():
         if value:
             text += name + "[" + re.sub(r"([\\\[\]])", r"\\\1", value) + "]"
     for name, stones in (("AB", record.black_setup), ("AW", record.white_setup)):

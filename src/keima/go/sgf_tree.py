@@ -56,7 +56,8 @@ def write_tree(nodes: Sequence[Node]) -> str:
         parts.append(";")
         for name, values in properties.items():
             escaped = (re.sub(r"([\\\[\]])", r"\\\1", value) for value in values)
-            parts.append(name * bool(values) + "".join(f"[{value}]" for value in escaped))
+            if values:
+                parts.append(name + "".join(f"[{value}]" for value in escaped))
         for child in reversed(children[item]):
             waiting += [")", child, "\n("] if len(children[item]) > 1 else [child]
     return "".join(parts)

@@ -63,7 +63,7 @@ def _margin(text: str) -> str:
 
 def read_komi(text: str) -> float | None:
     if words := re.fullmatch(r"(?:黒|コミ)?([0-9]{1,3})[目집](半|반)?", text):
-        return int(words[1]) + 0.5 * bool(words[2])
+        return int(words[1]) + (0.5 if words[2] else 0.0)
     if re.fullmatch("[04-9]5", text):  # komi in tenths of a point, such as 65
         return int(text) / 10
     if not re.fullmatch(r"[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]++)", text):
@@ -88,7 +88,7 @@ def rank_strength(text: str) -> int | None:
     if found["kyu"]:
         return 1 - number
     is_professional = _PROFESSIONAL.search(plain) or not found[1].isdecimal()
-    return number + 9 * bool(is_professional and not is_amateur)
+    return number + 9 if is_professional and not is_amateur else number
 
 
 def _rank_number(text: str) -> int:

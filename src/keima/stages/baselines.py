@@ -23,6 +23,8 @@ def warning(stage: str, out: Path) -> str:
     elif "sampling" in metrics and metrics["sampling"]["low"] <= 0.5:
         score = "{win_rate:.0%} ({low:.0%} to {high:.0%})".format(**metrics["sampling"])
         found = f"it scores {score} against the SL policy, which could be luck"
+    elif "top_move" in metrics and (rate := metrics["top_move"]["win_rate"]) <= 0.5:
+        found = f"its top move scores {rate:.0%} against the SL policy's"
     elif metrics.get("best_generation") == 0 and "generation" in metrics:
         found = f"no network of its first {metrics['generation']} generations has passed the gate"
     else:

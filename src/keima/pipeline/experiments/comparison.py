@@ -135,10 +135,10 @@ def _rating_plots(pool: Pool, rows: Sequence[Mapping[str, Any]]) -> dict[str, Ma
     label = "Elo above the first arm"
     plots = {"Strength": interval_plot({row["arm"]: row["elo"] for row in rows}, label)}
     if all(run.seconds for arm in pool.arms for run in arm.runs):
-        minutes = {arm.name: [(run.seconds or 0) / 60 for run in arm.runs] for arm in pool.arms}
-        points = {
-            a.name: list(zip(minutes[a.name], pool.ratings(a), strict=True)) for a in pool.arms
-        }
+        points = {}
+        for arm in pool.arms:
+            minutes = [(run.seconds or 0) / 60 for run in arm.runs]
+            points[arm.name] = list(zip(minutes, pool.ratings(arm), strict=True))
         plots["Strength and cost of each run"] = scatter_plot(points, "minutes", label)
     return plots
 

@@ -1,6 +1,5 @@
 """The papers' experiments on playing strength. Each reports its results beside the paper's."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,7 @@ from typing import Any
 
 from keima.arena.ratings import Estimate, describe_lead, expected_score
 from keima.base.settings import Resources
-from keima.data.positions import PositionDataset
-from keima.data.store import GameStore, Split
+from keima.data.store import Split
 from keima.models import load_model
 from keima.networks.accuracy import move_scores
 from keima.pipeline.experiments.comparison import ELO, FIGURES, figure, with_players
@@ -20,7 +18,7 @@ from keima.stages.recipe import Recipe
 from keima.stages.report.page import PAPER_ELO
 from keima.stages.report.plots import interval_plot, scatter_plot
 from keima.stages.report.results import Column, Results
-from keima.stages.table import OUT, WORK
+from keima.stages.table import OUT
 
 # Silver et al. (2016), Extended Data Table 3. A key is (filters, symmetries, planes). Its values
 # are the test and training accuracy, and the win rate against the first row without and with
@@ -186,10 +184,8 @@ def _network_name(width: int, planes: int) -> str:
 
 
 def _accuracy(run: Run, split: Split, symmetries: int) -> float:
-    store = GameStore(run.folder / OUT / "ingest/games")
     policy = load_model(run.folder / OUT / "sl-policy").evaluator(symmetries)
-    with tempfile.TemporaryDirectory(dir=run.folder / WORK) as cache:
-        positions = PositionDataset(store, Path(cache, "cache"), split)
+    with run.positions(split) as positions:
         scores = move_scores(policy, positions.samples(positions.spread(_POSITIONS)))
     return float(scores["top1"].mean())
 

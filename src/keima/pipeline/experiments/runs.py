@@ -1,6 +1,8 @@
 """Reading a finished run from a workspace, a DVC experiment or an MLflow run."""
 
-from collections.abc import Collection, Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,13 @@ import yaml
 from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest, read_json
 from keima.base.progress import warn
+from keima.data.positions import PositionDataset
+from keima.data.store import GameStore, Split
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.graph import own_stages
 from keima.pipeline.workspace.times import read_times
 from keima.stages.recipe import PARAMS, Recipe, flatten
-from keima.stages.table import DATA, OUT
+from keima.stages.table import DATA, OUT, WORK
 
 GAMES, CODE = "games", "code"
 """The keys in `Run.settings` for the digests of the run's game archives and of its source code."""
@@ -43,6 +47,13 @@ class Run:
     def metrics(self, stage: str) -> dict[str, float]:
         file = self.folder / OUT / stage / "metrics.json"
         return flatten(read_json(file)) if self.has(stage) else {}
+
+    @contextmanager
+    def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
+        """Open a split of the run's archives. With a `komi`, it has only the even games near it."""
+        store = GameStore(self.folder / OUT / "ingest/games")
+        with tempfile.TemporaryDirectory(dir=self.folder / WORK) as cache:
+            yield PositionDataset(store, Path(cache), split, komi)
 
 
 def output_digests(folder: Path, stages: Collection[str]) -> dict[str, str]:

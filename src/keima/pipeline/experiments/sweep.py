@@ -63,16 +63,11 @@ class Sweep:
             except ValidationError:
                 raise KeimaError(f"{folder / MANIFEST} is damaged. Restore it.") from None
             self.base = resolve_recipe(self.manifest.recipe, overrides)
-            if recipe and load_recipe(recipe, overrides).name != (name := self.base.name):
-                raise KeimaError(
-                    f"{folder} holds the recipe {name!r}. Name a new folder for {recipe!r}."
-                )
             if recipe:
-                scaffold.warn_of_missed_settings(folder, self.base, recipe, overrides)
+                scaffold.check_same_recipe(folder, self.base.name, self.base, recipe, overrides)
             return
-        if folder.is_file() or any(
-            not f.match(DRAFTS) and f.name != _LOCK for f in folder.glob("*")
-        ):
+        others = [f for f in folder.glob("*") if not (f.match(DRAFTS) or f.match(_LOCK))]
+        if folder.is_file() or others:
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
         self.base = load_recipe(recipe or DEFAULT_RECIPE, overrides)
         self.manifest = Manifest(id=uuid.uuid4().hex, recipe={})
@@ -121,8 +116,9 @@ class Sweep:
         if not (link := root / TIMES).is_symlink() and not link.exists():
             link.parent.mkdir(exist_ok=True)
             link.symlink_to(Path("../../..", TIMES))
+        games = [self.folder / DATA] if reads_games(recipe) else []
         try:
-            with scaffold.holding(root, recipe, [self.folder / DATA] * reads_games(recipe)):
+            with scaffold.holding(root, recipe, games):
                 return not dvc.reproduce(root, *needed(recipe, until))
         except KeimaError as error:
             note(f"keima: {error}")

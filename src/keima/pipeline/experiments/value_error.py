@@ -1,9 +1,7 @@
 """Figure 2b of the 2016 paper: the error of the value network and of rollouts, by move number."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,6 @@ import pandas as pd
 from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.base.seeds import stream
-from keima.data.positions import PositionDataset
-from keima.data.store import GameStore
 from keima.go import Game
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 from keima.networks.rollout import RolloutPolicy
@@ -28,7 +24,7 @@ from keima.stages.recipe import Recipe
 from keima.stages.report.plots import line_plot
 from keima.stages.report.results import Column, Results
 from keima.stages.report.studies import error_by_move, mean_of_rollouts
-from keima.stages.table import OUT, WORK
+from keima.stages.table import OUT
 
 _LABELS = {
     "uniform": "Uniform rollouts",
@@ -98,8 +94,7 @@ def _errors(recipe: Recipe, run: Run) -> pd.DataFrame:
         "rl": mean_of_policy_rollouts(models.evaluator("rl-policy"), *options),
         "value": models.evaluator("value"),
     }
-    with tempfile.TemporaryDirectory(dir=run.folder / WORK) as cache:
-        store = GameStore(run.folder / OUT / "ingest/games")
-        if not (positions := PositionDataset(store, Path(cache, "cache"), "test", recipe.komi)):
+    with run.positions("test", recipe.komi) as positions:
+        if not positions:
             raise KeimaError(f"No held-out game is even, at a komi near {recipe.komi:g}. Set komi.")
         return error_by_move(evaluators, positions, recipe.report.positions)

@@ -6,10 +6,8 @@ recipe, the data and the code.
 
 import csv
 import os
-import shutil
 import subprocess
 import tempfile
-import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -58,11 +56,8 @@ class PipelineRun:
         self._address = Address(tag=PIPELINE, key=key, name=self.name, tags=self._tags)
 
     def open(self, status: Status | None = None) -> None:
-        params, tags = _as_params(self._recipe.results()), self._experiment
-        entry = LogEntry(
-            to=self._address, params=params, tags=tags, datasets=self._datasets, status=status
-        )
-        self.outbox.post(entry)
+        params = _as_params(self._recipe.results())
+        self._post(params=params, tags=self._experiment, datasets=self._datasets, status=status)
 
     def join(
         self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
@@ -73,14 +68,7 @@ class PipelineRun:
         them.
         """
         self.open()
-        entry = LogEntry(
-            to=self._address,
-            parent=sweep,
-            metrics=dict(figures),
-            outputs=dict(outputs),
-            status="FINISHED",
-        )
-        self.outbox.post(entry)
+        self._post(parent=sweep, metrics=figures, outputs=outputs, status="FINISHED")
 
     @contextmanager
     def stage(
@@ -126,15 +114,9 @@ class PipelineRun:
         them.
         """
         for step, figures in _curves(report):
-            self.outbox.post(LogEntry(to=self._address, step=step, metrics=figures))
-        entry = LogEntry(
-            to=self._address,
-            metrics=flatten(headline),
-            outputs=dict(outputs),
-            status="FINISHED",
-            tags={WARNING: " ".join(warnings)},
-        )
-        self.outbox.post(entry, [report / "index.html"])
+            self._post(step=step, metrics=figures)
+        tags, page = {WARNING: " ".join(warnings)}, report / "index.html"
+        self._post([page], metrics=flatten(headline), outputs=outputs, tags=tags, status="FINISHED")
 
     def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
         """Log the workspace files and the DVC remote that `keima pull` needs."""
@@ -147,6 +129,9 @@ class PipelineRun:
         A partly delivered entry raises an exception only if it belongs to this run.
         """
         self.outbox.empty(deliver, needed=self._address)
+
+    def _post(self, files: Iterable[Path] = (), **fields: Any) -> None:
+        self.outbox.post(LogEntry(to=self._address, **fields), files)
 
 
 class StageRun:
@@ -181,25 +166,28 @@ def log_match(
     curve: Sequence[dict[str, float]] = (),
 ) -> None:
     """Log a match, tournament or tuning. Repeating its command reuses its run."""
+    to = Address(tag="keima.event", key=key, name=name)
+    with tempfile.TemporaryDirectory() as scratch:  # `folder` already keeps what a retry needs
+        outbox, params = Outbox(Path(scratch)), _as_params(settings)
+        for step, point in enumerate(curve, 1):
+            outbox.post(LogEntry(to=to, step=step, metrics=point))
+        entry = LogEntry(to=to, params=params, metrics=figures, status="FINISHED")
+        outbox.post(entry, folder.glob("*.json"))
+        send_or_warn([outbox], "result")
+
+
+def send_or_warn(outboxes: Sequence[Outbox], what: str) -> None:
+    """Deliver the entries of some queues now. If MLflow is down, warn that `what` is not logged."""
+    if not any(outbox.entries() for outbox in outboxes):
+        return
+
     from keima.pipeline.tracking.client import deliver  # MLflow takes seconds to import
 
-    entry = LogEntry(
-        to=Address(tag="keima.event", key=key, name=name),
-        milliseconds=round(time.time() * 1000),
-        params=_as_params(settings),
-        metrics=figures,
-        status="FINISHED",
-    )
-    with tempfile.TemporaryDirectory() as files:
-        for file in folder.glob("*.json"):
-            shutil.copy(file, files)
-        try:
-            for step, point in enumerate(curve, 1):
-                update = {"step": step, "metrics": point, "status": None}
-                deliver(entry.model_copy(update=update), Path(files, "none"))
-            deliver(entry, Path(files))
-        except KeimaError as error:
-            warn(f"{error} The same command logs the result later.")
+    try:
+        for outbox in outboxes:
+            outbox.empty(deliver)
+    except KeimaError as error:
+        warn(f"{error} The same command logs the {what} later.")
 
 
 def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:

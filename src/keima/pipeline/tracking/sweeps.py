@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest, write_text
-from keima.base.progress import warn
 from keima.models.registry.store import experiment_name, tracking_uri
 from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
-from keima.pipeline.tracking.runs import PipelineRun
+from keima.pipeline.tracking.runs import PipelineRun, send_or_warn
 from keima.stages.report.results import PAGE, TABLE, Results
 from keima.stages.table import WORK
 
@@ -49,17 +47,4 @@ def log_sweep(
         )
         outbox.post(entry, [folder / TABLE, folder / PAGE])
         write_text(marker, state)
-    _deliver([*(run.outbox for children in arms for run, _ in children), outbox])
-
-
-def _deliver(outboxes: Sequence[Outbox]) -> None:
-    if not any(outbox.entries() for outbox in outboxes):
-        return
-
-    from keima.pipeline.tracking.client import deliver  # MLflow takes seconds to import
-
-    try:
-        for outbox in outboxes:
-            outbox.empty(deliver)
-    except KeimaError as error:
-        warn(f"{error} The same command logs the sweep later.")
+    send_or_warn([*(run.outbox for children in arms for run, _ in children), outbox], "sweep")

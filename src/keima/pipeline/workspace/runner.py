@@ -1,17 +1,17 @@
 """Runs one stage in a workspace: finds its work folder, tracks it, and publishes its output."""
 
 import importlib
-import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, exclusive, flush, path_digest, remove, write_json
@@ -31,6 +31,7 @@ from keima.stages.recipe import Recipe
 from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
 
 WORK_LOCK, _PROGRESS = "lock", "progress.json"
+_COUNTERS = TypeAdapter(list[Counter])
 _INTERVAL = 30  # seconds between records of a stage's time and its machine's load
 
 
@@ -198,10 +199,7 @@ def _extent_keys(recipe: Recipe, stage: Stage) -> list[str]:
 def read_progress(work: Path) -> list[Counter]:
     """Return the progress counters of the stage running in a work folder, outermost loop first."""
     with suppress(OSError, ValueError):
-        return [
-            Counter(**fields)
-            for fields in json.loads((work / _PROGRESS).read_text(encoding="utf-8"))
-        ]
+        return _COUNTERS.validate_json((work / _PROGRESS).read_bytes())
     return []
 
 
@@ -233,9 +231,7 @@ def _recording_progress(work: Path) -> Iterator[None]:
             # The file only shows progress, so it needs no fsync and must not fail the stage.
             with suppress(OSError):
                 draft = file.with_suffix(".new")
-                draft.write_text(
-                    json.dumps([asdict(counter) for counter in counters]), encoding="utf-8"
-                )
+                draft.write_bytes(_COUNTERS.dump_json(list(counters)))
                 draft.replace(file)
 
     write(())  # replaces any file that a killed stage left behind

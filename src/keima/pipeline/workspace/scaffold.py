@@ -74,7 +74,8 @@ def prepared(
     else:
         recipe = read_recipe(root, overrides)
         if recipe_name:
-            _check_same_recipe(root, recipe, recipe_name, overrides)
+            name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", recipe.name)
+            check_same_recipe(root, name, recipe, recipe_name, overrides)
     with holding(root, recipe, games):
         yield recipe
 
@@ -127,26 +128,22 @@ def list_code(root: Path) -> None:
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
     """Return whether `params.yaml` holds this recipe, with every key that this release has."""
-    held, wanted = (
-        yaml.safe_load(text) for text in ((root / PARAMS).read_bytes(), to_yaml(recipe))
-    )
+    held, wanted = yaml.safe_load((root / PARAMS).read_bytes()), yaml.safe_load(to_yaml(recipe))
     try:
         return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
     except KeimaError:  # the file has a bad value, which `recipe` overrides
         return False
 
 
-def _check_same_recipe(root: Path, held: Recipe, source: str, overrides: Sequence[str]) -> None:
-    name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", held.name)
+def check_same_recipe(
+    root: Path, name: str, held: Recipe, source: str, overrides: Sequence[str]
+) -> None:
+    """Refuse the recipe `source` if the folder `root` was made from another one, called `name`.
+
+    If `source` is a file whose settings differ from `held`, which the folder keeps, only warn.
+    """
     if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
         raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
-    warn_of_missed_settings(root, held, source, overrides)
-
-
-def warn_of_missed_settings(
-    root: Path, held: Recipe, source: str, overrides: Sequence[str]
-) -> None:
-    """Warn if the recipe file `source` has settings that differ from those that `root` keeps."""
     if missed := missed_settings(held, source, overrides):
         options = " ".join(f"--set {shlex.quote(change)}" for change in missed)
         warn(f"{root} keeps its own settings. For those of {source}, add {options}")

@@ -34,7 +34,7 @@ def _board(position: "Position") -> Iterator[str]:
         if piece and position.name == "chess":
             yield f'<text class="figurine" x="{column}" y="{row}">{_FIGURINES[piece]}\ufe0e</text>'
         elif piece:
-            place = f"translate({column} {row}) rotate({180 * piece.islower()})"
+            place = f"translate({column} {row}) rotate({180 if piece.islower() else 0})"
             wedge = '<path class="white" d="M0 -.44L.3 -.32L.38 .42H-.38L-.3 -.32Z"/>'
             yield f'<g transform="{place}">{wedge}<text y=".05">{piece.upper()}</text></g>'
 

@@ -88,7 +88,8 @@ def scatter_plot(
 def game_plot(figures: Sequence[float], marked: Sequence[int], are_shares: bool) -> Markup:
     """Plot a value, such as the win rate, after each move. The moves in `marked` are labelled."""
     figure, axes = _figure(10.0, 2.4)
-    axes.fill_between(range(len(figures)), figures, are_shares / 2, color=_COLOURS[0], alpha=0.15)
+    even = 0.5 if are_shares else 0
+    axes.fill_between(range(len(figures)), figures, even, color=_COLOURS[0], alpha=0.15)
     axes.plot(figures, color=_COLOURS[0])
     for move in marked:
         axes.plot(move, figures[move], "o", color=_COLOURS[1])

@@ -34,9 +34,8 @@ def mean_of_rollouts(policy: RolloutPolicy, count: int, seed: int) -> Evaluator[
 
     def value(games: Sequence[Game], _: Seeds | None = None) -> NetOutput:
         seeds = rng.integers(2**64, size=(count, len(games)), dtype=np.uint64)
-        return NetOutput(
-            value=np.mean([policy.rollouts(games, row).value for row in seeds], axis=0)
-        )
+        outcomes = [policy.rollouts(games, row).value for row in seeds]
+        return NetOutput(value=np.mean(outcomes, axis=0))
 
     return value
 
@@ -62,13 +61,10 @@ def heat_maps(policy: Evaluator[Game], positions: PositionDataset) -> list[HeatM
     """Return heat maps of an early, a middle and a late position, each from a different game."""
     indices = positions.spread(3000)
     turns = positions.turns(indices)
-    picks = [
-        third[np.abs(turns[third] - share * positions.size**2).argmin()]
-        for third, share in zip(
-            np.array_split(np.arange(len(indices)), 3), (0.1, 0.25, 0.45), strict=True
-        )
-        if len(third)
-    ]
+    thirds, picks = np.array_split(np.arange(len(indices)), 3), []
+    for third, filled in zip(thirds, (0.1, 0.25, 0.45), strict=True):
+        if len(third):
+            picks.append(third[np.abs(turns[third] - filled * positions.size**2).argmin()])
     sample = positions.take(indices[picks])
     logits = np.where(sensible_moves(sample.games), policy(sample.games).policy, -1e30)
     rows = zip(sample.games, softmax(logits, axis=1), sample.moves.tolist(), strict=True)

@@ -31,7 +31,9 @@ def play_value_games(
     def seat(random_move: int) -> Seat:
         def player(game: Game) -> Player:
             move = game.turn + 1
-            return sl if move < random_move else random if move == random_move else rl
+            if move == random_move:
+                return random
+            return sl if move < random_move else rl
 
         return player
 
