@@ -20,7 +20,7 @@ from keima.frontends.web.games import Count, Line, NewGame, open_game, position
 from keima.frontends.web.guard import MOST_BYTES, Guard
 from keima.frontends.web.library import find_collections
 from keima.frontends.web.players import Opponent, find_players
-from keima.frontends.web.searches import Reports, Search, watch_review, watch_search
+from keima.frontends.web.searches import Reports, SearchRequest, watch_review, watch_search
 from keima.go.sgf_tree import MOST_NODES, Node, write_tree
 from keima.models.loading import load_rollout
 from keima.models.resolve import shipped_models
@@ -117,7 +117,7 @@ def make_app(root: Path | None, player: str) -> FastAPI:
         return counted.count(load_rollout(shipped_models(counted.state().size) / "rollout-policy"))
 
     @app.post("/api/search")
-    def search(asked: Search, request: Request) -> Response:
+    def search(asked: SearchRequest, request: Request) -> Response:
         state, choice = asked.state(), _chosen(players, asked.player)
         return stream(request, lambda: watch_search(choice.analyser(state.size), state, asked))
 

@@ -1,6 +1,5 @@
 """The papers' experiments on playing strength. Each reports its results beside the paper's."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,7 @@ from typing import Any
 
 from keima.arena.ratings import Estimate, describe_lead, expected_score
 from keima.base.settings import Resources
-from keima.data.positions import PositionDataset
-from keima.data.store import GameStore, Split
+from keima.data.store import Split
 from keima.models import Model
 from keima.networks.accuracy import move_scores
 from keima.pipeline.experiments.comparison import ELO, FIGURES, figure, with_players
@@ -17,10 +15,10 @@ from keima.pipeline.experiments.intervals import mean_over_seeds
 from keima.pipeline.experiments.pool import Arm, Pool
 from keima.pipeline.experiments.runs import Run
 from keima.stages.recipe import Recipe
-from keima.stages.report.findings import Column, Findings
 from keima.stages.report.page import PAPER_ELO
 from keima.stages.report.plots import interval_plot, scatter_plot
-from keima.stages.table import OUT, WORK
+from keima.stages.report.results import Column, Results
+from keima.stages.table import OUT
 
 # Silver et al. (2016), Extended Data Table 3. A key is (filters, symmetries, planes). Its values
 # are the test and training accuracy, and the win rate against the first row without and with
@@ -73,7 +71,7 @@ def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
     }
 
 
-def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Compare policy networks by width, planes and symmetries (2016, Extended Data Table 3)."""
     raw, searching, rows = [], [], list[dict[str, Any]]()
     for (filters, symmetries, planes), published in _TABLE_3.items():
@@ -114,12 +112,12 @@ def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
         "As many are played without search."
     )
     plot = scatter_plot(points, "training top-1, %", "search wins, %")
-    return Findings(
+    return Results(
         "width, planes and symmetries", columns, rows, lines, method, {"Figure 2a": plot}
     )
 
 
-def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate each combination of rollouts, value and policy (2016, Extended Data Table 7)."""
     runs, uses = trained[recipe.name].runs, ("rvp", "rp", "vp", "rv", "v", "r")
     arms = [Arm(each, runs, f"alphago,uses={each},seconds={budget.seconds}") for each in uses]
@@ -131,7 +129,7 @@ def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Find
     return _beside("variants", pool, PAPER_ELO, method)
 
 
-def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate the search with different numbers of threads (2016, Extended Data Table 8)."""
     runs, cores = trained[recipe.name].runs, Resources().core_count()
     published = {f"threads={n}": elo for n, elo in _TABLE_8.items() if n <= max(cores, 2)}
@@ -159,7 +157,7 @@ def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
     }
 
 
-def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Findings:
+def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
     """Rate dual and separate networks, with residual and plain trunks (2017, Figure 4)."""
     method = (
         "Figure 4 of the 2017 paper, whose ratings are rounded: one network (dual) or two (sep), "
@@ -186,17 +184,15 @@ def _network_name(width: int, planes: int) -> str:
 
 
 def _accuracy(run: Run, split: Split, symmetries: int) -> float:
-    store = GameStore(run.folder / OUT / "ingest/games")
     policy = Model(run.folder / OUT / "sl-policy", symmetries=symmetries).evaluator
-    with tempfile.TemporaryDirectory(dir=run.folder / WORK) as cache:
-        positions = PositionDataset(store, Path(cache, "cache"), split)
+    with run.positions(split) as positions:
         scores = move_scores(policy, positions.samples(positions.spread(_POSITIONS)))
     return float(scores["top1"].mean())
 
 
 def _beside(
     title: str, pool: Pool, published: Mapping[str, int], method: str, figures: Sequence[str] = ()
-) -> Findings:
+) -> Results:
     first, leads = pool.arms[0].name, {arm.name: pool.lead(arm) for arm in pool.arms}
     rows = [
         {
@@ -208,7 +204,7 @@ def _beside(
         for arm in pool.arms
     ]
     columns = {"player": Column("Player"), "elo": ELO, "paper": Column("Paper", ELO.format)}
-    return Findings(
+    return Results(
         title,
         columns | {name: FIGURES[name][2] for name in figures},
         rows,

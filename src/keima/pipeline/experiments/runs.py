@@ -1,7 +1,9 @@
 """Reading a finished run from a workspace, a DVC experiment or an MLflow run."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,14 @@ import yaml
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest, read_json
-from keima.base.progress import note
+from keima.base.progress import warn
+from keima.data.positions import PositionDataset
+from keima.data.store import GameStore, Split
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.graph import own_stages
 from keima.pipeline.workspace.times import read_times
 from keima.stages.recipe import PARAMS, Recipe, flatten
-from keima.stages.table import DATA, OUT
+from keima.stages.table import DATA, OUT, WORK
 
 GAMES, CODE = "games", "code"
 """The keys in `Run.settings` for the digests of the run's game archives and of its source code."""
@@ -43,6 +47,13 @@ class Run:
     def metrics(self, stage: str) -> dict[str, float]:
         file = self.folder / OUT / stage / "metrics.json"
         return flatten(read_json(file)) if self.has(stage) else {}
+
+    @contextmanager
+    def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
+        """Open a split of the run's archives. With a `komi`, it has only the even games near it."""
+        store = GameStore(self.folder / OUT / "ingest/games")
+        with tempfile.TemporaryDirectory(dir=self.folder / WORK) as cache:
+            yield PositionDataset(store, Path(cache), split, komi)
 
 
 def output_digests(folder: Path, stages: Collection[str]) -> dict[str, str]:
@@ -79,11 +90,7 @@ def find_run(text: str, scratch: Path) -> Run:
     if (folder := Path(text).expanduser()).is_dir():
         if not (folder / PARAMS).is_file():
             raise KeimaError(f"{folder} is no workspace: it has no {PARAMS}. Name a finished one.")
-        run = workspace_run(folder, text)
-        changed = dvc.changed_stages(folder) if (folder / dvc.LOCK).exists() else set()
-        if stale := sorted(stage for stage in changed if run.has(stage) and _makes_models(stage)):
-            note(f"warning: {text} has changed since its {stale[0]} stage ran.", style="yellow")
-        return run
+        return _as_made(workspace_run(folder, text))
     if Path(dvc.GRAPH).exists() and (commit := dvc.find_experiment(Path(), text)):
         paths = [PARAMS, OUT, DATA] if Path(dvc.DATA_FILE).exists() else [PARAMS, OUT]
         dvc.fetch_commit(Path(), commit, paths, folder := scratch / digest(text))
@@ -104,8 +111,25 @@ def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     return {key: own for key, own in values.items() if any(value != own[0] for value in own)}
 
 
-def _makes_models(stage: str) -> bool:
-    return stage not in ("tournament", "report")
+def _as_made(run: Run) -> Run:
+    """Return a workspace's run with the settings, games and code that made its models.
+
+    These differ from the workspace's current ones if it has changed since a stage ran.
+    """
+    origins, settings = dvc.stale_origins(run.folder), dict(run.settings)
+    stale = [stage for stage in run.stages if stage in origins and stage != "report"]
+    for stage in stale:
+        made_with, hashes = origins[stage]
+        sections = tuple(f"{key}." for key in made_with)  # such as the settings of a plug-in
+        settings = {key: value for key, value in settings.items() if not key.startswith(sections)}
+        settings |= flatten(made_with)
+        if DATA in hashes:
+            settings[GAMES] = digest(hashes[DATA])
+        if listing := hashes.get(f"{dvc.LISTINGS}/{stage}.txt"):
+            settings[CODE] = digest([settings[CODE], listing])
+    if stale:
+        warn(f"{run.name} has changed since its {stale[0]} stage ran.")
+    return replace(run, settings=settings)
 
 
 def _settings(folder: Path) -> dict[str, Any]:

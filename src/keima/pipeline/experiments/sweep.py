@@ -12,13 +12,18 @@ from pydantic import BaseModel, ValidationError
 from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
 from keima.base.progress import note
+from keima.pipeline.experiments.comparison import compare
 from keima.pipeline.experiments.grid import Grid, PlannedRun, changed
-from keima.pipeline.experiments.pool import Arm
-from keima.pipeline.experiments.runs import Run, workspace_run
+from keima.pipeline.experiments.pool import Arm, Pool
+from keima.pipeline.experiments.runs import GAMES, Run, output_digests, workspace_run
+from keima.pipeline.tracking.runs import PipelineRun
+from keima.pipeline.tracking.sweeps import Child, log_sweep
 from keima.pipeline.workspace import dvc, scaffold
+from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
 from keima.pipeline.workspace.times import TIMES
 from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
+from keima.stages.report.results import Results
 from keima.stages.table import DATA, find_stage, reads_games, stage_table
 
 FORMAT = 1
@@ -58,16 +63,11 @@ class Sweep:
             except ValidationError:
                 raise KeimaError(f"{folder / MANIFEST} is damaged. Restore it.") from None
             self.base = resolve_recipe(self.manifest.recipe, overrides)
-            if recipe and load_recipe(recipe, overrides).name != (name := self.base.name):
-                raise KeimaError(
-                    f"{folder} holds the recipe {name!r}. Name a new folder for {recipe!r}."
-                )
             if recipe:
-                scaffold.warn_of_missed_settings(folder, self.base, recipe, overrides)
+                scaffold.check_same_recipe(folder, self.base.name, self.base, recipe, overrides)
             return
-        if folder.is_file() or any(
-            not f.match(DRAFTS) and f.name != _LOCK for f in folder.glob("*")
-        ):
+        others = [f for f in folder.glob("*") if not (f.match(DRAFTS) or f.match(_LOCK))]
+        if folder.is_file() or others:
             raise KeimaError(f"{folder} already holds other files. Name a new folder.")
         self.base = load_recipe(recipe or DEFAULT_RECIPE, overrides)
         self.manifest = Manifest(id=uuid.uuid4().hex, recipe={})
@@ -116,8 +116,9 @@ class Sweep:
         if not (link := root / TIMES).is_symlink() and not link.exists():
             link.parent.mkdir(exist_ok=True)
             link.symlink_to(Path("../../..", TIMES))
+        games = [self.folder / DATA] if reads_games(recipe) else []
         try:
-            with scaffold.holding(root, recipe, [self.folder / DATA] * reads_games(recipe)):
+            with scaffold.holding(root, recipe, games):
                 return not dvc.reproduce(root, *needed(recipe, until))
         except KeimaError as error:
             note(f"keima: {error}")
@@ -144,6 +145,23 @@ class Sweep:
         key = digest({k: v for k, v in own.items() if k == "seed" or v != base.get(k)})
         name = f"{re.sub(r'[^A-Za-z0-9_.]+', '-', run.arm)[:80].strip('-.')}-seed-{run.recipe.seed}"
         return folders.setdefault(key, f"{name}-{key[:6]}" if name in folders.values() else name)
+
+
+def save_and_log(
+    folder: Path, key: str, title: str, arms: Sequence[Arm], pool: Pool | None, failed: bool
+) -> Results:
+    """Compare a sweep's arms, save the results in `folder`, and log them to MLflow as `key`."""
+    results, sources = compare(f"sweep {title}", arms, pool), Sources()
+    results.save(folder)
+
+    def child(run: Run) -> Child:
+        recipe = scaffold.read_recipe(run.folder)
+        code = sources.digest(stage_table(recipe))
+        tracked = PipelineRun(recipe, run.folder, run.settings[GAMES], code)
+        return tracked, output_digests(run.folder, run.stages)
+
+    log_sweep(folder, key, [list(map(child, arm.runs)) for arm in arms], results, failed)
+    return results
 
 
 def needed(recipe: Recipe, until: str | None) -> list[str]:
