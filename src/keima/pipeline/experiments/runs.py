@@ -132,6 +132,10 @@ def _as_made(run: Run) -> Run:
     return replace(run, settings=settings)
 
 
+def _makes_models(stage: str) -> bool:
+    return stage not in ("tournament", "report")
+
+
 def _settings(folder: Path) -> dict[str, Any]:
     """Return the settings in a run's `params.yaml` that affect its results, by dotted key.
 
