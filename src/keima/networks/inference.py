@@ -1,5 +1,6 @@
 """Inference with a network: an Encoder and a Backend combined into an Evaluator."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -28,8 +29,8 @@ class NetworkEvaluator:
     too, because a ladder is longer than a search is deep.
     """
 
-    observers: ClassVar[list[Callable[[int], None]]] = []
-    """Callbacks that receive the size of every evaluated batch, for timing whole stages."""
+    observers: ClassVar[list[Callable[[Description, int, float], None]]] = []
+    """Callbacks that get each batch's network, size and seconds, for timing whole stages."""
 
     def __init__(
         self,
@@ -53,9 +54,10 @@ class NetworkEvaluator:
         symmetries = np.zeros(len(states), np.uint8)
         if seeds is not None:
             symmetries = (seeds % self.symmetries).astype(np.uint8)
-        outputs = self.backend(self._encoder(states, symmetries))
+        planes, started = self._encoder(states, symmetries), time.perf_counter()
+        outputs = self.backend(planes)
         for observer in self.observers:
-            observer(len(states))
+            observer(self.description, len(states), time.perf_counter() - started)
         if symmetries.any():
             images = self._game.action_images(size)[symmetries]
             for name in outputs.keys() & {"policy", "ownership"}:

@@ -51,16 +51,16 @@ def bench(
     from keima.data.positions import PositionDataset
     from keima.frontends.cli.tables import print_figures
     from keima.networks.rollout import RolloutPolicy
-    from keima.pipeline.diagnostics import stand_ins, timings
+    from keima.pipeline.diagnostics import synthetic, timings
 
-    policy = RolloutPolicy.load(rollout) if rollout else stand_ins.shipped_rollouts(19)
+    policy = RolloutPolicy.load(rollout) if rollout else synthetic.shipped_rollouts(19)
     with ExitStack() as stack:
         if games:
             store, scratch = stack.enter_context(open_games(games, 19))
         else:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if not games or store.size != 19:
-            store = stand_ins.stand_in_store(policy, 19, 200, scratch / "synthetic")
+            store = synthetic.game_store(policy, 19, 200, scratch / "synthetic")
         positions = PositionDataset(store, scratch / "cache")
         figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
     for size in (19, 9):

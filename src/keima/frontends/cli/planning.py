@@ -1,7 +1,6 @@
 """The commands `keima estimate`, `keima doctor` and `keima status`."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
@@ -41,12 +40,11 @@ def estimate(
 ) -> None:
     """Estimate the time, GPU-hours, memory and disk that each stage needs for a full run."""
     loaded, workspace = _find_run(folder, recipe, overrides or ())
-    started = time.monotonic()
     from keima.pipeline.diagnostics.estimate import choose_gpu, estimate
 
-    start_seconds, gpu = time.monotonic() - started, choose_gpu(loaded, on, utilisation)
-    stages = estimate(loaded, workspace, gpu, start_seconds)
-    method = "Measured on this machine."
+    gpu = choose_gpu(loaded, on, utilisation)
+    stages = estimate(loaded, workspace, gpu)
+    method = "Scaled up from a shrunken run on this machine."
     if gpu:
         method = (
             f"For the recipe's pods. The {gpu.name} was not measured: its time is computed from "
@@ -131,7 +129,8 @@ def _print_estimate(stages: Sequence["StageEstimate"]) -> None:
         total = _totals(group)
         hours = f"{total['gpu_hours']:,.{0 if total['gpu_hours'] >= 100 else 1}f}"
         sizes = [decimal(int(total[key])) for key in ("memory_bytes", "disk_bytes")]
-        return [name, machine, _duration(total["seconds"]), hours, *sizes, *[pace] * has_gpus]
+        cells = [name, machine, _duration(total["seconds"]), hours, *sizes]
+        return [*cells, pace] if has_gpus else cells
 
     rows = []
     for _, members in groupby(stages, lambda stage: stage.stage.rstrip("0123456789-")):
@@ -139,7 +138,9 @@ def _print_estimate(stages: Sequence["StageEstimate"]) -> None:
         name = first.stage if len(group) == 1 else f"zero, {len(group)} stages"
         pace = "\n".join(f"{activity} {share:.0%}" for activity, share in first.gpu_pace.items())
         rows.append(row(name, first.runs_on, group, pace))
-    numbers = ["Time", "GPU-hours", "Memory", "Disk", *["GPU busy"] * has_gpus]
+    numbers = ["Time", "GPU-hours", "Memory", "Disk"]
+    if has_gpus:
+        numbers.append("GPU busy")
     print_table(["Stage", "Runs on"], numbers, [*rows, row("Total", "", stages)])
 
 

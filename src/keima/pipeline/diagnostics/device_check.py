@@ -3,7 +3,6 @@
 It trains the networks of a recipe for a few steps each, on games that the tree policy plays.
 """
 
-import importlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,15 +14,15 @@ import pandas as pd
 import torch
 
 from keima.base.errors import KeimaError
-from keima.base.progress import Counter, fleeting_bars, note, observed_by
-from keima.go.planes import encode
+from keima.base.progress import Counter, note, observed_by
+from keima.go import Game
 from keima.networks.hardware import Hardware
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
 from keima.networks.torch_backend import TorchBackend
 from keima.networks.zero import ZeroNetwork
-from keima.pipeline.diagnostics import stand_ins
+from keima.pipeline.diagnostics import synthetic
 from keima.pipeline.diagnostics.checks import Check, run_check
-from keima.stages.job import Job, Metrics
+from keima.pipeline.diagnostics.trial import changed, run_stage
 from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
 from keima.stages.table import find_stage
 from keima.training.checkpoints import CHECKPOINT, Checkpoint
@@ -31,6 +30,11 @@ from keima.training.fit import fit
 from keima.training.reinforce import Episode, ReinforceModule
 from keima.training.settings import RlSettings
 
+_NETWORKS: dict[str, type[Network]] = {
+    "sl-policy": PolicyNetwork,
+    "value": ValueNetwork,
+    "zero-start": ZeroNetwork,
+}
 _POINTS = 2  # the number of points on each learning curve
 _TOLERANCES = {torch.float32: 0.02, torch.bfloat16: 0.1}
 """The largest error allowed in a value, or summed over a policy's moves, for each precision.
@@ -68,8 +72,8 @@ class DeviceCheck:
 
         The checks stop at the first problem, since each stage reads the outputs of earlier ones.
         """
-        rollouts = stand_ins.shipped_rollouts(self.size)
-        stand_ins.stand_in_store(rollouts, self.size, 100, self.out("ingest") / "games")
+        rollouts = synthetic.shipped_rollouts(self.size)
+        synthetic.game_store(rollouts, self.size, 100, self.out("ingest") / "games")
         steps: dict[str, Callable[[], str]] = {
             "sl-policy": partial(self._learns, self.short, "sl-policy"),
             "rollout-policy": partial(self._learns, self.short, "rollout-policy"),
@@ -84,8 +88,7 @@ class DeviceCheck:
         }
         for name, step in steps.items():
             note(name, style="bold")
-            with fleeting_bars():
-                check = run_check(name, step)
+            check = run_check(name, step)
             yield check
             if check.state == "problem":
                 return
@@ -131,16 +134,6 @@ class DeviceCheck:
             ],
         )
 
-    def _stage(self, recipe: Recipe, name: str, copy: str = "") -> Metrics:
-        stage, work = find_stage(recipe, name), self.scratch / "work" / name
-        inputs = {each: self.out(each) for each in stage.after}
-        digests, out = dict.fromkeys(inputs, ""), self.out(name + copy)
-        for folder in (work, out):
-            folder.mkdir(parents=True, exist_ok=True)
-        job = Job(recipe, inputs, digests, work, out, generations=stage.generations)
-        metrics: Metrics = importlib.import_module(stage.module).run(job)
-        return metrics
-
     def _learns(self, recipe: Recipe, name: str) -> str:
         settings, times = recipe.section(find_stage(recipe, name).training), dict[int, float]()
 
@@ -149,7 +142,7 @@ class DeviceCheck:
                 times[counters[-1].done] = time.perf_counter()
 
         with observed_by(note_time):
-            self._stage(recipe, name)
+            run_stage(recipe, name, self.scratch)
         # Timing starts after a validation, and skips the batches that were prefetched during it.
         skipped = min(1 + 4 * recipe.resources.loader_workers, settings.evaluate_every // 2)
         first, last = settings.steps - settings.evaluate_every + skipped, settings.steps
@@ -163,7 +156,7 @@ class DeviceCheck:
 
         The stage's own loss cannot show this, since it varies with the random games of each step.
         """
-        self._stage(self.short, "rl-policy")
+        run_stage(self.short, "rl-policy", self.scratch)
         network = PolicyNetwork.load(self.out("sl-policy"))
         settings = RlSettings(
             steps=4, batch_size=4, evaluate_every=1, optimizer="adamw", learning_rate=1e-4
@@ -173,33 +166,21 @@ class DeviceCheck:
         return _fell(curves[0]["loss"], curves[-1]["loss"], settings.steps)
 
     def _value_games(self) -> str:
-        metrics = self._stage(self.short, "value-games")
+        metrics = run_stage(self.short, "value-games", self.scratch)
         return f"{metrics['games']} games of self-play, of {metrics['mean_length']:.0f} moves"
 
     def _tournament(self) -> str:
-        return f"{self._stage(self.short, 'tournament')['games']} games with search"
+        return f"{run_stage(self.short, 'tournament', self.scratch)['games']} games with search"
 
     def _generation(self) -> str:
-        self._stage(self.zero, "zero-1-1")
+        run_stage(self.zero, "zero-1-1", self.scratch)
         return f"{self.zero.zero.self_play.games} games of self-play with search, and training"
 
     def _agreement(self) -> str:
-        games = stand_ins.open_positions(stand_ins.shipped_rollouts(self.size), self.size, 32, 1)
-        policy, value = (
-            PolicyNetwork.load(self.out("sl-policy")),
-            ValueNetwork.load(self.out("value")),
-        )
-        inputs = [
-            (policy, encode(games, policy.architecture.planes)),
-            (value, encode(games, value.architecture.planes)),
-            (zero := ZeroNetwork.load(self.out("zero-start")), zero.encoder.encode(games)),
-        ]
+        games = synthetic.positions(synthetic.shipped_rollouts(self.size), self.size, 32)
         error = max(
-            float((ours - theirs).abs().reshape(len(games), -1).sum(1).mean())
-            for network, planes in inputs
-            for ours, theirs in zip(
-                _outputs(network, planes, self.hardware), _reference(network, planes), strict=True
-            )
+            _error(kind.load(self.out(stage)), games, self.hardware)
+            for stage, kind in _NETWORKS.items()
         )
         found = f"outputs differ from the CPU's in fp64 by {error:.1e}"
         if not error <= (limit := _TOLERANCES[self.hardware.dtype]):
@@ -211,15 +192,14 @@ class DeviceCheck:
         steps, file = self.short.sl_policy.steps, self.scratch / "work/sl-policy" / CHECKPOINT
         before = Checkpoint.load(file)
         for more, device in enumerate(("cpu", self.short.resources.device), 1):
-            changes = [
-                f"sl_policy={{steps: {steps + more}, batch_size: 32}}",
-                "sl_policy={validation_positions: 8, test_positions: 8}",
-                f"resources={{device: {device}, loader_workers: 0, compile: false}}",
-            ]
-            changes += ["resources.precision=fp32"] * (more == 1)
-            self._stage(
-                resolve_recipe(self.short.model_dump(mode="json"), changes), "sl-policy", device
-            )
+            trainer = {"steps": steps + more, "batch_size": 32}
+            trainer |= {"validation_positions": 8, "test_positions": 8}
+            resources = {"device": device, "loader_workers": 0, "compile": False}
+            if more == 1:
+                resources["precision"] = "fp32"
+            recipe = changed(self.short, {"sl_policy": trainer, "resources": resources})
+            self.out("sl-policy").rename(self.out(f"sl-policy-{more}"))
+            run_stage(recipe, "sl-policy", self.scratch)
         after = Checkpoint.load(file)
         if (after.step, after.curves[:-2]) != (steps + 2, before.curves):
             raise KeimaError("Training did not go on from the checkpoint of another device.")
@@ -253,17 +233,19 @@ def _fell(first: float, last: float, steps: int) -> str:
     return f"the loss fell from {first:.3f} to {last:.3f} in {steps} steps"
 
 
-def _outputs(network: Network, planes: Any, hardware: Hardware) -> list[torch.Tensor]:
-    return _comparable(TorchBackend(network, hardware).forward(torch.from_numpy(planes)))
+def _error(network: Network, games: Sequence[Game], hardware: Hardware) -> float:
+    """Return the mean error of a network's policy or value on a device, whichever is larger.
 
-
-def _reference(network: Network, planes: Any) -> list[torch.Tensor]:
-    """Return a network's outputs in fp64, computed by torch's own layers with nothing fused."""
+    The reference is computed on the CPU in fp64, by torch's own layers with nothing fused.
+    """
+    planes = torch.from_numpy(network.encoder.encode(games))
+    outputs = TorchBackend(network, hardware).forward(planes)
     with torch.no_grad():
-        return _comparable(network.double().eval().outputs(torch.from_numpy(planes).double()))
-
-
-def _comparable(outputs: Any) -> list[torch.Tensor]:
-    """Return the policy as probabilities and the value unchanged, both in fp32 on the CPU."""
-    parts = [outputs[name] for name in ("policy", "value") if name in outputs]
-    return [(part.softmax(1) if part.ndim == 2 else part).float().cpu() for part in parts]
+        reference = network.double().eval().outputs(planes.double())
+    errors = []
+    for name in outputs.keys() & {"policy", "value"}:
+        ours, theirs = outputs[name].cpu(), reference[name]
+        if name == "policy":
+            ours, theirs = ours.softmax(1), theirs.softmax(1)
+        errors.append(float((ours - theirs).abs().sum()) / len(games))
+    return max(errors)

@@ -102,7 +102,7 @@ class _Run:
         if not self.is_workspace or choose_games(self.root, self.recipe, ()):
             return "the starter games"
         count = len(find_sources([self.root / DATA]))
-        return f"{count} file{'s' * (count > 1)} in {self.root / DATA}"
+        return f"{count} {'files' if count > 1 else 'file'} in {self.root / DATA}"
 
     def device(self) -> str:
         import torch

@@ -1,39 +1,43 @@
-"""`keima estimate`: a recipe's workload, divided by measured or computed speeds."""
+"""`keima estimate`: the times of a shrunken real run, scaled up to the whole recipe."""
 
+import math
+import subprocess
+import sys
 import tempfile
+import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
 
 from keima.base.errors import KeimaError
+from keima.base.settings import Resources
+from keima.networks.model_files import Description
 from keima.pipeline.diagnostics.footprint import footprints
 from keima.pipeline.diagnostics.machines import Machine, Machines
-from keima.pipeline.diagnostics.sizes import Sizes
-from keima.pipeline.diagnostics.speeds import Speeds
-from keima.pipeline.diagnostics.workload import Pass, Phase, phases
+from keima.pipeline.diagnostics.sizes import Shape, Sizes
+from keima.pipeline.diagnostics.synthetic import HUMAN_GAME_LENGTH
+from keima.pipeline.diagnostics.timings import bare_seconds
+from keima.pipeline.diagnostics.trial import ARCHIVE_GAMES, SMALL_TRUNK, Part, StageTrial, run_trial
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
+from keima.training.reinforce import chunk_size
+from keima.training.settings import Optimisation
 
 TERAFLOPS = {"h100": 989, "h200": 989, "a100": 312, "l40s": 362, "l4": 121, "rtx4090": 165}
 """The manufacturers' peak rates for dense bf16."""
 UTILISATION = 0.4
-"""The share of that peak that a network reaches if it never waits for input."""
+"""The share of that peak that a network is assumed to reach if it never waits for input."""
 
-_LAUNCH_SECONDS = 10e-6  # CPU time to launch one kernel
-_KERNELS = {"forward": 3, "backward": 9, "sgd": 1, "adamw": 3, "muon": 45}  # per layer
-_NETWORK_BYTES_PER_SECOND, _HOP_SECONDS = 12.5e9, 30e-6  # between nodes
-
-_STARTS = 1.6
-"""A stage's start-up time, as a multiple of this command's: it also imports MLflow and logs."""
-_STEP_SECONDS = 1e-3  # Lightning's overhead per step
-_DDP_ON_CORES = 1.15  # each step waits for the slower rank, and for gloo
-_GENERATION_SECONDS = 0.5  # to store its games and its network, and to start a trainer
+_MOST_CPU_OPERATIONS = 6e10  # a larger batch would take long to time, and be no faster
 
 
 @dataclass(frozen=True)
 class StageEstimate:
+    """What one stage of a full run is expected to need."""
+
     stage: str
     runs_on: str
     seconds: float
@@ -41,7 +45,7 @@ class StageEstimate:
     memory_bytes: int
     disk_bytes: int
     gpu_pace: dict[str, float]
-    """For training batches, self-play and search: the share of the time that the GPUs are busy."""
+    """The share of the time that the GPUs are busy, in the stage's `self-play` or `search`."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +55,9 @@ class AbsentGpu:
     name: str
     utilisation: float = UTILISATION
 
-    def seconds(self, work: Pass) -> float:
-        """The seconds per position."""
-        operations = work.network.operations * (3 if work.optimisation else 1)
-        return operations / (TERAFLOPS[self.name] * 1e12 * self.utilisation)
-
 
 def choose_gpu(recipe: Recipe, on: str | None, utilisation: float | None) -> AbsentGpu | None:
-    """The GPU to estimate for, or None for this machine."""
+    """Return the GPU to estimate for, or None to estimate for this machine."""
     needed = max(each.count * each.gpus for each in Machines.pods(recipe).by_kind.values())
     name = (on or ("h100" if needed > torch.cuda.device_count() else "here")).lower()
     if name == "here":
@@ -72,117 +71,185 @@ def choose_gpu(recipe: Recipe, on: str | None, utilisation: float | None) -> Abs
     return AbsentGpu(name, utilisation or UTILISATION)
 
 
-def estimate(
-    recipe: Recipe, root: Path | None, gpu: AbsentGpu | None, start_seconds: float
-) -> list[StageEstimate]:
-    """Estimate for the recipe's pods if `gpu` is given. `start_seconds` is our own import time."""
+def estimate(recipe: Recipe, root: Path | None, gpu: AbsentGpu | None) -> list[StageEstimate]:
+    """Run a trial, and estimate each stage: on the recipe's pods if `gpu` is given, or else here.
+
+    If `root` is given, the amount of games is taken from that workspace, which is only read.
+    """
     machines = Machines.pods(recipe) if gpu else Machines.here(recipe)
     sizes, needs, estimates = Sizes.of(recipe, root), footprints(recipe, machines, root), []
     with tempfile.TemporaryDirectory() as scratch:
-        timer = Timer(Speeds(sizes, Path(scratch)), gpu)
-        for stage in stage_table(recipe):
-            machine, need = machines.of(stage), needs[stage.name]
-            seconds, pace = timer.stage(phases(sizes, stage, machine), machine)
-            seconds += start_seconds * _starts(stage, machine)
-            seconds += _GENERATION_SECONDS * len(stage.generations)
-            gpu_hours = seconds * machine.count * machine.gpus / 3600
-            memory, disk = round(need.memory), round(need.disk)
-            estimates.append(
-                StageEstimate(stage.name, str(machine), seconds, gpu_hours, memory, disk, pace)
-            )
+        trials = run_trial(sizes, machines, Path(scratch))
+    for stage in stage_table(recipe):
+        machine, need = machines.of(stage), needs[stage.name]
+        seconds, pace = Scaling(sizes, stage, machine, trials[stage.kind], gpu).total()
+        seconds += _start_seconds(stage, machine)
+        gpu_hours = seconds * machine.count * machine.gpus / 3600
+        memory, disk = round(need.memory), round(need.disk)
+        estimates.append(
+            StageEstimate(stage.name, str(machine), seconds, gpu_hours, memory, disk, pace)
+        )
     return estimates
 
 
-def _starts(stage: Stage, machine: Machine) -> float:
-    """Start-ups per stage. torchrun and workers import torch again, Zero's in each generation."""
-    has_workers = stage.shards or (stage.generations and machine.cores >= 2 * machine.ranks)
-    again = (machine.ranks > 1) + bool(has_workers) * max(len(stage.generations), 1)
-    return (_STARTS if stage.name != "ingest" else 1) + 0.6 * again
-
-
 @dataclass(frozen=True)
-class Timer:
-    speeds: Speeds
+class Scaling:
+    """The extrapolation from one stage's trial to the full stage on its machines."""
+
+    sizes: Sizes
+    stage: Stage
+    machine: Machine
+    trial: StageTrial
     gpu: AbsentGpu | None
 
-    def stage(self, parts: list[Phase], machine: Machine) -> tuple[float, dict[str, float]]:
-        """Return a stage's seconds, and its GPU utilisation by activity."""
-        whole, busy = defaultdict[str, float](float), defaultdict[str, float](float)
-        for phase in parts:
-            if machine.gpus and phase.passes:
-                seconds, on_gpus = self._with_gpus(phase, machine)
-                busy[phase.activity] += on_gpus / (machine.count * machine.gpus)
+    def total(self) -> tuple[float, dict[str, float]]:
+        """Return the full stage's seconds, and the share of its games' time that GPUs are busy."""
+        seconds, pace = 0.0, {}
+        repeats, gpus = self.repeats(), self.machine.count * self.machine.gpus
+        for name, part in self.trial.parts.items():
+            host, network = self._training(part) if name == "steps" else self._playing(part)
+            processes = self._processes(name)
+            each = (host + network) / processes
+            if gpus and network:  # the processes of one GPU take turns on it
+                each = max(each, network / min(gpus, processes))
+                if name == "playing":
+                    activity = "search" if self.stage.name == "tournament" else "self-play"
+                    pace[activity] = network / gpus / each
+            seconds += each * repeats[name]
+        return seconds, pace
+
+    def repeats(self) -> dict[str, float]:
+        """Return how many times more work the full stage does than its trial, for each part."""
+        sizes, name, metrics = self.sizes, self.stage.name, self.trial.metrics
+        recipe, short = sizes.recipe, self.trial.recipe
+        found = defaultdict[str, float](lambda: len(self.stage.generations) or 1)
+
+        def ratio(key: str, most: float = math.inf) -> float:
+            return float(min(recipe.section(key) or math.inf, most) / short.section(key))
+
+        trial_positions = ARCHIVE_GAMES * HUMAN_GAME_LENGTH * sizes.board**2
+        archives = sizes.archive_positions / trial_positions
+        if section := self.stage.training:
+            settings = recipe.section(section)
+            examples = settings.steps * ratio(f"{section}.batch_size") * found["overhead"]
+            found["steps"] = examples / (short.section(section).steps - 1)  # the first warms up
+            if not self.stage.generations:
+                found["validation"] = math.ceil(settings.steps / settings.evaluate_every)
+        if name == "ingest":
+            found["reading"] = found["overhead"] = archives
+        elif name == "ownership":
+            found["labelling"] = archives
+        elif name == "rl-policy":
+            found["steps"] = found["playing"] = examples / short.rl_policy.steps
+            found["validation"] *= ratio("rl_policy.validation_games")
+            found["testing"] = ratio("rl_policy.test_openings")
+        elif name in ("value-games", "policy-value-games"):
+            found["playing"] = ratio(f"{name.replace('-', '_')}.games")
+        elif name == "labels":
+            searched = recipe.labels.teacher_simulations + 1
+            found["labelling"] = ratio("labels.positions") * searched
+            found["labelling"] /= short.labels.teacher_simulations + 1
+        elif name == "tournament":
+            simulations = sizes.tournament_simulations / Sizes.of(short).tournament_simulations
+            found["playing"] = simulations * sizes.tournament_games / metrics["games"]
+        elif name == "report":
+            positions = ratio("report.positions", sizes.split("test", name))
+            found["evaluating"] = positions * ratio("report.rollouts")
+        elif self.stage.generations:
+            evaluated = sum(self.trial.parts["playing"].positions.values())
+            found["playing"] *= sizes.leaves_per_generation / evaluated
+        else:
+            found["testing"] = ratio(f"{section}.test_positions", sizes.split("test", name))
+            if name != "zero-start":
+                held_out = sizes.split("validation", name)
+                found["validation"] *= ratio(f"{section}.validation_positions", held_out)
+            mined = min(recipe.rollout_policy.mining_positions / trial_positions, archives)
+            found["mining"] = max(mined, 1)
+        return found
+
+    def _processes(self, part: str) -> float:
+        """Return the number of processes that share a part's work in the full stage."""
+        machine, stage = self.machine, self.stage
+        ranks, cores = machine.count * machine.ranks, machine.count * machine.cores
+        if stage.name == "ingest":
+            return min(cores, 4)  # one process unpacks and sorts the games for all readers
+        if part in ("overhead", "testing", "mining", "evaluating"):
+            return 1
+        if stage.shards or (stage.generations and part == "playing"):
+            games, block = self.sizes.blocks(stage)
+            return games / (math.ceil(math.ceil(games / block) / cores) * min(block, games))
+        return cores if stage.name == "ownership" else ranks
+
+    def _playing(self, part: Part) -> tuple[float, float]:
+        """Return a part's seconds outside the networks, and inside the recipe's real networks."""
+        host, inside = part.seconds - sum(part.network_seconds.values()), 0.0
+        for description, positions in part.positions.items():
+            real = self._real_network(description)
+            if self.machine.gpus or real.parameters != Shape.of(description).parameters:
+                inside += positions * self._seconds_each(real, 256, None)
             else:
-                seconds = self._on_cores(phase)
-            whole[phase.activity] += seconds
-        pace = {name: busy[name] / whole[name] for name in busy if name != "other"}
-        return sum(whole.values()), pace
+                inside += part.network_seconds[description]
+        return host, inside
 
-    def _host_seconds(self, phase: Phase) -> float:
-        return sum(self.speeds.call(name) * count for name, count in phase.calls.items() if count)
+    def _training(self, part: Part) -> tuple[float, float]:
+        """Return the seconds of the trial's timed steps, split as `_playing` splits them.
 
-    def _on_cores(self, phase: Phase) -> float:
-        seconds = self._host_seconds(phase) + sum(
-            work.positions
-            * self.speeds.network(work.network, work.batch, work.optimisation, False, phase.threads)
-            for work in phase.passes
-        )
-        crowding = self.speeds.crowding if phase.processes > 1 else 1
-        seconds *= crowding * phase.rounds / phase.processes
-        if steps := sum(work.steps for work in phase.passes):
-            return seconds * (_DDP_ON_CORES if phase.processes > 1 else 1) + steps * _STEP_SECONDS
-        return seconds
+        A step that would have a larger network, or run on a GPU, costs what its network costs.
+        """
+        short, real = self.trial.recipe, self.sizes.trained_by(self.stage)
+        is_own = real.parameters == Sizes.of(short).trained_by(self.stage).parameters
+        if not self.stage.network or (is_own and not self.machine.gpus):
+            return part.seconds, 0
+        settings = short.section(self.stage.training)
+        batch, positions = settings.batch_size, (settings.steps - 1) * settings.batch_size
+        if self.stage.name == "rl-policy":  # it trains on the learner's moves, or the sampled ones
+            share = settings.gae.sampled_share if settings.method == "gae" else 0.5
+            positions = share * sum(self.trial.parts["playing"].positions.values())
+            batch = chunk_size(self.sizes.board, not self.machine.gpus)
+        return 0, positions * self._seconds_each(real, batch, settings)
 
-    def _with_gpus(self, phase: Phase, machine: Machine) -> tuple[float, float]:
-        """Return the phase's wall-clock seconds, and the GPU-seconds of its networks alone."""
-        bare = sum(
-            work.positions
-            * (
-                self.gpu.seconds(work)
-                if self.gpu
-                else self.speeds.network(work.network, work.batch, work.optimisation, True, 1)
-            )
-            for work in phase.passes
-        )
-        processes, host = phase.processes, self._host_seconds(phase) * self.speeds.crowding
-        launches = sum(_launch_seconds(work, processes) for work in phase.passes)
-        gpus = min(machine.count * machine.gpus, processes)
-        helpers = min(phase.helpers, max(machine.cores // machine.ranks - 1, 1))
-        if phase.activity == "batches":
-            # Loading, kernel launches and the all-reduce overlap with compute: the slowest counts.
-            feeding = max(host / helpers, launches) if helpers else host + launches
-            exchange = sum(_all_reduce_seconds(work, processes) for work in phase.passes)
-            forward = bare / gpus / 3
-            seconds = max(
-                bare / gpus, feeding / processes, forward + exchange * (machine.count > 1)
-            )
-            return seconds, bare
-        workers = max(processes * (helpers or 1) // gpus, 1)
-        seconds = bare / gpus / busy_share(workers, host + launches, bare)
-        if helpers:  # they are threads, and choosing a move holds the GIL
-            locked = self.speeds.call("move") * phase.calls["move"] + launches
-            seconds = max(seconds, locked / processes)
-        return seconds * phase.rounds, bare
+    def _real_network(self, description: Description) -> Shape:
+        """Return the recipe's network that a network of the trial stands for."""
+        trunk = description.architecture
+        if not trunk or trunk.model_dump(include=set(SMALL_TRUNK)) != SMALL_TRUNK:
+            return Shape.of(description)
+        return self.sizes.networks[description.kind]
+
+    def _seconds_each(self, shape: Shape, batch: int, training: Optimisation | None) -> float:
+        """Return a network's seconds per position, in inference or else in `training`."""
+        operations = shape.operations * (3 if training else 1)
+        if self.gpu and self.machine.gpus:
+            return operations / (TERAFLOPS[self.gpu.name] * 1e12 * self.gpu.utilisation)
+        resources = self.trial.recipe.resources
+        if not self.machine.gpus:
+            batch = max(min(batch, int(_MOST_CPU_OPERATIONS / operations)), 1)
+            resources = resources.model_copy(update={"device": "cpu"})
+        threads, optimizer = (resources.core_count(), training.optimizer) if training else (1, None)
+        return _bare_seconds(shape, batch, resources, threads, optimizer)
 
 
-def _launch_seconds(work: Pass, ranks: int) -> float:
-    """The CPU time spent launching the kernels of all its batches."""
-    kernels = _KERNELS["forward"] + _KERNELS["backward"] * bool(work.optimisation)
-    launches = kernels * work.positions / max(work.batch, 1)
-    if work.optimisation:
-        launches += _KERNELS[work.optimisation.optimizer] * work.steps * ranks
-    return launches * work.network.layers * _LAUNCH_SECONDS
+@cache
+def _bare_seconds(
+    shape: Shape, batch: int, resources: Resources, threads: int, optimizer: str | None
+) -> float:
+    torch.set_num_threads(threads)
+    return bare_seconds(shape.description, batch, resources, optimizer, seconds=0.3)
 
 
-def _all_reduce_seconds(work: Pass, ranks: int) -> float:
-    """The time of a ring all-reduce, which sends each gradient twice, summed over all steps."""
-    transfer = 2 * 4 * work.network.parameters / _NETWORK_BYTES_PER_SECOND
-    return work.steps * (transfer + 2 * ranks * _HOP_SECONDS)
+def _start_seconds(stage: Stage, machine: Machine) -> float:
+    """Return the time that a stage's processes take to import their libraries.
+
+    torchrun and the workers that play games import torch again, Zero's in each generation.
+    """
+    restarts = int(machine.ranks > 1)
+    if (stage.shards or stage.generations) and machine.cores_per_rank > 1:
+        restarts += len(stage.generations) or 1
+    libraries = "pytorch_lightning" if stage.training else "torch"
+    return _import_seconds(f"mlflow, {libraries}") + restarts * _import_seconds("torch")
 
 
-def busy_share(workers: int, host_seconds: float, gpu_seconds: float) -> float:
-    """A GPU's utilisation when each worker prepares a batch and then waits for it (Erlang B)."""
-    idle, load = 1.0, host_seconds / gpu_seconds
-    for count in range(1, workers + 1):
-        idle = load * idle / (count + load * idle)
-    return 1 - idle
+@cache
+def _import_seconds(modules: str) -> float:
+    started = time.monotonic()
+    subprocess.run([sys.executable, "-P", "-c", f"import {modules}"], capture_output=True)
+    return time.monotonic() - started

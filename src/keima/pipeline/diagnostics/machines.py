@@ -20,9 +20,14 @@ class Machine:
     ranks: int
     """The number of training processes on each machine."""
 
+    @property
+    def cores_per_rank(self) -> int:
+        return max(self.cores // self.ranks, 1)
+
     def __str__(self) -> str:
-        gpus = f"{self.gpus} GPU{'s' * (self.gpus > 1)}, " * bool(self.gpus)
-        each = f"{gpus}{self.cores} core{'s' * (self.cores > 1)}"
+        each = "1 core" if self.cores == 1 else f"{self.cores} cores"
+        if self.gpus:
+            each = f"1 GPU, {each}" if self.gpus == 1 else f"{self.gpus} GPUs, {each}"
         return each if self.count == 1 else f"{self.count} x ({each})"
 
 

@@ -1,38 +1,23 @@
 """The throughput of each stage on a device, compared with that of its network alone."""
 
+import itertools
 import multiprocessing
-import time
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from threading import Barrier
-from typing import Any
 
 import torch
 
-from keima.base.seeds import stream
 from keima.base.workers import map_in_order
-from keima.games.go import GO
-from keima.networks.hardware import Hardware, game_workers
-from keima.networks.inference import NetworkEvaluator
+from keima.networks.hardware import game_workers
 from keima.networks.model_files import describe
-from keima.networks.networks import PolicyNetwork
-from keima.networks.torch_backend import network_evaluator
-from keima.networks.zero import ZeroNetwork
-from keima.pipeline.diagnostics import stand_ins
 from keima.pipeline.diagnostics.device_check import DeviceCheck
-from keima.pipeline.diagnostics.sizes import Shape
-from keima.pipeline.diagnostics.timings import bare_network, seconds_each
-from keima.players.player import Player, play_out, seats
-from keima.players.policy import PolicyPlayer
-from keima.players.variants import Models
+from keima.pipeline.diagnostics.timings import bare_seconds
+from keima.pipeline.diagnostics.trial import Recorder, changed, observing_batches, run_stage
 from keima.stages.recipe import Recipe, load_recipe
-from keima.training.reinforce import ReinforceModule
-from keima.training.selfplay.resignation import NEVER
-from keima.training.selfplay.zero import SelfPlay
 
-_MODELS = {"value-games": "sl-policy", "tournament": "value", "zero": "zero-start"}
 _CPU_BATCH, _GPU_BATCH = 128, 1024
 
 
@@ -50,121 +35,67 @@ class Pace:
 def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
     """Measure the throughput of each stage, using the networks of a check that has passed.
 
-    Each kind of game is timed for `seconds`.
+    Each kind of game is timed for `seconds`, with all workers playing at once as in a real run.
     """
     recipe, cores = check.recipe, game_workers(check.recipe.resources)
 
-    def bare(model: str, training: Any = None) -> float:
-        torch.set_num_threads(cores)
-        batch = _CPU_BATCH if check.hardware.device.type == "cpu" else _GPU_BATCH
-        batch = training.batch_size if training else batch
-        shape = Shape.of(describe(check.out(model)))
+    def bare(model: str, batch: int, optimizer: str | None, threads: int) -> float:
+        torch.set_num_threads(threads)
+        network = describe(check.out(model))
         # As in the stages, cuDNN times its kernels only for training.
-        with torch.backends.cudnn.flags(enabled=True, benchmark=bool(training)):
-            return 1 / seconds_each(
-                bare_network(shape, batch, check.hardware, training), seconds / 3
-            )
+        with torch.backends.cudnn.flags(enabled=True, benchmark=bool(optimizer)):
+            return 1 / bare_seconds(network, batch, recipe.resources, optimizer, seconds / 3)
 
-    trainers = {
-        "sl-policy": recipe.sl_policy,
-        "value": recipe.value,
-        "zero-start": check.zero.zero_start,
-    }
-    found = [Pace(s, check.training_paces[s], bare(s, each)) for s, each in trainers.items()]
-    found.append(Pace("rl-policy games", _rl_games(check, seconds), bare("sl-policy")))
-    with multiprocessing.get_context("spawn").Manager() as manager:
-        worker = partial(
-            _worker, recipe, check.out(""), check.size, seconds, manager.Barrier(cores)
-        )
-        rates = list(map_in_order(worker, range(cores), cores))
-    for stage, model in _MODELS.items():
-        # On a CPU, each worker has its own core, so the workers' throughputs are summed. Workers
-        # share a GPU, so there the network alone is timed in one process.
-        own = sum(each.get(f"bare {stage}", 0) for each in rates)
-        found.append(Pace(stage, sum(each[stage] for each in rates), own or bare(model)))
-    return found
+    def playing(name: str, stage: str, settings: Recipe, model: str, workers: int) -> Pace:
+        with multiprocessing.get_context("spawn").Manager() as manager:
+            play = partial(_rate, settings, stage, check.scratch, seconds, manager.Barrier(workers))
+            rate = sum(map_in_order(play, range(workers), workers))
+        if check.hardware.device.type == "cpu":
+            return Pace(name, rate, cores * bare(model, _CPU_BATCH, None, threads=1))
+        return Pace(name, rate, bare(model, _GPU_BATCH, None, threads=1))
+
+    found = []
+    for stage, own in (("sl-policy", recipe), ("value", recipe), ("zero-start", check.zero)):
+        trainer = own.section(stage.replace("-", "_"))
+        alone = bare(stage, trainer.batch_size, trainer.optimizer, cores)
+        found.append(Pace(stage, check.training_paces[stage], alone))
+    one_core = {"resources.cores": 1}  # so that each worker plays its blocks itself
+    games = changed(recipe, one_core | {"tournament.players": ["rvp", "p"]})
+    model = load_recipe("zero-paper" if check.size == 19 else "zero-quick").zero
+    search = {"zero": model.model_dump(mode="json", include={"search", "self_play"})}
+    return [
+        *found,
+        playing("rl-policy games", "rl-policy", recipe, "sl-policy", 1),
+        playing("value-games", "value-games", games, "sl-policy", cores),
+        playing("tournament", "tournament", games, "value", cores),
+        playing("zero", "zero-1-1", changed(check.zero, one_core | search), "zero-start", cores),
+    ]
 
 
 class _TimeIsUpError(Exception):
     pass
 
 
-def _rate(work: Callable[[], object], seconds: float) -> float:
-    """Repeat `work` for `seconds`, and return the positions per second that networks evaluated.
+def _rate(
+    recipe: Recipe, stage: str, root: Path, seconds: float, barrier: Barrier, worker: int
+) -> float:
+    """Run a stage for `seconds`, and return the positions per second that its networks evaluated.
 
-    Timing starts at the first batch. When the time is up, an exception interrupts the work.
+    Only the time of its games counts. Timing starts once every worker has evaluated a batch, and a
+    stage that ends early is run again.
     """
-    counts: list[tuple[float, int]] = []
+    recorder, has_started = Recorder(), False
+    games = recorder.parts["playing"]
 
-    def count(positions: int) -> None:
-        counts.append((time.perf_counter(), positions))
-        if counts[-1][0] - counts[0][0] > seconds:
+    def watch(*_: object) -> None:
+        nonlocal has_started
+        if not has_started:
+            has_started = True
+            barrier.wait(timeout=120)
+        if games.seconds > seconds and games.positions:
             raise _TimeIsUpError
 
-    NetworkEvaluator.observers.append(count)
-    try:
-        while True:
-            if isinstance(batch := work(), int):  # a bare network has no evaluator
-                count(batch)
-    except _TimeIsUpError:
-        pass
-    finally:
-        NetworkEvaluator.observers.remove(count)
-    return sum(positions for _, positions in counts[1:]) / (counts[-1][0] - counts[0][0])
-
-
-def _rl_games(check: DeviceCheck, seconds: float) -> float:
-    recipe, network = check.recipe, PolicyNetwork.load(check.out("sl-policy"))
-    module = ReinforceModule(network, None, recipe.komi, recipe.rl_policy, recipe.resources, 0)
-    module.to(check.hardware.device)
-    play = partial(module.play, module.pool[0], recipe.rl_policy.batch_size, "bench")
-    _rate(play, seconds / 10)  # warms up
-    return _rate(play, seconds)
-
-
-def _worker(
-    recipe: Recipe, out: Path, size: int, seconds: float, barrier: Barrier, number: int
-) -> dict[str, float]:
-    """Return one worker's throughput in each stage that plays games.
-
-    All workers play at the same time, as they do in a real stage. Their games start from positions
-    in all phases of a game.
-    """
-    torch.set_num_threads(1)
-    hardware, models = Hardware.for_play(recipe.resources), Models(out, size, recipe.resources)
-    models.rollout = stand_ins.shipped_rollouts(size)
-    positions = stand_ins.open_positions(models.rollout, size, 64, moves=size**2)
-    zero = load_recipe("zero-paper" if size == 19 else "zero-quick").zero
-    self_play = SelfPlay(zero.search, zero.self_play, number, 1, NEVER, needs_owners=False)
-    evaluator = network_evaluator(ZeroNetwork.load(out / "zero-start"), hardware, symmetries=8)
-
-    def play(player: Player, count: int) -> None:
-        games = [positions[n * 7 % len(positions)].after([]) for n in range(count)]
-        rngs = [stream(number, "bench", n) for n in range(count)]
-        play_out(games, [seats(player, player)] * count, rngs)
-
-    def play_zero() -> None:
-        numbers = range(zero.self_play.games_per_block)
-        self_play.play(numbers, GO, lambda rng: positions[rng.integers(len(positions))], evaluator)
-
-    searching = max(recipe.tournament.games_per_block // len(recipe.tournament.players), 1)
-    works: dict[str, Callable[[], object]] = {
-        "value-games": partial(
-            play,
-            PolicyPlayer(models.evaluator("sl-policy")),
-            recipe.value_games.games_per_block // 2,
-        ),
-        "tournament": partial(play, models.player("rvp", recipe.search), searching),
-        "zero": play_zero,
-    }
-    if hardware.device.type == "cpu":
-        for stage, model in _MODELS.items():
-            works[f"bare {stage}"] = bare_network(
-                Shape.of(describe(out / model)), _CPU_BATCH, hardware, None
-            )
-    rates = {}
-    for stage, work in works.items():
-        _rate(work, seconds / 10)  # warms up
-        barrier.wait(timeout=120)
-        rates[stage] = _rate(work, seconds)
-    return rates
+    with suppress(_TimeIsUpError), observing_batches(watch), recorder.recording():
+        for attempt in itertools.count():
+            run_stage(recipe, stage, root, root / f"pace-{stage}-{worker}-{attempt}")
+    return sum(games.positions.values()) / games.seconds

@@ -1,6 +1,6 @@
-"""How large a recipe's networks, games and searches are, before any of them exists.
+"""The sizes of a recipe's networks, games and searches, worked out before any of them exists.
 
-The shares and lengths here were measured with the pretrained models. docs/planning.md lists them.
+The game lengths here were measured with the pretrained models. docs/planning.md lists them.
 """
 
 import math
@@ -28,29 +28,30 @@ from keima.stages.zero.networks import new_network
 
 _NETWORKS = {"policy": PolicyNetwork, "value": ValueNetwork, "zero": ZeroNetwork}
 _PAPERS_POSITIONS = 29_400_000
-_PIECE_GAMES = {"chess": (120, 30), "shogi": (140, 70)}  # moves in a game, and legal ones
+_MOVES, _LEGAL_MOVES = {"chess": 120, "shogi": 140}, {"chess": 30, "shogi": 70}
+
+
+def build_network(description: Description) -> Network:
+    """Return a network of this description, with random weights."""
+    return _NETWORKS[description.kind](description)
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A network without its weights."""
+    """The size and cost of a network, found without allocating its weights."""
 
     description: Description
     parameters: int
-    layers: int
     activations: int
-    """Outputs of its layers, for a position."""
+    """The number of values that the layers output for one position."""
     operations: int
-    """Of a forward pass, for a position. Training takes three times as many."""
-
-    def build(self) -> Network:
-        return _NETWORKS[self.description.kind](self.description)
+    """The FLOPs of a forward pass for one position. Training takes three times as many."""
 
     @staticmethod
     @cache
     def of(description: Description) -> "Shape":
         with torch.device("meta"):
-            network, outputs = _NETWORKS[description.kind](description).eval(), []
+            network, outputs = build_network(description).eval(), []
             planes = torch.empty(1, network.architecture.planes, *[description.size] * 2)
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
@@ -58,11 +59,13 @@ class Shape:
         with FlopCounterMode(display=False) as counter:
             network(planes)
         parameters = sum(weights.numel() for weights in network.parameters())
-        return Shape(description, parameters, len(outputs), sum(outputs), counter.get_total_flops())
+        return Shape(description, parameters, sum(outputs), counter.get_total_flops())
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """The sizes that follow from a recipe and from the game archives that it reads."""
+
     recipe: Recipe
     board: int
     archive_bytes: float
@@ -70,7 +73,10 @@ class Sizes:
 
     @classmethod
     def of(cls, recipe: Recipe, root: Path | None = None) -> Self:
-        """Without a workspace's games, it takes the starter games, or as many as the paper had."""
+        """Return a recipe's sizes, with the games of the workspace `root` if it has any.
+
+        Otherwise the archives are the starter games on 9x9, or else as large as the paper's.
+        """
         board = recipe.ingest.size or STARTER_SIZE
         if root and (root / DATA).is_dir():
             files = [source.path for source in find_sources([root / DATA])]
@@ -86,100 +92,101 @@ class Sizes:
         return cls(recipe, board, size, positions)
 
     @cached_property
-    def policy(self) -> Shape:
+    def networks(self) -> dict[str, Shape]:
+        """The recipe's networks by kind, as its settings shape them even if it names a `start`."""
+        recipe, own = self.recipe, self.recipe.policy_value
         with torch.device("meta"):
-            policy = PolicyNetwork.new(self.recipe.sl_policy.network, self.board)
-        return Shape.of(policy.description)
-
-    @cached_property
-    def value(self) -> Shape:
-        with torch.device("meta"):
-            policy = PolicyNetwork(self.policy.description)
-            value = ValueNetwork.shaped_like(policy, self.recipe.value.head, self.recipe.komi)
-        return Shape.of(value.description)
-
-    @cached_property
-    def zero(self) -> Shape:
-        with torch.device("meta"):
-            return Shape.of(new_network(self.recipe).description)
-
-    @cached_property
-    def policy_value(self) -> Shape:
-        """By the recipe's depth and width, even if it starts from a model."""
-        settings = self.recipe.policy_value
-        shape = ZeroArchitecture.for_any_board(settings.depth, settings.width)
-        with torch.device("meta"):
-            return Shape.of(ZeroNetwork.new(shape, self.board, 0, 0).description)
+            if recipe.graph == "zero":
+                return {"zero": Shape.of(new_network(recipe).description)}
+            policy = PolicyNetwork.new(recipe.sl_policy.network, self.board)
+            value = ValueNetwork.shaped_like(policy, recipe.value.head, recipe.komi)
+            architecture = ZeroArchitecture.for_any_board(own.depth, own.width)
+            both = ZeroNetwork.new(architecture, self.board, 0, 0)
+        return {each.description.kind: Shape.of(each.description) for each in (policy, value, both)}
 
     def trained_by(self, stage: Stage) -> Shape:
-        if stage.name.startswith("policy-value") or self.recipe.graph == "distil":
-            return self.policy_value
-        if self.recipe.graph == "zero":
-            return self.zero
-        return self.value if stage.name == "value" else self.policy
-
-    @property
-    def game(self) -> str:
-        return self.recipe.zero.game
-
-    @property
-    def _others(self) -> tuple[int, int]:
-        return _PIECE_GAMES.get(self.game, (self.board**2, self.board**2))
+        """Return the network that a stage trains, or else the main one that it plays with."""
+        if self.recipe.graph != "alphago" or stage.name.startswith("policy-value"):
+            return self.networks["zero"]
+        return self.networks["value" if stage.name == "value" else "policy"]
 
     @property
     def game_length(self) -> float:
-        """Of a game that is played to its end."""
-        return 1.2 * self.board**2 if self.game == "go" else self._others[0]
+        """The number of moves in a game that is played to its end."""
+        return _MOVES.get(self.recipe.zero.game, 1.2 * self.board**2)
 
     @property
     def self_play_length(self) -> float:
+        """The mean number of moves in Zero's self-play games, some of which are resigned."""
         settings = self.recipe.zero.self_play
         before_resigning = 0.6 + 0.4 * settings.played_out_share
         return min(1.2 * self.game_length * before_resigning, settings.move_cap or math.inf)
 
     @property
     def legal_moves(self) -> float:
-        """Early in a game, when trees are largest."""
-        return 0.9 * self.board**2 if self.game == "go" else self._others[1]
+        """The number of legal moves early in a game, when search trees are largest."""
+        return _LEGAL_MOVES.get(self.recipe.zero.game, 0.9 * self.board**2)
 
     @property
     def target_moves(self) -> float:
-        """Those that a stored search target lists."""
+        """The number of moves that a stored policy target lists."""
         search = self.recipe.zero.search
-        if self.game != "go":
+        if self.recipe.zero.game != "go":
             return self.legal_moves
         listed = 2.2 * math.sqrt(search.simulations) if search.method == "puct" else 30
         return min(listed, 0.45 * self.legal_moves)
 
-    @cached_property
-    def pairings(self) -> list[tuple[str, str]]:
-        """Of the tournament. Every generation goes by the name `zero`."""
-        if self.recipe.graph != "zero":
-            return neighbours(self.recipe.tournament.players, self.recipe.tournament.reach)
-        settings = self.recipe.zero_tournament
-        rated = ["zero"] * min(settings.generations, self.recipe.generations)
-        pairings = neighbours(rated, settings.reach) + neighbours(settings.anchors, 1)
-        return pairings + [(name, anchor) for name in rated for anchor in settings.anchors]
-
     @property
     def pool(self) -> PoolSettings:
+        """The settings of the recipe's tournament."""
         is_zero = self.recipe.graph == "zero"
         return self.recipe.zero_tournament if is_zero else self.recipe.tournament
 
     @property
+    def players(self) -> tuple[str, ...]:
+        """The tournament's players, apart from Zero's generations."""
+        is_zero = self.recipe.graph == "zero"
+        return self.recipe.zero_tournament.anchors if is_zero else self.recipe.tournament.players
+
+    @property
     def tournament_games(self) -> int:
-        return 2 * len(self.pairings) * self.pool.openings
+        if self.recipe.graph != "zero":
+            pairings = len(neighbours(self.players, self.recipe.tournament.reach))
+        else:  # each generation meets its neighbours and every anchor
+            settings = self.recipe.zero_tournament
+            rated = ["zero"] * min(settings.generations, self.recipe.generations)
+            pairings = len(neighbours(rated, settings.reach))
+            pairings += (len(rated) + 1) * len(self.players) - 1
+        return 2 * pairings * self.pool.openings
 
-    def share_of_moves(self, player: str) -> float:
-        """In the tournament."""
-        return sum(pairing.count(player) for pairing in self.pairings) / (2 * len(self.pairings))
+    @property
+    def tournament_simulations(self) -> int:
+        """The simulations for each move of a tournament's players, apart from `uct`."""
+        if self.recipe.graph == "zero":
+            return self.recipe.zero_tournament.simulations
+        return self.recipe.search.simulations
 
+    @property
+    def leaves_per_generation(self) -> float:
+        """The number of positions that self-play and the gate evaluate in one generation."""
+        zero, play = self.recipe.zero, self.recipe.zero.self_play
+        full, simulations = play.full_search_share, zero.search.simulations
+        per_move = full * simulations + (1 - full) * play.fast_simulations
+        gate = zero.gate.games * self.game_length * simulations
+        return play.games * self.self_play_length * per_move + gate
 
-def expanded_share(expansion_threshold: int) -> float:
-    """Of a search's simulations, those that give a leaf its children."""
-    return 0.74 / (1 + expansion_threshold)
+    def blocks(self, stage: Stage) -> tuple[int, int]:
+        """Return how many games a stage or a generation plays, and how many make a block."""
+        if stage.name == "tournament":
+            return self.tournament_games, self.pool.games_per_block
+        if stage.name == "labels":
+            return self.recipe.labels.positions, self.recipe.labels.positions_per_block
+        key = "zero.self_play" if stage.generations else stage.name.replace("-", "_")
+        return self.recipe.section(key).games, self.recipe.section(key).games_per_block
 
-
-def valued_share(expansion_threshold: int) -> float:
-    """Likewise, those that reach a new leaf, which the value network is asked about."""
-    return math.pow(1 + expansion_threshold, -0.62)
+    def split(self, name: str, stage: str) -> float:
+        """Return the number of positions in the `validation` or `test` split that a stage reads."""
+        if stage == "value":
+            games = self.recipe.value_games
+            return games.games * games.positions_per_game / games.held_out_every
+        return float(self.recipe.section(f"ingest.{name}_share") * self.archive_positions)

@@ -1,6 +1,7 @@
 """`keima status`: what `dvc repro` would run, and why.
 
-It reads `dvc.lock` itself, because `dvc status` refuses to run while a stage does.
+This module reads `dvc.lock` and hashes folders itself, because `dvc status` refuses to run while a
+stage does.
 """
 
 import hashlib
@@ -28,6 +29,8 @@ _FILES_NAMED = 3
 
 @dataclass(frozen=True)
 class StageStatus:
+    """The state of one stage of a workspace, with the reasons for it."""
+
     stage: str
     state: Literal["done", "stale", "running", "waiting"]
     reasons: list[str] = field(default_factory=list)
@@ -36,6 +39,7 @@ class StageStatus:
 
 
 def status(root: Path) -> list[StageStatus]:
+    """Return the state of every stage of the workspace, without locking it."""
     if (root / WORK).is_symlink():
         raise KeimaError(f"{root} is a run on a cluster's volume. Follow it in KFP and MLflow.")
     workspace, found = _Workspace(root), dict[str, StageStatus]()
@@ -120,8 +124,9 @@ class _Workspace:
         if dvc.text_hash(listing) != old:
             lines = set(dvc.cached_text(self._root, old).splitlines())
             names = sorted({line.split()[1] for line in lines ^ set(listing.splitlines())})
-            names[_FILES_NAMED:] = ["and more"] if names[_FILES_NAMED:] else []
-            yield "the code has changed" + (f": {', '.join(names)}" if lines else "")
+            if len(names) > _FILES_NAMED:
+                names = [*names[:_FILES_NAMED], "and more"]
+            yield f"the code has changed: {', '.join(names)}" if lines else "the code has changed"
 
     def _hash(self, folder: str) -> str:
         if folder not in self._hashes:

@@ -1,102 +1,84 @@
-"""A timer for small pieces of work, and the work that several commands time."""
+"""The speeds of single pieces of work: a network alone, encoding positions, and rollouts."""
 
 import itertools
-import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.benchmark import Timer
 
 from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.games.go import GO
 from keima.go import Game
 from keima.networks.hardware import Hardware
+from keima.networks.model_files import Description
 from keima.networks.rollout import RolloutPolicy
 from keima.networks.torch_backend import TorchBackend, network_evaluator
-from keima.pipeline.diagnostics.sizes import Shape
+from keima.pipeline.diagnostics.sizes import build_network
 from keima.training.batches import Batches, PlaneEncoder
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
 from keima.training.settings import Optimisation
 
-Work = Callable[[], float]
-"""Does a small piece of work, and returns the number of positions that it covered."""
+
+def seconds_per_call(work: Callable[[], object], seconds: float) -> float:
+    """Call `work` repeatedly for about `seconds`, and return the median time of a call."""
+    timer = Timer("work()", globals={"work": work}, num_threads=torch.get_num_threads())
+    return float(timer.blocked_autorange(min_run_time=seconds).median)
 
 
-def seconds_each(work: Work, seconds: float = 0.08) -> float:
-    """The median seconds per position over repeated calls, after one warm-up call."""
-    work()
-    times: list[float] = []
-    started = time.perf_counter()
-    while (before := time.perf_counter()) - started < seconds * (1 if len(times) >= 3 else 5):
-        count = work()
-        times.append((time.perf_counter() - before) / count)
-    return float(np.median(times))
+def bare_seconds(
+    description: Description,
+    batch: int,
+    resources: Resources,
+    optimizer: str | None,
+    seconds: float,
+) -> float:
+    """Return a network's seconds per position, on a constant batch that is already on the device.
 
-
-def bare_network(
-    shape: Shape, batch: int, hardware: Hardware, training: Optimisation | None
-) -> Work:
-    """Inference or training steps on a constant batch that is already on the device."""
-    network = shape.build()
-    size = (batch, network.architecture.planes, *[shape.description.size] * 2)
+    With the name of an `optimizer` this times training steps, and without one it times inference.
+    """
+    network, hardware = build_network(description), Hardware.for_play(resources)
+    size = (batch, network.architecture.planes, description.size, description.size)
     planes = (torch.rand(size, device=hardware.device) < 0.2).to(hardware.dtype)
     planes = planes.contiguous(memory_format=torch.channels_last)
-
-    def total(outputs: Any) -> torch.Tensor:
-        return torch.stack([part.square().mean() for part in outputs.values()]).sum()
-
-    if training is None:
-        quantises = Hardware.for_play(Resources(device="cpu")).quantises
-        backend = network_evaluator(network, replace(hardware, quantises=quantises)).backend
-        encoded = planes.to("cpu", torch.uint8).numpy()
-
-        def infer() -> float:
-            if isinstance(backend, TorchBackend):
-                total(backend.forward(planes)).item()  # reading it waits for the device
-            else:
-                backend(encoded)
-            return batch
-
-        return infer
+    if optimizer is None:
+        backend = network_evaluator(network, hardware).backend
+        if isinstance(backend, TorchBackend):
+            return seconds_per_call(lambda: backend.forward(planes), seconds) / batch
+        encoded = planes.to(torch.uint8).numpy()
+        return seconds_per_call(lambda: backend(encoded), seconds) / batch
 
     network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = make_optimizer(network, training.model_copy(update={"learning_rate": 1e-6}))
-    is_mixed, steps = hardware.dtype != torch.float32, 1 if hardware.device.type == "cpu" else 4
+    settings = {"steps": 1, "batch_size": batch, "optimizer": optimizer, "learning_rate": 1e-6}
+    updater = make_optimizer(network, Optimisation.model_validate(settings))
+    is_mixed = hardware.dtype != torch.float32
 
-    def train() -> float:
-        for _ in range(steps):
-            optimizer.zero_grad()
-            with torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed):
-                loss = total(network.outputs(planes))
-            loss.backward()
-            optimizer.step()
-        loss.item()
-        return batch * steps
+    def train() -> None:
+        updater.zero_grad()
+        with torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed):
+            losses = [part.square().mean() for part in network.outputs(planes).values()]
+        torch.stack(losses).sum().backward()
+        updater.step()
 
-    return train
-
-
-def training_batches(positions: PositionDataset) -> Batches:
-    """Batches of 128 for the SL policy: shuffled, replayed and encoded under a symmetry."""
-    return Batches([(positions, 128)], PlaneEncoder(GO.encoder("features")), 0, Ranks())
+    return seconds_per_call(train, seconds) / batch
 
 
 def planes_per_second(positions: PositionDataset, seconds: float) -> float:
-    batches, steps = training_batches(positions), itertools.count()
-    return 1 / seconds_each(lambda: len(batches[next(steps)]["planes"]), seconds)
+    """Return the rate at which positions are drawn, replayed and encoded for the SL policy."""
+    batches = Batches([(positions, 128)], PlaneEncoder(GO.encoder("features")), 0, Ranks())
+    steps = itertools.count()
+    return 128 / seconds_per_call(lambda: batches[next(steps)], seconds)
 
 
 def rollouts_per_second(policy: RolloutPolicy, size: int, seconds: float) -> tuple[float, float]:
     """Return the rate of whole rollouts from the empty board, and their mean length."""
     boards, lengths = [Game(size)] * 16, list[Any]()
 
-    def play() -> float:
+    def play() -> None:
         seeds = np.arange(16, dtype=np.uint64) + 16 * len(lengths)
         lengths.append(policy.native.rollouts(boards, seeds)[1])
-        return len(boards)
 
-    return 1 / seconds_each(play, seconds), float(np.mean(lengths))
+    return len(boards) / seconds_per_call(play, seconds), float(np.mean(lengths))

@@ -50,7 +50,10 @@ def error_by_move(
     """
     indices = positions.spread(most)
     errors = pd.DataFrame(
-        {name: value_scores(f, positions.samples(indices))["mse"] for name, f in evaluators.items()}
+        {
+            name: value_scores(evaluator, positions.samples(indices, "evaluating"))["mse"]
+            for name, evaluator in evaluators.items()
+        }
     )
     errors["move"] = positions.turns(indices)
     bins = int(np.clip(len(indices) // _LEAST_IN_BIN, 1, _BINS))

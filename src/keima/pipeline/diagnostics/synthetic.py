@@ -13,6 +13,8 @@ from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 
 _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
+HUMAN_GAME_LENGTH = 0.61
+"""The number of moves in a typical human game, for each point of the board."""
 
 
 def shipped_rollouts(size: int) -> RolloutPolicy:
@@ -29,25 +31,24 @@ def _play_games(policy: RolloutPolicy, size: int, lengths: Sequence[float]) -> l
     return games
 
 
-def stand_in_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -> GameStore:
-    """Play `count` games that are about as long as human games, and store them in `folder`.
+def records(policy: RolloutPolicy, size: int, count: int) -> list[Record]:
+    """Play `count` games that are about as long as human games."""
+    games = _play_games(policy, size, [HUMAN_GAME_LENGTH * size**2] * count)
+    return [Record.of(game) for game in games]
+
+
+def game_store(policy: RolloutPolicy, size: int, count: int, folder: Path) -> GameStore:
+    """Play `count` games, and store them in `folder`.
 
     One game in twenty goes to the validation split, and one in twenty to the test split.
     """
     writer = StoreWriter(folder, size)
-    for number, game in enumerate(_play_games(policy, size, [0.61 * size**2] * count)):
-        writer.add(
-            StoredGame(Record.of(game, "", ""), "bench", _HELD_OUT.get(number % 20, "train"))
-        )
+    for number, record in enumerate(records(policy, size, count)):
+        writer.add(StoredGame(record, "bench", _HELD_OUT.get(number % 20, "train")))
     writer.close()
     return GameStore(folder)
 
 
-def open_positions(policy: RolloutPolicy, size: int, count: int, moves: int) -> list[Game]:
-    """Return up to `count` unfinished positions from all phases of a game.
-
-    Each game is limited to `moves` more moves.
-    """
-    games = _play_games(policy, size, [size**2 * number / count for number in range(count)])
-    reopened = [Game(size, max_moves=game.turn + moves).after(game.actions) for game in games]
-    return [game for game in reopened if not game.is_over]
+def positions(policy: RolloutPolicy, size: int, count: int) -> list[Game]:
+    """Return `count` positions from all phases of a game."""
+    return _play_games(policy, size, [size**2 * number / count for number in range(count)])
