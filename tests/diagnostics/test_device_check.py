@@ -55,3 +55,7 @@ def test_a_device_that_computes_otherwise_fails_the_check(tmp_path, monkeypatch)
 def test_options_that_would_be_ignored_are_refused():
     assert "Add --check" in refusal("bench", "--device", "cpu")
     assert "device cannot be 'tpu'" in call("bench", "--check", "--device=tpu", status=2).stderr
+
+
+def test_a_store_of_another_board_is_refused(smoke):
+    assert "These games are 9x9" in refusal("bench", "--games", smoke / "out/ingest")

@@ -1,4 +1,4 @@
-"""The speeds are given here, since no test is timed."""
+"""No test is timed: a trial's work is counted, and its seconds are given."""
 
 import json
 from types import SimpleNamespace
@@ -6,52 +6,124 @@ from types import SimpleNamespace
 import pytest
 from support.commands import call, refusal
 
-from keima.pipeline.diagnostics.estimate import AbsentGpu, Timer, busy_share
+from keima.base.progress import progress
+from keima.networks.inference import NetworkEvaluator
+from keima.pipeline.diagnostics import trial
+from keima.pipeline.diagnostics.estimate import AbsentGpu, Scaling
 from keima.pipeline.diagnostics.machines import Machines
 from keima.pipeline.diagnostics.sizes import Sizes
-from keima.pipeline.diagnostics.workload import phases
-from keima.stages.recipe import load_recipe
-from keima.stages.table import find_stage
+from keima.pipeline.diagnostics.trial import Part, Recorder, StageTrial, run_trial, shrink
+from keima.stages.recipe import load_recipe, recipe_names
+from keima.stages.table import find_stage, stage_table
 
 
-def timed(name, stage, *overrides, gpu=None, call=30e-6):
+def scaled(name, stage, parts, *overrides, gpu=None):
+    """Scale up a trial whose parts are given."""
     recipe = load_recipe(name, ["resources.device=cpu", *overrides])
-    chosen = find_stage(recipe, stage)
+    sizes, chosen = Sizes.of(recipe), find_stage(recipe, stage)
     machine = (Machines.pods if gpu else Machines.here)(recipe).of(chosen)
-    speeds = SimpleNamespace(call=lambda _: call, network=lambda *_: 1e-3, crowding=1)
-    return Timer(speeds, gpu).stage(phases(Sizes.of(recipe), chosen, machine), machine)
+    return Scaling(sizes, chosen, machine, StageTrial(shrink(sizes), {}, parts), gpu).total()
 
 
-def test_training_takes_its_positions_time_and_games_share_the_cores():
-    seconds = timed("quick", "sl-policy", "resources.devices=1")[0]
-    assert seconds == pytest.approx(2000 * 128 * 1.03e-3, rel=0.1)
-    games = "quick", "value-games", "value_games.games=7000"
-    seconds = [timed(*games, f"resources.cores={n}")[0] for n in (1, 4, 14, 27, 99)]
-    assert [each / seconds[-1] for each in seconds] == pytest.approx([28, 7, 2, 2, 1])
+def test_a_stages_time_is_divided_among_its_loops(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(trial, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    recorder = Recorder()
+    with recorder.recording():
+        clock.now += 1000
+        with progress("training", 3) as advance:
+            for seconds in (500, 1, 1):
+                clock.now += seconds
+                advance(1)
+            clock.now += 20
+        clock.now += 300
+    seconds = {name: part.seconds for name, part in recorder.parts.items()}
+    assert seconds == {"overhead": 1500, "steps": 2, "validation": 20, "testing": 300}
+    assert NetworkEvaluator.observers == []
+
+
+def test_steps_are_scaled_and_overhead_is_not():
+    parts = {"overhead": Part(7), "steps": Part(11 * 0.01)}  # 12 steps, of which one warms up
+    assert scaled("quick", "sl-policy", parts, "resources.devices=1")[0] == pytest.approx(7 + 20)
+
+
+def test_blocks_of_games_share_the_cores():
+    games = "quick", "value-games", {"playing": Part(32)}, "value_games.games=7000"
+    seconds = [scaled(*games, f"resources.cores={n}")[0] for n in (1, 4, 14, 27, 99)]
+    assert seconds == pytest.approx([250 * rounds for rounds in (28, 7, 2, 2, 1)])
 
 
 def test_a_gpus_time_follows_from_operations_and_utilisation():
-    operations = 3 * 240_000 * 512 * Sizes.of(load_recipe("gpu")).policy.operations
-    seconds, _ = timed("gpu", "sl-policy", gpu=AbsentGpu("a100", 0.25))
-    assert seconds == pytest.approx(operations / (312e12 * 0.25), rel=0.02)
+    operations = 3 * 240_000 * 512 * Sizes.of(load_recipe("gpu")).networks["policy"].operations
+    seconds, _ = scaled("gpu", "sl-policy", {"steps": Part(99)}, gpu=AbsentGpu("a100", 0.25))
+    assert seconds == pytest.approx(operations / (312e12 * 0.25))
 
 
-@pytest.mark.parametrize("stage", ["sl-policy", "value"])
-def test_cluster_fills_the_50_gpus_that_paper_leaves_idle(stage):
-    recipe, h100 = load_recipe("cluster"), AbsentGpu("h100")
-    assert recipe.cluster.nodes(stage) * recipe.cluster.pod(stage).gpus == 50
-    assert timed("cluster", stage, gpu=h100)[1]["batches"] > 0.95
-    assert timed("paper", stage, gpu=h100)[1]["batches"] < 0.15
-    assert timed("cluster", stage, gpu=h100, call=2e-3)[1]["batches"] < 0.3
+def test_slow_cores_keep_a_gpu_waiting():
+    small = Sizes.of(shrink(Sizes.of(load_recipe("gpu")))).networks["policy"].description
+
+    def busy(host_seconds):
+        games = Part(5 + host_seconds, {small: 10_000}, {small: 5})
+        return scaled("gpu", "value-games", {"playing": games}, gpu=AbsentGpu("h100"))[1]
+
+    assert busy(0.3) == {"self-play": pytest.approx(1)}
+    assert busy(30)["self-play"] < 0.1
 
 
-def test_workers_that_wait_for_a_gpu_keep_it_as_busy_as_queueing_theory_says():
-    assert busy_share(1, 3, 1) == pytest.approx(1 / 4)
-    assert busy_share(2, 1, 1) == pytest.approx(4 / 5)
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("smoke", ["value_games={games: 96, games_per_block: 96}", "rl_policy.steps=6"]),
+        pytest.param("zero-smoke", ["zero.gate.games=0"], marks=pytest.mark.slow),
+    ],
+)
+def test_the_scaled_trial_evaluates_about_as_many_positions_as_the_real_run(
+    tmp_path, name, changes
+):
+    recipe = load_recipe(name, ["resources={device: cpu, cores: 1}", *changes])
+    sizes, machines = Sizes.of(recipe), Machines.here(recipe)
+    trials = run_trial(sizes, machines, tmp_path)
+    real = tmp_path / "real"
+    (real / "out").mkdir(parents=True)
+    for stage in stage_table(recipe)[:-1]:
+        own = trials[stage.kind]
+        if "playing" not in own.parts:
+            (real / stage.output).symlink_to(tmp_path / stage.output)
+            continue
+        recorder = Recorder()
+        with recorder.recording():
+            trial.run_stage(recipe, stage.name, real)
+        repeats = Scaling(sizes, stage, machines.of(stage), own, None).repeats()["playing"]
+        expected = repeats * sum(own.parts["playing"].positions.values())
+        counted = sum(recorder.parts["playing"].positions.values())
+        assert 2 / 3 < expected / counted < 3 / 2, stage.name
 
 
-@pytest.mark.parametrize("name", ["cluster", "chess-quick"])
-def test_the_command_gives_every_stage_and_says_what_was_not_measured(tmp_path, name):
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_recipe_shrinks_to_small_networks_and_the_same_kinds_of_stage(name):
+    recipe = load_recipe(name)
+    short = shrink(Sizes.of(recipe))
+    assert {s.kind for s in stage_table(short)} == {s.kind for s in stage_table(recipe)}
+    networks = [Sizes.of(short).trained_by(stage) for stage in stage_table(short)]
+    assert max(network.operations for network in networks) < 50e6
+
+
+def test_a_trial_needs_no_other_program_and_no_model_from_elsewhere():
+    changes = ["tournament.players=[p, gnugo]", "sl_policy.start=models:/mine/1"]
+    short = shrink(Sizes.of(load_recipe("quick", changes)))
+    assert short.tournament.players == ("p", "random")
+    assert "start" not in find_stage(short, "sl-policy").inputs
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "zero-smoke",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("cluster", "chess-quick", "distil")),
+    ],
+)
+def test_the_command_gives_every_stage_and_says_what_was_not_measured(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     found = json.loads(call("estimate", "--recipe", name, "--json", cwd=tmp_path).stdout)
     stages, total = found["stages"], found["total"]
     assert [stage["stage"] for stage in stages[-2:]] == ["tournament", "report"]
@@ -64,9 +136,12 @@ def test_the_command_gives_every_stage_and_says_what_was_not_measured(tmp_path, 
 
 
 def test_a_workspace_is_estimated_and_left_as_it_was(workspace):
-    before = (workspace / "params.yaml").read_bytes()
+    def files():
+        return {file: file.lstat().st_mtime_ns for file in workspace.rglob("*")}
+
+    before = files()
     table = call("estimate", workspace, "--set", "value_games.games=100000000").stdout
     (row,) = [line for line in table.splitlines() if line.split()[:1] == ["value-games"]]
     assert row.split()[-1] == "GB"
-    assert (workspace / "params.yaml").read_bytes() == before
+    assert files() == before
     assert "is no workspace" in refusal("estimate", workspace / "nowhere")

@@ -8,7 +8,7 @@ from support.kfp_spec import CHECKOUT
 
 from keima.go import Game, legal_moves
 from keima.networks.evaluator import NetOutput
-from keima.pipeline.diagnostics.footprint import GIB, footprints
+from keima.pipeline.diagnostics.footprint import footprints
 from keima.pipeline.diagnostics.machines import Machines
 from keima.pipeline.diagnostics.sizes import Sizes
 from keima.pipeline.workspace.scaffold import read_recipe
@@ -16,6 +16,8 @@ from keima.search.batched import BatchedSearch, run_batched
 from keima.search.interface import Evaluators
 from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import stage_table
+
+GIB = 2**30
 
 
 def volume_gib(name):
@@ -76,7 +78,8 @@ def test_the_disk_is_near_that_of_a_real_run(request, run):
 
 
 def test_the_papers_networks_have_their_known_sizes():
-    policy, zero = Sizes.of(load_recipe("paper")).policy, Sizes.of(load_recipe("zero-paper")).zero
+    policy = Sizes.of(load_recipe("paper")).networks["policy"]
+    zero = Sizes.of(load_recipe("zero-paper")).networks["zero"]
     weights = 25 * 48 * 192 + 11 * 9 * 192 * 192 + 192
     assert policy.operations == 2 * 361 * weights
     assert policy.parameters == weights + 12 * 192 + 361

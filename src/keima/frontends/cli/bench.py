@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -54,15 +53,14 @@ def bench(
     from keima.pipeline.diagnostics import synthetic, timings
 
     policy = RolloutPolicy.load(rollout) if rollout else synthetic.shipped_rollouts(19)
-    with ExitStack() as stack:
-        if games:
-            store, scratch = stack.enter_context(open_games(games, 19))
-        else:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if not games or store.size != 19:
-            store = synthetic.game_store(policy, 19, 200, scratch / "synthetic")
-        positions = PositionDataset(store, scratch / "cache")
-        figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
+    with tempfile.TemporaryDirectory() as archive:
+        if not games:
+            synthetic.write_archive(19, 200, Path(archive))
+        with open_games(games or [Path(archive)], 19) as (store, scratch):
+            if store.size != 19:
+                raise KeimaError(f"These games are {store.size}x{store.size}. Name 19x19 games.")
+            positions = PositionDataset(store, scratch / "cache")
+            figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
     for size in (19, 9):
         rate, length = timings.rollouts_per_second(policy, size, seconds)
         figures |= {f"rollouts_per_second_{size}": rate, f"mean_rollout_length_{size}": length}

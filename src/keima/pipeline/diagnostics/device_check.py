@@ -1,6 +1,6 @@
 """`keima bench --check`: runs the stages' own code on one device, without DVC, MLflow or archives.
 
-It trains the networks of a recipe for a few steps each, on games that the tree policy plays.
+The check trains the networks of a recipe for a few steps each, on the tree policy's games.
 """
 
 import time
@@ -15,6 +15,8 @@ import torch
 
 from keima.base.errors import KeimaError
 from keima.base.progress import Counter, note, observed_by
+from keima.data.ingest import ingest
+from keima.data.settings import IngestSettings
 from keima.go import Game
 from keima.networks.hardware import Hardware
 from keima.networks.networks import Network, PolicyNetwork, ValueNetwork
@@ -24,7 +26,7 @@ from keima.pipeline.diagnostics import synthetic
 from keima.pipeline.diagnostics.checks import Check, run_check
 from keima.pipeline.diagnostics.trial import changed, run_stage
 from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
-from keima.stages.table import find_stage
+from keima.stages.table import DATA, find_stage
 from keima.training.checkpoints import CHECKPOINT, Checkpoint
 from keima.training.fit import fit
 from keima.training.reinforce import Episode, ReinforceModule
@@ -72,8 +74,9 @@ class DeviceCheck:
 
         The checks stop at the first problem, since each stage reads the outputs of earlier ones.
         """
-        rollouts = synthetic.shipped_rollouts(self.size)
-        synthetic.game_store(rollouts, self.size, 100, self.out("ingest") / "games")
+        synthetic.write_archive(self.size, 100, self.scratch / DATA)
+        settings = IngestSettings(test_share=0.1, validation_share=0.1)
+        ingest([self.scratch / DATA], self.out("ingest"), settings)
         steps: dict[str, Callable[[], str]] = {
             "sl-policy": partial(self._learns, self.short, "sl-policy"),
             "rollout-policy": partial(self._learns, self.short, "rollout-policy"),
@@ -135,6 +138,7 @@ class DeviceCheck:
         )
 
     def _learns(self, recipe: Recipe, name: str) -> str:
+        """Run a trainer, record its throughput, and check that its loss falls."""
         settings, times = recipe.section(find_stage(recipe, name).training), dict[int, float]()
 
         def note_time(counters: tuple[Counter, ...]) -> None:
@@ -177,7 +181,8 @@ class DeviceCheck:
         return f"{self.zero.zero.self_play.games} games of self-play with search, and training"
 
     def _agreement(self) -> str:
-        games = synthetic.positions(synthetic.shipped_rollouts(self.size), self.size, 32)
+        """Check that the trained networks compute on the device what they do on the CPU."""
+        games = synthetic.positions(self.size, 32)
         error = max(
             _error(kind.load(self.out(stage)), games, self.hardware)
             for stage, kind in _NETWORKS.items()
@@ -208,6 +213,8 @@ class DeviceCheck:
 
 
 class _SameGames(ReinforceModule):
+    """A REINFORCE trainer that learns from its first games at every step."""
+
     _episodes: Sequence[Episode] = ()
 
     def play(self, *arguments: Any, **options: Any) -> list[Episode]:

@@ -153,8 +153,7 @@ class Scaling:
             simulations = sizes.tournament_simulations / Sizes.of(short).tournament_simulations
             found["playing"] = simulations * sizes.tournament_games / metrics["games"]
         elif name == "report":
-            positions = ratio("report.positions", sizes.split("test", name))
-            found["evaluating"] = positions * ratio("report.rollouts")
+            found["evaluating"] = ratio("report.positions", sizes.split("test", name))
         elif self.stage.generations:
             evaluated = sum(self.trial.parts["playing"].positions.values())
             found["playing"] *= sizes.leaves_per_generation / evaluated

@@ -19,7 +19,7 @@ from keima.training.reinforce import chunk_size
 # These sizes are in bytes. The size of the CUDA libraries is a guess, and the others were measured.
 _STAGE_PROCESS, _WORKER_PROCESS, _READER_PROCESS, _CUDA_LIBRARIES = 560e6, 260e6, 90e6, 1.2e9
 _NODE = Tree(Rule.PUCT, 0, 0, 0).memory
-_GAME_IN_PLAY, _MINED_POSITION = 66e3, 80
+_GAME_IN_PLAY, _MINED_POSITION, _REPORT = 66e3, 80, 150e3
 _STORED_MOVE, _CACHED_MOVE, _LABELLED_POINT = 1.25, 2, 2.4
 _STORED_TARGET = {"puct": 3, "gumbel": 7}  # for each move; visit shares repeat, and compress well
 _KEPT_TREE = 2.3
@@ -98,6 +98,8 @@ def _tree_bytes(sizes: Sizes, stage: Stage) -> float:
 def _disk(sizes: Sizes, stage: Stage, copies: int) -> float:
     """Return the bytes that a stage adds to the disk, if its games are stored `copies` times."""
     recipe, disk = sizes.recipe, 0.0
+    if stage.name == "report":
+        return copies * _REPORT
     if stage.name in ("ingest", "ownership"):
         disk += 2 * sizes.archive_bytes + copies * _STORED_MOVE * sizes.archive_positions
     elif "ingest" in stage.after and (stage.training or stage.name == "labels"):

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import keima
-from keima.arena.standings import write_game
 from keima.base.files import write_json
 from keima.base.progress import Counter, fleeting_bars, note, observed_by
 from keima.base.settings import Resources
@@ -151,9 +150,7 @@ def run_trial(sizes: Sizes, machines: Machines, scratch: Path) -> dict[str, Stag
     (scratch / "src").mkdir()
     (scratch / "src/keima").symlink_to(Path(keima.__file__).parent)  # for the pretrained models
     if reads_games(recipe):
-        policy = synthetic.shipped_rollouts(sizes.board)
-        for number, record in enumerate(synthetic.records(policy, sizes.board, ARCHIVE_GAMES)):
-            write_game(record, scratch / DATA, str(number))
+        synthetic.write_archive(sizes.board, ARCHIVE_GAMES, scratch / DATA)
         run_stage(recipe, "ingest", scratch, scratch / "warm-up")
     for stage in stage_table(recipe):
         machine, own = machines.of(stage), recipe
@@ -162,7 +159,7 @@ def run_trial(sizes: Sizes, machines: Machines, scratch: Path) -> dict[str, Stag
             most = _GAMES if stage.name == "rl-policy" else _POSITIONS
             batch = min(settings.batch_size / (machine.count * machine.ranks), most)
             batch = math.ceil(batch / settings.sequence_length) * settings.sequence_length
-            cores = min(machine.cores_per_rank, Resources().core_count())
+            cores = 1 if machine.gpus else min(machine.cores_per_rank, Resources().core_count())
             own = changed(recipe, {f"{stage.training}.batch_size": batch, "resources.cores": cores})
         note(f"trying a shrunken {stage.name}", style="bold")
         importlib.import_module(stage.module)  # start-up is timed separately
@@ -200,7 +197,7 @@ def shrink(sizes: Sizes) -> Recipe:
         "labels.positions_per_block": _POSITIONS,
         "labels.teacher_simulations": min(recipe.labels.teacher_simulations, 8),
         "policy_value": trainer | evaluated,
-        "report": {"positions": 64, "rollouts": min(recipe.report.rollouts, 8)},
+        "report.positions": 32,
         "generations": 2,
         "generations_per_stage": 1,
         "zero_start": trainer | {"test_positions": _POSITIONS},

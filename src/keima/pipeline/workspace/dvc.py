@@ -1,4 +1,4 @@
-"""Keima's interface to DVC. It relies only on DVC's documented commands and file formats."""
+"""Keima's interface to DVC. The module uses only DVC's documented commands and files."""
 
 import hashlib
 import json
