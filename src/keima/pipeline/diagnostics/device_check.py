@@ -32,7 +32,7 @@ from keima.training.fit import fit
 from keima.training.reinforce import Episode, ReinforceModule
 from keima.training.settings import RlSettings
 
-_NETWORKS: dict[str, type[Network]] = {
+_NETWORKS: dict[str, type[PolicyNetwork | ValueNetwork | ZeroNetwork]] = {
     "sl-policy": PolicyNetwork,
     "value": ValueNetwork,
     "zero-start": ZeroNetwork,
@@ -200,11 +200,10 @@ class DeviceCheck:
             trainer = {"steps": steps + more, "batch_size": 32}
             trainer |= {"validation_positions": 8, "test_positions": 8}
             resources = {"device": device, "loader_workers": 0, "compile": False}
-            if more == 1:
-                resources["precision"] = "fp32"
-            recipe = changed(self.short, {"sl_policy": trainer, "resources": resources})
+            precision = "fp32" if more == 1 else self.short.resources.precision
+            changes = {"sl_policy": trainer, "resources": resources | {"precision": precision}}
             self.out("sl-policy").rename(self.out(f"sl-policy-{more}"))
-            run_stage(recipe, "sl-policy", self.scratch)
+            run_stage(changed(self.short, changes), "sl-policy", self.scratch)
         after = Checkpoint.load(file)
         if (after.step, after.curves[:-2]) != (steps + 2, before.curves):
             raise KeimaError("Training did not go on from the checkpoint of another device.")
