@@ -6,11 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from keima.base.errors import KeimaError
 from keima.base.settings import Precision, Resources
 from keima.games import find_game
 from keima.networks.core_backend import CoreBackend, suits_the_core
 from keima.networks.cuda import driver_cuda
+from keima.networks.encoders import encoder_of
 from keima.networks.evaluator import Backend
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.model_files import (
@@ -95,7 +98,7 @@ def _load_backend(folder: Path, version: tuple[int, ...], placement: Placement) 
         backend = network_evaluator(load_network(folder), _hardware(placement)).backend
     # The first call is slow, so make it now, before any clock is running.
     start = find_game(description.game).new_state(description.size, 0)
-    NetworkEvaluator(description, backend)([start])
+    backend(encoder_of(description)([start], np.zeros(1, np.uint8)))
     return backend
 
 

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -51,18 +50,17 @@ def bench(
     from keima.data.positions import PositionDataset
     from keima.frontends.cli.tables import print_figures
     from keima.networks.rollout import RolloutPolicy
-    from keima.pipeline.diagnostics import stand_ins, timings
+    from keima.pipeline.diagnostics import synthetic, timings
 
-    policy = RolloutPolicy.load(rollout) if rollout else stand_ins.shipped_rollouts(19)
-    with ExitStack() as stack:
-        if games:
-            store, scratch = stack.enter_context(open_games(games, 19))
-        else:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if not games or store.size != 19:
-            store = stand_ins.stand_in_store(policy, 19, 200, scratch / "synthetic")
-        positions = PositionDataset(store, scratch / "cache")
-        figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
+    policy = RolloutPolicy.load(rollout) if rollout else synthetic.shipped_rollouts(19)
+    with tempfile.TemporaryDirectory() as archive:
+        if not games:
+            synthetic.write_archive(19, 200, Path(archive))
+        with open_games(games or [Path(archive)], 19) as (store, scratch):
+            if store.size != 19:
+                raise KeimaError(f"These games are {store.size}x{store.size}. Name 19x19 games.")
+            positions = PositionDataset(store, scratch / "cache")
+            figures = {"planes_per_second": timings.planes_per_second(positions, seconds)}
     for size in (19, 9):
         rate, length = timings.rollouts_per_second(policy, size, seconds)
         figures |= {f"rollouts_per_second_{size}": rate, f"mean_rollout_length_{size}": length}
