@@ -49,7 +49,7 @@ class Queue:
         return [((job := self._jobs.popleft()).seed, self._work(job))]
 
     def refresh(self) -> None:
-        """It never changes."""
+        """Do nothing, since these workers never leave or join."""
 
 
 def queued(bot: Any, in_flight: int, workers: Queue) -> GoBot:
@@ -95,7 +95,7 @@ def master() -> None:
 
 
 class QueuedSpec(PlayerSpec):
-    """Its name is the leaves in flight."""
+    """A player whose name is its number of leaves in flight."""
 
     def bot(self, seed: int = 0, patience: float = 300, game: str = "go") -> GoBot:
         bot: Any = super().bot(seed)

@@ -63,7 +63,7 @@ def ladders(count: int, seed: int = 0) -> Iterator[Ladder]:
 
 
 def count_right(player: str, count: int) -> Counter[str]:
-    """By kind of position."""
+    """Return the number of right answers for each kind of position."""
     right = Counter[str]()
     for ladder in ladders(count):
         with closing(parse_player(player, size=_SIZE).bot()) as bot:

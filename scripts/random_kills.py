@@ -56,7 +56,7 @@ def run_whole(root: Path) -> dict[str, float]:
 
 
 def interrupt(root: Path, step: str, seconds: float, number: signal.Signals | None) -> bool:
-    """With no signal, fill the disk. Say whether the run was stopped."""
+    """Stop a run by a signal, or with none by a full disk. Return whether it was stopped."""
     with start(root) as process:
         assert process.stderr
         if step != STEPS[0]:

@@ -33,9 +33,9 @@ class _Activations:
     inputs: Tensor
     inner: Tensor
     pooled: Tensor | None = None
-    """[board, 2 * width]: the input of a pooling block's shift."""
+    """The input of a pooling block's shift, as [board, 2 * width]."""
     highest_points: Tensor | None = None
-    """[board, width, 1]: where each channel of `inner` has its maximum."""
+    """The point at which each channel of `inner` has its maximum, as [board, width, 1]."""
 
 
 class _Pass:

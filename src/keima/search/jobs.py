@@ -59,7 +59,7 @@ class Answer:
     scores: Floats
     actions: NDArray[np.int32]
     priors: Floats
-    """[leaf, child]: the prior of each of `actions`, highest first, padded with zeros."""
+    """The prior of each of `actions`, as [leaf, child], highest first and padded with zeros."""
     seconds: float
     """The time that the worker spent on the job."""
 

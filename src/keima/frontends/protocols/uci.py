@@ -73,7 +73,8 @@ class UciServer:
             self._stop()
 
     def _identify(self, _: Sequence[str]) -> None:
-        self._say(f"id name Keima {version('keima')}" + " (no network)" * (not self._has_model))
+        suffix = "" if self._has_model else " (no network)"
+        self._say(f"id name Keima {version('keima')}{suffix}")
         self._say("id author The Keima developers")
         ponder = "Ponder" if self._protocol == "uci" else "USI_Ponder"
         self._say(f"option name {ponder} type check default false")

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt
 from keima.frontends.web.games import Line
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState
-from keima.players.analysis.positions import Analyser, Findings
+from keima.players.analysis.positions import Analyser, PositionResult
 from keima.players.analysis.review import review_game
 from keima.search.restrictions import Avoid
 
@@ -48,7 +48,7 @@ def watch_search(analyser: Analyser, state: MatchState, request: SearchRequest) 
         analyser.advance([analysis])
         if analysis.left > 0 and number != 1 and not is_due():
             continue
-        found = analyser.findings(analysis)
+        found = analyser.result(analysis)
         report = _report(found) | {
             "is_done": analysis.left <= 0,
             "caveats": analyser.caveats(state),
@@ -81,7 +81,7 @@ def watch_review(analyser: Analyser, state: MatchState) -> Reports:
             yield asdict(review)
 
 
-def _report(found: Findings) -> dict[str, Any]:
+def _report(found: PositionResult) -> dict[str, Any]:
     moves = [
         {
             "line": move.pv[:12],
@@ -101,7 +101,9 @@ def _report(found: Findings) -> dict[str, Any]:
     }
 
 
-def _values_of_moves(analyser: Analyser, state: MatchState, found: Findings) -> dict[int, float]:
+def _values_of_moves(
+    analyser: Analyser, state: MatchState, found: PositionResult
+) -> dict[int, float]:
     """Return the value network's win rate for the side to move after each sensible move."""
     actions = np.flatnonzero(sensible_moves([found.game])).tolist() or [found.game.pass_action]
     values = analyser.values(state, [found.game.after([action]) for action in actions])

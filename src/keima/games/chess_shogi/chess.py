@@ -38,7 +38,7 @@ class Chess(Position):
     def text(self, action: int) -> str:
         origin, target, mark = self.encoding.decode(action, self.is_second)
         promotes = _NAMES[target][1] in "18" and self.board()[origin] in "Pp"
-        return _NAMES[origin] + _NAMES[target] + (mark or "q" * promotes)
+        return _NAMES[origin] + _NAMES[target] + (mark or ("q" if promotes else ""))
 
     def san(self, action: int) -> str:
         """Return a legal action in standard algebraic notation, as PGN writes it."""

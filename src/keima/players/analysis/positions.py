@@ -25,7 +25,7 @@ _note_once = cache(note)
 
 
 @dataclass(frozen=True)
-class Findings:
+class PositionResult:
     """The result of searching one position: its candidate moves, value and score.
 
     The value and score are those of the best move, for the side to move.
@@ -96,7 +96,7 @@ class Analyser:
         if sum(each.search.tree.memory for each in running) > self.settings.memory_mb << 20:
             max(running, key=lambda each: each.search.tree.memory).visits = 0
 
-    def findings(self, analysis: Analysis) -> Findings:
+    def result(self, analysis: Analysis) -> PositionResult:
         search = analysis.search
         moves = search.result().moves(search.tree)
         if analysis.is_restricted:  # the tree's priors are shares of what is allowed
@@ -104,15 +104,15 @@ class Analyser:
             moves = [replace(move, prior=priors[move.action]) for move in moves]
         return self.summarise(analysis.state, search.root, moves)
 
-    def summarise(self, state: MatchState, game: Game, moves: list[MoveInfo]) -> Findings:
-        """Without a network that predicts the score, rollouts after each variation give it."""
+    def summarise(self, state: MatchState, game: Game, moves: list[MoveInfo]) -> PositionResult:
+        """Return the result of a search. If no network predicts the score, rollouts give it."""
         if not moves[0].visits:
             raw = self.evaluate(state, [game])
-            return Findings(game, moves, float(raw.value[0]), float(raw.score[0]))
+            return PositionResult(game, moves, float(raw.value[0]), float(raw.score[0]))
         if not self.predicts_score:
             scored = [self._with_score(game, m) for m in moves[:_SCORED_MOVES] if m.visits]
             moves = scored + [replace(m, score=scored[-1].score) for m in moves[len(scored) :]]
-        return Findings(game, moves, moves[0].value, moves[0].score)
+        return PositionResult(game, moves, moves[0].value, moves[0].score)
 
     def evaluate(self, state: MatchState, games: Sequence[Game], symmetry: int = 0) -> NetOutput:
         """Evaluate positions of a game with no search. Rollouts give what the networks do not."""

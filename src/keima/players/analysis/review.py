@@ -9,7 +9,7 @@ from statistics import fmean
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import COLOUR_NAMES, to_vertex
 from keima.go.match_state import MatchState
-from keima.players.analysis.positions import Analyser, Analysis, Findings
+from keima.players.analysis.positions import Analyser, Analysis, PositionResult
 from keima.players.engine.session import MOST_VISITS
 from keima.search.interface import ROOT
 from keima.search.restrictions import Avoid
@@ -90,7 +90,7 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
         games = [state.until(turn).game(colours[turn]) for turn in turns]
         raw = analyser.evaluate(state, games)
         for turn, game, value, score in zip(turns, games, raw.value, raw.score, strict=True):
-            review.points.append(_point(turn, Findings(game, [], float(value), float(score))))
+            review.points.append(_point(turn, PositionResult(game, [], float(value), float(score))))
         yield review
 
     best_moves = []
@@ -187,14 +187,14 @@ def _examine(
 
 def _finish(
     analyser: Analyser, analyses: Sequence[Analysis], review: Review
-) -> Generator[Review, None, list[Findings]]:
+) -> Generator[Review, None, list[PositionResult]]:
     while any(each.left > 0 for each in analyses):
         analyser.advance(analyses)
         yield review
-    return [analyser.findings(each) for each in analyses]
+    return [analyser.result(each) for each in analyses]
 
 
-def _point(turn: int, found: Findings) -> Point:
+def _point(turn: int, found: PositionResult) -> Point:
     sign = found.black_sign
     return Point(turn, (1 + found.value * sign) / 2, found.score * sign, found.visits)
 

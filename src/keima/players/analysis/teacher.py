@@ -20,7 +20,7 @@ class Label:
     """A teacher's judgement of one position, for the side to move."""
 
     policy: Floats
-    """[action]: probabilities, with pass last."""
+    """The probability of each action, with pass last."""
     ownership: Floats
     value: float
     score: float
@@ -74,7 +74,7 @@ def _searched(
         teacher.advance(analyses)
     labels = []
     for analysis, label in zip(analyses, raw, strict=True):
-        found, visits = teacher.findings(analysis), np.zeros_like(label.policy)
+        found, visits = teacher.result(analysis), np.zeros_like(label.policy)
         for move in found.moves:
             visits[move.action] = move.visits
         policy = visits / visits.sum() if visits.any() else label.policy

@@ -22,7 +22,7 @@ class ScoreEstimate:
     state: MatchState
     board: FinalBoard
     ownership: NDArray[np.float32]
-    """[row, column]: the mean ownership of each point, from -1 for White to 1 for Black."""
+    """The mean ownership of each point, as [row, column], from -1 for White to 1 for Black."""
     shared: Mask
     """The shared liberties of a seki, which neither side can fill."""
 

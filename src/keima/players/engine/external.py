@@ -171,7 +171,8 @@ class UciBot(Bot["Position"]):
                 f"{n}time {limits.clocks[c].main * 1000:.0f}"
                 for n, c in (("b", BLACK), ("w", WHITE))
             ]
-            words += ["byoyomi 0"] * is_usi
+            if is_usi:
+                words.append("byoyomi 0")
         if "seconds" in self._keys or not words:
             command = "btime 0 wtime 0 byoyomi" if is_usi and not words else "movetime"
             words.append(f"{command} {float(self._keys.get('seconds', _UCI_SECONDS)) * 1000:.0f}")

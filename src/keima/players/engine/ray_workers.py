@@ -71,7 +71,7 @@ class _Actor:
     handle: Any
     rolls_out: bool
     jobs: dict[Any, tuple[float, int, bool]] = field(default_factory=dict)
-    """For each running job: when it was sent, its number of leaves, and if the worker was idle."""
+    """The running jobs, each with its time of sending, its leaves, and if the worker was idle."""
     is_ready: bool = False
     ping: Any = None
     pinged_at: float = -math.inf

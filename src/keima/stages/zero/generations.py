@@ -199,8 +199,10 @@ class _Generation:
         figures |= {"played_by": self._parent.best_generation} | others
         self._job.log(self._number, figures)
         line = "Black scores {black_win_share:.0%}, {game_length:.0f} moves, loss {loss:.2f}"
-        line += ", {draws:.0%} drawn" * ("draws" in figures)
-        line += ", gate {gate_win_rate:.0%}" * ("gate_win_rate" in figures)
+        if "draws" in figures:
+            line += ", {draws:.0%} drawn"
+        if "gate_win_rate" in figures:
+            line += ", gate {gate_win_rate:.0%}"
         note(f"  generation {self._number}: {line.format(**figures)}")
         write_json(file, {"figures": figures, "winners_lows": lows, "origin": self._origin})
 

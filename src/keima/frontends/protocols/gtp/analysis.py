@@ -11,7 +11,7 @@ from keima.frontends.protocols.katago.figures import Figures
 from keima.go import WHITE, legal_moves
 from keima.go.coordinates import from_vertex
 from keima.go.match_state import MatchState
-from keima.players.analysis.positions import Analyser, Findings
+from keima.players.analysis.positions import Analyser, PositionResult
 from keima.players.engine.go_bot import GoBot
 from keima.search.restrictions import Avoid
 
@@ -83,7 +83,7 @@ def _actions(vertices: str, size: int) -> frozenset[int]:
 def leela_line(bot: GoBot, state: MatchState, request: Request) -> str:
     """Return a line of `lz-analyze` output. Probabilities are in hundredths of a percent."""
     moves, value = bot.session.candidates(), bot.session.value
-    figures = Figures(Findings(state.game(request.colour), moves, value, 0), 0)
+    figures = Figures(PositionResult(state.game(request.colour), moves, value, 0), 0)
     most = max(_MOST_LEELA_MOVES, request.least) if request.most is None else request.most
     return " ".join(
         "info "

@@ -9,7 +9,7 @@ import numpy as np
 from keima.go import legal_moves
 from keima.go.coordinates import to_vertex
 from keima.networks.evaluator import Floats
-from keima.players.analysis.positions import Findings
+from keima.players.analysis.positions import PositionResult
 from keima.search.interface import MoveInfo
 
 
@@ -17,7 +17,7 @@ from keima.search.interface import MoveInfo
 class Figures:
     """A converter from the results of one search to the fields of KataGo's responses."""
 
-    found: Findings
+    found: PositionResult
     deviation: float
     """The standard deviation of the score at the root. It is reported for each move too."""
     sign: int = 1

@@ -171,7 +171,7 @@ class AnalysisServer:
         if not analysis:
             return response | {"noResults": True}
         analyser = self._analyser(analysis.state.size)
-        found = analyser.findings(analysis)
+        found = analyser.result(analysis)
         game, raw = found.game, analyser.evaluate(analysis.state, [found.game])
         viewers = {"BLACK": BLACK, "WHITE": WHITE, "SIDETOMOVE": game.to_move}
         viewer = viewers[query.override_settings.report_analysis_winrates_as]
