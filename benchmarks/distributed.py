@@ -3,7 +3,7 @@
     python benchmarks/distributed.py ray master strength
 
 `strength` plays 9x9 against the same search with 8 leaves in flight. Its workers are in this
-process and answer in order, so the leaves in flight are exactly as many as are asked for.
+process and answer in order, so there are always as many leaves in flight as the search allows.
 """
 
 import argparse
@@ -110,17 +110,14 @@ class QueuedSpec(PlayerSpec):
 
 def strength(games: int, simulations: int) -> None:
     spec = parse_player(f"{_PLAYER},sims={simulations}")
-    for names in (["64", "8"], ["512", "8"]):
-        specs: dict[str, PlayerSpec] = {
-            n: QueuedSpec(n, "alphago", spec.settings, spec.model) for n in names
-        }
-        scheduled = schedule(names, make_openings(games // 2, 4, 9, seed=0))
-        records = [play_game(each, specs, Conditions(size=9), None).record for each in scheduled]
-        rate = win_rate(cross_table(records, names)[0, 1], games)
-        print(
-            f"{names[0]} in flight: {rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%}).",
-            flush=True,
-        )
+    names = ["512", "8"]
+    specs: dict[str, PlayerSpec] = {
+        name: QueuedSpec(name, "alphago", spec.settings, spec.model) for name in names
+    }
+    scheduled = schedule(names, make_openings(games // 2, 4, 9, seed=0))
+    records = [play_game(each, specs, Conditions(size=9), None).record for each in scheduled]
+    rate = win_rate(cross_table(records, names)[0, 1], games)
+    print(f"in_flight=512 scores {rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%}).")
 
 
 def main() -> None:

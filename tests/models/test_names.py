@@ -130,3 +130,32 @@ def test_every_backend_refuses_a_description_that_misfits(tmp_path, name, change
     (folder / "model.json").write_text(json.dumps(description))
     with pytest.raises(KeimaError, match="is damaged"):
         load_evaluator(folder, Placement("cpu", precision=precision))
+
+
+def test_naming_the_sl_policy_plays_it_whatever_the_runs_priors(tmp_path):
+    models = shutil.copytree(shipped_models(9), tmp_path / "models")
+    (models / "params.yaml").write_text("search: {priors: rl}")
+    names = (models, models / "sl-policy")
+    assert [parse_player(f"alphago,from={name}").settings.priors for name in names] == ["rl", "sl"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "change", "complaint"),
+    [
+        ("distil", "search.exploration=3", "search settings of its own"),
+        ("smoke", "{simulations: 5}", "no key 'simulations'"),
+        ("smoke", "{rollout_workers: many}", "rollout_workers cannot be"),
+    ],
+)
+def test_a_recipe_refuses_a_search_setting_that_no_player_would_use(recipe, change, complaint):
+    if recipe == "smoke":
+        players = f"players: [distributed, r], player_settings: {{distributed: {change}}}"
+        change = f"tournament={{{players}}}"
+    with pytest.raises(KeimaError, match=complaint):
+        load_recipe(recipe, [change])
+
+
+def test_a_plug_in_takes_the_pretrained_models_of_the_board(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    monkeypatch.setenv("KEIMA_PLUGINS", "")
+    assert parse_player("own_player:Shortlist").on_board(9).model.folder == shipped_models(9)

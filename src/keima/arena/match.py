@@ -210,7 +210,7 @@ def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
 
 def differences(specs: Sequence[PlayerSpec]) -> list[str]:
     """Return a line for each of Keima's searching players, with the settings that differ."""
-    searching = [each for each in specs if each.budget(False) and not each.command]
+    searching = [each for each in specs if each.budget(False) and not (each.command or each.keys)]
     settings = [each.used_settings() for each in searching]
     lines = []
     for spec, own in zip(searching, settings, strict=True):

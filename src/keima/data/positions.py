@@ -141,7 +141,7 @@ def _chunks(store: GameStore, split: Split | None, value_komi: float | None) -> 
 
 
 def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
-    """Return the content of each cache file for the games in this table alone."""
+    """Return a table's games as flat arrays, keyed by the name of their cache file."""
     games = np.zeros(len(table), _GAME)
     for name in ("first", "komi", "black_outcome"):
         games[name] = table[name].to_numpy()

@@ -69,6 +69,8 @@ class Model:
         found: dict[str, Any] = {n: getattr(output, n) for n in described.outputs if n != "move"}
         if "policy" in found:
             legal = game.legal_mask(games, size)
+            if not legal.any(axis=1).all():
+                raise KeimaError("A game is over and has no legal move. Leave it out.")
             logits = np.full(legal.shape, -1e20, np.float32)  # pass, for a policy that lacks it
             logits[:, : output.policy.shape[1]] = output.policy
             logits = np.where(legal, logits, -np.inf)

@@ -148,7 +148,8 @@ def _refuse(name: str, folder: Path, parts: Sequence[str]) -> Path:
     if not folder.exists():
         raise KeimaError(f"{name} does not exist. Name a workspace, or a model's folder.")
     if POLICY_VALUE in parts and (found := find_part(folder, PAPER_STAGES[1:])):
-        example = Path(name, found.relative_to(folder))
+        is_local = not name.startswith(MLFLOW_SCHEMES)
+        example = Path(name, found.relative_to(folder)) if is_local else "the run of one stage"
         raise KeimaError(f"{name} holds several models. Name one, such as {example}.")
     wanted = _PART_NAMES.get(parts[-1], f"{parts[-1]} model")
     raise KeimaError(f"{name} holds no {wanted}. Name a finished workspace, or a model's folder.")

@@ -1,4 +1,4 @@
-"""Refusing the keys that would have no effect on a player, so that none is ignored in silence."""
+"""Refusing the keys that do not suit a player's kind or its model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from keima.players.engine.settings import SEPARATE_NETWORK_KEYS
 
 _CLUSTER_KEYS = {"cluster", "rollout_workers", "network_workers", "worker_gpus", "in_flight"}
 _NETWORK_KEYS = {"devices", "precision", "symmetries", "ensemble"}
+_GO_KEYS = {"cluster", "fill_eyes", "mixing", "temperature", "ensemble", "lower_bound"}
 _SEARCH_KEYS = {
     *("method", "exploration_base", "untried_value", "untried_reduction", "considered"),
     *("value_scale", "score_weight", "rollout_share", "lower_bound"),
@@ -52,7 +53,7 @@ def check_keys_suit_model(
     described = model.description
     if kind == "zero" and not model.is_single:
         raise KeimaError(f"{model.name} holds no zero network. Name a workspace with one.")
-    if described.game != "go" and (unused := keys.keys() & {"cluster", "fill_eyes", "mixing"}):
+    if described.game != "go" and (unused := keys.keys() & _GO_KEYS):
         raise KeimaError(f"{min(unused)} is for Go. Leave it out.")
     if "score_weight" in keys and described.head != "score":
         raise KeimaError(f"{name} has no network that predicts the score. Leave out score_weight.")

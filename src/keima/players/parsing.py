@@ -1,7 +1,8 @@
 """Parsing a player, which is written NAME[,KEY=VALUE]... or PROTOCOL:COMMAND.
 
 Three things decide a player's settings. Its keys override the preset of its name, which overrides
-the search settings that are stored with its model. `_find_model` decides which model that is.
+the search settings that are stored with its model. `_find_model` decides which model that is. A
+move's budget comes only from `sims` and `seconds`, and never from the model's `simulations`.
 """
 
 import difflib
@@ -90,6 +91,8 @@ def make_player(
     long_kind, implied = SHORT_NAMES.get(kind, (kind, {}))
     keys = implied | dict(given)
     name, source = keys.pop("name", kind), keys.pop("from", None)
+    follows_board = source == SHIPPED or (source is None and kind != "zero")
+    for_board = partial(make_player, kind, given, defaults) if follows_board else None
     if kind == "gnugo":
         if (level := str(keys.get("level", 10))) not in map(str, range(11)):
             raise KeimaError(f"GNU Go has no level {level!r}. Use 0 to 10.")
@@ -99,7 +102,7 @@ def make_player(
         load_plugin(kind, keys)
         settings = checked(EngineSettings, {**defaults, "sims": 0})
         model = _find_model(kind, {}, source, size)
-        return PlayerSpec(name, kind, settings, model, keys=keys, is_plugin=True)
+        return PlayerSpec(name, kind, settings, model, (), for_board, keys, is_plugin=True)
 
     if level := keys.pop("level", ""):
         keys.pop("seconds", None)
@@ -119,8 +122,6 @@ def make_player(
     check_keys_suit_model(name, long_kind, keys, model)
     keys = _implied_by_model(model, keys)
     settings = _settings(long_kind, keys, _inherited(model.search, keys) | dict(defaults))
-    follows_board = source == SHIPPED or (source is None and kind != "zero")
-    for_board = partial(make_player, kind, given, defaults) if follows_board else None
     return PlayerSpec(name, long_kind, settings, model, for_board=for_board)
 
 
@@ -159,8 +160,8 @@ def _find_model(
 
 def _implied_by_model(model: StoredModel, keys: Keys) -> Keys:
     """Return the keys with those that follow from the model that they apply to."""
-    if model.stage == "rl-policy":
-        return {"priors": "rl"} | keys
+    if model.stage in ("sl-policy", "rl-policy"):
+        return {"priors": model.stage.removesuffix("-policy")} | keys
     if model.is_single and "mixing" in keys:
         return {"rollout_share": keys["mixing"]} | keys
     if model.is_single and str(keys.get("rollout_workers", 0)) != "0":

@@ -204,6 +204,12 @@ def _check_distillation(recipe: Recipe) -> None:
         return
     if not settings.enabled:
         raise KeimaError("The distil graph trains only that network. Set policy_value.enabled.")
+    budget = recipe.search.model_dump(include={"simulations", "leaves_per_batch"})
+    if recipe.search != SearchSettings(**budget):
+        raise KeimaError(
+            "A distilled network has search settings of its own. "
+            "Under search, set only simulations and leaves_per_batch."
+        )
     if settings.td.length > 1:
         raise KeimaError("A teacher's labels need no λ-returns. Set policy_value.td.length to 1.")
     if strangers := set(players) - set(_DISTIL_PLAYERS):

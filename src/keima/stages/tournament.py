@@ -18,7 +18,8 @@ def run(job: Job) -> Metrics | None:
     is_distilled = "sl-policy" not in job.inputs
     size = job.store("ingest").size if is_distilled else describe(job.inputs["sl-policy"]).size
     specs = {short_name(name): _player(job, name) for name in settings.players}
-    write_search(job.out, job.recipe.search.model_dump(mode="json"))
+    if not job.shard:
+        write_search(job.out, job.recipe.search.model_dump(mode="json"))
     return rate(job, settings, specs, neighbours(list(specs), settings.reach), size)
 
 

@@ -21,7 +21,13 @@ from keima.pipeline.tracking.runs import PipelineRun, run_key
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import check_no_games
-from keima.pipeline.workspace.models import add_models, fetched_models, locate, outside_models
+from keima.pipeline.workspace.models import (
+    add_models,
+    fetched_models,
+    locate,
+    outside_models,
+    with_models_of_runs,
+)
 from keima.pipeline.workspace.recovery import claim
 from keima.pipeline.workspace.torchrun import check_batch, ranks_per_pod
 from keima.stages.recipe import Recipe, resolve_recipe
@@ -45,6 +51,7 @@ def plan(
     from keima.pipeline.tracking.client import deliver
 
     recipe, root = _resolve(recipe_json, overrides), volume()
+    recipe = with_models_of_runs(root, recipe)
     check_batches(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))

@@ -93,7 +93,7 @@ class Sizes:
 
     @cached_property
     def networks(self) -> dict[str, Shape]:
-        """The recipe's networks by kind, as its settings shape them even if it names a `start`."""
+        """The shape of each kind of network, from the settings. A `start` model's is ignored."""
         recipe, own = self.recipe, self.recipe.policy_value
         with torch.device("meta"):
             if recipe.graph == "zero":

@@ -21,6 +21,7 @@ from keima.pipeline.tracking.sweeps import Child, log_sweep
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
+from keima.pipeline.workspace.models import with_models_of_runs
 from keima.pipeline.workspace.times import TIMES
 from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
 from keima.stages.report.results import Results
@@ -118,7 +119,7 @@ class Sweep:
             link.symlink_to(Path("../../..", TIMES))
         games = [self.folder / DATA] if reads_games(recipe) else []
         try:
-            with scaffold.holding(root, recipe, games):
+            with scaffold.holding(root, with_models_of_runs(root, recipe), games):
                 return not dvc.reproduce(root, *needed(recipe, until))
         except KeimaError as error:
             note(f"keima: {error}")

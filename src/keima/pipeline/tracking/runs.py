@@ -124,9 +124,10 @@ class PipelineRun:
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
-        """Deliver the queued entries. On a cluster, all runs share one queue.
+        """Send the queued entries to MLflow.
 
-        A partly delivered entry raises an exception only if it belongs to this run.
+        If MLflow takes only part of an entry, that is an error for this run's own entries. For
+        those of other runs, which share the queue on a cluster, it is a warning.
         """
         self.outbox.empty(deliver, needed=self._address)
 

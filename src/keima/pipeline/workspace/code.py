@@ -223,7 +223,10 @@ def _runs(node: object) -> bool:
 
 
 def _defined(node: ast.stmt) -> set[str]:
-    """Return the name that a statement defines, unless Python or pydantic uses it implicitly."""
+    """Return a set with the name that a statement defines.
+
+    The set is empty for special methods and pydantic's hooks, which run without being named.
+    """
     target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
     name = getattr(target, "id", "") or getattr(target, "name", "")
     return {name} if name and not name.startswith(("__", "model_config", "model_post")) else set()

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from keima.arena.settings import PLAYER_NAMES
 from keima.base.errors import KeimaError
 from keima.base.plugins import allow_plugin, load_plugin, locate_plugin, short_name
-from keima.base.settings import PluginSettings
+from keima.base.settings import PluginSettings, checked
 from keima.networks.settings import ENCODER_NAMES, TRUNK_NAMES
+from keima.players.engine.settings import EngineSettings
 
 Lookup = Callable[[str], Any]
 """A function that returns a recipe's setting by its dotted key, as `Recipe.section` does."""
@@ -60,6 +61,11 @@ def import_plugins(setting: Lookup) -> None:
         if setting(f"{key}_settings"):
             raise KeimaError(f"{key} names no plug-in. Set {key}_settings to {{}}.")
     players = {short_name(plugin.name) for plugin in plugins if plugin.key == _PLAYERS}
-    players |= {"distributed"} & set(setting(_PLAYERS))
+    if "distributed" in setting(_PLAYERS):
+        players.add("distributed")
+        own = setting("tournament.player_settings").get("distributed", {})
+        if unknown := own.keys() - (EngineSettings.model_fields.keys() - {"simulations"}):
+            raise KeimaError(f"The player distributed has no key {min(unknown)!r}. Check its name.")
+        checked(EngineSettings, own)
     if strangers := setting("tournament.player_settings").keys() - players:
         raise KeimaError(f"{_PLAYERS} has no plug-in {min(strangers)!r}. Leave out its settings.")
