@@ -81,7 +81,7 @@ def test_equal_work_gives_equal_bytes(workspace, smoke, own_store, stage):
     [
         ("value-games", 1),
         pytest.param("value-games", 2, marks=pytest.mark.slow),
-        pytest.param("tournament", 2, marks=pytest.mark.slow),
+        pytest.param("tournament", 2, marks=[pytest.mark.slow, pytest.mark.ci]),
     ],
 )
 def test_shards_and_workers_change_no_game(workspace, own_store, stage, cores):
