@@ -30,11 +30,14 @@ def test_a_sweep_shares_stages_survives_a_failing_arm_and_crowns_the_winner(own_
     assert strong["seconds"] > 0
     assert [len(tracking.runs(stage=each)) for each in ("ingest", "rollout-policy")] == [1, 1]
 
-    before, games = len(tracking.runs()), path_digest(folder / "matches")
+    before = len(tracking.runs())
+    games = {file: path_digest(file) for file in folder.glob("matches/*/games")}
     again = run("keima", "sweep", folder, "--forget", RATES, "--champion=keima-sl-policy")
     assert again.stdout.startswith(result.stdout)
     assert "done in" not in again.stderr
-    assert (len(tracking.runs()), path_digest(folder / "matches")) == (before, games)
+    assert len(tracking.runs()) == before
+    assert games == {file: path_digest(file) for file in games}
+    assert "Elo stronger than learning_rate=1e-09" in again.stdout.splitlines()[-1]
     winner = folder / "runs/learning_rate-0.008-seed-0/out/sl-policy/model.safetensors"
     champion = load_model("models:/keima-sl-policy@champion").folder / "model.safetensors"
     assert champion.read_bytes() == winner.read_bytes()

@@ -1,4 +1,6 @@
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import mlflow.pyfunc
 import numpy as np
@@ -16,9 +18,10 @@ from keima.go import Game, legal_moves
 from keima.go.planes import encode
 from keima.models import load_model
 from keima.models.registry.store import tracking_uri
-from keima.models.resolve import SHIPPED_POLICY_VALUE
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, LogEntry
+from keima.pipeline.workspace.scaffold import prepare, read_recipe
 from keima.players.parsing import parse_player
 
 GAME = Game(9).after(actions("E5 C3 G6", 9))
@@ -153,3 +156,60 @@ def test_the_other_networks_export(tmp_path, model):
     outputs = onnxruntime.InferenceSession(tmp_path / "model.onnx").get_outputs()
     expected = load_model(f"shipped/{model}").description.outputs
     assert [output.name for output in outputs] == [name for name in expected if name != "move"]
+
+
+@pytest.fixture
+def two_versions(own_store):
+    """Register the pretrained SL and RL policies as versions 1 and 2 of `keima-sl-policy`."""
+    for name in ("sl-policy", "rl-policy"):
+        to = Address(tag="keima.work", key=name, name=name, tags={"keima.stage": "sl-policy"})
+        deliver(LogEntry(to=to, model={"name": name}), shipped_models(9) / name)
+
+
+def weights_of(name):
+    return path_digest(load_model(name).folder / "model.safetensors")
+
+
+@pytest.mark.usefixtures("two_versions")
+def test_the_latest_version_and_a_copied_one_load():
+    assert weights_of("models:/keima-sl-policy/latest") == weights_of("shipped/9x9/rl-policy")
+    tracking.client().copy_model_version("models:/keima-sl-policy/1", "released")
+    assert weights_of("models:/released/1") == weights_of("shipped/9x9/sl-policy")
+
+
+@pytest.mark.usefixtures("two_versions")
+def test_an_alias_is_pinned_each_time_that_it_is_set(workspace, capsys):
+    setting = "sl_policy.start=models:/keima-sl-policy@champion"
+    for version in ("2", "1"):
+        tracking.client().set_registered_model_alias("keima-sl-policy", "champion", version)
+        address = f"models:/keima-sl-policy/{version}"
+        assert prepare(workspace).sl_policy.start != address  # moving it alone changes nothing
+        assert prepare(workspace, overrides=[setting]).sl_policy.start == address
+        assert f"@champion is {address}." in capsys.readouterr().err
+        assert read_recipe(workspace).sl_policy.start == address
+
+
+@pytest.mark.usefixtures("two_versions")
+def test_the_first_champion_must_beat_its_opponent(tmp_path):
+    client, options = tracking.client(), ("--workers=1", "--champion=keima-sl-policy", "--size=9")
+    for number in range(100):  # MLflow lists a hundred models at a time
+        client.create_registered_model(f"another-{number}")
+    lost = call("match", "p,temperature=9", "alphago,sims=0", "--games=4", *options, cwd=tmp_path)
+    assert "@champion is not set. Version 1 " in lost.stdout
+    assert not client.get_registered_model("keima-sl-policy").aliases
+    won = call("match", "p", "random", "--games=10", *options, cwd=tmp_path)
+    assert "@champion is now version 1" in won.stdout
+
+
+@pytest.mark.parametrize(("status", "advice"), [(401, "needs a login"), (403, "refuses access")])
+def test_a_server_that_refuses_is_not_called_a_wrong_address(status, advice, monkeypatch):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(KeimaError, match=advice):
+            load_model("models:/keima-value/1")
+        server.shutdown()

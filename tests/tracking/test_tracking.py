@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote, urlparse
 
@@ -17,6 +18,8 @@ from keima.base.files import path_digest, read_json
 from keima.networks.networks import PolicyNetwork
 from keima.pipeline.tracking.client import deliver
 from keima.pipeline.tracking.outbox import Address, LogEntry
+from keima.pipeline.workspace.runner import run_stage
+from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.recipe import flatten
 
 _TEXT = "return document.body.innerText"
@@ -132,3 +135,16 @@ def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store
     assert len(children) == 4
     assert len({child.data.tags["mlflow.parentRunId"] for child in children}) == 1
     assert len(list(own_store.glob("artifacts/*/artifacts/metrics.json"))) == 4
+
+
+def test_a_run_names_a_commit_only_if_that_has_its_settings(workspace, own_store):
+    for overrides, is_named in (([], True), (["ingest.test_share=0.1"], False)):
+        run_stage(workspace, prepare(workspace, overrides=overrides), "ingest")
+        parent = tracking.client().get_run(
+            tracking.runs(stage="ingest")[-1].data.tags["mlflow.parentRunId"]
+        )
+        assert ("mlflow.source.git.commit" in parent.data.tags) == is_named
+        assert parent.data.tags["keima.version"] == version("keima")
+        stored = Path(tracking.client().download_artifacts(parent.info.run_id, "workspace"))
+        for name in ("params.yaml", "data.dvc"):
+            assert (stored / name).read_bytes() == (workspace / name).read_bytes()

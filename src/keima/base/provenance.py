@@ -12,7 +12,7 @@ class StageTime(BaseModel):
 
 class Provenance(BaseModel):
     commit: str = ""
-    """The Git commit of the workspace."""
+    """The workspace's Git commit, if that commit has the run's settings, games and sources."""
     data: str = ""
     """The digest of the input games."""
     code: str = ""

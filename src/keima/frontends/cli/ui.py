@@ -28,7 +28,8 @@ def ui(
     from keima.models.registry.connection import open_experiment
 
     _, experiment = open_experiment()
-    print(f"Runs: http://{host}:{port}/#/experiments/{experiment}/runs", flush=True)
+    page = f"experiments/{experiment}/runs?workflowType=machine_learning"  # not the GenAI mode
+    print(f"Runs: http://{host}:{port}/#/{page}", flush=True)
     # The job runner and extra workers cost 40 seconds and 2 GB, and nothing here uses them.
     # The store's URI is passed in the environment, since it may contain a password.
     environment = os.environ | {

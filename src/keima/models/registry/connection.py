@@ -1,11 +1,14 @@
 """Opening the MLflow store."""
 
+import errno
 import logging
 import os
+from http import HTTPStatus
 from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
@@ -46,7 +49,7 @@ def open_experiment() -> tuple[MlflowClient, str]:
             if uri.startswith(_SQLITE) and "?" not in uri:
                 follow_moved_artifacts(Path(uri.removeprefix(_SQLITE)))
         except Exception as error:  # each kind of store has errors of its own
-            raise unreachable() from error
+            raise unreachable(error) from error
         if experiment is None:
             # A database has no artifact folder, and MLflow would default to the working directory.
             artifacts = artifact_folder().as_uri() if uri.startswith("sqlite") else None
@@ -69,12 +72,17 @@ def _make_sqlite_store(uri: str) -> None:
                 MlflowClient(f"{_SQLITE}{draft}").search_experiments(max_results=1)
 
 
-def unreachable() -> KeimaError:
-    """Return the error to raise when the MLflow store cannot be opened."""
-    return KeimaError(
-        f"Cannot open the MLflow store {without_login(tracking_uri())}. "
-        "Check MLFLOW_TRACKING_URI, or unset it."
-    )
+def unreachable(error: Exception) -> KeimaError:
+    """Return the error to raise when the MLflow store has failed with `error`."""
+    status = error.get_http_status_code() if isinstance(error, MlflowException) else None
+    advice = "Check MLFLOW_TRACKING_URI, or unset it."
+    if status == HTTPStatus.UNAUTHORIZED:
+        advice = "It needs a login: set MLFLOW_TRACKING_USERNAME and _PASSWORD, or _TOKEN."
+    elif status == HTTPStatus.FORBIDDEN:
+        advice = "It refuses access. Check your rights, and the server's --allowed-hosts."
+    elif getattr(error, "errno", None) == errno.ENOSPC or "disk is full" in str(error):
+        advice = "Its disk is full."
+    return KeimaError(f"Cannot open the MLflow store {without_login(tracking_uri())}. {advice}")
 
 
 def store_lock() -> FileLock:

@@ -23,7 +23,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, path_digest
 from keima.models.registry.connection import open_experiment
 from keima.models.registry.store import data_folder, tracking_uri
-from keima.models.registry.versions import MODEL_FILES
+from keima.models.registry.versions import MODEL_FILES, model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
 _LINK = "keima.run."
@@ -85,12 +85,10 @@ def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:
     if scheme == "runs":
         run, _, subfolder = path.partition("/")
         return run, f"{client.get_run(run).info.artifact_uri}/{subfolder}".rstrip("/")
-    if "@" in path:
-        version = client.get_model_version_by_alias(*path.rsplit("@", 1))
-    else:
-        name, _, number = path.rpartition("/")
-        version = client.get_model_version(name, number)
-    return str(version.run_id), str(version.source)
+    version = model_version(client, address)
+    # The source of a copied version is the address of its original, and not a folder.
+    uri = client.get_model_version_download_uri(version.name, version.version)
+    return str(version.run_id), uri
 
 
 def _stage_runs(client: MlflowClient, parent: Run) -> dict[str, Run]:

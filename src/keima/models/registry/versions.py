@@ -7,6 +7,7 @@ from shutil import copy
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.pyfunc import FLAVOR_NAME
@@ -60,11 +61,24 @@ def _signature(description: Description) -> ModelSignature:
 
 def has_champion(name: str) -> bool:
     client, _ = open_experiment()
-    models = {model.name: model for model in client.search_registered_models()}
-    if name not in models:
-        known = ", ".join(sorted(models)) or "none"
-        raise KeimaError(f"MLflow has no registered model {name!r}. It has {known}.")
-    return CHAMPION in client.get_registered_model(name).aliases
+    try:
+        return CHAMPION in client.get_registered_model(name).aliases
+    except MlflowException:
+        known = ", ".join(each.name for each in client.search_registered_models(max_results=20))
+        raise KeimaError(
+            f"MLflow has no registered model {name!r}. It has {known or 'none'}."
+        ) from None
+
+
+def model_version(client: MlflowClient, address: str) -> ModelVersion:
+    """Return the version that `models:/NAME/NUMBER`, `/NAME/latest` or `/NAME@ALIAS` refers to."""
+    path = address.removeprefix("models:/")
+    if "@" in path:
+        return client.get_model_version_by_alias(*path.rsplit("@", 1))
+    name, _, number = path.rpartition("/")
+    if number == "latest":
+        return client.get_model_version_by_alias(name, number)
+    return client.get_model_version(name, number)
 
 
 def find_version(name: str, model: Path) -> str | None:
@@ -76,12 +90,10 @@ def find_version(name: str, model: Path) -> str | None:
 
 
 def pin_version(address: str) -> str:
-    """Resolve an address `models:/NAME@ALIAS` to `models:/NAME/VERSION`."""
-    name, alias = address.removeprefix("models:/").rsplit("@", 1)
+    """Resolve the address of an alias, or of `latest`, to `models:/NAME/VERSION`."""
     try:
-        return (
-            f"models:/{name}/{open_experiment()[0].get_model_version_by_alias(name, alias).version}"
-        )
+        version = model_version(open_experiment()[0], address)
+        return f"models:/{version.name}/{version.version}"
     except MlflowException:
         raise KeimaError(f"MLflow has no model {address}. `keima ui` lists its models.") from None
 

@@ -27,6 +27,7 @@ from keima.pipeline.workspace.models import (
     locate,
     outside_models,
     with_models_of_runs,
+    with_versions,
 )
 from keima.pipeline.workspace.recovery import claim
 from keima.pipeline.workspace.torchrun import check_batch, ranks_per_pod
@@ -51,11 +52,11 @@ def plan(
     from keima.pipeline.tracking.client import deliver
 
     recipe, root = _resolve(recipe_json, overrides), volume()
-    recipe = with_models_of_runs(root, recipe)
     check_batches(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))
     open_experiment()
+    recipe = with_versions(with_models_of_runs(root, recipe), {})
     stages = stage_table(recipe)
     context = RunContext(
         code=Sources().digest(stages),

@@ -34,8 +34,7 @@ def push_task(context_json: str) -> None:
     dvc.set_remote(root, context.remote)
     with s3_credentials():
         dvc.push(root)
-    files = [root / name for name in (PARAMS, dvc.DATA_FILE, dvc.LOCK) if (root / name).exists()]
-    run.attach_workspace(files, context.remote)
+    run.attach_workspace((PARAMS, dvc.DATA_FILE, dvc.LOCK), context.remote)
     run.flush(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
 

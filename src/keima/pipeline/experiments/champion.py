@@ -12,7 +12,8 @@ from keima.models.registry.downloads import download
 from keima.models.registry.versions import CHAMPION, find_version, has_champion, set_champion
 from keima.models.resolve import resolve
 from keima.networks.model_files import WEIGHTS
-from keima.pipeline.experiments.pool import Pool, play_pairings, player_of
+from keima.pipeline.experiments.pool import Arm, Pool, play_pairings, player_of
+from keima.pipeline.experiments.runs import Run
 from keima.players.spec import PlayerSpec
 
 
@@ -47,27 +48,32 @@ class Contest:
             )
 
     def settle(self, standings: Standings) -> str:
-        """Decide the contest between the best challenger and the best holder in a tournament.
+        """Decide the contest of the best challenger in a tournament, and say if the alias moved.
 
-        Return a message that says whether the alias moved.
+        Its opponent is the best holder, or the best of the other players if there is no champion.
         """
         names = [row.player for row in standings.rows]
         challenger = next(name for name in names if name in self.challengers)
-        holder = next((name for name in names if name in self.holders), None)
-        return self.award(challenger, standings.lead(challenger, holder) if holder else None)
+        version = self.challengers[challenger]
+        others = self.holders or [name for name in names if self.challengers.get(name) != version]
+        if not others:
+            return f"{self.address} is not set, since all the players use version {version}."
+        opponent = next(name for name in names if name in others)
+        return self.award(challenger, opponent, standings.lead(challenger, opponent))
 
-    def award(self, challenger: str, lead: Estimate | None) -> str:
-        """Move the alias to the challenger if it is significantly stronger than the holder.
+    def award(self, challenger: str, opponent: str, lead: Estimate) -> str:
+        """Move the alias to the challenger if its lead over the opponent is significant.
 
-        `lead` is the challenger's lead over the holder. It is None if there is no holder, and then
-        the alias always moves. Return a message that says whether it moved.
+        Return a message that says whether it moved.
         """
         version = self.challengers[challenger]
-        verdict = f" {describe_lead(f'Version {version}', 'the holder', lead)}" if lead else ""
-        if lead and lead.low <= 0:
-            return f"{self.address} stays.{verdict}"
+        verdict = describe_lead(
+            f"Version {version}", "the holder" if self.is_held else opponent, lead
+        )
+        if lead.low <= 0:
+            return f"{self.address} {'stays' if self.is_held else 'is not set'}. {verdict}"
         set_champion(self.model, version)
-        return f"{self.address} is now version {version}, of {challenger}.{verdict}"
+        return f"{self.address} is now version {version}, of {challenger}. {verdict}"
 
     def _folder(self, spec: PlayerSpec) -> Path | None:
         """Return the folder of a player's version of the model, or None if it uses none."""
@@ -87,10 +93,10 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
     """Let the best run of the best arm challenge the champion, and return the outcome as text.
 
     The two play new games, since a run that was selected as the best was probably lucky in the
-    pool's games.
+    pool's games. If there is no champion yet, the best run of the second arm is the opponent.
     """
-    arm = pool.ranked()[0]
-    run = max(zip(pool.ratings(arm), arm.runs, strict=True), key=lambda pair: pair[0])[1]
+    arm, second = pool.ranked()[:2]
+    run = _best_run(pool, arm)
     contest = Contest(model, [challenger := player_of(run, arm.player)])
     if contest.holders:
         return f"{contest.address} is already the model of {run.name}."
@@ -98,11 +104,19 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
         raise KeimaError(
             f"{arm.player} plays with no version of {model}. Name a --player that does."
         )
-    if not contest.is_held:
-        return contest.award(challenger.name, None)
-    holder = replace(player_of(run, arm.player, resolve(contest.address)), name=CHAMPION)
-    if holder.size not in (None, pool.conditions.size) or holder.games != challenger.games:
-        raise KeimaError(f"{contest.address} is for another game or board. Move it in `keima ui`.")
-    pair = (challenger, holder)
+    if contest.is_held:
+        opponent = replace(player_of(run, arm.player, resolve(contest.address)), name=CHAMPION)
+        if opponent.size not in (None, pool.conditions.size) or opponent.games != challenger.games:
+            raise KeimaError(
+                f"{contest.address} is for another game or board. Move it in `keima ui`."
+            )
+    else:
+        opponent = player_of(_best_run(pool, second), second.player)
+    # The names seed the openings, so under its own name it would replay the pool's games.
+    pair = replace(challenger, name=f"challenger {challenger.name}"), opponent
     points = play_pairings(pair, [pair], pool.conditions, games, folder)
-    return contest.award(challenger.name, Posterior(points).lead([0], [1]))
+    return contest.award(challenger.name, opponent.name, Posterior(points).lead([0], [1]))
+
+
+def _best_run(pool: Pool, arm: Arm) -> Run:
+    return max(zip(pool.ratings(arm), arm.runs, strict=True), key=lambda pair: pair[0])[1]

@@ -13,7 +13,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import DRAFTS, atomic_write, digest, exclusive, read_manifest, write_json
 from keima.base.progress import note
 from keima.pipeline.experiments.comparison import compare
-from keima.pipeline.experiments.grid import Grid, PlannedRun, changed
+from keima.pipeline.experiments.grid import Grid, PlannedRun
 from keima.pipeline.experiments.pool import Arm, Pool
 from keima.pipeline.experiments.runs import GAMES, Run, output_digests, workspace_run
 from keima.pipeline.tracking.runs import PipelineRun
@@ -21,7 +21,7 @@ from keima.pipeline.tracking.sweeps import Child, log_sweep
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
-from keima.pipeline.workspace.models import with_models_of_runs
+from keima.pipeline.workspace.models import with_models_of_runs, with_versions
 from keima.pipeline.workspace.times import TIMES
 from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
 from keima.stages.report.results import Results
@@ -83,7 +83,7 @@ class Sweep:
             self.manifest.recipe = self.base.model_dump(mode="json")
             for run in planned:
                 self._name(run)
-                self._pinned(run.recipe)
+                with_versions(run.recipe, self.manifest.versions)
             with atomic_write(self.folder / MANIFEST) as draft:
                 write_json(draft, self.manifest.model_dump())
             copy_games(self.folder, files)
@@ -98,7 +98,7 @@ class Sweep:
         for number, run in enumerate(planned, 1):
             root = self.folder / RUNS / self._name(run)
             note(f"Run {number} of {len(planned)}: {run.arm}, seed {run.recipe.seed}", style="bold")
-            if self._reproduce(root, self._pinned(run.recipe), until):
+            if self._reproduce(root, with_versions(run.recipe, self.manifest.versions), until):
                 arms[run.arm].append(workspace_run(root, root.name, needed(run.recipe, until)))
             else:
                 self.failed.append(root.name)
@@ -124,16 +124,6 @@ class Sweep:
         except KeimaError as error:
             note(f"keima: {error}")
             return False
-
-    def _pinned(self, recipe: Recipe) -> Recipe:
-        settings, versions = flatten(recipe.results()).items(), self.manifest.versions
-        models = {k: v for k, v in settings if k.endswith((".start", ".teacher", ".student"))}
-        aliases = {k: v for k, v in models.items() if re.match("models:/.+@", str(v))}
-        for address in set(aliases.values()) - versions.keys():
-            from keima.models.registry.versions import pin_version  # MLflow is slow to import
-
-            versions[address] = pin_version(address)
-        return changed(recipe, {key: versions[address] for key, address in aliases.items()})
 
     def _name(self, run: PlannedRun) -> str:
         """Return the name of a run's folder.

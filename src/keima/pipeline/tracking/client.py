@@ -32,7 +32,7 @@ def deliver(entry: LogEntry, files: Path) -> None:
         raise
     except Exception as error:
         if getattr(error, "error_code", "") != "INVALID_PARAMETER_VALUE":
-            raise unreachable() from error
+            raise unreachable(error) from error
         # A retry would fail too, and block the queue.
         warn(f"MLflow refused metrics of {entry.to.name}: {error!s:.200}")
 
@@ -40,10 +40,14 @@ def deliver(entry: LogEntry, files: Path) -> None:
 def fetch_workspace(run: str, folder: Path) -> str:
     """Download the files attached to a pipeline run, by its id or name. Return its DVC remote."""
     client, experiment = open_experiment()
-    pushed = client.search_runs([experiment], "tags.`keima.remote` != ''")
-    found = next((each for each in pushed if run in (each.info.run_id, each.info.run_name)), None)
+    query = "tags.`keima.remote` != ''"
+    key = "run_id" if re.fullmatch("[0-9a-f]{32}", run) else "run_name"
+    found = next(
+        iter(client.search_runs([experiment], f"{query} and attributes.{key} = {run!r}")), None
+    )
     if found is None:
-        latest = ", ".join(each.info.run_name for each in pushed[:5])
+        pushed = client.search_runs([experiment], query, max_results=5)
+        latest = ", ".join(each.info.run_name for each in pushed)
         hint = f"The latest are {latest}." if pushed else "Check MLFLOW_TRACKING_URI."
         raise KeimaError(f"No run named {run!r} has been pushed to a DVC remote. {hint}")
     with tempfile.TemporaryDirectory() as scratch:

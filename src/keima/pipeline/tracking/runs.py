@@ -11,6 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,11 @@ from keima.pipeline.tracking.outbox import (
 )
 from keima.stages.baselines import WARNING
 from keima.stages.job import Metrics
-from keima.stages.recipe import Recipe, flatten
-from keima.stages.table import DATA, Stage
+from keima.stages.recipe import PARAMS, Recipe, flatten
+from keima.stages.table import DATA, FETCHED, Stage
 
 _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
+_INPUT_FILES = (PARAMS, f"{DATA}.dvc")
 
 
 def run_key(recipe: Recipe, data: str, code: str) -> str:
@@ -44,9 +46,10 @@ class PipelineRun:
 
     def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
         """Identify the run by its recipe, and by `data` and `code`, which are digests."""
-        self.outbox, self._recipe = Outbox(root), recipe
+        self.outbox, self._recipe, self._root = Outbox(root), recipe, root
         self.commit, self._tags = _git_commit(root), {"keima.data": data, "keima.code": code}
         self._tags |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
+        self._tags["keima.version"] = version("keima")
         self._datasets = {DATA: data} if data else {}
         # An address's tags are set only when its run is created. The run may be older than the
         # DVC experiment, so this tag is sent separately.
@@ -58,6 +61,7 @@ class PipelineRun:
     def open(self, status: Status | None = None) -> None:
         params = _as_params(self._recipe.results())
         self._post(params=params, tags=self._experiment, datasets=self._datasets, status=status)
+        self.attach_workspace(_INPUT_FILES)
 
     def join(
         self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
@@ -118,9 +122,10 @@ class PipelineRun:
         tags, page = {WARNING: " ".join(warnings)}, report / "index.html"
         self._post([page], metrics=flatten(headline), outputs=outputs, tags=tags, status="FINISHED")
 
-    def attach_workspace(self, files: Iterable[Path], remote: str) -> None:
-        """Log the workspace files and the DVC remote that `keima pull` needs."""
-        entry = LogEntry(to=self._address, tags={"keima.remote": remote})
+    def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
+        """Log those of the named files that the workspace has, and any remote for `keima pull`."""
+        entry = LogEntry(to=self._address, tags={"keima.remote": remote} if remote else {})
+        files = [self._root / name for name in names if (self._root / name).exists()]
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
@@ -206,10 +211,15 @@ def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
 
 
 def _git_commit(root: Path) -> str:
+    """Return the workspace's commit, or "" unless it has this run's settings, games and sources."""
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)
+        return os.fsdecode(done.stdout).strip()
+
     with suppress(OSError, subprocess.CalledProcessError):
-        command = ["git", "rev-parse", "--verify", "HEAD"]
-        commit = subprocess.run(
-            command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=True
-        )
-        return commit.stdout.strip()
+        if not git(
+            "status", "--porcelain", "--untracked-files", "--", *_INPUT_FILES, FETCHED, "src"
+        ):
+            return git("rev-parse", "--verify", "HEAD")
     return ""

@@ -1,5 +1,6 @@
 """The models from outside a run that its stages read: starting models, teachers and baselines."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
+from keima.base.progress import note
 from keima.models.resolve import (
     BEST_FIRST,
     ONE_NETWORK,
@@ -29,6 +31,14 @@ _KINDS = {
     "rollout-policy": "rollout",
     "value": "value",
 }
+# The settings that can name a model, each with the parts of a run that it can take.
+_MODEL_SETTINGS: dict[str, tuple[str, ...]] = {
+    **{f"{stage.replace('-', '_')}.start": (stage,) for stage in PAPER_STAGES},
+    **dict.fromkeys(("policy_value.start", "zero.start", "labels.student"), ONE_NETWORK),
+    "rl_policy.baseline": ("value",),
+    "labels.teacher": BEST_FIRST,
+}
+_ALIAS = re.compile(r"models:/.+(@.+|/latest)")
 
 
 def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
@@ -45,17 +55,37 @@ def with_models_of_runs(root: Path, recipe: Recipe) -> Recipe:
 
     DVC then tracks that model's folder, and not the whole of the other workspace.
     """
-    parts: dict[str, tuple[str, ...]]
-    parts = {f"{stage.replace('-', '_')}.start": (stage,) for stage in PAPER_STAGES}
-    parts |= dict.fromkeys(("policy_value.start", "zero.start", "labels.student"), ONE_NETWORK)
-    parts |= {"rl_policy.baseline": ("value",), "labels.teacher": BEST_FIRST}
     named, overrides = set(outside_models(recipe).values()), []
-    for key, wanted in parts.items():
+    for key, wanted in _MODEL_SETTINGS.items():
         name = recipe.section(key)
         if name in named and (folder := find_part(root / name, wanted)):
             inside = Path(name, folder.relative_to(root / name))
             overrides.append(f"{key}={yaml_value(str(inside))}")
     return resolve_recipe(recipe.model_dump(mode="json"), overrides) if overrides else recipe
+
+
+def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
+    """Return the recipe with each MLflow alias replaced by the address of one version.
+
+    An alias that is not yet in `versions` is resolved now, and added there. The run then trains
+    from the same weights, however the alias moves later.
+    """
+    overrides = []
+    for key in _MODEL_SETTINGS:
+        if _ALIAS.fullmatch(alias := recipe.section(key) or ""):
+            if alias not in versions:
+                from keima.models.registry.versions import pin_version  # MLflow is slow to import
+
+                versions[alias] = pin_version(alias)
+                note(f"{key}: {alias} is {versions[alias]}.")
+            overrides.append(f"{key}={yaml_value(versions[alias])}")
+    return resolve_recipe(recipe.model_dump(mode="json"), overrides) if overrides else recipe
+
+
+def fetched_aliases(root: Path) -> list[str]:
+    """Return the aliases under whose own names a workspace already holds models."""
+    names = (unquote(pin.stem) for pin in (root / FETCHED).glob("*.dvc"))
+    return [name for name in names if _ALIAS.fullmatch(name)]
 
 
 def locate(root: Path, folder: str) -> Path:
@@ -72,8 +102,7 @@ def locate(root: Path, folder: str) -> Path:
 def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
     """Check every model from outside the run, and yield temporary copies of new MLflow models.
 
-    The workspace is not changed. A model that the workspace already has is not fetched again, so
-    moving its MLflow alias later does not change the run.
+    The workspace is not changed. A model that the workspace already has is not fetched again.
     """
     with tempfile.TemporaryDirectory() as scratch:
         for (stage, name), folder in outside_models(recipe).items():

@@ -20,7 +20,13 @@ from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import choose_games, copy_games
 from keima.pipeline.workspace.graph import updated_graph
-from keima.pipeline.workspace.models import add_models, fetched_models, with_models_of_runs
+from keima.pipeline.workspace.models import (
+    add_models,
+    fetched_aliases,
+    fetched_models,
+    with_models_of_runs,
+    with_versions,
+)
 from keima.pipeline.workspace.recovery import claim
 from keima.stages.recipe import (
     DEFAULT_RECIPE,
@@ -76,7 +82,9 @@ def prepared(
         if recipe_name:
             name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", recipe.name)
             check_same_recipe(root, name, recipe, recipe_name, overrides)
-    recipe = with_models_of_runs(root, recipe)
+    # A workspace that holds a model under its alias keeps that model until the alias is set again.
+    kept = {name: name for name in fetched_aliases(root) if name not in " ".join(overrides)}
+    recipe = with_versions(with_models_of_runs(root, recipe), kept)
     with holding(root, recipe, games):
         yield recipe
 
