@@ -160,6 +160,8 @@ def readers_machine(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.syspath_prepend(ROOT / "tests/support")
     monkeypatch.chdir(tmp_path)
+    with patch.dict(GAMES):  # a recipe adds its own game to this
+        yield
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

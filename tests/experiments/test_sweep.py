@@ -37,7 +37,7 @@ def test_a_sweep_shares_stages_survives_a_failing_arm_and_crowns_the_winner(own_
     assert "done in" not in again.stderr
     assert len(tracking.runs()) == before
     assert games == {file: path_digest(file) for file in games}
-    assert "Elo stronger than learning_rate=1e-09" in again.stdout.splitlines()[-1]
+    assert "Elo stronger than learning_rate-1e-09-seed-0" in again.stdout.splitlines()[-1]
     winner = folder / "runs/learning_rate-0.008-seed-0/out/sl-policy/model.safetensors"
     champion = load_model("models:/keima-sl-policy@champion").folder / "model.safetensors"
     assert champion.read_bytes() == winner.read_bytes()

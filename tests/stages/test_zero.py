@@ -261,7 +261,4 @@ def test_a_block_alone_plays_with_its_own_search(zero_smoke, tmp_path):
     shutil.copytree(zero_smoke / "out", tmp_path / "out")
     alone, at_home = (parse_player(f"zero,from={root},sims=8") for root in (tmp_path, zero_smoke))
     assert (alone.model.folder.name, alone.settings) == ("zero-3-3", at_home.settings)
-    assert (
-        alone.settings
-        != parse_player(f"zero,from={zero_smoke},sims=8").as_first_released().settings
-    )
+    assert (alone.settings.considered, alone.settings.leaves_per_batch) == (8, 4)  # not defaults
