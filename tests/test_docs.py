@@ -6,12 +6,14 @@ import re
 import shlex
 from pathlib import Path
 from string import Template
+from unittest.mock import patch
 
 import pytest
 import typer
 
 from keima.base.errors import KeimaError
 from keima.frontends.cli.main import app as keima_app
+from keima.games import GAMES
 from keima.pipeline.experiments.grid import parse_grid, plan_runs
 from keima.players.parsing import parse_player
 from keima.stages.recipe import DEFAULT_RECIPE, load_recipe, resolve_recipe
