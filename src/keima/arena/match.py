@@ -209,7 +209,7 @@ def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
 
 
 def differences(specs: Sequence[PlayerSpec]) -> list[str]:
-    """Return a line for each of Keima's searching players, with the settings that differ."""
+    """Return a line for each of Keima's searching players, listing where its settings differ."""
     searching = [each for each in specs if each.budget(False) and not (each.command or each.keys)]
     settings = [each.used_settings() for each in searching]
     lines = []

@@ -1,12 +1,13 @@
 """Elo ratings, fitted to all games at once.
 
 A player `d` points stronger wins with probability 1 / (1 + 10 ** (-d / 400)), and a draw is half a
-win. As in BayesElo, the prior is virtual draws: about one for each player, spread over the
-opponents that it met. That keeps a clean sweep finite. A rating is the posterior's mode.
+win. As in BayesElo, the prior consists of virtual draws: about one for each player, spread over the
+opponents that it met. The prior keeps a rating finite even if the player won every game. A rating
+is the posterior's mode.
 
-A 95% interval is for a player's place among the others: it is the profile of the posterior along
-the player's lead over their mean. So the anchor has one too, and an anchor that loses every game
-does not blur all the rest.
+A player's 95% interval measures the uncertainty of its lead over the mean rating of the others, and
+comes from the profile of the posterior along that lead. The anchor therefore has an interval too,
+and an anchor that loses every game does not widen all the other intervals.
 """
 
 import math

@@ -21,7 +21,7 @@ SHIPPED = "shipped"
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_POLICY_VALUE, SHIPPED_ZERO = PRETRAINED / "policy-value", PRETRAINED / "zero-9x9"
 SIZES = (9, 19)
-"""The boards for which the 2016 paper's models are pretrained."""
+"""The board sizes for which the 2016 paper's models are pretrained."""
 
 POLICY_VALUE, ZERO, PAPER = "policy-value", "zero", "paper"
 """The parts of a run that can play: a network for any board, the best network of the latest
@@ -118,7 +118,11 @@ def shipped_models(size: int) -> Path:
 
 
 def _pretrained(path: str, parts: Sequence[str], size: int) -> Path:
-    """Return the folder of `shipped/PATH`. With no path, the policy-value network comes first."""
+    """Return the folder of the pretrained model named `shipped/PATH`.
+
+    With no path, it is the policy-value network if `parts` allows that, and otherwise the 2016
+    paper's four models.
+    """
     if not path:
         return SHIPPED_POLICY_VALUE if POLICY_VALUE in parts else shipped_models(size)
     folders = {file.parent for file in PRETRAINED.rglob(DESCRIPTION)}
@@ -130,7 +134,7 @@ def _pretrained(path: str, parts: Sequence[str], size: int) -> Path:
 
 
 def _current_stages(out: Path) -> set[str]:
-    """Return the stages with a model in `out`, but not those that an earlier graph left there."""
+    """Return the stages that have a model in `out`, except any that `dvc.yaml` no longer lists."""
     finished = {file.parent.name for file in out.glob(f"*/{DESCRIPTION}")}
     if out.name != "out" or not (graph := out.parent / "dvc.yaml").is_file():
         return finished

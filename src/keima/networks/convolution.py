@@ -90,7 +90,7 @@ class BackwardPass:
         self._sums = torch.zeros(threads, len(_TAPS_TO_TERMS), weight.shape[1], len(weight))
 
     def add(self, features: Tensor, gradient: Tensor) -> None:
-        """Add to the weights' gradient, given the convolution's input and its result's gradient."""
+        """Accumulate the weights' gradient, from the layer's input and its output's gradient."""
         native.add_filter_gradients(_as_array(features), _as_array(gradient), self._sums.numpy())
 
     def to_inputs(

@@ -33,7 +33,7 @@ class _Activations:
     inputs: Tensor
     inner: Tensor
     pooled: Tensor | None = None
-    """The input of a pooling block's shift, as [board, 2 * width]."""
+    """The pooled features that a pooling block's `shift` layer reads, as [board, 2 * width]."""
     highest_points: Tensor | None = None
     """The point at which each channel of `inner` has its maximum, as [board, width, 1]."""
 
@@ -64,7 +64,10 @@ class _Pass:
         return features, kept
 
     def backward(self, planes: Tensor, kept: list[_Activations], gradient: Tensor) -> None:
-        """`gradient` is that of the trunk's result before its last ReLU."""
+        """Backpropagate one group of boards through the trunk, accumulating the weights' gradients.
+
+        `gradient` is the gradient of the trunk's output before its last ReLU.
+        """
         for block, own in zip(reversed(self._blocks), reversed(kept), strict=True):
             second = self._learn(f"{block}.second.0", own.inner, gradient)
             by_pooling = None if own.pooled is None else self._unpool(block, own, gradient)
@@ -84,13 +87,16 @@ class _Pass:
         return convolve(features, self._filters[layer], bias, skip, relu=True)
 
     def _learn(self, layer: str, features: Tensor, gradient: Tensor) -> BackwardPass:
-        """Add one group to the gradients of a convolution's filters and biases."""
+        """Accumulate one group's gradients for a convolution's filters and biases."""
         self._backward[layer].add(features, gradient)
         self._gradients[f"{layer}.bias"] += gradient.sum((0, 2, 3))
         return self._backward[layer]
 
     def _unpool(self, block: str, own: _Activations, gradient: Tensor) -> Tensor:
-        """Add to the gradient of a block's shift, and return what the shift passes to `inner`."""
+        """Backpropagate through a block's global pooling, and return its gradient for `inner`.
+
+        This also accumulates the gradient of the weights of the block's `shift` layer.
+        """
         assert own.pooled is not None
         assert own.highest_points is not None
         name, of_shift = f"{block}.shift.weight", gradient.sum((2, 3))

@@ -1,4 +1,4 @@
-"""Refusing the keys that do not suit a player's kind or its model."""
+"""Checks that a player's keys (its KEY=VALUE options) suit its kind and its model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -49,7 +49,7 @@ def check_keys(kind: str, keys: Mapping[str, Any], has_source: bool) -> None:
 def check_keys_suit_model(
     name: str, kind: str, keys: Mapping[str, Any], model: StoredModel
 ) -> None:
-    """Refuse keys that the player's model cannot follow."""
+    """Raise KeimaError for a key that does not apply to the player's model."""
     described = model.description
     if kind == "zero" and not model.is_single:
         raise KeimaError(f"{model.name} holds no zero network. Name a workspace with one.")

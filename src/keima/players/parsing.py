@@ -159,7 +159,7 @@ def _find_model(
 
 
 def _implied_by_model(model: StoredModel, keys: Keys) -> Keys:
-    """Return the keys with those that follow from the model that they apply to."""
+    """Return the player's keys, with defaults added for those that its model and keys imply."""
     if model.stage in ("sl-policy", "rl-policy"):
         return {"priors": model.stage.removesuffix("-policy")} | keys
     if model.is_single and "mixing" in keys:
@@ -170,7 +170,11 @@ def _implied_by_model(model: StoredModel, keys: Keys) -> Keys:
 
 
 def _inherited(search: Mapping[str, Any], keys: Keys) -> Keys:
-    """Return the model's search settings that apply. On a clock, `puct` replaces `gumbel`."""
+    """Return the search settings that a player inherits from its model.
+
+    The `gumbel` method is inherited only with a fixed number of simulations. Otherwise, as under a
+    time limit, the player uses `puct`.
+    """
     unused = {"noise_alpha", "noise_share"}
     if search.get("method") == "gumbel":
         unused.add("leaves_per_batch")

@@ -54,7 +54,10 @@ class _Batch:
 
     leaves: Leaves
     repeats: Leaves
-    """Leaves that were already in flight. Their virtual losses only steer selection elsewhere."""
+    """The leaves that were selected again while in flight.
+
+    Their virtual losses serve only to steer selection towards other leaves.
+    """
     jobs: dict[Hashable, tuple[Kind, Leaves]] = field(default_factory=dict)
     has_result: bool = False
 
@@ -137,7 +140,7 @@ class DistributedSearch:
         return SearchResult.of(self.tree)
 
     def _most_in_flight(self) -> int:
-        """Return how many leaves may be in flight, which follows the size of the search.
+        """Return the limit on the number of leaves in flight, which grows with the search's size.
 
         Leaves in flight are selected without each other's results, so many of them make a small
         search weak.

@@ -121,10 +121,11 @@ class Search(Protocol):
 
 
 def surest_first(moves: list[MoveInfo], settings: SearchSettings, margin: float) -> list[MoveInfo]:
-    """Put first the move with the highest lower confidence bound, as Leela Zero and KataGo do.
+    """Return the moves, with the one that has the highest lower confidence bound moved first.
 
-    In a short search, visits follow the priors and lag behind what the search has found. A move's
-    bound is its value minus `margin` over the square root of its visits.
+    Leela Zero and KataGo choose their moves this way. In a short search, visits follow the priors
+    and lag behind what the search has found. A move's bound is its value minus `margin` over the
+    square root of its visits.
     """
     most_visited = moves[0]
     if not (margin and most_visited.visits) or settings.method == "gumbel":

@@ -29,7 +29,7 @@ class Root:
     actions: tuple[int, ...]
     """The moves that were played from `origin` to the current root."""
     resumes: bool
-    """Whether the root ignores the passes that led to it, so another does not end the game."""
+    """Whether the root ignores the passes that led to it, so another pass does not end the game."""
 
     def game(self, origin: Game) -> Game:
         """Return the root position, given the deserialised `origin`."""

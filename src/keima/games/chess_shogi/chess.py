@@ -85,7 +85,10 @@ class Chess(Position):
     @classmethod
     @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """Map OpenSpiel's actions to ours. Both are relative to the mover, so colour is unused."""
+        """Return Keima's action for each of OpenSpiel's actions.
+
+        Both encodings are relative to the side to move, so `is_second` is unused.
+        """
         game, helpers = library.load("chess")
         board, actions = game.new_initial_state().board(), []
         marks = {helpers.KNIGHT: "n", helpers.BISHOP: "b", helpers.ROOK: "r"}

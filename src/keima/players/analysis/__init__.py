@@ -1,1 +1,1 @@
-"""What an engine thinks of positions and of whole games, for the browser, reviews and GUIs."""
+"""An engine's analysis of positions and of whole games, for the browser, reviews and GUIs."""

@@ -1,4 +1,4 @@
-"""A review, written into its game's SGF tree."""
+"""Writing a game review into the game's SGF tree, as comments and variations."""
 
 import copy
 from collections.abc import Sequence
@@ -10,7 +10,11 @@ from keima.players.analysis.review import Review
 
 
 def annotated(tree: Sequence[Node], review: Review, size: int) -> list[Node]:
-    """Each move gets its figures, and each mistake the better line. What the tree has is kept."""
+    """Return a copy of the SGF tree with the review added, and nothing removed.
+
+    Each move gets a comment with the win rate and the score. Each mistake also gets the engine's
+    better line, as a variation.
+    """
     nodes = copy.deepcopy(list(tree))
     moves = [nodes[number] for number in main_line(nodes) if nodes[number].is_move]
     _comment(nodes[0], " ".join(review.caveats))

@@ -53,7 +53,7 @@ class Analysis:
     state: MatchState
     search: BatchedSearch[Game]
     visits: int
-    """The number of visits at which the search is done. The first is the root's own."""
+    """The number of visits at which the search is done. Evaluating the root counts as one."""
     is_restricted: bool = False
 
     @property
@@ -115,7 +115,11 @@ class Analyser:
         return PositionResult(game, moves, moves[0].value, moves[0].score)
 
     def evaluate(self, state: MatchState, games: Sequence[Game], symmetry: int = 0) -> NetOutput:
-        """Evaluate positions of a game with no search. Rollouts give what the networks do not."""
+        """Evaluate positions of a game without searching them.
+
+        If no network predicts the score, rollouts supply the outputs, except for any value that a
+        network gives.
+        """
         output = self._networks(state, games, symmetry)
         if self.predicts_score:
             return output

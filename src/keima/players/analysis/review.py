@@ -1,4 +1,8 @@
-"""The review of a game: a graph at once, a better one by search, and then the mistakes."""
+"""Game review, which graphs the win rate and the score, and finds the mistakes.
+
+A review first evaluates every position without search, so that the graphs appear at once. It then
+refines them by searching every position, and finally examines the likely mistakes.
+"""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -15,7 +19,7 @@ from keima.search.interface import ROOT
 from keima.search.restrictions import Avoid
 
 LEAST_LOSS = 3.0
-"""The smallest loss, in points, that is a mistake. Less is within the error of a search."""
+"""The smallest loss, in points, that counts as a mistake. A smaller one may be search error."""
 
 _VISITS = 100
 _AT_ONCE = 8  # positions
@@ -113,12 +117,16 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
 
 
 def _needs_caution(analyser: Analyser) -> bool:
-    """Keima's own networks misjudge many fights, so their mistakes must pass two more checks."""
+    """Return whether a suspected mistake must pass two more checks before it is reported.
+
+    It must unless an external engine does the analysis, because Keima's own networks misjudge many
+    fights.
+    """
     return not analyser.settings.engine
 
 
 def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
-    """Return the visits that the player's seconds allow for a position in mid-game."""
+    """Return how many visits a search of a mid-game position makes in the player's `seconds`."""
     if not analyser.settings.seconds:
         return _VISITS
     middle, deadline = (
@@ -132,7 +140,7 @@ def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
 
 
 def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[int]) -> list[int]:
-    """Return the turns of each colour after which its lead fell most.
+    """Return the turns of the suspected mistakes: the moves that cost each colour the most points.
 
     A handicap stone is not judged, nor is a move that is followed by an edit of the board.
     """
@@ -150,9 +158,10 @@ def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[i
 
 
 def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> float:
-    """Return how far the mover's mean lead over the next moves is below that over the last ones.
+    """Return the mover's mean lead in the positions just before a move, minus that just after it.
 
-    A fall that the next moves of the game undo was more likely a misjudgement.
+    If the next moves of the game undo a fall in the lead, the engine has more likely misjudged the
+    position than found a mistake.
     """
     before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
     fall = fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
@@ -162,7 +171,11 @@ def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> floa
 def _examine(
     analyser: Analyser, state: MatchState, turn: int, visits: int, review: Review
 ) -> Generator[Review, None, Mistake | None]:
-    """Search again for the best move, and then give it and the played one the same search."""
+    """Return the mistake made at `turn`, or None if a deeper search does not confirm it.
+
+    The deeper search finds the best move. That move and the played move are then searched
+    separately, with the same budget, and compared.
+    """
     before, (colour, played) = state.until(turn), state.moves[turn]
     (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)
     if (best := deeper.moves[0].action) == played:

@@ -72,9 +72,10 @@ class AnalysisEngine:
     """
 
     def __init__(self, command: str, visits: int = 1, patience: float = 300) -> None:
-        """`patience` is the timeout for each answer, in seconds.
+        """Create an evaluator for the engine that `command` runs, without starting the engine yet.
 
-        With more `visits`, the engine's own search gives every output but the policy.
+        `patience` is the timeout for each answer, in seconds. If `visits` is above 1, the engine's
+        own search gives every output but the policy.
         """
         try:
             self._words = shlex.split(command)
@@ -86,7 +87,10 @@ class AnalysisEngine:
         self._processes: dict[tuple[str, ...], EngineProcess] = {}
 
     def __call__(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """The policy rules out illegal moves and moves into the mover's own eyes."""
+        """Ask the engine to evaluate the games, and return its outputs.
+
+        The policy rules out illegal moves and moves into the mover's own eyes.
+        """
         size = games[0].size
         command = tuple(word.replace("{size}", str(size)) for word in self._words)
         answers: list[_Answer] = []
@@ -105,7 +109,10 @@ class AnalysisEngine:
         return _to_output(games, answers)
 
     def close(self) -> None:
-        """End the idle processes. One that is answering another thread ends with its input."""
+        """End the engine's idle processes.
+
+        A process that is still answering another thread ends when its standard input closes.
+        """
         while self._processes:
             self._processes.popitem()[1].close()
 

@@ -161,9 +161,10 @@ def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:
 
 
 def _choose(candidates: Sequence[MoveInfo], pass_action: int, work: Mask | None) -> int:
-    """Return the action to play, preferring one in `work`, which helps to finish the game.
+    """Return the action to play, preferring a point in `work`, where a move helps finish the game.
 
-    When the result is certain, every move has about the same value.
+    The preference applies when the best move is a pass, or when the result is certain, since every
+    move then has about the same value.
     """
     best = candidates[0]
     stones = [each for each in candidates if each.action != pass_action]

@@ -60,7 +60,7 @@ class LoadedModels:
         return replace(evaluators, policy=evaluators.policy or GoPriors(self.rollout.tree_policy))
 
     def player(self, settings: EngineSettings) -> Player:
-        """Return a player of many games at once, which are scored with every stone alive."""
+        """Return a player that plays a batch of games, which are scored with every stone alive."""
         if settings.sims == 0 and (policy := self.devices[0].policy):
             return PolicyPlayer(policy, settings.temperature)
         evaluators = self.with_priors(self.evaluators(settings, keeps_value=True)[0])

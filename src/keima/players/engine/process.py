@@ -23,7 +23,7 @@ class EngineError(KeimaError):
 
 class EngineProcess:
     def __init__(self, command: Sequence[str], patience: float = 300) -> None:
-        """`patience` is the timeout for each answer, in seconds."""
+        """Start the engine. `patience` is the timeout for each answer, in seconds."""
         self._patience, self._unread, self._command, self._deadline = patience, b"", "", 0.0
         self.last_words = ""
         """The last line of the engine's standard error, once the engine has been closed."""
@@ -48,7 +48,7 @@ class EngineProcess:
         os.set_blocking(self._input.fileno(), False)
 
     def send(self, command: str, name: str = "") -> None:
-        """Write a line to the engine. An error message calls it by its `name`, if it has one."""
+        """Send the engine a one-line command. Error messages quote `name` instead, if given."""
         self._command, unsent = name or command, f"{command}\n".encode()
         self.restart_timeout()
         with suppress(BrokenPipeError):  # `read` then reports the crash
@@ -81,9 +81,10 @@ class EngineProcess:
                 self.last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
 
     def _wait(self, is_sending: bool) -> None:
-        """Wait for output and keep it, or while sending, for room in the engine's input.
+        """Wait until the engine has output or, if `is_sending`, can take more input.
 
-        An engine stops reading when its output is full, so output is taken while sending too.
+        Any output is buffered, even while sending, because an engine stops reading when its output
+        pipe is full.
         """
         with selectors.DefaultSelector() as selector:
             selector.register(self._output, selectors.EVENT_READ)
@@ -112,5 +113,5 @@ def find_program(name: str, title: str) -> str:
 
 
 def _which(name: str) -> str | None:
-    """Also look in /usr/games, which Debian leaves off the PATH."""
+    """Return a program's path, from the PATH or from /usr/games, which Debian's PATH omits."""
     return shutil.which(name) or shutil.which(name, path="/usr/games")

@@ -71,7 +71,7 @@ class _Actor:
     handle: Any
     rolls_out: bool
     jobs: dict[Any, tuple[float, int, bool]] = field(default_factory=dict)
-    """The running jobs, each with its time of sending, its leaves, and if the worker was idle."""
+    """The running jobs, each as (time sent, number of leaves, whether the worker was idle)."""
     is_ready: bool = False
     ping: Any = None
     pinged_at: float = -math.inf
@@ -214,7 +214,11 @@ def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
 
 
 def _files(out: Path, settings: EngineSettings) -> dict[str, bytes]:
-    """Return the files of the single model in `out`, or of those of the paper's four that play."""
+    """Return the contents of the model files that a worker needs, keyed by their paths in `out`.
+
+    They are the files of a single model, or else those of the 2016 paper's rollout policy, value
+    network, and the policy network that gives the priors.
+    """
     folders = (".", "rollout-policy", f"{settings.priors}-policy", "value")
     names = (f"{folder}/{name}" for folder in folders for name in (DESCRIPTION, WEIGHTS))
     return {name: (out / name).read_bytes() for name in names if (out / name).exists()}

@@ -53,7 +53,7 @@ class Clock:
         self.main = max(self.main, 0)
 
     def allot(self, game: Game) -> tuple[float, float]:
-        """Return the target time for a Go move, and the most to take if the best is unclear."""
+        """Return the target seconds for a Go move, and the maximum if the best move is unclear."""
         empty = int((game.stones() == EMPTY).sum())
         # An opponent may play on until the board is full, and then inside what was captured.
         reserve = 0 if self.period else _LAG * (empty * 0.75 + game.size**2 * 0.4)
@@ -64,7 +64,10 @@ class Clock:
         return share + overtime - self.late, 2 * share + overtime - self.late
 
     def allot_evenly(self) -> float:
-        """Return the seconds for a move in a game whose board does not show how long it lasts."""
+        """Return the seconds for a move, by dividing the time evenly among the moves to go.
+
+        This is for games in which, unlike in Go, the board does not show how many moves remain.
+        """
         left = max(self.main, 0)
         share = left / (self.moves_to_go or _MOVES_TO_GO) + self.increment
         return less_lag(min(share, left / 2) + self.period)
