@@ -26,7 +26,7 @@ Play = Callable[[range], Sequence[StoredGame]]
 def play_blocks(
     job: Job, games: int, games_per_block: int, play: Play, activity: str = "playing"
 ) -> list[Path]:
-    """Play the job's blocks that the work folder lacks, and return the parts of all its blocks."""
+    """Play the job's blocks that are not yet in its work folder, and return each block's file."""
     blocks = _blocks(games, games_per_block)
     if job.shard:
         blocks = blocks[job.shard[0] :: job.shard[1]]
@@ -35,7 +35,7 @@ def play_blocks(
 
 
 def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
-    """Play this rank's share of the blocks, wait for the other ranks, and return all the parts."""
+    """Play this rank's blocks, wait for the other ranks, and return every block's file."""
     blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
     workers = game_workers(job.recipe.resources, ranks.on_this_node)
     _play_missing(blocks[ranks.share], job.work, play, workers)

@@ -19,7 +19,10 @@ Metrics = dict[str, Any]
 
 
 GENERATION = "generation-"
-"""The prefix of a generation's work folder. Unlike other work folders, it is not a cache."""
+"""The prefix of the name of each generation's folder inside a work folder.
+
+Unlike the other folders there, a generation's folder is not a cache.
+"""
 
 
 def log_nothing(step: int, figures: Mapping[str, float]) -> None:

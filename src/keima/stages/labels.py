@@ -1,4 +1,7 @@
-"""labels: a teacher gives the policy, ownership, score and winning chance of many positions."""
+"""The labels stage, in which a teacher labels many positions.
+
+The labels are the policy, the ownership, the score and the winning chance.
+"""
 
 import math
 import shlex
@@ -64,7 +67,10 @@ def _other_sizes(job: Job, main: int) -> list[int]:
 
 
 def _size_of_block(job: Job, main: int, block: int) -> int:
-    """The blocks of other boards are spread evenly, and the first block is on the main board."""
+    """Return the board size of a block of positions.
+
+    The first block has the main size, and the blocks of other sizes are spread evenly.
+    """
     others, share = _other_sizes(job, main), job.recipe.labels.other_sizes_share
     earlier = math.floor(block * share)
     if others and math.floor((block + 1) * share) > earlier:
@@ -126,7 +132,10 @@ def _choose_positions(
 
 
 def _from_archives(job: Job, split: Split, first: int, count: int) -> list[Game]:
-    """Take positions from the shuffled split, starting at a place that no other block has."""
+    """Return `count` positions from a shuffled split of the archives, starting at index `first`.
+
+    Each block starts at a different index.
+    """
     if not count:
         return []
     positions = job.positions("ingest", split)

@@ -21,7 +21,10 @@ _ARCHIVES, _SELF_PLAY, _LABELS = "ownership", "policy-value-games", "labels"
 
 
 def prepare(job: Job) -> dict[tuple[str, Split], list[PositionDataset]]:
-    """Return a dataset for each board size, by stage and split. The size of `ingest` is first."""
+    """Return lists of datasets, keyed by input stage and split.
+
+    A list has a dataset for each board size. The board size of the `ingest` stage comes first.
+    """
     main = job.store("ingest").size
     found: dict[tuple[str, Split], list[PositionDataset]] = {}
     for stage in (_ARCHIVES, _SELF_PLAY, _LABELS):

@@ -16,7 +16,10 @@ from keima.stages.job import Job, Metrics
 
 
 def pool_player(job: Job, settings: PoolSettings, kind: str, keys: Mapping[str, Any]) -> PlayerSpec:
-    """Return a player as `keima match` builds it, with the job's device and an anchor's budget."""
+    """Return a tournament player as `keima match` builds it, on the job's device.
+
+    The anchors `uct` and `gnugo` get their number of simulations or their level from `settings`.
+    """
     anchors = {
         "uct": {"sims": settings.uct_simulations},
         "gnugo": {"level": settings.gnugo_level},

@@ -53,7 +53,7 @@ class InterleavedBatches:
     """Batches of several kinds in turn, such as one for each board size."""
 
     def __init__(self, kinds: Sequence[Batches], counts: Sequence[int]) -> None:
-        """Build a repeating round in which each kind has its count of batches, evenly spaced."""
+        """Build a repeating cycle with `counts[i]` batches of `kinds[i]`, evenly spaced in it."""
         self._kinds, self._counts = kinds, counts
         self._round = sorted(
             ((n + 0.5) / count, kind, n) for kind, count in enumerate(counts) for n in range(count)

@@ -79,7 +79,8 @@ def _owners(critic: nn.Linear, features: Tensor) -> Tensor:
 class GaeModule(ReinforceModule):
     """The trainer of the `gae` method.
 
-    A step is one of an iteration's updates. The first update plays the iteration's games.
+    Each iteration plays games and then makes several optimiser updates from them. A training step
+    is one such update, and the first step of an iteration also plays its games.
     """
 
     def __init__(self, *arguments: Any) -> None:

@@ -28,7 +28,10 @@ class Muon(torch.optim.Optimizer):
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     def step(self, closure: Any = None) -> Any:
-        """Update the weights, in lists of tensors, since kernel launches dominate a GPU's time."""
+        """Update the weights.
+
+        Each operation acts on a list of tensors, since kernel launches dominate a GPU's time.
+        """
         loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:

@@ -182,7 +182,8 @@ class ReinforceModule(TrainingModule):
     def _factor(self) -> Tensor | float:
         """Return the learnt scale on the logits.
 
-        Its parameter is rescaled so that the shared optimiser moves it at `sharpness_rate`.
+        The scale shares the network's optimiser, so its parameter is rescaled to make its effective
+        learning rate `sharpness_rate`.
         """
         scale = self.settings.sharpness_rate / self.settings.learning_rate
         return 1.0 if self.sharpness is None else (self.sharpness * scale).exp()

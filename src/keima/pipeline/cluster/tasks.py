@@ -97,7 +97,7 @@ class _Task:
         return make_job(root, self._recipe, self._stage, self._sources, self._digests)
 
     def check_inputs(self, artifacts: Sequence[Artifact]) -> None:
-        """Check that the folders on the volume are the artifacts in KFP's lineage."""
+        """Check that each input folder on the volume still has the digest that KFP recorded."""
         for name, artifact in zip(self._stage.after, artifacts, strict=True):
             if artifact.metadata["digest"] != self._digests[name]:
                 raise KeimaError(
@@ -177,7 +177,7 @@ class _Task:
             raise SystemExit(status if status > 0 else 128 - status)
 
     def _digest(self, name: str, folder: Path) -> str:
-        """Return the digest of an input or output, which the first task caches in a file."""
+        """Return an input's or output's digest. The first task to need it caches it in a file."""
         if not (file := self._digest_file(name)).exists():
             write_text(file, path_digest(folder))
         return file.read_text(encoding="utf-8")

@@ -180,7 +180,10 @@ class Scaling:
         return cores if stage.name == "ownership" else ranks
 
     def _playing(self, part: Part) -> tuple[float, float]:
-        """Return a part's seconds outside the networks, and inside the recipe's real networks."""
+        """Return the seconds that a part of the trial spends outside networks, and inside them.
+
+        The time inside is that of the recipe's full-size networks, which a trial may have shrunk.
+        """
         host, inside = part.seconds - sum(part.network_seconds.values()), 0.0
         for description, positions in part.positions.items():
             real = self._real_network(description)
@@ -191,9 +194,10 @@ class Scaling:
         return host, inside
 
     def _training(self, part: Part) -> tuple[float, float]:
-        """Return the seconds of the trial's timed steps, split as `_playing` splits them.
+        """Return the seconds that the trial's timed steps spend outside networks, and inside them.
 
-        A step that would have a larger network, or run on a GPU, costs what its network costs.
+        If the full stage has a larger network or runs on a GPU, only the network's time counts.
+        Otherwise the measured time is used, and all of it counts as outside.
         """
         short, real = self.trial.recipe, self.sizes.trained_by(self.stage)
         is_own = real.parameters == Sizes.of(short).trained_by(self.stage).parameters
@@ -215,7 +219,7 @@ class Scaling:
         return self.sizes.networks[description.kind]
 
     def _seconds_each(self, shape: Shape, batch: int, training: Optimisation | None) -> float:
-        """Return a network's seconds per position, in inference or else in `training`."""
+        """Return a network's seconds per position: to train if `training` is set, or to infer."""
         operations = shape.operations * (3 if training else 1)
         if self.gpu and self.machine.gpus:
             return operations / (TERAFLOPS[self.gpu.name] * 1e12 * self.gpu.utilisation)

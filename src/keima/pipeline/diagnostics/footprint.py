@@ -23,7 +23,10 @@ _GAME_IN_PLAY, _MINED_POSITION, _REPORT = 66e3, 80, 150e3
 _STORED_MOVE, _CACHED_MOVE, _LABELLED_POINT = 1.25, 2, 2.4
 _STORED_TARGET = {"puct": 3, "gumbel": 7}  # for each move; visit shares repeat, and compress well
 _KEPT_TREE = 2.3
-"""The size of a self-play tree, which keeps the played move's subtree, in single searches."""
+"""The size of a self-play search tree, as a multiple of the tree that one search builds.
+
+It is larger than 1 because self-play keeps the subtree of the move that was played.
+"""
 
 
 @dataclass(frozen=True)

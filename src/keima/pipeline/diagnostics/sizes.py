@@ -75,7 +75,8 @@ class Sizes:
     def of(cls, recipe: Recipe, root: Path | None = None) -> Self:
         """Return a recipe's sizes, with the games of the workspace `root` if it has any.
 
-        Otherwise the archives are the starter games on 9x9, or else as large as the paper's.
+        Without such games, a 9x9 recipe is assumed to read the starter games, and any other recipe
+        to read archives as large as the paper's.
         """
         board = recipe.ingest.size or STARTER_SIZE
         if root and (root / DATA).is_dir():
@@ -93,7 +94,10 @@ class Sizes:
 
     @cached_property
     def networks(self) -> dict[str, Shape]:
-        """The shape of each kind of network, from the settings. A `start` model's is ignored."""
+        """The shape of each kind of network, according to the recipe's settings.
+
+        The architecture of a model that a `start` setting names is ignored.
+        """
         recipe, own = self.recipe, self.recipe.policy_value
         with torch.device("meta"):
             if recipe.graph == "zero":

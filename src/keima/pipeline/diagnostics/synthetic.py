@@ -13,7 +13,7 @@ from keima.players.player import play_out, seats
 from keima.players.policy import PolicyPlayer
 
 HUMAN_GAME_LENGTH = 0.61
-"""The number of moves in a typical human game, for each point of the board."""
+"""The number of moves in a typical human game, divided by the number of points on the board."""
 
 
 def shipped_rollouts(size: int) -> RolloutPolicy:

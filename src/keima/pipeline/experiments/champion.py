@@ -48,9 +48,10 @@ class Contest:
             )
 
     def settle(self, standings: Standings) -> str:
-        """Decide the contest of the best challenger in a tournament, and say if the alias moved.
+        """Decide whether a tournament's best challenger gets the alias, and return a message.
 
-        Its opponent is the best holder, or the best of the other players if there is no champion.
+        The challenger is compared with the best of `holders`, or with the best of the other players
+        if there is no champion. The message says whether the alias moved.
         """
         names = [row.player for row in standings.rows]
         challenger = next(name for name in names if name in self.challengers)

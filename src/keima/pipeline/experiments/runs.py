@@ -50,7 +50,10 @@ class Run:
 
     @contextmanager
     def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
-        """Open a split of the run's archives. With a `komi`, it has only the even games near it."""
+        """Open the positions of a split of the run's archives.
+
+        If `komi` is given, only the even games whose komi is close to it are included.
+        """
         store = GameStore(self.folder / OUT / "ingest/games")
         with tempfile.TemporaryDirectory(dir=self.folder / WORK) as cache:
             yield PositionDataset(store, Path(cache), split, komi)

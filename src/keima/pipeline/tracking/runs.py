@@ -123,7 +123,7 @@ class PipelineRun:
         self._post([page], metrics=flatten(headline), outputs=outputs, tags=tags, status="FINISHED")
 
     def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
-        """Log those of the named files that the workspace has, and any remote for `keima pull`."""
+        """Log the named workspace files that exist, and any DVC remote, for `keima pull`."""
         entry = LogEntry(to=self._address, tags={"keima.remote": remote} if remote else {})
         files = [self._root / name for name in names if (self._root / name).exists()]
         self.outbox.post(entry, files, WORKSPACE_FILES)
@@ -211,7 +211,10 @@ def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
 
 
 def _git_commit(root: Path) -> str:
-    """Return the workspace's commit, or "" unless it has this run's settings, games and sources."""
+    """Return the workspace's git commit.
+
+    The result is "" if there is none, or if the settings, games or sources have changed since it.
+    """
 
     def git(*arguments: str) -> str:
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)

@@ -51,7 +51,7 @@ def outside_models(recipe: Recipe) -> dict[tuple[str, str], str]:
 
 
 def with_models_of_runs(root: Path, recipe: Recipe) -> Recipe:
-    """Return the recipe with each setting that names a workspace changed to name its model.
+    """Return the recipe with each path to a workspace replaced by the path to the model in it.
 
     DVC then tracks that model's folder, and not the whole of the other workspace.
     """
@@ -83,7 +83,7 @@ def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
 
 
 def fetched_aliases(root: Path) -> list[str]:
-    """Return the aliases under whose own names a workspace already holds models."""
+    """Return the MLflow aliases whose models the workspace stores under the alias's own name."""
     names = (unquote(pin.stem) for pin in (root / FETCHED).glob("*.dvc"))
     return [name for name in names if _ALIAS.fullmatch(name)]
 

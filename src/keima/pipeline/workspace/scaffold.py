@@ -147,9 +147,10 @@ def _is_written(root: Path, recipe: Recipe) -> bool:
 def check_same_recipe(
     root: Path, name: str, held: Recipe, source: str, overrides: Sequence[str]
 ) -> None:
-    """Refuse the recipe `source` if the folder `root` was made from another one, called `name`.
+    """Raise KeimaError if `source` is not the recipe that the folder `root` was made from.
 
-    If `source` is a file whose settings differ from `held`, which the folder keeps, only warn.
+    `name` is the name of the folder's recipe, and `held` has its settings. If `source` is a file
+    with the same recipe name but other settings, only warn, since the folder keeps its own.
     """
     if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
         raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")

@@ -25,7 +25,7 @@ class LoopState:
     history: list[dict[str, float]] = field(default_factory=list)
     """The metrics of each generation, from the first. `step` is the generation's number."""
     winners_lows: list[float] = field(default_factory=list)
-    """The winner's lowest value in each of the latest games that were played out."""
+    """The winner's lowest value in each of the latest games played without resignation."""
 
     @property
     def generation(self) -> int:

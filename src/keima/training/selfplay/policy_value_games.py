@@ -58,7 +58,7 @@ def play_policy_games(
     settings: PolicyGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> list[tuple[Record, int]]:
-    """Play a game for each generator, and return it with the length of its varied opening.
+    """Play a game for each of `rngs`, and return each with the length of its randomised opening.
 
     The evaluator's policy must rule out the moves that are not sensible.
     """

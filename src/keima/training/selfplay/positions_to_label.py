@@ -33,7 +33,10 @@ def with_komi(game: Game, komi: float) -> Game:
 
 @dataclass(frozen=True)
 class PositionSampler:
-    """Draws positions with the student, whose policy must rule out moves that are not sensible."""
+    """A sampler that uses the student network to generate positions for the teacher to label.
+
+    The student's policy must rule out the moves that are not sensible.
+    """
 
     student: Evaluator[Game]
     settings: LabelsSettings
@@ -68,7 +71,7 @@ class PositionSampler:
         return changed
 
     def siblings(self, count: int, parents: Sequence[Game]) -> list[Game]:
-        """Draw positions that follow several different moves of one parent."""
+        """Draw groups of positions, each made by playing different moves in one of `parents`."""
         chosen, children = self._some(parents, math.ceil(count / _SIBLINGS)), []
         for parent, logits in zip(chosen, self._policies(chosen), strict=True):
             drawn = logits / _SIBLING_TEMPERATURE + self.rng.gumbel(size=len(logits))
@@ -77,7 +80,7 @@ class PositionSampler:
         return [child for child in children if not child.is_over][:count]
 
     def leaves(self, count: int, roots: Sequence[Game]) -> list[Game]:
-        """Draw positions from those that the student's searches of some roots evaluate."""
+        """Search some of `roots` with the student, and sample the leaves that it evaluates."""
         chosen, seen = self._some(roots, math.ceil(count / LEAVES_PER_SEARCH)), list[Game]()
 
         def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:

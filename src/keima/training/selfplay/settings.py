@@ -119,7 +119,10 @@ class LabelsSettings(PolicyGamesSettings):
 
     @model_validator(mode="after")
     def _check_engine(self) -> Self:
-        """DVC tracks the teacher's folder, so a run knows which network made its labels."""
+        """Refuse an `engine` command that does not refer to the teacher's folder as `{teacher}`.
+
+        DVC tracks that folder, so the run records which network made its labels.
+        """
         if self.engine is not None and "{teacher}" not in self.engine:
             raise ValueError(
                 "put the engine's network in the folder labels.teacher, "

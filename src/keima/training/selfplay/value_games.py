@@ -1,4 +1,7 @@
-"""The paper's games for the value network: SL up to a random turn, one random move, then RL."""
+"""The self-play games that train the value network, as in the paper.
+
+The SL policy plays up to a random turn, one random move follows, and the RL policy plays the rest.
+"""
 
 from functools import partial
 

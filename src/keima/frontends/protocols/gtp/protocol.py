@@ -139,10 +139,10 @@ class Connection:
         self._answers.flush()
 
     def _read(self, source: int, early: Mapping[str, Handler]) -> None:
-        """Queue each line, since even an empty one ends an analysis.
+        """Read and queue the input lines, including empty ones, since they too end an analysis.
 
-        It opens the file descriptor itself, because a thread that blocked in `sys.stdin` would hold
-        a lock that Python needs in order to exit.
+        This method opens the file descriptor itself, because a thread that blocked in `sys.stdin`
+        would hold a lock that Python needs in order to exit.
         """
         with open(source, "rb", closefd=False) as file:
             for words in map(read_words, read_lines(file)):

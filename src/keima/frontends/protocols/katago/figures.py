@@ -45,7 +45,7 @@ class Figures:
         return [round(each, 4) for each in (own * self.sign).tolist()]
 
     def policy(self, network: Floats) -> list[float]:
-        """Return the network's policy, with the search's priors for the moves that it has.
+        """Return the network's policy, in which each of the search's moves has the search's prior.
 
         The last entry is pass, and an illegal move has -1.
         """
