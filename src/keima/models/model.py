@@ -31,7 +31,7 @@ class Prediction:
     policy: Floats | None = None
     """The move probabilities, as [game, action]. They are 0 for illegal actions."""
     value: Floats | None = None
-    """The expected outcome, as [game], from -1 to 1."""
+    """The expected outcome of each game, from -1 for a loss to 1 for a win."""
     score: Floats | None = None
     """The expected lead in points after komi, as [game]."""
     ownership: Floats | None = None

@@ -51,9 +51,10 @@ def run(job: Job) -> Metrics | None:
 def rl_against_sl(
     rl: NetworkEvaluator, sl: NetworkEvaluator, komi: float, opening_count: int, seed: int
 ) -> Metrics:
-    """Return the RL policy's results in two matches: with sampled moves, and with top moves.
+    """Play the RL policy against the SL policy, with sampled moves and with top moves.
 
-    Multiplying the RL policy's logits by a constant changes neither result.
+    RL samples at the temperature that gives it SL's mean entropy, so it cannot win merely by being
+    more confident.
     """
     start = Game(sl.description.size, komi)
     openings = make_openings(opening_count, _OPENING_MOVES, start.size, seed)

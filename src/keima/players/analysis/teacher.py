@@ -27,9 +27,10 @@ class Label:
 
 
 def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) -> list[Label]:
-    """Label positions on one board. With 0 simulations the teacher does not search.
+    """Return the teacher's policy, value, score and ownership for games of one board size.
 
-    A search replaces the policy, value and score. Ownership always comes from the position itself.
+    If `simulations` is above 0, a search gives the policy, value and score. The ownership is always
+    the teacher's prediction without search.
     """
     states = [MatchState.of(Record.of(game), "tromp-taylor") for game in games]
     labels: dict[int, Label] = {}

@@ -74,7 +74,7 @@ class EngineSettings(SearchSettings):
     reply_share: Share = 0.8
     """The probability that a rollout plays a reply that the tree has cached. Paper: "high"."""
     symmetries: Annotated[int, Field(ge=1, le=8)] = 8
-    """The number of board symmetries from which each evaluation draws one. Paper: 8."""
+    """Each evaluation uses one board symmetry, chosen at random from this many. Paper: 8."""
     ensemble: Annotated[int, Field(ge=1, le=8)] = 1
     """Above 1, each evaluation is instead the mean over this many symmetries. Paper: 1."""
     memory_mb: Annotated[int, Field(ge=1, le=50_000)] = 1024
