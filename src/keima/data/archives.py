@@ -27,6 +27,9 @@ from keima.base.errors import KeimaError
 from keima.base.files import LITTER
 from keima.go.sgf import MOST_BYTES
 
+ADDED = "added-games"
+"""The subfolder for games that were added to a data set later. They are never tested on."""
+
 _COMPRESSED: dict[str, Any] = {".sgf.gz": gzip.open, ".sgf.bz2": bz2.open, ".sgf.xz": lzma.open}
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
 _SUFFIXES = (".sgf", *_COMPRESSED, *_ARCHIVES)
@@ -46,6 +49,10 @@ class Source:
     name: str
     """The path relative to the folder that the user gave, which is the same on every machine."""
     path: Path
+
+    @property
+    def is_added(self) -> bool:
+        return self.name.startswith(f"{ADDED}/")
 
 
 def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> list[Source]:

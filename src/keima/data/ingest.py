@@ -38,7 +38,8 @@ def ingest(
 ) -> dict[str, Any]:
     """Ingest archives, writing `games/` and `rejected.csv` into `out`. Return the game counts."""
     skipped = Counter[str]()
-    sources = find_sources(paths, skipped)
+    # Added games come last, so that one which repeats a test game is the one that is dropped.
+    sources = sorted(find_sources(paths, skipped), key=lambda source: source.is_added)
     sorter = _Sorter(out, settings, _test_sources(sources, settings))
     room = {s: max(s.path.stat().st_size // _LEAST_BYTES_A_GAME, MOST_GAMES) for s in sources}
     for games in map_in_order(_read, _tasks(sources, skipped), workers):
@@ -203,6 +204,9 @@ class _Sorter:
     def _split(self, source: Source, game: Record, key: bytes) -> Split:
         """Choose a game's split by a hash of its moves, so that adding games does not change it."""
         settings = self._settings
+        draw = int.from_bytes(key[:4]) / 2**32
+        if source.is_added:
+            return "validation" if draw < settings.validation_share else "train"
         if source in self._test_sources:
             return "test"
         if settings.test_from and first_day(game.date) >= settings.test_from.isoformat():
@@ -213,7 +217,6 @@ class _Sorter:
         for split in ("train", *shares):
             if not self._splits[game.size][split]:
                 return split  # so that even three games fill every split
-        draw = int.from_bytes(key[:4]) / 2**32
         if draw < shares["validation"]:
             return "validation"
         return "test" if 1 - draw <= shares.get("test", 0) else "train"
