@@ -22,8 +22,9 @@ from mlflow.exceptions import MlflowException
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, path_digest
 from keima.models.registry.connection import open_experiment
+from keima.models.registry.mlmodel import MODEL_FILES
 from keima.models.registry.store import data_folder, tracking_uri
-from keima.models.registry.versions import MODEL_FILES, model_version
+from keima.models.registry.versions import model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
 _LINK = "keima.run."

@@ -2,29 +2,21 @@
 
 import tempfile
 from pathlib import Path
-from platform import python_version
-from shutil import copy
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.models import Model, ModelSignature
-from mlflow.pyfunc import FLAVOR_NAME
-from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import Array
 
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
 from keima.models.registry.connection import open_experiment
-from keima.networks.model_files import DESCRIPTION, WEIGHTS, Description, describe
-from keima.networks.search_file import SEARCH
+from keima.models.registry.mlmodel import write_mlmodel
+from keima.networks.model_files import WEIGHTS
 
 CHAMPION = "champion"
-MODEL_FILES = (DESCRIPTION, WEIGHTS, SEARCH)
 
 _WEIGHTS_TAG = "keima.weights"
-_LOADER = "keima.models.pyfunc"  # stored models name this module, so it must never move
 
 
 def register(client: MlflowClient, name: str, run: Run, files: Path, tags: dict[str, str]) -> None:
@@ -40,23 +32,9 @@ def register(client: MlflowClient, name: str, run: Run, files: Path, tags: dict[
         version.tags != tags for version in client.search_model_versions(f"run_id = '{number}'")
     ):
         with tempfile.TemporaryDirectory() as folder:
-            for file in filter(Path.exists, (files / each for each in MODEL_FILES)):
-                copy(file, folder)
-            model = Model(run_id=number, signature=_signature(describe(files)))
-            model.add_flavor(FLAVOR_NAME, loader_module=_LOADER, python_version=python_version())
-            model.save(Path(folder, "MLmodel"))
+            write_mlmodel(files, Path(folder), number)
             client.log_artifacts(number, folder, subfolder := f"models/{weights}")
         client.create_model_version(name, f"{run.info.artifact_uri}/{subfolder}", number, tags)
-
-
-def _signature(description: Description) -> ModelSignature:
-    row = Array(DataType.double)
-    types: dict[str, Array | DataType] = {"move": DataType.string, "policy": row, "ownership": row}
-    outputs = [ColSpec(types.get(name, DataType.double), name) for name in description.outputs]
-    komi = 7.5 if description.komi is None else description.komi
-    params = [ParamSpec("size", "long", description.size), ParamSpec("komi", "double", komi)]
-    inputs = Schema([ColSpec("string", "game")])
-    return ModelSignature(inputs, Schema(list(outputs)), ParamSchema(params))
 
 
 def has_champion(name: str) -> bool:
