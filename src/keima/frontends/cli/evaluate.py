@@ -1,4 +1,4 @@
-"""The commands `keima evaluate` and `keima export`."""
+"""The command `keima evaluate`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,18 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keima.base.errors import KeimaError
+from keima.frontends.cli.options import ModelName
 
 if TYPE_CHECKING:
     from keima.data.store import GameStore
     from keima.networks.evaluator import Evaluator
-
-
-ModelName = Annotated[
-    str,
-    typer.Argument(
-        help="A folder such as out/sl-policy, `shipped`, or an address such as models:/NAME@ALIAS."
-    ),
-]
 
 
 class SplitName(StrEnum):
@@ -76,19 +69,6 @@ def evaluate(
         if description.head == "score":
             figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
     print_figures(figures, as_json)
-
-
-def export(
-    model: ModelName,
-    onnx: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
-) -> None:
-    """Write a network as ONNX, and check the file against torch."""
-    from keima.models.export import export_onnx
-    from keima.models.resolve import ONE_NETWORK, resolve
-
-    stored = resolve(model, ONE_NETWORK)
-    difference = export_onnx(stored.folder, onnx)
-    print(f"Wrote {onnx} from {stored.name}. It differs from torch by {difference:.1g} at most.")
 
 
 def _outcome_figures(

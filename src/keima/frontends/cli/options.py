@@ -6,6 +6,12 @@ import typer
 
 PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo or gtp:COMMAND."
 
+ModelName = Annotated[
+    str,
+    typer.Argument(
+        help="A folder such as out/sl-policy, `shipped`, or an address such as models:/NAME@ALIAS."
+    ),
+]
 Size = Annotated[
     int | None,
     typer.Option(min=5, max=19, help="The board size. Default: that of the models, or 9."),
