@@ -17,18 +17,19 @@ import yaml
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts, list_artifacts
 from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, path_digest
+from keima.models.registry import tags
 from keima.models.registry.connection import open_experiment
 from keima.models.registry.mlmodel import MODEL_FILES
-from keima.models.registry.store import data_folder, tracking_uri
+from keima.models.registry.store import WORKSPACE_FILES, data_folder, tracking_uri
 from keima.models.registry.versions import model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
-_LINK = "keima.run."
-_STAGE_FILES = (*MODEL_FILES, "metrics.json", "curves.csv")
+_STAGE_FILES = (*MODEL_FILES, "metrics.json", "curves.csv", "test_set.json")
 
 
 def download(address: str, with_its_run: bool = False) -> Path:
@@ -37,11 +38,11 @@ def download(address: str, with_its_run: bool = False) -> Path:
     A model of the 2016 paper cannot play alone. With `with_its_run`, its folder lies beside the
     other models of the latest run that used it.
     """
-    client, experiment = open_experiment()
+    client, _ = open_experiment()
     with tempfile.TemporaryDirectory() as scratch, _missing(address):
         run_id, uri = _resolve(client, address)
         run = client.get_run(run_id)
-        if not (stage := run.data.tags.get("keima.stage", "")):
+        if tags.PIPELINE in run.data.tags:
             return fetch_run(run_id)[0]
         _download(uri, MODEL_FILES, model := Path(scratch, "model"))
         if not (model / DESCRIPTION).exists():
@@ -49,9 +50,9 @@ def download(address: str, with_its_run: bool = False) -> Path:
         if not with_its_run or describe(model).kind == "zero":
             return _cached(model)
 
-        linking = client.search_runs([experiment], f"tags.`{_LINK}{stage}` = '{run_id}'")
-        parent = linking[0] if linking else client.get_run(run.data.tags["mlflow.parentRunId"])
-        _lay_out(parent, _stage_runs(client, parent), root := Path(scratch, "run"))
+        stage, root = run.data.tags.get(tags.STAGE, ""), Path(scratch, "run")
+        if parent := _latest_user(client, run):
+            lay_out(client, parent, root)
         shutil.copytree(model, root / "out" / stage, dirs_exist_ok=True)
         if not (root / "out/rollout-policy").exists():
             raise KeimaError(f"The run of {address} has no rollout policy yet. Finish that run.")
@@ -59,25 +60,69 @@ def download(address: str, with_its_run: bool = False) -> Path:
 
 
 def fetch_run(name: str) -> tuple[Path, dict[str, float], dict[str, str]]:
-    """Download a pipeline run, given its id or name, into a folder laid out like a workspace.
+    """Download a pipeline run into a folder laid out like a workspace.
 
     Return the folder, the seconds that each stage took, and the run's tags.
     """
     client, experiment = open_experiment()
-    key = "run_id" if re.fullmatch("[0-9a-f]{32}", name) else "run_name"
-    query = f"tags.`keima.pipeline` != '' and attributes.{key} = {name!r}"
-    try:
-        parent = client.search_runs([experiment], query)[0]
-    except (IndexError, MlflowException):
-        raise KeimaError(
-            f"There is no run {name!r}. Name a workspace, a DVC experiment of this one, "
-            "or a parent run that `keima ui` lists."
-        ) from None
-    stages = _stage_runs(client, parent)
-    seconds = {stage: run.data.metrics.get("seconds", 0.0) for stage, run in stages.items()}
+    parent = find_parent(client, experiment, name)
     with tempfile.TemporaryDirectory() as scratch, _missing(name):
-        _lay_out(parent, stages, Path(scratch, "run"))
+        stages = lay_out(client, parent, Path(scratch, "run"))
+        seconds = {stage: run.data.metrics.get("seconds", 0.0) for stage, run in stages.items()}
         return _cached(Path(scratch, "run")), seconds, parent.data.tags
+
+
+def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
+    """Return the parent run that has this name or id.
+
+    Given the address of a version, or the id of a stage's run, return the parent that it came from.
+    """
+    parent, name = None, name.removeprefix("runs:/")
+    with suppress(MlflowException):
+        if name.startswith("models:/"):
+            parent = trained_in(client, model_version(client, name))
+        elif re.fullmatch("[0-9a-f]{32}", name):
+            run = client.get_run(name)
+            parent = run if tags.PIPELINE in run.data.tags else _parent_of(client, run)
+        else:
+            # Workspaces with equal settings share a parent run, which is named after the first.
+            key = name[-6:] if re.search("-[0-9a-f]{6}$", name) else "none"
+            for query in (f"run_name = {name!r}", f"tags.`{tags.PIPELINE}` LIKE '{key}%'"):
+                parent = parent or _first(client, experiment, f"tags.`{tags.PIPELINE}` != '' and {query}")
+    if parent is None:
+        raise KeimaError(f"MLflow has no pipeline run for {name!r}. `keima ui` lists the runs.")
+    return parent
+
+
+def trained_in(client: MlflowClient, version: ModelVersion) -> Run | None:
+    """Return the parent run in which a version was trained, or None if MLflow has none."""
+    run = client.get_run(version.run_id)
+    if key := version.tags.get(tags.TRAINED_IN):
+        return _first(client, run.info.experiment_id, f"tags.`{tags.PIPELINE}` = '{key}'")
+    return _parent_of(client, run)
+
+
+def download_workspace_files(client: MlflowClient, parent: Run, folder: Path) -> None:
+    """Download the files that a parent run keeps of its workspace, such as `params.yaml`."""
+    uri = f"{parent.info.artifact_uri}/{WORKSPACE_FILES}"
+    _write_settings(parent, folder)  # for a run that has no such files
+    names = client.list_artifacts(parent.info.run_id, WORKSPACE_FILES)
+    _download(uri, tuple(Path(each.path).name for each in names), folder)
+
+
+def lay_out(client: MlflowClient, parent: Run, root: Path) -> dict[str, Run]:
+    """Write a run's `params.yaml` to `root`, and each stage's model and metrics to `root/out`.
+
+    Return the stages' runs by name.
+    """
+    _write_settings(parent, root)
+    stages = _stage_runs(client, parent)
+    for stage, run in stages.items():
+        uri, weights = run.info.artifact_uri, parent.data.tags.get(f"{tags.WEIGHTS}.{stage}")
+        if weights not in (None, run.data.tags.get(tags.WEIGHTS)):  # the stage has trained on since
+            uri = f"{uri}/models/{weights}"
+        _download(uri, _STAGE_FILES, root / "out" / Path(stage).name)
+    return stages
 
 
 def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:
@@ -92,23 +137,34 @@ def _resolve(client: MlflowClient, address: str) -> tuple[str, str]:
     return str(version.run_id), uri
 
 
+def _first(client: MlflowClient, experiment: str, query: str) -> Run | None:
+    return next(iter(client.search_runs([experiment], query, max_results=1)), None)
+
+
+def _parent_of(client: MlflowClient, run: Run) -> Run | None:
+    return client.get_run(run.data.tags[tags.PARENT]) if tags.PARENT in run.data.tags else None
+
+
+def _latest_user(client: MlflowClient, run: Run) -> Run | None:
+    """Return the latest finished parent run that used a stage's output, or else its own parent."""
+    query = f"tags.`{tags.LINK}{run.data.tags.get(tags.STAGE)}` = '{run.info.run_id}'"
+    return _first(client, run.info.experiment_id, query) or _parent_of(client, run)
+
+
 def _stage_runs(client: MlflowClient, parent: Run) -> dict[str, Run]:
     """Return a pipeline run's finished stage runs by name, including any reused from other runs."""
-    query = f"tags.mlflow.parentRunId = '{parent.info.run_id}' and status = 'FINISHED'"
+    query = f"tags.{tags.PARENT} = '{parent.info.run_id}' and status = 'FINISHED'"
     children = client.search_runs([parent.info.experiment_id], query)
-    links = {key: run for key, run in parent.data.tags.items() if key.startswith(_LINK)}
+    links = {key: run for key, run in parent.data.tags.items() if key.startswith(tags.LINK)}
     own = {run.info.run_name: run for run in reversed(children)}
-    return own | {key.removeprefix(_LINK): client.get_run(run) for key, run in links.items()}
+    return own | {key.removeprefix(tags.LINK): client.get_run(run) for key, run in links.items()}
 
 
-def _lay_out(parent: Run, stages: dict[str, Run], root: Path) -> None:
-    """Write a run's `params.yaml` to `root`, and each stage's model and metrics to `root/out`."""
-    root.mkdir()
+def _write_settings(parent: Run, root: Path) -> None:
+    root.mkdir(exist_ok=True)
     settings = {key: _value(text) for key, text in parent.data.params.items()}
     content = yaml.safe_dump(flatten_dict.unflatten(settings, splitter="dot"))
     (root / "params.yaml").write_text(content, encoding="utf-8")
-    for stage, run in stages.items():
-        _download(run.info.artifact_uri, _STAGE_FILES, root / "out" / Path(stage).name)
 
 
 def _value(text: str) -> Any:
@@ -142,5 +198,5 @@ def _missing(address: str) -> Iterator[None]:
         yield
     except (MlflowException, OSError) as error:
         raise KeimaError(
-            f"MLflow has no model {address} ({error!s:.200}). `keima ui` lists its models."
+            f"MLflow has no model {address} ({error!s:.200}). `keima models list` has them."
         ) from None

@@ -8,6 +8,11 @@ from urllib.parse import unquote
 
 import platformdirs
 
+WORKSPACE_FILES = "workspace"
+"""The artifact folder of a parent run that holds the files of its workspace."""
+INPUTS = "inputs.json"
+"""The file in that folder that lists the run's archives, and the other files that it reads."""
+
 _ARTIFACT_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),

@@ -1,80 +1,180 @@
-"""The versions of a registered model, and its `champion` alias."""
+"""The versions of a registered model.
 
+All versions of a registered model are for one board, and no two have the same weights.
+"""
+
+import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+import flatten_dict
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.entities import Run
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
-from keima.base.files import path_digest
-from keima.models.registry.connection import open_experiment
+from keima.base.files import path_digest, read_json
+from keima.models.registry import tags
+from keima.models.registry.connection import open_experiment, store_lock, unreachable
 from keima.models.registry.mlmodel import write_mlmodel
-from keima.networks.model_files import WEIGHTS
+from keima.models.registry.store import tracking_uri
+from keima.networks.model_files import DESCRIPTION, WEIGHTS, Description, describe
 
 CHAMPION = "champion"
 
-_WEIGHTS_TAG = "keima.weights"
+
+def board_name(description: Description) -> str:
+    """Return the board that a model was trained on, such as `19x19` or `chess`."""
+    if description.game == "go":
+        return f"{description.size}x{description.size}"
+    return re.sub(r"\W+", "-", description.game)
 
 
-def register(client: MlflowClient, name: str, run: Run, files: Path, tags: dict[str, str]) -> None:
-    """Register the model in `files` as a new version of `name`, unless it is registered already.
-
-    Each version has its own artifact folder, since the run may train further afterwards.
-    """
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    weights, number = path_digest(files / WEIGHTS), run.info.run_id
-    tags = tags | {_WEIGHTS_TAG: weights}
-    if all(
-        version.tags != tags for version in client.search_model_versions(f"run_id = '{number}'")
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            write_mlmodel(files, Path(folder), number)
-            client.log_artifacts(number, folder, subfolder := f"models/{weights}")
-        client.create_model_version(name, f"{run.info.artifact_uri}/{subfolder}", number, tags)
-
-
-def has_champion(name: str) -> bool:
-    client, _ = open_experiment()
+def registered_model(client: MlflowClient, name: str) -> RegisteredModel | None:
     try:
-        return CHAMPION in client.get_registered_model(name).aliases
-    except MlflowException:
-        known = ", ".join(each.name for each in client.search_registered_models(max_results=20))
-        raise KeimaError(
-            f"MLflow has no registered model {name!r}. It has {known or 'none'}."
-        ) from None
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            return None
+        raise unreachable(error) from error
+
+
+def existing_model(client: MlflowClient, name: str) -> RegisteredModel:
+    """Return the registered model with this name, or raise KeimaError if there is none."""
+    if model := registered_model(client, name):
+        return model
+    known = ", ".join(each.name for each in client.search_registered_models(max_results=20))
+    raise KeimaError(f"MLflow has no registered model {name!r}. It has {known or 'none'}.")
 
 
 def model_version(client: MlflowClient, address: str) -> ModelVersion:
     """Return the version that `models:/NAME/NUMBER`, `/NAME/latest` or `/NAME@ALIAS` refers to."""
     path = address.removeprefix("models:/")
-    if "@" in path:
-        return client.get_model_version_by_alias(*path.rsplit("@", 1))
-    name, _, number = path.rpartition("/")
-    if number == "latest":
-        return client.get_model_version_by_alias(name, number)
-    return client.get_model_version(name, number)
+    name, separator, label = path.rpartition("@" if "@" in path else "/")
+    try:
+        if separator == "@" or label == "latest":
+            return client.get_model_version_by_alias(name, label)
+        return client.get_model_version(name, label)
+    except MlflowException:
+        raise KeimaError(f"MLflow has no model {address}. `keima models list` has them.") from None
 
 
-def find_version(name: str, model: Path) -> str | None:
-    """Return the earliest version of `name` that has the weights in the folder `model`, if any."""
-    client, _ = open_experiment()
-    query = f"name = '{name}' and tags.`{_WEIGHTS_TAG}` = '{path_digest(model / WEIGHTS)}'"
-    numbers = [int(each.version) for each in client.search_model_versions(query)]
-    return str(min(numbers)) if numbers else None
+def address_of(version: ModelVersion) -> str:
+    return f"models:/{version.name}/{version.version}"
 
 
 def pin_version(address: str) -> str:
     """Resolve the address of an alias, or of `latest`, to `models:/NAME/VERSION`."""
-    try:
-        version = model_version(open_experiment()[0], address)
-        return f"models:/{version.name}/{version.version}"
-    except MlflowException:
-        raise KeimaError(f"MLflow has no model {address}. `keima ui` lists its models.") from None
+    return address_of(model_version(open_experiment()[0], address))
 
 
-def set_champion(name: str, version: str) -> None:
-    open_experiment()[0].set_registered_model_alias(name, CHAMPION, version)
+def versions_with(client: MlflowClient, weights: str, name: str = "") -> list[ModelVersion]:
+    """Return the versions whose weights have this digest, oldest first.
+
+    With a `name`, only that model's versions are returned.
+    """
+    found = client.search_model_versions(f"tags.`{tags.WEIGHTS}` = '{weights}'")
+    wanted = [version for version in found if name in ("", version.name)]
+    return sorted(wanted, key=lambda version: version.creation_timestamp)
+
+
+def stage_of(client: MlflowClient, version: ModelVersion) -> str:
+    """Return the kind of stage that trained a version, or "" if that is unknown."""
+    own = version.tags if tags.STAGE in version.tags else client.get_run(version.run_id).data.tags
+    return str(own.get(tags.STAGE, ""))
+
+
+def board_of(client: MlflowClient, version: ModelVersion) -> str:
+    """Return a version's board. Without the tag, it is read from the version's description."""
+    if tags.BOARD in version.tags:
+        return str(version.tags[tags.BOARD])
+    uri = client.get_model_version_download_uri(version.name, version.version)
+    with tempfile.TemporaryDirectory() as folder:
+        download_artifacts(f"{uri}/{DESCRIPTION}", dst_path=folder, tracking_uri=tracking_uri())
+        return board_name(describe(Path(folder)))
+
+
+def leading_version(client: MlflowClient, name: str) -> ModelVersion | None:
+    """Return a model's champion, or else its latest version, or None if it has no version."""
+    model = registered_model(client, name)
+    if not model or not model.latest_versions:
+        return None
+    alias = CHAMPION if CHAMPION in model.aliases else "latest"
+    return client.get_model_version_by_alias(name, alias)
+
+
+def other_board(client: MlflowClient, name: str, board: str) -> str:
+    """Return the board of a registered model if it differs from `board`, and otherwise ""."""
+    leader = leading_version(client, name)
+    own = board_of(client, leader) if leader else board
+    return "" if own == board else own
+
+
+def check_board(client: MlflowClient, name: str, board: str) -> None:
+    if own := other_board(client, name, board):
+        raise KeimaError(f"{name} is for {own}, and this model for {board}. Name another model.")
+
+
+def register(
+    client: MlflowClient, name: str, run: Run, files: Path, origin: Mapping[str, str]
+) -> ModelVersion:
+    """Register the model in `files`, unless its weights are registered already.
+
+    If `name` is a model for another board, the model is registered as `NAME-BOARD`. The version is
+    tagged with `origin`, and with the metrics in `files`. Each version has its own artifact folder,
+    since the run may train further afterwards.
+    """
+    board, weights = board_name(describe(files)), path_digest(files / WEIGHTS)
+    if other_board(client, name, board):
+        name = f"{name}-{board}"
+    if twins := versions_with(client, weights, name):
+        return twins[0]
+
+    run_id, subfolder = run.info.run_id, f"models/{weights}"
+    with tempfile.TemporaryDirectory() as folder:
+        write_mlmodel(files, Path(folder), run_id)
+        client.log_artifacts(run_id, folder, subfolder)
+    own = {**origin, tags.WEIGHTS: weights, tags.BOARD: board, **_metric_tags(files)}
+    return _create(client, name, f"{run.info.artifact_uri}/{subfolder}", run_id, own)
+
+
+def ensure_version(name: str, files: Path, origin: Mapping[str, str]) -> ModelVersion:
+    """Return the version of `name` with the weights in `files`, and register it if there is none.
+
+    The new version keeps whatever MLflow knows of those weights, from another model's version or
+    from the run that trained them. `origin` has the tags to use where it knows nothing.
+    """
+    client, experiment = open_experiment()
+    weights = path_digest(files / WEIGHTS)
+    with store_lock():
+        check_board(client, name, board_name(describe(files)))
+        if twins := versions_with(client, weights, name):
+            return twins[0]
+        if others := versions_with(client, weights):
+            source = client.get_model_version_download_uri(others[0].name, others[0].version)
+            return _create(client, name, source, others[0].run_id, others[0].tags)
+        if trainers := client.search_runs([experiment], f"tags.`{tags.WEIGHTS}` = '{weights}'"):
+            known = trainers[0].data.tags
+            origin = {key: known[key] for key in tags.ORIGIN if key in known}
+            return register(client, name, trainers[0], files, origin)
+        run = client.create_run(experiment, tags=dict(origin), run_name=f"imported into {name}")
+        client.set_terminated(run.info.run_id)
+        return register(client, name, run, files, origin)
+
+
+def _create(
+    client: MlflowClient, name: str, source: str, run_id: str | None, own: Mapping[str, str]
+) -> ModelVersion:
+    if not registered_model(client, name):
+        client.create_registered_model(name)
+    return client.create_model_version(name, source, run_id, dict(own))
+
+
+def _metric_tags(files: Path) -> dict[str, str]:
+    if not (file := files / "metrics.json").exists():
+        return {}
+    metrics = flatten_dict.flatten(read_json(file), reducer="dot")
+    return {tags.METRIC + name: f"{number:.6g}" for name, number in metrics.items()}
