@@ -41,24 +41,17 @@ def run(
     from keima.base.process import exit_on_sigterm
     from keima.base.progress import note
     from keima.frontends.cli.tables import print_standings
-    from keima.pipeline.workspace import dvc, scaffold
+    from keima.pipeline.workspace.running import run_workspace
+    from keima.pipeline.workspace.scaffold import read_recipe
     from keima.stages.baselines import warnings
-    from keima.stages.recipe import PARAMS
     from keima.stages.table import OUT, stage_table
 
     exit_on_sigterm()
-    is_new = not (folder / PARAMS).exists()
-    with scaffold.prepared(folder, recipe, games or (), overrides or ()) as held:
-        if is_new:
-            note(f"{folder.absolute()} is a new workspace, for the recipe {held.name!r}.")
-        if status := dvc.reproduce(folder):
-            raise typer.Exit(status)
-    try:
-        _deliver(folder)
-    except KeimaError as error:
-        note(f"warning: {error}", style="yellow")
+    if status := run_workspace(folder, recipe, games or (), overrides or ()):
+        raise typer.Exit(status)
     print_standings(Standings.load(folder / OUT / "tournament"))
-    for problem in warnings({stage.name: folder / stage.output for stage in stage_table(held)}):
+    stages = stage_table(read_recipe(folder))
+    for problem in warnings({stage.name: folder / stage.output for stage in stages}):
         note(f"warning: {problem}", style="yellow")
     print(f"Report: {(folder / OUT / 'report' / 'index.html').absolute()}")
 
@@ -160,12 +153,13 @@ def sync(
 ) -> None:
     """Send MLflow the metrics and artifacts that were queued while it was down."""
     from keima.pipeline.tracking.outbox import Outbox
+    from keima.pipeline.workspace.running import deliver_queued
     from keima.pipeline.workspace.scaffold import read_recipe
 
     read_recipe(folder)
     if everything:
         Outbox(folder).adopt_strays()
-    print(f"Delivered {_deliver(folder)} messages.")
+    print(f"Delivered {deliver_queued(folder)} messages.")
     if strays := Outbox(folder).strays():
         raise KeimaError(
             f"{len(strays)} messages wait for another MLflow store or experiment. "
@@ -193,17 +187,6 @@ def clean(
     for path, size in sizes.items():
         print(f"{size / 1e6:9,.1f} MB  {printable(str(path))}")
     print(f"{'Would free' if dry_run else 'Freed'} {sum(sizes.values()) / 1e6:,.1f} MB.")
-
-
-def _deliver(folder: Path) -> int:
-    from keima.pipeline.tracking.outbox import Outbox
-
-    outbox = Outbox(folder)
-    if count := len(outbox.entries()):
-        from keima.pipeline.tracking.client import deliver
-
-        outbox.empty(deliver)
-    return count
 
 
 def _parse_shard(text: str) -> tuple[int, int]:
