@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keima.base.plugins import short_name
-from keima.base.settings import PluginSettings, Settings
+from keima.base.settings import ModelName, PluginSettings, Settings
 
 Anchor = Literal["uct", "gnugo", "random"]
 PLAYER_NAMES = (
@@ -54,6 +54,28 @@ class TournamentSettings(PoolSettings):
         if len(set(map(short_name, self.players))) < max(len(self.players), 2):
             raise ValueError("players must name at least two players, each once")
         return self
+
+
+class PromoteSettings(Settings):
+    model: ModelName | None = None
+    """The registered model whose champion this run's model challenges. null promotes nothing."""
+    stage: str | None = None
+    """The trainer whose model that is. null takes policy-value, or else zero, or else sl-policy."""
+    player: str = "alphago,sims=100"
+    """How both models play, as in `keima match` but without `from=`."""
+    first_opponent: str | None = None
+    """The player that the first champion must beat. null is the starting model, or `random`."""
+    margin: Annotated[float, Field(ge=1, le=800)] = 50
+    """The lead in Elo that the test is to detect. A smaller one needs more games."""
+    openings: PositiveInt = 500
+    """The most openings to play, each with both colours. An undecided challenger is refused."""
+    opening_moves: NonNegativeInt = 4
+    """The number of seeded random moves that start each game."""
+    games_per_block: PositiveInt = 16
+    """The number of games in a block, which is one batch and the unit of resuming."""
+
+    def extent(self) -> set[str]:
+        return {"openings"}
 
 
 class ZeroTournamentSettings(PoolSettings):

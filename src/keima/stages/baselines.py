@@ -6,9 +6,6 @@ from pathlib import Path
 from keima.base.files import read_json
 from keima.networks.model_files import describe
 
-WARNING = "keima.warning"
-"""The name of the MLflow tag that holds a stage's warning."""
-
 
 def warning(stage: str, out: Path) -> str:
     """Return the warning for a stage's finished output, or "" if there is none."""

@@ -57,6 +57,11 @@ class Job:
         """Return a copy that can be sent to another process. The copy logs nothing."""
         return replace(self, log=log_nothing)
 
+    @property
+    def outputs(self) -> dict[str, Path]:
+        """The inputs that are the outputs of other stages, without a report's starting model."""
+        return {name: folder for name, folder in self.inputs.items() if name != "start"}
+
     def origin(self, data: str) -> dict[str, str | None]:
         """Return the digests of the input `data` and any starting model, for a `Description`."""
         return {"data": self.digests[data], "start": self.digests.get("start")}
@@ -75,7 +80,7 @@ class Job:
         return positions
 
     def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
-        """Write `curves.csv`. The first rows may have fewer columns, from an earlier release."""
+        """Write `curves.csv`. The first rows may have fewer columns than the later ones."""
         with (self.out / "curves.csv").open("w", newline="", encoding="utf-8") as file:
             table = csv.DictWriter(file, list({name: 0 for row in curves for name in row}))
             table.writeheader()

@@ -40,7 +40,7 @@ def rate(
     game = job.recipe.zero.spec.name
     openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed, game)
     schedule = schedule_pairings(pairings, openings)
-    play = partial(_play, job.portable(), specs, size, schedule)
+    play = partial(play_scheduled, job.portable(), specs, size, schedule)
     parts = play_blocks(job, len(schedule), settings.games_per_block, play)
     if job.shard:
         return None
@@ -60,13 +60,14 @@ def rate(
     }
 
 
-def _play(
+def play_scheduled(
     job: Job,
     specs: Mapping[str, PlayerSpec],
     size: int,
     schedule: Sequence[ScheduledGame],
     numbers: range,
 ) -> list[StoredGame]:
+    """Play the games of a schedule that have these numbers, in one batch."""
     game, chosen = job.recipe.zero.spec.name, [schedule[number] for number in numbers]
     names = {name for each in chosen for name in (each.black, each.white)}
     players = {name: specs[name].player(game) for name in names}

@@ -13,9 +13,9 @@ import yaml
 from deepmerge import STRATEGY_END, Merger
 from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
 
-from keima.arena.settings import TournamentSettings, ZeroTournamentSettings
+from keima.arena.settings import PromoteSettings, TournamentSettings, ZeroTournamentSettings
 from keima.base.errors import KeimaError
-from keima.base.settings import Resources, Settings
+from keima.base.settings import ModelName, Resources, Settings
 from keima.data.settings import IngestSettings, OwnershipSettings
 from keima.search.settings import SearchSettings
 from keima.stages.config.cluster import Cluster
@@ -55,15 +55,19 @@ _OWN_KEYS = {
         *("labels", "policy_value", "search", "tournament"),
         *("cluster.labels", "cluster.policy_value"),
     },
+    "finetune": {
+        *("ownership", "policy_value", "search", "tournament"),
+        *("cluster.ownership", "cluster.policy_value"),
+    },
     "zero": {
         *("generations", "generations_per_stage", "zero", "zero_start", "zero_tournament"),
         *("cluster.zero", "cluster.zero_start"),
     },
 }
-_EXAMPLES = {"alphago": "quick", "distil": "distil", "zero": "zero-quick"}
+_EXAMPLES = {"alphago": "quick", "distil": "distil", "finetune": "finetune", "zero": "zero-quick"}
 # The values of `sharpness_rate` and `pool_every` that the built-in recipes have ever given `gae`.
 _INHERITED_BY_GAE = ([0.01, 40], [0.01, 25], [0.01, 15], [0, 15], [0, 30], [0, 2])
-_DISTIL_PLAYERS = ("policy-value", "start", "uct", "gnugo", "random")
+_ONE_NETWORK_PLAYERS = ("policy-value", "start", "uct", "gnugo", "random")
 # For each trainer, the values of `start` that do not name a model.
 _STARTS = {
     **dict.fromkeys(("sl_policy", "rollout_policy", "policy_value"), ("scratch",)),
@@ -76,8 +80,10 @@ _STARTS = {
 class Recipe(Settings):
     name: str = "paper"
     """The recipe that these settings started from."""
-    graph: Literal["alphago", "zero", "distil"] = "alphago"
-    """The stages to run: the 2016 paper's, generations of self-play, or learning from a teacher."""
+    project: ModelName | None = "keima"
+    """Each trainer registers its model in MLflow as PROJECT-STAGE. null registers none."""
+    graph: Literal["alphago", "zero", "distil", "finetune"] = "alphago"
+    """The stages: the 2016 paper's, self-play, or one network taught by a teacher or by games."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The seed of every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
@@ -101,9 +107,15 @@ class Recipe(Settings):
     policy_value: PolicyValueSettings = PolicyValueSettings()
     search: SearchSettings = SearchSettings()
     tournament: TournamentSettings = TournamentSettings()
+    promote: PromoteSettings = PromoteSettings()
     report: ReportSettings = ReportSettings()
     resources: Resources = Resources()
     cluster: Cluster = Cluster()
+
+    @property
+    def trains_one_network(self) -> bool:
+        """Whether the graph's only model is a policy-value network."""
+        return self.graph in ("distil", "finetune")
 
     def section(self, key: str) -> Any:
         """Return the setting or group of settings with a dotted key, such as `zero.network`."""
@@ -112,9 +124,11 @@ class Recipe(Settings):
     def results(self, keys: Sequence[str] | None = None) -> dict[str, Any]:
         """Return the values of some keys, as JSON data.
 
-        By default, these are all the settings that this graph reads, except the resource settings.
+        By default, these are all the settings that this graph reads, except the resource settings
+        and the project's name.
         """
-        whole = self.model_dump(mode="json", exclude={"resources", "cluster", *self.unread()})
+        unused = {"project", "resources", "cluster", *self.unread()}
+        whole = self.model_dump(mode="json", exclude=unused)
         if keys is None:
             return whole
         return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys}
@@ -153,7 +167,7 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
     _check_starts(recipe)
-    _check_distillation(recipe)
+    _check_one_network(recipe)
     import_plugins(recipe.section)
     if "policy-value" in recipe.tournament.players and not recipe.policy_value.enabled:
         raise KeimaError("policy_value.enabled is false. Take it out of tournament.players too.")
@@ -164,6 +178,12 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             f"Take zero_tournament.anchors from {', '.join(sorted(suits))}."
         )
     return recipe
+
+
+def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """Return a copy of a recipe with new values for some dotted keys."""
+    overrides = [f"{key}={yaml_value(value)}" for key, value in changes.items()]
+    return resolve_recipe(recipe.model_dump(mode="json"), overrides)
 
 
 def _without_unread_rl_settings(
@@ -196,26 +216,28 @@ def _check_starts(recipe: Recipe) -> None:
         raise KeimaError("policy_value_games are played by policy_value.start. Name a model there.")
 
 
-def _check_distillation(recipe: Recipe) -> None:
+def _check_one_network(recipe: Recipe) -> None:
     players, settings = recipe.tournament.players, recipe.policy_value
     if "start" in players and (not settings.enabled or settings.start == "scratch"):
         raise KeimaError("policy_value starts from no model. Take start out of tournament.players.")
-    if recipe.graph != "distil":
+    if not recipe.trains_one_network:
         return
     if not settings.enabled:
-        raise KeimaError("The distil graph trains only that network. Set policy_value.enabled.")
+        raise KeimaError(
+            f"The {recipe.graph} graph trains only that network. Set policy_value.enabled."
+        )
     budget = recipe.search.model_dump(include={"simulations", "leaves_per_batch"})
     if recipe.search != SearchSettings(**budget):
         raise KeimaError(
-            "A distilled network has search settings of its own. "
+            "A policy-value network has search settings of its own. "
             "Under search, set only simulations and leaves_per_batch."
         )
-    if settings.td.length > 1:
+    if recipe.graph == "distil" and settings.td.length > 1:
         raise KeimaError("A teacher's labels need no λ-returns. Set policy_value.td.length to 1.")
-    if strangers := set(players) - set(_DISTIL_PLAYERS):
+    if strangers := set(players) - set(_ONE_NETWORK_PLAYERS):
         raise KeimaError(
-            f"The distil graph has no player {min(strangers)}. "
-            f"Take tournament.players from {', '.join(_DISTIL_PLAYERS)}."
+            f"The {recipe.graph} graph has no player {min(strangers)}. "
+            f"Take tournament.players from {', '.join(_ONE_NETWORK_PLAYERS)}."
         )
 
 

@@ -1,19 +1,21 @@
 """The stage table, which says what each stage reads. Every engine's graph is made from it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from keima.base.errors import KeimaError
 from keima.base.plugins import locate_plugin
-from keima.models.resolve import BEST_FIRST, ONE_NETWORK, PRETRAINED, SHIPPED, resolve
+from keima.models.resolve import BEST_FIRST, ONE_NETWORK, PAPER_STAGES, PRETRAINED, SHIPPED, resolve
 from keima.networks.model_files import MLFLOW_SCHEMES
 from keima.stages.config.plugins import named_plugins
 from keima.stages.recipe import Recipe
 
 DATA, OUT, WORK = "data", "out", "work"
+PROMOTE = "promote"
 
 _PLAY = ("seed", "komi")
+_LOSSES = ("policy_loss", "value_loss")
 PACKAGE = "src/keima"  # a workspace links to the package, which holds the pretrained models
 FETCHED = "mlflow-models"
 """The folder of the MLflow models that trainers start from, each named by its quoted URI."""
@@ -74,12 +76,16 @@ class Stage:
 def stage_table(recipe: Recipe) -> list[Stage]:
     """Return the recipe's stages, in an order in which they can run."""
     is_zero = recipe.graph == "zero"
-    stages = {"alphago": _alphago, "zero": _zero, "distil": _distil}[recipe.graph](recipe)
+    graphs = {"alphago": _alphago, "zero": _zero, "distil": _distil, "finetune": _finetune}
+    stages = graphs[recipe.graph](recipe)
+    if recipe.promote.model:
+        stages.append(_promote(recipe, stages))
     own = "early_passes" if recipe.zero.game == "go" else "draws"
     plots = ("black_win_share", own, "resigned", "false_resignations") if is_zero else ()
     after = tuple(stage.name for stage in stages)
     code = "zero.report" if is_zero else f"{recipe.graph}_report"
-    stages.append(Stage("report", after, tuple(recipe.results()), plots=plots, code=code))
+    start = _start(recipe.policy_value.start) if recipe.graph == "finetune" else {}
+    stages.append(Stage("report", after, tuple(recipe.results()), start, plots=plots, code=code))
     game = recipe.zero.spec.name
     return [replace(stage, game=game, plugins=_plugins(recipe, stage)) for stage in stages]
 
@@ -113,6 +119,32 @@ def find_stage(recipe: Recipe, name: str) -> Stage:
     if name not in stages:
         raise KeimaError(f"There is no stage {name!r}. The stages are {', '.join(stages)}.")
     return stages[name]
+
+
+def with_dependencies(recipe: Recipe, names: Collection[str]) -> list[str]:
+    """Return the names of these stages and of all that they depend on, in the table's order."""
+    stages, wanted = stage_table(recipe), set(names)
+    for stage in reversed(stages):
+        if stage.name in wanted:
+            wanted.update(stage.after)
+    return [stage.name for stage in stages if stage.name in wanted]
+
+
+def promoted_stage(recipe: Recipe) -> Stage:
+    """Return the trainer whose model challenges the champion."""
+    return find_stage(recipe, find_stage(recipe, PROMOTE).after[0])
+
+
+def model_name(recipe: Recipe, stage: Stage) -> str:
+    """Return the name under which a stage registers its model, or "" if it registers none."""
+    if recipe.promote.model and stage.name == promoted_stage(recipe).name:
+        return recipe.promote.model
+    return f"{recipe.project}-{stage.kind}" if recipe.project and stage.training else ""
+
+
+def start_key(stage: Stage) -> str:
+    """Return the key of the setting that names the model from which a trainer starts."""
+    return "zero.start" if stage.kind.startswith("zero") else f"{stage.training}.start"
 
 
 _INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
@@ -168,6 +200,21 @@ def _tournament(recipe: Recipe, after: tuple[str, ...]) -> Stage:
     return Stage("tournament", after, keys, start, shards=True)
 
 
+def _promote(recipe: Recipe, stages: Sequence[Stage]) -> Stage:
+    """Return the `promote` stage. Its first input is the model that challenges the champion."""
+    trainers = {stage.kind: stage for stage in stages if stage.training}
+    usual = next(kind for kind in ("policy-value", "zero", "sl-policy") if kind in trainers)
+    if (kind := recipe.promote.stage or usual) not in trainers:
+        raise KeimaError(f"promote.stage cannot be {kind!r}. Name one of {', '.join(trainers)}.")
+    after, start = [trainers[kind].name], {}
+    if kind in PAPER_STAGES:  # these play only together, with the tournament's search settings
+        after += [name for name in (*PAPER_STAGES, "tournament") if name != kind]
+    else:
+        start = _start(recipe.section(start_key(trainers[kind])))
+    after += ["ingest"] if stages[0].name == "ingest" else []
+    return Stage(PROMOTE, tuple(after), (*_PLAY, "promote"), start)
+
+
 def _policy_value(recipe: Recipe) -> list[Stage]:
     start = _start(recipe.policy_value.start)
     data = [Stage("ownership", ("ingest", "rollout-policy"), ("ingest", "ownership"), {DATA: DATA})]
@@ -195,12 +242,23 @@ def _distil(recipe: Recipe) -> list[Stage]:
     return [_INGEST, labels, trainer, _tournament(recipe, ("ingest",))]
 
 
+def _finetune(recipe: Recipe) -> list[Stage]:
+    """Return the stages in which one network learns the moves and the results of the archives."""
+    rollouts = _model_folder(SHIPPED, ["rollout-policy"], recipe.ingest.size)
+    folders = {DATA: DATA, "rollout-policy": rollouts}
+    ownership = Stage("ownership", ("ingest",), ("ingest", "ownership"), folders)
+    trainer = _policy_value_trainer(recipe, [ownership])
+    return [_INGEST, ownership, trainer, _tournament(recipe, ("ingest",))]
+
+
 def _zero(recipe: Recipe) -> list[Stage]:
     """Return the Zero graph's stages. Each block's output holds all that the next block needs."""
     stages = []
     if recipe.zero.start == "archives":
         keys = (*_PLAY, "zero.size", "zero.network", "zero.symmetries", "zero_start")
-        start = Stage("zero-start", ("ingest",), keys, training="zero_start", code="zero.start")
+        start = Stage(
+            "zero-start", ("ingest",), keys, training="zero_start", plots=_LOSSES, code="zero.start"
+        )
         stages += [_INGEST, start]
     everyone = range(1, recipe.generations + 1)
     for first in everyone[:: recipe.generations_per_stage]:
@@ -212,6 +270,7 @@ def _zero(recipe: Recipe) -> list[Stage]:
                 (*_PLAY, "zero"),
                 _start(recipe.zero.start) if first == 1 else {},
                 training="zero.training",
+                plots=_LOSSES,
                 generations=block,
                 code="zero.generations",
             )

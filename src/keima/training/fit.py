@@ -27,6 +27,9 @@ from keima.networks.hardware import Hardware
 from keima.training.checkpoints import CHECKPOINT, Checkpoint, Curves
 from keima.training.module import TrainingModule
 
+FIRST_POINT = "measuring before training"
+"""The label of the progress bar for the learning curves' point at step 0."""
+
 Log = Callable[[int, Mapping[str, float]], None]
 """A callback that receives each point of the learning curves, as (step, metrics)."""
 
@@ -141,6 +144,12 @@ class CheckpointCallback(pl.Callback):
         # It puts the original handlers back when `fit` returns.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda received, _: setattr(self, "signal", received))
+        if not self._state.step:
+            with progress(FIRST_POINT, 1):
+                point = self._module.measure()
+            if point:
+                self._log(0, point)
+                self._state.curves.append({"step": 0, **point})
 
     def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
         for group in trainer.optimizers[0].param_groups:

@@ -88,11 +88,11 @@ def sweep(
     planned = plan_runs(held.base, asked.vary, asked.seeds)
     for run in planned:
         stages = needed(run.recipe, asked.until)
-        models = {
-            f"keima-{s.kind}" for s in stage_table(run.recipe) if s.training and s.name in stages
-        }
-        if champion and champion not in models:
-            raise KeimaError(f"This sweep trains no {champion}. Name {', '.join(sorted(models))}.")
+        if champion:
+            _check_trained(
+                champion,
+                {s.kind for s in stage_table(run.recipe) if s.training and s.name in stages},
+            )
     check_players(asked.players, held.base.graph)
     with held.claimed(planned, games or ()):
         if arms := with_players(held.train(planned, asked.until), asked.players):
@@ -169,9 +169,10 @@ def experiment(
 ) -> None:
     """Repeat an experiment from the papers, and show its results beside theirs."""
     from keima.pipeline.experiments.catalogue import EXPERIMENTS
-    from keima.pipeline.experiments.grid import changed, with_seeds
+    from keima.pipeline.experiments.grid import with_seeds
     from keima.pipeline.experiments.paper import Budget
     from keima.pipeline.experiments.sweep import MANIFEST, MATCHES, Sweep
+    from keima.stages.recipe import changed
 
     exit_on_sigterm()
     chosen, budget = EXPERIMENTS[name], Budget(seconds, check_even(pairing_games), folder / MATCHES)
@@ -196,6 +197,14 @@ def check_even(games: int) -> int:
             f"Each opening is played with both colours. Make --pairing-games {games + 1}."
         )
     return games
+
+
+def _check_trained(model: str, trainers: set[str]) -> None:
+    from keima.pipeline.experiments.champion import trainer_of  # MLflow is slow to import
+
+    if trainer_of(model) not in trainers:
+        names = ", ".join(f"PROJECT-{each}" for each in sorted(trainers))
+        raise KeimaError(f"This sweep trains no {model}. Name {names}.")
 
 
 def _challenge(model: str | None, pool: "Pool | None", games: int, folder: Path) -> None:

@@ -15,6 +15,7 @@ from keima.frontends.cli import (
     experiments,
     export,
     games,
+    models,
     pipeline,
     planning,
     play,
@@ -34,6 +35,7 @@ app = typer.Typer(
 for command in (
     pipeline.run,
     pipeline.init,
+    models.retrain,
     planning.estimate,
     planning.doctor,
     planning.status,
@@ -62,6 +64,7 @@ for command in (
     bench.bench,
 ):
     app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
+app.add_typer(models.app, name="models")
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,9 +10,9 @@ import typer
 from keima.base.errors import KeimaError, printable
 
 RECIPE_HELP = (
-    "smoke, quick, cpu, gpu, cluster, paper, distil, zero-smoke, zero-quick, zero-5x5, "
-    "zero-imitation, zero-paper, alphazero-paper, chess-quick, chess-paper, shogi-quick, "
-    "shogi-paper, or a YAML file."
+    "smoke, quick, cpu, gpu, cluster, paper, distil, finetune, zero-smoke, zero-quick, "
+    "zero-5x5, zero-imitation, zero-paper, alphazero-paper, chess-quick, chess-paper, "
+    "shogi-quick, shogi-paper, or a YAML file."
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")]
@@ -22,6 +22,14 @@ Games = Annotated[
     typer.Option(
         metavar="PATH",
         help="An archive, SGF file or folder; repeatable. Default: the starter games.",
+    ),
+]
+AddedGames = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--add-games",
+        metavar="PATH",
+        help="Games to add to the workspace's own, leaving the test split as it is; repeatable.",
     ),
 ]
 Overrides = Annotated[
@@ -35,25 +43,20 @@ def run(
     recipe: RecipeName = None,
     games: Games = None,
     overrides: Overrides = None,
+    added: AddedGames = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Run only this stage and what it needs.")
+    ] = None,
 ) -> None:
     """Make the workspace if needed, and run every stage that is out of date."""
-    from keima.arena.standings import Standings
     from keima.base.process import exit_on_sigterm
-    from keima.base.progress import note
-    from keima.frontends.cli.tables import print_standings
+    from keima.frontends.cli.outcome import print_outcome
     from keima.pipeline.workspace.running import run_workspace
-    from keima.pipeline.workspace.scaffold import read_recipe
-    from keima.stages.baselines import warnings
-    from keima.stages.table import OUT, stage_table
 
     exit_on_sigterm()
-    if status := run_workspace(folder, recipe, games or (), overrides or ()):
+    if status := run_workspace(folder, recipe, games or (), overrides or (), added or (), until):
         raise typer.Exit(status)
-    print_standings(Standings.load(folder / OUT / "tournament"))
-    stages = stage_table(read_recipe(folder))
-    for problem in warnings({stage.name: folder / stage.output for stage in stages}):
-        note(f"warning: {problem}", style="yellow")
-    print(f"Report: {(folder / OUT / 'report' / 'index.html').absolute()}")
+    print_outcome(folder, until or "report")
 
 
 def init(
@@ -61,11 +64,12 @@ def init(
     recipe: RecipeName = None,
     games: Games = None,
     overrides: Overrides = None,
+    added: AddedGames = None,
 ) -> None:
     """Make or update a workspace, without running any stage."""
     from keima.pipeline.workspace import scaffold
 
-    name = scaffold.prepare(folder, recipe, games or (), overrides or ()).name
+    name = scaffold.prepare(folder, recipe, games or (), overrides or (), added or ()).name
     print(f"{folder.absolute()} holds the recipe {name!r}. `keima run` or `dvc repro` runs it.")
 
 
@@ -131,18 +135,20 @@ def stage(
 
 
 def pull(
-    run: Annotated[str, typer.Argument(help="The name or id of the parent run in MLflow.")],
+    run: Annotated[
+        str, typer.Argument(help="The name or id of a run in MLflow, or models:/NAME@ALIAS.")
+    ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace to make.")],
     remote: Annotated[
         str | None,
-        typer.Option(help="The DVC remote, if this machine reaches it at another address."),
+        typer.Option(help="A DVC remote with the run's files, if not the one that it names."),
     ] = None,
 ) -> None:
-    """Fetch the workspace of a Kubeflow run: its recipe, games, models and report."""
-    from keima.pipeline.cluster.results import pull_workspace
+    """Restore a run, or the run that trained a model, as a workspace."""
+    from keima.pipeline.workspace.pulling import pull_workspace
 
-    pull_workspace(run, folder, remote)
-    print(f"{folder.absolute()} holds the run {run}.")
+    name = pull_workspace(run, folder, remote)
+    print(f"{folder.absolute()} holds the run {name}.")
 
 
 def sync(

@@ -4,6 +4,7 @@ MLflow keeps no history of an alias, so each move is recorded in a tag of the re
 """
 
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from mlflow import MlflowClient
 from pydantic import BaseModel
@@ -69,9 +70,7 @@ def roll_back(name: str, reason: str) -> tuple[int, int]:
         else:
             holders.append(move.version)
     if len(holders) < 2:
-        raise KeimaError(
-            f"{name} has no earlier champion. Choose one with `keima models promote {name} VERSION`."
-        )
+        raise KeimaError(f"{name} has no earlier champion. Choose one with `keima models promote`.")
     earlier, holder = holders[-2:]
     model_version(client, f"models:/{name}/{earlier}")  # it may have been deleted
     _move(client, name, Move(version=earlier, reason=reason, is_rollback=True), champion(name))
@@ -81,7 +80,7 @@ def roll_back(name: str, reason: str) -> tuple[int, int]:
 def was_rolled_back(name: str, version: int) -> bool:
     """Return whether a version lost the alias by a rollback, the last time that it held it."""
     moves, found = history(open_experiment()[0], name), False
-    for held, following in zip(moves, moves[1:], strict=False):
+    for held, following in pairwise(moves):
         if held.version == version:
             found = following.is_rollback
     return found

@@ -88,7 +88,9 @@ def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
             # Workspaces with equal settings share a parent run, which is named after the first.
             key = name[-6:] if re.search("-[0-9a-f]{6}$", name) else "none"
             for query in (f"run_name = {name!r}", f"tags.`{tags.PIPELINE}` LIKE '{key}%'"):
-                parent = parent or _first(client, experiment, f"tags.`{tags.PIPELINE}` != '' and {query}")
+                parent = parent or _first(
+                    client, experiment, f"tags.`{tags.PIPELINE}` != '' and {query}"
+                )
     if parent is None:
         raise KeimaError(f"MLflow has no pipeline run for {name!r}. `keima ui` lists the runs.")
     return parent
@@ -96,6 +98,8 @@ def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
 
 def trained_in(client: MlflowClient, version: ModelVersion) -> Run | None:
     """Return the parent run in which a version was trained, or None if MLflow has none."""
+    if not version.run_id:
+        return None
     run = client.get_run(version.run_id)
     if key := version.tags.get(tags.TRAINED_IN):
         return _first(client, run.info.experiment_id, f"tags.`{tags.PIPELINE}` = '{key}'")

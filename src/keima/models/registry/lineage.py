@@ -9,7 +9,8 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 
-from keima.base.files import read_json
+from keima.base.errors import KeimaError
+from keima.base.files import path_digest, read_json
 from keima.models.registry import tags
 from keima.models.registry.champions import Move, history
 from keima.models.registry.connection import open_experiment
@@ -22,7 +23,9 @@ from keima.models.registry.versions import (
     leading_version,
     model_version,
     stage_of,
+    versions_with,
 )
+from keima.networks.model_files import WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -69,18 +72,39 @@ def list_models() -> Iterator[Summary]:
     """Yield the champion of each registered model, or its latest version if it has no champion."""
     client, _ = open_experiment()
     page = client.search_registered_models()
-    while page:
+    while True:
         for model in page:
             version = leading_version(client, model.name)
             if version and tags.WEIGHTS in version.tags:  # other programs may share the registry
                 yield _summary(client, version)
-        page = client.search_registered_models(page_token=page.token) if page.token else None
+        if not page.token:
+            return
+        page = client.search_registered_models(page_token=page.token)
 
 
 def list_versions(name: str) -> list[Summary]:
     client, _ = open_experiment()
     found = client.search_model_versions(f"name = {existing_model(client, name).name!r}")
     return sorted((_summary(client, each) for each in found), key=lambda each: each.version)
+
+
+def find_address(name: str) -> str:
+    """Return the address of the version that a user's name refers to.
+
+    That is an address with or without `models:/`, the folder of a model whose weights are
+    registered, or a registered model's name, which means its champion or else its latest version.
+    """
+    client, _ = open_experiment()
+    if (file := Path(name, WEIGHTS)).is_file():
+        if not (found := versions_with(client, path_digest(file))):
+            raise KeimaError(f"No registered version has the weights in {name}.")
+        return address_of(found[0])
+    name = name.removeprefix("models:/")
+    if "/" in name or "@" in name:
+        return f"models:/{name}"
+    if not (version := leading_version(client, existing_model(client, name).name)):
+        raise KeimaError(f"{name} has no version.")
+    return address_of(version)
 
 
 def trace(address: str) -> Lineage:

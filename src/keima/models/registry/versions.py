@@ -83,8 +83,9 @@ def versions_with(client: MlflowClient, weights: str, name: str = "") -> list[Mo
 
 def stage_of(client: MlflowClient, version: ModelVersion) -> str:
     """Return the kind of stage that trained a version, or "" if that is unknown."""
-    own = version.tags if tags.STAGE in version.tags else client.get_run(version.run_id).data.tags
-    return str(own.get(tags.STAGE, ""))
+    if tags.STAGE in version.tags or not version.run_id:
+        return str(version.tags.get(tags.STAGE, ""))
+    return str(client.get_run(version.run_id).data.tags.get(tags.STAGE, ""))
 
 
 def board_of(client: MlflowClient, version: ModelVersion) -> str:

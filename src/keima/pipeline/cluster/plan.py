@@ -10,19 +10,20 @@ from pathlib import Path
 from filelock import FileLock
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, path_digest, remove
+from keima.base.files import atomic_write, digest, path_digest, remove
 from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.pipeline.cluster import trainjob
 from keima.pipeline.cluster.context import RunContext, volume
 from keima.pipeline.cluster.credentials import s3_credentials, use_tracking_server
-from keima.pipeline.tracking.runs import PipelineRun, run_key
+from keima.pipeline.tracking.runs import PipelineRun
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import check_no_games
 from keima.pipeline.workspace.models import (
     add_models,
+    check_promotion,
     fetched_models,
     locate,
     outside_models,
@@ -53,6 +54,7 @@ def plan(
 
     recipe, root = _resolve(recipe_json, overrides), volume()
     check_batches(recipe)
+    check_promotion(recipe)
     check_data(recipe, data, remote)
     use_tracking_server(refuse_login(tracking_uri))
     open_experiment()
@@ -75,7 +77,7 @@ def plan(
     models = sorted(set(outside_models(recipe).values()))
     others = [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
     context = context.model_copy(update={"data": path_digest(games) if games else ""})
-    key = run_key(recipe, context.data, context.code)
+    key = digest([recipe.results(), context.data, context.code])
     name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
     workspace_id = _create_workspace(root / "runs" / name, recipe, games)
     context = context.model_copy(update={"run": name, "workspace_id": workspace_id})
@@ -83,8 +85,9 @@ def plan(
         dvc.set_remote(context.workspace, remote)
         with claim(context.workspace), s3_credentials():
             _try_remote(context.workspace)
-    parent = PipelineRun(recipe, context.workspace, context.data, context.code)
+    parent = PipelineRun(recipe, context.workspace, context.data, context.code, recipe.name)
     parent.open()
+    parent.record_inputs(keep_copies=False)
     parent.flush(deliver)
     note(f"The workspace is {context.workspace}, and the MLflow run is {parent.name}.")
     return context

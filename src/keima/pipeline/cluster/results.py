@@ -1,12 +1,9 @@
-"""Pushing and pulling a finished run.
+"""Pushing a finished run.
 
 The run's outputs are stored in the DVC remote, and its `dvc.lock` in MLflow.
 """
 
-from pathlib import Path
-
-from keima.base.errors import KeimaError, one_line_errors
-from keima.base.files import atomic_write, path_digest
+from keima.base.errors import one_line_errors
 from keima.base.progress import note
 from keima.pipeline.cluster.context import RunContext
 from keima.pipeline.cluster.credentials import s3_credentials
@@ -26,8 +23,10 @@ def push_task(context_json: str) -> None:
         scaffold.list_code(root)
         dvc.use_hard_links(root)
         dvc.commit(root)
-    run = PipelineRun(scaffold.read_recipe(root), root, context.data, context.code)
+    recipe = scaffold.read_recipe(root)
+    run = PipelineRun(recipe, root, context.data, context.code, recipe.name)
     if not context.remote:
+        run.attach_workspace([dvc.LOCK])
         run.flush(tracking.deliver)
         note(f"The run has no DVC remote, so its outputs are only in {root}.")
         return
@@ -37,23 +36,3 @@ def push_task(context_json: str) -> None:
     run.attach_workspace((PARAMS, dvc.DATA_FILE, dvc.LOCK), context.remote)
     run.flush(tracking.deliver)
     note(f"Pushed. `keima pull {run.name} DIR` fetches this run.")
-
-
-def pull_workspace(run: str, folder: Path, remote: str | None) -> None:
-    """Recreate a pushed run's workspace in `folder`. `remote` overrides the run's DVC remote."""
-    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
-        raise KeimaError(f"{folder} is not empty. Name a new folder.")
-    with atomic_write(folder) as draft:
-        pushed_to = tracking.fetch_workspace(run, draft)
-        scaffold.write_scaffold(draft, scaffold.read_recipe(draft))
-        dvc.set_remote(draft, remote or pushed_to)
-        dvc.pull(draft)
-        # A wheel and a checkout lay the same sources out differently, so list them again here.
-        theirs = path_digest(draft / dvc.LISTINGS)
-        scaffold.list_code(draft)
-        dvc.commit(draft, dvc.CODE_STAGE)
-        if path_digest(draft / dvc.LISTINGS) != theirs:
-            note(
-                "The run used another version of Keima. `dvc status` lists the stages that differ."
-            )
-        scaffold.commit_once(draft)

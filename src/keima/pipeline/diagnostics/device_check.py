@@ -24,8 +24,8 @@ from keima.networks.torch_backend import TorchBackend
 from keima.networks.zero import ZeroNetwork
 from keima.pipeline.diagnostics import synthetic
 from keima.pipeline.diagnostics.checks import Check, run_check
-from keima.pipeline.diagnostics.trial import changed, run_stage
-from keima.stages.recipe import Recipe, load_recipe, resolve_recipe
+from keima.pipeline.diagnostics.trial import run_stage
+from keima.stages.recipe import Recipe, changed, load_recipe, resolve_recipe
 from keima.stages.table import DATA, find_stage
 from keima.training.checkpoints import CHECKPOINT, Checkpoint
 from keima.training.fit import fit

@@ -104,7 +104,7 @@ def _disk(sizes: Sizes, stage: Stage, copies: int) -> float:
     if stage.name == "report":
         return copies * _REPORT
     if stage.name in ("ingest", "ownership"):
-        disk += 2 * sizes.archive_bytes + copies * _STORED_MOVE * sizes.archive_positions
+        disk += 3 * sizes.archive_bytes + copies * _STORED_MOVE * sizes.archive_positions
     elif "ingest" in stage.after and (stage.training or stage.name == "labels"):
         disk += 2 * _CACHED_MOVE * sizes.archive_positions
     if stage.network:  # the model, and a checkpoint with the optimiser's state

@@ -15,8 +15,8 @@ from keima.networks.hardware import game_workers
 from keima.networks.model_files import describe
 from keima.pipeline.diagnostics.device_check import DeviceCheck
 from keima.pipeline.diagnostics.timings import bare_seconds
-from keima.pipeline.diagnostics.trial import Recorder, changed, observing_batches, run_stage
-from keima.stages.recipe import Recipe, load_recipe
+from keima.pipeline.diagnostics.trial import Recorder, observing_batches, run_stage
+from keima.stages.recipe import Recipe, changed, load_recipe
 
 _CPU_BATCH, _GPU_BATCH = 128, 1024
 

@@ -24,8 +24,9 @@ from keima.pipeline.diagnostics import synthetic
 from keima.pipeline.diagnostics.machines import Machines
 from keima.pipeline.diagnostics.sizes import Sizes
 from keima.stages.job import Job, Metrics
-from keima.stages.recipe import Recipe, resolve_recipe, yaml_value
+from keima.stages.recipe import Recipe, changed
 from keima.stages.table import DATA, WORK, find_stage, reads_games, stage_table
+from keima.training.fit import FIRST_POINT
 
 SMALL_TRUNK = {"depth": 1, "width": 16}
 """The trunk that a trial uses in place of one that is too large to play whole games quickly."""
@@ -50,12 +51,6 @@ def run_stage(recipe: Recipe, name: str, root: Path, own: Path | None = None) ->
         metrics: Metrics = importlib.import_module(stage.module).run(job)
     write_json(out / "metrics.json", metrics)
     return metrics
-
-
-def changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
-    """Return a copy of a recipe with new values for some dotted keys."""
-    overrides = [f"{key}={yaml_value(value)}" for key, value in changes.items()]
-    return resolve_recipe(recipe.model_dump(mode="json"), overrides)
 
 
 @contextmanager
@@ -101,6 +96,10 @@ class Recorder:
 
     def _on_progress(self, counters: tuple[Counter, ...]) -> None:
         loop = next((each for each in counters if each.label != "generations"), None)
+        if counters and counters[-1].label == FIRST_POINT:
+            self._charge("overhead")
+            self._current = "overhead"
+            return
         is_training = self._current in ("steps", "validation")
         self._charge("overhead" if is_training and not self._is_warm else self._current)
         self._is_warm = loop is None or loop.done > 0
@@ -197,6 +196,7 @@ def shrink(sizes: Sizes) -> Recipe:
         "labels.positions_per_block": _POSITIONS,
         "labels.teacher_simulations": min(recipe.labels.teacher_simulations, 8),
         "policy_value": trainer | evaluated,
+        "promote.model": None,
         "report.positions": 32,
         "generations": 2,
         "generations_per_stage": 1,

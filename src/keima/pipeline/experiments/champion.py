@@ -1,5 +1,6 @@
 """Moving a registered model's `champion` alias to a version that wins against the champion."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,20 @@ from keima.arena.ratings import Estimate, Posterior, describe_lead
 from keima.arena.standings import Standings
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
+from keima.models.registry.champions import champion, set_champion
+from keima.models.registry.connection import open_experiment
 from keima.models.registry.downloads import download
-from keima.models.registry.versions import CHAMPION, find_version, has_champion, set_champion
-from keima.models.resolve import resolve
+from keima.models.registry.versions import (
+    CHAMPION,
+    board_of,
+    check_board,
+    ensure_version,
+    existing_model,
+    leading_version,
+    stage_of,
+    versions_with,
+)
+from keima.models.resolve import PAPER_STAGES, resolve
 from keima.networks.model_files import WEIGHTS
 from keima.pipeline.experiments.pool import Arm, Pool, play_pairings, player_of
 from keima.pipeline.experiments.runs import Run
@@ -26,19 +38,26 @@ class Contest:
 
     def __init__(self, model: str, specs: Sequence[PlayerSpec]) -> None:
         self.model, self.address = model, f"models:/{model}@{CHAMPION}"
-        self.is_held = has_champion(model)
-        held = path_digest(download(self.address) / WEIGHTS) if self.is_held else None
-        folders = {spec.name: folder for spec in specs if (folder := self._folder(spec))}
-        self.holders = [n for n, folder in folders.items() if path_digest(folder / WEIGHTS) == held]
-        versions = {n: find_version(model, f) for n, f in folders.items() if n not in self.holders}
-        self.challengers = {name: version for name, version in versions.items() if version}
+        client, _ = open_experiment()
+        existing_model(client, model)
+        self.holder, stage = champion(model), trainer_of(model)
+        held = path_digest(download(self.address) / WEIGHTS) if self.holder else None
+        self.holders: list[str] = []
+        self.challengers: dict[str, int] = {}
+        for spec in specs:
+            if folder := _folder(spec, stage):
+                if (weights := path_digest(folder / WEIGHTS)) == held:
+                    self.holders.append(spec.name)
+                elif versions := versions_with(client, weights, model):
+                    check_board(client, model, board_of(client, versions[0]))
+                    self.challengers[spec.name] = int(versions[0].version)
 
     def check_entered(self) -> None:
         """Raise KeimaError unless the players include a challenger, and the champion if any.
 
         Call this before a tournament, so that no games are played that cannot decide the contest.
         """
-        if self.is_held and not self.holders:
+        if self.holder and not self.holders:
             raise KeimaError(
                 f"The champion is not among the players. Add one with from={self.address}."
             )
@@ -69,25 +88,37 @@ class Contest:
         """
         version = self.challengers[challenger]
         verdict = describe_lead(
-            f"Version {version}", "the holder" if self.is_held else opponent, lead
+            f"Version {version}", "the holder" if self.holder else opponent, lead
         )
         if lead.low <= 0:
-            return f"{self.address} {'stays' if self.is_held else 'is not set'}. {verdict}"
-        set_champion(self.model, version)
+            return f"{self.address} {'stays' if self.holder else 'is not set'}. {verdict}"
+        set_champion(self.model, version, verdict, replacing=self.holder)
         return f"{self.address} is now version {version}, of {challenger}. {verdict}"
 
-    def _folder(self, spec: PlayerSpec) -> Path | None:
-        """Return the folder of a player's version of the model, or None if it uses none."""
-        if not spec.model:
-            return None
-        if spec.model.is_single:
-            return spec.model.folder
-        uses = "v" if spec.kind == "q" else spec.settings.uses
-        stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
-        stage = self.model.removeprefix("keima-")
-        plays = spec.is_plugin or stage in map(stages.get, uses)
-        folder = spec.model.folder / stage
-        return folder if plays and (folder / WEIGHTS).exists() else None
+
+def trainer_of(model: str) -> str:
+    """Return the kind of stage that trains a registered model, or "" if that is unknown.
+
+    For a model that has no version yet, it is the stage that the name ends with.
+    """
+    client, _ = open_experiment()
+    if version := leading_version(client, model):
+        return stage_of(client, version)
+    named = re.search(rf"({'|'.join(PAPER_STAGES)}|policy-value|zero-start|zero)$", model)
+    return named[1] if named else ""
+
+
+def _folder(spec: PlayerSpec, stage: str) -> Path | None:
+    """Return the folder of the model from `stage` that a player uses, or None if it uses none."""
+    if not spec.model:
+        return None
+    if spec.model.is_single:
+        return None if stage in PAPER_STAGES else spec.model.folder
+    uses = "v" if spec.kind == "q" else spec.settings.uses
+    stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
+    plays = spec.is_plugin or stage in map(stages.get, uses)
+    folder = spec.model.folder / stage
+    return folder if plays and (folder / WEIGHTS).exists() else None
 
 
 def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
@@ -98,19 +129,19 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
     """
     arm, second = pool.ranked()[:2]
     run = _best_run(pool, arm)
-    contest = Contest(model, [challenger := player_of(run, arm.player)])
-    if contest.holders:
-        return f"{contest.address} is already the model of {run.name}."
-    if not contest.challengers:
+    challenger = player_of(run, arm.player)
+    if not (own := _folder(challenger, trainer_of(model))):
         raise KeimaError(
             f"{arm.player} plays with no version of {model}. Name a --player that does."
         )
-    if contest.is_held:
+    ensure_version(model, own, {})
+    contest = Contest(model, [challenger])
+    if contest.holders:
+        return f"{contest.address} is already the model of {run.name}."
+    if contest.holder:
         opponent = replace(player_of(run, arm.player, resolve(contest.address)), name=CHAMPION)
         if opponent.size not in (None, pool.conditions.size) or opponent.games != challenger.games:
-            raise KeimaError(
-                f"{contest.address} is for another game or board. Move it in `keima ui`."
-            )
+            raise KeimaError(f"{contest.address} is for another game or board. Name another model.")
     else:
         opponent = player_of(_best_run(pool, second), second.player)
     # The names seed the openings, so under its own name it would replay the pool's games.

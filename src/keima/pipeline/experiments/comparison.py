@@ -33,6 +33,10 @@ _CURVES = {
     "Policy-value network": ("policy-value", "validation_policy_loss", "held-out policy loss"),
 }
 _MOST_KEYS_IN_A_NAME = 2
+_OTHER_TESTS = (
+    "Accuracies are left out, since these runs were tested on different games. "
+    "`keima evaluate` measures their models on one set."
+)
 
 
 def group_runs(runs: Sequence[Run]) -> list[Arm]:
@@ -99,16 +103,18 @@ def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Results:
     `pool` may be None if there is only one arm. When there is a pool, a metric that is the same in
     all arms is left out.
     """
+    test_sets = {run.test_set for arm in arms for run in arm.runs if run.has("ingest")}
+    figures = [name for name in FIGURES if len(test_sets) < 2 or not name.endswith("top1")]
     rows: list[dict[str, Any]] = [
         {"arm": arm.name, "seeds": len(arm.runs), "seconds": _seconds(arm)}
         | {"elo": pool.lead(arm) if pool else None}
-        | {name: figure(arm, name) for name in FIGURES}
+        | {name: figure(arm, name) for name in figures}
         for arm in arms
     ]
     columns = {"arm": Column("Arm"), "seeds": Column("Seeds")} | ({"elo": ELO} if pool else {})
-    for name, (_, _, column) in FIGURES.items():
+    for name in figures:
         if any(row[name] for row in rows) and (len({row[name] for row in rows}) > 1 or not pool):
-            columns[name] = column
+            columns[name] = FIGURES[name][2]
     columns["seconds"] = Column("Time a run", "time")
     differing = differences([arm.runs[0].settings for arm in arms])
     players = " and ".join(dict.fromkeys(arm.player for arm in arms))
@@ -119,7 +125,7 @@ def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Results:
         title,
         columns,
         rows,
-        statements(pool) if pool else [],
+        [*(statements(pool) if pool else []), *([_OTHER_TESTS] if len(test_sets) > 1 else [])],
         method,
         (_rating_plots(pool, rows) if pool else {}) | _curve_plots(arms),
         {key: list(map(shown, values)) for key, values in differing.items()},

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from keima.base.errors import KeimaError
-from keima.stages.recipe import Recipe, flatten, resolve_recipe, yaml_value
+from keima.stages.recipe import Recipe, changed, flatten
 
 MOST_RUNS = 1000
 
@@ -63,18 +63,17 @@ def plan_runs(base: Recipe, grid: Mapping[str, list[Any]], seeds: int) -> list[P
 
 
 def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
-    """Return a run of every arm with its recipe's seed, then with the next seed, and so on."""
+    """Return a run of every arm with its recipe's seed, then with the next seed, and so on.
+
+    The runs register no models: only one that challenges a champion becomes a version.
+    """
+    if any(recipe.promote.model for recipe in arms.values()):
+        raise KeimaError("Only a sweep's winner is promoted. Use --champion, not promote.model.")
     return [
-        PlannedRun(name, recipe.model_copy(update={"seed": recipe.seed + number}))
+        PlannedRun(name, recipe.model_copy(update={"seed": recipe.seed + number, "project": None}))
         for number in range(seeds)
         for name, recipe in arms.items()
     ]
-
-
-def changed(base: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    """Return a copy of the recipe with changes, which are given by dotted keys."""
-    overrides = [f"{key}={yaml_value(value)}" for key, value in changes.items()]
-    return resolve_recipe(base.model_dump(mode="json"), overrides)
 
 
 def arm_name(settings: Mapping[str, Any]) -> str:

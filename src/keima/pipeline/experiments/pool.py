@@ -68,7 +68,7 @@ def default_player(runs: Sequence[Run]) -> str:
         return ""
     differing = {key.partition(".")[0] for key in differences([run.settings for run in runs])}
     is_joint = bool(differing & _JOINT) or not differing & _SEPARATE
-    is_joint |= any(run.settings["graph"] == "distil" for run in runs)
+    is_joint |= any(run.settings["graph"] in ("distil", "finetune") for run in runs)
     if is_joint and all(run.has("policy-value") or run.has("value") for run in runs):
         return "alphago"
     if all(run.has("value") for run in runs):

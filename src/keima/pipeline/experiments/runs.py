@@ -48,6 +48,13 @@ class Run:
         file = self.folder / OUT / stage / "metrics.json"
         return flatten(read_json(file)) if self.has(stage) else {}
 
+    @property
+    def test_set(self) -> str:
+        """A digest that is equal for two runs only if they were tested on the same games."""
+        if (file := self.folder / OUT / "ingest/test_set.json").exists():
+            return str(read_json(file)["test_set"])
+        return digest({k: v for k, v in self.settings.items() if k.startswith((GAMES, "ingest."))})
+
     @contextmanager
     def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
         """Open the positions of a split of the run's archives.
@@ -136,7 +143,7 @@ def _as_made(run: Run) -> Run:
 
 
 def _makes_models(stage: str) -> bool:
-    return stage not in ("tournament", "report")
+    return stage not in ("tournament", "promote", "report")
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -148,7 +155,9 @@ def _settings(folder: Path) -> dict[str, Any]:
         held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))
     except (yaml.YAMLError, ValueError):
         raise KeimaError(f"{folder / PARAMS} is not valid YAML. Mend it.") from None
-    graph = Recipe(graph=held["graph"] if held.get("graph") in ("zero", "distil") else "alphago")
+    graph = Recipe(
+        graph=held["graph"] if held.get("graph") in ("zero", "distil", "finetune") else "alphago"
+    )
     settings = flatten(graph.results()) | held  # an older run lacks the newer settings
-    unused = ("name.", "resources.", "cluster.")
+    unused = ("name.", "project.", "resources.", "cluster.")
     return {k: v for k, v in settings.items() if not f"{k}.".startswith(unused)}

@@ -25,7 +25,7 @@ from keima.pipeline.workspace.models import with_models_of_runs, with_versions
 from keima.pipeline.workspace.times import TIMES
 from keima.stages.recipe import DEFAULT_RECIPE, Recipe, flatten, load_recipe, resolve_recipe
 from keima.stages.report.results import Results
-from keima.stages.table import DATA, find_stage, reads_games, stage_table
+from keima.stages.table import DATA, find_stage, reads_games, stage_table, with_dependencies
 
 FORMAT = 1
 MANIFEST, RUNS, MATCHES = "sweep.json", "runs", "matches"
@@ -161,7 +161,5 @@ def needed(recipe: Recipe, until: str | None) -> list[str]:
     The SL and rollout policies are always included if the recipe has them, since every player of
     the 2016 paper needs both.
     """
-    names = {find_stage(recipe, until or "report").name, "sl-policy", "rollout-policy"}
-    for stage in reversed(stages := stage_table(recipe)):
-        names.update(stage.after if stage.name in names else ())
-    return [stage.name for stage in stages if stage.name in names]
+    last = find_stage(recipe, until or "report").name
+    return with_dependencies(recipe, [last, "sl-policy", "rollout-policy"])

@@ -1,9 +1,8 @@
-"""Writing to MLflow, and fetching the workspace files that a cluster run has logged there."""
+"""Writing to MLflow, and fetching the files that a run has logged of its workspace."""
 
 import json
 import re
-import shutil
-import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -11,15 +10,12 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run,
 
 from keima.base.errors import KeimaError
 from keima.base.progress import warn
+from keima.models.registry import downloads, tags
 from keima.models.registry.connection import open_experiment, store_lock, unreachable
-from keima.models.registry.versions import register
-from keima.pipeline.tracking.outbox import (
-    PIPELINE,
-    WORKSPACE_FILES,
-    Address,
-    LogEntry,
-    PartlyDeliveredError,
-)
+from keima.models.registry.versions import model_version, register
+from keima.pipeline.tracking.outbox import Address, LogEntry, PartlyDeliveredError
+
+_LONGEST_KEY = 250
 
 
 def deliver(entry: LogEntry, files: Path) -> None:
@@ -37,23 +33,37 @@ def deliver(entry: LogEntry, files: Path) -> None:
         warn(f"MLflow refused metrics of {entry.to.name}: {error!s:.200}")
 
 
-def fetch_workspace(run: str, folder: Path) -> str:
-    """Download the files attached to a pipeline run, by its id or name. Return its DVC remote."""
+@dataclass(frozen=True)
+class FetchedRun:
+    name: str
+    tags: dict[str, str]
+    """The tags of the parent run."""
+    cores: int | None = None
+    """The number of cores that trained the version which was asked for, or else the first model."""
+
+
+def fetch_workspace(name: str, folder: Path) -> FetchedRun:
+    """Download the workspace files of a pipeline run, and its models unless DVC has them.
+
+    `name` is anything that `find_parent` takes.
+    """
     client, experiment = open_experiment()
-    query = "tags.`keima.remote` != ''"
-    key = "run_id" if re.fullmatch("[0-9a-f]{32}", run) else "run_name"
-    found = next(
-        iter(client.search_runs([experiment], f"{query} and attributes.{key} = {run!r}")), None
-    )
-    if found is None:
-        pushed = client.search_runs([experiment], query, max_results=5)
-        latest = ", ".join(each.info.run_name for each in pushed)
-        hint = f"The latest are {latest}." if pushed else "Check MLFLOW_TRACKING_URI."
-        raise KeimaError(f"No run named {run!r} has been pushed to a DVC remote. {hint}")
-    with tempfile.TemporaryDirectory() as scratch:
-        files = client.download_artifacts(found.info.run_id, WORKSPACE_FILES, scratch)
-        shutil.copytree(files, folder)
-    return str(found.data.tags["keima.remote"])
+    parent = downloads.find_parent(client, experiment, name)
+    trained: list[dict[str, str]] = []
+    if tags.REMOTE not in parent.data.tags:
+        runs = downloads.lay_out(client, parent, folder).values()
+        trained = [run.data.tags for run in runs if tags.CORES in run.data.tags]
+    downloads.download_workspace_files(client, parent, folder)
+    if name.startswith("models:/"):
+        trained = [model_version(client, name).tags]
+    cores = trained[0].get(tags.CORES) if trained else None
+    return FetchedRun(parent.info.run_name, parent.data.tags, int(cores) if cores else None)
+
+
+def _key(name: str) -> str:
+    """Return a name that MLflow accepts as the key of a parameter, metric or tag."""
+    parts = re.sub(r"[^\w. /-]", "_", name[:_LONGEST_KEY]).split("/")
+    return "/".join(part.lstrip(".") or "_" for part in parts)
 
 
 class _Delivery:
@@ -64,17 +74,18 @@ class _Delivery:
 
     def make(self, files: Path) -> None:
         entry, client, logged = self._entry, self._client, self._run.data.params
+        params = {_key(name): value for name, value in entry.params.items()}
         # An MLflow parameter cannot change, so a new value, such as more steps, becomes a tag.
-        tags = {f"keima.now.{k}": v for k, v in entry.params.items() if logged.get(k, v) != v}
-        tags |= entry.tags | self._links()
+        labels = {_key(f"keima.now.{k}"): v for k, v in params.items() if logged.get(k, v) != v}
+        labels |= entry.tags | self._links()
         client.log_batch(
             self._id,
             self._new_metrics(),
-            [Param(key, value) for key, value in entry.params.items() if key not in logged],
-            [RunTag(key, value) for key, value in tags.items() if value],
+            [Param(key, value) for key, value in params.items() if key not in logged],
+            [RunTag(key, value) for key, value in labels.items() if value],
         )
-        for key in tags.keys() & self._run.data.tags.keys():
-            if not tags[key]:
+        for key in labels.keys() & self._run.data.tags.keys():
+            if not labels[key]:
                 client.delete_tag(self._id, key)
         self._log_datasets()
         self._set_status()
@@ -82,7 +93,7 @@ class _Delivery:
             if any(file.is_file() for file in files.rglob("*")):
                 client.log_artifacts(self._id, str(files))
             if entry.model:
-                name = f"keima-{entry.to.tags.get('keima.stage', entry.to.name)}"
+                name = entry.model_name or f"keima-{entry.to.tags.get(tags.STAGE, entry.to.name)}"
                 register(client, name, self._run, files, entry.model)
         except Exception as error:  # such as a registry or a bucket that refuses this user
             cause = re.sub(r"\S+://\S+", "its address", " ".join(str(error).split()))[:200]
@@ -97,7 +108,7 @@ class _Delivery:
         pipeline run as finished again.
         """
         entry = self._entry
-        if entry.to.tag == PIPELINE and self._run.info.status == "FINISHED":
+        if entry.to.tag == tags.PIPELINE and self._run.info.status == "FINISHED":
             return
         if entry.status == "RUNNING":
             self._client.update_run(self._id, entry.status)
@@ -105,26 +116,34 @@ class _Delivery:
             self._client.set_terminated(self._id, entry.status, entry.milliseconds)
 
     def _new_metrics(self) -> list[Metric]:
-        """Return the entry's metrics, or none if its step has already been logged.
+        """Return the entry's metrics, without the points of curves that are logged already.
 
         A resumed stage may repeat a step.
         """
-        entry = self._entry
-        if entry.step and entry.metrics:
-            curve = self._client.get_metric_history(self._id, next(reversed(entry.metrics)))
-            if any(point.step == entry.step for point in curve):
-                return []
-        return [Metric(k, v, entry.milliseconds, entry.step) for k, v in entry.metrics.items()]
+        entry, time = self._entry, self._entry.milliseconds
+        metrics, curves = [], entry.curves
+        if entry.step:
+            curves = curves | {name: {entry.step: value} for name, value in entry.metrics.items()}
+        else:
+            metrics = [Metric(_key(name), value, time, 0) for name, value in entry.metrics.items()]
+        for name, points in curves.items():
+            key, logged = _key(name), set()
+            if key in self._run.data.metrics:
+                logged = {each.step for each in self._client.get_metric_history(self._id, key)}
+            metrics += [
+                Metric(key, v, time, step) for step, v in points.items() if step not in logged
+            ]
+        return metrics
 
     def _links(self) -> dict[str, str]:
-        tags, links = {}, []
+        found, links = {}, []
         if self._entry.parent:
-            tags["mlflow.parentRunId"] = self._open(self._entry.parent).info.run_id
+            found[tags.PARENT] = self._open(self._entry.parent).info.run_id
         for stage, output in self._entry.outputs.items():
-            if run := self._find("keima.output", output):
-                tags[f"keima.run.{stage}"] = run.info.run_id
+            if run := self._find(tags.OUTPUT, output):
+                found[tags.LINK + stage] = run.info.run_id
                 links.append(f"[{stage}](#/experiments/{self._experiment}/runs/{run.info.run_id})")
-        return tags | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
+        return found | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
 
     def _log_datasets(self) -> None:
         inputs = [

@@ -26,10 +26,6 @@ from keima.stages.table import WORK
 
 OUTBOX = "outbox"
 FILES = "files"
-PIPELINE = "keima.pipeline"
-"""The tag that identifies a parent run."""
-WORKSPACE_FILES = "workspace"
-"""The artifact folder of a parent run that holds the files of its workspace."""
 
 _MESSAGE = "message.json"
 _SECONDS_BETWEEN_TRIES = 30
@@ -62,9 +58,13 @@ class LogEntry(BaseModel, ser_json_inf_nan="constants"):
     """The tags to set on the run. A tag with an empty value is removed from it."""
     step: int = 0
     metrics: dict[str, float] = {}
+    curves: dict[str, dict[int, float]] = {}
+    """Points of learning curves, by name and step. A point that is logged already is skipped."""
     status: Status | None = None
     model: dict[str, str] | None = None
-    """If set, the entry's files become a version of the stage's model, with these tags."""
+    """If set, the entry's files become a version of a registered model, with these tags."""
+    model_name: str = ""
+    """The registered model's name. The default is `keima-STAGE`."""
     outputs: dict[str, str] = {}
     """The digest of each stage's output. The run gets links to the runs that made these outputs."""
     datasets: dict[str, str] = {}
@@ -82,18 +82,19 @@ It raises an exception if the store cannot be reached.
 """
 
 
+def original_workspace(root: Path) -> Path:
+    """Return `root`, unless it is the copy that `dvc exp run --temp` makes and then deletes."""
+    original = Path(os.environ.get("DVC_ROOT", root)).resolve()
+    return original if root.resolve().is_relative_to(original / ".dvc/tmp") else root
+
+
 class Outbox:
     """A workspace's queue of writes to the current MLflow store and experiment."""
 
     def __init__(self, root: Path) -> None:
-        """Open the queue of the workspace at `root`.
-
-        `dvc exp run --temp` runs in a copy of the workspace and then deletes it, so such a copy
-        uses the queue of the original workspace.
-        """
-        original = Path(os.environ.get("DVC_ROOT", root)).resolve()
-        root = original if root.resolve().is_relative_to(original / ".dvc/tmp") else root
-        self._folder = root / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
+        self._folder = (
+            original_workspace(root) / WORK / OUTBOX / digest([tracking_uri(), experiment_name()])
+        )
         self._posted = threading.Event()
 
     def entries(self) -> list[Path]:

@@ -6,62 +6,84 @@ recipe, the data and the code.
 
 import csv
 import os
-import subprocess
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, write_text
+from keima.base.files import digest, path_digest, read_json, write_json, write_text
 from keima.base.progress import warn
+from keima.models.registry import tags
+from keima.models.registry.store import INPUTS, WORKSPACE_FILES
+from keima.networks.model_files import WEIGHTS
+from keima.pipeline.tracking import inputs
+from keima.pipeline.tracking.git import commit_with
+from keima.pipeline.tracking.names import run_name
 from keima.pipeline.tracking.outbox import (
-    PIPELINE,
-    WORKSPACE_FILES,
     Address,
     Deliver,
     LogEntry,
     Outbox,
     Status,
+    original_workspace,
 )
-from keima.stages.baselines import WARNING
 from keima.stages.job import Metrics
 from keima.stages.recipe import PARAMS, Recipe, flatten
-from keima.stages.table import DATA, FETCHED, Stage
+from keima.stages.table import DATA, FETCHED, OUT, Stage, model_name, stage_table, start_key
 
 _ARTIFACT_PATTERNS = ("*.json", "*.csv", "*.html", "*.safetensors", "*.yaml")
 _INPUT_FILES = (PARAMS, f"{DATA}.dvc")
-
-
-def run_key(recipe: Recipe, data: str, code: str) -> str:
-    """Return the digest that identifies a pipeline run. `data` and `code` are digests too."""
-    return digest([recipe.results(), data, code])
+_LONGEST_TAG = 5000
 
 
 class PipelineRun:
     """The parent MLflow run of a pipeline run. Its writes are queued in the workspace's outbox."""
 
-    def __init__(self, recipe: Recipe, root: Path, data: str, code: str) -> None:
-        """Identify the run by its recipe, and by `data` and `code`, which are digests."""
+    def __init__(self, recipe: Recipe, root: Path, data: str, code: str, label: str = "") -> None:
+        """Identify the run by its recipe, its starting models, and the digests `data` and `code`.
+
+        `label` takes the place of the workspace's name in the run's name.
+        """
         self.outbox, self._recipe, self._root = Outbox(root), recipe, root
-        self.commit, self._tags = _git_commit(root), {"keima.data": data, "keima.code": code}
-        self._tags |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
-        self._tags["keima.version"] = version("keima")
+        self.commit = commit_with(root, [*_INPUT_FILES, FETCHED, "src"])
+        self._tags = {tags.DATA: data, tags.CODE: code, tags.VERSION: version("keima")}
+        self._tags |= {tags.COMMIT: self.commit} if self.commit else {}
         self._datasets = {DATA: data} if data else {}
         # An address's tags are set only when its run is created. The run may be older than the
         # DVC experiment, so this tag is sent separately.
         self._experiment = {"dvc.experiment": n} if (n := os.environ.get("DVC_EXP_NAME")) else {}
-        key = run_key(recipe, data, code)
-        self.name = f"{recipe.name}-{key[:6]}"
-        self._address = Address(tag=PIPELINE, key=key, name=self.name, tags=self._tags)
+        folders = {each for stage in stage_table(recipe) for each in stage.folders.values()}
+        self._folders = [each for each in sorted(folders) if (root / each).is_dir()]
+        models = [path_digest(root / each) for each in self._folders if each != DATA]
+        self.key = digest([recipe.results(), data, code, *models])
+        label = label or original_workspace(root).resolve().name
+        self.name = run_name(label, root, recipe, self.key)
+        self._address = Address(tag=tags.PIPELINE, key=self.key, name=self.name, tags=self._tags)
 
     def open(self, status: Status | None = None) -> None:
         params = _as_params(self._recipe.results())
         self._post(params=params, tags=self._experiment, datasets=self._datasets, status=status)
         self.attach_workspace(_INPUT_FILES)
+
+    def record_inputs(self, keep_copies: bool) -> None:
+        """Log a list of the archives and the models from outside that the run reads.
+
+        With `keep_copies`, this machine also keeps the files themselves, for `keima pull`.
+        """
+        listings = {folder: inputs.list_files(self._root / folder) for folder in self._folders}
+        if keep_copies:
+            for folder, listing in listings.items():
+                inputs.keep(self._root / folder, listing)
+        archives = ", ".join(listings.get(DATA, {}))[:_LONGEST_TAG]
+        with tempfile.TemporaryDirectory() as scratch:
+            write_json(file := Path(scratch, INPUTS), listings)
+            entry = LogEntry(to=self._address, tags={tags.ARCHIVES: archives})
+            self.outbox.post(entry, [file], WORKSPACE_FILES)
 
     def join(
         self, sweep: Address, figures: Mapping[str, float], outputs: Mapping[str, str]
@@ -72,7 +94,8 @@ class PipelineRun:
         them.
         """
         self.open()
-        self._post(parent=sweep, metrics=figures, outputs=outputs, status="FINISHED")
+        self._post(parent=sweep, metrics=figures)
+        self.finish(outputs)
 
     @contextmanager
     def stage(
@@ -85,9 +108,9 @@ class PipelineRun:
         """
         if not (memo := work / "run").exists():
             write_text(memo, uuid.uuid4().hex)
-        tags = self._tags | {"keima.stage": stage.kind}
+        own = self._tags | {tags.STAGE: stage.kind}
         to = Address(
-            tag="keima.work", key=memo.read_text(encoding="utf-8"), name=stage.name, tags=tags
+            tag="keima.work", key=memo.read_text(encoding="utf-8"), name=stage.name, tags=own
         )
         params = _as_params(self._recipe.results(keys))
         try:
@@ -101,7 +124,7 @@ class PipelineRun:
                 status="RUNNING",
             )
             self.outbox.post(entry)
-            yield StageRun(self.outbox, to, stage, self._recipe.name)
+            yield StageRun(self.outbox, to, stage, self._recipe, self.key)
         except BaseException as error:
             status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
             with suppress(OSError):  # the disk may be what failed
@@ -109,22 +132,39 @@ class PipelineRun:
                     self.outbox.post(LogEntry(to=each, status=status))
             raise
 
-    def finish(
-        self, headline: Metrics, report: Path, outputs: Mapping[str, str], warnings: Sequence[str]
-    ) -> None:
-        """Log the report and its headline metrics, and mark the run as finished.
+    def log_report(self, headline: Metrics, report: Path, warnings: Sequence[str]) -> None:
+        """Log the report's page and its headline metrics."""
+        self._post(
+            [report / "index.html"],
+            metrics=flatten(headline),
+            curves=_curves(report),  # those of a Zero run span several stages
+            tags={tags.WARNING: " ".join(warnings)},
+        )
 
-        `outputs` has the digest of each stage's output. The run gets links to the runs that made
-        them.
+    def finish(self, outputs: Mapping[str, str]) -> None:
+        """Mark the run as finished, with the stages whose outputs have these digests.
+
+        The run gets the lock file, links to the runs that made the outputs, and a copy of their
+        learning curves, so that MLflow can overlay the curves of two parent runs.
         """
-        for step, figures in _curves(report):
-            self._post(step=step, metrics=figures)
-        tags, page = {WARNING: " ".join(warnings)}, report / "index.html"
-        self._post([page], metrics=flatten(headline), outputs=outputs, tags=tags, status="FINISHED")
+        curves: dict[str, dict[int, float]] = {}
+        own: dict[str, str] = {}
+        for stage in stage_table(self._recipe):
+            out = self._root / stage.output
+            if stage.training and stage.name in outputs:
+                own[f"{tags.WEIGHTS}.{stage.name}"] = path_digest(out / WEIGHTS)
+                found = {} if stage.generations else _curves(out)
+                curves |= {
+                    f"{stage.name}/{n}": found[n] for n in ("loss", *stage.plots) if n in found
+                }
+        if "ingest" in outputs and (file := self._root / OUT / "ingest/test_set.json").exists():
+            own[tags.TEST_SET] = read_json(file)["test_set"]
+        self.attach_workspace(["dvc.lock"])
+        self._post(curves=curves, outputs=outputs, tags=own, status="FINISHED")
 
     def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
         """Log the named workspace files that exist, and any DVC remote, for `keima pull`."""
-        entry = LogEntry(to=self._address, tags={"keima.remote": remote} if remote else {})
+        entry = LogEntry(to=self._address, tags={tags.REMOTE: remote} if remote else {})
         files = [self._root / name for name in names if (self._root / name).exists()]
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
@@ -140,27 +180,41 @@ class PipelineRun:
         self.outbox.post(LogEntry(to=self._address, **fields), files)
 
 
+@dataclass(frozen=True)
 class StageRun:
     """The child MLflow run of one stage."""
 
-    def __init__(self, outbox: Outbox, address: Address, stage: Stage, recipe: str) -> None:
-        self._outbox, self._address, self._stage, self._recipe = outbox, address, stage, recipe
+    outbox: Outbox
+    address: Address
+    stage: Stage
+    recipe: Recipe
+    parent_key: str
 
-    def log(self, step: int, figures: Mapping[str, float]) -> None:
-        self._outbox.post(LogEntry(to=self._address, step=step, metrics=dict(figures)))
+    def log_point(self, step: int, figures: Mapping[str, float]) -> None:
+        """Log one point of each of the stage's learning curves."""
+        curves = {name: {step: figure} for name, figure in figures.items()}
+        self.outbox.post(LogEntry(to=self.address, curves=curves))
+
+    def log(self, figures: Mapping[str, float]) -> None:
+        self.outbox.post(LogEntry(to=self.address, metrics=dict(figures)))
 
     def finish(self, metrics: Metrics, out: Path, warning: str = "") -> str:
         """Log the stage's final metrics, files and any model. Return the digest of its output."""
-        tags = {"keima.output": path_digest(out)} | ({WARNING: warning} if warning else {})
-        entry = LogEntry(
-            to=self._address,
-            metrics=flatten(metrics),
-            tags=tags | {WARNING: warning},
-            model=tags | {"keima.recipe": self._recipe} if self._stage.training else None,
-            status="FINISHED",
-        )
-        self._outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
-        return tags["keima.output"]
+        own = {tags.OUTPUT: path_digest(out), tags.WARNING: warning}
+        if self.stage.training:
+            own |= {
+                tags.WEIGHTS: path_digest(out / WEIGHTS),
+                tags.STAGE: self.stage.kind,
+                tags.RECIPE: self.recipe.name,
+                tags.TRAINED_IN: self.parent_key,
+                tags.START: self.recipe.section(start_key(self.stage)),
+                tags.CORES: str(self.recipe.resources.core_count()),
+            }
+        entry = LogEntry(to=self.address, metrics=flatten(metrics), tags=own, status="FINISHED")
+        if name := model_name(self.recipe, self.stage):
+            entry.model_name, entry.model = name, {key: own[key] for key in own if own[key]}
+        self.outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+        return own[tags.OUTPUT]
 
 
 def log_match(
@@ -200,29 +254,13 @@ def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value) for key, value in flatten(settings).items()}
 
 
-def _curves(report: Path) -> Iterator[tuple[int, dict[str, float]]]:
-    """Yield the step and metrics of each point on the curves of a Zero run.
-
-    These curves span several stages, so they are logged to the parent run.
-    """
-    if (file := report / "curves.csv").exists():
+def _curves(out: Path) -> dict[str, dict[int, float]]:
+    """Return the curves in a stage's output, by name and step."""
+    curves: dict[str, dict[int, float]] = {}
+    if (file := out / "curves.csv").exists():
         for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
-            yield int(row.pop("step")), {name: float(cell) for name, cell in row.items() if cell}
-
-
-def _git_commit(root: Path) -> str:
-    """Return the workspace's git commit.
-
-    The result is "" if there is none, or if the settings, games or sources have changed since it.
-    """
-
-    def git(*arguments: str) -> str:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)
-        return os.fsdecode(done.stdout).strip()
-
-    with suppress(OSError, subprocess.CalledProcessError):
-        if not git(
-            "status", "--porcelain", "--untracked-files", "--", *_INPUT_FILES, FETCHED, "src"
-        ):
-            return git("rev-parse", "--verify", "HEAD")
-    return ""
+            step = int(row.pop("step"))
+            for name, cell in row.items():
+                if cell:
+                    curves.setdefault(name, {})[step] = float(cell)
+    return curves

@@ -4,7 +4,6 @@ Keima's stages are generated from the stage table. Stages that the user has adde
 """
 
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,7 @@ def graph(stages: Sequence[Stage], has_sources: bool) -> str:
         }
     content = {
         "stages": entries,
-        "metrics": [f"{stages[-1].output}/metrics.json"],
+        "metrics": [f"{stage.output}/metrics.json" for stage in reversed(stages)],
         "plots": [
             {f"{s.output}/curves.csv": {"x": "step", "y": list(s.plots), "title": s.name}}
             for s in stages
@@ -70,7 +69,8 @@ def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
     editor = YAML()
     editor.width = 100
     held, new = _read(root, editor), editor.load(text)
-    for name in [name for name, entry in held["stages"].items() if is_own_stage(entry)]:
+    own = [name for name, entry in held["stages"].items() if is_own_stage(entry)]
+    for name in own:
         entry = held["stages"].pop(name)
         if name in new["stages"]:
             new["stages"][name].update({key: entry[key] for key in _USERS_KEYS if key in entry})
@@ -79,7 +79,7 @@ def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
             f"Keima needs the name of your stage {min(taken)!r}. Rename it in {GRAPH}."
         )
     for key in ("metrics", "plots"):
-        held[key] = [entry for entry in held.get(key) or [] if not _is_own_file(entry)]
+        held[key] = [entry for entry in held.get(key) or [] if not _is_own_file(entry, own)]
     if not any(held.values()) and new == editor.load(text):
         return text
     for place, (name, entry) in enumerate(new["stages"].items()):
@@ -124,8 +124,8 @@ def _read(root: Path, editor: YAML) -> Any:
     return content
 
 
-def _is_own_file(entry: Any) -> bool:
+def _is_own_file(entry: Any, stages: Sequence[str]) -> bool:
     """Return whether Keima wrote this entry of the `metrics` or `plots` list in `dvc.yaml`."""
     name = next(iter(entry), "") if isinstance(entry, dict) else entry
-    stages = "report|sl-policy|rollout-policy|rl-policy|value|policy-value"
-    return bool(re.fullmatch(rf"{OUT}/(report/metrics\.json|({stages})/curves\.csv)", str(name)))
+    files = ("metrics.json", "curves.csv")
+    return str(name) in {f"{OUT}/{stage}/{file}" for stage in stages for file in files}

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -22,7 +22,7 @@ from keima.models.resolve import (
 from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
 from keima.networks.search_file import SEARCH
 from keima.pipeline.workspace import dvc
-from keima.stages.recipe import Recipe, resolve_recipe, yaml_value
+from keima.stages.recipe import Recipe, changed
 from keima.stages.table import DATA, FETCHED, PACKAGE, stage_table
 
 _KINDS = {
@@ -55,13 +55,18 @@ def with_models_of_runs(root: Path, recipe: Recipe) -> Recipe:
 
     DVC then tracks that model's folder, and not the whole of the other workspace.
     """
-    named, overrides = set(outside_models(recipe).values()), []
+    moved, named = {}, set(outside_models(recipe).values())
     for key, wanted in _MODEL_SETTINGS.items():
         name = recipe.section(key)
         if name in named and (folder := find_part(root / name, wanted)):
-            inside = Path(name, folder.relative_to(root / name))
-            overrides.append(f"{key}={yaml_value(str(inside))}")
-    return resolve_recipe(recipe.model_dump(mode="json"), overrides) if overrides else recipe
+            moved[key] = str(Path(name, folder.relative_to(root / name)))
+    return changed(recipe, moved) if moved else recipe
+
+
+def with_folders(recipe: Recipe, moved: Mapping[str, str]) -> Recipe:
+    """Return the recipe with the models' folders replaced, given the new path of each old one."""
+    named = {key: recipe.section(key) for key in _MODEL_SETTINGS}
+    return changed(recipe, {key: moved[name] for key, name in named.items() if name in moved})
 
 
 def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
@@ -70,7 +75,7 @@ def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
     An alias that is not yet in `versions` is resolved now, and added there. The run then trains
     from the same weights, however the alias moves later.
     """
-    overrides = []
+    pinned = {}
     for key in _MODEL_SETTINGS:
         if _ALIAS.fullmatch(alias := recipe.section(key) or ""):
             if alias not in versions:
@@ -78,8 +83,8 @@ def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
 
                 versions[alias] = pin_version(alias)
                 note(f"{key}: {alias} is {versions[alias]}.")
-            overrides.append(f"{key}={yaml_value(versions[alias])}")
-    return resolve_recipe(recipe.model_dump(mode="json"), overrides) if overrides else recipe
+            pinned[key] = versions[alias]
+    return changed(recipe, pinned) if pinned else recipe
 
 
 def fetched_aliases(root: Path) -> list[str]:
@@ -119,11 +124,30 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
                     f"There is no folder {model}. Name a model's folder: an absolute path, "
                     "or one from the workspace."
                 )
-            if name != "teacher":
-                _check(model, recipe, "value" if name == "baseline" else _KINDS.get(stage, "zero"))
-            elif recipe.labels.engine is None:
+            if name == "baseline":
+                _check(model, recipe, "value")
+            elif name in ("start", "student"):
+                _check(model, recipe, _KINDS.get(stage, "zero"))
+            elif name == "teacher" and recipe.labels.engine is None:
                 resolve(model)
         yield list(Path(scratch).iterdir())
+
+
+def check_promotion(recipe: Recipe) -> None:
+    """Check the players of the `promote` stage before any training, with pretrained models."""
+    if not recipe.promote.model:
+        return
+
+    from keima.players.parsing import parse_player
+
+    own, first = recipe.promote.player, recipe.promote.first_opponent
+    if re.search(r",\s*from=", own) or parse_player(own, size=9).model is None:
+        raise KeimaError("promote.player is given each model in turn. Write alphago,sims=100, say.")
+    for text in filter(None, [own, first]):
+        spec = parse_player(text)
+        is_timed = spec.settings.sims is None and spec.kind not in ("gnugo", "random")
+        if is_timed or spec.settings.seconds:
+            raise KeimaError(f"promote cannot use {text}. Name a player with a fixed `sims=`.")
 
 
 def add_models(root: Path, fetched: list[Path]) -> None:

@@ -28,7 +28,7 @@ from keima.pipeline.workspace.torchrun import check_batch
 from keima.stages.baselines import warning, warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.recipe import Recipe
-from keima.stages.table import DATA, OUT, WORK, Stage, find_stage, stage_table
+from keima.stages.table import DATA, OUT, PROMOTE, WORK, Stage, find_stage, stage_table
 
 WORK_LOCK, _PROGRESS = "lock", "progress.json"
 _COUNTERS = TypeAdapter(list[Counter])
@@ -80,7 +80,9 @@ def run_stage(
         data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
     times = read_times(root, job.digests)
-    provenance = Provenance(commit=pipeline.commit, data=data, code=code, times=times)
+    provenance = Provenance(
+        run=pipeline.key, commit=pipeline.commit, data=data, code=code, times=times
+    )
     games = {stage.inputs[n]: job.digests[n] for n in stage.inputs if _has_games(job.inputs[n])}
     module = importlib.import_module(stage.module)  # before the flush thread starts to import
     busy = f"{name} is already running in this workspace. Wait for it."
@@ -90,6 +92,10 @@ def run_stage(
         pipeline.stage(stage, keys, job.work, games) as run,
         _recording_progress(job.work),
     ):
+        if digests is None:  # on a cluster, the run's first task has done this
+            pipeline.record_inputs(keep_copies=True)
+        if stage.name == PROMOTE:  # the model's version may still be in the queue
+            pipeline.flush(deliver)
         remove(job.out)
         job.out.mkdir()
         stopwatch = Stopwatch(job.work, extent)
@@ -105,7 +111,8 @@ def run_stage(
         output = run.finish(metrics | {"seconds": taken.seconds}, job.out, problem)
         record_time(root, output, taken)
         if stage.name == "report":
-            pipeline.finish(metrics, job.out, job.digests, warnings(job.inputs))
+            pipeline.log_report(metrics, job.out, warnings(job.outputs))
+            pipeline.finish({each: job.digests[each] for each in stage.after})
         _publish(job, root / stage.output)
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
 
@@ -119,12 +126,12 @@ def _monitored(
 ) -> Metrics:
     def log(step: int, figures: Mapping[str, float]) -> None:
         stopwatch.mark(step)
-        run.log(step, figures)
+        run.log_point(step, figures)
 
     def record() -> None:
         stopwatch.save()
         with suppress(OSError):  # the stage itself reports a full disk
-            run.log(0, system_metrics())
+            run.log(system_metrics())
 
     with at_intervals(record, _INTERVAL):
         return function(replace(job, log=log))

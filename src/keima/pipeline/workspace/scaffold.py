@@ -18,10 +18,17 @@ from keima.base.files import atomic_write, remove, write_text
 from keima.base.progress import warn
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
-from keima.pipeline.workspace.games import choose_games, copy_games
+from keima.pipeline.workspace.games import (
+    add_games,
+    check_no_games,
+    choose_games,
+    copy_games,
+    new_games,
+)
 from keima.pipeline.workspace.graph import updated_graph
 from keima.pipeline.workspace.models import (
     add_models,
+    check_promotion,
     fetched_aliases,
     fetched_models,
     with_models_of_runs,
@@ -37,7 +44,7 @@ from keima.stages.recipe import (
     missed_settings,
     to_yaml,
 )
-from keima.stages.table import DATA, FETCHED, OUT, WORK, reads_games, stage_table
+from keima.stages.table import DATA, FETCHED, OUT, WORK, find_stage, reads_games, stage_table
 
 _TRACKED = (PARAMS, dvc.GRAPH, dvc.LOCK, dvc.DATA_FILE, ".dvc", ".dvcignore", ".gitignore")
 
@@ -60,20 +67,31 @@ def prepare(
     recipe_name: str | None = None,
     games: Sequence[Path] = (),
     overrides: Sequence[str] = (),
+    added: Sequence[Path] = (),
 ) -> Recipe:
-    """Make the workspace, or bring it up to date."""
-    with prepared(root, recipe_name, games, overrides) as recipe:
+    """Make the workspace, or bring it up to date.
+
+    `games` replace the workspace's games, and `added` are added to them.
+    """
+    with prepared(root, recipe_name, games, overrides, added) as recipe:
         return recipe
 
 
 @contextmanager
 def prepared(
-    root: Path, recipe_name: str | None, games: Sequence[Path], overrides: Sequence[str]
+    root: Path,
+    recipe_name: str | None,
+    games: Sequence[Path],
+    overrides: Sequence[str],
+    added: Sequence[Path] = (),
+    until: str | None = None,
 ) -> Iterator[Recipe]:
     """Prepare the workspace as `prepare` does, and hold its lock for the `with` block.
 
-    Invalid input is refused before anything is written.
+    Invalid input is refused before anything is written, as is an `until` that names no stage.
     """
+    if games and added:
+        raise KeimaError("--games replaces the games, and --add-games keeps them. Give only one.")
     if not (root / PARAMS).exists():
         _check_vacant(root)
         recipe = load_recipe(recipe_name or DEFAULT_RECIPE, overrides)
@@ -85,19 +103,26 @@ def prepared(
     # A workspace that holds a model under its alias keeps that model until the alias is set again.
     kept = {name: name for name in fetched_aliases(root) if name not in " ".join(overrides)}
     recipe = with_versions(with_models_of_runs(root, recipe), kept)
-    with holding(root, recipe, games):
+    find_stage(recipe, until or "report")
+    with holding(root, recipe, games, added):
         yield recipe
 
 
 @contextmanager
-def holding(root: Path, recipe: Recipe, games: Sequence[Path]) -> Iterator[None]:
+def holding(
+    root: Path, recipe: Recipe, games: Sequence[Path], added: Sequence[Path] = ()
+) -> Iterator[None]:
     """Write a recipe and its games to the workspace, and hold its lock for the `with` block."""
     recipe.zero.spec.check_installed()
-    files = choose_games(root, recipe, games)
+    check_promotion(recipe)
+    if not reads_games(recipe):
+        check_no_games(recipe, bool(added))
+    additions, files = new_games(root, added), choose_games(root, recipe, games)
     with fetched_models(root, recipe) as fetched, claim(root):
         write_scaffold(root, recipe)
         add_models(root, fetched)
-        if reads_games(recipe) and (copy_games(root, files) or not (root / dvc.DATA_FILE).exists()):
+        has_changed = copy_games(root, files) or add_games(root, additions)
+        if reads_games(recipe) and (has_changed or not (root / dvc.DATA_FILE).exists()):
             dvc.add(root, DATA)
         commit_once(root)
         yield

@@ -45,7 +45,7 @@ def count_devices(recipe: Recipe, stage: Stage) -> int:
     has_norm = network.trunk != "plain" and network.batch_norm  # its statistics are per rank
     if recipe.graph == "zero":
         has_norm = recipe.zero.network.batch_norm
-    elif recipe.graph == "distil":
+    elif recipe.trains_one_network:
         has_norm = False
     if has_norm or Hardware.choose(resources).device.type != "cpu":
         return 1

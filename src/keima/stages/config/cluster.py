@@ -96,6 +96,7 @@ class Cluster(Settings):
     zero_start: TrainerPods = TrainerPods()
     zero: TrainerPods = TrainerPods()
     tournament: ShardPods = ShardPods()
+    promote: Pod = Pod()
     report: Pod = Pod()
 
     def pod(self, stage: str) -> Pod:

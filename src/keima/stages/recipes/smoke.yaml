@@ -1,5 +1,6 @@
 # `quick`, shrunk until it only shows that every stage runs. It takes games of any size.
 extends: quick
+project: smoke
 ingest:
   size: null
 sl_policy:

@@ -1,5 +1,6 @@
 # `zero-quick`, shrunk until it only shows that every stage runs, with the paper's search and gate.
 extends: zero-quick
+project: smoke
 generations: 3
 generations_per_stage: 2
 komi: 0.5

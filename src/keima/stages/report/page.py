@@ -8,6 +8,7 @@ from keima.base.files import read_json
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.report.templates import TEMPLATES
+from keima.stages.verdict import Verdict
 
 # Silver et al. (2016), Extended Data Table 7.
 PAPER_ELO = {"rvp": 2890, "vp": 2177, "rp": 2416, "rv": 2077, "v": 1655, "r": 1457, "p": 1517}
@@ -16,20 +17,22 @@ PAPER_ELO["gnugo"] = 431  # Table 6, at level 10
 
 def stage_metrics(job: Job) -> dict[str, Metrics]:
     """Return the metrics of each stage that the report reads."""
-    return {stage: read_json(folder / "metrics.json") for stage, folder in job.inputs.items()}
+    return {stage: read_json(folder / "metrics.json") for stage, folder in job.outputs.items()}
 
 
 def write_page(job: Job, template: str, **content: Any) -> None:
     """Write a report's `index.html`, from a template that lies beside the stage's module.
 
-    The template gets `content`, and the run's name, stages, provenance, warnings and settings.
+    The template gets `content`, and the run's name, stages, provenance, warnings, settings and
+    verdict.
     """
     page = TEMPLATES.get_template(template).render(
         content,
         name=job.recipe.name,
-        stages=list(job.inputs),
+        stages=list(job.outputs),
         provenance=job.provenance,
-        warnings=warnings(job.inputs),
+        warnings=warnings(job.outputs),
+        verdict=Verdict.find(job.inputs["promote"]) if "promote" in job.inputs else None,
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),
     )
     (job.out / "index.html").write_text(page, encoding="utf-8")

@@ -15,8 +15,8 @@ from keima.stages.zero.networks import load_evaluator
 
 
 def run(job: Job) -> Metrics:
-    *_, last_block, tournament = job.inputs.values()
-    loop, standings = LoopState.load(last_block), Standings.load(tournament)
+    last_block = [folder for name, folder in job.inputs.items() if name.startswith("zero-")][-1]
+    loop, standings = LoopState.load(last_block), Standings.load(job.inputs["tournament"])
     elo = standings.ratings()
     curves = pd.DataFrame(loop.history).set_index("step")
     for part in ("", "_low", "_high"):

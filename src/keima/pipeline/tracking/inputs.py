@@ -1,0 +1,57 @@
+"""Copies of the games and models that runs have read, from which `keima pull` restores a run.
+
+Each file is kept once in KEIMA_HOME, under its digest, however many runs read it.
+"""
+
+import shutil
+from pathlib import Path
+
+from keima.base.errors import KeimaError
+from keima.base.files import LITTER, atomic_write, path_digest
+from keima.models.registry.store import data_folder
+
+Listing = dict[str, str]
+"""The digest of each file in a folder, by its relative path."""
+
+
+def list_files(folder: Path, prefix: str = "") -> Listing:
+    listing: Listing = {}
+    for path in sorted(folder.iterdir()):
+        if path.is_dir():
+            listing |= list_files(path, f"{prefix}{path.name}/")
+        elif path.name != LITTER:
+            listing[prefix + path.name] = path_digest(path)
+    return listing
+
+
+def keep(folder: Path, listing: Listing) -> None:
+    """Keep a copy of each listed file of a folder, unless there is one already."""
+    store = _store()
+    for name, digest in listing.items():
+        if not (store / digest).exists():
+            with atomic_write(store / digest) as draft:
+                shutil.copyfile(folder / name, draft)
+
+
+def lacking(listing: Listing) -> list[str]:
+    """Return the listed files of which this machine has no intact copy."""
+    store = _store()
+    return [
+        name
+        for name, digest in listing.items()
+        if not (store / digest).is_file() or path_digest(store / digest) != digest
+    ]
+
+
+def restore(listing: Listing, folder: Path) -> None:
+    """Fill a folder with the listed files, of which none may be lacking."""
+    store = _store()
+    for name, digest in listing.items():
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise KeimaError(f"The run's list of files is damaged: it has {name!r}.")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(store / digest, folder / name)
+
+
+def _store() -> Path:
+    return data_folder() / "inputs"
