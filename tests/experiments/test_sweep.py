@@ -30,6 +30,7 @@ def test_a_sweep_shares_stages_survives_a_failing_arm_and_crowns_the_winner(own_
     assert strong["seconds"] > 0
     assert [len(tracking.runs(stage=each)) for each in ("ingest", "rollout-policy")] == [1, 1]
 
+    assert not tracking.client().search_registered_models()
     before = len(tracking.runs())
     games = {file: path_digest(file) for file in folder.glob("matches/*/games")}
     again = run("keima", "sweep", folder, "--forget", RATES, "--champion=keima-sl-policy")
@@ -54,14 +55,18 @@ def test_a_sweep_shares_stages_survives_a_failing_arm_and_crowns_the_winner(own_
     compared = call("compare", *names, "--pairing-games=2", cwd=tmp_path).stdout
     assert re.search(r"sl_policy.learning_rate +1e-09 +0.008", compared)
 
-    players = [f"policy,from=models:/keima-sl-policy/{version}" for version in (1, 2)]
+    assert "learning_rate = 0.008" in call("models", "show", "keima-sl-policy").stdout
+    loser = folder / "runs/learning_rate-1e-09-seed-0/out/sl-policy"
+    players = [f"policy,from=models:/keima-sl-policy/{version}" for version in (2, 1)]
+    call("models", "promote", "keima-sl-policy", loser)
+    call("models", "rollback", "keima-sl-policy")
     options = ("--games=20", "--workers=1", "--champion=keima-sl-policy")
-    assert "@champion stays. Version 1 is" in call("match", *players, *options, cwd=tmp_path).stdout
-    tracking.client().set_registered_model_alias("keima-sl-policy", "champion", "1")
-    assert "@champion is now version 2" in call("match", *players, *options, cwd=tmp_path).stdout
+    assert "@champion stays. Version 2 is" in call("match", *players, *options, cwd=tmp_path).stdout
+    tracking.client().set_registered_model_alias("keima-sl-policy", "champion", "2")
+    assert "@champion is now version 1" in call("match", *players, *options, cwd=tmp_path).stdout
     assert (
         str(tracking.client().get_model_version_by_alias("keima-sl-policy", "champion").version)
-        == "2"
+        == "1"
     )
     absent = call("match", players[0], "random", *options, cwd=tmp_path, status=2)
     assert "The champion is not among the players" in absent.stderr

@@ -30,7 +30,7 @@ def test_a_collapsed_value_network_is_flagged(workspace, capsys):
         run_stage(workspace, recipe, stage)
     error = read_json(workspace / "out/value/metrics.json")["test"]["mse"]
     text = f"value is no better than its baseline: its error is {error:.2f}"
-    (version,) = tracking.client().search_model_versions("name = 'keima-value'")
+    (version,) = tracking.client().search_model_versions("name = 'smoke-value'")
     (parent,) = (each for each in tracking.runs() if "keima.pipeline" in each.data.tags)
     assert text in " ".join(capsys.readouterr().err.split())
     assert text in (workspace / "out/report/index.html").read_text()

@@ -35,11 +35,11 @@ def test_a_trainer_goes_on_from_the_pretrained_model(workspace, stage):
 
 
 @pytest.mark.parametrize(
-    "uri", ["models:/keima-sl-policy/1", "models:/keima-sl-policy@x", "runs:/"]
+    "uri", ["models:/smoke-sl-policy/1", "models:/smoke-sl-policy@x", "runs:/"]
 )
 def test_a_trainer_goes_on_from_a_registered_model(workspace, uri):
-    tracking.client().set_registered_model_alias("keima-sl-policy", "x", "1")
-    uri += tracking.client().get_model_version("keima-sl-policy", "1").run_id * (uri == "runs:/")
+    tracking.client().set_registered_model_alias("smoke-sl-policy", "x", "1")
+    uri += tracking.client().get_model_version("smoke-sl-policy", "1").run_id * (uri == "runs:/")
     change = f"sl_policy={{start: '{uri}', {ONE_SMALL_STEP}}}"
     run_stage(workspace, prepare(workspace, overrides=[change]), "sl-policy")
     (fetched,) = (pin.with_suffix("") for pin in workspace.glob("mlflow-models/*.dvc"))
@@ -70,7 +70,7 @@ def test_zero_takes_the_network_for_any_board_further(tmp_path):
         (f"value.start={shipped_models(9) / 'sl-policy'}", "holds a policy model"),
         ("sl_policy.start=sl", "Write scratch, shipped, a folder or an MLflow model"),
         ("sl_policy.start=shipped", "only if ingest.size is 9 or 19"),
-        ("value.start=models:/keima-value/999", "MLflow has no model"),
+        ("value.start=models:/smoke-value/999", "MLflow has no model"),
     ],
 )
 def test_a_bad_model_is_refused_before_anything_changes(workspace, change, remedy):

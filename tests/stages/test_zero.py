@@ -66,7 +66,7 @@ def test_dvc_knows_the_graph_and_mlflow_has_each_generation(zero_smoke):
     elo = read_json(zero_smoke / "out/tournament/metrics.json")["elo"]
     assert tracking.curve(parent, "elo")[0] == (1, elo["gen-1"])
     assert {"gen-1", "gen-3", "random", "uct"} <= set(elo)
-    assert tracking.client().search_model_versions("name = 'keima-zero'")
+    assert tracking.client().search_model_versions("name = 'smoke-zero'")
     assert "Elo by generation" in (zero_smoke / "out/report/index.html").read_text()
 
 

@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -10,9 +9,10 @@ from urllib.parse import quote, urlparse
 
 import pandas as pd
 import pytest
+import yaml
 from support import tracking
 from support.browser import browser
-from support.commands import free_port, is_listening, run, started, wait_for
+from support.commands import free_port, run, started, wait_for
 
 from keima.base.files import path_digest, read_json
 from keima.networks.networks import PolicyNetwork
@@ -22,7 +22,9 @@ from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.recipe import flatten
 
+_PARENTS = "tags.`keima.pipeline` != ''"
 _TEXT = "return document.body.innerText"
+_POINTS_OF_LINES = "return document.querySelector('.js-plotly-plot')?.data?.map(d => d.x.length)"
 
 
 def parent_of(workspace):
@@ -34,7 +36,8 @@ def test_the_parent_has_the_settings_the_figures_and_a_child_for_each_stage(smok
     parent = parent_of(smoke)
     assert parent.info.status == "FINISHED"
     assert parent.data.params["sl_policy.network.width"] == "16"
-    assert parent.data.metrics == flatten(read_json(smoke / "out/report/metrics.json"))
+    headline = {name: value for name, value in parent.data.metrics.items() if "/" not in name}
+    assert headline == flatten(read_json(smoke / "out/report/metrics.json"))
     assert parent.data.tags["keima.data"] == path_digest(smoke / "data")
     commit = run("git", "rev-parse", "HEAD", cwd=smoke).stdout.strip()
     assert parent.data.tags["mlflow.source.git.commit"] == commit
@@ -50,12 +53,44 @@ def test_a_trainer_logs_its_curve_and_registers_its_model(smoke):
     child = tracking.client().get_run(parent_of(smoke).data.tags["keima.run.sl-policy"])
     curves = pd.read_csv(smoke / "out/sl-policy/curves.csv")
     steps, values = zip(*tracking.curve(child, "validation_top1"), strict=True)
-    assert list(steps) == list(curves["step"])
+    assert list(steps) == list(curves["step"]) == [0, 30, 60]
     assert values == pytest.approx(list(curves["validation_top1"]))
     (version,) = tracking.client().search_model_versions(f"run_id = '{child.info.run_id}'")
-    assert version.name == "keima-sl-policy"
+    assert version.name == "smoke-sl-policy"
     registered = PolicyNetwork.load(Path(urlparse(version.source).path))
     assert registered.description == PolicyNetwork.load(smoke / "out/sl-policy").description
+
+
+def test_the_parent_has_the_curves_of_stages_that_it_skipped(smoke, longer_match):
+    curves = pd.read_csv(smoke / "out/sl-policy/curves.csv")
+    steps, values = zip(
+        *tracking.curve(parent_of(longer_match), "sl-policy/validation_top1"), strict=True
+    )
+    assert list(steps) == list(curves["step"])
+    assert values == pytest.approx(list(curves["validation_top1"]))
+
+
+def test_a_name_says_the_workspace_and_what_was_changed(smoke, longer_match):
+    names = [parent_of(root).info.run_name[:-6] for root in (smoke, longer_match)]
+    assert names == ["smoke-", "longer-openings=2-"]
+
+
+def test_a_run_stores_its_lock_file_and_the_names_of_its_archives(smoke, tmp_path):
+    parent, (archive,) = parent_of(smoke), (smoke / "data").iterdir()
+    stored = Path(tracking.client().download_artifacts(parent.info.run_id, "workspace", tmp_path))
+    assert read_json(stored / "inputs.json") == {"data": {archive.name: path_digest(archive)}}
+    assert parent.data.tags["keima.archives"] == archive.name
+    ours, theirs = (yaml.safe_load((f / "dvc.lock").read_text())["stages"] for f in (smoke, stored))
+    assert theirs["tournament"] == ours["tournament"]
+
+
+def test_a_key_that_mlflow_refuses_loses_nothing(own_store, tmp_path):
+    to = Address(tag="keima.work", key="child", name="child")
+    params = {"loss_settings.α(β)": "1", "../up": "2", "steps": "3"}
+    deliver(LogEntry(to=to, params=params, metrics={"elo.a#b": 4}), tmp_path / "no files")
+    (logged,) = tracking.runs()
+    assert logged.data.params == {"loss_settings.α_β_": "1", "_/up": "2", "steps": "3"}
+    assert logged.data.metrics == {"elo.a_b": 4}
 
 
 def test_every_rating_has_its_interval_beside_it(smoke):
@@ -83,16 +118,33 @@ def test_a_run_that_skipped_stages_has_their_figures_and_links_to_them(smoke, lo
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, tmp_path):
+    """MLflow treats 127.0.0.2 as another machine, and refuses its pages unless it is told."""
     parents, port = [parent_of(root) for root in (smoke, longer_match)], free_port()
     runs = quote(json.dumps([parent.info.run_id for parent in parents]))
     experiments = quote(json.dumps([parents[0].info.experiment_id]))
-    ui = started("keima", "ui", "--port", port, cwd=tmp_path, stderr=subprocess.DEVNULL)
-    with ui, browser(program) as page:
-        wait_for(lambda: is_listening(port))
-        page.get(f"http://127.0.0.1:{port}/#/compare-runs?runs={runs}&experiments={experiments}")
+    command, log = ("keima", "ui", "--host=127.0.0.2", "--port", port), tmp_path / "log"
+    with (
+        log.open("w") as output,
+        started(*command, cwd=tmp_path, stdout=output, stderr=output),
+        browser(program) as page,
+    ):
+        wait_for(lambda: "Uvicorn running" in log.read_text())
+        link = log.read_text().split()[1]
+        page.get(f"{link}&searchFilter={quote(_PARENTS)}")
+        wait_for(lambda: all(each.info.run_name in page.execute_script(_TEXT) for each in parents))
+        assert "Model registry" in page.execute_script(_TEXT)
+
+        site = link.partition("#")[0]
+        curve = quote(json.dumps("sl-policy/validation_top1"))
+        page.get(f"{site}#/metric?runs={runs}&metric={curve}&experiments={experiments}")
+        wait_for(lambda: page.execute_script(_POINTS_OF_LINES) == [3, 3])
+
+        page.get(f"{site}#/compare-runs?runs={runs}&experiments={experiments}")
         wait_for(lambda: "elo.rvp" in page.execute_script(_TEXT).partition("\nMetrics\n")[2])
         text = page.execute_script(_TEXT)
+    assert "Traceback" not in log.read_text()
     assert "tournament.openings\t1\t2\n" in text
     # The table of metrics reads as a column of names, and then the figures row by row.
     cells = re.search(r"\nMetrics\nShow diff only\n(.*?)\nArtifacts", text, re.DOTALL)[1].split()

@@ -87,7 +87,7 @@ def test_a_moved_store_keeps_its_files(own_store, tmp_path, monkeypatch, relocat
     client, _ = open_experiment()
     for each in tracking.runs():
         assert "model.json" in [file.path for file in client.list_artifacts(each.info.run_id)]
-    assert client.get_model_version_download_uri("keima-value", "1").startswith(moved.as_uri())
+    assert client.get_model_version_download_uri("smoke-value", "1").startswith(moved.as_uri())
     assert len(list(moved.rglob("model.json"))) == 3
     assert own_store.exists() == (relocate is shutil.copytree)
 

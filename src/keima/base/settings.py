@@ -25,7 +25,8 @@ from keima.base.errors import KeimaError
 Share = Annotated[float, Field(ge=0, le=1)]
 BoardSize = Annotated[int, Field(ge=5, le=19)]
 Precision = Literal["auto", "fp32", "bf16"]
-ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]
+MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+ModelName = Annotated[str, Field(pattern=MODEL_NAME)]
 PluginSettings = dict[str, JsonValue]
 
 

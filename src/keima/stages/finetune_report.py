@@ -31,4 +31,4 @@ def run(job: Job) -> Metrics:
         rows=table_rows(test),
         plots=health_plots(curves, "step", STAGE_CURVES["policy-value"] | EVERY_TRAINER),
     )
-    return {"test": test, "elo": stage_metrics(job)["tournament"]["elo"]}
+    return {"before_after": test, "elo": stage_metrics(job)["tournament"]["elo"]}

@@ -25,7 +25,7 @@ def print_outcome(root: Path, last: str) -> None:
     if last == "report" and recipe.graph == "finetune":
         from keima.stages.report.before_after import HEADINGS, table_rows
 
-        rows = [[title, *cells] for title, cells in table_rows(metrics["test"]).items()]
+        rows = [[title, *cells] for title, cells in table_rows(metrics["before_after"]).items()]
         print_table(HEADINGS[:1], HEADINGS[1:], rows, fit=False)
     for problem in warnings(outputs):
         warn(problem)

@@ -17,6 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest, read_json
+from keima.base.settings import MODEL_NAME
 from keima.models.registry import tags
 from keima.models.registry.connection import open_experiment, store_lock, unreachable
 from keima.models.registry.mlmodel import write_mlmodel
@@ -148,6 +149,10 @@ def ensure_version(name: str, files: Path, origin: Mapping[str, str]) -> ModelVe
     The new version keeps whatever MLflow knows of those weights, from another model's version or
     from the run that trained them. `origin` has the tags to use where it knows nothing.
     """
+    if not re.fullmatch(MODEL_NAME, name):
+        raise KeimaError(
+            f"{name!r} cannot be a model's name. Use letters, digits, `-`, `_` and `.`."
+        )
     client, experiment = open_experiment()
     weights = path_digest(files / WEIGHTS)
     with store_lock():
