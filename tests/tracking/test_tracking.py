@@ -86,10 +86,10 @@ def test_a_run_stores_its_lock_file_and_the_names_of_its_archives(smoke, tmp_pat
 
 def test_a_key_that_mlflow_refuses_loses_nothing(own_store, tmp_path):
     to = Address(tag="keima.work", key="child", name="child")
-    params = {"loss_settings.α(β)": "1", "../up": "2", "steps": "3"}
+    params = {"loss_settings.f(x)": "1", "../up": "2", "steps": "3"}
     deliver(LogEntry(to=to, params=params, metrics={"elo.a#b": 4}), tmp_path / "no files")
     (logged,) = tracking.runs()
-    assert logged.data.params == {"loss_settings.α_β_": "1", "_/up": "2", "steps": "3"}
+    assert logged.data.params == {"loss_settings.f_x_": "1", "_/up": "2", "steps": "3"}
     assert logged.data.metrics == {"elo.a_b": 4}
 
 
