@@ -10,3 +10,15 @@ Conventions that hold everywhere:
 from keima.base.errors import KeimaError
 
 __all__ = ["KeimaError"]
+
+
+def __getattr__(name: str) -> str:
+    """Look up `__version__` when it is asked for.
+
+    A constant here would rerun every stage at each release, since their code includes this file.
+    """
+    if name != "__version__":
+        raise AttributeError(f"module 'keima' has no attribute {name!r}")
+    from importlib import metadata  # slow to import
+
+    return metadata.version("keima")
