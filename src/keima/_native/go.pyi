@@ -9,7 +9,11 @@ PLANES: int
 HISTORY_PLANES: int
 
 class Game:
-    """A game of Go in progress, under area scoring. `copy.copy` gives an independent one."""
+    """A game of Go in progress, under area scoring.
+
+    `copy.copy` and `pickle` give an independent game with the same setup, rules and history. `str`
+    draws the board as text, and a notebook shows it as a picture.
+    """
 
     def __init__(
         self,
@@ -76,6 +80,9 @@ class Game:
         self, actions: Sequence[int], *, lenient: bool = False, suicide: bool = False
     ) -> Game:
         """Return a copy of the game with these moves played."""
+
+    def _repr_svg_(self) -> str:
+        """Return the board as an SVG document."""
 
 def replay(
     size: int, actions: NDArray[np.uint16], spans: NDArray[np.int64], komis: NDArray[np.float32]

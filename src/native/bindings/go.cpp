@@ -1,7 +1,10 @@
 // keima._native.go
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+
+#include <array>
 
 #include "bindings/batch.hpp"
 #include "go/history.hpp"
@@ -18,10 +21,12 @@ Color to_color(int color) {
     return Color(color);
 }
 
+// The names are in the order of KoRule.
+constexpr std::array kKoRules = {"simple", "positional", "situational"};
+
 KoRule to_ko_rule(const std::string& name) {
-    if (name == "simple") return KoRule::kSimple;
-    if (name == "positional") return KoRule::kPositional;
-    if (name == "situational") return KoRule::kSituational;
+    for (size_t i = 0; i < kKoRules.size(); ++i)
+        if (name == kKoRules[i]) return KoRule(i);
     throw std::invalid_argument("the ko rule must be simple, positional or situational");
 }
 
@@ -45,6 +50,42 @@ Game after(const Game& game, const std::vector<int>& actions, bool lenient, bool
     Game next = game;
     for (int action : actions) play(next, action, lenient, suicide);
     return next;
+}
+
+// A pickled game: the constructor's arguments in order, then its actions and its `passes`.
+using Actions = std::vector<uint16_t>;
+using State = std::tuple<int, double, Actions, Actions, int, std::string, int, Actions, int>;
+
+State get_state(const Game& game) {
+    const Position& position = game.position();
+    const Grid<Color> setup = game.setup();
+    Actions black, white;
+    for (int action = 0; action < game.size() * game.size(); ++action) {
+        Color stone = setup[to_point(action, game.size())];
+        if (stone != kEmpty) (stone == kBlack ? black : white).push_back(uint16_t(action));
+    }
+    Color first = position.turn % 2 ? opponent(position.to_move) : position.to_move;
+    std::string ko = kKoRules[size_t(game.ko_rule())];
+    return State(game.size(), game.komi(), black, white, first, ko, game.max_moves(),
+                 game.actions(), position.passes);
+}
+
+void set_state(Game* game, const State& state) {
+    const auto& [size, komi, black, white, first, ko, max_moves, actions, passes] = state;
+    Game restored(Position(size, black, white, to_color(first)), komi, to_ko_rule(ko), max_moves);
+    for (int action : actions) {
+        play(restored, action, true, true);
+        // Only the last `passes` passes count. The game was resumed after any just before them.
+        if (std::ssize(actions) - restored.position().turn == passes) restored.resume();
+    }
+    new (game) Game(std::move(restored));
+}
+
+// Returns a method that calls the function of this name in keima/go/display.py.
+auto shown_by(const char* function) {
+    return [function](nb::handle_t<Game> game) {
+        return nb::module_::import_("keima.go.display").attr(function)(game);
+    };
 }
 
 template <typename Stones>
@@ -200,7 +241,12 @@ NB_MODULE(go, m) {
         .def("after", after, "actions"_a, nb::kw_only(), "lenient"_a = false, "suicide"_a = false)
         .def("resume", &Game::resume)
         .def("__copy__", [](const Game& game) { return game; })
-        .def("__deepcopy__", [](const Game& game, nb::handle) { return game; });
+        .def("__deepcopy__", [](const Game& game, nb::handle) { return game; })
+        .def("__getstate__", get_state)
+        .def("__setstate__", set_state)
+        .def("__repr__", shown_by("game_repr"))
+        .def("__str__", shown_by("game_str"))
+        .def("_repr_svg_", shown_by("game_svg"));
 
     m.def("replay", replay, "size"_a, "actions"_a, "spans"_a, "komis"_a);
     m.def("encode", encode_batch, "games"_a, "planes"_a, "symmetries"_a);

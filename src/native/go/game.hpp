@@ -25,6 +25,8 @@ public:
     const std::vector<Capture>& captures() const { return captures_; }
     int size() const { return position_.board.size(); }
     double komi() const { return komi_; }
+    KoRule ko_rule() const { return ko_rule_; }
+    int max_moves() const { return max_moves_; }
 
     // The stones that stood on the board before the first move.
     Grid<Color> setup() const;

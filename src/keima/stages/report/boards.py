@@ -1,6 +1,6 @@
-"""Go boards drawn as SVG. The unit of length is the distance between two grid lines."""
+"""The reports' Go diagrams: heat maps of a policy, and variations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ from markupsafe import Markup
 from scipy.special import softmax
 
 from keima.games import find_game
-from keima.go import BLACK, EMPTY, Game
-from keima.go.coordinates import COLOUR_NAMES, COLUMNS, to_vertex
+from keima.go import BLACK, Game
+from keima.go.coordinates import COLOUR_NAMES, to_vertex
 from keima.go.record import Record
+from keima.go.svg import circle, label, position_svg
 from keima.networks.evaluator import Evaluator
 from keima.stages.report.chess_shogi import captioned_position
 from keima.stages.report.studies import HeatMap
@@ -47,12 +48,12 @@ def board_svg(heat_map: HeatMap) -> Markup:
     for action, share in enumerate(heat_map.probabilities[: size * size]):
         if share >= _LEAST_SHOWN:
             opacity = f' opacity="{0.15 + 0.85 * np.sqrt(share / most):.2f}"'
-            shapes.append(_circle("heat", action, size, 0.45, opacity))
+            shapes.append(circle("heat", action, size, 0.45, opacity))
         if share >= _LEAST_LABELLED:
-            shapes.append(_label("share", action, size, f"{share * 100:.0f}"))
+            shapes.append(label("share", action, size, f"{share * 100:.0f}"))
         if action == heat_map.played:
-            shapes.append(_circle("played", action, size))
-    return _svg(heat_map.game, shapes)
+            shapes.append(circle("played", action, size))
+    return Markup(position_svg(heat_map.game, shapes))
 
 
 def variation_svg(game: Game, line: Sequence[int]) -> Markup:
@@ -62,35 +63,6 @@ def variation_svg(game: Game, line: Sequence[int]) -> Markup:
         if action not in taken:
             taken.add(action)
             colour = "black" if (game.to_move == BLACK) == (number % 2 == 0) else "white"
-            shapes.append(_circle(colour, action, game.size))
-            shapes.append(_label(f"on-{colour}", action, game.size, str(number + 1)))
-    return _svg(game, shapes)
-
-
-def _svg(game: Game, marks: Sequence[str]) -> Markup:
-    side = game.size + 1.1
-    wood = f'<rect class="wood" x="-1.3" y="-0.8" width="{side}" height="{side}"/>'
-    shapes = "".join([wood, *_position(game), *marks])
-    return Markup(f'<svg class="board" role="img" viewBox="-1.3 -0.8 {side} {side}">{shapes}</svg>')
-
-
-def _position(game: Game) -> Iterator[str]:
-    """Draw the grid and the stones, with a dot on the last move."""
-    size, last = game.size, game.size - 1
-    for line in range(size):
-        yield f'<path class="line" d="M0 {line}H{last}M{line} 0V{last}"/>'
-        yield f'<text class="edge" x="{line}" y="{last + 0.85}">{COLUMNS[line]}</text>'
-        yield f'<text class="edge" x="-0.85" y="{line}">{size - line}</text>'
-    for action, stone in enumerate(game.stones().ravel()):
-        if stone != EMPTY:
-            yield _circle("black" if stone == BLACK else "white", action, size)
-        if [action] == game.actions[-1:]:
-            yield _circle("last", action, size, 0.14)
-
-
-def _circle(kind: str, action: int, size: int, radius: float = 0.47, more: str = "") -> str:
-    return f'<circle class="{kind}" cx="{action % size}" cy="{action // size}" r="{radius}"{more}/>'
-
-
-def _label(kind: str, action: int, size: int, text: str) -> str:
-    return f'<text class="{kind}" x="{action % size}" y="{action // size}">{text}</text>'
+            shapes.append(circle(colour, action, game.size))
+            shapes.append(label(f"on-{colour}", action, game.size, str(number + 1)))
+    return Markup(position_svg(game, shapes))

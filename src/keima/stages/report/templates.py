@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from keima.arena.standings import DESCRIPTIONS
+from keima.go.svg import BOARD_STYLE
 from keima.stages.report.plots import rating_plot
 
 TEMPLATES = jinja2.Environment(
@@ -16,3 +17,4 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {"percent": "{:.1%}".format, "whole": "{:,.0f}".format}
 TEMPLATES.filters["duration"] = lambda seconds: timedelta(seconds=round(seconds))
 TEMPLATES.globals |= {"descriptions": DESCRIPTIONS, "rating_plot": rating_plot}
+TEMPLATES.globals["board_style"] = BOARD_STYLE
