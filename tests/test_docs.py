@@ -33,7 +33,7 @@ PLACEHOLDER = re.compile(r"…|\b[A-Z]+\b")
 
 def test_the_api_example_runs(smoke, monkeypatch, capsys):
     monkeypatch.chdir(smoke)
-    exec(re.search(r"```python\n(.*?)```", API, re.DOTALL)[1], {})
+    exec(re.search(r"```python\n(import numpy.*?)```", API, re.DOTALL)[1], {})
     assert re.search(r"White plays [A-J]\d", capsys.readouterr().out)
 
 
@@ -43,12 +43,14 @@ def test_the_example_of_load_model_runs(capsys):
 
 
 def test_every_name_in_the_table_exists():
-    _header, _rule, *rows = (line for line in API.splitlines() if line.startswith("|"))
+    section = API.partition("## The stable names")[2].partition("\n## ")[0]
+    _header, _rule, *rows = (line for line in section.splitlines() if line.startswith("|"))
     assert rows
     for row in rows:
         (module,), names = (re.findall(r"`(.+?)`", cell) for cell in row.split("|")[1:3])
         assert names, row
-        assert set(names) - set(dir(importlib.import_module(module))) == set(), module
+        imported = importlib.import_module(module)
+        assert [name for name in names if not hasattr(imported, name)] == [], module
 
 
 class PageChecker:

@@ -8,7 +8,7 @@ move's budget comes only from `sims` and `seconds`, and never from the model's `
 import difflib
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -123,6 +123,13 @@ def make_player(
     keys = _implied_by_model(model, keys)
     settings = _settings(long_kind, keys, _inherited(model.search, keys) | dict(defaults))
     return PlayerSpec(name, long_kind, settings, model, for_board=for_board)
+
+
+def check_key(key: str, known: Sequence[str] = _KEYS) -> None:
+    """Refuse a key that is not among `known`, which are by default those of Keima's own players."""
+    if key not in known:
+        near = difflib.get_close_matches(key.replace("simulation", "sim"), known, 1, 0)[0]
+        raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
 
 
 def _find_model(
@@ -245,9 +252,8 @@ def _read_pairs(pairs: list[str], known: list[str]) -> Keys:
     keys = {}
     for pair in pairs:
         key, _, keys[key] = pair.partition("=")
-        if known and key not in known:
-            near = difflib.get_close_matches(key.replace("simulation", "sim"), known, 1, 0)[0]
-            raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
+        if known:
+            check_key(key, known)
         if not keys[key]:
             raise KeimaError(f"The key {key} has no value. Write {key}=VALUE.")
     return keys

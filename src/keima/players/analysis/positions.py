@@ -18,8 +18,11 @@ from keima.search.batched import BatchedSearch, run_batched
 from keima.search.interface import ROOT, MoveInfo
 from keima.search.restrictions import Avoid
 
+SCORED_MOVES = 8
+"""If no network predicts the score, rollouts estimate it for this many of the best moves."""
+
 _ROLLOUTS = 48
-_SCORED_MOVES, _SCORED_DEPTH = 8, 4
+_SCORED_DEPTH = 4
 
 _note_once = cache(note)
 
@@ -83,6 +86,10 @@ class Analyser:
         spec.announce()
         return cls(bot)
 
+    def search(self, state: MatchState) -> PositionResult:
+        """Search one position alone, as the player would for a move, and return the result."""
+        return self.summarise(state, state.game(), self._bot.analyse(state, state.to_move))
+
     def begin(
         self, state: MatchState, colour: int, visits: int, avoid: Sequence[Avoid] = ()
     ) -> Analysis:
@@ -110,7 +117,7 @@ class Analyser:
             raw = self.evaluate(state, [game])
             return PositionResult(game, moves, float(raw.value[0]), float(raw.score[0]))
         if not self.predicts_score:
-            scored = [self._with_score(game, m) for m in moves[:_SCORED_MOVES] if m.visits]
+            scored = [self._with_score(game, m) for m in moves[:SCORED_MOVES] if m.visits]
             moves = scored + [replace(m, score=scored[-1].score) for m in moves[len(scored) :]]
         return PositionResult(game, moves, moves[0].value, moves[0].score)
 

@@ -1,0 +1,22 @@
+"""The environment variables that the Python API sets for the length of one call."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from keima.base.process import turn_off_telemetry
+
+
+@contextmanager
+def temporary_environment() -> Iterator[None]:
+    """Set up the environment for Keima's libraries and stages, and restore it after the block."""
+    before = dict(os.environ)
+    try:
+        turn_off_telemetry()
+        # A Jupyter kernel sets this, and stages would send it ten progress bars a second.
+        os.environ.pop("FORCE_COLOR", None)
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
