@@ -98,7 +98,10 @@ def test_a_version_shows_where_it_came_from(smoke):
 
 
 def test_a_full_disk_is_not_called_a_wrong_address():
-    with pytest.raises(OSError, match="No space") as raised, Path("/dev/full").open("wb", 0) as full:
+    with (
+        pytest.raises(OSError, match="No space") as raised,
+        Path("/dev/full").open("wb", 0) as full,
+    ):
         full.write(b"x")
     assert raised.value.errno == errno.ENOSPC
     assert "Its disk is full." in str(unreachable(raised.value))

@@ -43,6 +43,8 @@ def run(
     *,
     games: str | Path | Sequence[str | Path] = (),
     overrides: Mapping[str, Any] | None = None,
+    add_games: str | Path | Sequence[str | Path] = (),
+    until: str | None = None,
 ) -> RunResults:
     """Make a workspace if needed, run every stage that is out of date, and return the results.
 
@@ -53,12 +55,13 @@ def run(
     if threading.current_thread() is not threading.main_thread():
         raise KeimaError("Only the main thread can stop a run on an interrupt. Start it there.")
     root, recipe_name = _path(folder), str(_path(recipe)) if recipe else None
-    paths = [_path(games)] if isinstance(games, str | Path) else [_path(each) for each in games]
     changes = _as_text(overrides or {})
     with temporary_environment(), tempfile.NamedTemporaryFile("r", encoding="utf-8") as log:
         os.environ[TERMINATION_LOG] = log.name  # a stage copies its one-line error there
         try:
-            status = run_workspace(root, recipe_name, paths, changes)
+            status = run_workspace(
+                root, recipe_name, _paths(games), changes, _paths(add_games), until
+            )
         except SystemExit as stop:
             if stop.code == 128 + signal.SIGINT:
                 raise KeyboardInterrupt from None
@@ -90,6 +93,10 @@ def _results(found: Run) -> RunResults:
 
 def _path(name: str | Path) -> Path:
     return Path(name).expanduser()
+
+
+def _paths(names: str | Path | Sequence[str | Path]) -> list[Path]:
+    return [_path(names)] if isinstance(names, str | Path) else [_path(each) for each in names]
 
 
 def _as_text(overrides: Mapping[str, Any]) -> list[str]:
