@@ -12,6 +12,7 @@ from keima.games import find_game
 from keima.go.coordinates import from_vertex
 from keima.go.sgf import Rejection, read_sgf
 from keima.models.model import Model
+from keima.models.registry.mlmodel import RefusedRowError
 
 
 class _Served:
@@ -22,30 +23,41 @@ class _Served:
         """Return a row of predictions for each entry in the table's `game` column.
 
         An entry is SGF, or a list of moves separated by spaces. For a list of moves, `params` gives
-        the board size and the komi.
+        the board size and the komi. If an entry cannot be used, the error names its row's index.
         """
         names, rows = self._model.description.outputs, []
-        for text in table["game"]:
-            prediction = self._model.predict([self._state(text, params["size"], params["komi"])])
+        for index, text in table["game"].items():
+            try:
+                state = self._state(text, params["size"], params["komi"])
+                prediction = self._model.predict([state])
+            except (KeimaError, ValueError) as error:
+                raise RefusedRowError(f"The row at index {index} is refused. {error}") from None
             rows.append([np.asarray(getattr(prediction, name)[0]).tolist() for name in names])
         return pd.DataFrame(rows, table.index, names)
 
-    def _state(self, text: str, size: int, komi: float) -> Any:
+    def _state(self, text: str | None, size: int, komi: float) -> Any:
+        if not isinstance(text, str):
+            raise KeimaError("It has no game. For the empty board, give an empty string.")
         if self._game.name == "go" and "(" in text:
             record = next(read_sgf(text.encode()), Rejection("not SGF"))
             if isinstance(record, Rejection):
                 raise KeimaError(f"Cannot use the game: {record.reason}. {record.detail}".strip())
             return record.replay()
         state = self._game.new_state(size, komi)
-        for move in text.split():
-            if self._game.name == "go":
-                state.play(from_vertex(move, size))
-                continue
-            legal = {self._game.notation(state, a): a for a in self._game.legal_actions(state)}
-            if move not in legal:
-                raise KeimaError(f"{move!r} is illegal. The moves are {', '.join(legal)}.")
-            state.play(legal[move])
+        for number, move in enumerate(text.split(), 1):
+            try:
+                state.play(self._action(state, move))
+            except ValueError as error:
+                raise KeimaError(f"Cannot play move {number}, {move!r}: {error}.") from None
         return state
+
+    def _action(self, state: Any, move: str) -> int:
+        if self._game.name == "go":
+            return from_vertex(move, state.size)
+        legal = {self._game.notation(state, a): a for a in self._game.legal_actions(state)}
+        if move not in legal:
+            raise ValueError(f"the legal moves are {', '.join(legal)}")
+        return legal[move]
 
 
 def _load_pyfunc(folder: str) -> _Served:

@@ -24,6 +24,7 @@ from keima.networks.settings import (
 FORMAT = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
+METRICS = "metrics.json"
 MLFLOW_SCHEMES = ("models:/", "runs:/")
 
 
@@ -71,6 +72,11 @@ class Description(Settings):
     def fits_any_board(self) -> bool:
         """Whether the model is fully convolutional and accepts any board, komi and handicap."""
         return (self.head, self.policy_head) == ("score", "pointwise")
+
+    @property
+    def knows_only_even_games(self) -> bool:
+        """Whether the model's value holds only for Go at its own komi, and with no handicap."""
+        return self.game == "go" and "value" in self.outputs and not self.fits_any_board
 
 
 def write_model(

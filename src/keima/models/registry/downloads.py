@@ -28,7 +28,7 @@ from keima.models.registry.versions import model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
 _LINK = "keima.run."
-_STAGE_FILES = (*MODEL_FILES, "metrics.json", "curves.csv")
+_STAGE_FILES = (*MODEL_FILES, "curves.csv")
 
 
 def download(address: str, with_its_run: bool = False) -> Path:
