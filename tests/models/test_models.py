@@ -115,6 +115,10 @@ def test_mlflow_serves_one(own_store):
         wait_for(lambda: is_listening(port))
         body = {"dataframe_records": [{"game": text} for text in TEXTS], "params": {"size": 9}}
         reply = requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=100)
+        body["dataframe_records"].append({"game": "E5 E5"})
+        refused = requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=100)
+    assert refused.status_code == 400
+    assert "The row at index 2 is refused. Cannot play move 2, 'E5'" in refused.json()["message"]
     own = load_model("shipped").predict([GAME])
     found = [(row["move"], row["value"]) for row in reply.json()["predictions"]]
     assert found == [(own.move[0], pytest.approx(own.value[0]))] * 2
@@ -141,7 +145,10 @@ def test_onnx_gives_the_same_outputs_on_any_board(tmp_path):
     )
     game = Game(13, 6.5).after(actions("D4", 13))
     inputs = {"planes": encode([game]).astype("f4"), "komi": np.float32([-6.5])}
-    _, *theirs = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    assert session.get_modelmeta().custom_metadata_map["name"] == "shipped/policy-value"
+    assert b'.py", line' not in (tmp_path / "a.onnx").read_bytes()  # as in a stack trace
+    _, *theirs = session.run(None, inputs)
     own = load_model("shipped").predict([game])
     for found, expected in zip(theirs, (own.value, own.score, own.ownership), strict=True):
         assert found == pytest.approx(expected, abs=0.01)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from support import oracle
 from support.games import drawn, random_record
 from support.networks import tiny_evaluator
 
@@ -9,6 +10,7 @@ from keima.games.go import GoEncoder
 from keima.go import BLACK, Game
 from keima.go.planes import encode_history
 from keima.go.symmetry import action_images
+from keima.models.standalone.encoder import history_planes
 from keima.networks.heads import TerritoryHead, ownership_loss
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
@@ -19,12 +21,14 @@ from keima.training.batches import PlaneEncoder
 def test_the_17_planes_are_the_last_eight_boards_and_the_colour(size, seed):
     record = random_record(size, seed)
     games = [record.replay(turn) for turn in range(len(record.actions) + 1)]
+    boards = oracle.history(record)
     for turn, game in enumerate(games):
         expected = np.zeros((17, size, size), np.uint8)
         for age, then in enumerate(games[turn::-1][:8]):
             expected[2 * age] = then.stones() == game.to_move
             expected[2 * age + 1] = then.stones() == 3 - game.to_move
         expected[16] = game.to_move == BLACK
+        assert (history_planes(boards[: turn + 1]) == expected).all(), turn
         image = action_images(size)[turn % 8, :-1]
         planes = encode_history([game], turn % 8)[0].reshape(17, -1)
         assert (planes[:, image] == expected.reshape(17, -1)).all(), turn

@@ -3,23 +3,28 @@
 import copy
 import logging
 import warnings
+from collections.abc import Mapping
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write
+from keima.base.files import atomic_write, path_digest
 from keima.base.seeds import stream
 from keima.games import find_game
 from keima.go import MAX_SIZE, MIN_SIZE
 from keima.models.loading import load_network
+from keima.models.standalone.predict import TOLERANCE, difference
+from keima.networks.encoders import encoder_name
+from keima.networks.model_files import WEIGHTS, Description, describe
 from keima.networks.networks import Network
 
-_TOLERANCE = 1e-3
 _POSITIONS = 16
 
 
@@ -37,63 +42,109 @@ class _Exported(nn.Module):
         return tuple(outputs[name] for name in self.names)
 
 
-def export_onnx(folder: Path, file: Path) -> float:
+def export_onnx(folder: Path, file: Path, names: Mapping[str, str]) -> float:
     """Export the network in `folder` to ONNX, and return its largest difference from torch.
 
-    The file is written only if ONNX Runtime agrees with torch.
+    `names` is as for `graph_metadata`. The file is written only if ONNX Runtime agrees with torch.
     """
     network = load_network(folder)
     if not (find_spec("onnxruntime") and find_spec("onnxscript")):
         raise KeimaError("Exporting needs ONNX. Install Keima's extra: pip install '.[onnx]'.")
+    from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
+
     if file.is_dir():
         raise KeimaError(f"{file} is a folder. Name a file, such as {file / 'model.onnx'}.")
     described, module = network.description, _Exported(network).eval()
-    example = _inputs(network, described.size, count=2)
+    example = _inputs(network, *_examples(network, described.size, count=2))
     batch, size = torch.export.Dim("batch"), torch.export.Dim("size", min=MIN_SIZE, max=MAX_SIZE)
     shapes: dict[str, Any] = {name: {0: batch} for name in example}
     shapes["planes"] |= {2: size, 3: size} if described.fits_any_board else {}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with atomic_write(file) as draft, warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            kwargs=example,
-            f=draft,
-            output_names=module.names,
-            dynamic_shapes=shapes,
-            external_data=False,
-            verbose=False,
+        program = torch.onnx.export(
+            module, kwargs=example, output_names=module.names, dynamic_shapes=shapes, verbose=False
         )
-        sizes = (MIN_SIZE, 9, MAX_SIZE) if described.fits_any_board else (described.size,)
-        difference = max(_difference(module, draft, size) for size in sizes)
-        if not difference <= _TOLERANCE:
-            raise KeimaError(f"ONNX differs from torch by {difference:.2g}, so no file is written.")
-    return difference
+        assert program
+        # Torch notes a stack trace on each node, with the paths of this machine.
+        ClearMetadataAndDocStringPass()(program.model)
+        program.model.metadata_props.update(graph_metadata(folder, names))
+        program.save(draft, external_data=False)
+        largest = max(_difference(network, draft, size) for size in checked_sizes(described))
+        if not largest <= TOLERANCE:
+            raise KeimaError(f"ONNX differs from torch by {largest:.2g}, so no file is written.")
+    return largest
 
 
-def _inputs(network: Network, size: int, count: int = _POSITIONS) -> dict[str, Tensor]:
-    """Return example inputs: positions after increasing numbers of random moves."""
+def graph_metadata(folder: Path, names: Mapping[str, str]) -> dict[str, str]:
+    """Return what the ONNX file says about the network in `folder`.
+
+    `names` has the model's `name`, and its `version` in MLflow, where those are known. Neither may
+    be a path.
+    """
+    described = describe(folder)
+    assert described.architecture
+    shape, sizes = described.architecture, checked_sizes(described)
+    facts = {
+        **names,
+        "keima": version("keima"),
+        "game": described.game,
+        "kind": described.kind,
+        "trunk": f"{shape.trunk}, depth {shape.depth}, width {shape.width}",
+        "encoder": encoder_name(described),
+        "planes": shape.planes,
+        "size": described.size,
+        "min_size": min(sizes),
+        "max_size": max(sizes),
+        "komi": described.komi,
+        "even_games_only": str(described.knows_only_even_games).lower(),
+        "weights": path_digest(folder / WEIGHTS),
+        "data": described.data,
+        "start": described.start,
+    }
+    return {key: str(fact) for key, fact in facts.items() if fact not in (None, "")}
+
+
+def checked_sizes(description: Description) -> tuple[int, ...]:
+    """Return the board sizes on which an export is checked, with the least and the greatest."""
+    return (MIN_SIZE, 9, MAX_SIZE) if description.fits_any_board else (description.size,)
+
+
+def torch_outputs(
+    network: Network, planes: NDArray[Any], komi: NDArray[Any]
+) -> dict[str, NDArray[np.float32]]:
+    """Return what the exported graph should give. Only a network with a score reads `komi`."""
+    module = _Exported(network).eval()
+    with torch.no_grad():
+        outputs = module(**_inputs(network, planes, komi))
+    return {name: output.numpy() for name, output in zip(module.names, outputs, strict=True)}
+
+
+def _examples(
+    network: Network, size: int, count: int = _POSITIONS
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the planes of positions after ever more random moves, and a komi for each."""
     game, rng = find_game(network.description.game), stream(0, "export")
     states = [game.new_state(size, 0) for _ in range(count)]
     for number, state in enumerate(states):
         while len(state.actions) < number * size // 4 and not state.is_over:
             state.play(game.random_action(state, rng))
-    planes = network.encoder(states, np.zeros(count, np.uint8))
-    inputs = {"planes": torch.from_numpy(planes).float().contiguous()}
-    komi = {"komi": torch.linspace(-7.5, 7.5, count)}
-    return inputs | komi if network.description.head == "score" else inputs
+    return network.encoder(states, np.zeros(count, np.uint8)), np.linspace(-7.5, 7.5, count)
 
 
-def _difference(module: _Exported, file: Path, size: int) -> float:
-    """Return the largest difference between the outputs of torch and of ONNX Runtime.
+def _inputs(network: Network, planes: NDArray[Any], komi: NDArray[Any]) -> dict[str, Tensor]:
+    """Return the graph's inputs, by name."""
+    arrays = {"planes": planes}
+    if network.description.head == "score":
+        arrays["komi"] = komi
+    return {name: torch.from_numpy(each).float().contiguous() for name, each in arrays.items()}
 
-    The difference is absolute for outputs smaller than 1, and relative for larger ones.
-    """
+
+def _difference(network: Network, file: Path, size: int) -> float:
+    """Return the largest difference between the outputs of torch and of ONNX Runtime."""
     import onnxruntime
 
-    inputs = _inputs(module.network, size)
+    examples = _examples(network, size)
+    ours, inputs = torch_outputs(network, *examples), _inputs(network, *examples)
     session = onnxruntime.InferenceSession(file.read_bytes(), providers=["CPUExecutionProvider"])
-    theirs = session.run(module.names, {name: each.numpy() for name, each in inputs.items()})
-    with torch.no_grad():
-        ours = [output.numpy() for output in module(**inputs)]
-    errors = (abs(a - b) / np.maximum(abs(a), 1) for a, b in zip(ours, theirs, strict=True))
-    return float(np.max([each.max() for each in errors]))
+    theirs = session.run(list(ours), {name: each.numpy() for name, each in inputs.items()})
+    return float(np.max(list(map(difference, ours.values(), theirs))))

@@ -63,7 +63,7 @@ class Model:
             raise BoardSizeError(
                 f"A model for {described.size}x{described.size} cannot read {size}x{size}."
             )
-        if described.game == "go" and "value" in described.outputs and not described.fits_any_board:
+        if described.knows_only_even_games:
             _check_even_games(games, described.komi)
         output = self.evaluator(games)
         found: dict[str, Any] = {n: getattr(output, n) for n in described.outputs if n != "move"}

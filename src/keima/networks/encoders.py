@@ -15,8 +15,12 @@ def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
     return None if name in ENCODER_NAMES else load_plugin(name, settings)()
 
 
+def encoder_name(description: Description) -> str:
+    return description.encoder or ("history" if description.kind == "zero" else "features")
+
+
 def encoder_of(description: Description) -> Encoder[Any]:
     assert description.architecture
-    name = description.encoder or ("history" if description.kind == "zero" else "features")
+    name = encoder_name(description)
     plugin = plugin_encoder(name, description.encoder_settings)
     return plugin or find_game(description.game).encoder(name, description.architecture.planes)

@@ -27,7 +27,7 @@ _REQUIREMENTS, _CONDA_ENV, _PYTHON_ENV = "requirements.txt", "conda.yaml", "pyth
 _PINNED = ("mlflow", "numpy", "pandas", "safetensors", "torch")
 # A package index may have a stranger's package named keima, so Keima is required as a local file.
 # pip expands the variable, and fails if it is not set.
-_KEIMA = "keima @ file:///${KEIMA_WHEEL}"
+_KEIMA = "keima @ file://${KEIMA_WHEEL}"
 
 
 class RefusedRowError(KeimaError, MlflowException):
