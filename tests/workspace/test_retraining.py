@@ -6,9 +6,13 @@ import shlex
 from pathlib import Path
 
 import pytest
+from support.bundle import bare_prediction
 from support.commands import call, run
+from support.games import actions
 
 from keima.base.files import path_digest, read_json
+from keima.go import Game
+from keima.models import load_model
 
 PAGE = (Path(__file__).parents[2] / "docs/retraining.md").read_text()
 
@@ -63,6 +67,10 @@ def test_a_model_is_trained_refreshed_rolled_back_and_reproduced(
     home.rename(tmp_path / "gone")
     for command in ("keima pull", "keima export"):
         call(*documented(command)[1:])
+    served = bare_prediction("bundle", "Q16", "D4")
+    own = load_model("models:/kgs@champion").predict([Game(19).after(actions("Q16 D4", 19))])
+    assert (served["move"], served["value"]) == (own.move[0], pytest.approx(own.value[0], abs=1e-3))
+
     weights = Path("again/out/policy-value/model.safetensors")
     weights.unlink()
     run(*documented("keima run again"))

@@ -29,7 +29,7 @@ from keima.models.registry.store import WORKSPACE_FILES, data_folder, tracking_u
 from keima.models.registry.versions import model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
-_STAGE_FILES = (*MODEL_FILES, "metrics.json", "curves.csv", "test_set.json")
+_STAGE_FILES = (*MODEL_FILES, "curves.csv", "test_set.json")
 
 
 def download(address: str, with_its_run: bool = False) -> Path:
