@@ -35,6 +35,10 @@ ingest:
     least_moves: 0
     # The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all.
     results: []
+    # Games of these accounts are dropped. Each is a name, or a pattern such as "HiraBot*".
+    exclude_accounts: []
+    # The most games to keep of one account. Those that are read first are kept.
+    most_games_per_account: null
 
 sl_policy:
   # The number of steps. Paper: 340M asynchronous steps of 16, which is as many examples.

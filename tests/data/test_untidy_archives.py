@@ -13,7 +13,7 @@ from support.games import tar_bytes, zip_bytes
 from keima import KeimaError
 from keima.base.files import read_json
 from keima.data.archives import Source, sgf_files
-from keima.data.ingest import filtered
+from keima.data.filters import filtered
 from keima.data.settings import Filters
 from keima.go.record import Record
 

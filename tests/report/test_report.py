@@ -1,4 +1,5 @@
 import pandas as pd
+from support import tracking
 from support.browser import browser
 from support.commands import run
 
@@ -84,3 +85,13 @@ def test_a_users_text_stays_text(smoke, tmp_path):
     page = (tmp_path / "index.html").read_text()
     assert "<script>" not in page
     assert page.count("&lt;script&gt;alert(1)") == 3
+
+
+def test_the_data_report_is_in_the_page_and_in_mlflow(smoke):
+    counts = read_json(smoke / "out/ingest/metrics.json")["games"]
+    page = (smoke / "out/report/index.html").read_text()
+    assert f"{counts['train']:,} games are for training" in page
+    run = tracking.runs(output=path_digest(smoke / "out/ingest"))[0]
+    files = {file.path for file in tracking.client().list_artifacts(run.info.run_id)}
+    assert files >= {"data_report.json", "accounts.csv", "archives.csv", "test_set.json"}
+    assert {"accounts", "overlap.test.same_opening"} <= run.data.metrics.keys()

@@ -1,11 +1,12 @@
 """Atomic writes, file locks, JSON manifests and digests."""
 
+import csv
 import hashlib
 import json
 import os
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,19 @@ def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
 
 def write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a CSV file in which no text can be taken for a formula."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(columns)
+        table.writerows(map(spreadsheet_cell, row) for row in rows)
+
+
+def spreadsheet_cell(cell: Any) -> Any:
+    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def read_json(path: Path) -> Any:

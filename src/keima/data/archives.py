@@ -54,6 +54,19 @@ class Source:
     def is_added(self) -> bool:
         return self.name.startswith(f"{ADDED}/")
 
+    @property
+    def addition(self) -> int:
+        """The number N of a source in `added-games/N`, or 0 for a source that was not added."""
+        if numbered := re.match(rf"{ADDED}/([1-9][0-9]*)/", self.name):
+            return int(numbered[1])
+        return 1 if self.is_added else 0
+
+    @property
+    def archive(self) -> str:
+        """The name to list the source under: an archive's own, or the folder of an SGF file."""
+        is_archive = self.name.lower().endswith(_ARCHIVES)
+        return _as_utf8(self.name if is_archive else f"{PurePosixPath(self.name).parent}/")
+
 
 def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> list[Source]:
     """Return the archives and SGF files at or under `paths`, in a fixed order.
@@ -115,7 +128,7 @@ def sgf_files(
     with source.path.open("rb") as file:
         try:
             for name, content in _Unpacker(size, skipped).files(source.name, file, depth=0):
-                yield name.encode("utf-8", "backslashreplace").decode(), content
+                yield _as_utf8(name), content
                 advance(max(file.tell() - reported, 0))
                 reported = max(file.tell(), reported)
         except _LimitError as limit:
@@ -135,6 +148,10 @@ def sgf_files(
                 f"{source.path} is a broken archive ({cause}). Fetch it again or leave it out."
             ) from None
     advance(size - reported)
+
+
+def _as_utf8(name: str) -> str:
+    return name.encode("utf-8", "backslashreplace").decode()
 
 
 class _LimitError(Exception):

@@ -1,8 +1,6 @@
 """Ingestion: reads archives, filters and splits their games, and writes a game store."""
 
 import csv
-import datetime
-import hashlib
 import re
 import tempfile
 from collections import Counter, defaultdict
@@ -12,19 +10,20 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
-
 from keima.base.errors import KeimaError
 from keima.base.files import remove
 from keima.base.progress import progress
 from keima.base.settings import Resources
 from keima.base.workers import map_in_order
 from keima.data.archives import Source, find_sources, sgf_files
-from keima.data.settings import Filters, IngestSettings
+from keima.data.filters import AccountCap, accounts, filtered, warn_of_unused_patterns
+from keima.data.identity import identity
+from keima.data.report import DataReport
+from keima.data.settings import IngestSettings
 from keima.data.store import MANIFEST, GameStore, Split, StoredGame, StoreWriter
 from keima.go.record import Record
 from keima.go.sgf import MOST_GAMES, Rejection, read_sgf
-from keima.go.sgf_values import first_day, rank_strength, result_kind
+from keima.go.sgf_values import first_day
 
 _BYTES_PER_TASK = 1 << 19
 _LEAST_BYTES_A_GAME = 10  # KGS's archives take about 400 bytes per game
@@ -36,10 +35,14 @@ _Read = tuple[Source, str, Record | Rejection]
 def ingest(
     paths: Sequence[Path], out: Path, settings: IngestSettings, workers: int = 1
 ) -> dict[str, Any]:
-    """Ingest archives, writing `games/` and `rejected.csv` into `out`. Return the game counts."""
+    """Ingest archives into `out`: write `games/`, `rejected.csv` and the data report's files.
+
+    Return the counts of games, and the report's metrics.
+    """
     skipped = Counter[str]()
-    # Added games come last, so that one which repeats a test game is the one that is dropped.
-    sources = sorted(find_sources(paths, skipped), key=lambda source: source.is_added)
+    # Additions are read last and in order, so that they cannot displace an earlier game, whether as
+    # its repeat or under an account's cap.
+    sources = sorted(find_sources(paths, skipped), key=lambda source: source.addition)
     sorter = _Sorter(out, settings, _test_sources(sources, settings))
     room = {s: max(s.path.stat().st_size // _LEAST_BYTES_A_GAME, MOST_GAMES) for s in sources}
     for games in map_in_order(_read, _tasks(sources, skipped), workers):
@@ -67,34 +70,6 @@ def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameSt
             ingest(paths, scratch, IngestSettings(size=size), Resources().core_count())
             stores = [scratch / "games"]
         yield GameStore(stores[0]), scratch
-
-
-def filtered(game: Record, filters: Filters) -> Rejection | None:
-    """Return the reason why a game fails the filters, or None if it passes.
-
-    A game with no rank or no date fails any filter on that property.
-    """
-    if (least := rank_strength(filters.least_rank or "")) is not None:
-        ranks = {text: rank_strength(text) for text in (game.black_rank, game.white_rank)}
-        detail = f"ranks {game.black_rank!r:.40}, {game.white_rank!r:.40}"
-        if any(rank is None and text.strip("?- ") for text, rank in ranks.items()):
-            return Rejection("unreadable rank", detail)
-        if any(rank is None or rank < least for rank in ranks.values()):
-            return Rejection("filtered by rank", detail)
-    if filters.first_date or filters.last_date:
-        first = filters.first_date or datetime.date.min
-        last = filters.last_date or datetime.date.max
-        if not first.isoformat() <= first_day(game.date) <= last.isoformat():
-            return Rejection("filtered by date", f"date {game.date!r:.40}")
-    if filters.most_handicap is not None and len(game.black_setup) > filters.most_handicap:
-        return Rejection("filtered by handicap", f"{len(game.black_setup)} stones")
-    if filters.komi and not min(filters.komi) <= game.komi <= max(filters.komi):
-        return Rejection("filtered by komi", f"komi {game.komi:g}")
-    if len(game.actions) < filters.least_moves:
-        return Rejection("filtered by length", f"{len(game.actions)} moves")
-    if filters.results and result_kind(game.result) not in filters.results:
-        return Rejection("filtered by result", result_kind(game.result))
-    return None
 
 
 def _tasks(sources: Sequence[Source], skipped: Counter[str]) -> Iterator[list[_File]]:
@@ -126,8 +101,8 @@ def _test_sources(sources: Sequence[Source], settings: IngestSettings) -> set[So
         matches = {
             source
             for source in sources
-            if fnmatchcase(source.name, pattern)
-            or fnmatchcase(PurePosixPath(source.name).name, pattern)
+            for name in (source.name, PurePosixPath(source.name).name)
+            if fnmatchcase(name, pattern) and not source.is_added
         }
         if not matches:
             raise KeimaError(
@@ -142,22 +117,30 @@ class _Sorter:
     """Assigns each game to a split, or rejects it.
 
     The commonest board size is known only at the end, so until then each size has its own store.
+    Added games have no say in that size, since another size would have another test split.
     """
 
     def __init__(self, out: Path, settings: IngestSettings, test_sources: set[Source]) -> None:
         self._out, self._settings, self._test_sources = out, settings, test_sources
         self._stores: dict[int, StoreWriter] = {}
         self._splits: dict[int, Counter[str]] = defaultdict(Counter)
+        self._reports: dict[int, DataReport] = defaultdict(DataReport)
         self._stones: Counter[int] = Counter()
+        self._original: Counter[int] = Counter()  # the games of each size that were not added
+        self._read: Counter[tuple[int, str]] = Counter()
+        self._accounts: set[str] = set()
+        self._cap = AccountCap(settings.filters)
         self._seen: dict[bytes, str] = {}
         self._rejected: list[tuple[str, Rejection]] = []
 
     def add(self, source: Source, name: str, game: Record | Rejection) -> None:
+        self._read[source.addition, source.archive] += 1
         if isinstance(game, Rejection):
             self._rejected.append((name, game))
             return
+        self._accounts.update(accounts(game))
         stones = len(game.actions) - game.actions.count(game.size**2)
-        key = _identity(game)
+        key = identity(game)
         if self._settings.size not in (None, game.size):
             self._reject_size(name, game.size)
         elif not stones:
@@ -166,6 +149,9 @@ class _Sorter:
             self._rejected.append((name, unwanted))
         elif key in self._seen:
             self._rejected.append((name, Rejection("repeat", f"of {self._seen[key]}")))
+        # Named test games have a cap of their own, or earlier archives would use it up.
+        elif excess := self._cap.admit(game, (game.size, self._is_named_for_test(source, game))):
+            self._rejected.append((name, excess))
         else:
             self._seen[key] = name
             if game.size not in self._stores:
@@ -173,12 +159,14 @@ class _Sorter:
             split = self._split(source, game, key)
             self._stores[game.size].add(StoredGame(game, name, split))
             self._splits[game.size][split] += 1
+            self._reports[game.size].add(source, game, split)
             self._stones[game.size] += stones
+            self._original[game.size] += not source.is_added
 
     def finish(self) -> dict[str, Any]:
         if not self._stores:
             raise KeimaError(self._why_none())
-        size = max(self._stores, key=lambda size: (self._stores[size].games, size))
+        size = max(self._stores, key=lambda n: (self._original[n], self._stores[n].games, n))
         for other, store in self._stores.items():
             store.close()
             if other != size:
@@ -192,6 +180,7 @@ class _Sorter:
             )
         kept.folder.rename(self._out / "games")
         self._write_rejections()
+        warn_of_unused_patterns(self._settings.filters, self._accounts)
         return {
             "size": size,
             "games_read": kept.games + len(self._rejected),
@@ -199,6 +188,7 @@ class _Sorter:
             "positions": self._stones[size],
             "games": {split: splits[split] for split in ("train", "validation", "test")},
             "rejected": dict(Counter(why.reason for _, why in self._rejected).most_common()),
+            **self._reports[size].write(self._out, self._read),
         }
 
     def _split(self, source: Source, game: Record, key: bytes) -> Split:
@@ -207,9 +197,7 @@ class _Sorter:
         draw = int.from_bytes(key[:4]) / 2**32
         if source.is_added:
             return "validation" if draw < settings.validation_share else "train"
-        if source in self._test_sources:
-            return "test"
-        if settings.test_from and first_day(game.date) >= settings.test_from.isoformat():
+        if self._is_named_for_test(source, game):
             return "test"
         shares: dict[Split, float] = {"validation": settings.validation_share}
         if not (settings.test_archives or settings.test_from):
@@ -220,6 +208,12 @@ class _Sorter:
         if draw < shares["validation"]:
             return "validation"
         return "test" if 1 - draw <= shares.get("test", 0) else "train"
+
+    def _is_named_for_test(self, source: Source, game: Record) -> bool:
+        """Return whether `test_archives` or `test_from` puts a game in the test split."""
+        start = self._settings.test_from
+        is_late = start is not None and first_day(game.date) >= start.isoformat()
+        return not source.is_added and (is_late or source in self._test_sources)
 
     def _reject_size(self, name: str, size: int) -> None:
         self._rejected.append((name, Rejection("other board size", f"{size}x{size}")))
@@ -241,10 +235,3 @@ class _Sorter:
             for name, why in self._rejected:
                 # A spreadsheet would run a name that starts like a formula.
                 table.writerow([re.sub(r"^(?=[=+@\t\r-])", "./", name), why.reason, why.detail])
-
-
-def _identity(game: Record) -> bytes:
-    """Return a hash of a game's setup stones and moves, which is used to find duplicates."""
-    header = (game.size, game.first, len(game.black_setup), len(game.white_setup))
-    content = np.array(header + game.black_setup + game.white_setup + game.actions, "<u2")
-    return hashlib.blake2b(content.tobytes(), digest_size=16).digest()

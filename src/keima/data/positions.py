@@ -1,6 +1,6 @@
 """Random access to the positions of a game store, through a flat, memory-mapped cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ from keima.base.errors import KeimaError
 from keima.base.progress import progress
 from keima.data.cache import Chunks, cached_arrays
 from keima.data.samples import Sample
-from keima.data.store import GameStore, Split
+from keima.data.store import COLUMNS, GameStore, Split, games_in
 from keima.go import BLACK, KOMI_TOLERANCE, Game
+from keima.go.record import Record
 
 _GAME = np.dtype(
     [
@@ -60,6 +61,7 @@ class PositionDataset:
             raise KeimaError(f"{store.folder} holds games of {store.game}. Name games of Go.")
         self.size, self._has_owners, self._outcome_komi = store.size, owners, outcome_komi
         self._arguments: tuple[Any, ...] = (store, cache, split, value_komi, owners, outcome_komi)
+        self._selection = store, split, value_komi
         folder = cache / f"{split or 'all'}-{'moves' if value_komi is None else value_komi}"
         arrays = cached_arrays(folder, _FILES, _chunks(store, split, value_komi))
         self._actions, self._turns, self._ends, self._games = arrays
@@ -83,6 +85,14 @@ class PositionDataset:
 
     def game_numbers(self, indices: NDArray[np.int64]) -> NDArray[np.intp]:
         return np.searchsorted(self._ends, indices, side="right")
+
+    def records(self, numbers: NDArray[np.intp]) -> Iterator[Record]:
+        """Yield the records of the games with these numbers, which must be in rising order."""
+        first = 0
+        for table in _tables(*self._selection, COLUMNS):
+            rows = numbers[(first <= numbers) & (numbers < first + len(table))] - first
+            yield from (game.record for game in games_in(table.take(rows)))
+            first += len(table)
 
     def take(self, indices: NDArray[np.int64]) -> Sample:
         games = self._games[self.game_numbers(indices)]
@@ -125,13 +135,21 @@ def _is_even(komis: NDArray[Any], setup_stones: NDArray[Any], komi: float) -> ND
     return even
 
 
-def _chunks(store: GameStore, split: Split | None, value_komi: float | None) -> Chunks:
-    start = positions = 0
-    for table in store.tables(_COLUMNS, split):
+def _tables(
+    store: GameStore, split: Split | None, value_komi: float | None, columns: Sequence[str]
+) -> Iterator[pa.Table]:
+    """Yield these columns of the games that a dataset has."""
+    for table in store.tables(columns, split):
         if value_komi is not None:
             black, white = (pc.list_value_length(table[f"{c}_setup"]) for c in ("black", "white"))
             keep = _is_even(table["komi"].to_numpy(), pc.add(black, white).to_numpy(), value_komi)
             table = table.filter(keep & table["black_outcome"].is_valid().to_numpy())
+        yield table
+
+
+def _chunks(store: GameStore, split: Split | None, value_komi: float | None) -> Chunks:
+    start = positions = 0
+    for table in _tables(store, split, value_komi, _COLUMNS):
         content = _flat_columns(table, store.size)
         content["games"]["start"] += start
         content["ends"] += positions

@@ -33,6 +33,10 @@ class Filters(Settings):
     """Games with fewer moves than this are dropped."""
     results: tuple[_ResultKind, ...] = ()
     """The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all."""
+    exclude_accounts: tuple[str, ...] = ()
+    """Games of these accounts are dropped. Each is a name, or a pattern such as "HiraBot*"."""
+    most_games_per_account: PositiveInt | None = None
+    """The most games to keep of one account. Those that are read first are kept."""
 
 
 class IngestSettings(Settings):

@@ -49,6 +49,7 @@ _SCHEMA = pa.schema(
         "root_scores": pa.list_(pa.float32()),
     }
 )
+COLUMNS = tuple(_SCHEMA.names)
 _LABELS = (
     *("played_out", "target_actions", "target_shares"),
     *("root_values", "root_scores", "black_ownership"),
@@ -93,7 +94,12 @@ def write_part(path: Path, games: Sequence[StoredGame]) -> None:
 
 
 def read_part(path: Path) -> Iterator[StoredGame]:
-    for row in _read_table(path, _SCHEMA.names).to_pylist():
+    return games_in(_read_table(path, COLUMNS))
+
+
+def games_in(table: pa.Table) -> Iterator[StoredGame]:
+    """Yield the games of a table that has all of a store's `COLUMNS`."""
+    for row in table.to_pylist():
         row = {key: _frozen(cell) for key, cell in row.items()}
         record = Record(**{name: row[name] for name in _RECORD_FIELDS if row[name] is not None})
         others = {name: row[name] for name in ("source", "split", "train_on", *_LABELS)}
@@ -185,13 +191,18 @@ class GameStore:
         for part in self.parts:
             yield from read_part(part)
 
+    def games(self, split: Split | None) -> Iterator[StoredGame]:
+        """Yield the games of one split, or all games if `split` is None."""
+        for table in self.tables(COLUMNS, split):
+            yield from games_in(table)
+
     def tables(self, columns: Sequence[str], split: Split | None = None) -> Iterator[pa.Table]:
         """Yield a table of these columns for each of the store's Parquet files in turn.
 
         With a `split`, a table has only the games of that split.
         """
         for part in self.parts:
-            table = _read_table(part, ["split", *columns])
+            table = _read_table(part, list(dict.fromkeys(["split", *columns])))
             if split:
                 table = table.filter(pc.equal(table["split"], split))
             yield table.select(columns)

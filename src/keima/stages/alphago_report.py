@@ -7,11 +7,13 @@ from markupsafe import Markup
 from keima.arena.ratings import Estimate
 from keima.arena.standings import Standings
 from keima.data.positions import PositionDataset
+from keima.data.report import read_report
 from keima.go import Game
 from keima.networks.evaluator import Evaluator
 from keima.networks.rollout import RolloutPolicy
 from keima.players.variants import Models
 from keima.stages.job import Job, Metrics
+from keima.stages.report.accounts import accuracy_by_frequent_accounts
 from keima.stages.report.boards import captioned
 from keima.stages.report.gains import stage_gains
 from keima.stages.report.health import EVERY_TRAINER, STAGE_CURVES, add_band, health_plots, pace
@@ -30,6 +32,7 @@ def run(job: Job) -> Metrics:
         for stage, curves in STAGE_CURVES.items()
         if stage in job.inputs
     }
+    policy, test = models.evaluator("sl-policy"), job.positions("ingest", "test")
     write_page(
         job,
         "alphago_report.html",
@@ -39,7 +42,8 @@ def run(job: Job) -> Metrics:
         gains=stage_gains(standings, metrics["rl-policy"]["top_move"]),
         health=health,
         errors=_value_error_plots(job, models),
-        boards=captioned(heat_maps(models.evaluator("sl-policy"), job.positions("ingest", "test"))),
+        boards=captioned(heat_maps(policy, test)),
+        by_accounts=accuracy_by_frequent_accounts(policy, test, read_report(job.inputs["ingest"])),
     )
     return {
         "sl_top1": metrics["sl-policy"]["test"]["top1"],

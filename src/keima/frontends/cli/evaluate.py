@@ -1,5 +1,6 @@
 """The commands `keima evaluate` and `keima export`."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,9 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keima.base.errors import KeimaError
+from keima.frontends.cli.options import GameFilters, parse_filters
 
 if TYPE_CHECKING:
     from keima.data.store import GameStore
+    from keima.go.record import Record
+    from keima.models.resolve import StoredModel
     from keima.networks.evaluator import Evaluator
 
 
@@ -27,6 +31,13 @@ class SplitName(StrEnum):
     test = "test"
 
 
+class GroupingName(StrEnum):
+    account = "account"
+    rank = "rank"
+    handicap = "handicap"
+    move = "move"
+
+
 def evaluate(
     model: ModelName,
     paths: Annotated[list[Path], typer.Argument(help="Archives, SGF files, folders or a store.")],
@@ -39,18 +50,26 @@ def evaluate(
     positions: Annotated[
         int | None, typer.Option(min=1, help="The most positions to use, spread over the games.")
     ] = None,
+    filters: GameFilters = None,
+    by: Annotated[
+        list[GroupingName] | None,
+        typer.Option(help="Break the figures down by this property; repeatable."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure how well a model predicts the moves, winner, score and ownership of any games."""
     from keima.base.progress import note
+    from keima.data.filters import filter_store
     from keima.data.ingest import open_games
     from keima.data.positions import PositionDataset
-    from keima.frontends.cli.tables import print_figures
+    from keima.frontends.cli.tables import print_breakdowns
     from keima.models.loading import load_rollout
     from keima.models.model import Model
     from keima.models.resolve import ONE_NETWORK, resolve
-    from keima.networks import accuracy
+    from keima.networks.accuracy import move_scores, value_scores
+    from keima.networks.breakdown import GROUPINGS, MeasuredPositions
 
+    wanted, only = parse_filters(filters), split.value if split else None
     stored = resolve(model, ONE_NETWORK)
     description = stored.description
     komi = description.komi if description.kind == "value" else None
@@ -59,23 +78,33 @@ def evaluate(
         evaluators = {"": Model(stored.folder, store.size, symmetries).evaluator}
         if description.kind == "rollout":
             evaluators["tree_"] = load_rollout(stored.folder).tree_policy
-        chosen = PositionDataset(store, scratch / "cache", split.value if split else None, komi)
+        if filters:
+            store = filter_store(store, only, wanted, scratch / "filtered")
+        chosen = PositionDataset(store, scratch / "cache", only, komi)
         if not chosen:
             need = "" if komi is None else f" with a result, no handicap and a komi near {komi:g}"
             raise KeimaError(f"There is no game{need} to measure on. Give other games.")
         note(f"The model is {stored.name}.")
-        indices = chosen.spread(positions)
-        figures: dict[str, float] = {"positions": len(indices)}
-        for prefix, evaluator in evaluators.items():
-            samples = chosen.samples(indices, label="measuring")
-            if description.kind == "value":
-                summary = accuracy.summarise_values(accuracy.value_scores(evaluator, samples))
-            else:
-                summary = accuracy.summarise_moves(accuracy.move_scores(evaluator, samples))
-            figures |= {prefix + name: figure for name, figure in summary.items()}
+        measured = MeasuredPositions(chosen, positions)
+        trained_on = _count_training_games(stored, measured.records())
+        score = value_scores if description.kind == "value" else move_scores
+        scores = {
+            prefix: score(evaluator, chosen.samples(measured.indices, label="measuring"))
+            for prefix, evaluator in evaluators.items()
+        }
+        figures = measured.summarise(scores)
         if description.head == "score":
             figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
-    print_figures(figures, as_json)
+        if trained_on is not None:
+            figures["training_games"] = trained_on
+        breakdowns = {
+            name.value: [
+                (category.text, measured.summarise(scores, rows))
+                for category, rows in measured.groups(GROUPINGS[name]).items()
+            ]
+            for name in by or ()
+        }
+    print_breakdowns(figures, breakdowns, as_json)
 
 
 def export(
@@ -120,3 +149,23 @@ def _outcome_figures(
     writer.close()
     chosen = OwnershipDataset(GameStore(writer.folder), scratch / "labelled cache", None)
     return summarise_outcomes(network, chosen.samples(chosen.spread(most), label="measuring"))
+
+
+def _count_training_games(model: "StoredModel", games: Iterable["Record"]) -> int | None:
+    """Tell the user how many of the games the model was trained on, and return that if known."""
+    from keima.base.progress import note, warn
+    from keima.data.identity import symmetric_identity
+    from keima.models.training_games import training_games
+
+    if (known := training_games(model.folder)) is None:
+        note("It is not known which games the model was trained on.")
+        return None
+    found = [symmetric_identity(game) in known for game in games]
+    text = f"The model's recorded training data has {sum(found):,} of these {len(found):,} games."
+    if any(found):
+        warn(f"{text} For a fair measurement, use other games or a store's --split test.")
+    else:
+        note(text)
+    if model.description.start:
+        note("That count leaves out the games of the model that its training started from.")
+    return sum(found)

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError
-
-_OUTPUTS = {"games", "rejected.csv", "metrics.json"}
+from keima.frontends.cli.options import GameFilters, parse_filters
 
 
 def download(
@@ -44,20 +43,15 @@ def ingest(
         datetime.datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="Put games from this date on in the test split."),
     ] = None,
-    filters: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--filter", metavar="KEY=VALUE", help="A filter, such as least_rank=6d; repeatable."
-        ),
-    ] = None,
+    filters: GameFilters = None,
 ) -> None:
     """Read games into a game store, and list those that were dropped."""
     from keima.base.files import atomic_write, remove, write_json
     from keima.base.settings import Resources
     from keima.data.archives import describe_skipped
     from keima.data.ingest import ingest as read
+    from keima.data.report import ACCOUNTS
     from keima.data.settings import IngestSettings
-    from keima.stages.recipe import resolve_recipe
 
     if out.is_file() or (out.exists() and not _is_replaceable(out)):
         raise KeimaError(f"{out} already holds other files. Name a new folder for --out.")
@@ -65,7 +59,7 @@ def ingest(
         size=size,
         test_archives=tuple(test_archive or ()),
         test_from=test_from.date() if test_from else None,
-        filters=resolve_recipe({}, [f"ingest.filters.{f}" for f in filters or ()]).ingest.filters,
+        filters=parse_filters(filters),
     )
     with atomic_write(out.resolve()) as draft:
         draft.mkdir()
@@ -78,13 +72,20 @@ def ingest(
     )
     if dropped := ", ".join(f"{reason} ({n:,})" for reason, n in metrics["rejected"].items()):
         print(f"Dropped: {dropped}. {out / 'rejected.csv'} lists them.")
+    if metrics["accounts"]:
+        print(
+            f"The commonest of {metrics['accounts']:,} accounts plays in "
+            f"{metrics['top_account_share']:.0%} of the games. {out / ACCOUNTS} lists them."
+        )
     if "skipped" in metrics:
         print(describe_skipped(metrics["skipped"]))
 
 
 def _is_replaceable(out: Path) -> bool:
     """Return whether the folder is empty, or holds only the output of an earlier ingest."""
+    from keima.data.report import FILES
     from keima.data.store import MANIFEST
 
     names = {child.name for child in out.iterdir()}
-    return not names or (names == _OUTPUTS and (out / "games" / MANIFEST).exists())
+    is_ingested = names - set(FILES) == {"games", "rejected.csv", "metrics.json"}
+    return not names or (is_ingested and (out / "games" / MANIFEST).exists())

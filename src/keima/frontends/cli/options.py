@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from keima.data.settings import Filters
 
 PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo or gtp:COMMAND."
 
@@ -11,6 +14,14 @@ Size = Annotated[
     typer.Option(min=5, max=19, help="The board size. Default: that of the models, or 9."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+GameFilters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter",
+        metavar="KEY=VALUE",
+        help="A filter, such as least_rank=6d or most_games_per_account=50; repeatable.",
+    ),
+]
 Champion = Annotated[
     str | None,
     typer.Option(
@@ -18,3 +29,10 @@ Champion = Annotated[
         help="Move this registered model's `champion` alias, if a challenger is clearly stronger.",
     ),
 ]
+
+
+def parse_filters(texts: list[str] | None) -> "Filters":
+    """Return the filters that the `--filter` options give."""
+    from keima.stages.recipe import resolve_recipe
+
+    return resolve_recipe({}, [f"ingest.filters.{text}" for text in texts or ()]).ingest.filters

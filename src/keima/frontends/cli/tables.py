@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from keima.pipeline.diagnostics.checks import Check
     from keima.stages.report.results import Results
 
+_MOST_CATEGORIES = 30
+
 
 def print_table(
     labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], fit: bool = True
@@ -88,5 +90,33 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         return
     width = max(map(len, figures), default=0)
     for name, figure in figures.items():
-        digits = ".4f" if isinstance(figure, float) and abs(figure) < 10 else ",.0f"
-        print(f"{name:<{width}}  {figure:{digits}}")
+        print(f"{name:<{width}}  {_number(figure)}")
+
+
+def print_breakdowns(
+    figures: Mapping[str, float],
+    breakdowns: Mapping[str, Sequence[tuple[str, Mapping[str, float]]]],
+    as_json: bool,
+) -> None:
+    """Print overall figures, then a table for each property with the figures of its categories."""
+    if as_json:
+        tables = {
+            f"by_{name}": [{name: category, **own} for category, own in rows]
+            for name, rows in breakdowns.items()
+        }
+        print_figures({**figures, **tables}, as_json)
+        return
+    print_figures(figures, as_json)
+    for name, rows in breakdowns.items():
+        columns = [column for column in figures if any(column in own for _, own in rows)]
+        cells = [
+            [printable(category), *(_number(own[c]) if c in own else "" for c in columns)]
+            for category, own in rows[:_MOST_CATEGORIES]
+        ]
+        print_table([name], columns, cells, fit=False)
+        if len(rows) > len(cells):
+            print(f"There are {len(rows) - len(cells):,} more, which --json lists.")
+
+
+def _number(figure: float) -> str:
+    return format(figure, ".4f" if isinstance(figure, float) and abs(figure) < 10 else ",.0f")

@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from keima.base.files import read_json
+from keima.data.report import read_report
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.report.templates import TEMPLATES
@@ -23,11 +24,13 @@ def write_page(job: Job, template: str, **content: Any) -> None:
     """Write a report's `index.html`, from a template that lies beside the stage's module.
 
     The template gets `content`, and the run's name, stages, provenance, warnings and settings.
+    It also gets the data report as `data`, which is None if the run has none.
     """
     page = TEMPLATES.get_template(template).render(
         content,
         name=job.recipe.name,
         stages=list(job.inputs),
+        data=read_report(job.inputs["ingest"]) if "ingest" in job.inputs else None,
         provenance=job.provenance,
         warnings=warnings(job.inputs),
         settings=yaml.safe_dump(job.recipe.results(), sort_keys=False),

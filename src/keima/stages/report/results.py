@@ -10,7 +10,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from keima.arena.ratings import Estimate
-from keima.base.files import write_text
+from keima.base.files import spreadsheet_cell, write_text
 from keima.stages.report.templates import TEMPLATES
 
 TABLE, PAGE = "results.csv", "index.html"
@@ -69,13 +69,8 @@ class Results:
         rows = self.numbers()
         parts = (f"{name}{part}" for name in self.columns for part in ("", "_low", "_high"))
         names = [name for name in parts if any(name in row for row in rows)]
-        safe = [{name: _as_text(cell) for name, cell in row.items()} for row in rows]
+        safe = [{name: spreadsheet_cell(cell) for name, cell in row.items()} for row in rows]
         table = pd.DataFrame(safe, columns=names, dtype=object)
         write_text(folder / TABLE, table.to_csv(index=False))
         page = TEMPLATES.get_template("report/results.html").render(name=self.title, results=self)
         write_text(folder / PAGE, page)
-
-
-def _as_text(cell: Any) -> Any:
-    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
