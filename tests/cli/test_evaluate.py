@@ -63,7 +63,7 @@ def test_a_value_networks_breakdown_has_only_the_games_that_it_is_measured_on(tm
     store = make_store(tmp_path / "games", [replace(records[0], komi=0.5), *records[1:]])
     figures = evaluate(shipped_models(9) / "value", store.folder, "--by=account", "--positions=40")
     assert {row["account"] for row in figures["by_account"]} == {"1", "2"}
-    assert figures["mse_low"] < figures["mse"] < figures["mse_high"]
+    assert "mse_low" not in figures  # two games give no interval
 
 
 def test_filters_choose_the_games(store, tmp_path):

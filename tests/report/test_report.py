@@ -1,13 +1,20 @@
+import json
+from dataclasses import replace
+
 import pandas as pd
 from support import tracking
 from support.browser import browser
-from support.commands import run
+from support.commands import call, run
+from support.games import starter_records
 
 from keima.arena.ratings import Estimate, win_rate
 from keima.arena.standings import Standings, tabulate
-from keima.base.files import path_digest, read_json
+from keima.base.files import path_digest, read_json, write_json
 from keima.base.provenance import StageTime
+from keima.data.ingest import ingest
+from keima.data.settings import IngestSettings
 from keima.go.record import Record
+from keima.go.sgf import write_sgf
 from keima.pipeline.workspace.runner import find_inputs
 from keima.pipeline.workspace.scaffold import read_recipe
 from keima.stages import alphago_report
@@ -95,3 +102,22 @@ def test_the_data_report_is_in_the_page_and_in_mlflow(smoke):
     files = {file.path for file in tracking.client().list_artifacts(run.info.run_id)}
     assert files >= {"data_report.json", "accounts.csv", "archives.csv", "test_set.json"}
     assert {"accounts", "overlap.test.same_opening"} <= run.data.metrics.keys()
+
+
+def test_the_page_gives_top1_with_and_without_a_frequent_account(smoke, tmp_path):
+    records = [
+        replace(record, black=f"b{n}", white="<bot>" if n % 2 else f"w{n}")
+        for n, record in enumerate(starter_records()[:80])
+    ]
+    (archive := tmp_path / "games.sgf").write_text("".join(map(write_sgf, records)))
+    (games := tmp_path / "ingest").mkdir()
+    write_json(games / "metrics.json", ingest([archive], games, IngestSettings(test_share=0.45)))
+    recipe = read_recipe(smoke)
+    inputs = find_inputs(smoke, find_stage(recipe, "report")) | {"ingest": games}
+    alphago_report.run(Job(recipe, inputs, {}, tmp_path / "work", tmp_path))
+    text = " ".join((tmp_path / "index.html").read_text().split())
+    options = ("--split=test", "--filter=exclude_accounts=[<bot>]", "--json")
+    rest = json.loads(call("evaluate", smoke / "out/sl-policy", games, *options).stdout)
+    assert "each of these accounts: &lt;bot&gt;." in text
+    figures = "{top1:.1%} ({top1_low:.1%} to {top1_high:.1%})".format(**rest)
+    assert f"On the other games, the SL policy's top-1 is {figures}." in text

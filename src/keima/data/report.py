@@ -188,14 +188,16 @@ def _total(parts: Iterable[_Counts]) -> _Counts:
 def _table(name: str, groups: Mapping[str, _Counts]) -> dict[str, Any]:
     """Return the games of each group in each category of a property, for the commonest categories.
 
-    A category ranks by its largest share of any group, so one that fills a small split is listed.
+    A category ranks by its largest share of a group, so one that fills the test split is listed.
+    The validation split is left out of that, since it is a small sample of the training games.
     """
     columns = {key: group.by[name] for key, group in groups.items()}
     if name == "date" and len(set().union(*columns.values())) > _MOST_ROWS:
         columns = {key: _by_year(months) for key, months in columns.items()}
 
     def largest_share(category: Category) -> float:
-        return max(column[category] / (groups[key].games or 1) for key, column in columns.items())
+        ranked = groups.keys() - {"validation"}
+        return max(columns[key][category] / (groups[key].games or 1) for key in ranked)
 
     found = sorted(set[Category]().union(*columns.values()))
     listed = sorted(found, key=largest_share, reverse=True)[:_MOST_ROWS]

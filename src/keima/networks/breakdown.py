@@ -14,6 +14,8 @@ from keima.go import BLACK
 from keima.go.record import Record
 from keima.networks.accuracy import Scores, summarise_moves, summarise_values
 
+_LEAST_GAMES = 10  # with fewer, the spread between games is too uncertain for an interval
+
 Grouping = Callable[[Record, int], Category]
 """A function that gives a position's category, from its game and the number of moves played."""
 
@@ -71,7 +73,7 @@ class MeasuredPositions:
         """Return the metrics of the positions in `rows`, or of all of them.
 
         `models` has the scores of each model, keyed by the prefix of its metrics. The top-1
-        accuracy or the squared error comes with its 95% interval.
+        accuracy or the squared error comes with its 95% interval, if there are enough games.
         """
         chosen = slice(None) if rows is None else np.fromiter(rows, np.intp)
         games = self._games[chosen]
@@ -83,7 +85,7 @@ class MeasuredPositions:
             else:
                 main, summary, highest = "top1", summarise_moves(scores), 1.0
             metrics[prefix + main] = mean = summary.pop(main)
-            if metrics["games"] > 1:
+            if metrics["games"] >= _LEAST_GAMES:
                 margin = _margin(scores[main], games)
                 metrics[f"{prefix}{main}_low"] = max(mean - margin, 0.0)
                 metrics[f"{prefix}{main}_high"] = min(mean + margin, highest)

@@ -11,7 +11,7 @@ from keima.base.errors import KeimaError
 from keima.frontends.cli.options import GameFilters, parse_filters
 
 if TYPE_CHECKING:
-    from keima.data.store import GameStore
+    from keima.data.store import GameStore, Split
     from keima.go.record import Record
     from keima.models.resolve import StoredModel
     from keima.networks.evaluator import Evaluator
@@ -69,7 +69,8 @@ def evaluate(
     from keima.networks.accuracy import move_scores, value_scores
     from keima.networks.breakdown import GROUPINGS, MeasuredPositions
 
-    wanted, only = parse_filters(filters), split.value if split else None
+    wanted = parse_filters(filters)
+    only: Split | None = split.value if split else None
     stored = resolve(model, ONE_NETWORK)
     description = stored.description
     komi = description.komi if description.kind == "value" else None
