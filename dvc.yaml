@@ -9,7 +9,8 @@ stages:
     deps: [data, out/code/ingest.txt]
     params: [ingest.size, ingest.test_archives, ingest.test_from, ingest.test_share, ingest.validation_share,
       ingest.filters.least_rank, ingest.filters.first_date, ingest.filters.last_date, ingest.filters.most_handicap,
-      ingest.filters.komi, ingest.filters.least_moves, ingest.filters.results]
+      ingest.filters.komi, ingest.filters.least_moves, ingest.filters.results, ingest.filters.exclude_accounts,
+      ingest.filters.most_games_per_account]
     outs: [out/ingest]
   sl-policy:
     cmd: keima stage sl-policy
@@ -69,9 +70,10 @@ stages:
     deps: [out/ingest, out/sl-policy, out/rollout-policy, out/rl-policy, out/value-games, out/value, out/tournament,
       out/code]
     params: [name, graph, seed, komi, ingest, sl_policy, rollout_policy, rl_policy, value_games, value,
-      ownership, policy_value_games, policy_value, search, tournament, report]
+      ownership, policy_value_games, policy_value, search, tournament, promote, report]
     outs: [out/report]
-metrics: [out/report/metrics.json]
+metrics: [out/report/metrics.json, out/tournament/metrics.json, out/value/metrics.json, out/value-games/metrics.json,
+  out/rl-policy/metrics.json, out/rollout-policy/metrics.json, out/sl-policy/metrics.json, out/ingest/metrics.json]
 plots:
 - out/sl-policy/curves.csv:
     x: step

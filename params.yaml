@@ -2,7 +2,9 @@
 
 # The recipe that these settings started from.
 name: "quick"
-# The stages to run: the 2016 paper's, generations of self-play, or learning from a teacher.
+# Each trainer registers its model in MLflow as PROJECT-STAGE. null registers none.
+project: "keima"
+# The stages: the 2016 paper's, self-play, or one network taught by a teacher or by games.
 graph: "alphago"
 # The seed of every random choice.
 seed: 0
@@ -35,6 +37,10 @@ ingest:
     least_moves: 0
     # The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all.
     results: []
+    # Games of these accounts are dropped. Each is a name, or a pattern such as "HiraBot*".
+    exclude_accounts: []
+    # The most games to keep of one account. Those that are read first are kept.
+    most_games_per_account: null
 
 sl_policy:
   # The number of steps. Paper: 340M asynchronous steps of 16, which is as many examples.
@@ -372,6 +378,24 @@ tournament:
   # Each player meets this many of those after it in `players`; null is all. Paper: all.
   reach: 4
 
+promote:
+  # The registered model whose champion this run's model challenges. null promotes nothing.
+  model: null
+  # The trainer whose model that is. null takes policy-value, or else zero, or else sl-policy.
+  stage: null
+  # How both models play, as in `keima match` but without `from=`.
+  player: "alphago,sims=100"
+  # The player that the first champion must beat. null is the starting model, or `random`.
+  first_opponent: null
+  # The lead in Elo that the test is to detect. A smaller one needs more games.
+  margin: 50.0
+  # The most openings to play, each with both colours. An undecided challenger is refused.
+  openings: 500
+  # The number of seeded random moves that start each game.
+  opening_moves: 4
+  # The number of games in a block, which is one batch and the unit of resuming.
+  games_per_block: 16
+
 report:
   # The largest number of held-out positions to evaluate for a plot of error by move number.
   positions: 1000
@@ -495,6 +519,13 @@ cluster:
     gpus: 0
     # The number of pods that each play a share of the games.
     shards: 1
+  promote:
+    # The number of CPUs for each pod.
+    cpus: 2
+    # The memory for each pod, in GiB.
+    memory_gb: 4
+    # The number of GPUs for each pod.
+    gpus: 0
   report:
     # The number of CPUs for each pod.
     cpus: 2

@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from keima.base.files import read_json
+from keima.data.report import read_report
 from keima.stages.baselines import warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.report.templates import TEMPLATES
@@ -23,13 +24,14 @@ def stage_metrics(job: Job) -> dict[str, Metrics]:
 def write_page(job: Job, template: str, **content: Any) -> None:
     """Write a report's `index.html`, from a template that lies beside the stage's module.
 
-    The template gets `content`, and the run's name, stages, provenance, warnings, settings and
-    verdict.
+    The template gets `content`, and the run's name, stages, provenance, warnings and settings. It
+    also gets the data report as `data` and the `verdict`, which are None if the run has none.
     """
     page = TEMPLATES.get_template(template).render(
         content,
         name=job.recipe.name,
         stages=list(job.outputs),
+        data=read_report(job.inputs["ingest"]) if "ingest" in job.inputs else None,
         provenance=job.provenance,
         warnings=warnings(job.outputs),
         verdict=Verdict.find(job.inputs["promote"]) if "promote" in job.inputs else None,
