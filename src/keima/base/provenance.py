@@ -11,8 +11,6 @@ class StageTime(BaseModel):
 
 
 class Provenance(BaseModel):
-    run: str = ""
-    """The key that identifies the pipeline run in MLflow."""
     commit: str = ""
     """The workspace's Git commit, if that commit has the run's settings, games and sources."""
     data: str = ""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from keima.base.files import read_manifest, write_csv, write_json
+from keima.base.files import read_json, read_manifest, write_csv, write_json
 from keima.data import categories
 from keima.data.archives import Source
 from keima.data.categories import UNKNOWN, Category
@@ -168,6 +168,12 @@ def read_report(folder: Path) -> dict[str, Any] | None:
     """Return the data report in an output of ingestion, or None if that output has none."""
     file = folder / REPORT
     return read_manifest(file, "data report", FORMAT) if file.exists() else None
+
+
+def read_test_set(folder: Path) -> str:
+    """Return the digest of the test games in an output of ingestion, or "" if it has none."""
+    file = folder / TEST_SET
+    return str(read_json(file)["test_set"]) if file.exists() else ""
 
 
 def read_training_games(file: Path) -> set[str]:

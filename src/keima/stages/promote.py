@@ -13,7 +13,6 @@ from keima.arena.standings import write_game
 from keima.base.files import digest
 from keima.data.store import read_part
 from keima.go.record import Record
-from keima.models.registry import tags
 from keima.models.registry.champions import champion, set_champion, was_rolled_back
 from keima.models.registry.versions import ensure_version
 from keima.models.resolve import resolve
@@ -30,9 +29,8 @@ _CHALLENGER, _OPPONENT = "challenger", "opponent"
 
 
 def run(job: Job) -> Metrics:
-    name, (stage, folder) = str(job.recipe.promote.model), next(iter(job.inputs.items()))
-    origin = {tags.STAGE: stage, tags.TRAINED_IN: job.provenance.run}
-    version, holder = int(ensure_version(name, folder, origin).version), champion(name)
+    name, folder = str(job.recipe.promote.model), next(iter(job.inputs.values()))
+    version, holder = int(ensure_version(name, folder).version), champion(name)
     if version == holder:
         return _conclude(
             job, version, True, f"Version {version} is already the champion of {name}."

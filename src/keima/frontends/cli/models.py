@@ -80,7 +80,7 @@ def promote(
     from keima.models.resolve import ONE_NETWORK, resolve
 
     if not version.isdecimal():
-        version = str(ensure_version(name, resolve(version, ONE_NETWORK).folder, {}).version)
+        version = str(ensure_version(name, resolve(version, ONE_NETWORK).folder).version)
     if (holder := champion(name)) == int(version):
         print(f"Version {version} is already the champion of {name}.")
         return

@@ -150,9 +150,15 @@ def _parent_of(client: MlflowClient, run: Run) -> Run | None:
 
 
 def _latest_user(client: MlflowClient, run: Run) -> Run | None:
-    """Return the latest finished parent run that used a stage's output, or else its own parent."""
-    query = f"tags.`{tags.LINK}{run.data.tags.get(tags.STAGE)}` = '{run.info.run_id}'"
-    return _first(client, run.info.experiment_id, query) or _parent_of(client, run)
+    """Return the latest parent run that used a stage's output together with a rollout policy.
+
+    A finished run is preferred. If there is no such run, the result is the stage's own parent.
+    """
+    stage, experiment = run.data.tags.get(tags.STAGE), run.info.experiment_id
+    query = f"tags.`{tags.LINK}{stage}` = '{run.info.run_id}' and "
+    query += f"tags.`{tags.LINK}rollout-policy` != ''"
+    finished = _first(client, experiment, f"{query} and status = 'FINISHED'")
+    return finished or _first(client, experiment, query) or _parent_of(client, run)
 
 
 def _stage_runs(client: MlflowClient, parent: Run) -> dict[str, Run]:

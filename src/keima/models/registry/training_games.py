@@ -9,6 +9,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from keima.data.report import TRAINING_GAMES, read_training_games
+from keima.models.registry import tags
 from keima.models.registry.connection import open_experiment, unreachable
 
 
@@ -34,11 +35,11 @@ def logged_training_games(output: str) -> set[str] | None:
 def _ingest_runs(client: MlflowClient, output: str) -> Iterator[str]:
     """Yield the ids of the ingest runs that made an output, or that it was made from."""
     experiments = [each.experiment_id for each in client.search_experiments()]
-    for run in client.search_runs(experiments, f"tags.`keima.output` = '{output}'"):
-        if (stage := run.data.tags.get("keima.stage")) == "ingest":
+    for run in client.search_runs(experiments, f"tags.`{tags.OUTPUT}` = '{output}'"):
+        if (stage := run.data.tags.get(tags.STAGE)) == "ingest":
             yield run.info.run_id
             continue
-        query = f"tags.`keima.run.{stage}` = '{run.info.run_id}'"
+        query = f"tags.`{tags.LINK}{stage}` = '{run.info.run_id}'"
         for parent in client.search_runs(experiments, query):
-            if ingest := parent.data.tags.get("keima.run.ingest"):
+            if ingest := parent.data.tags.get(f"{tags.LINK}ingest"):
                 yield ingest

@@ -143,11 +143,11 @@ def register(
     return _create(client, name, f"{run.info.artifact_uri}/{subfolder}", run_id, own)
 
 
-def ensure_version(name: str, files: Path, origin: Mapping[str, str]) -> ModelVersion:
+def ensure_version(name: str, files: Path) -> ModelVersion:
     """Return the version of `name` with the weights in `files`, and register it if there is none.
 
     The new version keeps whatever MLflow knows of those weights, from another model's version or
-    from the run that trained them. `origin` has the tags to use where it knows nothing.
+    from the run that trained them.
     """
     if not re.fullmatch(MODEL_NAME, name):
         raise KeimaError(
@@ -166,9 +166,9 @@ def ensure_version(name: str, files: Path, origin: Mapping[str, str]) -> ModelVe
             known = trainers[0].data.tags
             origin = {key: known[key] for key in tags.ORIGIN if key in known}
             return register(client, name, trainers[0], files, origin)
-        run = client.create_run(experiment, tags=dict(origin), run_name=f"imported into {name}")
+        run = client.create_run(experiment, run_name=f"imported into {name}")
         client.set_terminated(run.info.run_id)
-        return register(client, name, run, files, origin)
+        return register(client, name, run, files, {})
 
 
 def _create(

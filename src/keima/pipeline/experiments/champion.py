@@ -134,7 +134,7 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
         raise KeimaError(
             f"{arm.player} plays with no version of {model}. Name a --player that does."
         )
-    ensure_version(model, own, {})
+    ensure_version(model, own)
     contest = Contest(model, [challenger])
     if contest.holders:
         return f"{contest.address} is already the model of {run.name}."

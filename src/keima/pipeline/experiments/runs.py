@@ -13,7 +13,9 @@ from keima.base.errors import KeimaError
 from keima.base.files import digest, path_digest, read_json
 from keima.base.progress import warn
 from keima.data.positions import PositionDataset
+from keima.data.report import read_test_set
 from keima.data.store import GameStore, Split
+from keima.models.registry import tags
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.graph import own_stages
 from keima.pipeline.workspace.times import read_times
@@ -51,9 +53,8 @@ class Run:
     @property
     def test_set(self) -> str:
         """A digest that is equal for two runs only if they were tested on the same games."""
-        if (file := self.folder / OUT / "ingest/test_set.json").exists():
-            return str(read_json(file)["test_set"])
-        return digest({k: v for k, v in self.settings.items() if k.startswith((GAMES, "ingest."))})
+        settings = {k: v for k, v in self.settings.items() if k.startswith((GAMES, "ingest."))}
+        return read_test_set(self.folder / OUT / "ingest") or digest(settings)
 
     @contextmanager
     def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
@@ -108,9 +109,9 @@ def find_run(text: str, scratch: Path) -> Run:
 
     from keima.models.registry.downloads import fetch_run  # MLflow is slow to import
 
-    folder, seconds, tags = fetch_run(text.removeprefix("runs:/"))
+    folder, seconds, known = fetch_run(text)
     cost = sum(each for stage, each in seconds.items() if _makes_models(stage))
-    digests = {GAMES: tags.get("keima.data", ""), CODE: tags.get("keima.code", "")}
+    digests = {GAMES: known.get(tags.DATA, ""), CODE: known.get(tags.CODE, "")}
     return Run(text, folder, _settings(folder) | digests, cost, list(seconds))
 
 

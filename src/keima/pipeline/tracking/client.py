@@ -102,13 +102,13 @@ class _Delivery:
             ) from error
 
     def _set_status(self) -> None:
-        """Set the run's status, unless it is a pipeline run that has already finished.
+        """Set the run's status, unless a pipeline run or an adopted output has already finished.
 
         When a stage is repeated, DVC may skip the report, which is the stage that would mark the
         pipeline run as finished again.
         """
         entry = self._entry
-        if entry.to.tag == tags.PIPELINE and self._run.info.status == "FINISHED":
+        if entry.to.tag in (tags.PIPELINE, tags.OUTPUT) and self._run.info.status == "FINISHED":
             return
         if entry.status == "RUNNING":
             self._client.update_run(self._id, entry.status)
@@ -136,14 +136,20 @@ class _Delivery:
         return metrics
 
     def _links(self) -> dict[str, str]:
-        found, links = {}, []
+        found = {}
         if self._entry.parent:
             found[tags.PARENT] = self._open(self._entry.parent).info.run_id
         for stage, output in self._entry.outputs.items():
             if run := self._find(tags.OUTPUT, output):
                 found[tags.LINK + stage] = run.info.run_id
-                links.append(f"[{stage}](#/experiments/{self._experiment}/runs/{run.info.run_id})")
-        return found | ({"mlflow.note.content": "Stages: " + ", ".join(links)} if links else {})
+        if self._entry.outputs:
+            page = f"#/experiments/{self._experiment}/runs"
+            found["mlflow.note.content"] = "Stages: " + ", ".join(
+                f"[{key.removeprefix(tags.LINK)}]({page}/{run_id})"
+                for key, run_id in (self._run.data.tags | found).items()
+                if key.startswith(tags.LINK)
+            )
+        return found
 
     def _log_datasets(self) -> None:
         inputs = [

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest, read_json, write_json, write_text
+from keima.base.files import digest, path_digest, write_json, write_text
 from keima.base.progress import warn
+from keima.data.report import read_test_set
 from keima.models.registry import tags
 from keima.models.registry.store import INPUTS, WORKSPACE_FILES
 from keima.networks.model_files import WEIGHTS
@@ -141,26 +142,42 @@ class PipelineRun:
             tags={tags.WARNING: " ".join(warnings)},
         )
 
+    def link(self, outputs: Mapping[str, str]) -> None:
+        """Link this run to the runs that made some outputs, given each output's digest by stage."""
+        own = {
+            f"{tags.WEIGHTS}.{name}": path_digest(file)
+            for name in outputs
+            if (file := self._root / OUT / name / WEIGHTS).exists()
+        }
+        if "ingest" in outputs:
+            own[tags.TEST_SET] = read_test_set(self._root / OUT / "ingest")
+        self._post(outputs=outputs, tags=own)
+
+    def adopt(self, outputs: Mapping[str, str]) -> None:
+        """Give each of these models a run, as one that DVC pulled from elsewhere may lack one."""
+        for stage in stage_table(self._recipe):
+            if stage.training and stage.name in outputs:
+                out = self._root / stage.output
+                own = self._tags | _origin(self._recipe, stage, out, self.key)
+                to = Address(tag=tags.OUTPUT, key=outputs[stage.name], name=stage.name, tags=own)
+                self.outbox.post(LogEntry(to=to, status="FINISHED"), _artifacts(out))
+        self.link(outputs)
+
     def finish(self, outputs: Mapping[str, str]) -> None:
         """Mark the run as finished, with the stages whose outputs have these digests.
 
-        The run gets the lock file, links to the runs that made the outputs, and a copy of their
-        learning curves, so that MLflow can overlay the curves of two parent runs.
+        The run gets the lock file, and a copy of the stages' learning curves, so that MLflow can
+        overlay the curves of two parent runs.
         """
-        curves: dict[str, dict[int, float]] = {}
-        own: dict[str, str] = {}
+        curves = {}
         for stage in stage_table(self._recipe):
-            out = self._root / stage.output
-            if stage.training and stage.name in outputs:
-                own[f"{tags.WEIGHTS}.{stage.name}"] = path_digest(out / WEIGHTS)
-                found = {} if stage.generations else _curves(out)
-                curves |= {
-                    f"{stage.name}/{n}": found[n] for n in ("loss", *stage.plots) if n in found
-                }
-        if "ingest" in outputs and (file := self._root / OUT / "ingest/test_set.json").exists():
-            own[tags.TEST_SET] = read_json(file)["test_set"]
+            if stage.training and stage.name in outputs and not stage.generations:
+                found = _curves(self._root / stage.output)
+                for name in found.keys() & {"loss", *stage.plots}:
+                    curves[f"{stage.name}/{name}"] = found[name]
+        self.link(outputs)
         self.attach_workspace(["dvc.lock"])
-        self._post(curves=curves, outputs=outputs, tags=own, status="FINISHED")
+        self._post(curves=curves, status="FINISHED")
 
     def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
         """Log the named workspace files that exist, and any DVC remote, for `keima pull`."""
@@ -202,18 +219,12 @@ class StageRun:
         """Log the stage's final metrics, files and any model. Return the digest of its output."""
         own = {tags.OUTPUT: path_digest(out), tags.WARNING: warning}
         if self.stage.training:
-            own |= {
-                tags.WEIGHTS: path_digest(out / WEIGHTS),
-                tags.STAGE: self.stage.kind,
-                tags.RECIPE: self.recipe.name,
-                tags.TRAINED_IN: self.parent_key,
-                tags.START: self.recipe.section(start_key(self.stage)),
-                tags.CORES: str(self.recipe.resources.core_count()),
-            }
+            own |= _origin(self.recipe, self.stage, out, self.parent_key)
+            own[tags.CORES] = str(self.recipe.resources.core_count())
         entry = LogEntry(to=self.address, metrics=flatten(metrics), tags=own, status="FINISHED")
         if name := model_name(self.recipe, self.stage):
             entry.model_name, entry.model = name, {key: own[key] for key in own if own[key]}
-        self.outbox.post(entry, [f for pattern in _ARTIFACT_PATTERNS for f in out.glob(pattern)])
+        self.outbox.post(entry, _artifacts(out))
         return own[tags.OUTPUT]
 
 
@@ -248,6 +259,21 @@ def send_or_warn(outboxes: Sequence[Outbox], what: str) -> None:
             outbox.empty(deliver)
     except KeimaError as error:
         warn(f"{error} The same command logs the {what} later.")
+
+
+def _origin(recipe: Recipe, stage: Stage, out: Path, parent_key: str) -> dict[str, str]:
+    """Return the tags that say where the model in a trainer's output came from."""
+    return {
+        tags.WEIGHTS: path_digest(out / WEIGHTS),
+        tags.STAGE: stage.kind,
+        tags.RECIPE: recipe.name,
+        tags.TRAINED_IN: parent_key,
+        tags.START: recipe.section(start_key(stage)),
+    }
+
+
+def _artifacts(out: Path) -> list[Path]:
+    return [file for pattern in _ARTIFACT_PATTERNS for file in out.glob(pattern)]
 
 
 def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:

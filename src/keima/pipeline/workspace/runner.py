@@ -80,9 +80,8 @@ def run_stage(
         data = path_digest(root / DATA) if (root / DATA).exists() else ""
     pipeline = PipelineRun(recipe, root, data, code)
     times = read_times(root, job.digests)
-    provenance = Provenance(
-        run=pipeline.key, commit=pipeline.commit, data=data, code=code, times=times
-    )
+    provenance = Provenance(commit=pipeline.commit, data=data, code=code, times=times)
+    earlier = {each: job.digests[each] for each in stage.after}
     games = {stage.inputs[n]: job.digests[n] for n in stage.inputs if _has_games(job.inputs[n])}
     module = importlib.import_module(stage.module)  # before the flush thread starts to import
     busy = f"{name} is already running in this workspace. Wait for it."
@@ -94,7 +93,8 @@ def run_stage(
     ):
         if digests is None:  # on a cluster, the run's first task has done this
             pipeline.record_inputs(keep_copies=True)
-        if stage.name == PROMOTE:  # the model's version may still be in the queue
+        if stage.name == PROMOTE:  # it needs its models to be in MLflow
+            pipeline.adopt(earlier)
             pipeline.flush(deliver)
         remove(job.out)
         job.out.mkdir()
@@ -112,8 +112,10 @@ def run_stage(
         record_time(root, output, taken)
         if stage.name == "report":
             pipeline.log_report(metrics, job.out, warnings(job.outputs))
-            pipeline.finish({each: job.digests[each] for each in stage.after})
+            pipeline.finish(earlier)
         _publish(job, root / stage.output)
+        if stage.training:  # a model can be traced even if its pipeline never finishes
+            pipeline.link(earlier | {name: output})
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
 
 
