@@ -1,11 +1,15 @@
 import shutil
+from itertools import islice
 
 import pytest
 from support import tracking
 from support.commands import call
 
 from keima import KeimaError
-from keima.base.files import read_json
+from keima.base.files import path_digest, read_json
+from keima.data.store import GameStore
+from keima.go.sgf import write_sgf
+from keima.pipeline.workspace.retraining import retrain
 from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.recipe import load_recipe
@@ -51,6 +55,19 @@ def test_the_alias_moves_only_to_a_stronger_model(workspace, own_store):
     assert aliases() == {"champion": 1}
 
 
+def test_retraining_refuses_another_store_and_ignores_known_games(workspace, own_store, tmp_path):
+    promote(workspace, "promote.openings=1")
+    records = (write_sgf(game.record) for game in GameStore(workspace / "out/ingest/games"))
+    (repeats := tmp_path / "repeats.sgf").write_text("".join(islice(records, 5)))
+    before = [path_digest(workspace / name) for name in ("params.yaml", "data")]
+    assert retrain(workspace, [repeats]) is None
+    assert before == [path_digest(workspace / name) for name in ("params.yaml", "data")]
+
+    tracking.client().delete_registered_model("club")
+    with pytest.raises(KeimaError, match="lacks club, which this workspace trained"):
+        retrain(workspace, [repeats])
+
+
 def test_an_undecided_challenger_is_refused(workspace, own_store):
     verdict = promote(workspace, "promote.openings=2")
     assert verdict.message.endswith("in 4 games against random, which is too close to tell.")
@@ -71,6 +88,7 @@ def test_a_zero_network_of_chess_challenges_too(piece_smoke, own_store, tmp_path
         ("player=random", "is given each model in turn"),
         ("first_opponent=nobody", "no player 'nobody'"),
         ("stage=zero", "Name one of sl-policy"),
+        ("stage=value", "policy does not play with value"),
         ("model=a/b", "promote.model cannot be"),
     ],
 )

@@ -3,16 +3,18 @@
 import json
 import re
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
 from support.bundle import bare_prediction
-from support.commands import call, run
+from support.commands import call, run, started, wait_for
 from support.games import actions
 
 from keima.base.files import path_digest, read_json
 from keima.go import Game
 from keima.models import load_model
+from keima.stages.verdict import Verdict
 
 PAGE = (Path(__file__).parents[2] / "docs/retraining.md").read_text()
 
@@ -39,8 +41,11 @@ def test_a_model_is_trained_refreshed_rolled_back_and_reproduced(
     Path("monthly.yaml").write_text(recipe + "resources: {cores: 1}\n")
 
     assert "Promoted: version 1 of kgs" in run(*documented("keima run monthly --recipe")).stdout
-    first = champion()
+    first, last = champion(), Verdict.find(Path("monthly/out/promote"))
 
+    with started(*documented("keima retrain")) as killed:  # after its verdict, before its report
+        wait_for(lambda: (Verdict.find(Path("monthly/out/promote")) or last).version == 2, 600)
+    assert killed.returncode == -signal.SIGKILL
     (line,) = run(*documented("keima retrain")).stdout.splitlines()
     assert re.fullmatch(r"Promoted: version 2 of kgs .* against version 1\.", line)
     second = champion()
@@ -66,7 +71,7 @@ def test_a_model_is_trained_refreshed_rolled_back_and_reproduced(
     monkeypatch.chdir(empty)
     home.rename(tmp_path / "gone")
     for command in ("keima pull", "keima export"):
-        call(*documented(command)[1:])
+        assert "warning" not in call(*documented(command)[1:]).stderr
     served = bare_prediction("bundle", "Q16", "D4")
     own = load_model("models:/kgs@champion").predict([Game(19).after(actions("Q16 D4", 19))])
     assert (served["move"], served["value"]) == (own.move[0], pytest.approx(own.value[0], abs=1e-3))

@@ -99,6 +99,21 @@ class PlayerSpec:
             return BotPlayer(replace(self, settings=to_the_end).bot())
         return self._go_models(_PATIENCE).player(self.settings)
 
+    def folder_of(self, stage: str) -> Path | None:
+        """Return the folder of this player's model from a kind of stage, such as `rl-policy`.
+
+        The result is None if the player does not play with a model of that kind.
+        """
+        if not self.model:
+            return None
+        if self.model.is_single:
+            return None if stage in PAPER_STAGES else self.model.folder
+        uses = "v" if self.kind == "q" else self.settings.uses
+        stages = {"r": "rollout-policy", "v": "value", "p": f"{self.settings.priors}-policy"}
+        plays = self.is_plugin or stage in map(stages.get, uses)
+        folder = self.model.folder / stage
+        return folder if plays and (folder / WEIGHTS).exists() else None
+
     def announce(self) -> None:
         """Tell the user which model this player loads, unless it has been said already."""
         if self.model:

@@ -70,7 +70,6 @@ def _conclude(job: Job, version: int, is_champion: bool, message: str) -> Metric
         is_champion=is_champion,
         message=message,
         data=job.provenance.data,
-        known_games=len(job.store("ingest")) if "ingest" in job.inputs else 0,
     ).save(job.out)
     return {"is_champion": int(is_champion)}
 

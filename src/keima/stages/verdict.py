@@ -22,8 +22,6 @@ class Verdict(BaseModel):
     """One line that says what was decided, and why."""
     data: str = ""
     """The digest of the run's archives."""
-    known_games: int = 0
-    """The number of games in the run's game store."""
 
     def save(self, folder: Path) -> None:
         write_json(folder / FILE, self.model_dump())

@@ -103,7 +103,16 @@ def trained_in(client: MlflowClient, version: ModelVersion) -> Run | None:
     run = client.get_run(version.run_id)
     if key := version.tags.get(tags.TRAINED_IN):
         return _first(client, run.info.experiment_id, f"tags.`{tags.PIPELINE}` = '{key}'")
-    return _parent_of(client, run)
+    # A stage's run that has trained further since then belongs to a later parent.
+    has_moved_on = run.data.tags.get(tags.OUTPUT) != version.tags.get(tags.OUTPUT)
+    return None if has_moved_on else _parent_of(client, run)
+
+
+def download_version(client: MlflowClient, version: ModelVersion, root: Path) -> None:
+    """Put a version's files where the stage that trained it has its output, under `root/out`."""
+    run = client.get_run(str(version.run_id))
+    uri = client.get_model_version_download_uri(version.name, version.version)
+    _download(uri, MODEL_FILES, root / "out" / Path(run.info.run_name).name)
 
 
 def download_workspace_files(client: MlflowClient, parent: Run, folder: Path) -> None:

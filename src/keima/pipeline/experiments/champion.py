@@ -45,7 +45,7 @@ class Contest:
         self.holders: list[str] = []
         self.challengers: dict[str, int] = {}
         for spec in specs:
-            if folder := _folder(spec, stage):
+            if folder := spec.folder_of(stage):
                 if (weights := path_digest(folder / WEIGHTS)) == held:
                     self.holders.append(spec.name)
                 elif versions := versions_with(client, weights, model):
@@ -108,19 +108,6 @@ def trainer_of(model: str) -> str:
     return named[1] if named else ""
 
 
-def _folder(spec: PlayerSpec, stage: str) -> Path | None:
-    """Return the folder of the model from `stage` that a player uses, or None if it uses none."""
-    if not spec.model:
-        return None
-    if spec.model.is_single:
-        return None if stage in PAPER_STAGES else spec.model.folder
-    uses = "v" if spec.kind == "q" else spec.settings.uses
-    stages = {"r": "rollout-policy", "v": "value", "p": f"{spec.settings.priors}-policy"}
-    plays = spec.is_plugin or stage in map(stages.get, uses)
-    folder = spec.model.folder / stage
-    return folder if plays and (folder / WEIGHTS).exists() else None
-
-
 def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
     """Let the best run of the best arm challenge the champion, and return the outcome as text.
 
@@ -130,7 +117,7 @@ def challenge(model: str, pool: Pool, games: int, folder: Path) -> str:
     arm, second = pool.ranked()[:2]
     run = _best_run(pool, arm)
     challenger = player_of(run, arm.player)
-    if not (own := _folder(challenger, trainer_of(model))):
+    if not (own := challenger.folder_of(trainer_of(model))):
         raise KeimaError(
             f"{arm.player} plays with no version of {model}. Name a --player that does."
         )

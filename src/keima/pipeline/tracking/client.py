@@ -35,29 +35,35 @@ def deliver(entry: LogEntry, files: Path) -> None:
 
 @dataclass(frozen=True)
 class FetchedRun:
+    """What MLflow says of a pipeline run whose workspace files have been downloaded."""
+
     name: str
     tags: dict[str, str]
     """The tags of the parent run."""
-    cores: int | None = None
-    """The number of cores that trained the version which was asked for, or else the first model."""
+    weights: str
+    """The digest of the weights of the version that was asked for, or else of any of its models."""
+    cores: int | None
+    """The number of cores that trained those weights, if it is known."""
 
 
 def fetch_workspace(name: str, folder: Path) -> FetchedRun:
     """Download the workspace files of a pipeline run, and its models unless DVC has them.
 
-    `name` is anything that `find_parent` takes.
+    `name` is a run's name or id, or the address of a version that the run trained.
     """
     client, experiment = open_experiment()
     parent = downloads.find_parent(client, experiment, name)
-    trained: list[dict[str, str]] = []
-    if tags.REMOTE not in parent.data.tags:
-        runs = downloads.lay_out(client, parent, folder).values()
-        trained = [run.data.tags for run in runs if tags.CORES in run.data.tags]
+    is_pushed = tags.REMOTE in parent.data.tags
+    stages = {} if is_pushed else downloads.lay_out(client, parent, folder)
     downloads.download_workspace_files(client, parent, folder)
+    trained = next((run.data.tags for run in stages.values() if tags.CORES in run.data.tags), {})
     if name.startswith("models:/"):
-        trained = [model_version(client, name).tags]
-    cores = trained[0].get(tags.CORES) if trained else None
-    return FetchedRun(parent.info.run_name, parent.data.tags, int(cores) if cores else None)
+        version = model_version(client, name)
+        trained = version.tags
+        if not is_pushed:  # a repeat of the run on another machine may have given other weights
+            downloads.download_version(client, version, folder)
+    cores = int(trained[tags.CORES]) if tags.CORES in trained else None
+    return FetchedRun(parent.info.run_name, parent.data.tags, trained.get(tags.WEIGHTS, ""), cores)
 
 
 def _key(name: str) -> str:

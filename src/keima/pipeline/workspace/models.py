@@ -16,6 +16,7 @@ from keima.models.resolve import (
     ONE_NETWORK,
     PAPER_STAGES,
     PRETRAINED,
+    SHIPPED,
     find_part,
     resolve,
 )
@@ -23,7 +24,7 @@ from keima.networks.model_files import DESCRIPTION, WEIGHTS, read_model
 from keima.networks.search_file import SEARCH
 from keima.pipeline.workspace import dvc
 from keima.stages.recipe import Recipe, changed
-from keima.stages.table import DATA, FETCHED, PACKAGE, stage_table
+from keima.stages.table import DATA, FETCHED, PACKAGE, promoted_stage, stage_table
 
 _KINDS = {
     "sl-policy": "policy",
@@ -134,7 +135,7 @@ def fetched_models(root: Path, recipe: Recipe) -> Iterator[list[Path]]:
 
 
 def check_promotion(recipe: Recipe) -> None:
-    """Check the players of the `promote` stage before any training, with pretrained models."""
+    """Refuse a player that the `promote` stage could not use, before any time goes on training."""
     if not recipe.promote.model:
         return
 
@@ -143,6 +144,10 @@ def check_promotion(recipe: Recipe) -> None:
     own, first = recipe.promote.player, recipe.promote.first_opponent
     if re.search(r",\s*from=", own) or parse_player(own, size=9).model is None:
         raise KeimaError("promote.player is given each model in turn. Write alphago,sims=100, say.")
+    if (stage := promoted_stage(recipe).name) in PAPER_STAGES:
+        spec = parse_player(own, models=resolve(f"{SHIPPED}/9x9/{stage}"))
+        if not spec.folder_of(stage):
+            raise KeimaError(f"{own} does not play with {stage}. Name another promote.player.")
     for text in filter(None, [own, first]):
         spec = parse_player(text)
         is_timed = spec.settings.sims is None and spec.kind not in ("gnugo", "random")

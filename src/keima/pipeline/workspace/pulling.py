@@ -11,12 +11,12 @@ from keima.base.files import atomic_write, read_json, remove
 from keima.base.progress import note, warn
 from keima.models.registry import tags
 from keima.models.registry.store import INPUTS
-from keima.networks.model_files import DESCRIPTION
+from keima.networks.model_files import DESCRIPTION, WEIGHTS
 from keima.pipeline.tracking import inputs
 from keima.pipeline.tracking.client import FetchedRun, fetch_workspace
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
-from keima.pipeline.workspace.models import with_folders
+from keima.pipeline.workspace.models import add_models, fetched_models, with_folders
 from keima.stages.recipe import Recipe, changed
 from keima.stages.table import DATA, FETCHED, OUT, PACKAGE, reads_games, stage_table
 
@@ -34,6 +34,7 @@ def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
     with atomic_write(folder) as draft:
         run = fetch_workspace(name, draft)
         recipe = scaffold.read_recipe(draft)
+        has_same_code = run.tags.get(tags.CODE) == Sources().digest(stage_table(recipe))
         if recipe.promote.model:
             note(
                 f"promote.model and project are now null, so {recipe.promote.model} is left alone."
@@ -43,9 +44,13 @@ def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
             _pull_outputs(draft, recipe, remote or run.tags[tags.REMOTE])
         else:
             _restore_inputs(draft, recipe, run, remote)
+        if run.weights and run.weights not in map(path_digest, draft.glob(f"{OUT}/*/{WEIGHTS}")):
+            warn(
+                f"The remote has the outputs of a repeat of this run, with other weights than {name}."
+            )
         remove(draft / INPUTS)
         scaffold.commit_once(draft)
-        if run.tags.get(tags.CODE) != Sources().digest(stage_table(recipe)):
+        if not has_same_code:
             release = run.tags.get(tags.VERSION, "an earlier release")
             warn(
                 f"The run used other code (Keima {release}), so retraining may give other weights."
@@ -57,6 +62,11 @@ def _pull_outputs(root: Path, recipe: Recipe, remote: str) -> None:
     scaffold.write_scaffold(root, recipe)
     dvc.set_remote(root, remote)
     dvc.pull(root)
+    try:
+        with fetched_models(root, recipe) as fetched:
+            add_models(root, fetched)
+    except KeimaError as error:  # such as a starting model that is only on the cluster's volume
+        warn(f"The run cannot be trained again here. {error}")
     # A wheel and a checkout lay the same sources out differently, so list them again here.
     scaffold.list_code(root)
     dvc.commit(root, dvc.CODE_STAGE)
