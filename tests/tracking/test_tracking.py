@@ -175,6 +175,15 @@ def test_a_repeated_stage_leaves_its_finished_pipeline_finished(own_store, tmp_p
     assert found == {"parent": "FINISHED", "child": status}
 
 
+def test_a_run_that_stopped_early_can_still_fail_later(workspace, own_store):
+    assert "test.top1" in run("keima", "run", workspace, "--until=sl-policy").stdout
+    (parent,) = tracking.runs()
+    assert (parent.info.status, parent.data.tags["keima.until"]) == ("FINISHED", "sl-policy")
+    to = Address(tag="keima.pipeline", key=parent.data.tags["keima.pipeline"], name="")
+    deliver(LogEntry(to=to, status="FAILED"), workspace / "no files")
+    assert tracking.runs()[0].info.status == "FAILED"
+
+
 @pytest.mark.slow
 def test_four_stages_that_start_at_once_share_one_new_store(workspace, own_store, tmp_path):
     (own_store / "mlflow.db").unlink()

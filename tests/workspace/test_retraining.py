@@ -45,6 +45,7 @@ def test_a_model_is_trained_refreshed_rolled_back_and_reproduced(
 
     with started(*documented("keima retrain")) as killed:  # after its verdict, before its report
         wait_for(lambda: (Verdict.find(Path("monthly/out/promote")) or last).version == 2, 600)
+        wait_for(lambda: not Path("monthly/out/report").exists())
     assert killed.returncode == -signal.SIGKILL
     (line,) = run(*documented("keima retrain")).stdout.splitlines()
     assert re.fullmatch(r"Promoted: version 2 of kgs .* against version 1\.", line)

@@ -25,6 +25,8 @@ CODE = "keima.code"
 VERSION = "keima.version"
 REMOTE = "keima.remote"
 """The DVC remote to which a run's outputs were pushed."""
+UNTIL = "keima.until"
+"""The last stage that a parent run ran, if it was told to stop before its report."""
 COMMIT = "mlflow.source.git.commit"
 PARENT = "mlflow.parentRunId"
 

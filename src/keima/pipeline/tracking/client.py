@@ -113,8 +113,9 @@ class _Delivery:
         When a stage is repeated, DVC may skip the report, which is the stage that would mark the
         pipeline run as finished again.
         """
-        entry = self._entry
-        if entry.to.tag in (tags.PIPELINE, tags.OUTPUT) and self._run.info.status == "FINISHED":
+        entry, run = self._entry, self._run
+        is_complete = run.info.status == "FINISHED" and tags.UNTIL not in run.data.tags
+        if is_complete and entry.to.tag in (tags.PIPELINE, tags.OUTPUT):
             return
         if entry.status == "RUNNING":
             self._client.update_run(self._id, entry.status)

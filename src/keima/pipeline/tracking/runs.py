@@ -163,7 +163,7 @@ class PipelineRun:
                 self.outbox.post(LogEntry(to=to, status="FINISHED"), _artifacts(out))
         self.link(outputs)
 
-    def finish(self, outputs: Mapping[str, str]) -> None:
+    def finish(self, outputs: Mapping[str, str], until: str = "") -> None:
         """Mark the run as finished, with the stages whose outputs have these digests.
 
         The run gets the lock file, and a copy of the stages' learning curves, so that MLflow can
@@ -177,7 +177,7 @@ class PipelineRun:
                     curves[f"{stage.name}/{name}"] = found[name]
         self.link(outputs)
         self.attach_workspace(["dvc.lock"])
-        self._post(curves=curves, status="FINISHED")
+        self._post(curves=curves, tags={tags.UNTIL: until}, status="FINISHED")
 
     def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
         """Log the named workspace files that exist, and any DVC remote, for `keima pull`."""

@@ -7,7 +7,7 @@ settings, its games, the models that it started from and the models that it trai
 from pathlib import Path
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, read_json, remove
+from keima.base.files import atomic_write, path_digest, read_json, remove
 from keima.base.progress import note, warn
 from keima.models.registry import tags
 from keima.models.registry.store import INPUTS
@@ -45,9 +45,7 @@ def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
         else:
             _restore_inputs(draft, recipe, run, remote)
         if run.weights and run.weights not in map(path_digest, draft.glob(f"{OUT}/*/{WEIGHTS}")):
-            warn(
-                f"The remote has the outputs of a repeat of this run, with other weights than {name}."
-            )
+            warn(f"The remote has a repeat of this run, whose weights are not those of {name}.")
         remove(draft / INPUTS)
         scaffold.commit_once(draft)
         if not has_same_code:

@@ -47,7 +47,7 @@ def _finish_parent(root: Path, recipe: Recipe, stages: Sequence[str]) -> None:
     parent = PipelineRun(recipe, root, data, Sources().digest(stage_table(recipe)))
     parent.open()
     parent.record_inputs(keep_copies=True)
-    parent.finish({name: path_digest(root / OUT / name) for name in stages})
+    parent.finish({name: path_digest(root / OUT / name) for name in stages}, stages[-1])
 
 
 def deliver_queued(root: Path) -> int:
