@@ -1,4 +1,4 @@
-"""The compiled core. Each module here is built from `src/native/bindings/<name>.cpp`."""
+"""Keima's C++ core. Each module here is compiled from `src/native/bindings/<name>.cpp`."""
 
 import hashlib
 from pathlib import Path
@@ -13,7 +13,11 @@ SOURCES = _HERE / "src" if (_HERE / "src").is_dir() else _HERE.parents[1] / "nat
 
 
 def source_digest(folder: Path) -> str:
-    """Return the digest of the C++ sources, the same one that CMakeLists.txt compiles in."""
+    """Return a SHA-256 digest of the C++ source files under `folder`.
+
+    CMakeLists.txt computes the same digest and compiles it into the extension, so comparing the two
+    shows whether the sources have changed since they were compiled.
+    """
     files = sorted(folder.rglob("*.[ch]pp"), key=str)
     digests = "".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)
     return hashlib.sha256(digests.encode()).hexdigest()

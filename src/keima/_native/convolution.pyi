@@ -1,7 +1,7 @@
-"""Convolutions on the CPU, and inference of a whole residual trunk.
+"""3x3 convolutions on the CPU by Winograd's method, and inference of a whole residual trunk.
 
-Features have the shape [board, row, column, channel], and transformed filters have the shape [36,
-input, output].
+Feature maps have the shape [board, row, column, channel]. Filters are passed after Winograd's
+transform, which turns each 3x3 filter into 36 numbers, and have the shape [36, input, output].
 """
 
 import numpy as np
@@ -12,7 +12,10 @@ CHANNEL_STEP: int
 LANES: int
 """The number of floats that this processor can multiply at once: 4, 8 or 16."""
 QUANTISED_LANES: int
-"""The number of sums of 16-bit products that this processor can compute at once: 0, 8 or 16."""
+"""The width of this processor's vectors in 16-bit integer inference: 8 or 16 sums at once.
+
+It is 0 if the processor lacks the instructions for such inference.
+"""
 
 def convolve(
     features: NDArray[np.float32],
@@ -25,9 +28,11 @@ def convolve(
     threads: int = 1,
     lanes: int = ...,
 ) -> None:
-    """Convolve `features` with the transformed `filters`, and write the output to `result`.
+    """Apply a 3x3 convolution to `features`, and write the output to `result`.
 
-    The result is zero wherever `gate` is not positive, which is the backward pass of a ReLU.
+    `filters` must already have had Winograd's transform, and has the shape [36, input, output].
+    `bias` and then `skip` are added to the output, before the optional ReLU. Last, the output is
+    set to zero wherever `gate` is not positive, which is the backward pass of a ReLU.
     """
 
 def add_filter_gradients(
@@ -36,12 +41,17 @@ def add_filter_gradients(
     sums: NDArray[np.float32],
     lanes: int = ...,
 ) -> None:
-    """Add the transformed filters' gradient to `sums`, which is [thread, 36, input, output]."""
+    """Compute the gradient of a convolution's filters, and add it to `sums`.
+
+    `features` is the convolution's input, and `gradient` is the gradient of its output. The filters
+    are in the form that Winograd's transform gives them: [36, input, output]. `sums` has one such
+    array for each thread, so the whole gradient is its sum over the first axis.
+    """
 
 POINT_OUTPUTS: int
 
 class Trunk:
-    """A residual trunk for inference, with batch norm folded in.
+    """The residual blocks of a network, for inference, with batch norm folded into the weights.
 
     Weights are passed as flat arrays. See src/native/convolution/trunk.hpp.
     """
@@ -57,6 +67,7 @@ class Trunk:
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Run the trunk on input planes of shape [board, row, column, plane].
 
-        Return the head's outputs as [board, point, output], and the mean of each feature over the
-        board as [board, width].
+        Return two arrays. The first, [board, point, output], is each point's final features times
+        the `head` matrix that the constructor was given. The second, [board, channel], is the mean
+        of each final feature over the board.
         """

@@ -11,14 +11,15 @@ from keima._native.search import Tree
 def rollout_ownership(
     policy: LinearPolicy, game: Game, rollouts: int, seed: int, alternate: bool = False
 ) -> NDArray[np.int8]:
-    """Play rollouts from a position, and return the final owners as [rollout, point].
+    """Play rollouts from a position, and return who owns each point at the end of each rollout.
 
-    An entry is +1 where Black owns the point, and -1 where White does. With `alternate`, the
-    colours take turns to make a rollout's first move.
+    The result has the shape [rollout, point]. An entry is +1 where Black owns the point, -1 where
+    White does, and 0 where neither does. With `alternate`, Black moves first in every other
+    rollout, and White in the rest.
     """
 
 class ThreadedSearch:
-    """The paper's asynchronous search, with threads on one tree.
+    """The asynchronous tree search of AlphaGo (2016), in which several threads share one tree.
 
     See src/native/engine/search.hpp.
     """
@@ -35,9 +36,9 @@ class ThreadedSearch:
     ) -> None:
         """Run `simulations` simulations, or fewer if `seconds` run out first.
 
-        Each of `devices` is a function that evaluates a batch. It takes a flag that is true for the
-        value network, the games and their seeds, and returns flat arrays of logits, values and
-        scores.
+        Each of `devices` is a function that runs a network on a batch of positions. Its arguments
+        are a flag (true for the value network, false for the policy network), the positions, and a
+        random seed for each. It returns three flat arrays: logits, values and scores.
         """
 
     @property

@@ -30,9 +30,10 @@ class Tree:
         untried_reduction: float = 0,
     ) -> None: ...
     def select_many(self, moves: Sequence[int]) -> tuple[list[int], list[list[int]]]:
-        """Select a leaf below each of these root moves. Return the leaves and the paths to them.
+        """Start a simulation through each of these root moves, by walking down to a leaf.
 
-        A move is an index into `root_moves`, or -1 to let the tree choose.
+        Each of `moves` is an index into the arrays of `root_moves`, or -1 to let the tree choose.
+        Return the node number of each leaf, and the actions that lead from the root to each leaf.
         """
 
     def expand_and_backup(
@@ -42,9 +43,11 @@ class Tree:
         values: NDArray[np.float32],
         scores: NDArray[np.float32],
     ) -> None:
-        """Expand each leaf with the softmax of its logits, and back up its value and score.
+        """Give each leaf its children, and add its value and score to the nodes above it.
 
-        An action whose logit is -inf gets no child. `scores` may be empty.
+        Each array has a row for each leaf. The children's priors are the softmax of the leaf's
+        logits, and an action whose logit is -inf gets no child. A score is the predicted lead in
+        points, and `scores` may be empty.
         """
 
     def advance(self, action: int) -> None: ...
@@ -58,9 +61,10 @@ class Tree:
 
     def cancel(self, leaves: Sequence[int]) -> None: ...
     def select_leaves(self, count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Select `count` leaves, and return them with their rows of `node_counts`.
+        """Start `count` simulations, and return the leaves that they reach and a table of counts.
 
-        Each row is read just after its leaf was selected.
+        The table has a row for each leaf, with the same five columns as `node_counts`. Each row is
+        read just after its leaf was selected, before the next simulation starts.
         """
 
     def paths(self, leaves: NDArray[np.int32]) -> NDArray[np.int16]:
@@ -69,7 +73,10 @@ class Tree:
     def expand_many(
         self, leaves: NDArray[np.int32], actions: NDArray[np.int32], priors: NDArray[np.float32]
     ) -> None:
-        """Expand each leaf with its row of actions and priors. A row ends at its first 0 prior."""
+        """Give each leaf its children, from its row of `actions` and its row of `priors`.
+
+        Short rows are padded: the first prior of 0 in a row, and all after it, are ignored.
+        """
 
     def backup_many(
         self,
@@ -79,10 +86,10 @@ class Tree:
         channel: Channel,
     ) -> None: ...
     def node_counts(self) -> NDArray[np.int32]:
-        """Return a table of counts with a row for each node.
+        """Return a table with a row for each node, and five columns.
 
-        The columns are the node's parent, its visits, its simulations in flight, and the numbers of
-        network values and of rollouts that were backed up through it.
+        The columns are the number of the node's parent, its finished simulations, its unfinished
+        simulations, and how many network values and how many rollouts were backed up through it.
         """
 
     def claim(self, node: int) -> bool: ...
@@ -96,17 +103,24 @@ class Tree:
     @property
     def memory(self) -> int: ...
     def best_lines(self) -> list[list[int]]:
-        """Return the most visited line of play that starts with each of the root's moves."""
+        """Return the most visited sequence of actions that starts with each of the root's moves."""
 
     def root_value(self) -> float: ...
     def root_scores(self) -> NDArray[np.float32]: ...
     def root_moves(
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int32], NDArray[np.float32]]:
-        """Return the root moves' actions, priors, visits and values (NaN for unvisited moves)."""
+        """Return four arrays over the root's moves: actions, priors, visits and mean values.
+
+        The value of a move that was never visited is NaN.
+        """
 
 class SequentialHalving:
-    """Gumbel search's sequential halving of the root's moves. See src/native/search/gumbel.hpp."""
+    """The schedule by which Gumbel search (Danihelka et al., 2022) spends its simulations.
+
+    It shares simulations equally among some of the root's moves, drops the worse half of them, and
+    repeats. See src/native/search/gumbel.hpp.
+    """
 
     def __init__(
         self,

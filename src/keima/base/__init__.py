@@ -1,1 +1,1 @@
-"""Code that every layer shares: the error type, settings, atomic files, progress and processes."""
+"""Code that all of Keima shares: the error type, settings, atomic files, progress and processes."""

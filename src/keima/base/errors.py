@@ -8,19 +8,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TERMINATION_LOG = "KEIMA_TERMINATION_LOG"
-"""The environment variable naming the file that Kubernetes copies into a failed pod's status."""
+"""The environment variable that names a file to which a failing command writes its error.
+
+Kubernetes copies that file into the status of the failed pod.
+"""
 
 
 class KeimaError(Exception):
-    """A mistake in the input. The message is one line that names the cause and the remedy."""
+    """An error in the user's input. Its message is one line that names the cause and the remedy."""
 
 
 class BoardSizeError(KeimaError, ValueError):
-    """Raised for a board size that the rules, a batch or a network does not support."""
+    """Raised if the rules or a network cannot handle a board size, or if a batch mixes sizes."""
 
 
 def printable(text: str) -> str:
-    """Escape newlines and control characters."""
+    """Return the text with newlines and other unprintable characters as backslash escapes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

@@ -32,7 +32,8 @@ def remove(path: Path) -> None:
 def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a temporary path at which the caller creates a file or folder.
 
-    If the block succeeds, the path is moved to `target` with a single rename.
+    If the `with` block succeeds, the path is moved to `target` with a single rename, so `target` is
+    never half written.
     """
     target = target.absolute()
     nearest = next(folder for folder in target.parents if folder.is_dir())
@@ -75,7 +76,7 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
 
 @contextmanager
 def exclusive(file: Path, refusal: str, seconds: float) -> Iterator[None]:
-    """Hold a file lock for the duration of the block.
+    """Hold a lock on `file` for the duration of the `with` block.
 
     If another process holds the lock for more than `seconds`, raise a KeimaError with the message
     `refusal`.
@@ -93,7 +94,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write a CSV file in which no text can be taken for a formula."""
+    """Write a CSV file, escaping any text that a spreadsheet would run as a formula."""
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(columns)
@@ -110,9 +111,10 @@ def read_json(path: Path) -> Any:
 
 
 def read_manifest(path: Path, what: str, version: int) -> dict[str, Any]:
-    """Read a JSON manifest, and refuse it if its format is newer than `version`.
+    """Read the JSON file that describes a stored folder, such as a model's `model.json`.
 
-    `what` names the kind of stored object in error messages, such as "game store".
+    Raise KeimaError if the file is unreadable, or if its `format` number is above `version`. `what`
+    names the kind of folder in error messages, such as "game store".
     """
     try:
         manifest: dict[str, Any] = read_json(path)

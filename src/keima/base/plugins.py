@@ -1,8 +1,8 @@
-"""Plug-ins: a user's own trunk, encoder, loss or player, named as `module:name` or an entry point.
+"""Plug-ins, by which a user supplies their own network trunk, input encoder, loss or player.
 
-A plug-in is a function or a class, and its keyword-only parameters are its settings. A stored model
-may name a plug-in, and importing one runs its code, so a `module:name` is imported only if the user
-has named it too.
+A plug-in is a function or a class, named as `module:name` or by a package's entry point. Its
+keyword-only parameters are its settings. A stored model may name a plug-in, and importing one runs
+its code, so a `module:name` is imported only if the user has named it too.
 """
 
 import inspect
@@ -19,22 +19,23 @@ from keima.base.errors import KeimaError
 
 GROUP = "keima.plugins"
 ALLOWED = "KEIMA_PLUGINS"
-"""The environment variable that lists, separated by commas, the plug-ins that the user has named.
+"""The environment variable that lists, separated by commas, the plug-ins that may be imported.
 
 Worker processes inherit it.
 """
 
 
 def allow_plugin(name: str) -> None:
-    """Record that the user has named this plug-in, so that it may be imported."""
+    """Mark a plug-in as trusted by the user, so this process and its children may import it."""
     if name not in (names := _allowed()):
         os.environ[ALLOWED] = ",".join([*names, name])
 
 
 def locate_plugin(name: str) -> str:
-    """Return a plug-in's location as `module:name`.
+    """Return where to import a plug-in from, as `module:attribute`.
 
-    Return "" if `name` neither has that form nor is an installed entry point.
+    `name` either has that form already, or is the name of an installed entry point. If it is
+    neither, the result is "".
     """
     if ":" in name:
         return name
@@ -46,7 +47,10 @@ def short_name(name: str) -> str:
 
 
 def import_plugin(location: str) -> Any:
-    """Import and return the object at `module:name`. The caller checks that it is trusted."""
+    """Import and return the object at `location`, which has the form `module:name`.
+
+    Importing runs the module's code, so the caller must first check that the user trusts it.
+    """
     try:
         return resolve_name(location)
     except Exception as error:  # a user's module may raise anything
@@ -57,7 +61,10 @@ def import_plugin(location: str) -> Any:
 
 
 def load_plugin(name: str, settings: Mapping[str, Any]) -> partial[Any]:
-    """Import a plug-in, validate its settings, and return it with those settings bound."""
+    """Import a plug-in (a user's function or class), and bind `settings` as its keyword arguments.
+
+    The settings are validated against the plug-in's keyword-only parameters.
+    """
     if not (location := locate_plugin(name)):
         raise KeimaError(f"There is no plug-in {name!r}. Install the package that has it.")
     if ":" in name and name not in _allowed():

@@ -1,4 +1,4 @@
-"""Process-wide set-up (telemetry, allocator, signals), and the supervision of stage processes."""
+"""Set-up of a whole process (telemetry, allocator, signals), and supervision of pipeline stages."""
 
 import atexit
 import ctypes
@@ -40,7 +40,8 @@ def turn_off_telemetry() -> None:
 def keep_freed_memory() -> None:
     """Make glibc keep freed memory for reuse, in this process and its children.
 
-    Otherwise the page faults of allocating a batch cost more than filling it.
+    Otherwise each batch of training data gets fresh pages from the kernel, and their page faults
+    take longer than filling the batch.
     """
     if platform.libc_ver()[0] == "glibc":
         for (number, variable), size in _THRESHOLDS.items():
@@ -59,15 +60,20 @@ def collect_garbage_rarely() -> None:
 
 
 def exit_on_sigterm() -> None:
-    """Raise SystemExit on SIGTERM, so that partial files are removed and the run marked killed."""
+    """Make SIGTERM raise SystemExit, so that clean-up code runs.
+
+    That code removes half-written files, and marks the MLflow run as killed.
+    """
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
-    """Run a command that starts stages. Return its exit status and that of its last stage.
+    """Run a command that starts pipeline stages as processes, such as `dvc repro`, in `folder`.
 
-    The stages inherit a socket as standard input, and report their status on it. When the socket
-    closes, they save their work and stop. It closes when this process gets SIGTERM or is killed.
+    Return the command's exit status, and the exit status of the last stage that it started.
+
+    The stages inherit a socket as standard input, and report their status on it. The socket closes
+    when this process gets SIGTERM or is killed, and the stages then save their work and stop.
     """
     ours, theirs = socket.socketpair()
     environment = os.environ | {_SUPERVISED: "1"}
@@ -95,9 +101,10 @@ def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
 
 @contextmanager
 def supervised() -> Iterator[None]:
-    """Run a block as a stage of `supervise`: report its exit status, and stop when told to.
+    """Wrap the work of a pipeline stage whose process was started under `supervise`.
 
-    Without a supervisor, this only makes SIGTERM raise SystemExit.
+    The `with` block's exit status is reported to the supervising process, and the block is stopped
+    if that process is terminated. Without a supervisor, this only makes SIGTERM raise SystemExit.
     """
     exit_on_sigterm()
     if _SUPERVISED not in os.environ:

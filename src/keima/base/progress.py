@@ -26,7 +26,7 @@ class Counter:
     total: int
     done: int
     pace: float | None = None
-    """The throughput in units per second, since this process started or resumed the loop."""
+    """How fast `done` has grown, per second, since this process started or resumed the loop."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -34,14 +34,20 @@ class Counter:
 
 
 Observer = Callable[[tuple[Counter, ...]], None]
-"""A callback that gets the running loops, outermost first, when one starts, advances or ends."""
+"""A callback that is called whenever a loop starts, advances or ends.
+
+It gets the Counter of each loop that is running, with the outermost loop first.
+"""
 
 _counters: ContextVar[tuple[Counter, ...]] = ContextVar("counters", default=())
 _observer: ContextVar[Observer] = ContextVar("observer", default=lambda counters: None)
 
 
 def is_main_process() -> bool:
-    """Return whether this is rank 0. Under torchrun, no other rank logs, tracks or publishes."""
+    """Return whether this process is the only one, or rank 0 of distributed training.
+
+    Under torchrun, only rank 0 prints log lines, records metrics and publishes outputs.
+    """
     return os.environ.get("RANK", "0") == "0"
 
 
@@ -74,7 +80,10 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
 @contextmanager
 def counting(counter: Counter) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances `counter` and notifies the observer, but draws no bar."""
+    """Track a loop's progress without drawing a bar. Yield a function that adds to `counter.done`.
+
+    Each change is reported to the callback that `observed_by` has set, if there is one.
+    """
     started, first, observer = time.monotonic(), counter.done, _observer.get()
 
     def advance(amount: int) -> None:
@@ -128,7 +137,7 @@ def _display(counter: Counter) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def fleeting_bars() -> Iterator[None]:
-    """Make the bars in this block transient: each is erased when it is complete."""
+    """Erase each progress bar that is started in the `with` block, as soon as it is complete."""
     token = _are_fleeting.set(True)
     try:
         yield

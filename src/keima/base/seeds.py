@@ -1,4 +1,8 @@
-"""Random number streams, each identified by the recipe's seed, a purpose and some numbers."""
+"""Independent random number generators, all derived from the one seed of a pipeline run.
+
+Each generator is identified by that seed, a purpose such as "self-play", and any further numbers,
+such as the number of a game.
+"""
 
 import zlib
 

@@ -1,8 +1,9 @@
-"""The base class of all settings, and the resource settings.
+"""The base class of all settings, and the settings that choose the hardware to run on.
 
-There are three kinds of setting. A *result* setting changes what a stage produces. An *extent*
-setting says how far a stage goes, so earlier work can be continued when it changes. A *resource*
-setting says what a stage runs on, and changing it reruns nothing.
+There are three kinds of setting. A *result* setting, such as a learning rate, changes what a
+pipeline stage produces. An *extent* setting, such as a number of games, says only how much work a
+stage does, so earlier work can be continued when it changes. A *resource* setting, such as the
+number of cores, says what a stage runs on, and changing it reruns nothing.
 """
 
 import os
@@ -31,14 +32,20 @@ PluginSettings = dict[str, JsonValue]
 
 
 class Settings(BaseModel):
-    """A frozen group of settings. Defaults are the paper's values unless stated otherwise."""
+    """A frozen group of settings.
+
+    Defaults are the values of the AlphaGo papers, unless stated otherwise.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
     def extent(self) -> set[str]:
-        """Return the names of the extent settings, which say how far a stage goes."""
+        """Return the names of the settings that say only how much work a pipeline stage does.
+
+        An example is a number of games. When one changes, the stage can reuse its earlier work.
+        """
         return set()
 
 
@@ -46,7 +53,7 @@ Kind = TypeVar("Kind", bound=Settings)
 
 
 def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
-    """Validate `content` as settings of this class. Raise the first error as a KeimaError."""
+    """Validate `content` as an instance of `kind`. Raise the first error as a KeimaError."""
     try:
         return kind.model_validate(content)
     except ValidationError as error:
@@ -59,29 +66,32 @@ class Resources(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """The kind of device that networks run on. `auto` uses a GPU if there is one."""
     devices: PositiveInt | Literal["auto"] = 1
-    """How many GPUs or CPU processes train a network. `auto` is 1 GPU or up to 4 processes."""
+    """How many GPUs or CPU processes train a network. `auto` is 1 GPU, or 1 to 4 CPU processes."""
     precision: Precision = "auto"
-    """`auto` uses bf16 on a GPU that has it or a CPU with AMX, and plays in int16 if faster."""
+    """The number format. `auto` is bf16 if the GPU or CPU has it, and int16 in play if faster."""
     cores: PositiveInt | None = None
-    """How many threads train, and how many processes read and play games. null uses every core."""
+    """How many CPU cores to use for training, and for reading and playing games. null uses all."""
     loader_workers: NonNegativeInt = 0
-    """How many processes encode each trainer's batches, or threads play RL games, for a GPU."""
+    """How many extra workers feed each GPU, by encoding training batches or playing RL games."""
     compile: bool = False
-    """Whether SL and value training use torch.compile. It is for a GPU, and needs a C compiler."""
+    """Whether supervised and value training use torch.compile (for GPUs; needs a C compiler)."""
     checkpoint_seconds: PositiveFloat = 120
     """The seconds between checkpoints, which is the most training that a killed run can lose."""
 
     def chosen_precision(self) -> Precision:
-        """Return the precision, with `auto` replaced by KEIMA_PRECISION if that variable is set.
+        """Return `precision`, or the environment variable KEIMA_PRECISION if `precision` is `auto`.
 
-        The variable lets one machine behave like another.
+        The variable lets one machine compute like another. If it is not set, `auto` is returned.
         """
         if self.precision == "auto" and (forced := os.environ.get("KEIMA_PRECISION")):
             return checked(Resources, {"precision": forced}).precision
         return self.precision
 
     def core_count(self) -> int:
-        """Return `cores`, or else the number that this process's affinity and cgroup allow."""
+        """Return `cores` if it is set, or else the number of CPU cores that this process may use.
+
+        That number respects the process's CPU affinity and its container's limit.
+        """
         from joblib import cpu_count  # joblib imports NumPy, which `--help` does not need
 
         return self.cores or int(cpu_count())

@@ -6,7 +6,7 @@ from keima.base.errors import KeimaError
 
 
 def without_login(url: str) -> str:
-    """Return the URL without its login and password, or its query, which may hold a signature."""
+    """Return the URL without any `user:password@` or query string, which may hold a secret."""
     return re.sub(r"(?<=://)[^/@]*:.*@", "", url).partition("?")[0]
 
 

@@ -31,7 +31,10 @@ Result = TypeVar("Result")
 
 @contextmanager
 def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
-    """Call `action` on a thread when the block starts, every `seconds`, and when the block ends."""
+    """Call `action` on a background thread every `seconds`, for as long as the `with` block runs.
+
+    It is also called once when the block starts, and once when it ends.
+    """
     ended = threading.Event()
 
     def repeat() -> None:
@@ -49,7 +52,7 @@ def at_intervals(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 
 def share_busy_cores() -> None:
-    """Shorten OpenMP's spin-wait. Call this before importing torch.
+    """Make torch's idle threads give up their cores sooner. Call this before importing torch.
 
     By default torch's idle threads spin for milliseconds, which makes training several times slower
     whenever another program wants a core. A short spin costs at most 10% on an idle machine.
@@ -112,7 +115,10 @@ def map_on_threads(
 
 @cache
 def _thread_pool(threads: int) -> Executor:
-    """Return a shared pool, because torch keeps cuDNN plans per thread and never frees them."""
+    """Return a pool with this many threads, which is created once and then reused.
+
+    New threads would leak memory, since torch keeps cuDNN plans per thread and never frees them.
+    """
     return ThreadPoolExecutor(threads)
 
 

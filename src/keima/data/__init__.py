@@ -1,1 +1,1 @@
-"""Training data: ingesting archives into a game store, and reading its positions in batches."""
+"""Training data: importing archives of SGF files into Parquet, and reading positions in batches."""

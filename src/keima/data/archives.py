@@ -1,6 +1,6 @@
-"""Streaming of SGF files out of archives and folders.
+"""Reading SGF files one at a time out of archives and folders.
 
-No member of an archive is written to disk under its own name.
+Archives are not extracted: no file inside one is ever written to disk under its own name.
 """
 
 import bz2
@@ -28,7 +28,10 @@ from keima.base.files import LITTER
 from keima.go.sgf import MOST_BYTES
 
 ADDED = "added-games"
-"""The subfolder for games that were added to a data set later. They are never tested on."""
+"""The name of the subfolder for games that were added to a data set after it was first used.
+
+These games never join the test split.
+"""
 
 _COMPRESSED: dict[str, Any] = {".sgf.gz": gzip.open, ".sgf.bz2": bz2.open, ".sgf.xz": lzma.open}
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
@@ -44,10 +47,10 @@ _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 @dataclass(frozen=True)
 class Source:
-    """An archive or a single SGF file."""
+    """An input file of games: an archive, or a single SGF file."""
 
     name: str
-    """The path relative to the folder that the user gave, which is the same on every machine."""
+    """The file's path within the input folder, which is therefore the same on every machine."""
     path: Path
 
     @property
@@ -56,14 +59,20 @@ class Source:
 
     @property
     def addition(self) -> int:
-        """The number N of a source in `added-games/N`, or 0 for a source that was not added."""
+        """The number of the later batch of games that this file belongs to, or 0 if it is original.
+
+        Games that are added to an existing data set go in `added-games/1`, `added-games/2`, etc.
+        """
         if numbered := re.match(rf"{ADDED}/([1-9][0-9]*)/", self.name):
             return int(numbered[1])
         return 1 if self.is_added else 0
 
     @property
     def archive(self) -> str:
-        """The name to list the source under: an archive's own, or the folder of an SGF file."""
+        """The name under which reports count this file's games.
+
+        It is the file's own name if the file is an archive, and its folder's if it is an SGF file.
+        """
         is_archive = self.name.lower().endswith(_ARCHIVES)
         return _as_utf8(self.name if is_archive else f"{PurePosixPath(self.name).parent}/")
 
@@ -71,7 +80,7 @@ class Source:
 def find_sources(paths: Sequence[Path], skipped: Counter[str] | None = None) -> list[Source]:
     """Return the archives and SGF files at or under `paths`, in a fixed order.
 
-    All other files are counted in `skipped`, by suffix.
+    Files of other types are ignored. If `skipped` is given, they are counted in it by suffix.
     """
     sources = []
     for path in paths:
@@ -120,9 +129,10 @@ def sgf_files(
     advance: Callable[[int], None] = lambda _: None,
     skipped: Counter[str] | None = None,
 ) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each SGF file in a source.
+    """Yield the name and content of each SGF file in `source`, an archive or a single SGF file.
 
-    `advance` is called with the number of the source's bytes that were read since its last call.
+    `advance` is for a progress bar: it is called with the number of bytes read since its last call.
+    Files of other types are counted in `skipped`, by suffix.
     """
     size, reported = source.path.stat().st_size, 0
     with source.path.open("rb") as file:
@@ -155,14 +165,17 @@ def _as_utf8(name: str) -> str:
 
 
 class _LimitError(Exception):
-    """Raised when an archive exceeds a limit.
+    """Raised when an archive exceeds a safety limit, such as on its unpacked size or its nesting.
 
     The message completes a sentence that starts with the archive's name.
     """
 
 
 class _Member(tarfile.TarInfo):
-    """A tar member that refuses a huge long-name or pax header, which tarfile would read whole."""
+    """A tar entry that raises an error if its extended header (a long name or pax data) is huge.
+
+    `tarfile` would otherwise read the whole header into memory.
+    """
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "type" and value in _LONG_HEADERS and self.size > _LONGEST_HEADER:
@@ -171,9 +184,9 @@ class _Member(tarfile.TarInfo):
 
 
 class _Unpacker:
-    """Unpacks one source, within a limit on its unpacked size.
+    """A reader of the SGF files in one archive, which raises an error if it unpacks to too much.
 
-    Skipped members count towards the limit, since they take time too.
+    Files that are skipped count towards the size limit too, since passing them takes time.
     """
 
     def __init__(self, packed: int, skipped: Counter[str] | None) -> None:
@@ -230,13 +243,19 @@ class _Unpacker:
 
 
 def _read_sgf(file: IO[bytes]) -> bytes:
-    """Read up to one byte over the size limit, so that `read_sgf` can tell a file is too long."""
+    """Read an SGF file, but no more than `MOST_BYTES` + 1 bytes of it.
+
+    The one extra byte lets the parser see that the file is over the size limit.
+    """
     head = file.read(_USUAL_BYTES)  # `read(n)` allocates n bytes, so the first read is small
     return head if len(head) < _USUAL_BYTES else head + file.read(MOST_BYTES + 1 - _USUAL_BYTES)
 
 
 def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    """Open a member. zipfile puts no memory limit on bzip2 and LZMA, so those are unpacked here."""
+    """Open one file inside a zip archive for reading.
+
+    `zipfile` puts no memory limit on bzip2 and LZMA data, so this function unpacks those itself.
+    """
     if member.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
         return archive.open(member)
     if max(member.file_size, member.compress_size) > MOST_BYTES:
@@ -259,9 +278,9 @@ def _open_zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[by
 
 @contextmanager
 def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Copy a nested archive to a temporary file that can seek.
+    """Copy an archive that lies inside another archive to a temporary file, and yield that file.
 
-    Seeking backwards in the member itself would decompress it again from the start.
+    Seeking backwards in `member` itself would decompress it again from the start.
     """
     with tempfile.SpooledTemporaryFile(MOST_BYTES) as spool:
         shutil.copyfileobj(member, spool)
@@ -270,9 +289,9 @@ def _seekable(member: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _is_wanted(name: str, is_regular: bool, skipped: Counter[str] | None) -> bool:
-    """Return whether this is a regular file with a known suffix.
+    """Return whether this is a regular file whose suffix is that of an SGF file or an archive.
 
-    Other files are counted in `skipped`, except for the metadata files of macOS.
+    Other files are counted in `skipped` by suffix, except for the metadata files of macOS.
     """
     file = PurePosixPath(name.lower())
     if file.name.startswith("._") or file.name == LITTER.lower():

@@ -14,14 +14,18 @@ from numpy.typing import ArrayLike, NDArray
 from keima.base.files import atomic_write
 
 Chunks = Iterable[Mapping[str, ArrayLike]]
-"""The content of a cache, in pieces. Each piece has the next rows of some arrays, by name."""
+"""The content to write to a cache of arrays, in pieces so that it need not all be in memory.
+
+Each piece maps the names of some of the arrays to the rows to append to them.
+"""
 
 
 def cached_arrays(folder: Path, dtypes: Mapping[str, Any], chunks: Chunks) -> list[NDArray[Any]]:
-    """Return a memory-mapped array for each name in `dtypes`, from a cache folder.
+    """Return a memory-mapped array for each name in `dtypes`, from the cache in `folder`.
 
-    If the folder is missing, one process writes it while the others wait. Pass a generator as
-    `chunks`, so that nothing is computed if the cache exists.
+    If the folder is missing, one process builds it from `chunks` while the others wait. Each chunk
+    maps names of arrays to the rows to append. Pass a generator as `chunks`, so that nothing is
+    computed if the cache exists.
     """
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

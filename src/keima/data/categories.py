@@ -12,7 +12,10 @@ _RANGES = 8
 
 
 class Category(NamedTuple):
-    """One value of a property. Categories sort in the order in which a table lists them."""
+    """A row label in a table of games, such as the rank "3k" or the month "2016-01".
+
+    Categories sort by `order`, which is the order in which a table lists them.
+    """
 
     order: float
     text: str
@@ -27,7 +30,10 @@ def account(name: str) -> Category:
 
 @lru_cache(1_000)
 def rank(text: str) -> Category:
-    """Return the category of a rank in any notation, such as `3k`, `6d` or `9p`."""
+    """Return the table category of a player's rank, which `text` may give in any notation.
+
+    The category's label has a standard form, such as `3k`, `6d` or `9p`.
+    """
     if (strength := rank_strength(text)) is None:
         return UNKNOWN
     if strength < 1:
@@ -36,7 +42,10 @@ def rank(text: str) -> Category:
 
 
 def move_range(moves: int, size: int) -> Category:
-    """Return the range that a number of moves lies in. Ranges are narrower on small boards."""
+    """Return the range that a number of moves lies in, such as "51 to 100", as a table category.
+
+    A range has 50 moves, or 20 on boards smaller than 13x13.
+    """
     width = 20 if size < 13 else 50
     if moves > _RANGES * width:
         return Category(_RANGES * width, f"over {_RANGES * width}")

@@ -1,4 +1,4 @@
-"""Downloading of the KGS archives that u-go.net publishes."""
+"""Downloading the archives of games from the KGS Go server that u-go.net publishes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,10 +39,10 @@ def list_archives(page: str, base_url: str) -> list[Archive]:
 
 
 def download(out: Path, page_url: str, periods: Sequence[str] = ()) -> list[Path]:
-    """Download into `out` the archives whose period starts with one of `periods`.
+    """Download the archives of KGS games that `page_url` links to into `out`. Return their paths.
 
-    With no periods, every archive is downloaded. An archive that is already complete is kept, and a
-    partial download is resumed.
+    `periods` chooses years or months, such as "2015" or "2016_01". With none, every archive is
+    downloaded. An archive that is already complete is kept, and a partial download is resumed.
     """
     with requests.Session() as session:
         with _errors(page_url, "Check --url."):

@@ -18,8 +18,8 @@ from keima.go.sgf_values import first_day, rank_strength, result_kind
 def filtered(game: Record, filters: Filters) -> Rejection | None:
     """Return the reason why a game fails the filters, or None if it passes.
 
-    A game with no rank or no date fails any filter on that property. The cap on an account's games
-    depends on the other games, so `AccountCap` applies that one.
+    A game with no rank or no date fails any filter on that property. The limit on games per player
+    account is not checked here, since it depends on the other games. `AccountCap` applies it.
     """
     for account in accounts(game):
         if any(_matches(account, pattern) for pattern in filters.exclude_accounts):
@@ -48,14 +48,21 @@ def filtered(game: Record, filters: Filters) -> Rejection | None:
 
 
 class AccountCap:
-    """Admits games in the order of reading, until one of their accounts has reached the cap."""
+    """The limit on how many games are kept of any one player account (`most_games_per_account`).
+
+    Games are kept in the order in which they are read, until one of their players is at the limit.
+    """
 
     def __init__(self, filters: Filters) -> None:
         self._most = filters.most_games_per_account
         self._admitted: Counter[tuple[Hashable, str]] = Counter()
 
     def admit(self, game: Record, group: Hashable = None) -> Rejection | None:
-        """Count a game, or return why it is over the cap. Each `group` has its own counts."""
+        """Count a game towards its players' limit on games per account, and return None.
+
+        If either player has reached the limit, return a Rejection instead, and count nothing. Games
+        with different values of `group`, such as their board sizes, are counted separately.
+        """
         if self._most is None:
             return None
         for account in accounts(game):
@@ -66,7 +73,10 @@ class AccountCap:
 
 
 def filter_store(store: GameStore, split: Split | None, filters: Filters, out: Path) -> GameStore:
-    """Write the games of a split that pass the filters to a new store in `out`, and return it."""
+    """Copy the games of `store` that pass the filters to a new store in `out`, and return that.
+
+    With a `split`, such as "test", only the games of that split are considered.
+    """
     writer, cap, seen = StoreWriter(out, store.size, store.game), AccountCap(filters), set[str]()
     for game in store.games(split):
         seen.update(accounts(game.record))
@@ -80,12 +90,12 @@ def filter_store(store: GameStore, split: Split | None, filters: Filters, out: P
 
 
 def accounts(game: Record) -> list[str]:
-    """Return the different names of a game's players, leaving out a player who has none."""
+    """Return the names of a game's two players, sorted, without an empty or a repeated name."""
     return sorted({game.black, game.white} - {""})
 
 
 def warn_of_unused_patterns(filters: Filters, seen: Collection[str]) -> None:
-    """Warn of each excluded name or pattern that matches none of the accounts in `seen`."""
+    """Warn of each entry of `filters.exclude_accounts` that matches no player's name in `seen`."""
     for pattern in filters.exclude_accounts:
         if not any(_matches(account, pattern) for account in seen):
             warn(

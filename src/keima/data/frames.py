@@ -1,4 +1,7 @@
-"""Random access to the positions of stored games other than Go, as their encoder's frames."""
+"""Random access to the training positions of games other than Go, such as chess.
+
+Each position is cached as a *frame*: the bytes from which a network's input planes are built.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -17,9 +20,10 @@ _FILES = {"frames": np.uint8, "positions": _POSITION}
 
 
 class FrameDataset:
-    """The training positions of a game other than Go, as frames.
+    """The training positions of stored games other than Go, such as chess.
 
-    Replaying these games is slow, so each is replayed once and its frames are cached.
+    Replaying these games is slow, so each is replayed only once. Each of its positions is then
+    cached as a *frame*: the bytes from which a network's input planes are built.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Hashes of a game's moves, by which the same game is recognised under any name."""
+"""Hashes of a game's moves, by which copies of it are recognised under other names."""
 
 import hashlib
 
@@ -9,7 +9,7 @@ from keima.go.symmetry import action_images
 
 
 def identity(game: Record) -> bytes:
-    """Return a hash of a game's setup stones and moves, which is used to find duplicates."""
+    """Return a hash of a game's starting position and moves, which is used to find duplicates."""
     content = np.array(_header(game) + game.black_setup + game.white_setup + game.actions, "<u2")
     return hashlib.blake2b(content.tobytes(), digest_size=16).digest()
 

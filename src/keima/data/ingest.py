@@ -1,4 +1,7 @@
-"""Ingestion: reads archives, filters and splits their games, and writes a game store."""
+"""Ingestion, which imports archives of SGF files into a game store (a folder of Parquet files).
+
+It filters the games, drops duplicates, and splits the rest into training, validation and test sets.
+"""
 
 import csv
 import re
@@ -35,9 +38,11 @@ _Read = tuple[Source, str, Record | Rejection]
 def ingest(
     paths: Sequence[Path], out: Path, settings: IngestSettings, workers: int = 1
 ) -> dict[str, Any]:
-    """Ingest archives into `out`: write `games/`, `rejected.csv` and the data report's files.
+    """Import the SGF files and archives at `paths` into the folder `out`.
 
-    Return the counts of games, and the report's metrics.
+    The games that are kept go to `games/`, as Parquet files. `rejected.csv` says why each other
+    game was dropped, and some further files hold statistics on the kept games. Return a summary:
+    the numbers of games read, kept and rejected, and the main statistics.
     """
     skipped = Counter[str]()
     # Additions are read last and in order, so that they cannot displace an earlier game, whether as
@@ -59,9 +64,10 @@ def ingest(
 
 @contextmanager
 def open_games(paths: Sequence[Path], size: int | None) -> Iterator[tuple[GameStore, Path]]:
-    """Yield a game store and a scratch folder.
+    """Open the games at `paths`. Yield them as a GameStore, and a temporary folder for any use.
 
-    If `paths` is not an existing game store, it is ingested into a temporary one.
+    `paths` is either one existing store, or SGF files and archives. Those are first imported into a
+    temporary store, with only the games of board `size`, or of the commonest size if it is None.
     """
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -114,10 +120,11 @@ def _test_sources(sources: Sequence[Source], settings: IngestSettings) -> set[So
 
 
 class _Sorter:
-    """Assigns each game to a split, or rejects it.
+    """The step that puts each imported game in the train, validation or test split, or drops it.
 
-    The commonest board size is known only at the end, so until then each size has its own store.
-    Added games have no say in that size, since another size would have another test split.
+    Only games of the commonest board size are kept. That size is known only at the end, so until
+    then each size is written to its own store. Games that were added to the data set later do not
+    count in choosing the size, since a change of size would change the test split.
     """
 
     def __init__(self, out: Path, settings: IngestSettings, test_sources: set[Source]) -> None:
@@ -192,7 +199,11 @@ class _Sorter:
         }
 
     def _split(self, source: Source, game: Record, key: bytes) -> Split:
-        """Choose a game's split by a hash of its moves, so that adding games does not change it."""
+        """Choose whether a game goes to the train, validation or test split.
+
+        Where the choice is random, it is made by `key`, a hash of the game's moves, so that adding
+        other games does not change it.
+        """
         settings = self._settings
         draw = int.from_bytes(key[:4]) / 2**32
         if source.is_added:
@@ -210,7 +221,7 @@ class _Sorter:
         return "test" if 1 - draw <= shares.get("test", 0) else "train"
 
     def _is_named_for_test(self, source: Source, game: Record) -> bool:
-        """Return whether `test_archives` or `test_from` puts a game in the test split."""
+        """Return whether the setting `test_archives` or `test_from` makes this game a test game."""
         start = self._settings.test_from
         is_late = start is not None and first_day(game.date) >= start.isoformat()
         return not source.is_added and (is_late or source in self._test_sources)

@@ -1,6 +1,6 @@
-"""Storing the positions that a teacher has labelled, and reading them for training.
+"""Storing and reading the positions that a teacher model has labelled, for distillation.
 
-Each position is stored as a separate game in a game store: the moves that lead to it, and then the
+Each position is stored as if it were a separate game: the moves that lead to it, and then the
 teacher's best move. Positions from archives, games and search trees thus share one format.
 """
 
@@ -36,7 +36,11 @@ def labelled_position(
     value: float,
     score: float,
 ) -> StoredGame:
-    """Return a labelled position as a game to store. The labels given are for the side to move."""
+    """Pack the current position of `game`, with a teacher model's predictions, as a game to store.
+
+    The stored moves are those of `game`, and then the teacher's best move. `policy`, `ownership`,
+    `value` and `score` are the predictions, all from the view of the side to move.
+    """
     likeliest = np.argsort(-policy, kind="stable")[:_MOST_TARGET_MOVES]
     likeliest = likeliest[policy[likeliest] >= _LEAST_TARGET_SHARE]
     percent = np.rint(ownership * (100 if game.to_move == BLACK else -100)).astype(int)
@@ -56,7 +60,10 @@ def labelled_position(
 
 
 class LabelDataset(PositionDataset):
-    """The labelled positions of one split. A sample's move is the teacher's best one."""
+    """The positions of one split, with a teacher model's predictions as their training labels.
+
+    In a batch, each position's move is the teacher's best move, and not one that was played.
+    """
 
     def __init__(self, store: GameStore, cache: Path, split: Split) -> None:
         super().__init__(store, cache, split)

@@ -1,4 +1,4 @@
-"""The positions of a game store that has ownership labels."""
+"""A dataset of positions from games that are labelled with who owns each point at the end."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,11 @@ _WIDEST_GAP = 9
 
 
 class OwnershipDataset(PositionDataset):
-    """A dataset whose samples also have `owners`, `rank_gaps`, `move_weights` and `next_signs`."""
+    """A dataset of positions from games that are labelled with who owns each point at the end.
+
+    Its batches have those labels as `Sample.owners`. They also fill in the fields `rank_gaps`,
+    `move_weights` and `next_signs`, which `Sample` describes.
+    """
 
     def __init__(
         self, store: GameStore, cache: Path, split: Split | None, move_weight: float = 1

@@ -1,4 +1,4 @@
-"""Random access to the positions of a game store, through a flat, memory-mapped cache."""
+"""Random access to the positions of stored Go games, through memory-mapped arrays of moves."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -40,12 +40,12 @@ _SAMPLE_SIZE = 256
 
 
 class PositionDataset:
-    """The training positions of one split, or of all games, numbered from 0.
+    """The positions of the stored Go games of one split, or of all splits, numbered from 0.
 
-    With `value_komi`, the dataset has only the games that can train a value network for that komi:
-    those with a result, no setup stones, and a komi within a point of it. With `outcome_komi`, it
-    has all games, but only those that meet the same conditions have an outcome. With `owners`,
-    samples include the final owner of each point.
+    A game suits a value network for some komi if it has a result, no handicap or other setup
+    stones, and a komi within a point of that komi. With `value_komi`, the dataset has only the
+    games that suit that komi. With `outcome_komi`, it has all games, but the outcome is NaN in
+    those that do not suit it. With `owners`, batches include the final owner of each point.
     """
 
     def __init__(
@@ -67,7 +67,10 @@ class PositionDataset:
         self._actions, self._turns, self._ends, self._games = arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle only the arguments, so that a loader process maps the files and gets no copy."""
+        """Pickle only the constructor's arguments, and not the arrays.
+
+        A data loader's process then memory-maps the same cache files, instead of getting a copy.
+        """
         return type(self), self._arguments
 
     def __len__(self) -> int:
@@ -78,7 +81,10 @@ class PositionDataset:
         return self._turns[indices].astype(np.int64)
 
     def spread(self, most: int | None) -> NDArray[np.int64]:
-        """Return up to `most` evenly spaced indices, which are the same on every call."""
+        """Return the indices of `most` evenly spaced positions, which are the same on every call.
+
+        If `most` is None, or the dataset has no more positions than that, all indices are returned.
+        """
         if most is None or most >= len(self):
             return np.arange(len(self))
         return np.arange(most) * len(self) // most
@@ -87,7 +93,10 @@ class PositionDataset:
         return np.searchsorted(self._ends, indices, side="right")
 
     def records(self, numbers: NDArray[np.intp]) -> Iterator[Record]:
-        """Yield the records of the games with these numbers, which must be in rising order."""
+        """Yield the records of the games with these `numbers`, which must be in rising order.
+
+        The dataset's games are numbered from 0, and `game_numbers` gives the game of a position.
+        """
         first = 0
         for table in _tables(*self._selection, COLUMNS):
             rows = numbers[(first <= numbers) & (numbers < first + len(table))] - first
@@ -138,7 +147,10 @@ def _is_even(komis: NDArray[Any], setup_stones: NDArray[Any], komi: float) -> ND
 def _tables(
     store: GameStore, split: Split | None, value_komi: float | None, columns: Sequence[str]
 ) -> Iterator[pa.Table]:
-    """Yield these columns of the games that a dataset has."""
+    """Yield these columns of the games in `split`, as one table for each of the store's files.
+
+    With `value_komi`, only games with a result, no setup stones and about that komi are kept.
+    """
     for table in store.tables(columns, split):
         if value_komi is not None:
             black, white = (pc.list_value_length(table[f"{c}_setup"]) for c in ("black", "white"))
@@ -159,7 +171,12 @@ def _chunks(store: GameStore, split: Split | None, value_komi: float | None) -> 
 
 
 def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
-    """Return a table's games as flat arrays, keyed by the name of their cache file."""
+    """Convert a table of games to the four arrays of a dataset's cache, keyed by their names.
+
+    `actions` has every game's setup stones and moves, end to end. `turns` has the number of moves
+    before each training position. `ends` has the index in `turns` at which each game's positions
+    end, and `games` has a row of details, such as the komi, for each game.
+    """
     games = np.zeros(len(table), _GAME)
     for name in ("first", "komi", "black_outcome"):
         games[name] = table[name].to_numpy()
@@ -186,13 +203,16 @@ def _flat_columns(table: pa.Table, size: int) -> dict[str, NDArray[Any]]:
 
 
 def flattened(column: pa.ChunkedArray) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return all the items in a column of lists, and the row number of each item."""
+    """Flatten a column of lists into two arrays: all the items, and the row that each came from."""
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     return pc.list_flatten(column).to_numpy(), np.repeat(np.arange(len(column)), lengths)
 
 
 def _by_row(*columns: tuple[NDArray[Any], NDArray[Any]]) -> NDArray[Any]:
-    """Merge the items of several flattened columns, ordered by row."""
+    """Merge several (items, row numbers) pairs into one array of items, sorted by row number.
+
+    Within a row, the items of the first pair come first, then those of the second, and so on.
+    """
     items, rows = map(np.concatenate, zip(*columns, strict=True))
     merged: NDArray[Any] = items[rows.argsort(kind="stable")]
     return merged

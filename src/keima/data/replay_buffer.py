@@ -1,4 +1,4 @@
-"""The replay buffer: the positions of recent self-play games, with their search targets."""
+"""The replay buffer: positions of recent self-play games, with the search's move probabilities."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ _FILES = {"starts": "<i8", "actions": "<u2", "shares": "<f4"}
 
 
 class ReplayBuffer:
-    """The positions of several self-play game stores, each equally likely to be drawn."""
+    """One dataset of the positions in several sets of self-play games, all equally weighted."""
 
     def __init__(
         self,
@@ -31,7 +31,11 @@ class ReplayBuffer:
         encoder: Encoder[Any],
         spec: GameSpec[Any] | None = None,
     ) -> None:
-        """Open the stores. Each is cached under its name, which must identify its content."""
+        """Open the sets of self-play games in `stores` as one dataset.
+
+        Each set is cached in the subfolder of `cache` that its key names, so a key must never be
+        reused for different games. With `owners`, batches include each point's final owner.
+        """
         game = spec or find_game(next((store.game for store in stores.values()), "go"))
 
         def examples(store: GameStore, folder: Path) -> Examples:
@@ -64,7 +68,8 @@ class ReplayBuffer:
     def close(self) -> None:
         """Release the memory-mapped files, each of which holds a file descriptor.
 
-        Waiting for the trainer to be garbage-collected would take too long.
+        The trainer keeps a reference to this buffer, so garbage collection would free them too
+        late.
         """
         self._parts = []
 

@@ -1,6 +1,6 @@
-"""The data report, which describes the games that ingestion has kept.
+"""The data report: statistics on the imported games, such as their players, ranks and dates.
 
-docs/formats.md describes its files.
+docs/formats.md describes the report's files.
 """
 
 import hashlib
@@ -32,9 +32,10 @@ _MOST_CHANGES, _LEAST_CHANGE = 6, 0.05
 
 @dataclass
 class _Counts:
-    """The number of games in a group, and how many of them fall into each category of a property.
+    """A tally of a set of games: their total, and their numbers by rank, komi, result and so on.
 
-    A game counts once under each of its players' accounts, and once under each of their ranks.
+    For example, `by["komi"]` counts the games at each komi. A game counts once under each of its
+    players' names, and once under each of their ranks.
     """
 
     games: int = 0
@@ -58,7 +59,11 @@ class _Counts:
 
 
 class _HeldOutGame(NamedTuple):
-    """What is compared with the training games, for a game of the validation or test split."""
+    """A validation or test game, reduced to what is needed to find its overlap with training games.
+
+    `moves` is a hash of all its moves, `opening` a hash of its first moves, and `accounts` has its
+    players' names.
+    """
 
     moves: str
     opening: str
@@ -66,7 +71,10 @@ class _HeldOutGame(NamedTuple):
 
 
 class DataReport:
-    """Counts the games of one board size as they are kept, and then writes the report's files."""
+    """A collector of statistics on imported games, such as their players, ranks and dates.
+
+    Call `add` with each game that is kept, all of one board size, and then `write`.
+    """
 
     def __init__(self) -> None:
         # The counts are keyed by addition, archive and split.
@@ -88,9 +96,10 @@ class DataReport:
             self._test_set.append(identity(game))
 
     def write(self, out: Path, read: Mapping[tuple[int, str], int]) -> dict[str, Any]:
-        """Write the report's files into `out`, and return its metrics.
+        """Write the report's files into `out`, and return its main statistics.
 
-        `read` has the number of games that were read from each (addition, archive).
+        `read` has the number of games, kept or not, that were read from each archive. Its keys are
+        (N, archive name), where N is 0 for the original data, and counts later additions from 1.
         """
         counts, last = self._counts, max(addition for addition, _ in read)
         groups: dict[str, _Counts] = {
@@ -136,7 +145,11 @@ class DataReport:
         return metrics
 
     def _overlap(self, train: _Counts) -> dict[str, dict[str, int]]:
-        """Count the games of each held-out split that have something in common with training."""
+        """Count the validation games and the test games that overlap with the training games.
+
+        Each of the two splits gets three counts: its games that have the same moves as a training
+        game, those that have the same opening, and those that share a player.
+        """
         known, players = set(self._training_games), train.accounts()
         return {
             split: {
@@ -165,19 +178,22 @@ class DataReport:
 
 
 def read_report(folder: Path) -> dict[str, Any] | None:
-    """Return the data report in an output of ingestion, or None if that output has none."""
+    """Return the statistics that `ingest` wrote to `folder`, or None if the folder has none."""
     file = folder / REPORT
     return read_manifest(file, "data report", FORMAT) if file.exists() else None
 
 
 def read_test_set(folder: Path) -> str:
-    """Return the digest of the test games in an output of ingestion, or "" if it has none."""
+    """Return the hash of the test split's games that `ingest` wrote to `folder`, or "" if none."""
     file = folder / TEST_SET
     return str(read_json(file)["test_set"]) if file.exists() else ""
 
 
 def read_training_games(file: Path) -> set[str]:
-    """Return the `symmetric_identity` of each game that a `training_games.csv` lists."""
+    """Read a `training_games.csv`, and return its hashes, one for each game of the training split.
+
+    The hashes are those of `symmetric_identity`, so rotating or reflecting a game keeps its hash.
+    """
     _header, *games = file.read_text(encoding="utf-8").splitlines()
     return set(games)
 
@@ -192,10 +208,14 @@ def _total(parts: Iterable[_Counts]) -> _Counts:
 
 
 def _table(name: str, groups: Mapping[str, _Counts]) -> dict[str, Any]:
-    """Return the games of each group in each category of a property, for the commonest categories.
+    """Build the report's table for the property `name`, such as "rank" or "komi".
 
-    A category ranks by its largest share of a group, so one that fills the test split is listed.
-    The validation split is left out of that, since it is a small sample of the training games.
+    The result's `rows` has a row for each common value of the property, with a count of games for
+    each of `groups`, such as the train and test splits. `omitted` is the number of values left out.
+
+    A value's commonness is its largest share of any one group, so a value that fills the small test
+    split is listed. The validation split is ignored for this, since it is only a small sample of
+    the training games.
     """
     columns = {key: group.by[name] for key, group in groups.items()}
     if name == "date" and len(set().union(*columns.values())) > _MOST_ROWS:
@@ -222,7 +242,11 @@ def _by_year(months: Counter[Category]) -> Counter[Category]:
 
 
 def _largest_changes(earlier: _Counts, added: _Counts) -> list[dict[str, Any]]:
-    """Return the categories whose share of the added games differs most from the earlier games'."""
+    """List the main ways in which newly added games differ from the earlier ones, largest first.
+
+    Each entry names a `property` and a `category`, such as "rank" and "6d". It gives the share of
+    the `earlier` games and the share of the `added` games that fall into that category.
+    """
     if not (earlier.games and added.games):
         return []
     changes = [

@@ -18,32 +18,38 @@ class Sample(Generic[Seen]):
     """A batch of positions with their training labels. Each array has one row for each position."""
 
     games: list[Seen]
-    """The positions: Games for Go, and the encoder's frames for other games."""
+    """The positions. For Go each is a `Game`, and for other games it is encoded as bytes."""
     moves: NDArray[np.int64]
     """The move that was played next in each position."""
     outcomes: NDArray[np.float32]
-    """The game's outcome for the side to move, or NaN if it is unknown."""
+    """The game's result for the side to move, from -1 (a loss) to 1 (a win), or NaN if unknown."""
     owners: NDArray[np.float32] | None = None
     """The final owner of each point, as [game, point].
 
     An entry is +1 for the side to move, -1 for the opponent, and NaN if the owner is unknown.
     """
     targets: NDArray[np.float32] | None = None
-    """The policy that a search found, as [game, action]. Masked illegal moves are NaN."""
+    """The move probabilities that a search found, which the policy learns, as [position, action].
+
+    In games whose policy loss leaves out illegal moves, such as chess, those moves are NaN.
+    """
     komis: NDArray[np.float32] | None = None
-    """The lead in area that the side to move must exceed to win."""
+    """The lead in area that the side to move must exceed to win each game.
+
+    In an even game with komi 7.5, it is 7.5 if Black is to move, and -7.5 if White is.
+    """
     rank_gaps: NDArray[np.float32] | None = None
-    """The rank of the player to move, minus the opponent's."""
+    """How many ranks stronger the player to move is than the opponent. It is negative if weaker."""
     move_weights: NDArray[np.float32] | None = None
     """The weight of each position in the policy loss."""
     next_signs: NDArray[np.float32] | None = None
-    """How each row relates to the next one.
+    """For each position, whether the next one in the batch comes later in the same game.
 
-    An entry is 0 unless the next row is a later position of the same game. Then it is +1 if the
-    same side is to move in both, and -1 if not.
+    An entry is 0 if it does not. Otherwise the entry is +1 if the same side is to move in both
+    positions, and -1 if not.
     """
     scores: NDArray[np.float32] | None = None
-    """The lead after komi that a teacher expects for the side to move."""
+    """The final lead in points, after komi, that a teacher model expects for the side to move."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:

@@ -1,4 +1,4 @@
-"""The settings of ingestion."""
+"""The settings for importing games: which ones to keep, and how to split them for training."""
 
 import datetime
 import re
@@ -20,7 +20,7 @@ def _check_rank(text: str) -> str:
 
 class Filters(Settings):
     least_rank: Annotated[str, AfterValidator(_check_rank)] | None = None
-    """The lowest rank that either player may have, such as "6d". Paper: 6d."""
+    """Games are dropped unless both players have at least this rank, such as "6d". Paper: 6d."""
     first_date: datetime.date | None = None
     """Games played before this date are dropped."""
     last_date: datetime.date | None = None
@@ -34,22 +34,22 @@ class Filters(Settings):
     results: tuple[_ResultKind, ...] = ()
     """The results to keep: points, resignation, draw, time, forfeit or unknown. [] keeps all."""
     exclude_accounts: tuple[str, ...] = ()
-    """Games of these accounts are dropped. Each is a name, or a pattern such as "HiraBot*"."""
+    """Games of these players are dropped. Each is an account name, or a pattern like "HiraBot*"."""
     most_games_per_account: PositiveInt | None = None
-    """The most games to keep of one account. Those that are read first are kept."""
+    """The most games to keep of any one player's account. The games read first are kept."""
 
 
 class IngestSettings(Settings):
     size: BoardSize | None = None
     """The board size of the games to keep. null takes the commonest size. Paper: 19."""
     test_archives: tuple[str, ...] = ()
-    """The archives that form the test split, as names or patterns such as `*2019_01*`."""
+    """The archives whose games are the test split, as file names or patterns like `*2019_01*`."""
     test_from: datetime.date | None = None
     """Games from this date on form the test split."""
     test_share: _HeldOut = 0.035
-    """The share of games to test on, if no archive or date is named. Paper: 1M of 29.4M moves."""
+    """The share of games to test on if no test archive or date is set. Paper: 1M of 29.4M moves."""
     validation_share: _HeldOut = 0.01
-    """The share of games that learning curves are measured on. The paper has no such split."""
+    """The share of games held out for validation during training. The paper has no such split."""
     filters: Filters = Filters()
 
 
@@ -57,4 +57,4 @@ class OwnershipSettings(Settings):
     rollouts: PositiveInt = 32
     """The number of rollouts from each game's last position, to find who owns each point."""
     other_sizes: tuple[BoardSize, ...] = ()
-    """Further board sizes whose games in the archives are also ingested and labelled."""
+    """Board sizes, besides the main one, whose games are also imported and get ownership labels."""

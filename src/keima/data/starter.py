@@ -1,4 +1,7 @@
-"""The starter games: 9x9 games that an engine played, made by scripts/starter_games.py."""
+"""The small set of 9x9 games that comes with Keima, so that it can train without a download.
+
+A Go engine played them, in scripts/starter_games.py.
+"""
 
 from pathlib import Path
 

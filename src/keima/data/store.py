@@ -69,20 +69,30 @@ class StoredGame:
     None means every position in which a stone was played.
     """
     played_out: bool | None = None
-    """Whether the game was played on until it could be scored with every stone alive.
+    """Whether the game was played to its very end, so that every stone left counts as alive.
 
-    If so, each point has an owner.
+    If so, the owner of each point can be read from the final board.
     """
     target_actions: tuple[tuple[int, ...], ...] | None = None
-    """The actions of the search's policy, for each position of `train_on`."""
+    """For each training position (see `train_on`), the moves in the policy's training target.
+
+    The target comes from a search or a teacher model. `target_shares` has the probabilities.
+    """
     target_shares: tuple[tuple[float, ...], ...] | None = None
-    """The search's probabilities of `target_actions`, for each position of `train_on`."""
+    """For each training position, the target probability of each move in `target_actions`."""
     root_values: tuple[float, ...] | None = None
-    """The higher of the root's value and its best move's value, for each searched position."""
+    """The search's value, for the side to move, of each position that was searched in this game.
+
+    It is the higher of the value of the search tree's root and the value of its best move. For a
+    position that a teacher model has labelled, it is the teacher's value.
+    """
     black_ownership: tuple[int, ...] | None = None
     """The final ownership of each point, in percent: 100 is Black's, and -100 is White's."""
     root_scores: tuple[float, ...] | None = None
-    """The mover's lead after komi that a teacher expects, for each position of `train_on`."""
+    """For each training position, the final lead in points that a teacher model expects.
+
+    The lead is that of the side to move, after komi.
+    """
 
 
 def write_part(path: Path, games: Sequence[StoredGame]) -> None:
@@ -98,7 +108,7 @@ def read_part(path: Path) -> Iterator[StoredGame]:
 
 
 def games_in(table: pa.Table) -> Iterator[StoredGame]:
-    """Yield the games of a table that has all of a store's `COLUMNS`."""
+    """Yield a StoredGame for each row of an Arrow table, which must have every one of `COLUMNS`."""
     for row in table.to_pylist():
         row = {key: _frozen(cell) for key, cell in row.items()}
         record = Record(**{name: row[name] for name in _RECORD_FIELDS if row[name] is not None})
@@ -123,7 +133,10 @@ def _read_table(path: Path, columns: Sequence[str]) -> pa.Table:
 
 
 class StoreWriter:
-    """Writes games to a new folder, which becomes a valid game store when `close` is called."""
+    """A writer of games to a new folder of Parquet files.
+
+    `GameStore` can read the folder once `close` has been called.
+    """
 
     def __init__(self, folder: Path, size: int, game: str = "go") -> None:
         folder.mkdir(parents=True)
@@ -140,7 +153,7 @@ class StoreWriter:
             self._flush()
 
     def add_part(self, part: Path) -> None:
-        """Add a file that `write_part` wrote to the store, by a hard link if possible."""
+        """Add a whole Parquet file of games from `write_part`, by a hard link if possible."""
         self._flush()
         self.games += pq.read_metadata(part).num_rows
         link_or_copy(part, self._next_part())
@@ -161,7 +174,7 @@ class StoreWriter:
 
 
 def gather(folder: Path, parts: Sequence[Path], size: int, game: str = "go") -> None:
-    """Make a game store from files that `write_part` wrote."""
+    """Make a game store in `folder` out of `parts`, Parquet files of games from `write_part`."""
     writer = StoreWriter(folder, size, game)
     for part in parts:
         writer.add_part(part)
@@ -169,7 +182,10 @@ def gather(folder: Path, parts: Sequence[Path], size: int, game: str = "go") -> 
 
 
 class GameStore:
-    """A game store, opened for reading. Iterating over it yields its games in order."""
+    """A folder of Parquet files with one game per row, opened for reading.
+
+    Iterating over it yields its games in order.
+    """
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)

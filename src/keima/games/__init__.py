@@ -15,9 +15,10 @@ GAMES = {
 
 
 def find_game(name: str) -> GameSpec[Any]:
-    """Return the game with this name, as stored models and game records give it.
+    """Return the definition of the game with this name, such as "go" or "chess".
 
-    The name comes from a file, so only the games listed in `GAMES` are imported.
+    The name may come from a model's file or a game record, and so is not trusted. Only the games
+    that are listed in `GAMES` are imported.
     """
     if name not in GAMES:
         raise KeimaError(f"There is no game {name!r}. The games are {', '.join(GAMES)}.")
@@ -26,9 +27,10 @@ def find_game(name: str) -> GameSpec[Any]:
 
 
 def import_game(name: str) -> GameSpec[Any]:
-    """Return the game that a recipe's `zero.game` names.
+    """Return the definition of the game that the user has chosen in the setting `zero.game`.
 
-    The name may be `module:name` for a user's own game, which is then added to `GAMES`.
+    `name` is a built-in game's, such as "chess", or `module:name` for the user's own GameSpec. That
+    is imported and added to `GAMES`, so that `find_game` finds it from then on.
     """
     if ":" not in name:
         return find_game(name)

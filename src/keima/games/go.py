@@ -1,4 +1,4 @@
-"""The GameSpec of Go, and its encoder."""
+"""The definition of Go as a `GameSpec`, and the encoder of Go positions as a network's input."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,7 +19,10 @@ Moves = Callable[[Sequence[Game]], NDArray[np.bool_]]
 
 
 class GoEncoder(Encoder[Game]):
-    """The encoder of Go: `features` gives the 2016 paper's planes, and `history` AlphaGo Zero's."""
+    """The encoder of Go positions as a network's input planes.
+
+    With the `name` "history" it gives AlphaGo Zero's planes, and with "features" AlphaGo's (2016).
+    """
 
     def __init__(self, name: str, planes: int | None = None) -> None:
         self._is_history = name == "history"
@@ -72,7 +75,10 @@ class Go(GameSpec[Game]):
     def random_action(
         self, state: Game, rng: np.random.Generator, moves: Moves = sensible_moves
     ) -> int:
-        """Return a random move from the mask that `moves` gives, or pass if the mask is empty."""
+        """Return a random move among those that the function `moves` allows, or pass if none.
+
+        By default, the allowed moves are the legal moves that do not fill the player's own eye.
+        """
         points, draw = np.flatnonzero(moves([state])), rng.random()
         return int(points[int(draw * len(points))]) if len(points) else state.pass_action
 
@@ -80,7 +86,7 @@ class Go(GameSpec[Game]):
         return state.pass_action if state.passes == 1 and state.outcome() > 0 else None
 
     def opening(self, size: int, moves: int, rng: np.random.Generator) -> tuple[int, ...]:
-        """Return an opening of random moves away from the edge of the board."""
+        """Return `moves` random opening moves, all away from the edge of the board."""
         margin, game = 2 if size >= 9 else 1, Game(size)
         inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()
         if moves > len(inner) // 2:

@@ -1,4 +1,4 @@
-"""The GameSpec interface: all that the Zero loop and the referee need to know about a game."""
+"""The GameSpec interface: all that self-play training and matches need to know about a game."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from keima.games.chess_shogi.actions import Actions
 
 ADJUDICATED = 0.5
-"""The value of a win that is awarded at the move cap.
+"""The value of a win that is awarded, for a lead in material, when a game reaches its move limit.
 
 If it were 1, like a real win, a network would never learn to checkmate.
 """
@@ -50,15 +50,16 @@ S = TypeVar("S", bound=State)
 
 
 class Encoder(ABC, Generic[S]):
-    """Converts states to a network's input planes, as seen by the side to move.
+    """The base class of encoders, which turn states into a network's input for the side to move.
 
-    The input has the shape [state, plane, row, column]. The replay buffer stores a *frame* of bytes
-    for each position. By default, a frame holds the position's planes.
+    The input has the shape [state, plane, row, column]. The replay buffer stores each position as
+    the bytes that `frame` returns, and `encode_frames` turns them into input. By default, those
+    bytes are simply the position's planes.
     """
 
     planes: int
     history = 1
-    """The number of frames in one input: the position's own, and those before it."""
+    """The number of positions that one input shows: the current one, and those just before it."""
 
     @abstractmethod
     def encode(self, states: Sequence[S]) -> NDArray[Any]: ...
@@ -76,9 +77,10 @@ class Encoder(ABC, Generic[S]):
 
 
 def transformed(planes: NDArray[Any], symmetries: NDArray[np.uint8]) -> NDArray[Any]:
-    """Apply each state's symmetry to its planes, in place.
+    """Rotate or reflect each state's input planes in place, and return the array.
 
-    Symmetries are numbered as in `keima.go.symmetry`.
+    `planes` has the shape [state, plane, row, column]. `symmetries` has a number from 0 to 7 for
+    each state, as `keima.go.symmetry` defines them.
     """
     for bit, axis in ((1, 2), (2, 3), (4, None)):
         if (chosen := symmetries & bit > 0).any():
@@ -90,26 +92,29 @@ def transformed(planes: NDArray[Any], symmetries: NDArray[np.uint8]) -> NDArray[
 class GameSpec(ABC, Generic[S]):
     """The definition of a game on a square board.
 
-    A new game needs to define only the attributes and the abstract methods.
+    A subclass for a new game needs to define only the attributes and the abstract methods.
     """
 
     name: str
     size: int | None
-    """The side length of the board, or None if the recipe chooses it."""
+    """The side length of the board, or None if it is a setting, as in Go."""
     file_type = "txt"
     protocol = ""
     """The protocol that the game's external engines speak, such as "gtp"."""
     options: frozenset[str] = frozenset({"network.policy_head: dense"})
-    """The game-specific settings of the Zero loop that this game accepts."""
+    """The self-play training settings that this game allows, of those that only some games allow.
+
+    An entry is a setting's name, such as "size", or its name and one allowed value.
+    """
     anchors: tuple[str, ...] = ("random", "uniform")
-    """The tournament's players that need no training."""
+    """The fixed, untrained opponents that this game's networks may be rated against, by name."""
     masks_illegal_moves = True
     """Whether the policy loss masks illegal moves, as in AlphaZero.
 
     AlphaGo Zero does not mask them, and so learns which moves are legal.
     """
     move_planes: "Actions | None" = None
-    """The action encoding, if the game's actions are planes of moves from each square."""
+    """The encoding of actions as a starting square and a kind of move, as in chess, or None."""
 
     @abstractmethod
     def new_state(self, size: int, komi: float) -> S: ...
@@ -122,24 +127,27 @@ class GameSpec(ABC, Generic[S]):
 
     @abstractmethod
     def encoder(self, name: str, planes: int | None = None, history: int = 1) -> Encoder[S]:
-        """Return the named encoder of input planes.
+        """Return the encoder called `name`, which turns states into a network's input planes.
 
-        A stored network passes its number of `planes`, and a new one its steps of `history`.
+        For a saved network, pass the number of `planes` that it reads. For a new network, pass
+        `history`, the number of recent positions that it should see.
         """
 
     def action_images(self, size: int) -> NDArray[np.int64]:
         """Return the action that each action becomes under each symmetry, as [symmetry, action].
 
-        A game has either the identity alone, or all 8 symmetries of the board.
+        The symmetries are the 8 rotations and reflections of the board. A game that is not
+        symmetric, such as chess, has a single row, which leaves every action unchanged.
         """
         return np.arange(self.action_count(size))[None]
 
     def training_state(
         self, size: int, komi: float, settings: Any = None, rng: np.random.Generator | None = None
     ) -> S:
-        """Return the starting state of a gating game or a self-play game.
+        """Return the state from which a game starts during self-play training.
 
-        For self-play, `settings` is the recipe's `zero.self_play`.
+        For a self-play game, `settings` is the `zero.self_play` section of the settings. It is None
+        for a gating game, in which a new network plays the best one so far.
         """
         return self.new_state(size, komi)
 
@@ -156,7 +164,10 @@ class GameSpec(ABC, Generic[S]):
         return actions[int(rng.integers(len(actions)))]
 
     def winning_action(self, state: S) -> int | None:
-        """Return an action that wins at once, or None. A small search may never try that action."""
+        """Return an action that ends the game with a win for the side to move, or None.
+
+        Players check for one, since a search with few simulations may never try it.
+        """
         results = ((action, state.after([action])) for action in self.legal_actions(state))
         return next((action for action, s in results if s.is_over and s.outcome() < 0), None)
 
@@ -171,7 +182,10 @@ class GameSpec(ABC, Generic[S]):
         raise KeimaError(f"No game of {self.name} lasts {moves} random moves. Ask for fewer.")
 
     def canonical(self, actions: Sequence[int], size: int) -> tuple[int, ...]:
-        """Return a form of a move sequence that is the same for all its symmetric images."""
+        """Return a standard form of a sequence of moves.
+
+        Sequences that differ only by a rotation or a reflection of the board have the same form.
+        """
         return min(map(tuple, self.action_images(size)[:, list(actions)].tolist()))
 
     def notation(self, state: S, action: int) -> str:

@@ -10,7 +10,7 @@ COLOUR_NAMES = {BLACK: "Black", WHITE: "White"}
 
 
 def to_vertex(action: int, size: int) -> str:
-    """Return an action's vertex, such as D4 or pass. Raise ValueError if it is off the board."""
+    """Return the name of an action, such as D4 or pass. Raise ValueError if it is off the board."""
     _check_size(size)
     if not 0 <= action <= size * size:
         raise ValueError(f"{action} is not an action of a {size}x{size} board")
@@ -21,7 +21,7 @@ def to_vertex(action: int, size: int) -> str:
 
 
 def from_vertex(vertex: str, size: int) -> int:
-    """Return the action of a vertex such as D4. Raise ValueError if it is off the board."""
+    """Return the action number of a move such as D4 or pass. Raise ValueError if off the board."""
     _check_size(size)
     name = vertex.strip().upper()
     if name == "PASS":
@@ -40,8 +40,8 @@ def _check_size(size: int) -> None:
 def draw_board(game: Game, stones: str = ".XO", marks: Mapping[int, str] | None = None) -> str:
     """Return a text diagram of the board, with brackets around the last move.
 
-    `stones` holds the symbols for an empty point, Black and White. `marks` replaces the symbols of
-    some points.
+    `stones` holds the symbols for an empty point, Black and White. `marks` maps some points to
+    other symbols to draw there.
     """
     size, last = game.size, game.actions[-1:]
     letters = "   " + " ".join(COLUMNS[:size])

@@ -1,7 +1,7 @@
 """How a `Game` shows itself in a terminal and in a notebook.
 
-The binding of `Game` imports this module by name when a game is first shown. No stage imports it,
-so a change to the display reruns no stage.
+The C++ class `Game` imports this module by name when a game is first shown. A pipeline stage is
+rerun when code that it imports changes. No stage imports this module, so changing it reruns none.
 """
 
 from keima.go import Game

@@ -1,4 +1,4 @@
-"""Loading an SGF file as a MatchState, for a GUI or a review."""
+"""Loading an SGF file as a `MatchState`, which a GUI or a game review can step through."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,15 +18,20 @@ def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:
 
 
 def read_file(path: Path) -> bytes:
-    """Read an SGF file up to one byte over the size limit, which shows whether it is too large."""
+    """Read an SGF file, but no more than `MOST_BYTES` + 1 bytes of it.
+
+    The one extra byte lets the parser see that the file is over the size limit.
+    """
     with path.open("rb") as file:
         return file.read(MOST_BYTES + 1)
 
 
 def parse_game(content: bytes, rules: Rules, name: str) -> tuple[MatchState, Record]:
-    """Parse the first game of an SGF file into its state, and a record of its players and result.
+    """Parse the first game of an SGF file. Return its final state, and a Record with its details.
 
-    The moves are numbered as in the file. `rules` applies if the file names no known rules.
+    The details include the players and the result. No passes are inserted, so the moves are
+    numbered as in the file. `rules` applies if the file names no known rules, and `name` is the
+    file's name for error messages.
     """
     game = read_transcript(content)
     if isinstance(game, Rejection):

@@ -8,7 +8,7 @@ def most_fixed_stones(size: int) -> int:
 
 
 def fixed_handicap(size: int, count: int) -> list[int]:
-    """Return the star points of a fixed handicap, in GTP's order.
+    """Return the star points for `count` handicap stones, in the Go Text Protocol's order.
 
     Raise ValueError if the board has no fixed handicap of `count` stones.
     """
@@ -25,10 +25,10 @@ def fixed_handicap(size: int, count: int) -> list[int]:
 
 
 def free_handicap(size: int, count: int) -> list[int]:
-    """Choose the points of a freely placed handicap.
+    """Choose the points for `count` handicap stones, under rules that let Black place them freely.
 
     The star points come first, and then the points furthest from any stone and from the edge.
-    Stones stay above the second line for as long as they can do so without touching.
+    Stones go on the third line or higher for as long as they can do so without touching.
     """
     fixed = min(count, most_fixed_stones(size))
     stones = fixed_handicap(size, fixed) if fixed >= 2 else []

@@ -1,4 +1,7 @@
-"""The state of a game in a GUI or match, with its rules, handicap, moves out of turn and undo."""
+"""The state of a game of Go as a GUI or a match needs it.
+
+Unlike a `Game`, it knows the rule set and the handicap, and allows moves out of turn and undo.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -18,14 +21,14 @@ def opponent(colour: int) -> int:
 
 @dataclass(frozen=True)
 class Edit:
-    """The board after stones were added or removed in mid-game, as in a teaching file."""
+    """The whole board after stones were added or removed in mid-game, as an SGF file may do."""
 
     after_moves: int
     black: tuple[int, ...]
     white: tuple[int, ...]
     to_move: int
     black_added: int
-    """The net number of Black stones that the edit added, minus the net number of White stones."""
+    """How much the edit changed the number of Black's stones minus White's stones on the board."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class MatchState:
         return type(self)(self.size, self.komi, self.rules)
 
     def with_handicap(self, stones: list[int]) -> Self:
-        """Start again with these handicap stones. Raise ValueError if they are illegal."""
+        """Return a new game with these handicap stones. Raise ValueError if they are illegal."""
         state = replace(self.cleared(), black_setup=tuple(stones), first=WHITE)
         state.game()
         return state
@@ -75,7 +78,7 @@ class MatchState:
     def after(self, colour: int, action: int) -> Self:
         """Return the state after a move, or raise ValueError if the move is illegal.
 
-        A move that only breaks superko is accepted.
+        The superko rule is not enforced, so the move may repeat an earlier position.
         """
         self.game(colour).play(action, lenient=True, suicide=self.rules in ALLOW_SUICIDE)
         return replace(self, moves=(*self.moves, (colour, action)))
@@ -87,7 +90,10 @@ class MatchState:
         return replace(self, moves=kept, edits=edits)
 
     def since_last_edit(self) -> Self:
-        """Return the same position without edits, using the last edit's board as setup stones."""
+        """Return this game as if it had begun when stones were last added or removed in mid-game.
+
+        The board at that time becomes the starting position, and only the later moves are kept.
+        """
         if not self.edits:
             return self
         edit = self.edits[-1]
@@ -96,7 +102,10 @@ class MatchState:
 
     @property
     def played_handicap(self) -> list[Move]:
-        """Black's consecutive moves at the start of the game, if there are at least two."""
+        """The handicap stones that were given as moves: Black's consecutive moves at the start.
+
+        The list is empty if there are fewer than two, or if the game began with White stones.
+        """
         run = list(takewhile(lambda m: m[0] == BLACK and m[1] != self.pass_action, self.moves))
         return run if len(run) > 1 and not self.white_setup else []
 
@@ -131,7 +140,8 @@ class MatchState:
     def handicap(self) -> int:
         """The number of handicap stones.
 
-        It is 0 if a GUI has set up a position by playing Black's stones and then White's.
+        It is 0 if the first moves are several of Black's and then several of White's, since that is
+        how a GUI sets up an arbitrary position.
         """
         played = len(self.played_handicap)
         stones = len(self.black_setup) + played
@@ -154,7 +164,8 @@ class MatchState:
     def area_komi(self, to_move: int | None = None) -> float:
         """Return the komi at which area scoring gives the same winner as this match's rules.
 
-        A side's area score exceeds its territory score by the number of stones that it has played.
+        This matters under Japanese rules, which count territory: a side's area score exceeds its
+        territory score by the number of stones that it has played.
         """
         if self.rules != "japanese":
             return self.white_bonus

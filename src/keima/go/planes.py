@@ -1,4 +1,7 @@
-"""The input planes of the two papers, as defined in planes.hpp and history.hpp in src/native/go."""
+"""The network input planes of AlphaGo (2016) and of AlphaGo Zero.
+
+planes.hpp and history.hpp in src/native/go define them.
+"""
 
 from collections.abc import Sequence
 
@@ -16,15 +19,20 @@ HISTORY_PLANES = go.HISTORY_PLANES
 def encode(
     games: Sequence[Game], planes: int = POLICY_PLANES, symmetries: ArrayLike = 0
 ) -> NDArray[np.uint8]:
-    """Return the first `planes` input planes of the 2016 paper, as [game, plane, row, column].
+    """Return the first `planes` input planes of AlphaGo (2016), as [game, plane, row, column].
 
-    The array is channels-last in memory. `symmetries` is one number for all games, or one for each.
+    The array is channels-last in memory. `symmetries` rotates or reflects the boards: it is a
+    number from 0 to 7 for all games, or one for each game.
     """
     return go.encode(games, planes, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
 
 
 def encode_history(games: Sequence[Game], symmetries: ArrayLike = 0) -> NDArray[np.uint8]:
-    """Return AlphaGo Zero's 17 input planes, with the same layout and `symmetries` as `encode`."""
+    """Return AlphaGo Zero's 17 input planes, as [game, plane, row, column].
+
+    The array is channels-last in memory. `symmetries` rotates or reflects the boards: it is a
+    number from 0 to 7 for all games, or one for each game.
+    """
     return go.encode_history(games, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
 
 

@@ -33,14 +33,17 @@ class Record:
     white_rank: str = ""
     date: str = ""
     game: str = "go"
-    """The name of the game. Any game but Go, such as `chess`, is replayed by its `GameSpec`."""
+    """Which game was played, such as "go" or "chess".
+
+    `Record.replay` handles only Go. Use `GameSpec.replay` for any other game.
+    """
     start: str = ""
     """The FEN or SFEN of a chess or shogi game's starting position, if it is not the usual one."""
     allows_suicide: bool = False
 
     @classmethod
     def of(cls, game: Game, black: str = "", white: str = "") -> "Record":
-        """Return the record of a game, scored as it stands."""
+        """Return the record of a game. Its result is the area score of the board as it stands."""
         setup = game.setup()
         return cls(
             game.size,
@@ -66,7 +69,10 @@ class Record:
 
     @property
     def stopped_by(self) -> str:
-        """What ended the game early (resignation, time, forfeit or declaration), or ""."""
+        """How the game ended early: "resignation", "time", "forfeit" or shogi's "declaration".
+
+        It is "" if the result shows none of these.
+        """
         return _STOPS.get(self.result[2:3], "")
 
     def replay(self, moves: int | None = None) -> Game:

@@ -26,7 +26,7 @@ _NAMES: dict[str, Rules] = {
 
 
 def rules_named(name: str) -> Rules | None:
-    """Look up a rule set by its name in SGF files or on KGS."""
+    """Return the rule set that `name` means in an SGF file or on the KGS server, or else None."""
     plain = re.sub(r"[\W_]|rules?", "", name[:100].lower())
     return next((rules for names, rules in _NAMES.items() if re.fullmatch(names, plain)), None)
 
@@ -51,7 +51,7 @@ def around(mask: Mask) -> Mask:
 
 
 def spread(seeds: Mask, within: Mask) -> Mask:
-    """Flood-fill `within`, starting from the seeds and their neighbours."""
+    """Return the points of `within` that a flood fill reaches from `seeds` and their neighbours."""
     reached = around(seeds) & within
     while ((further := around(reached) & within) != reached).any():
         reached = further
@@ -82,7 +82,10 @@ class FinalBoard:
         return mask
 
     def surrounded(self, colour: int) -> Mask:
-        """Return the empty points and dead stones that reach only this colour's living stones."""
+        """Return a mask of the points that this colour's living stones enclose.
+
+        They are the regions of empty points and dead stones that touch no living enemy stone.
+        """
         vacant = (self.stones == EMPTY) | self.dead
         other = self.living(BLACK + WHITE - colour)
         return spread(self.living(colour), vacant) & ~spread(other, vacant)
@@ -95,8 +98,9 @@ class FinalBoard:
     def black_lead(self, rules: Rules, black_played_more: int) -> int:
         """Return Black's score minus White's, before komi.
 
-        Territory scoring subtracts `black_played_more`, which is the number of stones that Black
-        played minus the number that White played.
+        `black_played_more` is the number of stones that Black played minus the number that White
+        played. Under Japanese rules it is subtracted, which turns an area count into a territory
+        count.
         """
         black, white = (
             int(self.territory(colour, rules).sum() + self.living(colour).sum())

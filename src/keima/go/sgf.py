@@ -58,7 +58,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Transcript:
-    """A game's main line, exactly as its file has it. The moves are not yet checked."""
+    """The main line of an SGF game, exactly as the file has it. Its moves may be illegal."""
 
     start: Record
     moves: tuple[tuple[int, int], ...]
@@ -69,11 +69,14 @@ class Transcript:
 
 
 class _RejectedError(Exception):
-    """Raised when a game is rejected. Its arguments are those of the Rejection."""
+    """Raised by the SGF reader if a game is unusable. Its arguments are a reason and a detail."""
 
 
 def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
-    """Yield a record of each game's main line, with every move checked, or its Rejection."""
+    """Parse an SGF file. Yield each game's Record, or a Rejection that says why it is unusable.
+
+    Only the main line of a game is read, and every move of it is checked for legality.
+    """
     if len(content) > MOST_BYTES:
         yield _TOO_LARGE
         return
@@ -89,9 +92,10 @@ def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
 
 
 def read_transcript(content: bytes) -> Transcript | Rejection:
-    """Return the transcript of the file's first game, or the reason why it is rejected.
+    """Return the main line of an SGF file's first game as written, or the reason it is unusable.
 
-    Unlike a record, a transcript may have stones that are set up in mid-game.
+    Unlike `read_sgf`, this accepts stones that are added or removed in mid-game, and does not check
+    that the moves are legal.
     """
     if len(content) > MOST_BYTES:
         return _TOO_LARGE
@@ -138,7 +142,10 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
 
 
 def _decimal(number: float) -> str:
-    """Format komi so that `read_komi` reads it back, and with no exponent, which SGF forbids."""
+    """Format a komi for an SGF file, with no exponent, which SGF forbids.
+
+    A whole number gets ".0" if `read_komi` would otherwise misread it, as it reads 65 as 6.5.
+    """
     text = np.format_float_positional(number, trim="-")
     return f"{text}.0" if text.isdecimal() and read_komi(text) != number else text
 
@@ -175,7 +182,11 @@ def _checking_points() -> Iterator[None]:
 
 
 def _start(line: MainLine) -> tuple[Record, list[tuple[str, str]]]:
-    """Return a record of the game before its first move, and the moves that follow any handicap."""
+    """Return a Record of an SGF game before its first move, and the list of its moves.
+
+    Each move is ("B" or "W", SGF point). Handicap stones that the file has as moves go into the
+    Record, and not into the list.
+    """
     if line.fault:
         raise _RejectedError("broken SGF", line.fault)
     if line.text("GM") not in ("", "1"):
@@ -217,7 +228,10 @@ def _komi(line: MainLine, size: int) -> float:
 
 
 def _setup_stones(line: MainLine, size: int) -> tuple[set[int], set[int]]:
-    """Return Black's and White's setup stones. Each node overrides the nodes before it."""
+    """Return the points of Black's stones and of White's stones before an SGF game's first move.
+
+    If several SGF nodes set up the same point, the last one counts.
+    """
     black, white = set[int](), set[int]()
     for node in line.setup:
         new_black, new_white, empty = (_stones(node.get(n, []), size) for n in ("AB", "AW", "AE"))
@@ -227,9 +241,10 @@ def _setup_stones(line: MainLine, size: int) -> tuple[set[int], set[int]]:
 
 
 def _handicap(line: MainLine, size: int) -> tuple[set[int], list[tuple[str, str]]]:
-    """Return the handicap stones and the remaining moves of a game that has no AB property.
+    """Return the handicap stones and the remaining moves of an SGF game that sets up no stones.
 
-    The stones are Black's consecutive first moves, or else the fixed handicap that HA gives.
+    The stones are Black's consecutive first moves, if there are several. Otherwise they are the
+    star points for the number in the HA (handicap) property.
     """
     run = list(takewhile(lambda move: move[0] == "B" and move[1] not in ("", "tt"), line.moves))
     stones = {_points(size)[point] for _, point in run}

@@ -42,11 +42,18 @@ class MainLine:
     properties: dict[str, list[str]] = field(default_factory=dict)
     """The unescaped values of every property except moves and setup stones, from all nodes."""
     setup: list[dict[str, list[str]]] = field(default_factory=lambda: [{}])
-    """The AB, AW and AE properties before the first move, node by node."""
+    """The stones that are added (AB, AW) or removed (AE) before the first move.
+
+    There is a dict for each SGF node, which maps those property names to their points.
+    """
     moves: list[tuple[str, str]] = field(default_factory=list)
-    """The moves, each as ("B" or "W", point)."""
+    """The moves, each as a colour and an SGF point, such as ("B", "pd")."""
     edits: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
-    """The mid-game AB, AW, AE and PL values, keyed by the number of moves before them."""
+    """The mid-game changes to the position, keyed by the number of moves before them.
+
+    Each is an SGF property and a value: AB or AW adds stones, AE removes them, and PL sets the
+    turn.
+    """
     fault: str = ""
     """The reason why this game's text could not be read to its end, or "" if it could."""
 
@@ -68,7 +75,10 @@ class MainLine:
 
 
 def main_lines(text: str) -> Iterator[MainLine]:
-    """Yield each game's main line. Text between games is skipped, and an error ends one game."""
+    """Yield the main line of each game in an SGF text, and skip any text between the games.
+
+    A syntax error ends only its own game, which is yielded with the error in its `fault`.
+    """
     start = _START.search(text)
     while start:
         line, position = _read_game(text, start.end())
@@ -78,7 +88,7 @@ def main_lines(text: str) -> Iterator[MainLine]:
 
 
 def first_games_tokens(text: str) -> Iterator[tuple[str, str]]:
-    """Yield the tokens of the first game, including its variations.
+    """Yield the tokens of the first game in an SGF text, including its variations.
 
     A token is ("(", ""), (")", ""), (";", ""), or a property's name and one value. The tokens end
     silently at a syntax error, which `main_lines` reports.
@@ -97,7 +107,10 @@ def first_games_tokens(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _read_game(text: str, position: int) -> tuple[MainLine, int]:
-    """Parse one game. Return its main line, and the position at which to look for the next."""
+    """Parse the SGF game that starts at index `position` of `text`.
+
+    Return its main line, and the index from which to look for the next game.
+    """
     line, depth, on_main_line, values = MainLine(), 1, True, 0
     name = last_value = ""
     # These are the properties seen before the first branch. A branch may name its own players.
@@ -132,9 +145,10 @@ def _read_game(text: str, position: int) -> tuple[MainLine, int]:
 
 
 def _goes_on(text: str, position: int, last_value: str) -> bool:
-    """Return whether the game continues after its closing bracket.
+    """Return whether an SGF game seems to continue after the `)` that closed it, at `position`.
 
-    That happens when a comment contains an unescaped `])`.
+    That happens when a comment contains an unescaped `])`. `last_value` is the last property value
+    before the `)`.
     """
     start = _START.search(text, position)
     gap = text[position : start.start() if start else len(text)]
@@ -166,9 +180,10 @@ def _add(token: re.Match[str], name: str, line: MainLine) -> None:
 
 
 def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int | None:
-    """Return the position at which a new game starts within this token, or None.
+    """Return the index in `text` at which a new SGF game starts within this token, or None.
 
-    A new game starts inside another when the earlier one is truncated.
+    A new game starts inside another when the earlier one is truncated. `named` has the properties
+    that the current game has already given: one that repeats is a sign of a new game.
     """
     if token["mark"] == "(":
         header = _HEADER.match(text, token.end() - 1)

@@ -1,7 +1,7 @@
 """Decoding of SGF files whose CA (character set) property may be wrong or missing.
 
-A statistical detector is not used: a game has too few non-ASCII bytes for one, so it misreads
-results and ranks.
+A statistical detector of encodings is not used. A game has too few non-ASCII bytes for one, so it
+would garble results and ranks.
 """
 
 import codecs
@@ -23,7 +23,11 @@ _GUESSES = ("euc_kr", "gb2312", "latin-1", "cp932", "gb18030", "cp949")
 
 
 def decode(content: bytes) -> str:
-    """Decode as UTF-16 or UTF-8 if that fits, or else by the encoding that parses best."""
+    """Convert an SGF file's bytes to text.
+
+    UTF-16 or UTF-8 is used if it fits. Otherwise several encodings are tried, and the one whose
+    text parses best as SGF is chosen.
+    """
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", "replace")
     for order in ("utf-16-le", "utf-16-be"):
@@ -51,7 +55,10 @@ def _declared(content: bytes) -> list[str]:
 
 
 def _score(text: str) -> tuple[int, int, bool]:
-    """Score a decoding by the number of games, moves and properties that parse.
+    """Rate one decoding of an SGF file by how much of it parses. A higher tuple is better.
+
+    The tuple has the number of games without errors, the number of moves, properties and results
+    recognised, and whether the text is free of the control characters U+0080 to U+009F.
 
     A wrong decoding can merge a bracket into a multi-byte character, or split a backslash off one.
     Either hides the next property or move.

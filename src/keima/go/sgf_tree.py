@@ -28,7 +28,10 @@ class Node:
 
 
 def read_tree(content: bytes) -> list[Node]:
-    """Return the nodes of the file's first game, which `parse_game` must already have accepted."""
+    """Return the nodes of an SGF file's first game, variations included, with parents first.
+
+    Syntax errors are not reported here, so check the file with `parse_game` first.
+    """
     nodes, current, branches = [Node(-1)], 0, []
     for number, (name, value) in enumerate(first_games_tokens(decode(content))):
         if name == "(":

@@ -54,7 +54,10 @@ def standard_result(text: str) -> str:
 
 
 def _margin(text: str) -> str:
-    """Return the winning margin in points, or "" if there is none or it is in Chinese stones."""
+    """Return the winning margin in a game's result, in points and as text, such as "3.5".
+
+    It is "" if the result has no margin, or counts it in stones, as Chinese records do.
+    """
     found = re.search(r"(?:^|by )(\d+(?:[.,]\d+)?)(?: points?)?$|(\d+(?:\.\d+)?)\s*[目집]", text)
     half = 0.5 if re.search(r"[目집]\s*[半반]|[半반]\s*[目집]", text) else 0
     points = float((found[1] or found[2]).replace(",", ".")) if found else 0
@@ -100,13 +103,19 @@ def _rank_number(text: str) -> int:
 
 
 def first_day(date: str) -> str:
-    """Return the first day of an SGF date as YYYY-MM-DD, or "" if the text has no date."""
+    """Return the first day that an SGF date names, as YYYY-MM-DD, or "" if it names none.
+
+    A missing month or day counts as 01.
+    """
     parts = re.search(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?", date)
     return f"{parts[1]}-{parts[2] or 1:0>2}-{parts[3] or 1:0>2}" if parts else ""
 
 
 def result_kind(result: str) -> str:
-    """Return how a game ended, given its result in the standard form."""
+    """Return how a game ended, given its SGF result, such as B+R.
+
+    The answer is "points", "resignation", "time", "forfeit", "draw" or "unknown".
+    """
     if result == "0":
         return "draw"
     kinds = {"R": "resignation", "T": "time", "F": "forfeit"}

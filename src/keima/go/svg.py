@@ -15,13 +15,16 @@ BOARD_STYLE = """
   .board .white { fill: #fff; stroke: #777; stroke-width: .03; }
   .board .last { fill: #d9772b; }
 """
-"""The CSS of a board and its stones. A page adds the styles of its own marks."""
+"""The CSS of an SVG board and its stones. A web page adds the CSS of anything it draws on top."""
 
 _PIXELS_PER_LINE = 26
 
 
 def position_svg(game: Game, marks: Sequence[str] = (), attributes: str = "") -> str:
-    """Draw a position with some SVG elements on top, for a page that includes `BOARD_STYLE`."""
+    """Return a position as an `<svg>` element, for a web page that includes the CSS `BOARD_STYLE`.
+
+    `marks` are further SVG elements to draw on top, and `attributes` go into the `<svg>` tag.
+    """
     side = game.size + 1.1
     wood = f'<rect class="wood" x="-1.3" y="-0.8" width="{side}" height="{side}"/>'
     shapes, view = "".join([wood, *_position(game), *marks]), f"-1.3 -0.8 {side} {side}"

@@ -1,4 +1,4 @@
-"""The eight symmetries of the board. 0 is the identity."""
+"""The eight rotations and reflections of the board, numbered from 0, which changes nothing."""
 
 from functools import cache
 
@@ -12,8 +12,8 @@ SYMMETRIES = 8
 def action_images(size: int) -> NDArray[np.int64]:
     """Return the action that each action becomes under each symmetry, as [symmetry, action].
 
-    Bit 0 of a symmetry flips the rows, bit 1 flips the columns, and then bit 2 transposes, as in
-    the compiled core. A pass stays a pass.
+    A symmetry is a number from 0 to 7. Bit 0 flips the rows, bit 1 flips the columns, and then bit
+    2 transposes the board, as in the C++ code. A pass stays a pass.
     """
     images = np.full((SYMMETRIES, size * size + 1), size * size)
     for symmetry in range(SYMMETRIES):

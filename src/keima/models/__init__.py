@@ -1,4 +1,4 @@
-"""Loading and using a trained model of any kind, from a folder, the package or MLflow."""
+"""Loading and using a trained model, from a folder, from MLflow, or one that comes with Keima."""
 
 from keima.models.model import Model, Prediction, load_model
 

@@ -43,9 +43,10 @@ class _Exported(nn.Module):
 
 
 def export_onnx(folder: Path, file: Path, names: Mapping[str, str]) -> float:
-    """Export the network in `folder` to ONNX, and return its largest difference from torch.
+    """Export the network in `folder` as an ONNX file, if ONNX Runtime's outputs agree with torch's.
 
-    `names` is as for `graph_metadata`. The file is written only if ONNX Runtime agrees with torch.
+    Return the largest difference between the two on some test positions. `names` may give the
+    model's `name` and its MLflow `version`, for the file's metadata.
     """
     network = load_network(folder)
     if not (find_spec("onnxruntime") and find_spec("onnxscript")):
@@ -76,10 +77,10 @@ def export_onnx(folder: Path, file: Path, names: Mapping[str, str]) -> float:
 
 
 def graph_metadata(folder: Path, names: Mapping[str, str]) -> dict[str, str]:
-    """Return what the ONNX file says about the network in `folder`.
+    """Return the metadata to store in the ONNX file of the network in `folder`.
 
-    `names` has the model's `name`, and its `version` in MLflow, where those are known. Neither may
-    be a path.
+    It includes the game, the board sizes, the architecture and a hash of the weights. `names` has
+    the model's `name`, and its `version` in MLflow, where those are known. Neither may be a path.
     """
     described = describe(folder)
     assert described.architecture
@@ -105,14 +106,20 @@ def graph_metadata(folder: Path, names: Mapping[str, str]) -> dict[str, str]:
 
 
 def checked_sizes(description: Description) -> tuple[int, ...]:
-    """Return the board sizes on which an export is checked, with the least and the greatest."""
+    """Return the board sizes on which to test an exported network.
+
+    They include the smallest and the largest size that the network accepts.
+    """
     return (MIN_SIZE, 9, MAX_SIZE) if description.fits_any_board else (description.size,)
 
 
 def torch_outputs(
     network: Network, planes: NDArray[Any], komi: NDArray[Any]
 ) -> dict[str, NDArray[np.float32]]:
-    """Return what the exported graph should give. Only a network with a score reads `komi`."""
+    """Run a network in torch, and return by name the outputs that its ONNX export should match.
+
+    `komi` has a number for each position. It is used only if the network predicts the score.
+    """
     module = _Exported(network).eval()
     with torch.no_grad():
         outputs = module(**_inputs(network, planes, komi))
@@ -122,7 +129,10 @@ def torch_outputs(
 def _examples(
     network: Network, size: int, count: int = _POSITIONS
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the planes of positions after ever more random moves, and a komi for each."""
+    """Return the input planes of `count` test positions, and an array with a komi for each.
+
+    The positions come from random play, and each is further into its game than the one before.
+    """
     game, rng = find_game(network.description.game), stream(0, "export")
     states = [game.new_state(size, 0) for _ in range(count)]
     for number, state in enumerate(states):
@@ -132,7 +142,7 @@ def _examples(
 
 
 def _inputs(network: Network, planes: NDArray[Any], komi: NDArray[Any]) -> dict[str, Tensor]:
-    """Return the graph's inputs, by name."""
+    """Return the inputs of the exported network by name: `planes`, and `komi` if it needs one."""
     arrays = {"planes": planes}
     if network.description.head == "score":
         arrays["komi"] = komi

@@ -41,13 +41,20 @@ class Placement:
     threads: int = 1
     precision: Precision = "auto"
     is_exact: bool = False
-    """Whether to rule out 16-bit integers, which are faster and precise enough for playing."""
+    """Whether to forbid inference in 16-bit integers, which is faster but slightly inexact.
+
+    The error is small enough for playing games.
+    """
 
 
 def load_evaluator(
     folder: Path, placement: Placement, symmetries: int = 1, fill_eyes: bool = True
 ) -> NetworkEvaluator:
-    """Return an evaluator for the network in `folder`. Its weights are loaded only once."""
+    """Return a callable that evaluates batches of positions with the network in `folder`.
+
+    The weights are cached, so a second call for the same network and placement does not load them
+    again. `NetworkEvaluator` describes `symmetries` and `fill_eyes`.
+    """
     description = describe(folder)
     precision = Resources(precision=placement.precision).chosen_precision()
     backend = _load_backend(folder, _version(folder), replace(placement, precision=precision))
@@ -103,7 +110,11 @@ def _load_backend(folder: Path, version: tuple[int, ...], placement: Placement) 
 
 
 def _runs_in_the_core(description: Description, placement: Placement) -> bool:
-    """Return whether the core surely runs this network, without importing torch to find a GPU."""
+    """Return whether this network is sure to run in Keima's C++ code on the CPU, and not in torch.
+
+    Torch is slow to import, so it is not asked whether there is a GPU. With the device `auto`, the
+    answer is therefore False on any machine that might have one.
+    """
     may_have_gpu = sys.platform == "darwin" or driver_cuda() or Path("/dev/kfd").exists()  # ROCm
     is_cpu = placement.device == "cpu" or (placement.device == "auto" and not may_have_gpu)
     return is_cpu and placement.precision != "bf16" and suits_the_core(description)

@@ -44,7 +44,8 @@ class Model:
     def __init__(self, folder: Path, size: int | None = None, symmetries: int = 1) -> None:
         """Load the model in `folder`. If `size` is given, it must suit a Go board of that size.
 
-        A network's outputs are averaged over the first `symmetries` symmetries.
+        A network's outputs are averaged over `symmetries` of the board's 8 rotations and
+        reflections. With 1, it sees the board only as it is.
         """
         self.folder, self.description = folder, check_model(folder, describe(folder).kind, size)
         self.evaluator: Evaluator[Any]
@@ -81,9 +82,10 @@ class Model:
 
 
 def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
-    """Load a model from a folder, an MLflow URI, or a name like `shipped` or `shipped/9x9/value`.
+    """Load a model from a folder or an MLflow URI, or one of those that come with Keima.
 
-    `plugins` lists the plug-ins that the model is allowed to import, each as `module:name`.
+    The latter have names such as `shipped` and `shipped/9x9/value`. `plugins` lists the user's own
+    code that the model is allowed to import, each as `module:name`.
     """
     for name in plugins:
         allow_plugin(name)
@@ -91,7 +93,10 @@ def load_model(source: str | Path, plugins: Sequence[str] = ()) -> Model:
 
 
 def _check_even_games(games: Sequence[Game], komi: float | None) -> None:
-    """Refuse the games whose value a network cannot give, since it has learnt only one komi."""
+    """Raise KeimaError if a game has a handicap, or a komi other than `komi`.
+
+    This is for networks whose value was learnt only from even games at that komi.
+    """
     for game in games:
         setup = game.setup()
         has_handicap = (setup == BLACK).sum() > 1 and not (setup == WHITE).any()

@@ -22,8 +22,9 @@ class _Served:
     def predict(self, table: pd.DataFrame, params: Mapping[str, Any]) -> pd.DataFrame:
         """Return a row of predictions for each entry in the table's `game` column.
 
-        An entry is SGF, or a list of moves separated by spaces. For a list of moves, `params` gives
-        the board size and the komi. If an entry cannot be used, the error names its row's index.
+        An entry is the text of an SGF file, or moves separated by spaces, such as "D4 C3". For
+        moves, `params` gives the board size and the komi. If an entry cannot be used, the error
+        names the index of its row.
         """
         names, rows = self._model.description.outputs, []
         for index, text in table["game"].items():

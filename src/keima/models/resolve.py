@@ -1,8 +1,9 @@
-"""Turning a model's name into its folder and its search settings.
+"""Finding the folder of a model, and its search settings, from the name that a user gives.
 
 Every command and setting that takes a model calls `resolve`. A name refers either to one model, or
-to a *run* that holds several: a workspace, its `out` folder, a run in MLflow, or `shipped`. From a
-run, a caller takes the first *part* that the run has among those that it can use.
+to a collection of them: the folder of a pipeline run, its `out` subfolder, a run in MLflow, or
+`shipped`, the models that come with Keima. Each kind of model in a collection is called a *part*. A
+caller lists the parts that it can use, best first, and gets the first one that is there.
 """
 
 import re
@@ -21,11 +22,14 @@ SHIPPED = "shipped"
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_POLICY_VALUE, SHIPPED_ZERO = PRETRAINED / "policy-value", PRETRAINED / "zero-9x9"
 SIZES = (9, 19)
-"""The board sizes for which the 2016 paper's models are pretrained."""
+"""The board sizes for which Keima comes with pretrained models in the style of AlphaGo (2016)."""
 
 POLICY_VALUE, ZERO, PAPER = "policy-value", "zero", "paper"
-"""The parts of a run that can play: a network for any board, the best network of the latest
-generations, and the 2016 paper's four models together. Each of those four is a part too."""
+"""The names of the three kinds of player that a pipeline run can produce.
+
+`policy-value` is one network for any board size. `zero` is the best network so far of self-play
+training. `paper` is the four models of AlphaGo (2016) together, which `PAPER_STAGES` names singly.
+"""
 PAPER_STAGES = ("rollout-policy", "sl-policy", "rl-policy", "value")
 ONE_NETWORK = (POLICY_VALUE, ZERO)
 BEST_FIRST = (*ONE_NETWORK, PAPER)
@@ -35,15 +39,19 @@ _PART_NAMES = {POLICY_VALUE: "policy-value network", ZERO: "zero network", PAPER
 
 @dataclass(frozen=True)
 class StoredModel:
-    """One model, or the 2016 paper's four models, with the search settings that they play with."""
+    """A trained model on disk, with the search settings that it plays with.
+
+    It is either a single model, or the set of four that AlphaGo (2016) plays with: the rollout
+    policy, the SL and RL policy networks, and the value network.
+    """
 
     name: str
-    """The name to show to the user. It resolves to this model again."""
+    """The model's name to show to the user. Passing it to `resolve` finds the same model again."""
     folder: Path
-    """The model's own folder, or the folder that has a subfolder for each of the paper's four."""
+    """The model's folder. For AlphaGo's set of four models, it has a subfolder for each of them."""
     search: Mapping[str, Any]
     stage: str = ""
-    """The stage of the model that was named, if that was one of the paper's four."""
+    """Which of AlphaGo's set of four models the user asked for, such as "rl-policy", or else ""."""
 
     @property
     def is_single(self) -> bool:
@@ -55,7 +63,10 @@ class StoredModel:
 
     @property
     def description(self) -> Description:
-        """The model's description. For the paper's four, it is the rollout policy's."""
+        """The model's kind and shape, from its `model.json`.
+
+        For AlphaGo's set of four models, it is the description of the rollout policy.
+        """
         return describe(self.folder if self.is_single else self.folder / "rollout-policy")
 
     @property
@@ -69,9 +80,13 @@ def resolve(
 ) -> StoredModel:
     """Return the model that a name refers to, and download it if it is in MLflow.
 
-    If the name is a run's, the result is the first of `parts` that the run has. If it names one of
-    the paper's four models and `parts` has `PAPER`, the other three come with it. `size` chooses
-    among the pretrained models.
+    `name` is a folder, an MLflow URI, or `shipped` for the models that come with Keima. If it holds
+    several models, as a pipeline run does, `parts` lists the kinds that the caller can use, such as
+    "policy-value" or "zero", and the first one that is there is returned.
+
+    The kind "paper" is the set of four models of AlphaGo (2016). If `parts` has it and `name` is
+    one of the four, the whole set is returned. `size` is the board size for which to choose among
+    the shipped sets.
     """
     shown, stage = str(name), ""
     if isinstance(name, str) and name.partition("/")[0] == SHIPPED:
@@ -97,7 +112,11 @@ def resolve(
 
 
 def find_part(run: Path, parts: Sequence[str]) -> Path | None:
-    """Return the folder of the first of `parts` that a workspace or its `out` folder has."""
+    """Return the folder of a trained model in a pipeline run, or None if it has no suitable one.
+
+    `run` is the run's folder, or its `out` subfolder. `parts` lists the kinds of model to look for,
+    such as "policy-value" or "zero", in order of preference.
+    """
     out = run / "out" if (run / "out").is_dir() else run
     stages = _current_stages(out)
     blocks = [name for name in stages if re.fullmatch(r"zero-(start|\d+-\d+)", name)]
@@ -112,16 +131,19 @@ def find_part(run: Path, parts: Sequence[str]) -> Path | None:
 
 
 def shipped_models(size: int) -> Path:
-    """Return the folder of the paper's four pretrained models for the board nearest to `size`."""
+    """Return the folder of the pretrained AlphaGo (2016) models that best suit this board size.
+
+    Keima comes with one set for 9x9, which is chosen below 13x13, and one for 19x19.
+    """
     nearest = SIZES[0] if size < 13 else SIZES[1]
     return PRETRAINED / f"{nearest}x{nearest}"
 
 
 def _pretrained(path: str, parts: Sequence[str], size: int) -> Path:
-    """Return the folder of the pretrained model named `shipped/PATH`.
+    """Return the folder of the model that comes with Keima under the name `shipped/<path>`.
 
-    With no path, it is the policy-value network if `parts` allows that, and otherwise the 2016
-    paper's four models.
+    If `path` is empty, it is the policy-value network if `parts`, the kinds of model that the
+    caller accepts, includes it. Otherwise it is the four models of AlphaGo (2016) for `size`.
     """
     if not path:
         return SHIPPED_POLICY_VALUE if POLICY_VALUE in parts else shipped_models(size)
@@ -134,7 +156,10 @@ def _pretrained(path: str, parts: Sequence[str], size: int) -> Path:
 
 
 def _current_stages(out: Path) -> set[str]:
-    """Return the stages that have a model in `out`, except any that `dvc.yaml` no longer lists."""
+    """Return the names of the pipeline stages that have written a model into the folder `out`.
+
+    A stage that the pipeline's `dvc.yaml` no longer lists is left out.
+    """
     finished = {file.parent.name for file in out.glob(f"*/{DESCRIPTION}")}
     if out.name != "out" or not (graph := out.parent / "dvc.yaml").is_file():
         return finished

@@ -1,7 +1,7 @@
 """Finding the games that a model was trained on.
 
-A model's description has the digest of the stage output that it learnt from. That output is looked
-for in the model's workspace, and then in MLflow.
+A model's `model.json` has a hash of the pipeline output that the model was trained on. An output
+with that hash is looked for beside the model's folder, and then in MLflow.
 """
 
 from pathlib import Path
@@ -17,10 +17,11 @@ from keima.networks.model_files import describe
 
 
 def training_games(model: Path) -> set[str] | None:
-    """Return the `symmetric_identity` of each game that a model is known to be trained on.
+    """Return a hash of each game that the model in this folder is known to have been trained on.
 
-    The result is None if nothing is known. It leaves out the games of a model that training started
-    from, and any self-play games except those of a value network in its workspace.
+    The hashes are those of `symmetric_identity`, and the result is None if nothing is known. If the
+    model was fine-tuned, the games of the original model are left out. Self-play games are left out
+    too, except those of a value network, if they are still in the folder of its pipeline run.
     """
     data = describe(model).data
     if not data or model.is_relative_to(PRETRAINED):

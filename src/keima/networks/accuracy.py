@@ -1,7 +1,7 @@
 """Metrics of how well a model predicts the moves and outcomes of games.
 
-The scoring functions return one number for each position, so that the scores of several ranks can
-be pooled exactly.
+`move_scores` and `value_scores` return one number for each position, so that the results of several
+training processes can be pooled exactly.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,10 +22,11 @@ _RULED_OUT = 16.0  # the cross-entropy of a move that a policy gives no chance a
 
 
 def move_scores(policy: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
-    """Score the policy's prediction of the move that was played in each position.
+    """Measure how well the policy predicts the move that was played in each position.
 
-    `top1` and `top5` say whether that move is the policy's best legal move, or among its best five.
-    `cross_entropy` is -ln of the move's probability among the legal moves.
+    The result has three arrays, each with an entry for every position. `top1` is 1 if the played
+    move is the policy's best legal move, and `top5` is 1 if it is among the best five.
+    `cross_entropy` is -ln of the played move's probability among the legal moves.
     """
     ranks, losses = [np.empty(0)], [np.empty(0)]
     for sample in samples:
@@ -51,9 +52,11 @@ def entropies(logits: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def value_scores(value: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
-    """Score the value's prediction of the outcome in each position.
+    """Measure how well a value network predicts the game's outcome from each position.
 
-    `mse` is (outcome - value)², from 0 to 4. The other arrays describe the positions.
+    The result has four arrays, each with an entry for every position. `mse` is (outcome - value)²,
+    from 0 to 4. The others are the `outcome`, `black_to_move`, and `filled`, which is the number of
+    moves played divided by the number of points on the board.
     """
     rows = [np.empty((4, 0))]
     for sample in samples:
@@ -70,11 +73,12 @@ def summarise_moves(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, floa
 
 
 def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, float]:
-    """Return the mean squared error overall and in the middle game, each with a baseline.
+    """Return the mean squared error of a value, over all positions and over the middle game.
 
-    The baseline is the error of the best constant prediction. That constant is fitted to these same
-    positions, separately for each colour, so that knowing which colour wins more often is not
-    mistaken for skill.
+    `scores` is the result of `value_scores`. Each error comes with a baseline, `constant_mse`: the
+    error of the best constant prediction. That constant is fitted to these same positions,
+    separately for each colour, so that knowing which colour wins more often is not mistaken for
+    skill.
     """
     low, high = _MIDDLE_GAME
     middle = (scores["filled"] >= low) & (scores["filled"] <= high)
@@ -89,10 +93,11 @@ def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, flo
 
 
 def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> dict[str, float]:
-    """Measure how well a network predicts the end of even games, from positions throughout them.
+    """Measure how well a network predicts the results of games without handicap, from any position.
 
-    `winner` is the share of positions in which it predicts the winner. `score_error` is its mean
-    error in points. `ownership` is the share of owned points whose owner it predicts.
+    In the result, `winner` is the share of positions in which the network predicts the winner.
+    `score_error` is the mean error of its predicted score, in points. `ownership` is the share of
+    points whose final owner it predicts, among those that have a clear owner.
     """
     found: dict[str, list[NDArray[Any]]] = {"winner": [], "score_error": [], "ownership": []}
     for sample in samples:

@@ -1,4 +1,4 @@
-"""A model's metrics for groups of positions, such as those of one account, with intervals."""
+"""A model's accuracy on subsets of positions, such as one player's, with confidence intervals."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +17,10 @@ from keima.networks.accuracy import Scores, summarise_moves, summarise_values
 _LEAST_GAMES = 10  # with fewer, the spread between games is too uncertain for an interval
 
 Grouping = Callable[[Record, int], Category]
-"""A function that gives a position's category, from its game and the number of moves played."""
+"""A function that sorts a position into a category, such as the rank of the player to move.
+
+Its arguments are the game's record, and the number of moves played before the position.
+"""
 
 
 def _is_blacks_turn(game: Record, turn: int) -> bool:
@@ -38,27 +41,32 @@ GROUPINGS: dict[str, Grouping] = {
     "handicap": lambda game, _: categories.handicap(game),
     "move": lambda game, turn: categories.move_range(turn + 1, game.size),
 }
-"""The groupings by name. An account or a rank is that of the player to move."""
+"""The ways to sort positions into categories for a table of metrics, by name.
+
+They go by the account name or rank of the player to move, the handicap, or the move number.
+"""
 
 
 class MeasuredPositions:
-    """Some positions of a dataset, with the games that they come from."""
+    """The positions of a dataset on which a model is measured, with the games they come from."""
 
     def __init__(self, dataset: PositionDataset, most: int | None) -> None:
-        """Choose at most `most` evenly spaced positions."""
+        """Choose up to `most` evenly spaced positions of the dataset, or all if `most` is None."""
         self._dataset, self.indices = dataset, dataset.spread(most)
         self._numbers, self._games = np.unique(
             dataset.game_numbers(self.indices), return_inverse=True
         )
 
     def records(self) -> Iterator[Record]:
-        """Yield the record of each game that has one of the positions."""
+        """Yield the record of each game from which at least one position was chosen."""
         return self._dataset.records(self._numbers)
 
     def groups(self, grouping: Grouping) -> dict[Category, list[int]]:
-        """Return the positions of each category, as rows of their scores.
+        """Sort the chosen positions into categories, such as ranks, by the function `grouping`.
 
-        The categories are in their own order. Among equals, such as accounts, the largest is first.
+        Each category maps to a list of offsets into `self.indices`, which `summarise` takes as
+        `rows`. The categories are in their natural order. Those that have none, such as players'
+        names, are listed with the largest first.
         """
         turns, groups = self._dataset.turns(self.indices), defaultdict(list)
         starts = np.searchsorted(self._games, np.arange(len(self._numbers) + 1))
@@ -70,10 +78,11 @@ class MeasuredPositions:
     def summarise(
         self, models: Mapping[str, Scores], rows: Iterable[int] | None = None
     ) -> dict[str, float]:
-        """Return the metrics of the positions in `rows`, or of all of them.
+        """Average some models' per-position results over the positions in `rows`, or over all.
 
-        `models` has the scores of each model, keyed by the prefix of its metrics. The top-1
-        accuracy or the squared error comes with its 95% interval, if there are enough games.
+        `models` maps a prefix for a model's metric names to its result of `move_scores` or
+        `value_scores`. If the positions come from enough games, the top-1 accuracy or the squared
+        error gets a 95% confidence interval, under names that end in `_low` and `_high`.
         """
         chosen = slice(None) if rows is None else np.fromiter(rows, np.intp)
         games = self._games[chosen]
@@ -94,9 +103,10 @@ class MeasuredPositions:
 
 
 def _margin(scores: NDArray[np.float64], games: NDArray[np.intp]) -> float:
-    """Return half the width of the 95% interval of the mean score.
+    """Return half the width of the 95% confidence interval of the mean of `scores`.
 
-    The positions of one game are alike, so the standard error is clustered by game.
+    `games` says which game each score is from. The positions of one game are alike, so the standard
+    error is clustered by game.
     """
     residuals = np.bincount(np.unique(games, return_inverse=True)[1], scores - scores.mean())
     count = len(residuals)

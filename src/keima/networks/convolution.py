@@ -1,4 +1,7 @@
-"""The 3x3 convolution. On a CPU the core computes it by Winograd's method, which torch lacks."""
+"""A 3x3 convolution layer for torch.
+
+On a CPU, Keima's C++ code computes it by Winograd's method, which torch lacks.
+"""
 
 from typing import Any
 
@@ -22,7 +25,10 @@ class Convolution(nn.Conv2d):
         self._frozen: tuple[NDArray[np.float32], NDArray[np.float32] | None] | None = None
 
     def freeze(self) -> None:
-        """Transform the weights once, for inference. They must not change afterwards."""
+        """Speed up CPU inference by applying Winograd's transform to the weights now, only once.
+
+        The weights must not change afterwards.
+        """
         if self.suits_the_core(self.weight):
             bias = None if self.bias is None else self.bias.detach().numpy()
             self._frozen = transformed(padded(self.weight)), bias
@@ -82,7 +88,7 @@ class _Winograd(torch.autograd.Function):
 
 
 class BackwardPass:
-    """The backward pass of one convolution, over a batch that may come in several parts."""
+    """The backward pass of one 3x3 convolution, for a batch that may be given in several pieces."""
 
     def __init__(self, weight: Tensor) -> None:
         self._reversed = transformed(weight.flip(2, 3).transpose(0, 1))
@@ -96,7 +102,11 @@ class BackwardPass:
     def to_inputs(
         self, gradient: Tensor, skip: Tensor | None = None, gate: Tensor | None = None
     ) -> Tensor:
-        """Return the input's gradient plus `skip`, with zeros where `gate` is not positive."""
+        """Return the gradient of the convolution's input, given the `gradient` of its output.
+
+        `skip` is a gradient from a skip connection, which is added. The sum is then set to zero
+        where `gate` is not positive, which backpropagates through a ReLU whose output was `gate`.
+        """
         return convolve(gradient, self._reversed, skip=skip, gate=gate)
 
     def weight_gradient(self) -> Tensor:
@@ -122,13 +132,16 @@ def convolve(
 
 
 def transformed(weight: Tensor) -> NDArray[np.float32]:
-    """Return the filters after Winograd's transform, in the core's layout: [36, input, output]."""
+    """Apply Winograd's transform, which turns each 3x3 filter of `weight` into 36 numbers.
+
+    The result has the layout that the C++ convolution takes: [36, input channel, output channel].
+    """
     terms = _TAPS_TO_TERMS @ weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
     return terms.view(-1, weight.shape[1], weight.shape[0]).numpy()
 
 
 def padded(tensor: Tensor) -> Tensor:
-    """Append channels of zeros until their number is a multiple of the core's `CHANNEL_STEP`."""
+    """Append channels of zeros until their number is a multiple of 16, as the C++ code needs."""
     missing = -tensor.shape[1] % native.CHANNEL_STEP
     if not missing:
         return tensor

@@ -1,4 +1,7 @@
-"""Inference in the C++ core, without torch, for residual Go networks with pointwise heads."""
+"""Inference on a CPU in Keima's C++ code, without torch.
+
+It supports residual Go networks whose heads apply one linear layer to each point of the board.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,9 +16,12 @@ from keima.networks.settings import ENCODER_NAMES
 
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32)
 TAPS_TO_TERMS = np.kron(_G / 24, _G / 24)
-"""The [36, 9] matrix of Winograd's transform, which maps a 3x3 filter to 36 terms."""
+"""The [36, 9] matrix of Winograd's transform, which maps a 3x3 filter's 9 weights to 36 numbers."""
 LEAST_VARIANCE = 0.5
-"""The smallest variance of a predicted score. Scoring rules can differ by a point."""
+"""The lower limit on the squared scale of the logistic distribution of a predicted score.
+
+No prediction can be certain, since rule sets can score the same game a point apart.
+"""
 
 _HEADS = {
     ("policy", None, None),
@@ -27,7 +33,7 @@ _NORM_EPSILON = 1e-5
 
 
 def suits_the_core(description: Description) -> bool:
-    """Return whether `CoreBackend` can run the model with this description."""
+    """Return whether `CoreBackend`, the C++ inference code, supports this model's architecture."""
     shape = description.architecture
     return (
         shape is not None
@@ -40,7 +46,7 @@ def suits_the_core(description: Description) -> bool:
 
 
 class CoreBackend:
-    """A Backend that runs a network in the C++ core.
+    """A callable that runs a network on input planes in Keima's C++ code, without torch.
 
     With `quantises`, it multiplies 16-bit integers instead of floats, provided that the processor's
     vectors are as wide for integers as for floats.
@@ -117,9 +123,9 @@ class CoreBackend:
         self._trunk.add(terms.ravel(), bias, rows.ravel())
 
     def _linear(self, name: str, inputs: Floats) -> Floats:
-        """Apply the linear layer of that name, without BLAS.
+        """Apply the network's linear layer called `name` to `inputs`, without using a BLAS library.
 
-        BLAS's threads would busy-wait, and its rounding would depend on the batch.
+        BLAS's threads would busy-wait, and its rounding would depend on the rest of the batch.
         """
         products: Floats = np.einsum("bi,oi->bo", inputs, self._weights[f"{name}.weight"])
         return products + self._weights[f"{name}.bias"]

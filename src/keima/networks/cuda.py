@@ -3,9 +3,9 @@
 import ctypes
 
 _OLDEST_DRIVERS = {12: 525, 13: 580}
-"""The oldest NVIDIA driver for each major version of CUDA.
+"""The oldest version of the NVIDIA driver that supports each major version of CUDA.
 
-A CUDA build runs on any driver of its own major version or a later one.
+A program built for CUDA runs on any driver that supports the same major version or a later one.
 """
 
 

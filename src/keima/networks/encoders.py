@@ -11,7 +11,10 @@ from keima.networks.settings import ENCODER_NAMES
 
 
 def plugin_encoder(name: str, settings: PluginSettings) -> Encoder[Any] | None:
-    """Load the plug-in encoder of that name, or return None if the name is a built-in encoder's."""
+    """Create the user's own input encoder (a plug-in) called `name`, with these settings.
+
+    Return None if `name` is one of the built-in encoders, "features" or "history".
+    """
     return None if name in ENCODER_NAMES else load_plugin(name, settings)()
 
 

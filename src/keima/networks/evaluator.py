@@ -27,7 +27,7 @@ class NetOutput:
     policy: Floats = field(default_factory=_empty)
     """The policy's logits, as [state, action]. A logit of -inf rules the action out.
 
-    The Go policies of the 2016 paper have no logit for pass.
+    The Go policies of AlphaGo (2016) have no logit for pass.
     """
     value: Floats = field(default_factory=_empty)
     """The expected outcome, as [state], from -1 to 1."""
@@ -54,7 +54,8 @@ class Evaluator(Protocol[_State]):
     def __call__(self, states: Sequence[_State], seeds: Seeds | None = None, /) -> NetOutput:
         """Evaluate a batch of states.
 
-        Each state's seed determines every random choice for it, such as a symmetry or a rollout.
+        `seeds` has a seed for each state. It determines every random choice in that state's
+        evaluation, such as how the board is rotated, or the moves of a rollout.
         """
 
 
@@ -62,4 +63,7 @@ class Backend(Protocol):
     """A callable that runs a network's inference on encoded planes."""
 
     def __call__(self, planes: NDArray[Any], /) -> dict[str, Floats]:
-        """Return the network's outputs, under the same names as `Network.outputs`."""
+        """Run the network on a batch of planes, and return its outputs by name.
+
+        The names, such as "policy" and "value", are the same as in `Network.outputs`.
+        """

@@ -1,8 +1,9 @@
 """Training a residual trunk on a CPU, with a few boards at a time going through all its layers.
 
 Autograd takes the whole batch through one layer after another, so every feature map makes many
-trips to main memory, and those take as long as the arithmetic. Here a group's features and
-gradients stay in the cache. The trunk is that of trunks.py, without batch norm.
+trips to main memory, and those take as long as the arithmetic. Here the batch is split into small
+groups of boards, whose features and gradients stay in the CPU's cache. The trunk is the residual
+one of trunks.py, without batch norm.
 """
 
 from collections.abc import Mapping
@@ -20,7 +21,10 @@ _STEM = "0.0"
 
 
 def run_in_groups(planes: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
-    """Return the trunk's features, given its parameters by name. The planes get no gradient."""
+    """Run a residual trunk without batch norm on a few boards at a time, and return its features.
+
+    `weights` has the trunk's parameters by name. Gradients flow back to them, but not to `planes`.
+    """
     weights = {**weights, f"{_STEM}.weight": padded(weights[f"{_STEM}.weight"])}
     features: Tensor = _Grouped.apply(padded(planes), list(weights), *weights.values())  # type: ignore[no-untyped-call]
     return features
@@ -28,18 +32,21 @@ def run_in_groups(planes: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
 
 @dataclass(frozen=True)
 class _Activations:
-    """What the backward pass needs from one block's forward pass over one group."""
+    """The tensors that a residual block's forward pass on a few boards saves for gradients."""
 
     inputs: Tensor
     inner: Tensor
     pooled: Tensor | None = None
-    """The pooled features that a pooling block's `shift` layer reads, as [board, 2 * width]."""
+    """Each channel's mean and scaled maximum over the board, as [board, 2 * width].
+
+    It is None unless the residual block has global pooling.
+    """
     highest_points: Tensor | None = None
-    """The point at which each channel of `inner` has its maximum, as [board, width, 1]."""
+    """For global pooling, the point at which each channel has its maximum, as [board, width, 1]."""
 
 
 class _Pass:
-    """One forward and backward pass of a batch."""
+    """The forward and backward pass of a batch through a residual trunk, a few boards at a time."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self._weights = weights
@@ -64,9 +71,10 @@ class _Pass:
         return features, kept
 
     def backward(self, planes: Tensor, kept: list[_Activations], gradient: Tensor) -> None:
-        """Backpropagate one group of boards through the trunk, accumulating the weights' gradients.
+        """Backpropagate a few boards through the trunk, and add to the weights' gradients.
 
-        `gradient` is the gradient of the trunk's output before its last ReLU.
+        `kept` has the activations that `forward` returned for these boards. `gradient` is the
+        gradient of the trunk's output before its last ReLU.
         """
         for block, own in zip(reversed(self._blocks), reversed(kept), strict=True):
             second = self._learn(f"{block}.second.0", own.inner, gradient)
@@ -77,7 +85,7 @@ class _Pass:
         self._learn(_STEM, planes, gradient)
 
     def gradients(self) -> list[Tensor]:
-        """Return the gradients over all groups, in the order of the weights."""
+        """Return each weight tensor's gradient over the whole batch, in the weights' order."""
         for name, backward in self._backward.items():
             self._gradients[f"{name}.weight"] = backward.weight_gradient()
         return list(self._gradients.values())
@@ -87,15 +95,20 @@ class _Pass:
         return convolve(features, self._filters[layer], bias, skip, relu=True)
 
     def _learn(self, layer: str, features: Tensor, gradient: Tensor) -> BackwardPass:
-        """Accumulate one group's gradients for a convolution's filters and biases."""
+        """Add a few boards' contribution to the gradients of a convolution's filters and biases.
+
+        `features` is the layer's input, and `gradient` is its output's gradient. The object that is
+        returned can compute the input's gradient.
+        """
         self._backward[layer].add(features, gradient)
         self._gradients[f"{layer}.bias"] += gradient.sum((0, 2, 3))
         return self._backward[layer]
 
     def _unpool(self, block: str, own: _Activations, gradient: Tensor) -> Tensor:
-        """Backpropagate through a block's global pooling, and return its gradient for `inner`.
+        """Backpropagate through a residual block's global pooling.
 
-        This also accumulates the gradient of the weights of the block's `shift` layer.
+        Return the gradient of the pooling's input, `own.inner`. Also add to the gradient of the
+        linear layer that reads the pooled features.
         """
         assert own.pooled is not None
         assert own.highest_points is not None

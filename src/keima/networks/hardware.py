@@ -21,13 +21,13 @@ class Hardware:
     threads: int | None = None
     """The number of threads for CPU inference. None keeps torch's process-wide setting."""
     quantises: bool = False
-    """Whether inference in the C++ core may multiply 16-bit integers instead of floats."""
+    """Whether CPU inference in Keima's C++ code may multiply 16-bit integers instead of floats."""
 
     @classmethod
     def for_play(cls, resources: Resources) -> Self:
         """Choose the hardware for playing games, which tolerate a small error in each evaluation.
 
-        Quantised inference is allowed, unless a specific precision is requested.
+        Inference in 16-bit integers is allowed, unless `resources` asks for a specific precision.
         """
         return replace(cls.choose(resources), quantises=resources.chosen_precision() == "auto")
 
@@ -57,15 +57,18 @@ class Hardware:
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
     def planes(self, encoded: Tensor) -> Tensor:
-        """Copy encoded planes to the device, and convert them to the number format there.
+        """Copy a network's input planes to the device, and convert them to `dtype` there.
 
-        They are transferred in their compact type, and keep their channels-last layout.
+        They are transferred in their own smaller type, and keep their channels-last layout.
         """
         return self.send(encoded).to(self.dtype)
 
 
 def game_workers(resources: Resources, ranks: int = 1) -> int:
-    """Return the number of game-playing processes for each of a machine's `ranks`."""
+    """Return how many game-playing worker processes each training process should start.
+
+    `ranks` is the number of training processes that share this machine's cores.
+    """
     workers = max(resources.core_count() // ranks, 1)
     is_capped = not resources.cores and Hardware.choose(resources).device.type != "cpu"
     return min(workers, _MOST_WORKERS_PER_GPU) if is_capped else workers
@@ -75,7 +78,7 @@ def _has_bf16(kind: str) -> bool:
     """Return whether this kind of device has bf16 hardware that is worth using.
 
     Emulated bf16 is slower than fp32. Among CPUs, only those with matrix units (AMX) are faster in
-    bf16 than the C++ core is in fp32.
+    bf16 than Keima's C++ convolutions are in fp32.
     """
     if kind == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

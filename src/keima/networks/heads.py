@@ -46,9 +46,9 @@ class _Dense(nn.Sequential):
 class TerritoryHead(nn.Module):
     """A value head that predicts who will own each point, and derives the value from the sum.
 
-    Layers on the pooled features predict the lead that is needed to win, and the confidence in a
-    lead. Only this branch is trained on a game's result, which is a far noisier label than
-    ownership.
+    A small MLP on the features' mean over the board predicts how large a sum is needed to win, and
+    how far to trust the sum. The game's result trains this MLP but not the ownership output, since
+    the result is a far noisier label than ownership.
     """
 
     def __init__(self, width: int, size: int) -> None:
@@ -73,8 +73,8 @@ class TerritoryHead(nn.Module):
 class ScoreHead(nn.Module):
     """A head that predicts the final lead in area as a logistic distribution, on any board size.
 
-    The mean is the sum of the points' ownership, and the variance is a sum over the points too. The
-    probability of winning at any komi follows from the two.
+    It predicts an expected owner and a variance for each point. Summed over the board, these give
+    the distribution's mean and its squared scale. The probability of winning at any komi follows.
     """
 
     def __init__(self, width: int) -> None:
@@ -84,11 +84,14 @@ class ScoreHead(nn.Module):
         nn.init.zeros_(self.points.bias)
 
     def forward(self, features: Tensor, rank_gaps: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Return the [batch, point] ownership log odds for the side to move, and [batch] scales.
+        """Return who will own each point, and how uncertain the final lead is.
 
-        In archives, the player who gives a handicap is the stronger one, so handicap stones seem
-        worthless. In training, `rank_gaps` accounts for that. In play, the players are assumed to
-        be equally strong.
+        The first result is the log odds that the side to move will own each point, as [batch,
+        point]. The second is the scale of the lead's logistic distribution, as [batch].
+
+        `rank_gaps` says how many ranks stronger the side to move is, and is given in training. In
+        human games White is the stronger player when there is a handicap, so without it handicap
+        stones would seem worthless. In play, the players are assumed to be equally strong.
         """
         per_point: Tensor = self.points(features.permute(0, 2, 3, 1)).flatten(1, 2).float()
         logits, per_rank, variance = per_point.unbind(2)
@@ -103,19 +106,21 @@ def ownership_of(logits: Tensor) -> Tensor:
 
 
 def ownership_loss(logits: Tensor, owners: Tensor) -> Tensor:
-    """Return the mean loss per point on ownership, KataGo's auxiliary target (Wu, 2019).
+    """Return the mean cross-entropy of predicting who owns each point, as in KataGo (Wu, 2019).
 
-    A point whose owner is NaN contributes zero.
+    `owners` is 1 for a point of the side to move, and -1 for one of the opponent. A point whose
+    owner is NaN contributes zero.
     """
     shares, known = (owners.nan_to_num() + 1) / 2, ~owners.isnan()
     return F.binary_cross_entropy_with_logits(logits, shares, weight=known)
 
 
 def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None = None) -> Tensor:
-    """Return the negative log-likelihood of the final lead. A NaN lead contributes zero.
+    """Return the negative log-likelihood of the games' `final` leads in points.
 
-    If a less noisy `target` is given, the predicted lead is trained on that, and only the scale is
-    trained on the final lead.
+    The prediction is a logistic distribution with mean `lead` and this `scale`. A final lead of NaN
+    contributes zero. If a less noisy estimate `target` is given, `lead` is trained on that, and
+    only `scale` is trained on `final`.
     """
     if target is None:
         return _logistic_loss(lead, scale, final)
@@ -124,9 +129,10 @@ def score_loss(lead: Tensor, scale: Tensor, final: Tensor, target: Tensor | None
 
 
 def teacher_score_loss(errors: Tensor) -> Tensor:
-    """Return the Huber loss of the errors, in points, between a network's leads and a teacher's.
+    """Return the Huber loss on the differences between a network's and a teacher model's scores.
 
-    A teacher's lead is an expectation rather than a sample, so it says nothing about the scale.
+    `errors` has those differences, in points. A teacher predicts the mean score and is not a real
+    result, so this loss does not train the network's estimate of its own uncertainty.
     """
     return F.smooth_l1_loss(errors, torch.zeros_like(errors), beta=_HUBER_POINTS)
 

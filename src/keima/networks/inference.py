@@ -1,4 +1,4 @@
-"""Inference with a network: an Encoder and a Backend combined into an Evaluator."""
+"""Evaluating positions with a network: encoding them, running it, and ruling out illegal moves."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -20,17 +20,20 @@ _LOGISTIC_DEVIATION = np.float32(np.pi / np.sqrt(3))
 
 
 class NetworkEvaluator:
-    """An Evaluator that encodes states and runs a network on them.
+    """A callable that encodes a batch of states and runs a network on them.
 
-    Each state is evaluated under one of the first `symmetries` symmetries, chosen by its seed.
+    Each board is first rotated or reflected in one of `symmetries` ways, chosen by its seed.
 
-    A policy-value network's policy rules out illegal moves. If `fill_eyes` is false, it also rules
-    out filling the player's own eyes. A network for any board then rules out losing ladder moves
-    too, because a ladder is longer than a search is deep.
+    If the network has both a policy and a value, illegal moves get a logit of -inf. If `fill_eyes`
+    is false, so do moves that fill the player's own eyes. A network that plays on any board size
+    then also avoids continuing a lost ladder, because a ladder is longer than a search is deep.
     """
 
     observers: ClassVar[list[Callable[[Description, int, float], None]]] = []
-    """Callbacks that get each batch's network, size and seconds, for timing whole stages."""
+    """Callbacks that are called after every batch of any network, to measure inference speed.
+
+    Each gets the network's description, the number of positions, and the seconds that they took.
+    """
 
     def __init__(
         self,
@@ -78,9 +81,9 @@ def _sound_moves(games: Sequence[Game]) -> NDArray[np.bool_]:
 
 
 def averaged(evaluator: NetworkEvaluator) -> Evaluator[Any]:
-    """Return an Evaluator that averages the outputs over all of `evaluator`'s symmetries.
+    """Return an Evaluator that averages a network's outputs over rotated and reflected boards.
 
-    The policy is averaged as probabilities, and not as logits.
+    It uses `evaluator.symmetries` of them. The policy is averaged as probabilities, not as logits.
     """
     symmetries = evaluator.symmetries
 

@@ -42,12 +42,12 @@ class Description(Settings):
     policy_head: PolicyHead | None = None
     separate_trunks: bool = False
     encoder: str | None = None
-    """The input encoder. None means the paper's: `history` for Zero networks, else `features`."""
+    """The input encoder's name. None means `history` if `kind` is "zero", and else `features`."""
     encoder_settings: PluginSettings = {}
     data: str = ""
     """A digest of the data that the model was trained on."""
     start: str | None = None
-    """A digest of the model that this model's training started from."""
+    """A hash of the earlier model whose weights this model's training started from, if any."""
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -75,7 +75,7 @@ class Description(Settings):
 
     @property
     def knows_only_even_games(self) -> bool:
-        """Whether the model's value holds only for Go at its own komi, and with no handicap."""
+        """Whether the model's value is valid only for Go at its training komi, with no handicap."""
         return self.game == "go" and "value" in self.outputs and not self.fits_any_board
 
 
@@ -96,9 +96,9 @@ def describe(folder: Path) -> Description:
 
 
 def check_model(folder: Path, kind: str, size: int | None) -> Description:
-    """Return a model's description, and refuse a model of another `kind`.
+    """Return the description of the model in `folder`. Raise KeimaError if it is not of `kind`.
 
-    If a Go board's `size` is given, a model that cannot play on that board is refused too.
+    If a Go board's `size` is given, a model that cannot play on that board raises the error too.
     """
     description = describe(folder)
     if description.kind != kind:
@@ -117,7 +117,10 @@ def check_model(folder: Path, kind: str, size: int | None) -> Description:
 def read_model(
     folder: Path, kind: str, size: int | None
 ) -> tuple[Description, dict[str, NDArray[Any]]]:
-    """Read a model's description and weights, if it passes `check_model`."""
+    """Read a model's description and its weights by name.
+
+    Raise KeimaError if the model is damaged, is not of this `kind`, or does not suit board `size`.
+    """
     description = check_model(folder, kind, size)
     with refuse_damaged(folder):
         weights = safetensors.numpy.load_file(folder / WEIGHTS)

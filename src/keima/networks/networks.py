@@ -32,9 +32,10 @@ class Network(nn.Module):
         return encoder_of(self.description)
 
     def outputs(self, planes: Tensor) -> dict[str, Tensor]:
-        """Return the network's outputs, keyed by the field names of `NetOutput`.
+        """Return the network's outputs by name, such as "policy" and "value".
 
-        A `score` head returns `ownership`, and the `scale` of the lead's distribution.
+        A network that predicts the score has no "value" here. It returns each point's "ownership",
+        whose sum is the expected lead, and "scale", the uncertainty of that lead.
         """
         return {self.description.kind: self(planes)}
 
@@ -58,7 +59,7 @@ class Network(nn.Module):
 
 
 class PolicyNetwork(Network):
-    """A network that returns [batch, point] logits. As in the paper, it has none for pass."""
+    """The policy network of AlphaGo (2016). It returns [batch, point] logits, and none for pass."""
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
@@ -101,7 +102,8 @@ class ValueNetwork(Network):
     def shaped_like(cls, policy: PolicyNetwork, head: ValueHead, komi: float) -> Self:
         """Create a value network whose trunk has the same shape as the policy's.
 
-        It reads all 49 feature planes, or the planes of the policy's plug-in encoder.
+        It reads all 49 input planes of AlphaGo (2016). If the policy has a user's own encoder, the
+        value network uses that encoder instead.
         """
         described, architecture = policy.description, policy.architecture
         if not described.encoder:
@@ -110,7 +112,10 @@ class ValueNetwork(Network):
         return cls(described.model_copy(update=own | {"data": "", "start": None}))
 
     def copy_trunk(self, policy: PolicyNetwork) -> None:
-        """Copy the policy's trunk weights. Planes that it does not read get zero weights."""
+        """Copy the policy network's trunk weights into this network.
+
+        Input planes that only this network reads get weights of zero.
+        """
         weights = policy.trunk.state_dict()
         first = next(name for name, tensor in weights.items() if tensor.ndim == 4)
         extra = self.architecture.planes - policy.architecture.planes

@@ -1,4 +1,7 @@
-"""Zero networks' policy heads, which map [batch, width, size, size] to [batch, action] logits."""
+"""The policy heads of networks that predict both the policy and the value, as in AlphaGo Zero.
+
+A head maps features of shape [batch, width, size, size] to logits of shape [batch, action].
+"""
 
 from typing import TYPE_CHECKING
 
@@ -35,7 +38,11 @@ class _Pointwise(nn.Module):
 
 
 class _MovePlanes(nn.Module):
-    """AlphaZero's policy head: a convolution with ReLU, and then one that gives the move planes."""
+    """AlphaZero's policy head for chess and shogi.
+
+    A convolution with ReLU is followed by a linear layer, which gives each square a logit for each
+    kind of move that starts there.
+    """
 
     def __init__(self, width: int, norm: bool, actions: "Actions") -> None:
         super().__init__()
@@ -48,9 +55,11 @@ class _MovePlanes(nn.Module):
 
 
 class _PairOfSquares(nn.Module):
-    """A pointwise policy head that also scores how well a move's origin matches its target.
+    """A policy head for chess and shogi that looks at both ends of a move.
 
-    A capture then needs to be learnt only once, and not separately for each move plane.
+    A move's logit is a linear function of its origin square's features, plus the dot product of
+    embeddings of its origin and its target. A capture then needs to be learnt only once, and not
+    separately for each direction and distance.
     """
 
     pairs: Tensor

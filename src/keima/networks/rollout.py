@@ -1,6 +1,7 @@
-"""The rollout policy and the tree policy, which are linear softmax models over mined patterns.
+"""The two fast policies of AlphaGo (2016): linear softmax models over local patterns of stones.
 
-This module does not import torch.
+The rollout policy plays games out to the end. The tree policy has more features, and gives a search
+its priors until the policy network's arrive. This module does not import torch.
 """
 
 import array
@@ -22,7 +23,10 @@ PATTERN_KINDS = ("square", "response", "nakade", "diamond")  # in the core's ord
 
 
 class Patterns:
-    """The patterns that have a weight of their own, as keys of each kind."""
+    """The local patterns of stones for which the rollout and tree policies learn a weight.
+
+    `keys` maps each kind of pattern, such as "square" (3x3), to the integer codes of its patterns.
+    """
 
     def __init__(self, keys: Mapping[str, NDArray[np.uint64]]) -> None:
         self.keys = {kind: keys[kind] for kind in PATTERN_KINDS}
@@ -32,9 +36,10 @@ class Patterns:
 
     @classmethod
     def mine(cls, samples: Iterable[Sample], most: Mapping[str, int], least_count: int) -> Self:
-        """Collect the `most[kind]` most frequently played patterns of each kind.
+        """Collect the commonest patterns of stones around the moves that were played in `samples`.
 
-        A pattern that was played fewer than `least_count` times is left out.
+        `most` maps each kind of pattern to the number to keep. A pattern that was played fewer than
+        `least_count` times is left out.
         """
         played = {kind: array.array("Q") for kind in PATTERN_KINDS}  # each grows in one piece
         for sample in samples:
@@ -66,7 +71,7 @@ class RolloutPolicy:
 
     @classmethod
     def uniform(cls, patterns: Patterns | None = None) -> Self:
-        """Return a policy that gives every sensible move the same probability."""
+        """Return a policy that plays legal moves uniformly, but never fills its own eyes."""
         patterns = patterns or Patterns(dict.fromkeys(PATTERN_KINDS, np.empty(0, np.uint64)))
         zeros = np.zeros(len(patterns.features), np.float32)
         return cls(patterns, zeros, zeros)
@@ -82,14 +87,23 @@ class RolloutPolicy:
         write_model(folder, description, {**self.weights, **self.patterns.keys})
 
     def policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """Return the rollout policy's logits, as an Evaluator. Only sensible moves are allowed."""
+        """Return the rollout policy's logits for each game, in the `policy` field of the output.
+
+        A move that is illegal or fills the player's own eye gets -inf. This method is an Evaluator.
+        """
         return NetOutput(policy=self.native.logits(games, tree=False))
 
     def tree_policy(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """Return the tree policy's logits, as an Evaluator. Only sensible moves are allowed."""
+        """Return the logits of the tree policy, which is the rollout policy with more features.
+
+        A move that is illegal or fills the player's own eye gets -inf. This method is an Evaluator.
+        """
         return NetOutput(policy=self.native.logits(games, tree=True))
 
     def rollouts(self, games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
-        """Return the outcome of one rollout from each game as its value, as an Evaluator."""
+        """Play one rollout from each game, and return the outcomes in the output's `value` field.
+
+        An outcome is +1, 0 or -1 for the side to move. This method is an Evaluator.
+        """
         seeds = np.arange(len(games), dtype=np.uint64) if seeds is None else seeds
         return NetOutput(value=self.native.rollouts(games, seeds)[0])

@@ -11,9 +11,9 @@ from keima.networks.model_files import DESCRIPTION, describe
 
 SEARCH = "search.yaml"
 ZERO_DEFAULTS = {"exploration": 1.25, "virtual_loss": 1}
-"""The search settings of a Zero network that has none of its own."""
+"""The search settings for a network in the style of AlphaGo Zero, if none were saved with it."""
 POLICY_VALUE_DEFAULTS = ZERO_DEFAULTS | {"score_weight": 0.3}
-"""The search settings of a network for any board that has none of its own."""
+"""The search settings for a network that plays on any board size, if none were saved with it."""
 
 
 def write_search(folder: Path, settings: Mapping[str, Any]) -> None:
@@ -21,10 +21,11 @@ def write_search(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 def read_search(folder: Path) -> dict[str, Any]:
-    """Return the search settings of one model, or of a folder with the 2016 paper's four models.
+    """Return the search settings that were saved with the model in `folder`.
 
-    The paper's four play as their tournament rated them. Where no `search.yaml` exists yet, the
-    settings come from the recipe of the workspace that holds the models.
+    `folder` may also hold the four models of AlphaGo (2016), which get the settings that they were
+    rated with in the pipeline's tournament. Where no `search.yaml` exists yet, the settings come
+    from the `params.yaml` of the pipeline run that trained the models.
     """
     workspaces = [out.parent for out in (folder, *folder.parents[:3]) if out.name == "out"]
     recipes = [each / "params.yaml" for each in (folder, *workspaces)]
@@ -40,7 +41,10 @@ def read_search(folder: Path) -> dict[str, Any]:
 
 
 def _first(files: list[Path], *keys: str) -> dict[str, Any]:
-    """Return the section with these nested keys from the first YAML file that has it."""
+    """Return the mapping at the nested `keys`, from the first of these YAML files that has it.
+
+    The result is empty if none of the files has it.
+    """
     for file in filter(Path.is_file, files):
         try:
             section = yaml.safe_load(file.read_bytes())

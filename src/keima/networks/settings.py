@@ -14,26 +14,26 @@ TRUNK_NAMES, ENCODER_NAMES = ("plain", "residual"), ("features", "history")
 
 class Architecture(Settings):
     trunk: str = "plain"
-    """The trunk: `plain` (the paper's stack of convolutions), `residual` or a plug-in."""
+    """The network's body: `plain` (the paper's stack of convolutions), `residual` or a plug-in."""
     trunk_settings: PluginSettings = {}
-    """The settings of the trunk, if it is a plug-in."""
+    """The keyword arguments for the trunk, if `trunk` names a plug-in (your own code)."""
     depth: PositiveInt = 12
-    """The number of convolutions in a plain trunk, or blocks of two in a residual. Paper: 12."""
+    """The number of convolutions (plain trunk) or two-convolution blocks (residual). Paper: 12."""
     width: PositiveInt = 192
     """The number of filters in each convolution. Paper: 192."""
     batch_norm: bool = True
     """Whether a residual trunk uses batch norm. A CPU trains faster without it."""
     global_pooling: bool = False
-    """Whether every third residual block sees the board's mean and maximum. Paper: false."""
+    """Whether every third residual block also pools features over the whole board. Paper: false."""
     planes: Annotated[int, Field(ge=1, le=49)] = 48
-    """The number of feature planes that the network reads, from the first. Paper: 48."""
+    """The network reads only the first this many of AlphaGo's 49 input planes. Paper: 48."""
 
 
 class PolicyArchitecture(Architecture):
     encoder: str = "features"
-    """The input: `features` (the paper's planes), or a plug-in, which overrides `planes`."""
+    """The input encoder: `features` (the paper's planes), or a plug-in, which ignores `planes`."""
     encoder_settings: PluginSettings = {}
-    """The settings of the encoder, if it is a plug-in."""
+    """The keyword arguments for the encoder, if `encoder` names a plug-in (your own code)."""
 
 
 class AnyPlanesArchitecture(Architecture):
@@ -44,27 +44,27 @@ class AnyPlanesArchitecture(Architecture):
 
 class ZeroArchitecture(Settings):
     trunk: str = "residual"
-    """The trunk: `residual`, `plain` (a stack of convolutions) or a plug-in. Paper: residual."""
+    """The network's body: `residual`, `plain` (convolutions only) or a plug-in. Paper: residual."""
     trunk_settings: PluginSettings = {}
-    """The settings of the trunk, if it is a plug-in."""
+    """The keyword arguments for the trunk, if `trunk` names a plug-in (your own code)."""
     separate_trunks: bool = False
     """Whether the policy and the value each have a trunk, as in the 2016 paper. Paper: false."""
     depth: PositiveInt = 19
-    """The number of two-convolution residual blocks, or of plain convolutions. Paper: 19."""
+    """The number of two-convolution blocks (residual trunk) or convolutions (plain). Paper: 19."""
     width: PositiveInt = 256
     """The number of filters in each convolution. Paper: 256."""
     batch_norm: bool = True
     """Whether a residual trunk and the heads use batch norm, which slows a CPU. Paper: true."""
     global_pooling: bool = False
-    """Whether every third residual block sees the board's mean and maximum. Paper: false."""
+    """Whether every third residual block also pools features over the whole board. Paper: false."""
     policy_head: PolicyHead = "dense"
     """The policy head. `pointwise` learns fastest. Paper: dense; chess and shogi: convolutional."""
     value_head: ZeroValueHead = "dense"
-    """`pooled` overfits less. `territory` learns ownership; `score` any komi too. Paper: dense."""
+    """The value head. `pooled` overfits less; `territory` and `score` (any komi) add ownership."""
     encoder: str = "history"
-    """The input. Go can also use `features` (2016's 48 planes) or a plug-in. Paper: history."""
+    """The input planes: `history` (the paper's) or, for Go, `features` (AlphaGo's) or a plug-in."""
     encoder_settings: PluginSettings = {}
-    """The settings of the encoder, if it is a plug-in."""
+    """The keyword arguments for the encoder, if `encoder` names a plug-in (your own code)."""
     history: Annotated[int, Field(ge=1, le=8)] = 8
     """The number of recent positions that a chess or shogi network sees. AlphaZero: 8."""
 

@@ -1,4 +1,4 @@
-"""Inference for a torch network, run by torch or, where that is faster, by the C++ core."""
+"""Inference for a torch network, run by torch or, where that is faster, by Keima's C++ code."""
 
 import copy
 from typing import Any
@@ -20,7 +20,7 @@ _POINTS_PER_GPU_BATCH = 400_000
 
 
 class TorchBackend:
-    """A Backend that runs a copy of a network with torch."""
+    """A callable that runs its own copy of a network on input planes, with torch."""
 
     def __init__(self, network: Network, hardware: Hardware) -> None:
         self._hardware = hardware
@@ -52,9 +52,10 @@ class TorchBackend:
 def network_evaluator(
     network: Network, hardware: Hardware, symmetries: int = 1, fill_eyes: bool = True
 ) -> NetworkEvaluator:
-    """Return an Evaluator for the network, on the faster backend that suits the hardware.
+    """Return a callable that evaluates batches of positions with this network.
 
-    The evaluator has its own copy of the weights, so further training does not change it.
+    It runs in Keima's C++ code, which is faster, if that supports the network and the hardware, and
+    otherwise in torch. It has its own copy of the weights, so further training does not change it.
     """
     description = network.description
     backend: Backend

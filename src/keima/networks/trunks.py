@@ -59,7 +59,10 @@ def start_as_identity(trunk: nn.Module) -> None:
 
 
 def first_convolutions(trunk: nn.Module, planes: Tensor) -> Iterator[tuple[int, nn.Conv2d, Tensor]]:
-    """Yield each residual block's place in the trunk, its first convolution, and its input."""
+    """Run a trunk on `planes`, and yield a tuple for each residual block on the way.
+
+    The tuple has the block's index among the trunk's layers, its first convolution, and its input.
+    """
     features = planes
     for place, layer in enumerate(trunk.children()):
         if isinstance(layer, ResidualBlock):
@@ -69,9 +72,11 @@ def first_convolutions(trunk: nn.Module, planes: Tensor) -> Iterator[tuple[int, 
 
 @torch.no_grad()
 def dead_units(trunk: nn.Module, planes: Tensor) -> dict[int, Tensor]:
-    """Return, for each block of a trunk without batch norm, which inner units are never active.
+    """Find the channels inside each residual block whose ReLU is zero everywhere on these `planes`.
 
-    A dead unit gets no gradient, so it costs time and never learns again.
+    The result maps a block's index in the trunk to a mask over the channels of its first
+    convolution. The trunk must have no batch norm. A dead channel gets no gradient, so it costs
+    time and never learns again.
     """
     return {
         place: first(features).amax((0, 2, 3)) <= 0

@@ -1,1 +1,4 @@
-"""Monte Carlo tree search: one tree, and three drivers that take any evaluators."""
+"""Monte Carlo tree search, which can run batched, on several threads, or on several machines.
+
+All three ways use the same tree, and take any policy and value evaluators.
+"""

@@ -1,7 +1,8 @@
-"""The batched search for any game: many trees advance together, and their leaves share a batch.
+"""The batched search, which runs many tree searches together and evaluates their leaves at once.
 
-A search is a coroutine. It yields the states that it needs evaluated and is sent the outputs, so
-`run_batched` can put the states of many searches, or of many whole games, in one batch.
+It works for any game. A search is a coroutine: it yields the states that it needs evaluated, and is
+sent the outputs. `run_batched` can thus put the states of many searches, or of many whole games, in
+one batch.
 """
 
 import math
@@ -25,7 +26,10 @@ _ANY = -1  # given in place of a root move, it lets the tree select the move
 
 
 class BatchedSearch(Generic[S]):
-    """A search of one tree, which can run alone or share batches with others by `run_batched`."""
+    """A Monte Carlo tree search of one position, for any game.
+
+    It can run alone, or `run_batched` can run many and evaluate all their leaves in one batch.
+    """
 
     def __init__(
         self,
@@ -52,10 +56,10 @@ class BatchedSearch(Generic[S]):
         self._halved = None
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
-        """Search until either limit is reached, or the tree is full.
+        """Search until `simulations` are done, `seconds` have passed, or the tree's memory is full.
 
-        With a time limit the method is always PUCT, since sequential halving needs its whole budget
-        of simulations.
+        With a time limit, the search uses PUCT even if the settings ask for Gumbel search, which
+        must plan for a fixed number of simulations and finish them all.
         """
         deadline, batch = time.monotonic() + seconds, self.settings.leaves_per_batch
         run_batched([self._prepare()])
@@ -69,13 +73,16 @@ class BatchedSearch(Generic[S]):
             run_batched([self._simulate([_ANY] * min(batch, simulations - done))])
 
     def stop(self) -> None:
-        """Do nothing, since `run` leaves no simulation in flight."""
+        """Cancel unfinished simulations. This does nothing here, since `run` leaves none."""
 
     def result(self) -> SearchResult:
         return self._halved or SearchResult.of(self.tree)
 
     def search(self, simulations: int, explore: bool = False) -> SearchCoroutine[SearchResult]:
-        """Run a whole search as a coroutine. `explore` adds the root noise of self-play."""
+        """Return a coroutine that runs a whole search, for `run_batched` to drive.
+
+        With `explore`, random noise is added to the root's priors, as self-play needs.
+        """
         yield from self._prepare()
         if self.settings.method == "gumbel":
             return (yield from self._sequential_halving(simulations, explore))
@@ -142,9 +149,10 @@ class BatchedSearch(Generic[S]):
         tree.release(selected)
 
     def _expand(self, leaves: dict[int, S]) -> SearchCoroutine[None]:
-        """Expand the leaves that have reached the expansion threshold.
+        """Give children to those of `leaves` that have had at least `expansion_threshold` visits.
 
-        It yields even if there are none, so that searches that share batches stay in step.
+        The root is always expanded. The coroutine asks for a policy evaluation even if no leaf
+        qualifies, so that searches that share batches stay in step.
         """
         assert self.evaluators.policy
         threshold = self.settings.expansion_threshold
@@ -175,9 +183,10 @@ def _final_score(state: object) -> float:
 
 
 def run_batched(searches: Sequence[SearchCoroutine[Result]]) -> list[Result]:
-    """Run search coroutines to completion, and return their results in order.
+    """Run several searches together until all have finished, and return their results in order.
 
-    All the states that are waiting for the same evaluator form one batch.
+    Each search is a coroutine that yields the states that it needs evaluated. All the states that
+    are waiting for the same evaluator form one batch.
     """
     results: dict[int, Result] = {}
     answers: list[tuple[int, Any]] = [(number, None) for number in range(len(searches))]

@@ -1,7 +1,8 @@
-"""The distributed search for Go. As in the paper, the master runs only the in-tree phase.
+"""The distributed search for Go. As in AlphaGo (2016), one master process holds the tree.
 
-The master selects leaves in batches, sends them to workers, and backs up each answer as it arrives.
-If a job is lost, its simulations are cancelled and their virtual losses are removed.
+The master selects leaves in batches, and sends each batch to a worker as a job to evaluate. It
+backs up each answer as it arrives. If a job is lost, its simulations are cancelled and their
+virtual losses are removed.
 """
 
 import math
@@ -31,32 +32,36 @@ class Workers(Protocol):
     """The pool of workers that a distributed search sends its jobs to."""
 
     def room(self, kind: Kind) -> int | None:
-        """Return the number of leaves that the next job of this kind should have.
+        """Return how many leaves to put in the next job that evaluates a policy, value or rollouts.
 
-        It is 0 if all workers for this kind of job are busy, and None if there are none.
+        The result is 0 if all workers for this `kind` of job are busy, and None if there are none.
         """
 
     def send(self, job: LeafJob) -> Hashable: ...
 
     def receive(self, seconds: float) -> list[tuple[Hashable, Answer | None]]:
-        """Wait up to `seconds` for a job to end, and return each ended job's ticket and answer.
+        """Wait up to `seconds` for a job to end, and return a (ticket, answer) for each ended job.
 
-        The ticket is what `send` returned. The answer is None if the job failed or is overdue.
+        A job's ticket is what `send` returned for it. The answer is None if the job failed or timed
+        out.
         """
 
     def refresh(self) -> None:
-        """Start using any workers that have joined or recovered."""
+        """Start using any workers that have joined the pool, or recovered from a failure."""
 
 
 @dataclass(eq=False)
 class _Batch:
-    """Simulations that began together. Their virtual losses stay until all their jobs end."""
+    """Simulations whose leaves were selected together, and sent to workers in one or more jobs.
+
+    Their virtual losses stay in the tree until all of those jobs have ended.
+    """
 
     leaves: Leaves
     repeats: Leaves
-    """The leaves that were selected again while in flight.
+    """The leaves that were selected again while an earlier evaluation of them was still pending.
 
-    Their virtual losses serve only to steer selection towards other leaves.
+    They are not evaluated again. Their virtual losses only steer selection towards other leaves.
     """
     jobs: dict[Hashable, tuple[Kind, Leaves]] = field(default_factory=dict)
     has_result: bool = False
@@ -73,10 +78,12 @@ class DistributedSearch:
         most_in_flight: int,
         budget: int | None = None,
     ) -> None:
-        """Create a search that uses the tree of `local`.
+        """Create a search that uses the tree of `local`, an ordinary search in this process.
 
         The evaluators of `local` evaluate the root, and any job for which there is no worker.
-        `budget` is the number of simulations for each move, if that is known in advance.
+        `root` is the same position in the form that is sent to workers. At most `most_in_flight`
+        leaves await evaluation at once. `budget` is the number of simulations for each move, if
+        that is known in advance.
         """
         self._budget = budget or 0
         self._local, self._workers, self._most = local, workers, most_in_flight
@@ -103,9 +110,10 @@ class DistributedSearch:
             self.tree.advance(-1)  # clear the tree, in which a second pass ended the game
 
     def run(self, simulations: int, seconds: float = math.inf) -> None:
-        """Search until either limit is reached.
+        """Search until `simulations` more simulations are done, or `seconds` have passed.
 
-        Jobs that are still running when the time is up are left for the next `run`, or for `stop`.
+        Workers' jobs that are still running when the time is up are left for the next `run` to
+        collect, or for `stop` to cancel.
         """
         deadline, tree = time.monotonic() + seconds, self.tree
         self._local.run(0)
@@ -131,7 +139,7 @@ class DistributedSearch:
             self._local.run(1)  # with no progress, the caller would assume that the search is over
 
     def stop(self) -> None:
-        """Cancel the simulations that are in flight."""
+        """Cancel the simulations that are still waiting for a worker's answer."""
         for batch in set(self._batches.values()):
             self._end(batch)
         self._batches = {}
@@ -140,9 +148,9 @@ class DistributedSearch:
         return SearchResult.of(self.tree)
 
     def _most_in_flight(self) -> int:
-        """Return the limit on the number of leaves in flight, which grows with the search's size.
+        """Return how many leaves may await evaluation at once. A larger search allows more.
 
-        Leaves in flight are selected without each other's results, so many of them make a small
+        Such leaves are selected without knowing each other's results, so many of them make a small
         search weak.
         """
         share = int(_SHARE_IN_FLIGHT * max(self._budget, self.tree.visits(ROOT)))

@@ -1,4 +1,4 @@
-"""Priors for Go, from a policy that has no pass."""
+"""Search priors for Go, which add a probability of passing to a policy that has no pass output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +11,12 @@ from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 
 @dataclass(frozen=True)
 class GoPriors:
-    """An `Evaluator` whose priors are a softmax of `policy` over the sensible moves.
+    """An `Evaluator` that turns a Go policy with no pass output into priors for a search.
 
-    Without a policy, the priors are uniform. Pass gets the share that a uniform prior would give
-    it. That is little on an open board and grows as the board fills, which is when passing needs to
-    be searched.
+    The priors are a softmax of `policy` over the legal moves that fill no eye of the player's own,
+    or are uniform if `policy` is None. Pass gets the share that a uniform prior would give it. That
+    is little on an open board and grows as the board fills, which is when passing needs to be
+    searched.
     """
 
     policy: Evaluator[Game] | None = None
@@ -32,10 +33,10 @@ class GoPriors:
 
 
 def playing_to_the_end(network: Evaluator[Game]) -> Evaluator[Game]:
-    """Wrap a network so that pass gets the prior that `GoPriors` gives it.
+    """Wrap a network so that its own prior for passing is replaced by an average move's prior.
 
     This is for games that are scored with every stone alive. A network that learnt from human games
-    would pass with dead stones on the board.
+    would pass with dead stones on the board. The wrapper also rules out filling one's own eyes.
     """
 
     def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:

@@ -53,14 +53,17 @@ class MoveInfo:
     value: float
     """The move's mean value for the side to move, or NaN if it was never visited."""
     score: float
-    """The mean lead in points, if the evaluator gives scores."""
+    """The mean lead in points for the side that plays this move, if the network predicts scores."""
     pv: list[int]
-    """The principal variation, which starts with `action`."""
+    """The principal variation: this move, and then the most visited reply at each turn."""
 
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
-    """The result of searching one position. Its arrays list the root's moves in tree order."""
+    """The result of searching one position: its candidate moves, their statistics and the best.
+
+    Each array has an entry for each of the root's moves, in the same order, which is not sorted.
+    """
 
     actions: NDArray[np.int32]
     priors: Floats
@@ -69,9 +72,9 @@ class SearchResult:
     """The mean value of each move, or NaN for a move that was never visited."""
     root_value: float
     best: int
-    """The index of the move to play."""
+    """The index in `actions` of the move to play."""
     target: Floats
-    """The improved policy, for a network to be trained on."""
+    """The probability that the search gives each move, which is the policy's training target."""
 
     @classmethod
     def of(cls, tree: Tree) -> Self:
@@ -90,7 +93,10 @@ class SearchResult:
 
     @property
     def value(self) -> float:
-        """The higher of the root's value and the best move's. Self-play resigns if it is low."""
+        """The position's value for the side to move: the higher of the root's and the best move's.
+
+        A player in self-play resigns if it is low.
+        """
         return max(self.root_value, float(self.values[self.best]))
 
     def moves(self, tree: Tree) -> list[MoveInfo]:
@@ -112,20 +118,23 @@ class Search(Protocol):
         """Play a move at the root, and keep the subtree below it."""
 
     def run(self, simulations: int, seconds: float) -> None:
-        """Search until either limit is reached. Evaluating the root is not a simulation."""
+        """Search until `simulations` more simulations are done, or `seconds` have passed.
+
+        The first evaluation of the root does not count as a simulation.
+        """
 
     def stop(self) -> None:
-        """Cancel any simulations that the last `run` left in flight."""
+        """Cancel any simulations that the last `run` started and did not finish."""
 
     def result(self) -> SearchResult: ...
 
 
 def surest_first(moves: list[MoveInfo], settings: SearchSettings, margin: float) -> list[MoveInfo]:
-    """Return the moves, with the one that has the highest lower confidence bound moved first.
+    """Return `moves` with one moved to the front: the one whose value has the highest lower bound.
 
-    Leela Zero and KataGo choose their moves this way. In a short search, visits follow the priors
-    and lag behind what the search has found. A move's bound is its value minus `margin` over the
-    square root of its visits.
+    A move's bound is its value minus `margin` over the square root of its visits. Leela Zero and
+    KataGo choose their moves this way, because in a short search the visit counts follow the
+    priors, and lag behind what the search has found.
     """
     most_visited = moves[0]
     if not (margin and most_visited.visits) or settings.method == "gumbel":

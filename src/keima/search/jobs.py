@@ -1,4 +1,7 @@
-"""The jobs of a distributed search: a worker replays a batch of leaves and evaluates them."""
+"""The jobs of a distributed search, in each of which a worker evaluates a batch of leaves.
+
+A leaf is sent as the moves that lead to it, which the worker replays.
+"""
 
 import time
 from dataclasses import dataclass
@@ -12,9 +15,10 @@ from keima.networks.evaluator import Floats, NetOutput
 from keima.search.interface import Evaluators
 
 MOST_CHILDREN = 32
-"""The most children of a node that a job expands. The search's first root has no such limit.
+"""The most candidate moves that a worker returns for a leaf, and so the most children it gets.
 
-The limit saves the master time, which it spends on scanning and storing children.
+The limit saves time in the process that holds the tree, which scans and stores every child. The
+position where the search began is evaluated in that process, and has no such limit.
 """
 
 Kind = Literal["policy", "value", "rollouts"]
@@ -25,11 +29,14 @@ class Root:
     """The current root of a distributed search, in a form that can be sent to a worker."""
 
     origin: bytes
-    """The position where the search began, serialised. The Ray workers use pickle."""
+    """The position where the search began, serialised so that it can be sent to a worker.
+
+    The workers that run on Ray expect a pickle.
+    """
     actions: tuple[int, ...]
     """The moves that were played from `origin` to the current root."""
     resumes: bool
-    """Whether the root ignores the passes that led to it, so another pass does not end the game."""
+    """Whether to forget any passes just before this position, so that one more does not end it."""
 
     def game(self, origin: Game) -> Game:
         """Return the root position, given the deserialised `origin`."""
@@ -44,7 +51,10 @@ class LeafJob:
     """A batch of leaves for one worker to evaluate."""
 
     kind: Kind
-    """The evaluator to use. With a policy-value network, a `value` job returns priors too."""
+    """What to compute for each leaf: its `policy`, its `value`, or the result of `rollouts`.
+
+    If one network gives both the policy and the value, a `value` job returns both.
+    """
     root: Root
     paths: NDArray[np.int16]
     """The moves from the root to each leaf, concatenated. Each path ends with -1."""
@@ -53,19 +63,26 @@ class LeafJob:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """The results of a job, with a row for each leaf. Arrays that it did not ask for are empty."""
+    """A worker's results for a batch of leaves, with a row for each leaf.
+
+    The arrays that the job did not ask for are empty, such as `values` in a job for the policy.
+    """
 
     values: Floats
     scores: Floats
     actions: NDArray[np.int32]
     priors: Floats
-    """The prior of each of `actions`, as [leaf, child], highest first and padded with zeros."""
+    """The prior of each move in `actions`, as [leaf, move], highest first and padded with zeros."""
     seconds: float
     """The time that the worker spent on the job."""
 
 
 def answer(job: LeafJob, origin: Game, evaluators: Evaluators[Game]) -> Answer:
-    """Replay and evaluate a job's leaves. A leaf where the game is over gets its true outcome."""
+    """Do a worker's job: replay the moves to each of its leaves, and evaluate those positions.
+
+    `origin` is the position where the search began. A leaf where the game is over gets its true
+    outcome.
+    """
     started, root = time.perf_counter(), job.root.game(origin)
     paths = np.split(job.paths, np.flatnonzero(job.paths < 0) + 1)[:-1]
     games = [root.after(path[:-1].tolist()) for path in paths]

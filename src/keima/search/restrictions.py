@@ -18,7 +18,7 @@ class Avoid:
     colour: int
     actions: frozenset[int]
     depth: int = 1
-    """The number of moves from the root for which the restriction applies."""
+    """How many moves deep into the search the ban applies. With 1, it applies only at the root."""
 
     @classmethod
     def all_but(cls, colour: int, allowed: Iterable[int], size: int, depth: int = 1) -> Self:
@@ -28,8 +28,8 @@ class Avoid:
 def avoiding(evaluators: Evaluators[Game], root: Game, rules: Sequence[Avoid]) -> Evaluators[Game]:
     """Return evaluators whose policy gives no probability to the moves that `rules` forbid.
 
-    If the policy itself rules out every other move, the remaining legal moves get equal priors. If
-    there are none, the only move is pass.
+    If that leaves the policy with no move, the legal moves that are not forbidden get equal priors.
+    If there are none of those either, the only move is pass.
     """
     policy: Evaluator[Game] | None = evaluators.policy
 

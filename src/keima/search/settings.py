@@ -13,29 +13,29 @@ class SearchSettings(Settings):
     exploration: NonNegativeFloat = 5.0
     """The exploration constant, c_puct. Paper: 5."""
     mixing: Share = 0.5
-    """Lambda: the rollouts' share of a value, for players that have both. Paper: 0.5."""
+    """The weight of rollouts against the value network in a leaf's value (lambda). Paper: 0.5."""
     virtual_loss: NonNegativeInt = 3
-    """Lost games that stand in for each simulation in flight. Paper: 3."""
+    """How many losses an unfinished simulation counts as, to steer others elsewhere. Paper: 3."""
     expansion_threshold: NonNegativeInt = 40
-    """Visits that a leaf needs before it gets children. Paper: 40."""
+    """The number of visits that a leaf needs before it gets children. Paper: 40."""
     priors: Literal["sl", "rl"] = "sl"
-    """The network that gives the priors. Paper: sl."""
+    """The policy network that gives the search's priors: supervised (`sl`) or `rl`. Paper: sl."""
     prior_temperature: PositiveFloat = 0.67
     """The softmax temperature, beta, that divides the policy network's logits. Paper: 0.67."""
     leaves_per_batch: PositiveInt = 8
-    """Leaves that `puct` takes from a tree before any is evaluated. The 2017 paper: 8."""
+    """How many leaves a `puct` search selects and then evaluates as one batch. AlphaGo Zero: 8."""
     method: Literal["puct", "gumbel"] = "puct"
-    """`gumbel` halves a sample of moves, and needs few simulations. Paper: puct."""
+    """The search method: `puct`, or `gumbel`, which needs far fewer simulations. Paper: puct."""
     exploration_base: PositiveFloat | None = None
-    """c_puct grows by ln((1 + visits + base) / base). Paper: null; AlphaZero: 19,652."""
+    """If set, ln((1 + visits + this) / this) is added to c_puct. Paper: null; AlphaZero: 19,652."""
     untried_value: Literal["zero", "parent"] = "parent"
-    """First-play urgency: an unvisited move is worth 0, or as much as its position."""
+    """The value that the search assumes for an unvisited move: `zero`, or its `parent` node's."""
     untried_reduction: NonNegativeFloat = 0.0
-    """An unvisited move's value falls by this times the root of the visited priors. Paper: 0."""
+    """An unvisited move's value drops by this times sqrt(visited moves' total prior). Paper: 0."""
     considered: PositiveInt = 16
-    """The most moves that `gumbel` samples. Its paper: 16."""
+    """The most moves at the root that a `gumbel` search considers. The Gumbel paper: 16."""
     value_scale: NonNegativeFloat = 1.0
-    """c_scale: how far `gumbel` trusts values over priors. Its paper: 1."""
+    """How much a `gumbel` search weighs values against priors (c_scale). The Gumbel paper: 1."""
     # No network of 2016 predicts the score, so recipes do not show this.
     score_weight: Annotated[float, Field(ge=0, le=0)] = Field(0.0, exclude=True)
 
@@ -48,17 +48,17 @@ class ZeroSearchSettings(SearchSettings):
     exploration: NonNegativeFloat = 1.5
     """The exploration constant, c_puct. The paper does not give it; AlphaZero: 1.25."""
     virtual_loss: NonNegativeInt = 1
-    """Lost games that stand in for each simulation in flight."""
+    """How many losses an unfinished simulation counts as, to steer other simulations elsewhere."""
     untried_value: Literal["zero", "parent"] = "zero"
-    """First-play urgency: an unvisited move is worth 0, or as much as its position. Paper: zero."""
+    """The value assumed for an unvisited move: `zero`, or its `parent` node's. Paper: zero."""
     noise_alpha: PositiveFloat = 0.03
     """The alpha of the Dirichlet noise in the root's priors, in `puct` self-play. Paper: 0.03."""
     noise_share: Share = 0.25
-    """The share of that noise in the root's priors. Paper: 0.25."""
+    """The weight of the Dirichlet noise in the root's priors, in `puct` self-play. Paper: 0.25."""
     fill_eyes: bool = True
-    """Search moves into one's own eyes too. Paper: true."""
+    """Whether the search considers moves that fill the player's own eyes. Paper: true."""
     score_weight: NonNegativeFloat = 0.0
-    """The weight of the score in `puct`, for a `score` head. A win has weight 1. Paper: 0."""
+    """How much `puct` values the lead that a `score` head predicts, if a win is 1. Paper: 0."""
 
     # One network and no rollouts leave no choice in these, so recipes do not show them.
     mixing: Literal[0] = Field(0, exclude=True)

@@ -1,4 +1,4 @@
-"""The threaded search for Go: native threads share one tree, and devices evaluate its leaves."""
+"""The threaded search for Go: C++ threads share one tree, and GPUs or CPUs evaluate its leaves."""
 
 import math
 from collections.abc import Sequence
@@ -16,10 +16,11 @@ from keima.search.settings import SearchSettings
 
 
 class ThreadedSearch:
-    """A search in which several native threads share one tree.
+    """A search for Go in which several C++ threads share one tree, as in AlphaGo (2016).
 
-    If the evaluators include rollouts, the native core plays them itself with the `rollout` policy.
-    The tree policy gives a node's priors until those of a separate policy network arrive.
+    If the evaluators include rollouts, the C++ code plays them itself with the `rollout` policy. If
+    there is a separate policy network, a new node does not wait for it. It starts with priors from
+    a fast linear policy (the paper's tree policy), which the network's priors later replace.
     """
 
     def __init__(
@@ -39,8 +40,8 @@ class ThreadedSearch:
     ) -> None:
         """Create a search of `root`.
 
-        `devices` holds a copy of the same evaluators for each device. With `resumes`, the root
-        ignores the passes that led to it.
+        `devices` holds a copy of the same evaluators for each GPU or other device. With `resumes`,
+        any passes just before the root are forgotten, so that one more does not end the game.
         """
         first, self._rng, self._threads = devices[0], rng, threads
         has_networks = first.policy or first.value
@@ -73,7 +74,7 @@ class ThreadedSearch:
         self._search.run(simulations, seconds, self._threads, self._devices, seed)
 
     def stop(self) -> None:
-        """Do nothing, since `run` leaves no simulation in flight."""
+        """Cancel unfinished simulations. This does nothing here, since `run` leaves none."""
 
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)

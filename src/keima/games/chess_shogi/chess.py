@@ -1,4 +1,4 @@
-"""Chess. Threefold repetition and the fifty-move rule end a game without a claim."""
+"""The rules of chess. Threefold repetition and the fifty-move rule draw a game automatically."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Chess(Position):
     """A chess position.
 
     Castling is encoded as a king's move of two squares. A pawn's move to the last rank promotes to
-    a queen unless it is marked with another piece.
+    a queen, unless the action names a knight, a bishop or a rook.
     """
 
     name, size, first = "chess", 8, WHITE
@@ -53,7 +53,10 @@ class Chess(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Parse a FEN, dropping castling and en passant rights that the position rules out."""
+        """Parse a FEN into (the FEN without its counters, the halfmove clock, the plies played).
+
+        Castling and en passant rights are dropped if the pieces' places make them impossible.
+        """
         if not (fields := _FEN.fullmatch(fen)):
             raise ValueError("it is not a valid FEN")
         _, side, rights, passed, quiet_moves, number = fields.groups("0")
@@ -85,7 +88,7 @@ class Chess(Position):
     @classmethod
     @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """Return Keima's action for each of OpenSpiel's actions.
+        """Return a list that maps OpenSpiel's number for each move to Keima's number for it.
 
         Both encodings are relative to the side to move, so `is_second` is unused.
         """

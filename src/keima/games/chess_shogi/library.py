@@ -1,4 +1,4 @@
-"""The optional import of OpenSpiel, which generates the legal moves."""
+"""The import of OpenSpiel, an optional library that finds the legal moves of chess and shogi."""
 
 from functools import cache
 from importlib.util import find_spec

@@ -1,8 +1,8 @@
-"""AlphaZero's input planes: 119 for chess and 362 for shogi, on the board as the mover sees it.
+"""AlphaZero's input planes: 119 for chess and 362 for shogi, as the side to move sees the board.
 
-Each step of history has planes for the mover's pieces, the opponent's pieces, the position's
-repetitions and, in shogi, both hands. The last planes hold the colour and the move count and, in
-chess, the castling rights and the no-progress count.
+Each of the last few positions has planes for the pieces of the side to move, the opponent's pieces,
+how often the position has occurred and, in shogi, both sides' pieces in hand. The last planes hold
+the colour to move and the move count and, in chess, the castling rights and the fifty-move counter.
 """
 
 from collections.abc import Sequence
@@ -35,9 +35,10 @@ class PositionEncoder(Encoder[Position]):
 
 
 def encode(kind: type[Position], frames: Sequence[bytes]) -> NDArray[np.float16]:
-    """Convert each position's `frames` to input planes, as [position, plane, row, column].
+    """Convert a batch of positions to input planes, as [position, plane, row, column].
 
-    The array is channels-last in memory.
+    Each of `frames` is one position and its recent history, in the bytes that `Position.frames`
+    returns. The array is channels-last in memory.
     """
     count, area, pieces = len(frames), kind.size**2, len(kind.pieces)
     steps = np.frombuffer(b"".join(frames), np.uint8).reshape(count, -1, kind.frame_length())

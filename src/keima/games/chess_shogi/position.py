@@ -1,4 +1,4 @@
-"""The base class of chess and shogi positions, with the history that the planes need."""
+"""The base class of chess and shogi positions, with the recent history that a network reads."""
 
 import math
 import re
@@ -15,15 +15,15 @@ HISTORY, MOVE_CAP = 8, 512
 
 
 class Position(ABC):
-    """A `State` of chess or shogi. A move here is one ply.
+    """A position of chess or shogi, with the moves that led to it. A move here is one ply.
 
-    A *key* is a FEN or SFEN without its counters.
+    A *key* is a position's FEN (in shogi, its SFEN) without the move counters.
 
-    A *frame* is the bytes from which one step of history is encoded as planes. It starts with each
-    square's piece, numbered from 1 in the order of `pieces`, with the second player's pieces after
-    the first player's. Then come each side's `holdings`, the number of repetitions, whether the
-    second player is to move, half the number of moves played, and the number of moves without
-    progress.
+    A *frame* is one position as bytes, from which a network's input planes are built. It starts
+    with each square's piece, numbered from 1 in the order of `pieces`, with the second player's
+    pieces after the first player's. Then come each side's castling rights or pieces in hand, the
+    number of repetitions, whether the second player is to move, half the number of moves played,
+    and chess's count of moves since a capture or a pawn move.
     """
 
     name: ClassVar[str]
@@ -31,21 +31,25 @@ class Position(ABC):
     standard: ClassVar[str]
     """The FEN of the standard starting position."""
     first: ClassVar[int]
-    """The colour that moves first. Its pieces are upper case."""
+    """The colour that moves first. A FEN writes this side's pieces in upper case."""
     pieces: ClassVar[Mapping[str, int]]
     """Each piece's material value, in pawns."""
     holdings: ClassVar[str]
-    """The letters of a side's state off the board: its castling rights, or its pieces in hand."""
+    """The letters of what a side can hold apart from its pieces on the board.
+
+    In chess they are its castling rights, "KQ". In shogi they are the pieces it can have in hand.
+    """
     most_repeats: ClassVar[int]
-    """The game ends when a position has occurred this many times before."""
+    """How often a position must have occurred before for the game to end when it occurs again."""
     encoding: ClassVar[Actions]
 
     def __init__(
         self, start: str = "", move_cap: int = MOVE_CAP, winning_lead: int | None = None
     ) -> None:
-        """Start from a FEN or SFEN. Raise ValueError if it is invalid.
+        """Start from the FEN or SFEN `start`, or the usual position. Raise ValueError if invalid.
 
-        At the move cap the game is drawn, unless a side is `winning_lead` pawns ahead.
+        After `move_cap` plies the game ends in a draw. If `winning_lead` is given, a side that then
+        leads in material by at least that many pawns wins instead.
         """
         key, self._quiet_moves, self._moves_before = self._read(start or self.standard)
         self.start, self._move_cap, self._winning_lead = start, move_cap, winning_lead
@@ -112,7 +116,10 @@ class Position(ABC):
         return position
 
     def frames(self, history: int) -> bytes:
-        """Return the last `history` frames, latest first, padded with zeros."""
+        """Return this position and the ones before it, `history` in all, as bytes for the encoder.
+
+        The latest position comes first. Positions before the start of the game are all zeros.
+        """
         return b"".join(self._frames[:history]).ljust(history * self.frame_length(), b"\0")
 
     @classmethod
@@ -133,11 +140,11 @@ class Position(ABC):
         return -lead if self.is_second else lead
 
     def hand(self) -> list[str]:
-        """Return the pieces in both sides' hands."""
+        """Return the captured pieces that both sides hold in shogi, as letters. Chess has none."""
         return []
 
     def may_declare(self) -> bool:
-        """Return whether the side to move may declare a win."""
+        """Return whether the side to move may declare a win, by shogi's entering-king rule."""
         return False
 
     def parse(self, move: str) -> int:
@@ -158,32 +165,42 @@ class Position(ABC):
     @classmethod
     @abstractmethod
     def arranged(cls, board: Sequence[str], moves_before: int) -> str:
-        """Return the FEN of this board, with no castling rights and no pieces in hand."""
+        """Return the FEN of `board` after `moves_before` plies, with no castling or pieces in hand.
+
+        `board` has each square's piece, row by row, or "" for an empty square.
+        """
 
     @classmethod
     @abstractmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Parse a FEN into its key, its no-progress count, and the number of moves before it."""
+        """Parse a FEN into (the FEN without its counters, the halfmove clock, the plies played)."""
 
     @classmethod
     @abstractmethod
     def _state(cls, key: str) -> Any:
-        """Return the OpenSpiel state of a key, with no history."""
+        """Return OpenSpiel's state, with no history, for `key`: a FEN without its move counters."""
 
     @classmethod
     @abstractmethod
     def _key_of(cls, state: Any) -> tuple[str, bool]:
-        """Return an OpenSpiel state's key, and whether its last move counts as progress."""
+        """Return an OpenSpiel state's FEN without its counters, and a flag about its last move.
+
+        The flag says whether that move restarted the count for the fifty-move rule. It is always
+        true in shogi, which has no such rule.
+        """
 
     @classmethod
     @abstractmethod
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """Return Keima's action for each of OpenSpiel's actions."""
+        """Return a list that maps OpenSpiel's number for each move to Keima's number for it."""
 
     @classmethod
     @abstractmethod
     def _held(cls, key: str) -> list[int]:
-        """Return the count of each of `holdings` for the first player, and then for the second."""
+        """Return the castling rights or pieces in hand of `key`, a FEN without its move counters.
+
+        There is a count for each letter of `holdings`: the first player's, and then the second's.
+        """
 
     @abstractmethod
     def _ending_without_moves(self, library_board: Any) -> str: ...
@@ -222,7 +239,10 @@ class Position(ABC):
 
     @classmethod
     def _squares(cls, key: str) -> list[str]:
-        """Parse a FEN's board. Raise ValueError for a wrong size, piece or number of kings."""
+        """Parse a FEN's board into each square's piece, row by row, with "" for an empty square.
+
+        Raise ValueError for a wrong board size, an unknown piece or a wrong number of kings.
+        """
         board = re.sub("[1-9]", lambda run: " " * int(run[0]), key.partition(" ")[0])
         rows = [re.findall(r"\+?.", row) for row in board.split("/")]
         squares = [piece.strip() for row in rows for piece in row]
@@ -243,7 +263,10 @@ class Position(ABC):
 
     @classmethod
     def _key_frame(cls, key: str) -> bytes:
-        """Return the part of a frame that depends only on the key."""
+        """Encode the board and the castling rights or pieces in hand as bytes.
+
+        `key` is a FEN without its move counters, so the caller appends the counters' bytes.
+        """
         board = key.partition(" ")[0]
         if "+" in board:
             board = re.sub(r"\+.", lambda piece: chr(_codes(cls)[piece[0]]), board)

@@ -1,4 +1,7 @@
-"""Shogi. Black moves first, and a fourfold repetition is a draw unless by perpetual check."""
+"""The rules of shogi, in which Black moves first.
+
+A position that occurs four times is a draw, unless one side gave perpetual check, and so loses.
+"""
 
 import re
 from collections import Counter
@@ -63,7 +66,11 @@ class Shogi(Position):
 
     @classmethod
     def _read(cls, fen: str) -> tuple[str, int, int]:
-        """Parse an SFEN, adjusting the move number of a handicap game, where White moves first."""
+        """Parse an SFEN into (the SFEN without its move number, 0, the plies played).
+
+        The plies are adjusted to be odd when White is to move, even in a handicap game, where White
+        moves first. The 0 stands for chess's halfmove clock, which shogi lacks.
+        """
         if not (fields := _SFEN.fullmatch(fen)):
             raise ValueError("it is not a valid SFEN")
         _, side, hand, number = fields.groups("1")
@@ -80,9 +87,10 @@ class Shogi(Position):
 
     @classmethod
     def _state_for_moves(cls, key: str) -> Any:
-        """Return the OpenSpiel state from which to generate the legal moves.
+        """Return the OpenSpiel state from which to generate the legal moves of the SFEN `key`.
 
-        The opponent's hand is left out if OpenSpiel would count it towards an entering-king win.
+        OpenSpiel may count the opponent's pieces in hand towards a win by an entering king, and
+        then offers no moves. In that case, the state is built without those pieces.
         """
         if not (state := cls._state(key)).is_terminal():
             return state
@@ -97,7 +105,7 @@ class Shogi(Position):
     @classmethod
     @cache
     def _own_actions(cls, is_second: bool) -> Sequence[int]:
-        """Return Keima's action for each of OpenSpiel's actions.
+        """Return a list that maps OpenSpiel's number for each move to Keima's number for it.
 
         OpenSpiel reads a move's piece from its origin square, so the moves are decoded on a board
         with a piece on every square.

@@ -1,4 +1,4 @@
-"""The GameSpecs of chess and shogi."""
+"""The definitions of chess and shogi, as implementations of the `GameSpec` interface."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -50,8 +50,8 @@ class ChessShogi(GameSpec[Position]):
         """Return the FEN of a random starting position with few pieces.
 
         Each side keeps a random share of its pieces, and then some random moves are played. The
-        move number is random too, so that a network trained on short games also sees the move
-        counts of long ones.
+        move number is random too. It is an input of the network, which would otherwise never see
+        high move numbers if its training games are short.
         """
         while True:
             shares = rng.uniform(0, 0.6, 2)

@@ -1,4 +1,4 @@
-"""A bundle's model card, which `card.md.jinja` lays out."""
+"""The model card (README.md) of an exported network, made from the template `card.md.jinja`."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,10 @@ _LOCAL_LINK = re.compile(r"\[([^]]+)\]\((?!https?:)[^)]*\)")
 
 
 def model_card(folder: Path, metadata: Mapping[str, str]) -> str:
-    """Return the card of the model in `folder`, as Markdown. `metadata` is that of its graph."""
+    """Return the model card of the network in `folder`, as Markdown.
+
+    `metadata` is the metadata of the network's exported ONNX file, from `graph_metadata`.
+    """
     description = describe(folder)
     template: jinja2.Template = jinja2.Template(
         Path(__file__).with_name("card.md.jinja").read_text(encoding="utf-8"),
@@ -49,13 +52,16 @@ def _figures(folder: Path) -> dict[str, Any]:
 
 
 def _listing(values: Mapping[str, Any]) -> str:
-    """Return names and values as an indented block, in which Markdown interprets nothing."""
+    """Format names and values as two columns in a Markdown code block, so they show literally."""
     width = max(map(len, values), default=0)
     return "\n".join(printable(f"    {name:<{width}}  {each}") for name, each in values.items())
 
 
 def _quoted_card(pretrained: Path) -> str:
-    """Return a pretrained model's own card as a quotation, without its links to Keima's files."""
+    """Return the README of a model that comes with Keima, as a Markdown block quote.
+
+    The title is left out, and links to files in Keima's repository become plain text.
+    """
     folder = PRETRAINED / pretrained.relative_to(PRETRAINED).parts[0]
     text = _LOCAL_LINK.sub(r"\1", (folder / "README.md").read_text(encoding="utf-8"))
     _title, _blank, *lines = text.splitlines()

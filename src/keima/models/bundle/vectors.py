@@ -1,4 +1,7 @@
-"""A bundle's test vectors: games, each with the planes of Keima's core and the outputs of torch."""
+"""The test vectors of an exported network: example games, with their expected inputs and outputs.
+
+The input planes come from Keima's C++ encoder, and the outputs come from torch.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +23,11 @@ _RANDOM_POSITIONS = 5
 
 
 def make_vectors(network: Network) -> list[dict[str, Any]]:
-    """Return the test vectors of a network, as the model card describes them."""
+    """Return example games with which a copy of this network can be checked outside Keima.
+
+    Each dict has a game's `size`, `komi`, `handicap` and `moves`, and what is expected in its last
+    position: the `legal` moves, the input `planes`, and the network's `outputs`.
+    """
     described = network.description
     games = (game for size in checked_sizes(described) for game in _games(described, size))
     return [_vector(network, game) for game in games]

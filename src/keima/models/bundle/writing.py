@@ -1,4 +1,4 @@
-"""Writing a bundle's folder."""
+"""Writing a bundle: a folder with a network as ONNX, and the code to run it without Keima."""
 
 import shutil
 import tempfile
@@ -22,10 +22,13 @@ _COPIED = ("encoder.py", "predict.py")
 
 
 def export_bundle(folder: Path, target: Path, names: Mapping[str, str]) -> float:
-    """Write the network in `folder` as a bundle, and return its largest difference from torch.
+    """Export the network in `folder` to `target` as ONNX, with the code to run it without Keima.
 
-    `names` is as for `graph_metadata`. The bundle is written only if it reproduces its own test
-    vectors. It may replace an earlier bundle, and any other files beside that one are kept.
+    Return the largest difference between the outputs of ONNX Runtime and of torch. `names` may give
+    the model's `name` and its MLflow `version`, for the metadata.
+
+    Nothing is written unless the exported code reproduces Keima's results on some example games.
+    `target` may hold an earlier export, which is replaced. Other files beside that one are kept.
     """
     _check_encoder(describe(folder))
     _check_target(target)

@@ -1,1 +1,4 @@
-"""The code that is copied into each bundle. It runs without Keima, so it must not import it."""
+"""The code that is copied beside an exported ONNX network, so that it can be run without Keima.
+
+This code must therefore not import Keima.
+"""

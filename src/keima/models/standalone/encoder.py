@@ -1,8 +1,8 @@
 """The rules of Go and a network's input planes, in plain Python and NumPy.
 
-This code is slow, and short enough to check by eye. Keima's tests check its compiled core against
-it. Points are numbered row by row from the top left, and the action after the last point is pass.
-A game is a list of boards: the one before the first move, and the one after each move.
+This code is slow, and short enough to check by eye. Keima's tests check its C++ code against it.
+Points are numbered row by row from the top left, and the action after the last point is pass. A
+game is a list of boards: the one before the first move, and the one after each move.
 """
 
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ _CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 def from_vertex(vertex: str, size: int) -> int:
-    """Return the action of a vertex such as D4 or pass. Raise ValueError if it is off the board."""
+    """Return the action number of a move such as D4 or pass. Raise ValueError if off the board."""
     names = [to_vertex(action, size).upper() for action in range(size**2 + 1)]
     if vertex.upper() not in names:
         raise ValueError(f"{vertex!r} is not a point of a {size}x{size} board")
@@ -34,7 +34,10 @@ def to_vertex(action: int, size: int) -> str:
 
 @cache
 def around(point: int, size: int, steps: tuple[tuple[int, int], ...] = _SIDES) -> list[int]:
-    """Return the points that are one of `steps` away from `point`, and on the board."""
+    """Return the points on the board that lie at one of the (row, column) offsets from `point`.
+
+    By default, `steps` gives the four adjacent points.
+    """
     row, column = divmod(point, size)
     places = [(row + down, column + right) for down, right in steps]
     return [r * size + c for r, c in places if 0 <= r < size and 0 <= c < size]
@@ -59,7 +62,7 @@ class Board:
         return cls(size, tuple(colours.get(point, EMPTY) for point in range(size**2)), to_move)
 
     def region(self, point: int) -> tuple[set[int], set[int]]:
-        """Return the connected points of one colour, and the points that border them."""
+        """Return two sets: the chain or empty area that `point` is in, and the points beside it."""
         inside, border, waiting = {point}, set(), [point]
         while waiting:
             for near in around(waiting.pop(), self.size):
@@ -74,7 +77,10 @@ class Board:
         return {near for near in self.region(point)[1] if self.stones[near] == EMPTY}
 
     def after(self, action: int) -> "Board | None":
-        """Return the next board, or None if the point is taken, is suicide or retakes a ko."""
+        """Return the board after a move or a pass, or None if the move is illegal.
+
+        A move is illegal if it is on a stone, is suicide, or retakes a ko at once.
+        """
         stones, enemy = list(self.stones), 3 - self.to_move
         if action == len(stones):
             return Board(self.size, self.stones, enemy, self.stones)
@@ -108,25 +114,35 @@ class Board:
         return lead
 
     def rescues(self, prey: int) -> set[int]:
-        """Return the moves that may save a chain in atari: extending, or capturing a neighbour."""
+        """Return the moves that may save the chain at the point `prey`, which is in atari.
+
+        They are extending on its last liberty, and capturing an adjacent chain that is in atari.
+        """
         enemies = [near for near in self.region(prey)[1] if self.stones[near] != EMPTY]
         in_atari = [free for near in enemies if len(free := self.liberties(near)) == 1]
         return self.liberties(prey).union(*in_atari)
 
     def captures_in_ladder(self, prey: int, move: int) -> bool:
-        """Return whether an atari at `move` wins the chain at `prey`, which has two liberties."""
+        """Return whether an atari at `move` captures the chain at the point `prey` in a ladder.
+
+        The chain must have two liberties.
+        """
         return _Ladder(prey).captures(self, move)
 
     def escapes_ladder(self, prey: int, move: int) -> bool:
-        """Return whether `move` saves the chain at `prey`, which is in atari."""
+        """Return whether `move` saves the chain at the point `prey` from a ladder.
+
+        The chain must be in atari.
+        """
         return _Ladder(prey).escapes(self, move)
 
 
 @dataclass
 class _Ladder:
-    """The reading of one ladder. Three liberties are an escape, and so is a ko.
+    """A search of whether the chain at the point `prey` is captured in a ladder.
 
-    Captures can go round in a cycle, so reading that is too deep or too long is an escape too.
+    The chain escapes if it gains three liberties, or if the attacker would have to take a ko.
+    Captures can go round in a cycle, so a search that is too deep or too long counts as an escape.
     """
 
     MOST_MOVES, MOST_BOARDS = 400, 20_000
@@ -162,7 +178,7 @@ class _Ladder:
 
 
 def replay(start: Board, actions: Sequence[int]) -> list[Board]:
-    """Return the game in which the sides take turns to play `actions`.
+    """Return the boards of a game: `start`, and then the board after each of `actions`.
 
     Raise ValueError for an illegal move. Superko is not enforced, since games under Japanese rules
     may repeat a position.
@@ -179,9 +195,9 @@ def replay(start: Board, actions: Sequence[int]) -> list[Board]:
 
 
 def game(moves: Sequence[str], size: int, handicap: Sequence[str] = ()) -> list[Board]:
-    """Return the game of some moves, each a vertex such as D4 or pass.
+    """Return the boards of a game: the first one, and one after each move, such as D4 or pass.
 
-    `handicap` has the vertices of Black's handicap stones. With any, White moves first.
+    `handicap` has the points of Black's handicap stones. If there are any, White moves first.
     """
     black = [from_vertex(vertex, size) for vertex in handicap]
     if size**2 in black:
@@ -191,7 +207,10 @@ def game(moves: Sequence[str], size: int, handicap: Sequence[str] = ()) -> list[
 
 
 def legal(boards: Sequence[Board], action: int, ko: str = "positional") -> bool:
-    """Return whether an action is legal under the ko rule: simple, positional or situational."""
+    """Return whether an action is legal on the last of `boards`, which are the game so far.
+
+    `ko` is the rule on repetition: "simple" ko, or "positional" or "situational" superko.
+    """
     board = boards[-1].after(action)
     if board is None or ko == "simple" or action == board.size**2:
         return board is not None
@@ -204,19 +223,20 @@ def legal(boards: Sequence[Board], action: int, ko: str = "positional") -> bool:
 def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     """Return the 49 planes of AlphaGo (2016) for a game's last board, as [plane, row, column].
 
-    A count is one-hot over eight planes, of which the last means "or more".
+    A count takes eight planes and is one-hot. Its first plane stands for the number after "from",
+    and its last plane for that number plus seven, or more.
 
     0-2    the stones of the side to move, those of its opponent, and the empty points
-    3      ones
-    4-11   the turns since a stone was played, from 1
-    12-19  the liberties of a stone's chain, from 1
-    20-27  the stones that a move would capture, from 0
-    28-35  the stones that a move would put in atari of its own side, from 1
-    36-43  the liberties that a move's chain would have, from 1
+    3      all ones
+    4-11   the number of turns since the stone was played, from 1
+    12-19  the number of liberties of the stone's chain, from 1
+    20-27  the number of stones that a move here would capture, from 0
+    28-35  the size of the move's own chain, if the move would leave it in atari, from 1
+    36-43  the number of liberties that the move's own chain would have, from 1
     44-45  the moves that capture in a ladder, and those that escape from one
-    46     the legal moves that fill no eye of their own side
-    47     zeros
-    48     ones if Black is to move
+    46     the legal moves that do not fill the player's own eye
+    47     all zeros
+    48     all ones if Black is to move, and otherwise zeros
     """
     board = boards[-1]
     own, out = board.to_move, np.zeros((49, board.size**2), np.uint8)
@@ -250,8 +270,9 @@ def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
 def history_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     """Return the 17 planes of AlphaGo Zero for a game's last board, as [plane, row, column].
 
-    The first 16 have the stones of the side to move and then its opponent's, now and at each of the
-    seven turns before. Turns before the start are zeros. The last has ones if Black is to move.
+    The first 16 are eight pairs, for the current board and the seven before it. A pair has the
+    stones of the side now to move, and then its opponent's. Boards before the start of the game are
+    zeros. The last plane is all ones if Black is to move.
     """
     size, own = boards[-1].size, boards[-1].to_move
     out = np.zeros((17, size**2), np.uint8)

@@ -1,4 +1,4 @@
-"""Check this bundle against its test vectors, and predict the next move of a game of Go."""
+"""Check that this exported network gives the expected outputs, and predict a move in Go."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ TOLERANCE = 1e-3
 
 
 class Predictor:
-    """The network of the bundle in `folder`, which makes predictions without any search."""
+    """An exported Go network, loaded from `folder`, which makes predictions without any search."""
 
     def __init__(self, folder: str | Path = Path(__file__).parent) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it must be set before the import
@@ -40,8 +40,10 @@ class Predictor:
     ) -> dict[str, Any]:
         """Return the predictions for the side to move after `moves`, such as ["D4", "pass"].
 
-        `size` and `komi` default to those that the network was trained on. `handicap` has the
-        vertices of Black's handicap stones. Raise ValueError for a game that it cannot read.
+        The result has those of `move`, `policy`, `value`, `score` and `ownership` that the network
+        predicts. `size` and `komi` default to those that the network was trained on. `handicap` has
+        the points of Black's handicap stones. Raise ValueError for an illegal move, or for a size,
+        komi or handicap that the network does not support.
         """
         size = int(self.metadata["size"]) if size is None else size
         komi = float(self.metadata.get("komi", 7.5)) if komi is None else komi
@@ -62,7 +64,7 @@ class Predictor:
         return encoder.ENCODERS[self.metadata["encoder"]](boards)[: int(self.metadata["planes"])]
 
     def run(self, boards: Sequence[encoder.Board], komi: float) -> dict[str, NDArray[np.float32]]:
-        """Return the graph's own outputs for a game's last board."""
+        """Return the ONNX model's raw outputs for the last of a game's `boards`, by name."""
         given = komi if boards[-1].to_move == encoder.BLACK else -komi
         known = {"planes": [self.planes(boards)], "komi": [given]}
         names = [each.name for each in self.session.get_inputs()]
@@ -71,7 +73,11 @@ class Predictor:
         return {each.name: batch[0] for each, batch in zip(outputs, batches, strict=True)}
 
     def check(self) -> int:
-        """Return the number of test vectors. Raise ValueError if one of them is not reproduced."""
+        """Run the example games of `test_vectors.json`, and return how many there are.
+
+        Raise ValueError if the planes, legal moves or outputs for one differ from those in the
+        file.
+        """
         vectors = json.loads((self.folder / VECTORS).read_text(encoding="utf-8"))
         for number, vector in enumerate(vectors):
             boards = encoder.game(vector["moves"], vector["size"], vector["handicap"])
@@ -104,12 +110,15 @@ def legal_actions(boards: Sequence[encoder.Board]) -> NDArray[np.bool_]:
 
 
 def digits(bits: NDArray[Any]) -> str:
-    """Return an array of zeros and ones as text, row by row."""
+    """Return an array of zeros and ones as one string, such as "0110", row by row."""
     return "".join("1" if bit else "0" for bit in bits.flat)
 
 
 def difference(expected: NDArray[Any], found: NDArray[Any]) -> float:
-    """Return the largest difference, which is absolute for numbers below 1, and else relative."""
+    """Return the largest difference between corresponding elements of two arrays.
+
+    Where the expected value's magnitude is above 1, the difference is divided by that magnitude.
+    """
     return float(np.max(abs(expected - found) / np.maximum(abs(expected), 1)))
 
 
