@@ -37,14 +37,18 @@ Stops = Callable[[Sequence[Record]], bool]
 @dataclass(frozen=True)
 class Match:
     specs: Sequence[PlayerSpec]
-    """The players, whose names must differ. The last is the anchor, which is rated 0."""
+    """The players, whose names must differ. The last is the anchor, whose Elo is fixed at 0."""
     conditions: Conditions
     scorer: PlayerSpec | None = None
     code: str = ""
-    """A digest of the code that plays."""
+    """A hash of the source code that plays the games, to tell its versions apart."""
 
     def identity(self) -> dict[str, Any]:
-        """Return everything that determines the games. Only games of one identity are pooled."""
+        """Return everything that determines how the games are played, as JSON data.
+
+        This covers the players, the conditions and the code. Stored games are reused only if they
+        were played with equal data.
+        """
         return {
             "format": FORMAT,
             "players": [spec.identity() for spec in self.specs],
@@ -56,9 +60,10 @@ class Match:
     def run(
         self, games: int, folder: Path, workers: int, stops: Stops | None = None
     ) -> tuple[Standings, list[Played]]:
-        """Play `games` games for each pairing, and return the standings and the games.
+        """Play `games` games between each pair of players, and return the standings and the games.
 
-        `folder` must come from `claim`. Games that are already in it are not played again.
+        `folder` stores the games, and must be a path that `claim` returned. Games that are already
+        in it are not played again. `stops` may end the match early.
         """
         scheduled_games = self.schedule(games)
         busy = f"Another command is playing in {folder}. Wait for it."
@@ -81,9 +86,10 @@ class Match:
         return 1 if any(each.cluster for each in settings) else max(fit, 1)
 
     def schedule(self, games: int) -> list[ScheduledGame]:
-        """Return the games to play, with `games` for each pairing.
+        """Return the games to play, with `games` of them between each pair of players.
 
-        With a handicap, the player named first in a pairing takes White in all its games.
+        With a handicap, the player of a pair that comes first in `specs` takes White in all the
+        pair's games.
         """
         rules, names = self.conditions, [each.name for each in self.specs]
         if rules.handicap:
@@ -119,10 +125,12 @@ class Match:
                     raise KeimaError(f"{spec.name} {error}. Check its command.") from None
 
     def claim(self, folder: Path) -> Path:
-        """Return the folder for this match's games, and write its manifest there if it has none.
+        """Return the folder in which to store this match's games, and mark it as this match's.
 
-        That is `folder`, unless it holds the same match as played by other code, weights or
-        settings. Those games are kept, and the new ones go to a subfolder.
+        The mark is a manifest file, which records the players and the conditions. The result is
+        normally `folder`. If `folder` holds games between players of the same names, but with other
+        code, weights or settings, those games are kept and the result is a subfolder. If it holds a
+        different match or other files, KeimaError is raised.
         """
         if not (folder / MANIFEST).exists():
             if folder.is_file() or any(not file.match(DRAFTS) for file in folder.glob("*")):
@@ -155,10 +163,13 @@ class Match:
 def play_matches(
     matches: Mapping[Path, Match], games: int, workers: int, stops: Stops | None = None
 ) -> list[list[Played]]:
-    """Play the games that each match's folder lacks, and return all the games of each match.
+    """Play the games that are not yet stored, and return a list of all the games of each match.
 
-    Give `stops` only with a single match. It sees the games in schedule order, however many workers
-    there are.
+    `matches` maps the folder that stores a match's games to the match. `games` is the number of
+    games between each pair of players.
+
+    `stops` is a rule that may end a match early. Give it only with a single match. It sees the
+    games in the order of the schedule, however many workers there are.
     """
     schedules = {folder: match.schedule(games) for folder, match in matches.items()}
     missing = [
@@ -209,7 +220,11 @@ def with_distinct_names(specs: Sequence[PlayerSpec]) -> list[PlayerSpec]:
 
 
 def differences(specs: Sequence[PlayerSpec]) -> list[str]:
-    """Return a line for each of Keima's searching players, listing where its settings differ."""
+    """Return sentences that show how the players' search settings differ from one another.
+
+    Each has the form "NAME has sims=100, threads=2". Only Keima's own searching players are
+    compared.
+    """
     searching = [each for each in specs if each.budget(False) and not (each.command or each.keys)]
     settings = [each.used_settings() for each in searching]
     lines = []

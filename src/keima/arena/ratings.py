@@ -5,9 +5,10 @@ win. As in BayesElo, the prior consists of virtual draws: about one for each pla
 opponents that it met. The prior keeps a rating finite even if the player won every game. A rating
 is the posterior's mode.
 
-A player's 95% interval measures the uncertainty of its lead over the mean rating of the others, and
-comes from the profile of the posterior along that lead. The anchor therefore has an interval too,
-and an anchor that loses every game does not widen all the other intervals.
+A player's 95% interval measures the uncertainty of its lead over the mean rating of the other
+players. It is a profile interval: for each size of that lead, the ratings are fitted again. So the
+anchor, the player whose rating is fixed at 0, has an interval too, and an anchor that loses every
+game does not widen all the other intervals.
 """
 
 import math
@@ -34,7 +35,7 @@ class Estimate:
     high: float
 
     def figures(self, name: str) -> dict[str, float]:
-        """Return the value and its bounds as metrics, with names that sort next to each other."""
+        """Return the value and its interval as the metrics NAME, NAME_low and NAME_high."""
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
@@ -50,7 +51,10 @@ def cross_table(records: Iterable[Record], names: Sequence[str]) -> NDArray[np.f
 
 
 def win_rate(points: float, games: int) -> Estimate:
-    """Return the share of the points that were won, with Wilson's 95% interval."""
+    """Return the win rate, `points / games`, with its 95% Wilson interval.
+
+    A win is worth one point, and a draw half a point.
+    """
     share, pull = points / games, _Z95**2 / games
     centre = (share + pull / 2) / (1 + pull)
     radius = _Z95 * math.sqrt((share * (1 - share) + pull / 4) / games) / (1 + pull)
@@ -62,9 +66,10 @@ def expected_score(elo: float) -> float:
 
 
 class Posterior:
-    """The posterior distribution of the ratings, given a cross table.
+    """The posterior distribution of the players' Elo ratings, given the results of their games.
 
-    A chain of games must link every player to every other.
+    Entry [i, j] of `points` is what player i scored against player j. Every two players must be
+    linked by games, either directly or through other players.
     """
 
     def __init__(self, points: NDArray[np.float64]) -> None:
@@ -75,7 +80,10 @@ class Posterior:
         self.elo: NDArray[np.float64] = _ELO_PER_LOGIT * self._mode
 
     def lead(self, these: Sequence[int], those: Sequence[int]) -> Estimate:
-        """Return the mean rating of the players `these` minus that of `those`, in Elo."""
+        """Return the mean Elo of the players `these` minus the mean Elo of the players `those`.
+
+        Both are lists of players' indices. The estimate has a 95% interval.
+        """
         contrast = np.zeros(len(self._wins))
         contrast[list(these)], contrast[list(those)] = 1 / len(these), -1 / len(those)
         step = contrast / (contrast @ contrast)
@@ -116,7 +124,11 @@ class Posterior:
 def fit_ratings(
     points: NDArray[np.float64], anchor: int, names: Sequence[str] = ()
 ) -> list[Estimate]:
-    """Fit ratings to a cross table, and return each player's Elo relative to the anchor."""
+    """Fit Elo ratings to the results of games, and return each player's with its 95% interval.
+
+    Entry [i, j] of `points` is what player i scored against player j. `anchor` is the index of the
+    player whose rating is 0. `names` are used only in error messages.
+    """
     pools, pool = sparse.csgraph.connected_components((points + points.T) > 0)
     if pools > 1:
         apart = ", ".join(
@@ -134,7 +146,11 @@ def fit_ratings(
 
 
 def describe_lead(first: str, second: str, lead: Estimate) -> str:
-    """Return a sentence on the lead. It claims a difference only if the interval excludes 0."""
+    """Return a sentence that says how much stronger or weaker `first` is than `second`.
+
+    `lead` is the Elo of `first` minus that of `second`. If its interval includes 0, the sentence
+    says that the two cannot be told apart.
+    """
     if lead.low <= 0 <= lead.high:
         figures = f"{lead.value:+z,.0f} Elo ({lead.low:+z,.0f} to {lead.high:+z,.0f})"
         return f"{first} cannot be told apart from {second}: {figures}."

@@ -34,7 +34,7 @@ class Conditions(Settings):
     seed: NonNegativeInt = 0
     opening_moves: NonNegativeInt = 4
     handicap: NonNegativeInt = 0
-    """The number of Black's handicap stones, on the star points. They replace the opening moves."""
+    """The number of Black's handicap stones, on the star points. Above 0, no opening is played."""
     clock: PositiveFloat | None = None
     """The seconds that each side has for the whole game."""
     patience: PositiveFloat = 300
@@ -50,7 +50,11 @@ class Conditions(Settings):
         return self._with_handicap(record) if self.handicap else record
 
     def view(self, state: Any, has_scorer: bool) -> Any:
-        """Return a copy of the state in the form that bots take, which for Go is a `MatchState`."""
+        """Return a copy of the game's state to hand to a bot.
+
+        For Go, the copy is a `MatchState`. It has Chinese rules if an external engine will score
+        the game (`has_scorer`), and otherwise Tromp-Taylor rules.
+        """
         if self.game != "go":
             return state.after([])
         return MatchState.of(self.record(state), "chinese" if has_scorer else "tromp-taylor")
@@ -78,7 +82,8 @@ def play_game(
 ) -> Played:
     """Play one scheduled game to its end.
 
-    Go is scored by area with every stone alive, unless there is an external `scorer`.
+    A game of Go is scored by area, with every stone on the board counted as alive. If `scorer` is
+    given, that external engine scores the game instead.
     """
     game, seed = find_game(conditions.game), conditions.game_seed(scheduled)
     state = conditions.start().after(scheduled.opening)

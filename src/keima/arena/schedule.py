@@ -1,4 +1,4 @@
-"""Schedules of games: the pairings, their seeded openings, and playing them in batches."""
+"""Schedules of games: who plays whom, from which random opening, and playing them in batches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -57,9 +57,9 @@ def neighbours(names: Sequence[str], reach: int | None) -> list[tuple[str, str]]
 def schedule_pairings(
     pairings: Sequence[tuple[str, str]], openings: Sequence[tuple[int, ...]]
 ) -> list[ScheduledGame]:
-    """Return a schedule in which each pairing plays each opening with both colours.
+    """Return a schedule in which each pair of players plays each opening twice, swapping colours.
 
-    More openings only add games to the end.
+    Adding openings at the end only adds games at the end, so the earlier games keep their numbers.
     """
     games = [
         (black, white, opening)
@@ -97,7 +97,11 @@ def play_schedule(
 
 
 def count_distinct(records: Sequence[Record]) -> int:
-    """Count the distinct games. Those with the same players and moves, up to symmetry, are one."""
+    """Count the distinct games.
+
+    Two games count as one if they have the same players and the same moves, even on a rotated or
+    reflected board.
+    """
     return len(
         {(r.black, r.white, find_game(r.game).canonical(r.actions, r.size)) for r in records}
     )

@@ -27,7 +27,7 @@ PLAYER_NAMES = (
 
 class PoolSettings(Settings):
     openings: PositiveInt = 100
-    """The number of openings for each pairing. Each is played with both colours."""
+    """The number of random openings that each pair of players plays, once with each colour."""
     opening_moves: NonNegativeInt = 4
     """The number of seeded random moves that start each game."""
     uct_simulations: PositiveInt = 100_000
@@ -35,7 +35,7 @@ class PoolSettings(Settings):
     gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
     """The level of the `gnugo` player. Paper: 10."""
     games_per_block: PositiveInt = 36
-    """The number of games in a block, which is one batch and the unit of sharding and resuming."""
+    """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
     def extent(self) -> set[str]:
         return {"openings"}
@@ -43,11 +43,11 @@ class PoolSettings(Settings):
 
 class TournamentSettings(PoolSettings):
     players: tuple[str, ...] = ("rvp", "rp", "vp", "rl", "p", "rv", "v", "r", "uct")
-    """Players or plug-ins, roughly strongest first. The last is rated 0. `gnugo` needs GNU Go."""
+    """Players or plug-ins, roughly strongest first. The last has Elo 0. `gnugo` needs GNU Go."""
     player_settings: dict[str, PluginSettings] = {}
-    """Settings for each plug-in (under its name after the colon) and for `distributed`."""
+    """Options for `distributed` and for each plug-in player, keyed by NAME for `module:NAME`."""
     reach: PositiveInt | None = None
-    """Each player meets this many of those after it in `players`; null is all. Paper: all."""
+    """Each player plays this many of the next ones in `players`. null means all. Paper: all."""
 
     @model_validator(mode="after")
     def _check_players(self) -> Self:
@@ -58,21 +58,21 @@ class TournamentSettings(PoolSettings):
 
 class PromoteSettings(Settings):
     model: ModelName | None = None
-    """The registered model whose champion this run's model challenges. null promotes nothing."""
+    """The MLflow model whose `champion` version this run's model may replace. null skips this."""
     stage: str | None = None
-    """The trainer whose model that is. null takes policy-value, or else zero, or else sl-policy."""
+    """The stage whose model is promoted. null is the first of policy-value, zero and sl-policy."""
     player: str = "alphago,sims=100"
-    """How both models play, as in `keima match` but without `from=`."""
+    """The player that both the new model and the champion play as, written without `from=`."""
     first_opponent: str | None = None
-    """The player that the first champion must beat. null is the starting model, or `random`."""
+    """The opponent if there is no champion yet. null is the run's starting model, or `random`."""
     margin: Annotated[float, Field(ge=1, le=800)] = 50
-    """The lead in Elo that the test is to detect. A smaller one needs more games."""
+    """The Elo lead over the champion that the match must detect. A smaller one takes more games."""
     openings: PositiveInt = 500
-    """The most openings to play, each with both colours. An undecided challenger is refused."""
+    """The most openings to play, with both colours. If still undecided, the champion stays."""
     opening_moves: NonNegativeInt = 4
     """The number of seeded random moves that start each game."""
     games_per_block: PositiveInt = 16
-    """The number of games in a block, which is one batch and the unit of resuming."""
+    """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
     def extent(self) -> set[str]:
         return {"openings"}
@@ -82,13 +82,13 @@ class ZeroTournamentSettings(PoolSettings):
     uct_simulations: PositiveInt = 10_000
     """The number of simulations for each move of the `uct` player."""
     generations: Annotated[int, Field(ge=2)] = 20
-    """The number of generations to rate, evenly spaced from first to last. The best is added."""
+    """The number of evenly spaced generations to rate. The best generation is rated as well."""
     reach: PositiveInt = 2
-    """Each rated generation meets this many of those before it, and every anchor."""
+    """Each rated generation plays this many of the rated ones before it, and all `anchors`."""
     anchors: tuple[Literal[Anchor, "uniform"], ...] = ("random", "uct")
-    """Fixed opponents; the last is rated 0. Go has `uct`, `gnugo`; chess and shogi, `uniform`."""
+    """Fixed opponents, the last at Elo 0: `random`, `uct` or `gnugo` (Go), `uniform` (not Go)."""
     simulations: PositiveInt = 1_600
-    """The simulations for each move of a network or `uniform`, by the method of `zero.search`."""
+    """The simulations per move for each generation and `uniform`. They search as `zero.search`."""
 
     @model_validator(mode="after")
     def _check_anchors(self) -> Self:

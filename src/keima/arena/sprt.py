@@ -1,7 +1,8 @@
-"""The sequential probability ratio test, which ends a match as soon as its answer is known.
+"""The sequential probability ratio test (SPRT), which ends a match once its result is clear.
 
-The two games of an opening count as one sample, since they are not independent. This is the
-generalised test of computer chess (Van den Bergh): each hypothesis fixes only the mean score.
+Each opening is played twice, with the colours swapped. The two games count as one sample, since
+they are not independent. The test is the generalised SPRT of computer chess (Van den Bergh), whose
+two hypotheses each fix only the mean score, and not its distribution.
 """
 
 import math
@@ -53,9 +54,11 @@ class Sprt:
 
 
 def _log_likelihood(counts: NDArray[np.floating], mean: float) -> float:
-    """Return the log-likelihood of the counts of pair scores, up to a constant.
+    """Return the log-likelihood of a match's results if the mean score is `mean`, up to a constant.
 
-    It is taken under the likeliest distribution whose mean score is `mean`.
+    `counts` has five entries: the numbers of pairs of games in which the player scored 0, 0.5, 1,
+    1.5 and 2 points. Among all distributions of those scores with a mean of `mean` for each game,
+    the likeliest is used.
     """
     gaps, edge = _PAIR_SCORES - mean, 1 - 1e-12
     tilt = optimize.brentq(

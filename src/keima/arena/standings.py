@@ -65,7 +65,7 @@ class Standing(BaseModel):
     points_against: dict[str, float]
     """The points that the player scored against each opponent that it met."""
     budget: str
-    """The player's search budget, as text."""
+    """How much the player searched, as text, such as "100 sims"."""
 
     @property
     def rating(self) -> Estimate:
@@ -109,10 +109,10 @@ class Standings(BaseModel):
         return Posterior(np.array(points, float)).lead([names.index(first)], [names.index(second)])
 
     def ratings(self, names: Mapping[str, str] | None = None) -> dict[str, float]:
-        """Return the ratings and the bounds of their intervals as metrics.
+        """Return each player's Elo and its 95% interval, as the metrics NAME, NAME_low, NAME_high.
 
-        `names` maps each metric name to a player. By default, every player is listed under its own
-        name.
+        By default, NAME is the player's own name. If `names` is given, it maps each NAME to a
+        player, and only those players are included.
         """
         rows = {row.player: row for row in self.rows}
         chosen = (names or {name: name for name in rows}).items()
@@ -136,7 +136,7 @@ def sims_text(simulations: int) -> str:
 
 
 def write_game(record: Record, folder: Path, stem: str, comment: str = "") -> None:
-    """Write a game in its standard file format, in a subfolder named after the file type."""
+    """Write a game to a file in its standard format, such as `folder/sgf/STEM.sgf` for Go."""
     game = find_game(record.game)
     with atomic_write(folder / game.file_type / f"{stem}.{game.file_type}") as draft:
         draft.write_text(game.write(record, comment), encoding="utf-8")
@@ -151,7 +151,8 @@ def count_endings(records: Sequence[Record]) -> dict[str, int]:
 def tabulate(records: Sequence[Record], budgets: Mapping[str, str]) -> Standings:
     """Rate the players from these games, and return the standings.
 
-    `budgets` maps every player's name to its budget. The last player is the anchor, rated 0.
+    `budgets` maps every player's name to a text that says how much it searched, such as "100 sims".
+    The last player in it is the anchor, whose Elo is fixed at 0.
     """
     names = list(budgets)
     points = cross_table(records, names)

@@ -1,8 +1,8 @@
 """Tuning a player's settings by matches, with CMA-ES.
 
-Match results are too noisy to identify the best trial, so the result is the mean of the optimiser's
-distribution. The optimiser is seeded and each match is stored, so a rerun reads the stored matches
-and continues where it stopped.
+Match results are too noisy to show which of the tried settings is best, so the tuned settings are
+the mean of the optimiser's distribution. The optimiser is seeded and each match is stored, so a
+rerun reads the stored matches and continues where it stopped.
 """
 
 import difflib
@@ -70,7 +70,7 @@ class Tuning:
     player: str
     ranges: Sequence[Range]
     plan: Callable[[str], Match]
-    """A function that returns the match of a given player against the fixed opponent."""
+    """A function that takes a player's text, and returns its match against the fixed opponent."""
     folder: Path
     workers: int
 
@@ -84,7 +84,8 @@ class Tuning:
     def generations(self, count: int, seed: int) -> Iterator[tuple[dict[str, float], float]]:
         """Run `count` generations of CMA-ES.
 
-        After each, yield the best settings so far and the mean score of that generation's trials.
+        After each generation, yield a pair: the current estimate of the best settings, and the mean
+        win rate of the settings that the generation tried.
         """
         keys = len(self.ranges)
         size = max(keys, 2)  # CMA-ES needs at least two dimensions
@@ -103,7 +104,10 @@ class Tuning:
         return win_rate(score * games, games)
 
     def _scores(self, players: Sequence[str], games: int, purpose: str, number: int) -> list[float]:
-        """Return each player's mean score against the opponent. All play the same openings."""
+        """Return each player's win rate against the fixed opponent, over `games` games.
+
+        All the players get the same openings, which are seeded by `purpose` and `number`.
+        """
         matches, folders = {}, []
         for match in map(self.plan, players):
             seed = int(stream(match.conditions.seed, purpose, number).integers(2**30))

@@ -1,1 +1,1 @@
-"""Players, which give random play, policies and search one common interface."""
+"""Players that choose moves at random, by a policy or by search, all with the same interface."""

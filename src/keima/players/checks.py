@@ -1,4 +1,4 @@
-"""Checks that a player's keys (its KEY=VALUE options) suit its kind and its model."""
+"""Checks that a player's KEY=VALUE options suit its kind, such as `zero`, and its model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,12 +18,20 @@ _SEARCH_KEYS = {
 
 
 def has_fixed_budget(keys: Mapping[str, Any]) -> bool:
-    """Return whether the keys fix the number of simulations in advance, as `gumbel` needs."""
+    """Return whether a player's KEY=VALUE options fix its number of simulations in advance.
+
+    Gumbel search needs a fixed number. The options must have `sims`, and neither `seconds` nor
+    `cluster`.
+    """
     return "sims" in keys and not keys.keys() & {"seconds", "cluster"}
 
 
 def check_keys(kind: str, keys: Mapping[str, Any], has_source: bool) -> None:
-    """Refuse keys that do not suit this kind of player. `has_source` says if it has `from=`."""
+    """Raise KeimaError if a KEY=VALUE option in `keys` does not suit this kind of player.
+
+    `kind` is a name such as `alphago` or `uct`. `has_source` says whether the user also named a
+    model with `from=`.
+    """
     if kind == "uct" and keys.get("uses", "r") != "r":
         raise KeimaError("uct has only rollouts. Leave out uses=, or name alphago.")
     if kind in ("zero", "uniform") and (unused := keys.keys() & SEPARATE_NETWORK_KEYS):
@@ -49,7 +57,7 @@ def check_keys(kind: str, keys: Mapping[str, Any], has_source: bool) -> None:
 def check_keys_suit_model(
     name: str, kind: str, keys: Mapping[str, Any], model: StoredModel
 ) -> None:
-    """Raise KeimaError for a key that does not apply to the player's model."""
+    """Raise KeimaError if a KEY=VALUE option in `keys` does not apply to the player's model."""
     described = model.description
     if kind == "zero" and not model.is_single:
         raise KeimaError(f"{model.name} holds no zero network. Name a workspace with one.")

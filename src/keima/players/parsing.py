@@ -1,8 +1,11 @@
-"""Parsing a player, which is written NAME[,KEY=VALUE]... or PROTOCOL:COMMAND.
+"""Parsing the text that names a player, such as `alphago,sims=100` or `gtp:COMMAND`.
 
-Three things decide a player's settings. Its keys override the preset of its name, which overrides
-the search settings that are stored with its model. `_find_model` decides which model that is. A
-move's budget comes only from `sims` and `seconds`, and never from the model's `simulations`.
+A player is written NAME[,KEY=VALUE]..., or PROTOCOL:COMMAND for an external engine.
+
+Its settings come from three places. The KEY=VALUE options override the preset for its NAME, and the
+preset overrides the search settings that are stored with its model. `_find_model` decides which
+model the player loads. How long it searches a move comes only from the options `sims` and
+`seconds`, and never from the `simulations` that are stored with the model.
 """
 
 import difflib
@@ -59,10 +62,11 @@ Keys = dict[str, Any]
 def parse_player(
     text: str, threads: int = 1, size: int | None = None, models: Path | StoredModel | None = None
 ) -> PlayerSpec:
-    """Return the player that a command line's text describes.
+    """Return the player that `text` describes, such as `alphago,sims=100` or `gtp:COMMAND`.
 
-    `threads` applies if the text does not set that key. `size` chooses the model if the text names
-    none. `models` takes the place of `from=`.
+    `threads` is the number of search threads, unless the text has `threads=`. `size` is the board
+    size, which is used to choose a model if the text names none. `models`, if given, is the model
+    to load, in place of any `from=` in the text.
     """
     if (protocol := text.partition(":")[0]) in PROTOCOLS:
         return _external(protocol, text)
@@ -84,9 +88,11 @@ def parse_player(
 def make_player(
     kind: str, given: Mapping[str, Any], defaults: Mapping[str, Any], size: int | None = None
 ) -> PlayerSpec:
-    """Return the player of this kind or short name, with these keys.
+    """Return a player from its name, such as `alphago` or `rvp`, and its KEY=VALUE options.
 
-    The key `from` may be a `StoredModel`. `defaults` are settings that a preset or a key overrides.
+    `given` holds the options. Its `from` entry, which names the model, may be a `StoredModel`.
+    `defaults` are used for the settings that neither the options nor the preset for `kind` give.
+    `size` is the board size, which is used to choose a model if the options name none.
     """
     long_kind, implied = SHORT_NAMES.get(kind, (kind, {}))
     keys = implied | dict(given)
@@ -126,7 +132,10 @@ def make_player(
 
 
 def check_key(key: str, known: Sequence[str] = _KEYS) -> None:
-    """Refuse a key that is not among `known`, which are by default those of Keima's own players."""
+    """Raise KeimaError, and suggest the closest match, if `key` is not among `known`.
+
+    By default, `known` holds the names of the KEY=VALUE options of Keima's own players.
+    """
     if key not in known:
         near = difflib.get_close_matches(key.replace("simulation", "sim"), known, 1, 0)[0]
         raise KeimaError(f"This player has no key {key!r}. Did you mean {near}?")
@@ -135,11 +144,13 @@ def check_key(key: str, known: Sequence[str] = _KEYS) -> None:
 def _find_model(
     kind: str, keys: Keys, source: str | Path | StoredModel | None, size: int | None
 ) -> StoredModel:
-    """Return the model that a player loads.
+    """Return the model that a player loads. `source` is its `from=` option, if it has one.
 
-    `q`, a plug-in, and a player with `uses=` or `priors=` take the 2016 paper's separate models.
-    Without `from=`, the current folder's model plays if it suits the player and the board, and
-    otherwise a pretrained one does.
+    Some players need the 2016 paper's separate models, and not a single network: the `q` player, a
+    plug-in, and any player with the option `uses=` or `priors=`.
+
+    Without `source`, the model in the current folder is used if it suits the player and the board
+    size. Otherwise a pretrained model is used.
     """
     if isinstance(source, StoredModel):
         return source
@@ -166,7 +177,10 @@ def _find_model(
 
 
 def _implied_by_model(model: StoredModel, keys: Keys) -> Keys:
-    """Return the player's keys, with defaults added for those that its model and keys imply."""
+    """Return the player's KEY=VALUE options, with the defaults that follow from its model.
+
+    For example, a player whose model is the RL policy gets `priors=rl`.
+    """
     if model.stage in ("sl-policy", "rl-policy"):
         return {"priors": model.stage.removesuffix("-policy")} | keys
     if model.is_single and "mixing" in keys:
@@ -177,10 +191,10 @@ def _implied_by_model(model: StoredModel, keys: Keys) -> Keys:
 
 
 def _inherited(search: Mapping[str, Any], keys: Keys) -> Keys:
-    """Return the search settings that a player inherits from its model.
+    """Return those of a model's stored `search` settings that a player with these options uses.
 
-    The `gumbel` method is inherited only with a fixed number of simulations. Otherwise, as under a
-    time limit, the player uses `puct`.
+    The root noise of self-play is left out. The method `gumbel` is kept only if the options fix the
+    number of simulations. Otherwise, such as under a time limit, the player uses `puct`.
     """
     unused = {"noise_alpha", "noise_share"}
     if search.get("method") == "gumbel":
@@ -206,7 +220,11 @@ def _level(kind: str, level: str) -> Keys:
 
 
 def _with_whole_command(pairs: list[str]) -> list[str]:
-    """Join the pieces of an engine's command, which may hold commas and runs up to the next key."""
+    """Return a player's KEY=VALUE options, with an `engine=COMMAND` option put back together.
+
+    `pairs` comes from splitting the player's text at commas, but the command may hold commas of its
+    own. It is taken to run up to the next piece that starts with a known key.
+    """
     joined: list[str] = []
     for pair in pairs:
         if joined and joined[-1].startswith("engine=") and pair.partition("=")[0] not in _KEYS:

@@ -18,7 +18,10 @@ class Player(Protocol[G_contra]):
     def choose(
         self, games: Sequence[G_contra], rngs: Sequence[np.random.Generator]
     ) -> Sequence[int]:
-        """Return a legal action for each unfinished game, using only that game's own generator."""
+        """Return a legal action for each of `games`, none of which is over.
+
+        Any random choice for `games[i]` must use only the generator `rngs[i]`.
+        """
 
 
 Seat = Callable[[G], Player[G]]
@@ -32,7 +35,11 @@ def seats(black: Player[G], white: Player[G]) -> Seat[G]:
 def play_out(
     games: Sequence[G], seating: Sequence[Seat[G]], rngs: Sequence[np.random.Generator]
 ) -> None:
-    """Play the games to their ends, in place. A player moves in all its games in one batch."""
+    """Play the games to their ends, in place.
+
+    `seating[i]` returns the player whose turn it is in `games[i]`, and `rngs[i]` is that game's
+    random generator. All the games that wait for one player are given to it in one batch.
+    """
     running = list(range(len(games)))
     while running := [number for number in running if not games[number].is_over]:
         waiting: dict[Player[G], list[int]] = defaultdict(list)

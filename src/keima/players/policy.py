@@ -15,10 +15,11 @@ from keima.players.player import Player
 
 @dataclass(frozen=True, eq=False)
 class PolicyPlayer:
-    """A player that samples a policy's sensible moves, or plays the top move at temperature 0.
+    """A player that samples its moves from a policy, or plays the top move at temperature 0.
 
-    It passes only when no sensible move is left, or when a pass ends the game with a win. Games
-    therefore continue until the dead stones are captured.
+    It considers only the legal moves that do not fill its own eyes. It passes only when no such
+    move is left, or when a pass ends the game with a win. Games therefore continue until the dead
+    stones are captured.
     """
 
     policy: Evaluator[Game]
@@ -67,7 +68,10 @@ class Exploring:
 
 
 def after_state_player(value: Evaluator[Game]) -> PolicyPlayer:
-    """Return a player that picks the sensible move that leaves the opponent the lowest value."""
+    """Return a player that tries every move, and picks the one that leaves the opponent worst off.
+
+    `value` evaluates the position after each legal move that does not fill the player's own eye.
+    """
 
     def scores(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
         table = np.zeros((len(games), games[0].size ** 2), np.float32)
@@ -81,7 +85,10 @@ def after_state_player(value: Evaluator[Game]) -> PolicyPlayer:
 
 
 def sample(odds: NDArray[np.float32], rngs: Sequence[np.random.Generator]) -> NDArray[np.intp]:
-    """Sample one column of each row of unnormalised probabilities, with that row's generator."""
+    """Return one sampled column index for each row of `odds`.
+
+    A row holds probabilities, which need not sum to 1. Row i is sampled with `rngs[i]`.
+    """
     sums = odds.cumsum(axis=1, dtype=np.float64)
     draws = np.array([rng.random() for rng in rngs]) * sums[:, -1]
     chosen: NDArray[np.intp] = (sums > draws[:, None]).argmax(axis=1)

@@ -17,14 +17,17 @@ from keima.search.settings import SearchSettings
 
 @dataclass(frozen=True, eq=False)
 class SearchPlayer(Generic[G]):
-    """A player that takes an immediate win, or else the best move of a search without noise."""
+    """A player that searches each position, without exploration noise, and plays the best move.
+
+    If a move wins at once, it plays that move without searching.
+    """
 
     game: GameSpec[G]
     evaluators: Evaluators[G]
     settings: SearchSettings
     rule: Rule = Rule.PUCT
     lower_bound: float = 0
-    """Above 0, the best move is chosen by `surest_first` with this margin."""
+    """If above 0, the best move is the one with the highest value - lower_bound / sqrt(visits)."""
 
     def choose(self, games: Sequence[G], rngs: Sequence[np.random.Generator]) -> list[int]:
         return run_batched([self._move(state, rng) for state, rng in zip(games, rngs, strict=True)])

@@ -1,4 +1,7 @@
-"""The 2016 paper's four models as functions of a list of games, and the players made from them."""
+"""Loading the 2016 paper's four models, to evaluate positions or to make players from them.
+
+The four are the SL policy, the RL policy, the value network and the rollout policy.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,7 +23,7 @@ from keima.search.settings import SearchSettings
 
 
 class Models:
-    """The models in a workspace's `out` folder, each loaded when it is first used."""
+    """The 2016 paper's models that a run wrote to its `out` folder, each loaded on first use."""
 
     def __init__(
         self, out: Path | str, size: int | None = None, resources: Resources | None = None
@@ -41,7 +44,10 @@ class Models:
         return self.evaluator("value", exact=True)(games).value
 
     def evaluator(self, stage: str, exact: bool = False) -> NetworkEvaluator:
-        """Return the evaluator of a stage's network. Unless `exact`, it may use 16-bit integers."""
+        """Return an evaluator for the network that a stage, such as `sl-policy`, trained.
+
+        Unless `exact` is true, the evaluator may compute in 16-bit integers, which is faster.
+        """
         if (stage, exact) not in self._evaluators:
             folder, own = self._out / stage, self._resources
             check_model(folder, "value" if stage == "value" else "policy", self._size)
@@ -54,14 +60,16 @@ class Models:
         return load_rollout(self._out / "rollout-policy", self._size)
 
     def player(self, name: str, settings: SearchSettings) -> Player:
-        """Return the player with this name. It evaluates positions under no random symmetry.
+        """Return one of the 2016 paper's variants of AlphaGo as a player, by its short name.
 
-        The letters of a searching player's name say what it uses: `r` for rollouts, `v` for the
-        value network, and `p` for the policy network. Without `p`, the tree policy gives the
-        priors.
+        The names `rvp`, `vp`, `rp`, `rv`, `v` and `r` are searches. Their letters say what the
+        search uses: `r` for rollouts, `v` for the value network, and `p` for the policy network.
+        Without `p`, the pattern-based tree policy gives the priors.
 
-        The players `p` and `rl` play the top move of the SL and the RL policy. `q` plays the move
-        that leads to the position that the value network rates best.
+        The other players do not search. `p` and `rl` play the top move of the SL and the RL policy.
+        `q` plays the move that leads to the position that the value network rates best.
+
+        No player rotates or reflects a position at random before evaluating it.
         """
         if name == "q":
             return after_state_player(self.evaluator("value"))

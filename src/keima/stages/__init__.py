@@ -1,1 +1,1 @@
-"""One function for each stage, and the stage table."""
+"""The pipeline's stages, each of which is one function, and the table of what each stage reads."""

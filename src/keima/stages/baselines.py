@@ -1,4 +1,4 @@
-"""Warnings for a stage whose model is no better than its baseline."""
+"""Warnings for a stage whose model is no better than a baseline, such as random guessing."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +8,11 @@ from keima.networks.model_files import describe
 
 
 def warning(stage: str, out: Path) -> str:
-    """Return the warning for a stage's finished output, or "" if there is none."""
+    """Return a warning if the model in a stage's output folder is no better than its baseline.
+
+    A baseline is, for example, random guessing, or the SL policy for the RL policy. The result is
+    "" if there is nothing to warn of.
+    """
     metrics = read_json(out / "metrics.json")
     test = metrics.get("test", {})
     if "constant_mse" in test and test["mse"] >= test["constant_mse"]:
@@ -30,9 +34,11 @@ def warning(stage: str, out: Path) -> str:
 
 
 def warnings(outputs: Mapping[str, Path]) -> list[str]:
-    """Return the warnings of a run's stages, in order.
+    """Return a warning for each stage whose model is no better than its baseline, in order.
 
-    Among the blocks of generations, only the last is checked, since it covers the earlier ones.
+    `outputs` maps each stage's name to its output folder. Self-play is a chain of stages, such as
+    `zero-1-10` and `zero-11-20`. Only the last of them is checked, since its metrics cover the
+    earlier ones.
     """
     blocks = [name for name in outputs if name.startswith("zero-") and name != "zero-start"]
     found = (warning(name, out) for name, out in outputs.items() if name not in blocks[:-1])

@@ -1,7 +1,8 @@
-"""Games played in fixed blocks.
+"""Playing a stage's games in blocks, each of which is a fixed range of game numbers.
 
 A network's output can differ in its last bits with the batch that it is in. A block always holds
-the same games and runs on one thread, so neither workers nor shards nor a restart change a game.
+the same games and runs on one thread. The games therefore stay the same however many processes or
+machines share the work, and after a restart.
 """
 
 import time
@@ -20,13 +21,18 @@ from keima.stages.job import Job
 from keima.training.ranks import Ranks
 
 Play = Callable[[range], Sequence[StoredGame]]
-"""A function that plays the games with the given numbers. It is sent to other processes."""
+"""A function that plays the games with the given numbers. It must be picklable, for workers."""
 
 
 def play_blocks(
     job: Job, games: int, games_per_block: int, play: Play, activity: str = "playing"
 ) -> list[Path]:
-    """Play the job's blocks that are not yet in its work folder, and return each block's file."""
+    """Play `games` games in blocks of `games_per_block`, and return the file of each block.
+
+    A block whose file is already in the job's work folder is not played again. If the job is one
+    shard of its stage, it plays and returns only its own share of the blocks. `activity` labels the
+    progress bar.
+    """
     blocks = _blocks(games, games_per_block)
     if job.shard:
         blocks = blocks[job.shard[0] :: job.shard[1]]
@@ -35,7 +41,11 @@ def play_blocks(
 
 
 def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) -> list[Path]:
-    """Play this rank's blocks, wait for the other ranks, and return every block's file."""
+    """Play `games` games in blocks, which the processes that torchrun started divide among them.
+
+    Each process plays its own blocks, waits for the others, and returns the files of all the
+    blocks.
+    """
     blocks, ranks = _blocks(games, games_per_block), Ranks.from_environment()
     workers = game_workers(job.recipe.resources, ranks.on_this_node)
     _play_missing(blocks[ranks.share], job.work, play, workers)
@@ -43,7 +53,11 @@ def play_on_all_ranks(job: Job, games: int, games_per_block: int, play: Play) ->
 
 
 def by_first_rank(path: Path, make: Callable[[Path], object]) -> None:
-    """Have the first rank make a file or folder if it is missing, while the other ranks wait."""
+    """Create the file or folder `path` by calling `make`, unless it exists already.
+
+    If torchrun started several processes (ranks), only the first calls `make`, and the others wait
+    until the path exists.
+    """
     if is_main_process() and not path.exists():
         with atomic_write(path) as draft:
             make(draft)
@@ -51,10 +65,10 @@ def by_first_rank(path: Path, make: Callable[[Path], object]) -> None:
 
 
 def awaited(path: Path) -> Path:
-    """Wait until the path exists, and return it.
+    """Wait until another process has created the path, and return the path.
 
-    This polls the file system, because a collective operation would time out. If a rank dies,
-    torchrun or its TrainJob ends the others.
+    This polls the file system, because a barrier of `torch.distributed` would time out. There is no
+    timeout: if one process dies, torchrun or Kubeflow's TrainJob ends the others.
     """
     started = time.monotonic()
     while not path.exists():

@@ -1,4 +1,4 @@
-"""The distil graph's report stage: a summary page, and the run's headline metrics."""
+"""The report stage of a distillation run, which writes a summary page and the headline metrics."""
 
 import pandas as pd
 

@@ -1,4 +1,4 @@
-"""The finetune graph's report stage: the network's test metrics before and after training."""
+"""The report stage of a fine-tuning run, which compares test metrics before and after training."""
 
 import pandas as pd
 import torch

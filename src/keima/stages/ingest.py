@@ -1,4 +1,4 @@
-"""The ingest stage, which reads game archives into the game store."""
+"""The ingest stage, which reads archives of game records and stores the games for training."""
 
 from keima.base.progress import note
 from keima.data.archives import describe_skipped

@@ -1,4 +1,7 @@
-"""The Job that a stage function receives. It is independent of DVC, MLflow and any cluster."""
+"""The `Job` class, which gives a stage's function its settings, inputs and folders.
+
+It is independent of DVC, MLflow and any cluster.
+"""
 
 import csv
 from collections.abc import Callable, Mapping, Sequence
@@ -19,39 +22,41 @@ Metrics = dict[str, Any]
 
 
 GENERATION = "generation-"
-"""The prefix of the name of each generation's folder inside a work folder.
+"""The start of the name of a self-play generation's folder, such as `generation-0001`.
 
-Unlike the other folders there, a generation's folder is not a cache.
+These folders lie in a stage's work folder. The other subfolders there are caches, which may be
+deleted, but a generation's folder holds results.
 """
 
 
 def log_nothing(step: int, figures: Mapping[str, float]) -> None:
-    """Discard the metrics. This is the log of a process that does no tracking."""
+    """Discard the metrics. This is the `Job.log` of a process that does not record them."""
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: "Recipe"
     inputs: Mapping[str, Path]
-    """The input folders, by their names in the stage table."""
+    """The stage's input folders by name. Another stage's output has that stage's name."""
     digests: Mapping[str, str]
-    """The digest of each input, by the same names as `inputs`."""
+    """A hash of the contents of each input folder, by the same names as `inputs`."""
     work: Path
-    """The work folder, which outlives the job.
+    """The folder for checkpoints and caches. It outlives the job, so that a later job can resume.
 
-    Two jobs share it only if their result settings, inputs and code are equal.
+    Two jobs share the folder only if they have the same inputs, the same code, and the same values
+    of the settings that affect the result.
     """
     out: Path
-    """The output folder. It starts empty, and is published when the stage function returns."""
+    """The output folder, which starts empty. It is moved into place when the stage finishes."""
     log: Callable[[int, Mapping[str, float]], None] = log_nothing
     shard: tuple[int, int] | None = None
-    """The shard's (index, count), if this job is to play only its share of the games."""
+    """The pair (index, count) if the stage's games are divided among `count` jobs, or else None."""
     generations: range = range(0)
-    """The generations to run, if the stage is a block of the Zero graph."""
+    """The generations of self-play to run, in a stage such as `zero-1-10`. Others have none."""
     method: str = ""
-    """A digest of the stage's result settings and code, if it is known."""
+    """A hash of the stage's code and of the settings that affect its result, or "" if unknown."""
     provenance: Provenance = field(default_factory=Provenance)
-    """The provenance of the stage's inputs, for the report."""
+    """The run's commit, the hashes of its games and code, and its stages' running times."""
 
     def portable(self) -> "Job":
         """Return a copy that can be sent to another process. The copy logs nothing."""
@@ -59,11 +64,18 @@ class Job:
 
     @property
     def outputs(self) -> dict[str, Path]:
-        """The inputs that are the outputs of other stages, without a report's starting model."""
+        """The input folders that other stages wrote, by the stage's name.
+
+        It leaves out the input `start`, which is an existing model that training started from.
+        """
         return {name: folder for name, folder in self.inputs.items() if name != "start"}
 
     def origin(self, data: str) -> dict[str, str | None]:
-        """Return the digests of the input `data` and any starting model, for a `Description`."""
+        """Return the hashes that record what a model was trained from, to save with the model.
+
+        The entry "data" is the hash of the input folder that `data` names. The entry "start" is the
+        hash of the model that training started from, or None if there is none.
+        """
         return {"data": self.digests[data], "start": self.digests.get("start")}
 
     def store(self, stage: str) -> GameStore:
@@ -80,7 +92,10 @@ class Job:
         return positions
 
     def write_curves(self, curves: Sequence[Mapping[str, float]]) -> None:
-        """Write `curves.csv`. The first rows may have fewer columns than the later ones."""
+        """Write the learning curves to `curves.csv` in the output folder, one row for each point.
+
+        The first rows may have fewer metrics than the later ones.
+        """
         with (self.out / "curves.csv").open("w", newline="", encoding="utf-8") as file:
             table = csv.DictWriter(file, list({name: 0 for row in curves for name in row}))
             table.writeheader()

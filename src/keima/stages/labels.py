@@ -1,4 +1,4 @@
-"""The labels stage, in which a teacher labels many positions.
+"""The labels stage of distillation, in which a teacher model labels many positions.
 
 The labels are the policy, the ownership, the score and the winning chance.
 """
@@ -31,13 +31,16 @@ from keima.training.selfplay.positions_to_label import PositionSampler, with_kom
 
 
 def prepare(job: Job) -> None:
-    """Build the caches of the archives' positions, so that the shards need not wait for them."""
+    """Build the caches of the archived games' positions before the labelling starts.
+
+    If the stage is divided among several jobs, they then need not wait for the caches.
+    """
     job.positions("ingest", "train")
     job.positions("ingest", "validation")
 
 
 def run(job: Job) -> Metrics | None:
-    """Label the positions, and write a game store for each board, such as `19x19`."""
+    """Label the positions, and store them in a folder for each board size, such as `19x19`."""
     settings, main = job.recipe.labels, job.store("ingest").size
     own = model.only_size if (model := _teacher(job).model) else None
     if own and {main, *_other_sizes(job, main)} != {own}:
@@ -67,9 +70,10 @@ def _other_sizes(job: Job, main: int) -> list[int]:
 
 
 def _size_of_block(job: Job, main: int, block: int) -> int:
-    """Return the board size of a block of positions.
+    """Return the board size of the block of positions that has the index `block`.
 
-    The first block has the main size, and the blocks of other sizes are spread evenly.
+    Positions are labelled in blocks, each of one board size. The first block has the size `main`,
+    which is that of the archives. Blocks of the other sizes are spread evenly among the rest.
     """
     others, share = _other_sizes(job, main), job.recipe.labels.other_sizes_share
     earlier = math.floor(block * share)
@@ -79,7 +83,7 @@ def _size_of_block(job: Job, main: int, block: int) -> int:
 
 
 def _teacher(job: Job) -> PlayerSpec:
-    """Return the teacher as a player. Nothing is loaded or started yet."""
+    """Return the description of the player that labels positions. No model is loaded yet."""
     folder, resources = job.inputs["teacher"].absolute(), job.recipe.resources
     if command := job.recipe.labels.engine:
         command = command.replace("{teacher}", shlex.quote(str(folder)))
@@ -106,7 +110,10 @@ def _label_block(job: Job, main: int, numbers: range) -> list[StoredGame]:
 def _choose_positions(
     job: Job, size: int, has_archives: bool, numbers: range
 ) -> dict[str, list[Game]]:
-    """Return a block's positions, keyed by their source."""
+    """Choose the positions of one block to label, about one for each of `numbers`.
+
+    They are grouped by where they come from, with keys such as "archives" and "own_games".
+    """
     recipe, settings = job.recipe, job.recipe.labels
     network = load_for_any_board(job.inputs["student"], "labels.student")
     hardware = Hardware.for_play(recipe.resources)
@@ -132,9 +139,9 @@ def _choose_positions(
 
 
 def _from_archives(job: Job, split: Split, first: int, count: int) -> list[Game]:
-    """Return `count` positions from a shuffled split of the archives, starting at index `first`.
+    """Return `count` positions of the archived games, from index `first` of a shuffled split.
 
-    Each block starts at a different index.
+    Each block of positions to label passes a different `first`, and so gets other positions.
     """
     if not count:
         return []

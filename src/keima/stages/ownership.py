@@ -22,7 +22,10 @@ from keima.training.selfplay.ownership import (
 
 
 def run(job: Job) -> Metrics:
-    """Label the games, and write a game store for each board size, in a folder such as `19x19`."""
+    """Label who owns each point at the end of each game, and store the games by board size.
+
+    Each size gets a folder in the output, such as `19x19`.
+    """
     main = job.store("ingest")
     others = sorted(set(job.recipe.ownership.other_sizes) - {main.size})
     stores = [main, *(_ingested(job, size) for size in others)]
@@ -40,10 +43,10 @@ def _ingested(job: Job, size: int) -> GameStore:
 
 
 def _label_store(job: Job, store: GameStore) -> Metrics:
-    """Label one store's games.
+    """Label who owns each point at the end of each game in `store`, and return metrics.
 
-    The returned metrics compare the recorded results with labels made from all rollouts, including
-    those that disagree with the result.
+    The labels use only the rollouts that agree with a game's recorded result. The metrics say how
+    often the rollouts find that result unaided, so they use all the rollouts.
     """
     board, counts = f"{store.size}x{store.size}", Counter[str]()
     label = partial(_label_part, job.portable(), board)

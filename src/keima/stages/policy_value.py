@@ -21,9 +21,10 @@ _ARCHIVES, _SELF_PLAY, _LABELS = "ownership", "policy-value-games", "labels"
 
 
 def prepare(job: Job) -> dict[tuple[str, Split], list[PositionDataset]]:
-    """Return lists of datasets, keyed by input stage and split.
+    """Build and return the training and validation datasets.
 
-    A list has a dataset for each board size. The board size of the `ingest` stage comes first.
+    A key is the name of the stage that made the data, and a split, such as ("ownership", "train").
+    Its value has a dataset for each board size, with the size `ingest.size` first.
     """
     main = job.store("ingest").size
     found: dict[tuple[str, Split], list[PositionDataset]] = {}

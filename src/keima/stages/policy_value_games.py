@@ -15,7 +15,7 @@ from keima.training.selfplay.policy_value_games import play_policy_value_games
 
 
 def run(job: Job) -> Metrics | None:
-    """Play the games, and write a game store for each board size, in a folder such as `19x19`."""
+    """Play the self-play games, and store them in a folder for each board size, such as `19x19`."""
     settings = job.recipe.policy_value_games
     play = partial(_play, job.portable())
     parts = play_blocks(job, settings.games, settings.games_per_block, play)
@@ -30,7 +30,10 @@ def run(job: Job) -> Metrics | None:
 
 
 def load_for_any_board(model: Path, setting: str) -> ZeroNetwork:
-    """Load the model that a setting names, and refuse one that is not a policy-value network."""
+    """Load the network in the folder `model`, and raise KeimaError unless it plays on any board.
+
+    `setting` is the key of the setting that named the model, for the error message.
+    """
     network = ZeroNetwork.load(model)
     if not network.description.fits_any_board:
         raise KeimaError(

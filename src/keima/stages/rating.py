@@ -1,4 +1,4 @@
-"""Playing and rating a pipeline's tournament, for both the AlphaGo and the Zero graph."""
+"""Playing a tournament and rating its players, for the tournament stage of every kind of run."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -16,9 +16,10 @@ from keima.stages.job import Job, Metrics
 
 
 def pool_player(job: Job, settings: PoolSettings, kind: str, keys: Mapping[str, Any]) -> PlayerSpec:
-    """Return a tournament player as `keima match` builds it, on the job's device.
+    """Return a tournament's player, from its name `kind` and its KEY=VALUE options `keys`.
 
-    The anchors `uct` and `gnugo` get their number of simulations or their level from `settings`.
+    It is built as the command `keima match` would build it, on the job's device. `settings` gives
+    the number of simulations for `uct`, and the level for `gnugo`.
     """
     anchors = {
         "uct": {"sims": settings.uct_simulations},
@@ -36,7 +37,11 @@ def rate(
     pairings: Sequence[tuple[str, str]],
     size: int,
 ) -> Metrics | None:
-    """Play the pairings, and write the games and the standings. The last player is rated 0."""
+    """Play a tournament between the pairs of players, and write its games and its standings.
+
+    The last player in `specs` is rated 0. The result has the ratings and the numbers of games. It
+    is None if the job is a shard, which only plays its share of the games.
+    """
     game = job.recipe.zero.spec.name
     openings = make_openings(settings.openings, settings.opening_moves, size, job.recipe.seed, game)
     schedule = schedule_pairings(pairings, openings)

@@ -79,11 +79,11 @@ _STARTS = {
 
 class Recipe(Settings):
     name: str = "paper"
-    """The recipe that these settings started from."""
+    """The name of the recipe (a built-in one or a YAML file) that these settings started from."""
     project: ModelName | None = "keima"
-    """Each trainer registers its model in MLflow as PROJECT-STAGE. null registers none."""
+    """The prefix of the names in MLflow's model registry, as PROJECT-STAGE. null registers none."""
     graph: Literal["alphago", "zero", "distil", "finetune"] = "alphago"
-    """The stages: the 2016 paper's, self-play, or one network taught by a teacher or by games."""
+    """The pipeline: AlphaGo's of 2016, Zero's self-play, distillation, or fine-tuning on games."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The seed of every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
@@ -114,7 +114,7 @@ class Recipe(Settings):
 
     @property
     def trains_one_network(self) -> bool:
-        """Whether the graph's only model is a policy-value network."""
+        """Whether the pipeline's only model is a policy-value network, distilled or fine-tuned."""
         return self.graph in ("distil", "finetune")
 
     def section(self, key: str) -> Any:
@@ -122,10 +122,11 @@ class Recipe(Settings):
         return reduce(getattr, key.split("."), self)
 
     def results(self, keys: Sequence[str] | None = None) -> dict[str, Any]:
-        """Return the values of some keys, as JSON data.
+        """Return the settings that affect the run's results, as nested JSON data.
 
-        By default, these are all the settings that this graph reads, except the resource settings
-        and the project's name.
+        These are all the settings that the chosen pipeline (`graph`) reads, except `project`,
+        `resources` and `cluster`. If `keys` is given, the result instead maps each of those dotted
+        keys to its value.
         """
         unused = {"project", "resources", "cluster", *self.unread()}
         whole = self.model_dump(mode="json", exclude=unused)
@@ -134,7 +135,7 @@ class Recipe(Settings):
         return {key: reduce(dict.__getitem__, key.split("."), whole) for key in keys}
 
     def unread(self) -> set[str]:
-        """Return the keys that only other graphs read."""
+        """Return the keys of the settings that the chosen pipeline (`graph`) does not read."""
         return set().union(*_OWN_KEYS.values()) - _OWN_KEYS[self.graph]
 
 
@@ -189,10 +190,12 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
 def _without_unread_rl_settings(
     content: Mapping[str, Any], overrides: Sequence[str]
 ) -> Mapping[str, Any]:
-    """Drop a `sharpness_rate` and `pool_every` that `gae` inherited from a built-in recipe.
+    """Return a recipe's content, without two settings that the RL method `gae` does not use.
 
-    Stored workspaces and sweeps hold such values, which never affected their results. Any other
-    value, or one given as an override, is kept so that it is refused.
+    The settings are `rl_policy.sharpness_rate` and `rl_policy.pool_every`. Built-in recipes used to
+    set them for `gae` too, so saved runs and sweeps still hold those values, which never affected
+    their results. Only those known values are dropped. Any other value, or one that `overrides`
+    gives, is kept so that validation refuses it.
     """
     held, keys = content.get("rl_policy"), ("sharpness_rate", "pool_every")
     if not isinstance(held, dict) or held.get("method") != "gae":
@@ -242,7 +245,11 @@ def _check_one_network(recipe: Recipe) -> None:
 
 
 def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list[str]:
-    """Return the settings in a user's recipe file that differ from `held`, each as `KEY=VALUE`."""
+    """Return the settings that the recipe file `source` states, but that `held` does not match.
+
+    Each is a `KEY=VALUE` text with the file's value, after `overrides` are applied. The list is
+    empty if `source` names a built-in recipe.
+    """
     if source in recipe_names():
         return []
     stated = flatten(yaml.safe_load(Path(source).read_bytes()))
@@ -299,12 +306,18 @@ def _parse_override(override: str) -> dict[str, Any]:
 
 
 def _utf8(text: str) -> str:
-    """Decode an argument or a file name as UTF-8. In an ASCII locale, Python escapes its bytes."""
+    """Decode a command-line argument or a file name as UTF-8, whatever the locale.
+
+    In an ASCII locale, Python turns the other bytes of such text into surrogate escapes.
+    """
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _emptied(_merger: Merger, path: list[str], _base: Any, change: Any) -> Any:
-    """A merge strategy that lets `{}` clear a plug-in's settings."""
+    """A strategy for `deepmerge`, by which `{}` clears a plug-in's settings, as in `loss_settings`.
+
+    An ordinary merge of `{}` would change nothing.
+    """
     return change if not change and path and str(path[-1]).endswith("_settings") else STRATEGY_END
 
 
@@ -345,7 +358,8 @@ def _yaml_lines(settings: BaseModel, prefix: str, hidden: set[str]) -> Iterator[
 def yaml_value(value: Any) -> str:
     """Return a value as one line of YAML.
 
-    JSON is valid YAML, except that YAML 1.1 reads 1e-05 as text unless it has a decimal point.
+    The line is JSON, which is valid YAML. The exception is a number such as 1e-05, which YAML 1.1
+    reads as text, so it is written as 1.0e-05.
     """
     text = json.dumps(value, ensure_ascii=False)
     return _STRING_OR_EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0e", text)

@@ -1,7 +1,7 @@
 """The rl-policy stage, which improves the SL network by playing it against its earlier versions.
 
-A policy wins more of its sampled games merely by sampling less widely, and RL sharpens a policy in
-several ways. The final match therefore gives both sides the same effective temperature: the RL
+A policy whose moves are sampled wins more games merely by becoming more confident, and RL makes a
+policy more confident in several ways. The stage's final test match removes that advantage: the RL
 policy's logits are rescaled until its entropy equals the SL policy's.
 """
 
@@ -51,10 +51,11 @@ def run(job: Job) -> Metrics | None:
 def rl_against_sl(
     rl: NetworkEvaluator, sl: NetworkEvaluator, komi: float, opening_count: int, seed: int
 ) -> Metrics:
-    """Play the RL policy against the SL policy, with sampled moves and with top moves.
+    """Play two matches between the RL policy and the SL policy, and return RL's results.
 
-    RL samples at the temperature that gives it SL's mean entropy, so it cannot win merely by being
-    more confident.
+    In the match "sampling", both sample their moves. RL samples at the temperature that gives it
+    SL's mean entropy, so it cannot win merely by being more confident. In the match "top_move",
+    both always play their most probable move.
     """
     start = Game(sl.description.size, komi)
     openings = make_openings(opening_count, _OPENING_MOVES, start.size, seed)
@@ -76,7 +77,10 @@ def rl_against_sl(
 def _equal_entropy_temperature(
     rl: NetworkEvaluator, sl: NetworkEvaluator, records: list[Record]
 ) -> float:
-    """Return the temperature at which RL's mean entropy equals SL's, in positions of some games."""
+    """Return the temperature at which the RL policy's mean entropy equals the SL policy's.
+
+    The entropies are measured on positions from the games in `records`.
+    """
     sl_entropy, rl_entropies = 0.0, np.zeros(len(_TEMPERATURES))
     for record in records:
         games = [record.replay(n) for n in range(0, len(record.actions), _CALIBRATION_STRIDE)]

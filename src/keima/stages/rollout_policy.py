@@ -1,4 +1,7 @@
-"""The rollout-policy stage, which mines patterns and trains the rollout and tree policies."""
+"""The rollout-policy stage, which trains the pattern-based rollout policy and tree policy.
+
+It first collects the patterns that occur most often among the moves of the archived games.
+"""
 
 from keima.networks.rollout import Patterns, RolloutPolicy
 from keima.stages.job import Job, Metrics

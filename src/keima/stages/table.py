@@ -1,4 +1,7 @@
-"""The stage table, which says what each stage reads. Every engine's graph is made from it."""
+"""The table of a run's stages, which says what each stage reads.
+
+Both DVC's and Kubeflow's pipelines are generated from it.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +21,10 @@ _PLAY = ("seed", "komi")
 _LOSSES = ("policy_loss", "value_loss")
 PACKAGE = "src/keima"  # a workspace links to the package, which holds the pretrained models
 FETCHED = "mlflow-models"
-"""The folder of the MLflow models that trainers start from, each named by its quoted URI."""
+"""The folder into which the MLflow models that a run's settings name are downloaded.
+
+Each model has a subfolder, whose name is its percent-encoded URI.
+"""
 
 
 @dataclass(frozen=True)
@@ -27,30 +33,38 @@ class Stage:
     after: tuple[str, ...]
     """The names of the stages whose outputs this stage reads."""
     settings: tuple[str, ...]
-    """The keys of the recipe that the stage reads, apart from the resource settings."""
+    """The keys of the settings that the stage reads, apart from `resources` and `cluster`."""
     folders: dict[str, str] = field(default_factory=dict)
     """The input folders that are not outputs of other stages, by name."""
     training: str = ""
-    """The key of the trainer's settings, if the stage trains a model. It can then use torchrun."""
+    """The key of the stage's training settings, such as `sl_policy`, or "" if it trains no model.
+
+    A stage that trains a model can run under torchrun.
+    """
     plots: tuple[str, ...] = ()
-    """The columns of the stage's curves that DVC plots."""
+    """The columns of the stage's learning curves, in `curves.csv`, that DVC plots."""
     shards: bool = False
     generations: range = range(0)
     code: str = ""
     """The stage's module under `keima.stages`, if the module is not named after the stage."""
     game: str = "go"
-    """The game whose `GameSpec` the stage imports when it runs."""
+    """The game, such as `go` or `chess`, whose rules the stage imports when it runs."""
     plugins: tuple[str, ...] = ()
     """The modules from outside Keima that the stage imports when it runs."""
 
     @property
     def kind(self) -> str:
-        """The stage's name, except that all blocks of generations have the kind `zero`."""
+        """The stage's name, or `zero` if it runs a range of generations, as `zero-1-10` does."""
         return "zero" if self.generations else self.name
 
     @property
     def work_name(self) -> str:
-        """The name of the stage's work folder. It stays the same if a block gains generations."""
+        """The name for the stage's work folder, which holds its checkpoints.
+
+        A stage that runs generations of self-play is named by its first generation alone, such as
+        `zero-11` for `zero-11-15`. Raising `generations` may lengthen the stage, which then reuses
+        the folder.
+        """
         return f"{self.kind}-{self.generations[0]}" if self.generations else self.name
 
     @property
@@ -60,7 +74,10 @@ class Stage:
 
     @property
     def module(self) -> str:
-        """The module with the stage's `run` function, and any `prepare` that builds its caches."""
+        """The name of the module that has the stage's `run` function.
+
+        The module may also have a `prepare` function, which builds the stage's caches.
+        """
         return f"keima.stages.{self.code or self.name.replace('-', '_')}"
 
     @property
@@ -91,10 +108,11 @@ def stage_table(recipe: Recipe) -> list[Stage]:
 
 
 def _plugins(recipe: Recipe, stage: Stage) -> tuple[str, ...]:
-    """Return the plug-in modules that a stage imports.
+    """Return the modules of the plug-ins that a stage imports.
 
-    A trunk or an encoder is imported wherever its network runs. Other plug-ins are imported only by
-    the stage whose settings name them.
+    A plug-in that is part of a network (its trunk or its input encoder) is imported by every stage
+    that runs the network. Any other plug-in, such as a loss, is imported only by the stage whose
+    settings name it.
     """
     has_network = stage.name not in ("ingest", "rollout-policy") and not (
         stage.name.startswith(("ownership", "labels", "policy-value"))
@@ -122,7 +140,7 @@ def find_stage(recipe: Recipe, name: str) -> Stage:
 
 
 def with_dependencies(recipe: Recipe, names: Collection[str]) -> list[str]:
-    """Return the names of these stages and of all that they depend on, in the table's order."""
+    """Return the names of these stages and of all that they depend on, in running order."""
     stages, wanted = stage_table(recipe), set(names)
     for stage in reversed(stages):
         if stage.name in wanted:
@@ -131,19 +149,19 @@ def with_dependencies(recipe: Recipe, names: Collection[str]) -> list[str]:
 
 
 def promoted_stage(recipe: Recipe) -> Stage:
-    """Return the trainer whose model challenges the champion."""
+    """Return the stage whose model the `promote` stage tests against the current champion."""
     return find_stage(recipe, find_stage(recipe, PROMOTE).after[0])
 
 
 def model_name(recipe: Recipe, stage: Stage) -> str:
-    """Return the name under which a stage registers its model, or "" if it registers none."""
+    """Return the name of a stage's model in MLflow's registry, or "" if it registers no model."""
     if recipe.promote.model and stage.name == promoted_stage(recipe).name:
         return recipe.promote.model
     return f"{recipe.project}-{stage.kind}" if recipe.project and stage.training else ""
 
 
 def start_key(stage: Stage) -> str:
-    """Return the key of the setting that names the model from which a trainer starts."""
+    """Return the key of the setting that names a stage's starting model, such as `value.start`."""
     return "zero.start" if stage.kind.startswith("zero") else f"{stage.training}.start"
 
 
@@ -153,14 +171,21 @@ _INGEST = Stage("ingest", (), ("ingest",), {"data": DATA})
 def _start(
     setting: str, parts: Sequence[str] = ONE_NETWORK, size: int | None = None
 ) -> dict[str, str]:
-    """Return the `start` input, if a trainer's setting names a model from outside this run."""
+    """Return {"start": folder} if `setting` names an existing model to train from, and else {}.
+
+    The values `scratch`, `sl` and `archives` name no existing model.
+    """
     if setting in ("scratch", "sl", "archives"):
         return {}
     return {"start": _model_folder(setting, parts, size)}
 
 
 def _model_folder(setting: str, parts: Sequence[str] = ONE_NETWORK, size: int | None = None) -> str:
-    """Return the folder, relative to the workspace, of the model that a setting names."""
+    """Return the folder, relative to the workspace, of the model that `setting` names.
+
+    `setting` is an MLflow URI, a folder, or `shipped` for a pretrained model. `parts` and the board
+    `size` choose among the pretrained models.
+    """
     if setting.startswith(MLFLOW_SCHEMES):
         return f"{FETCHED}/{quote(setting, safe='@')}"
     if setting.partition("/")[0] == SHIPPED:
@@ -201,7 +226,10 @@ def _tournament(recipe: Recipe, after: tuple[str, ...]) -> Stage:
 
 
 def _promote(recipe: Recipe, stages: Sequence[Stage]) -> Stage:
-    """Return the `promote` stage. Its first input is the model that challenges the champion."""
+    """Return the `promote` stage, which tests the run's model against the registered champion.
+
+    The stage's first input is the model to test.
+    """
     trainers = {stage.kind: stage for stage in stages if stage.training}
     usual = next(kind for kind in ("policy-value", "zero", "sl-policy") if kind in trainers)
     if (kind := recipe.promote.stage or usual) not in trainers:
@@ -243,7 +271,10 @@ def _distil(recipe: Recipe) -> list[Stage]:
 
 
 def _finetune(recipe: Recipe) -> list[Stage]:
-    """Return the stages in which one network learns the moves and the results of the archives."""
+    """Return the stages of fine-tuning, in which one network learns from archived games.
+
+    It learns both their moves and their results.
+    """
     rollouts = _model_folder(SHIPPED, ["rollout-policy"], recipe.ingest.size)
     folders = {DATA: DATA, "rollout-policy": rollouts}
     ownership = Stage("ownership", ("ingest",), ("ingest", "ownership"), folders)
@@ -252,7 +283,11 @@ def _finetune(recipe: Recipe) -> list[Stage]:
 
 
 def _zero(recipe: Recipe) -> list[Stage]:
-    """Return the Zero graph's stages. Each block's output holds all that the next block needs."""
+    """Return the stages of AlphaGo Zero's pipeline: self-play, and then a tournament.
+
+    Self-play is a chain of stages, such as `zero-1-10` and `zero-11-20`, each of which runs a range
+    of generations. Each one's output holds all that the next one needs.
+    """
     stages = []
     if recipe.zero.start == "archives":
         keys = (*_PLAY, "zero.size", "zero.network", "zero.symmetries", "zero_start")

@@ -1,4 +1,4 @@
-"""The tournament stage, in which the variants play each other and are rated."""
+"""The tournament stage, in which players made from the run's models play and get Elo ratings."""
 
 from typing import Any
 

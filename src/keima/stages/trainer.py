@@ -1,4 +1,4 @@
-"""The steps that every trainer stage takes: fit a model, save it, and test it."""
+"""The steps that every stage that trains a model takes: fit the model, save it, and test it."""
 
 from typing import Any
 
@@ -19,10 +19,11 @@ def splits(job: Job, stage: str = "ingest") -> list[PositionDataset]:
 
 
 def train_and_save(job: Job, module: TrainingModule, **description: Any) -> Curves | None:
-    """Train a module on every rank, and have the first rank save its model and learning curves.
+    """Train a module, save its model and its learning curves, and return the curves.
 
-    `description` has the fields of the model's `Description` that record how it was trained.
-    The first rank gets the curves back, and goes on to test the model. The others get None.
+    `description` is metadata that records how the model was trained, and is saved with it. If
+    several processes train together, only the first saves and gets the curves back, and it goes on
+    to test the model. The others get None.
     """
     per_step = module.updates_per_step
     curves = fit(module, job.work, lambda update, metrics: job.log(update // per_step, metrics))

@@ -13,7 +13,11 @@ from keima.training.supervised import ValueModule
 
 
 def prepare(job: Job) -> tuple[list[PositionDataset], list[tuple[PositionDataset, int]]]:
-    """Return the three splits of the self-play games, and the datasets that make up a batch."""
+    """Build the value network's datasets, and return two lists.
+
+    The first has the training, validation and test positions of the self-play games. The second has
+    the datasets to train on, each with the number of positions that it gives to a batch.
+    """
     return splits(job, "value-games"), _sources(job)
 
 

@@ -1,4 +1,4 @@
-"""Batches of stored positions, indexed by step."""
+"""Training batches of stored positions, which are looked up by the number of the step."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -14,14 +14,18 @@ from keima.games.spec import Encoder, GameSpec, transformed
 from keima.training.ranks import Ranks
 
 BatchEncoder = Callable[[Sample[Any], NDArray[np.uint8]], dict[str, NDArray[Any]]]
-"""A function that makes a batch from positions and a symmetry for each of them."""
+"""A function that turns positions into a training batch of named arrays.
+
+Its second argument gives the board symmetry to apply to each position.
+"""
 
 
 @dataclass(frozen=True)
 class Batches:
-    """The batches of a training run. `batches[step]` is this rank's share of the step's batch.
+    """The batches of a training run, which are looked up as `batches[step]`.
 
-    The whole batch depends only on the seed and the step.
+    If several processes (ranks) train together, each gets its own part of the step's batch. The
+    whole batch depends only on the seed and the step.
     """
 
     sources: Sequence[tuple[Examples, int]]
@@ -31,9 +35,10 @@ class Batches:
     ranks: Ranks
     length: int = 1
     stride: int = 1
-    """The distance between the positions of a sequence.
+    """How far apart in the dataset the positions of a sequence are.
 
-    Positions are drawn in sequences of `length`. A sequence has one symmetry and goes to one rank.
+    A batch is made of sequences of `length` positions each. All positions of a sequence get the
+    same board symmetry, and go to the same training process.
     """
 
     def __getitem__(self, step: int) -> dict[str, NDArray[Any]]:
@@ -50,10 +55,13 @@ class Batches:
 
 
 class InterleavedBatches:
-    """Batches of several kinds in turn, such as one for each board size."""
+    """Training batches that come from several sources in turn, such as one for each board size."""
 
     def __init__(self, kinds: Sequence[Batches], counts: Sequence[int]) -> None:
-        """Build a repeating cycle with `counts[i]` batches of `kinds[i]`, evenly spaced in it."""
+        """Set up a repeating cycle of steps, of which `counts[i]` take a batch from `kinds[i]`.
+
+        The steps of each kind are spread evenly over the cycle.
+        """
         self._kinds, self._counts = kinds, counts
         self._round = sorted(
             ((n + 0.5) / count, kind, n) for kind, count in enumerate(counts) for n in range(count)
@@ -67,7 +75,10 @@ class InterleavedBatches:
 
 @dataclass(frozen=True)
 class PlaneEncoder:
-    """A batch encoder that makes a network's input planes and labels, under the same symmetries."""
+    """A function that turns positions into a batch of input planes and labels for a network.
+
+    Each position's labels are rotated or reflected in the same way as its planes.
+    """
 
     encoder: Encoder[Any]
     game: GameSpec[Any] = GO

@@ -1,8 +1,8 @@
-"""The training loop of every trainer. It runs on any number of ranks, and resumes at any step.
+"""The loop that trains every model. It runs in any number of processes, and resumes at any step.
 
-Lightning runs the loop, and handles precision and DDP. The position in the data, the learning rate
-and the checkpoint depend on Keima's own step count, because Lightning's resume replays the start of
-an epoch.
+Lightning runs the loop, and handles precision and distributed training (DDP). Keima counts the
+steps itself, and that count decides the next batch, the learning rate and when to save a
+checkpoint. Lightning's own way of resuming is not used, because it replays the start of an epoch.
 """
 
 import logging
@@ -28,7 +28,7 @@ from keima.training.checkpoints import CHECKPOINT, Checkpoint, Curves
 from keima.training.module import TrainingModule
 
 FIRST_POINT = "measuring before training"
-"""The label of the progress bar for the learning curves' point at step 0."""
+"""The label of the progress bar that is shown while a model is measured before training."""
 
 Log = Callable[[int, Mapping[str, float]], None]
 """A callback that receives each point of the learning curves, as (step, metrics)."""
@@ -42,9 +42,9 @@ def fit(
 ) -> Curves:
     """Train the module to its last step, and return the learning curves.
 
-    Training resumes from the checkpoint in `folder` or, if there is none, from the one at `start`.
-    On SIGTERM or Ctrl-C it finishes the step, saves a checkpoint, and exits with status 128 plus
-    the signal's number.
+    Training resumes from the checkpoint in `folder` or, if there is none, from the checkpoint file
+    `start`. On SIGTERM or Ctrl-C it finishes the step, saves a checkpoint, and exits with status
+    128 plus the signal's number.
     """
     path, steps = folder / CHECKPOINT, module.settings.steps
     state = Checkpoint.load(path) if path.exists() else Checkpoint()
@@ -88,9 +88,10 @@ def _loader(module: TrainingModule, steps: range) -> DataLoader[Any]:
 
 
 def _leave_process_group(_worker: int) -> None:
-    """Move a loader worker into its own process group.
+    """Move a data loader's worker process into its own process group.
 
-    torchrun and Ctrl-C signal a whole group, and a trainer whose loader has died cannot save.
+    torchrun and Ctrl-C send their signal to a whole process group. If that killed the worker, the
+    training process could not save a checkpoint.
     """
     os.setpgid(0, 0)
 
@@ -182,10 +183,10 @@ class CheckpointCallback(pl.Callback):
             raise SystemExit(128 + (self.signal or signal.SIGTERM))
 
     def _read_figures(self, trainer: pl.Trainer, names: list[str]) -> bool:
-        """Add the unread metrics to the running sums, and return whether any rank got a signal.
+        """Add the latest steps' metrics to the running sums, and return whether to stop training.
 
-        A single collective operation both averages the metrics over the ranks and shares the
-        signal.
+        Training stops if any of its processes has received SIGTERM or Ctrl-C. One exchange between
+        the processes both averages their metrics and tells them all of the signal.
         """
         signalled = torch.full_like(self._unread[0], self.signal)
         shared, sums = torch.stack([*self._unread, signalled]), self._state.sums

@@ -39,12 +39,17 @@ class Trajectory:
     game: Game
     rng: np.random.Generator
     black_leads: list[float] = field(default_factory=list)
-    """The critic's estimate of Black's lead before each move after the opening."""
+    """The critic's estimate of Black's lead in points, before each move after the opening."""
     sampled: list[Game] = field(default_factory=list)
-    """The positions in which the move was sampled."""
+    """The positions whose move was sampled from the policy. Only these are trained on."""
 
     def advantages(self, decay: float) -> list[float]:
-        """Return each sampled move's advantage in points: its λ-return minus the critic's lead."""
+        """Return the advantage of the move that was played in each position of `self.sampled`.
+
+        An advantage is in points, for the side that moved. It is the λ-return minus the lead that
+        the critic predicted before the move. The λ-return is a weighted mean of the critic's later
+        predictions and the final lead, and `decay` is λ.
+        """
         later, gains = self.game.black_score() + self.game.komi, []
         for lead in reversed(self.black_leads):
             gains.append(later - lead)
@@ -57,7 +62,11 @@ def _sign(game: Game) -> int:
 
 
 class ActorCritic(PolicyNetwork):
-    """A copy of a policy network and its critic, for inference. `CoreBackend` can run both."""
+    """A network for playing games, which holds copies of a policy network and its critic.
+
+    The critic predicts who will own each point. Keima's C++ inference backend, `CoreBackend`, can
+    compute both outputs.
+    """
 
     def __init__(self, policy: PolicyNetwork, critic: nn.Linear) -> None:
         super().__init__(policy.description)
@@ -77,7 +86,7 @@ def _owners(critic: nn.Linear, features: Tensor) -> Tensor:
 
 
 class GaeModule(ReinforceModule):
-    """The trainer of the `gae` method.
+    """The trainer that improves the RL policy by generalised advantage estimation (GAE).
 
     Each iteration plays games and then makes several optimiser updates from them. A training step
     is one such update, and the first step of an iteration also plays its games.
@@ -96,7 +105,10 @@ class GaeModule(ReinforceModule):
         self._played: tuple[int, list[list[tuple[Any, ...]]]] = (-1, [])
 
     def get_extra_state(self) -> Any:
-        """Return the weights that play this iteration, so that a resumed run repeats its games."""
+        """Return the weights that play the current iteration's games, to store in a checkpoint.
+
+        A run that resumes in the middle of the iteration can then play the same games again.
+        """
         return self._actor
 
     def set_extra_state(self, state: Any) -> None:
@@ -158,9 +170,10 @@ class GaeModule(ReinforceModule):
         return self.evaluator(self._start[0])
 
     def _examples_by_update(self, iteration: int) -> list[list[tuple[Any, ...]]]:
-        """Play this rank's games of an iteration, and divide their examples among the updates.
+        """Play this process's games of an iteration, and return a list of examples for each update.
 
-        An example is a position with its move, its advantage and the final owners.
+        An update is one optimiser step. An example is a tuple of a position, the move played in it,
+        the move's normalised advantage, and each point's owner at the end of the game.
         """
         trajectories = self._play_iteration(iteration)
         advantages = [np.array(each.advantages(self._gae.decay)) for each in trajectories]

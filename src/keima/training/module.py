@@ -32,13 +32,13 @@ class TrainingModule(pl.LightningModule, ABC):
     """
 
     has_fixed_shapes = False
-    """Whether all steps are short and have the same tensor shapes.
+    """Whether every training step is quick, and has the same tensor shapes as the others.
 
     If so, cuDNN may benchmark its kernels, and several steps may be queued on a GPU before their
     metrics are read.
     """
     updates_per_step = 1
-    """The number of optimiser updates that make one of the steps that the recipe counts."""
+    """The number of optimiser updates for each step that the user's `steps` setting counts."""
     network: Network
 
     def __init__(self, settings: Optimisation, resources: Resources, seed: int) -> None:
@@ -52,10 +52,13 @@ class TrainingModule(pl.LightningModule, ABC):
 
     @abstractmethod
     def measure(self) -> dict[str, float]:
-        """Return the held-out metrics for a point of the learning curves. Every rank calls this."""
+        """Return the metrics on held-out data, for one point of the learning curves.
+
+        If several processes train together, they all call this method.
+        """
 
     def save(self, folder: Path, **description: Any) -> None:
-        """Save the trained model, with these fields of its `Description`."""
+        """Save the trained model in `folder`, with `description` as fields of its metadata."""
         self.network.annotate(**description)
         self.network.save(folder)
 
@@ -68,7 +71,10 @@ class TrainingModule(pl.LightningModule, ABC):
 
     @property
     def steps_between_reads(self) -> int:
-        """The number of steps between reads of the metrics. Reads make the CPU wait for a GPU."""
+        """How many steps run before their metrics are copied from the device to the CPU.
+
+        Each copy makes the CPU wait for the GPU, so it is done for several steps at once.
+        """
         return 32 if self.has_fixed_shapes and self.device.type != "cpu" else 1
 
     def evaluator(self, network: Network) -> NetworkEvaluator:

@@ -18,10 +18,11 @@ def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Opt
 
 
 class Muon(torch.optim.Optimizer):
-    """Muon (Jordan et al., 2024) for the filters of convolutions, and AdamW for all else.
+    """An optimiser that uses Muon (Jordan et al., 2024) for convolution filters, and else AdamW.
 
-    torch's own Muon takes only matrices and computes in bf16, which most CPUs must emulate.
-    Updates are scaled to the size of AdamW's, so that one rate serves both.
+    torch's own Muon is not used, because it takes only matrices and computes in bf16, which most
+    CPUs must emulate. Muon's updates are scaled to the size of AdamW's, so that one learning rate
+    serves both.
     """
 
     def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
@@ -82,7 +83,10 @@ def _adam(gradients: list[Any], states: list[dict[str, Any]]) -> list[Tensor]:
 def _averages(
     name: str, values: list[Tensor], states: list[dict[str, Any]], rate: float
 ) -> list[Tensor]:
-    """Update and return the exponential moving averages that the states hold under `name`."""
+    """Move an exponential moving average towards each of `values`, and return the averages.
+
+    The average of `values[i]` is kept in `states[i][name]`. `rate` is the weight of the new value.
+    """
     for value, state in zip(values, states, strict=True):
         if name not in state:
             state[name] = torch.zeros_like(value)

@@ -1,4 +1,8 @@
-"""Training of the rollout policy and the tree policy, together and on the same batches."""
+"""Training of the 2016 paper's two pattern-based policies, together and on the same batches.
+
+The rollout policy plays the rollouts. The tree policy has more features, and gives the search its
+priors until the policy network's are ready.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +26,7 @@ from keima.training.settings import RolloutSettings
 
 @dataclass(frozen=True)
 class _FeatureEncoder:
-    """A batch encoder that lists the active pattern features of each position.
+    """A function that turns positions into a batch that lists the patterns that each move matches.
 
     Patterns are the same under every symmetry, so positions are not rotated or reflected.
     """

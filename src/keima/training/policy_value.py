@@ -35,9 +35,11 @@ class PolicyValueModule(ZeroModule):
         resources: Resources,
         seed: int,
     ) -> None:
-        """Set up training. The first dataset in `archives` must have the main board size.
+        """Set up training. `archives` and `self_play` each hold one dataset for each board size.
 
-        The keys of `held_out` are the prefixes of its datasets' metrics in the learning curves.
+        The first dataset in `archives` must have the main board size, `ingest.size`. `held_out`
+        holds the datasets to measure for the learning curves. Each one's key is the prefix of its
+        metrics, such as `validation`.
         """
         super().__init__(network, archives[0], True, settings, resources, seed)
         self._archives, self._self_play, self._held_out = archives, self_play, held_out
@@ -48,10 +50,10 @@ class PolicyValueModule(ZeroModule):
         self._archive_shares = {GO.action_count(size): share for size in mixed}
 
     def batches(self) -> InterleavedBatches:
-        """Return the batches of all board sizes, interleaved.
+        """Return the training batches, which alternate between the board sizes.
 
-        The sizes other than the main one divide their share of the steps in proportion to their
-        numbers of positions.
+        The setting `other_sizes_share` is the share of the steps that do not use the main board
+        size. The other sizes divide those steps in proportion to their numbers of positions.
         """
         main, everything = self._archives[0].size, [*self._archives, *self._self_play]
         others = sorted({each.size for each in everything} - {main})
@@ -91,8 +93,10 @@ class PolicyValueModule(ZeroModule):
     def _policy_figures(self, logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Return the policy's loss and metrics.
 
-        The loss on played moves is a mean over the archives' share of the whole batch, however many
-        archive positions this rank received.
+        The target is a teacher's policy if the batch has one, and otherwise the move that was
+        played. Played moves are learnt only from archived games, and not from self-play. Their loss
+        is averaged over the share of the whole batch that comes from archives, so it does not
+        depend on how many archived positions this process happened to receive.
         """
         if "targets" in batch:  # the targets are a teacher's policy
             agrees = logits.argmax(1) == batch["moves"]
@@ -113,7 +117,11 @@ class PolicyValueModule(ZeroModule):
         return figures
 
     def _dead_share(self) -> dict[str, float]:
-        """Return the share of the blocks' inner units that no sampled position activates."""
+        """Return the metric `dead_units`: the share of channels that are never active.
+
+        It counts the channels after each residual block's first convolution, on a sample of the
+        training positions. The result is empty unless the trunk is residual and has no batch norm.
+        """
         shape, positions = self.network.architecture, self._archives[0]
         if shape.trunk != "residual" or shape.batch_norm:
             return {}

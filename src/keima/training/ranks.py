@@ -1,4 +1,4 @@
-"""This process's place among the ranks that torchrun started."""
+"""This process's place among the processes (ranks) that torchrun started to train together."""
 
 import os
 from collections.abc import Mapping
@@ -23,14 +23,18 @@ class Ranks:
 
     @property
     def share(self) -> slice:
-        """The slice of a sequence that belongs to this rank.
+        """The slice that selects this process's part of a list that all the processes divide.
 
-        The ranks' parts may differ in length, and none is padded.
+        With 4 processes, the one with rank 1 gets items 1, 5, 9 and so on. The parts may differ in
+        length, and none is padded.
         """
         return slice(self.rank, None, self.count)
 
     def pool(self, scores: Mapping[str, NDArray[np.float64]]) -> dict[str, NDArray[np.float64]]:
-        """Return the scores of all ranks, concatenated. Every rank must call this."""
+        """Return each array of `scores`, concatenated with its counterparts from other processes.
+
+        Every training process must call this method, and each gets the same result.
+        """
         if self.count == 1:
             return dict(scores)
         everyone: list[Any] = [None] * self.count

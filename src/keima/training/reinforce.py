@@ -31,7 +31,7 @@ _POINTS_PER_CPU_CHUNK, _POINTS_PER_GPU_CHUNK = 10_000, 200_000
 
 
 def chunk_size(size: int, on_cpu: bool) -> int:
-    """Return the number of positions in one forward and backward pass."""
+    """Return how many positions of this board size to put in one forward and backward pass."""
     return (_POINTS_PER_CPU_CHUNK if on_cpu else _POINTS_PER_GPU_CHUNK) // size**2
 
 
@@ -45,18 +45,19 @@ class Episode:
     game: Game
     """The finished game."""
     colour: int
-    """The colour that the learner played."""
+    """The colour that the policy in training played."""
 
     @property
     def outcome(self) -> float:
-        """The game's outcome from the learner's point of view."""
+        """The game's outcome for the policy in training: 1 for a win, and -1 for a loss."""
         return self.game.outcome() * (1 if self.game.to_move == self.colour else -1)
 
 
 class ReinforceModule(TrainingModule):
-    """The trainer of the `reinforce` method, and the base class of the other RL trainers.
+    """The trainer that improves the RL policy by REINFORCE, and the base of the other RL trainers.
 
-    A batch is only a step's number. Each step plays its own games, divided among the ranks.
+    It reads no stored data, so the "batch" that Lightning passes to a step is only the step's
+    number. Each step plays its own games, which are divided among the training processes.
     """
 
     settings: RlSettings
@@ -80,7 +81,11 @@ class ReinforceModule(TrainingModule):
         self._empty_board = Game(network.description.size, komi)
 
     def policy(self) -> PolicyNetwork:
-        """Return a copy of the network, with the learnt logit scale folded into its head."""
+        """Return a copy of the policy network that is ready to play or to save.
+
+        Training may multiply all logits by one factor. The copy has that factor built into the
+        weights of its output layer.
+        """
         network = copy.deepcopy(self.network)
         with torch.no_grad():
             for weights in (network.head.weight, network.point_bias):
@@ -141,9 +146,10 @@ class ReinforceModule(TrainingModule):
         return entropies(np.where(sensible_moves(games), logits, -np.inf))
 
     def policy_loss(self, episodes: Sequence[Episode]) -> Tensor:
-        """Return the loss summed over the learner's moves, excluding passes.
+        """Return the loss, summed over the moves that the policy in training played.
 
-        If there is a baseline, its value is subtracted from each move's outcome.
+        Passes are left out. If a value network serves as the baseline, its value of each position
+        is subtracted from the game's outcome.
         """
         baseline = self.evaluator(self._baselines[0]) if self._baselines else None
 
@@ -156,10 +162,11 @@ class ReinforceModule(TrainingModule):
         return self.summed(map(loss, self._chunks(episodes)))
 
     def summed(self, losses: Iterable[Tensor]) -> Tensor:
-        """Return the sum of the chunks' losses, which are computed one at a time.
+        """Return the sum of `losses`, while holding only one loss's autograd graph in memory.
 
-        The chunks' gradients are summed here and attached to the result through one linear term.
-        Each rank therefore makes exactly one backward pass under DDP, however many positions it
+        `losses` should compute each loss on demand, from a chunk of the step's positions. Each
+        gradient is taken here, and their sum is attached to the result through one linear term.
+        Every process therefore makes exactly one backward pass under DDP, however many positions it
         has.
         """
         weights = list(self.parameters())
@@ -180,10 +187,10 @@ class ReinforceModule(TrainingModule):
         return -(self._log_probabilities(self.network(planes), sensible, moves) * outcomes).sum()
 
     def _factor(self) -> Tensor | float:
-        """Return the learnt scale on the logits.
+        """Return the learnt factor that multiplies all logits, or 1 if none is learnt.
 
-        The scale shares the network's optimiser, so its parameter is rescaled to make its effective
-        learning rate `sharpness_rate`.
+        The factor's parameter shares the network's optimiser. It is rescaled here so that its
+        effective learning rate is the `sharpness_rate` setting.
         """
         scale = self.settings.sharpness_rate / self.settings.learning_rate
         return 1.0 if self.sharpness is None else (self.sharpness * scale).exp()
@@ -193,7 +200,11 @@ class ReinforceModule(TrainingModule):
         return logits.log_softmax(1).gather(1, moves[:, None])[:, 0]
 
     def _chunks(self, episodes: Sequence[Episode]) -> Iterator[tuple[Any, ...]]:
-        """Yield chunks of the learner's planes, sensible moves, moves, outcomes and positions."""
+        """Yield the moves of the policy in training, in chunks that fit one forward pass.
+
+        A chunk is a tuple of the input planes, a mask of the allowed moves, the moves played, the
+        games' outcomes and the positions. Each has one row for each move.
+        """
         encoder = self.network.encoder
 
         def encoded(chunk: list[tuple[Game, int, float]]) -> tuple[Any, ...]:
@@ -216,7 +227,11 @@ class ReinforceModule(TrainingModule):
     def play(
         self, weights: dict[str, Tensor], count: int, purpose: str, step: int = 0
     ) -> list[Episode]:
-        """Play this rank's share of `count` games against a pool member, alternating colours."""
+        """Play this process's share of `count` games against an earlier version of the policy.
+
+        `weights` are the opponent's. The policy in training takes Black and White in turn.
+        `purpose` and `step` seed the games.
+        """
         network = copy.deepcopy(self.network)
         network.load_state_dict(weights)
         learner, opponent = (self._player(self.evaluator(net)) for net in (self.policy(), network))
@@ -233,7 +248,7 @@ class ReinforceModule(TrainingModule):
         return episodes
 
     def _on_threads(self, play_share: Callable[[slice], None]) -> None:
-        """Give each thread a slice of the games to play.
+        """Call `play_share` on several threads, each with a slice that selects its own games.
 
         While one thread waits for the GPU, the others encode their positions.
         """

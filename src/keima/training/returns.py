@@ -7,11 +7,15 @@ from torch import Tensor
 def lambda_returns(
     predictions: Tensor, finals: Tensor, next_signs: Tensor, decay: float, length: int
 ) -> Tensor:
-    """Return the λ-returns as [row, label].
+    """Return the λ-return of each label of each position, as [position, label].
 
-    Each is a mean of the later predictions and the final label, weighted by powers of λ (`decay`).
-    A sequence has at most `length` rows. Its last row keeps the final label, which is NaN if
-    unknown.
+    A λ-return is a mean of the predictions at later positions of the game and of the label at the
+    game's end, weighted by powers of λ (`decay`). `predictions` and `finals` hold those two, also
+    as [position, label].
+
+    The rows form sequences of at most `length` positions from one game. `next_signs` is 0 in the
+    last row of a sequence. Elsewhere it is 1 if the next row has the same side to move, and -1 if
+    not. The last row's return is its final label, which is NaN if unknown.
     """
     later, signs, returns = predictions.detach().roll(-1, 0), next_signs[:, None], finals
     for _ in range(length - 1):

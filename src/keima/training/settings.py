@@ -22,9 +22,9 @@ class Optimisation(Settings):
     steps: PositiveInt
     """The number of optimiser steps."""
     batch_size: PositiveInt
-    """The number of examples in a step, summed over all ranks."""
+    """The number of examples in a step, summed over all training processes."""
     optimizer: Literal["sgd", "adamw", "muon"] = "sgd"
-    """`muon` orthogonalises the updates of convolutions, and is AdamW elsewhere. Paper: sgd."""
+    """The optimiser. `muon` uses Muon for convolutions, and AdamW for the rest. Paper: sgd."""
     learning_rate: PositiveFloat
     """The peak learning rate."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -42,7 +42,10 @@ class Optimisation(Settings):
 
     @property
     def sequence_length(self) -> int:
-        """The number of consecutive examples in a batch that belong together and go to one rank."""
+        """The number of consecutive examples of a batch that must go to the same process.
+
+        It is above 1 if the examples are sequences of positions from one game.
+        """
         return 1
 
     def is_point(self, steps_done: int) -> bool:
@@ -65,7 +68,7 @@ class Optimisation(Settings):
 
 class LossSettings(Optimisation):
     loss: str | None = None
-    """A plug-in that replaces the loss."""
+    """A loss function of your own, as `module:name`, to use instead of the built-in loss."""
     loss_settings: PluginSettings = {}
     """The settings of the loss plug-in."""
 
@@ -87,17 +90,17 @@ class SupervisedSettings(TrainingSettings):
 
 class SlSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 6_800_000
-    """The number of steps. Paper: 340M asynchronous steps of 16, which is as many examples."""
+    """The number of steps. The default sees as many positions as the paper's 340M batches of 16."""
     batch_size: PositiveInt = 800
-    """The number of positions in a step, summed over all ranks. Paper: 16 on each of 50 GPUs."""
+    """The number of positions in a step, over all processes. Paper: 16 on each of 50 GPUs."""
     learning_rate: PositiveFloat = 0.15
-    """The peak learning rate. Paper: 0.003 for a batch of 16. The default, 50x, is untested."""
+    """The peak learning rate. The untested default is 50 times the paper's 0.003 (batch of 16)."""
     warmup_steps: NonNegativeInt = 10_000
     """The number of steps over which the learning rate rises from zero. Paper: none."""
     weighting: Literal["equal", "result"] = "equal"
-    """How moves are weighted. `result` gives +1 to a winner's, -1 to a loser's. Paper: equal."""
+    """The loss weights. `result` gives the winner's moves +1, and the loser's -1. Paper: equal."""
     start: str = "scratch"
-    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that replaces `network`."""
+    """The initial network: `scratch` (shaped by `network`), `shipped`, a folder or MLflow URI."""
     network: PolicyArchitecture = PolicyArchitecture()
 
 
@@ -107,16 +110,16 @@ class PatternCounts(Settings):
     response: NonNegativeInt = 32_207
     """The maximum number of 12-point patterns around the previous move. Paper: 32,207."""
     nakade: NonNegativeInt = 8_192
-    """The maximum number of shapes of just-captured stones. Paper: 8,192."""
+    """The maximum number of nakade patterns, the shapes of just-captured stones. Paper: 8,192."""
     diamond: NonNegativeInt = 32_207
-    """The maximum number of 12-point patterns around the move (tree policy). Paper: 32,207."""
+    """The most 12-point patterns around the move, for the tree policy only. Paper: 32,207."""
 
 
 class RolloutSettings(SupervisedSettings):
     steps: PositiveInt = 16_000
-    """The number of optimiser steps. Paper: 8M positions."""
+    """The number of optimiser steps. By default they cover 8M positions, the paper's data set."""
     batch_size: PositiveInt = 500
-    """The number of positions in a step, summed over all ranks. The paper does not give it."""
+    """The number of positions in a step, over all processes. The paper does not give it."""
     optimizer: Literal["sgd", "adamw", "muon"] = "adamw"
     """The optimiser. AdamW suits rarely seen features. Paper: sgd, at an unstated rate."""
     learning_rate: PositiveFloat = 0.03
@@ -126,36 +129,36 @@ class RolloutSettings(SupervisedSettings):
     evaluate_every: PositiveInt = 1_000
     """The number of steps between the points of the learning curve."""
     mining_positions: PositiveInt = 8_000_000
-    """The maximum number of positions whose moves are mined for patterns."""
+    """The maximum number of positions in which the patterns of the played moves are counted."""
     least_count: PositiveInt = 3
-    """A pattern must have been played this often to get a weight."""
+    """The number of times that a pattern must occur among the played moves to get a weight."""
     start: str = "scratch"
-    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) whose patterns are kept."""
+    """The initial policy: `scratch`, or `shipped`, a folder or MLflow URI, whose patterns stay."""
     patterns: PatternCounts = PatternCounts()
 
 
 class GaeSettings(Settings):
     updates: PositiveInt = 8
-    """The number of optimiser steps in an iteration. They divide its positions between them."""
+    """The number of optimiser steps for each batch of games. Each takes a part of the positions."""
     sampled_share: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The share of moves that are sampled and trained on. The rest are the policy's top moves."""
     temperature: PositiveFloat = 1.7
     """The softmax temperature of the sampled moves."""
     decay: Share = 0.8
-    """GAE's lambda. A move's reward is the critic's next score at 0, and the final score at 1."""
+    """GAE's lambda. 0 judges a move by the critic's next estimate, and 1 by the final score."""
     kl_weight: NonNegativeFloat = 0.2
-    """The weight of the KL divergence from the starting policy. Advantages have unit variance."""
+    """The weight of the KL divergence from the starting policy, beside advantages of variance 1."""
     critic_steps: NonNegativeInt = 3
-    """The number of initial iterations in which only the critic learns."""
+    """The number of first iterations that train the critic, with the policy gradient left out."""
     final_temperature: PositiveFloat = 0.5
     """The saved policy's logits are divided by this, so that its sampled games are less noisy."""
 
 
 class RlSettings(TrainingSettings):
     steps: PositiveInt = 10_000
-    """The number of iterations. Paper: 10,000."""
+    """The number of iterations, each of which plays games and learns from them. Paper: 10,000."""
     batch_size: PositiveInt = 128
-    """The number of games in an iteration, summed over all ranks. Paper: 128."""
+    """The number of games in an iteration, summed over all training processes. Paper: 128."""
     learning_rate: PositiveFloat = 0.0001
     """The peak learning rate. The paper does not give it, and the default is untested."""
     schedule: Literal["constant", "halving", "linear"] = "constant"
@@ -165,21 +168,21 @@ class RlSettings(TrainingSettings):
     method: Literal["reinforce", "actor-critic", "q-learning", "gae"] = "reinforce"
     """The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce."""
     sharpness_rate: NonNegativeFloat = 0.0
-    """The learning rate of a single scale on all logits. `gae` has none. Paper: 0."""
+    """The learning rate of a factor on all logits. 0 learns none, as `gae` requires. Paper: 0."""
     probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """In self-play, move probabilities are clipped to this and renormalised. Paper: 1."""
+    """The highest probability of a move in self-play, before renormalising. Paper: 1."""
     epsilon: Share = 0.05
     """The share of random moves in the games of `q-learning`."""
     pool_every: PositiveInt = _PAPERS_POOL_EVERY
-    """The steps between adding the weights to the opponent pool. `gae` has no pool. Paper: 500."""
+    """The steps between snapshots that join the pool of opponents. Not for `gae`. Paper: 500."""
     start: str = "sl"
-    """The initial policy and opponent: `sl`, `shipped`, a folder or an MLflow URI. Paper: sl."""
+    """The first policy and opponent: `sl` (this run's), `shipped`, folder or MLflow. Paper: sl."""
     baseline: str | None = None
-    """A value model's folder, as the baseline of `reinforce`. Paper: none, then the value net."""
+    """A value network's folder, as the baseline of `reinforce`. Paper: only in a second RL run."""
     validation_games: PositiveInt = 200
     """The number of games against the SL policy for each point of the learning curve."""
     test_openings: PositiveInt = 200
-    """The number of openings in each final match against SL. Each is played with both colours."""
+    """The number of openings in each test match against the SL policy, played with both colours."""
     gae: GaeSettings = GaeSettings()
 
     @property
@@ -188,7 +191,10 @@ class RlSettings(TrainingSettings):
         return self.gae.updates if self.method == "gae" else 1
 
     def in_updates(self) -> Self:
-        """Return a copy in which every count of iterations is converted to optimiser steps."""
+        """Return a copy whose `steps` and schedule count optimiser steps instead of iterations.
+
+        An iteration plays a batch of games, and may then make several optimiser steps.
+        """
         counts = ("steps", "warmup_steps", "halve_every", "evaluate_every")
         drops = {"drop_at": tuple(step * self.updates for step in self.drop_at)}
         return self.model_copy(update={n: getattr(self, n) * self.updates for n in counts} | drops)
@@ -206,11 +212,11 @@ class RlSettings(TrainingSettings):
 
 class ValueSettings(LossSettings, SupervisedSettings):
     steps: PositiveInt = 1_000_000
-    """The number of steps. Paper: 50M asynchronous steps of 32, which is as many examples."""
+    """The number of steps. The default sees as many positions as the paper's 50M batches of 32."""
     batch_size: PositiveInt = 1_600
-    """The number of positions in a step, summed over all ranks. Paper: 32 on each of 50 GPUs."""
+    """The number of positions in a step, over all processes. Paper: 32 on each of 50 GPUs."""
     learning_rate: PositiveFloat = 0.15
-    """The peak learning rate. Paper: 0.003 for a batch of 32. The default, 50x, is untested."""
+    """The peak learning rate. The untested default is 50 times the paper's 0.003 (batch of 32)."""
     warmup_steps: NonNegativeInt = 10_000
     """The number of steps over which the learning rate rises from zero. Paper: none."""
     head: ValueHead = "dense"
@@ -218,22 +224,22 @@ class ValueSettings(LossSettings, SupervisedSettings):
     ownership_weight: NonNegativeFloat = 4.0
     """The weight of a `territory` head's ownership loss. The value's squared error has weight 1."""
     start: str = "scratch"
-    """Start from `scratch`, `sl` (its trunk), `shipped`, a folder or MLflow URI. Paper: scratch."""
+    """The initial network: `scratch` (paper), `sl` (SL's trunk), `shipped`, folder or MLflow."""
     archive_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The share of each batch taken from the archives' even games. Paper: 0."""
+    """The share of each batch that comes from archived games without handicap. Paper: 0."""
 
 
 class ZeroTrainingSettings(LossSettings):
     steps: PositiveInt = 3_500
     """The number of optimiser steps in a generation. Paper: 700,000 in all."""
     batch_size: PositiveInt = 2_048
-    """The number of positions in a step, over all ranks. Paper: 2,048; AlphaZero: 4,096."""
+    """The number of positions in a step, over all processes. Paper: 2,048; AlphaZero: 4,096."""
     learning_rate: PositiveFloat = 0.01
     """The peak learning rate. Paper: 0.01; AlphaZero: 0.02."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     """The momentum of the `sgd` optimiser. Paper: 0.9."""
     weight_decay: NonNegativeFloat = 0.0002
-    """The weight decay. Paper: a loss of 0.0001 times the squared weights, equal to 0.0002."""
+    """The weight decay. 0.0002 equals the paper's L2 loss of 0.0001 times the squared weights."""
     schedule: Literal["constant", "halving"] = "constant"
     """The learning rate schedule. Its step count continues from one generation to the next."""
     halve_every: PositiveInt = 100_000
@@ -243,9 +249,9 @@ class ZeroTrainingSettings(LossSettings):
     value_weight: NonNegativeFloat = 1.0
     """The weight of the value's squared error, relative to the policy's cross-entropy. Paper: 1."""
     ownership_weight: NonNegativeFloat = 4.0
-    """The weight of the ownership loss, for a `territory` or `score` head."""
+    """The weight of the ownership loss, if the value head is `territory` or `score`."""
     score_weight: NonNegativeFloat = 0.08
-    """The weight of the final score's negative log-likelihood, for a `score` head."""
+    """The weight of the final score's negative log-likelihood, if the value head is `score`."""
 
 
 class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
@@ -258,25 +264,25 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     drop_at: tuple[PositiveInt, ...] = (200_000, 400_000, 600_000, 700_000)
     """The steps at which the learning rate is divided by 10. The defaults are the paper's."""
     value_weight: NonNegativeFloat = 0.01
-    """The weight of the value's squared error. Paper: 0.01, as whole games are soon memorised."""
+    """The weight of the value's squared error. Paper: 0.01, as game results are soon memorised."""
     test_positions: PositiveInt | None = 100_000
     """The maximum number of positions for the final metrics. null uses the whole test split."""
 
 
 class TdSettings(Settings):
     length: Annotated[int, Field(ge=1, le=256)] = 1
-    """The number of positions in a sequence, which may span games. 1 uses only final labels."""
+    """The number of positions in a TD(λ) sequence, which may span games. 1 turns TD(λ) off."""
     stride: Annotated[int, Field(ge=1, le=1_000)] = 9
-    """The number of moves from one position of a sequence to the next."""
+    """The number of moves from one position of a TD(λ) sequence to the next."""
     decay: Share = 0.7
-    """TD's lambda. A label is the next position's prediction at 0, and the game's end at 1."""
+    """TD's lambda. At 0 the target is the next position's prediction, and at 1 the final result."""
 
 
 class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     enabled: bool = False
     """Whether to also train one network for every board size, komi and handicap. Paper: false."""
     start: str = "scratch"
-    """Start from `scratch`, or a model (`shipped`, folder, MLflow URI) that sets the shape."""
+    """The initial network: `scratch` (uses `depth` and `width`), `shipped`, a folder or MLflow."""
     depth: PositiveInt = 12
     """The number of residual blocks, each of two convolutions."""
     width: PositiveInt = 96
@@ -284,7 +290,7 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     steps: PositiveInt = 40_000
     """The number of optimiser steps."""
     batch_size: PositiveInt = 1_024
-    """The number of positions in a step, summed over all ranks. They all have one board size."""
+    """The number of positions in a step, over all processes. A batch has only one board size."""
     optimizer: Literal["sgd", "adamw", "muon"] = "muon"
     """The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest."""
     learning_rate: PositiveFloat = 0.0015
@@ -300,11 +306,11 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     evaluate_every: PositiveInt = 2_000
     """The number of steps between the points of the learning curve."""
     value_weight: NonNegativeFloat = 0.08
-    """The weight of the winner's cross-entropy. It is small, as results are soon memorised."""
+    """The weight of the loss on who wins. It is small, since game results are soon memorised."""
     other_sizes_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    """The share of steps that train on boards other than that of `ingest`."""
+    """The share of the steps that train on board sizes other than `ingest.size`."""
     self_play_share: Annotated[float, Field(ge=0, lt=1)] = 0.25
-    """The share of a batch from `policy-value-games`, on a board that also has archives."""
+    """The share of a batch that comes from self-play, if its board size also has archived games."""
     td: TdSettings = TdSettings()
 
     @property

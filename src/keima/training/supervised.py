@@ -28,7 +28,10 @@ class _Supervised(StoredPositionsModule):
         resources: Resources,
         seed: int,
     ) -> None:
-        """Set up training. `train` pairs each dataset with its number of positions in a batch."""
+        """Set up training.
+
+        `train` lists pairs of a dataset and the number of positions that it gives to each batch.
+        """
         super().__init__(network, settings, resources, seed)
         self._train, self._validation = train, validation
         self._held_out = validation.spread(settings.validation_positions)[self.ranks.share]

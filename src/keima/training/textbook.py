@@ -1,4 +1,4 @@
-"""Two simpler textbook methods for the RL stage: actor-critic and Q-learning."""
+"""Two textbook alternatives to REINFORCE for training the RL policy: actor-critic, Q-learning."""
 
 from typing import Any
 
@@ -32,10 +32,11 @@ class ActorCriticModule(ReinforceModule):
 
 
 class QModule(ReinforceModule):
-    """The `q-learning` trainer, which treats the network's output for a move as that move's Q.
+    """The `q-learning` trainer, which treats the network's output for a move as its Q-value.
 
-    Q is the result of the game if the move is played. The network starts with the SL policy's
-    ranking of moves, and its top move is always the one with the highest Q.
+    The Q-value is trained to predict the game's result after the move is played. It rises with the
+    output, so the network's top move always has the highest Q-value, and training starts from the
+    SL policy's ranking of the moves.
     """
 
     def _player(self, network: NetworkEvaluator) -> Player:

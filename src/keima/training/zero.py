@@ -1,4 +1,7 @@
-"""Training with AlphaGo Zero's loss, on a search's policy or a human's move, and the outcome."""
+"""Training of one network's policy and value together, with AlphaGo Zero's loss.
+
+The policy learns a search's move probabilities or a human's move. The value learns the outcome.
+"""
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -92,9 +95,11 @@ class ZeroModule(StoredPositionsModule):
     def _returns(
         self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
     ) -> dict[str, Tensor]:
-        """Return labels that replace those from the game's end, for a `score` head.
+        """Return targets to train on in place of the batch's `owners` and `outcomes`.
 
-        There are none by default. A subclass may supply them.
+        The batch's own targets come from the end of each game, and by default they are kept: the
+        result is empty. A subclass may return TD(λ) targets. This is called only for a network that
+        predicts the score.
         """
         return {}
 

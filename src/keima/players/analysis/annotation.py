@@ -12,8 +12,8 @@ from keima.players.analysis.review import Review
 def annotated(tree: Sequence[Node], review: Review, size: int) -> list[Node]:
     """Return a copy of the SGF tree with the review added, and nothing removed.
 
-    Each move gets a comment with the win rate and the score. Each mistake also gets the engine's
-    better line, as a variation.
+    Each move gets a comment with the win rate and the score. Each mistake also gets a variation,
+    which shows the moves that the engine would have played instead.
     """
     nodes = copy.deepcopy(list(tree))
     moves = [nodes[number] for number in main_line(nodes) if nodes[number].is_move]

@@ -1,4 +1,4 @@
-"""The analysis of many positions at once. Their searches share each batch."""
+"""The analysis of many positions at once, whose searches share each batch of evaluations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from keima.search.interface import ROOT, MoveInfo
 from keima.search.restrictions import Avoid
 
 SCORED_MOVES = 8
-"""If no network predicts the score, rollouts estimate it for this many of the best moves."""
+"""How many of a position's best moves get a score from rollouts, if no network predicts it."""
 
 _ROLLOUTS = 48
 _SCORED_DEPTH = 4
@@ -51,7 +51,7 @@ class PositionResult:
 
 @dataclass(eq=False)
 class Analysis:
-    """A search that is under way."""
+    """An unfinished search of one position, which `Analyser.advance` continues."""
 
     state: MatchState
     search: BatchedSearch[Game]
@@ -87,7 +87,7 @@ class Analyser:
         return cls(bot)
 
     def search(self, state: MatchState) -> PositionResult:
-        """Search one position alone, as the player would for a move, and return the result."""
+        """Search one position with the player's budget for one move, and return the result."""
         return self.summarise(state, state.game(), self._bot.analyse(state, state.to_move))
 
     def begin(
@@ -96,7 +96,11 @@ class Analyser:
         return Analysis(state, self._session.batched(state, colour, avoid), visits, bool(avoid))
 
     def advance(self, analyses: Sequence[Analysis]) -> None:
-        """Advance each search by one batch of leaves. All must be on one board size."""
+        """Evaluate one more batch of leaves in each unfinished search.
+
+        All the searches must have the same board size. If their trees together exceed the memory
+        limit, the search with the largest tree is ended early.
+        """
         running = [each for each in analyses if each.left > 0]
         batch = self.settings.leaves_per_batch
         run_batched([each.search.step(min(batch, each.left)) for each in running])
@@ -112,7 +116,10 @@ class Analyser:
         return self.summarise(analysis.state, search.root, moves)
 
     def summarise(self, state: MatchState, game: Game, moves: list[MoveInfo]) -> PositionResult:
-        """Return the result of a search. If no network predicts the score, rollouts give it."""
+        """Return the value and score of a position, given its searched `moves`, best first.
+
+        If no network predicts the score, rollouts estimate the scores of the moves.
+        """
         if not moves[0].visits:
             raw = self.evaluate(state, [game])
             return PositionResult(game, moves, float(raw.value[0]), float(raw.score[0]))
@@ -122,10 +129,10 @@ class Analyser:
         return PositionResult(game, moves, moves[0].value, moves[0].score)
 
     def evaluate(self, state: MatchState, games: Sequence[Game], symmetry: int = 0) -> NetOutput:
-        """Evaluate positions of a game without searching them.
+        """Evaluate `games`, which are positions of the game `state`, without searching them.
 
-        If no network predicts the score, rollouts supply the outputs, except for any value that a
-        network gives.
+        If no network predicts the score, rollouts estimate the score and the ownership. They also
+        estimate the value, unless a value network gives it.
         """
         output = self._networks(state, games, symmetry)
         if self.predicts_score:
@@ -134,11 +141,15 @@ class Analyser:
         return replace(played, value=output.value) if output.value.size else played
 
     def values(self, state: MatchState, games: Sequence[Game]) -> Floats:
-        """Return the value network's values, or an empty array if none suits this game."""
+        """Return the value network's value of each position in `games`.
+
+        The array is empty if the player has no value network, or if that network does not suit the
+        komi or the handicap of `state`.
+        """
         return self._networks(state, games, 0).value
 
     def policy(self, state: MatchState, game: Game, symmetry: int) -> Floats:
-        """Return the prior probability of each action, from which a search would start."""
+        """Return the prior probability of each action in `game`, as a search would use it."""
         evaluators = self._session.evaluators(state, game.to_move)[0]
         policy = self._session.models.with_priors(evaluators).policy
         assert policy
@@ -148,7 +159,10 @@ class Analyser:
         return odds
 
     def roll_out(self, games: Sequence[Game], count: int = _ROLLOUTS, seed: int = 0) -> NetOutput:
-        """Return the mean results of `count` rollouts from each position."""
+        """Return each position's mean value, ownership and score over `count` rollouts.
+
+        All are for the side to move. The output also has the score's standard deviation.
+        """
         policy = self._bot.rollout.native
         signs = np.array([1 if game.to_move == BLACK else -1 for game in games], np.float32)
         owners = np.stack([rollout_ownership(policy, game, count, seed) for game in games])

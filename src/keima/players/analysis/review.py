@@ -19,7 +19,7 @@ from keima.search.interface import ROOT
 from keima.search.restrictions import Avoid
 
 LEAST_LOSS = 3.0
-"""The smallest loss, in points, that counts as a mistake. A smaller one may be search error."""
+"""The smallest loss in points that counts as a mistake. A smaller loss may be search error."""
 
 _VISITS = 100
 _AT_ONCE = 8  # positions
@@ -34,7 +34,7 @@ _CAVEAT = (
 
 @dataclass(frozen=True)
 class Point:
-    """One point of the graphs: the position after `turn` moves."""
+    """One point of a review's win-rate and score graphs, for the position after `turn` moves."""
 
     turn: int
     black_win_rate: float
@@ -47,11 +47,11 @@ class Choice:
     """A move and its evaluation, from the point of view of its player."""
 
     line: list[int]
-    """The principal variation, which starts with the move."""
+    """The best line of play that the search found, as actions. The first is the move itself."""
     prior: float
     win_rate: float
     lead: float
-    """The lead in points, rounded to a tenth."""
+    """The lead in points of the player who makes the move, rounded to a tenth."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,10 @@ class Review:
 
 
 def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
-    """Review a game, and yield the same `Review` after each batch as it fills in."""
+    """Review a game, and yield the review so far after each batch of evaluations.
+
+    The same `Review` object is yielded every time, with more of it filled in.
+    """
     visits = analyser.settings.sims or _visits_in_time(analyser, state)
     caveats = [_CAVEAT] if _needs_caution(analyser) else []
     review = Review([*caveats, *analyser.caveats(state)])
@@ -117,16 +120,21 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
 
 
 def _needs_caution(analyser: Analyser) -> bool:
-    """Return whether a suspected mistake must pass two more checks before it is reported.
+    """Return whether a suspected mistake must pass two extra checks before it is reported.
 
-    It must unless an external engine does the analysis, because Keima's own networks misjudge many
-    fights.
+    The checks are that the loss lasts for the next few moves, and that the policy finds the played
+    move very unlikely. They apply unless an external engine does the analysis, because Keima's own
+    networks misjudge many fights.
     """
     return not analyser.settings.engine
 
 
 def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
-    """Return how many visits a search of a mid-game position makes in the player's `seconds`."""
+    """Return the number of visits that a search can make within the `seconds` setting.
+
+    It is measured by searching a position from the middle of the game. If `seconds` is not set, a
+    fixed default is returned.
+    """
     if not analyser.settings.seconds:
         return _VISITS
     middle, deadline = (
@@ -158,10 +166,11 @@ def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[i
 
 
 def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> float:
-    """Return the mover's mean lead in the positions just before a move, minus that just after it.
+    """Return how many points the move at `turn` cost its player, judged over several moves.
 
-    If the next moves of the game undo a fall in the lead, the engine has more likely misjudged the
-    position than found a mistake.
+    The loss is the player's mean lead in the four positions before the move, minus its mean lead in
+    the six positions after it. If the next moves of the game undo a fall in the lead, the engine
+    has more likely misjudged the position than found a mistake.
     """
     before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
     fall = fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
@@ -173,8 +182,9 @@ def _examine(
 ) -> Generator[Review, None, Mistake | None]:
     """Return the mistake made at `turn`, or None if a deeper search does not confirm it.
 
-    The deeper search finds the best move. That move and the played move are then searched
-    separately, with the same budget, and compared.
+    The deeper search, of twice `visits`, finds the best move. That move and the played move are
+    then searched separately, with equal budgets, and compared. This generator yields `review` after
+    each batch of evaluations, so that the caller stays responsive.
     """
     before, (colour, played) = state.until(turn), state.moves[turn]
     (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)

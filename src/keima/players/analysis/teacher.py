@@ -1,4 +1,4 @@
-"""A teacher's labels for positions: its policy, ownership, score and value."""
+"""Labelling positions for distillation, with a teacher's policy, ownership, score and value."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _POSITIONS_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Label:
-    """A teacher's judgement of one position, for the side to move."""
+    """The training targets that a teacher model gives one position, for the side to move."""
 
     policy: Floats
     """The probability of each action, with pass last."""
@@ -27,10 +27,9 @@ class Label:
 
 
 def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) -> list[Label]:
-    """Return the teacher's policy, value, score and ownership for games of one board size.
+    """Return the teacher's policy, value, score and ownership for each position in `games`.
 
-    If `simulations` is above 0, a search gives the policy, value and score. The ownership is always
-    the teacher's prediction without search.
+    All the positions must have the same board size. =2
     """
     states = [MatchState.of(Record.of(game), "tromp-taylor") for game in games]
     labels: dict[int, Label] = {}
@@ -44,9 +43,11 @@ def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) 
 
 
 def _batches(states: Sequence[MatchState], takes_any_komi: bool) -> Iterator[list[int]]:
-    """Yield the positions' numbers in batches that one set of the teacher's models can judge.
+    """Yield batches of indices into `states`, such that each batch can be evaluated in one call.
 
-    The 2016 paper's value network is only used for even games at its own komi.
+    Unless `takes_any_komi` is true, the positions of a batch have the same komi and handicap. Those
+    decide whether the 2016 paper's value network is used, since it suits only even games at the
+    komi that it was trained for.
     """
     groups = defaultdict[object, list[int]](list)
     for number, state in enumerate(states):

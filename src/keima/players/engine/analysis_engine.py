@@ -65,17 +65,19 @@ class _Answer(_Fields):
 
 
 class AnalysisEngine:
-    """An Evaluator of Go positions that asks an engine, which it starts when it is first needed.
+    """An Evaluator that gets its outputs for Go positions from an external engine, such as KataGo.
 
-    In the command, `{size}` stands for the board's size, and each size then gets its own process.
-    After a failure the engine is ended, and the next call starts it again.
+    The engine is started when it is first needed. In its command, `{size}` stands for the board
+    size, and each size then gets its own process. After a failure the engine is ended, and the next
+    call starts it again.
     """
 
     def __init__(self, command: str, visits: int = 1, patience: float = 300) -> None:
         """Create an evaluator for the engine that `command` runs, without starting the engine yet.
 
-        `patience` is the timeout for each answer, in seconds. If `visits` is above 1, the engine's
-        own search gives every output but the policy.
+        `patience` is the timeout for each answer, in seconds. If `visits` is above 1, the engine
+        searches each position, and the value, score and ownership come from that search. The policy
+        always comes straight from the engine's network.
         """
         try:
             self._words = shlex.split(command)
@@ -119,7 +121,10 @@ class AnalysisEngine:
 
 @cache
 def shared_engine(command: str, patience: float) -> AnalysisEngine:
-    """Return this process's one engine for a command. It is ended when the process exits."""
+    """Return the engine that runs `command`, which all callers in this process share.
+
+    The engine is ended when the process exits.
+    """
     engine = AnalysisEngine(command, patience=patience)
     atexit.register(engine.close)
     return engine
@@ -167,7 +172,7 @@ _vertex = cache(to_vertex)
 
 
 def _accepted_komi(game: Game) -> float:
-    """Return the nearest komi that the protocol takes: whole or half points, within its limit."""
+    """Return the game's komi as KataGo accepts it: rounded to half a point, and at most ±150."""
     return max(min(round(2 * game.komi) / 2, _LARGEST_KOMI), -_LARGEST_KOMI)
 
 

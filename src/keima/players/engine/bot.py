@@ -20,9 +20,10 @@ _State = TypeVar("_State")
 
 
 class Bot(ABC, Generic[_State]):
-    """A player of one side of one game.
+    """A player that chooses the moves for one side of one game, under a clock or other limits.
 
-    In Go, a state is a `MatchState`, which also holds the rules and the handicap.
+    Its methods take the game so far as a `state`. In Go, that is a `MatchState`, which holds the
+    rules and the handicap as well as the moves.
     """
 
     size: int | None = None
@@ -30,7 +31,10 @@ class Bot(ABC, Generic[_State]):
 
     @abstractmethod
     def move(self, state: _State, colour: int, limits: Limits = NO_LIMITS) -> int:
-        """Return the action to play, RESIGN or, in shogi, DECLARE if the rules allow it."""
+        """Return the action that `colour` plays in this state, or RESIGN.
+
+        In shogi the bot may also return DECLARE, to claim a win where the rules allow it.
+        """
 
     def prepare(self, state: _State) -> None:
         """Do any work that should not count against the bot's clock, such as starting up."""
@@ -47,7 +51,7 @@ class Bot(ABC, Generic[_State]):
 
 
 class PlayerBot(Bot[Any]):
-    """A bot that wraps a `Player` that does not search, and so ignores the clock."""
+    """A bot that takes its moves from a `Player`, which must not search. It ignores the clock."""
 
     def __init__(self, player: Player[Any], seed: int, size: int | None = None) -> None:
         self._player, self._rng, self.size = player, stream(seed, "random player"), size
@@ -58,7 +62,11 @@ class PlayerBot(Bot[Any]):
 
 
 class BotPlayer:
-    """A `Player` of Go that asks a bot for each game's move in turn. The bot must not resign."""
+    """An adapter that lets a Go bot, which takes one game at a time, play a batch of games.
+
+    It implements `Player` by asking the bot for a move in each game in turn. The bot must not
+    resign.
+    """
 
     def __init__(self, bot: Bot[MatchState]) -> None:
         self._bot = bot

@@ -12,7 +12,10 @@ from keima.go.scoring import FinalBoard, Mask, around, regions, spread
 from keima.networks.rollout import RolloutPolicy
 
 _SETTLED = 0.6
-"""The absolute mean ownership at which a point is settled: one owner in four rollouts of five."""
+"""The absolute mean ownership from which a point counts as settled.
+
+On a scale from -1 to 1, 0.6 means that one side owns the point in four rollouts out of five.
+"""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class ScoreEstimate:
     ownership: NDArray[np.float32]
     """The mean ownership of each point, as [row, column], from -1 for White to 1 for Black."""
     shared: Mask
-    """The shared liberties of a seki, which neither side can fill."""
+    """A mask of the liberties that both sides share in a seki, and that neither can fill."""
 
     @property
     def black_score(self) -> float:
@@ -73,7 +76,10 @@ class ScoreEstimate:
 def estimate_score(
     state: MatchState, policy: RolloutPolicy | None, rollouts: int = 400
 ) -> ScoreEstimate:
-    """Estimate the dead stones and score by rollouts, which are uniform if `policy` is None."""
+    """Estimate the dead stones and the score by playing rollouts from the position.
+
+    If `policy` is None, the rollouts choose their moves uniformly at random.
+    """
     game, policy = state.game(), policy or RolloutPolicy.uniform()
     stones = game.stones()
     owners = rollout_ownership(policy.native, game, rollouts, seed=0, alternate=True)

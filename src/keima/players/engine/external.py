@@ -88,8 +88,9 @@ class GtpBot(Bot[MatchState]):
 def gnugo_command(level: int, seed: int | str = "{seed}") -> list[str]:
     """Return the command that starts GNU Go as a GTP engine.
 
-    GNU Go repeats its game unless it gets a new seed, and by default it does not capture dead
-    stones.
+    The command passes a seed, because GNU Go otherwise repeats the same game. The default,
+    `{seed}`, is a placeholder that is filled in when the engine starts. The command also makes GNU
+    Go capture dead stones, which it does not do by default.
     """
     program = find_program("gnugo", "GNU Go")
     rules = ["--chinese-rules", "--positional-superko", "--capture-all-dead", "--never-resign"]
@@ -98,7 +99,10 @@ def gnugo_command(level: int, seed: int | str = "{seed}") -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class GnuGoPlayer:
-    """GNU Go as a `Player` for the pipeline. It takes only games that began on an empty board."""
+    """A `Player` that asks GNU Go for its moves, in the pipeline's tournaments.
+
+    It can play only games that began on an empty board.
+    """
 
     command: Sequence[str]
 
@@ -122,7 +126,11 @@ class UciBot(Bot["Position"]):
     def __init__(
         self, command: Sequence[str], game: GameSpec[Any], keys: Mapping[str, str], patience: float
     ) -> None:
-        """Create a bot for a UCI or USI engine. `keys` may set `skill`, `depth` and `seconds`."""
+        """Start an engine that speaks UCI (chess) or USI (shogi), and create a bot for it.
+
+        `keys` may set the engine's `skill` level, its search `depth` and its `seconds` for each
+        move. `patience` is the timeout for each answer, in seconds.
+        """
         self._process, self._keys = EngineProcess(command, patience), keys
         self._protocol, self._is_ready = game.protocol, False
         self._told, self._moves = game.new_state(0, 0), list[str]()
@@ -160,9 +168,10 @@ class UciBot(Bot["Position"]):
         self._process.close()
 
     def _budget(self, limits: Limits) -> str:
-        """Return the arguments of the `go` command.
+        """Return the time and depth limits of a move, as arguments of the protocol's `go` command.
 
-        A USI engine gets its time per move as `byoyomi`, since few of them support `movetime`.
+        A USI (shogi) engine gets its time per move as `byoyomi`, since few such engines support
+        `movetime`.
         """
         is_usi = self._protocol == "usi"
         words = [f"depth {self._keys['depth']}"] if "depth" in self._keys else []
@@ -179,7 +188,10 @@ class UciBot(Bot["Position"]):
         return " ".join(words)
 
     def _ask(self, command: str, first_word: str) -> list[str]:
-        """Send a command, wait for a line that starts with `first_word`, and return the rest."""
+        """Send a command, and wait for a line of output that starts with `first_word`.
+
+        Return the remaining words of that line.
+        """
         self._process.send(command)
         while (words := self._process.read(b"\n").split())[:1] != [first_word]:
             pass

@@ -34,7 +34,7 @@ class GoBot(Bot[MatchState]):
         self._hopeless_turns: set[int] = set()
 
     def prepare(self, state: MatchState) -> None:
-        """Set up the search early if it uses an external engine, which takes seconds to load."""
+        """Start the external engine, if the search uses one, since it takes seconds to load."""
         if self.settings.engine:
             self.session.set_state(state, state.to_move)
 
@@ -72,7 +72,7 @@ class GoBot(Bot[MatchState]):
         return _choose(self._shuffled(candidates), state.pass_action, work)
 
     def analyse(self, state: MatchState, colour: int) -> list[MoveInfo]:
-        """Search with the budget of one move, and return the candidate moves, best first."""
+        """Search as long as for one move, and return the candidate moves, best first."""
         return self._search(state, colour, time.monotonic(), *self._allot(state, colour, None))
 
     def ponder(self, state: MatchState, colour: int, go_on: Callable[[], bool]) -> None:
@@ -81,9 +81,10 @@ class GoBot(Bot[MatchState]):
         self.session.ponder(go_on)
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
-        """Return pass, or the best move if passing would lose too much value.
+        """Return the pass action, or the best move if passing would lower the bot's value too much.
 
-        Rollouts miss deep threats, so this also searches what the opponent could do after a pass.
+        This is for positions in which rollouts find nothing left to play. Rollouts miss deep
+        threats, so the bot also searches what the opponent could do after a pass.
         """
         own = self._search(state, colour, started, aim / 2, aim / 2)[0]
         after = state.after(colour, state.pass_action)
@@ -127,9 +128,9 @@ class GoBot(Bot[MatchState]):
         return [candidates[index] for index in np.argsort(-drawn)]
 
     def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
-        """Return whether to resign, which takes two hopeless turns in a row.
+        """Return whether to resign, because the game looks lost on two of the bot's turns in a row.
 
-        The bot never resigns early in a game, and waits longer the larger the handicap is.
+        A game looks lost if its value is below the `resign` setting. =2
         """
         turn, area = len(state.moves), state.size**2
         self._hopeless_turns &= {turn - 2, turn - 1}
@@ -144,7 +145,11 @@ class GoBot(Bot[MatchState]):
 
 
 def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
-    """Return whether answering the opponent's pass with a pass gives an undisputed win."""
+    """Return whether the bot can safely end the game by passing after its opponent has passed.
+
+    It can if it leads, the game is nearly over, and few stones have an unsettled status. With
+    `capture_dead`, the opponent must also have no dead stones left on the board.
+    """
     if estimate.is_far_from_over or estimate.is_disputed or not estimate.wins(colour):
         return False
     board = estimate.board
@@ -152,19 +157,22 @@ def _can_stop(estimate: ScoreEstimate, colour: int, capture_dead: bool) -> bool:
 
 
 def _sparing_seki(candidates: list[MoveInfo], shared: Mask) -> list[MoveInfo]:
-    """Drop the moves that fill a shared liberty of a seki, unless the best is clearly better.
+    """Return the candidate moves without those that fill a shared liberty of a seki.
 
-    Once a game is decided, the search sees no harm in filling such a liberty.
+    Once a game is decided, the search sees no harm in filling such a liberty. The list is returned
+    unchanged if its first move fills one and is clearly better than the best move that does not.
     """
     others = [c for c in candidates if c.action == len(shared) or not shared[c.action]]
     return candidates if candidates[0].value > others[0].value + _THREAT else others
 
 
 def _choose(candidates: Sequence[MoveInfo], pass_action: int, work: Mask | None) -> int:
-    """Return the action to play, preferring a point in `work`, where a move helps finish the game.
+    """Choose the action to play from `candidates`, which are ordered best first.
 
-    The preference applies when the best move is a pass, or when the result is certain, since every
-    move then has about the same value.
+    `work` is a mask of the points where a move might still change the score. A good move on such a
+    point is preferred if the best candidate is a pass, or if the result is certain, since every
+    move then has about the same value. If `work` is None, as it is early in a game, a pass is
+    chosen only if there is no other move.
     """
     best = candidates[0]
     stones = [each for each in candidates if each.action != pass_action]

@@ -1,4 +1,4 @@
-"""The search session of a Go bot, which chooses the evaluators and search type for a position."""
+"""A Go bot's search across moves, which picks the networks and the kind of search to use."""
 
 import pickle
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class GoSession(SearchSession):
     def batched(
         self, state: MatchState, colour: int, avoid: Sequence[Avoid] = ()
     ) -> BatchedSearch[Game]:
-        """Return a new batched search of the position. The session does not keep it."""
+        """Return a new `BatchedSearch` of the position, separate from the session's own tree."""
         game, evaluators = state.game(colour), self.evaluators(state, colour)[0]
         if not self.models.passes_by_search:
             game.resume()
@@ -50,7 +50,10 @@ class GoSession(SearchSession):
         return BatchedSearch(game, evaluators, *self._options())
 
     def evaluators(self, state: MatchState, colour: int) -> list[Evaluators[Game]]:
-        """Return the evaluators for this position on each device, and print any warning once."""
+        """Return the evaluators that a search of this position uses, with one set for each device.
+
+        If the value network does not suit the game's komi or handicap, a warning is printed once.
+        """
         caveat, keeps_value = self.caveat(state, colour)
         if caveat and caveat not in self._warned:
             self._warned.add(caveat)

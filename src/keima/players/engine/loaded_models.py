@@ -1,4 +1,4 @@
-"""The loaded models of a search of Go, and the evaluators that its settings choose among them."""
+"""The models that a search of Go has loaded, and the choice of which ones it uses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,16 +34,18 @@ class LoadedModels:
 
     @property
     def passes_by_search(self) -> bool:
-        """Whether the search alone decides when to pass.
+        """Whether the bot passes only when its search chooses to, with no help from rollouts.
 
-        It does with a network from self-play, which has learnt to capture dead stones and to pass.
+        This is true for a network that was trained by self-play, which has learnt to capture dead
+        stones and to pass.
         """
         return self.devices[0].is_joint and self.value_komi is not None
 
     def evaluators(self, settings: EngineSettings, keeps_value: bool) -> list[Evaluators[Game]]:
-        """Return the evaluators that these settings use, for each device.
+        """Return the policy, value and rollout evaluators that `settings` select, for each device.
 
-        Unless `keeps_value` is true, rollouts replace a separate value network.
+        If `keeps_value` is false, a separate value network is left out, and rollouts give the
+        values instead. A single policy-value network always keeps its value.
         """
         uses, rollouts, chosen = settings.uses, self.rollout.rollouts, []
         for own in self.devices:
@@ -56,11 +58,17 @@ class LoadedModels:
         return chosen
 
     def with_priors(self, evaluators: Evaluators[Game]) -> Evaluators[Game]:
-        """Return the evaluators with the tree policy for priors, if they have no policy network."""
+        """Return the evaluators, with a source of priors added if they have no policy network.
+
+        That source is the tree policy, the fast pattern-based policy of the 2016 paper.
+        """
         return replace(evaluators, policy=evaluators.policy or GoPriors(self.rollout.tree_policy))
 
     def player(self, settings: EngineSettings) -> Player:
-        """Return a player that plays a batch of games, which are scored with every stone alive."""
+        """Return a player that uses these models to play many games in one batch.
+
+        It expects the games to be scored with every stone on the board counted as alive.
+        """
         if settings.sims == 0 and (policy := self.devices[0].policy):
             return PolicyPlayer(policy, settings.temperature)
         evaluators = self.with_priors(self.evaluators(settings, keeps_value=True)[0])

@@ -17,16 +17,21 @@ from keima.search.interface import Evaluators
 
 
 def load_go_models(folder: Path, settings: EngineSettings) -> LoadedModels:
-    """Load one policy-value network, or the 2016 paper's separate models, from their folder."""
+    """Load the models in `folder` for a search of Go.
+
+    The folder holds either one policy-value network, or the 2016 paper's separate networks and
+    rollout policy, each in a subfolder.
+    """
     if (folder / DESCRIPTION).exists():
         return _load_joint(folder, settings)
     return _load_separate(folder, settings)
 
 
 def load_engine(command: str, patience: float) -> LoadedModels:
-    """Return models that use an external analysis engine in place of a network.
+    """Return the models for a search whose positions an external engine, such as KataGo, evaluates.
 
-    The pretrained rollout policy finds dead stones.
+    `command` runs the engine, and `patience` is the timeout for each answer, in seconds. Keima's
+    pretrained rollout policy is loaded too, to find dead stones.
     """
     engine = shared_engine(command, patience)
     rollout = load_rollout(shipped_models(MAX_SIZE) / "rollout-policy")
@@ -34,7 +39,7 @@ def load_engine(command: str, patience: float) -> LoadedModels:
 
 
 def load_for_play(folder: Path, settings: EngineSettings) -> Evaluator[Any]:
-    """Return the evaluator of one network, on the one device of these settings."""
+    """Load the network in `folder` as an evaluator. `settings.devices` must name one device."""
     placement = Placement(settings.devices, settings.threads, settings.precision)
     if settings.ensemble > 1:
         return averaged(load_evaluator(folder, placement, settings.ensemble, settings.fill_eyes))
@@ -66,7 +71,8 @@ def _load_separate(out: Path, settings: EngineSettings) -> LoadedModels:
 def _load_joint(model: Path, settings: EngineSettings) -> LoadedModels:
     """Load a policy-value network for Go, with the pretrained rollout policy.
 
-    The rollout policy finds dead stones. The search uses it only if `rollout_share` is above 0.
+    The rollout policy is used to find dead stones. The search itself plays rollouts only if the
+    `rollout_share` setting is above 0.
     """
     description = describe(model)
     devices = [Evaluators.of(load_for_play(model, own)) for own in _on_each_device(settings)]

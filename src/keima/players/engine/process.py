@@ -48,7 +48,10 @@ class EngineProcess:
         os.set_blocking(self._input.fileno(), False)
 
     def send(self, command: str, name: str = "") -> None:
-        """Send the engine a one-line command. Error messages quote `name` instead, if given."""
+        """Send the engine a one-line command.
+
+        If `name` is given, error messages call the command by that name instead of quoting it.
+        """
         self._command, unsent = name or command, f"{command}\n".encode()
         self.restart_timeout()
         with suppress(BrokenPipeError):  # `read` then reports the crash

@@ -27,7 +27,10 @@ def check_cluster(address: str) -> None:
 
 
 def connect(address: str, gpus: float) -> None:
-    """Join the Ray cluster at `address`, or for `local`, start one with `gpus` GPUs."""
+    """Join the Ray cluster at `address`.
+
+    If the address is `local`, start a cluster on this machine instead, with `gpus` GPUs.
+    """
     if _connected(address, math.ceil(gpus) if address == LOCAL else 0) is None:
         raise KeimaError("The players name different clusters. Name one for all.")
 
@@ -67,18 +70,20 @@ def _connected(address: str, gpus: int) -> str | None:
 def stay_on_loopback() -> None:
     """Keep Ray on the loopback address, and turn off its usage statistics.
 
-    Call this before importing Ray, which would replace 127.0.0.1 with the external address.
+    Call this before importing Ray, which would otherwise replace 127.0.0.1 with the machine's
+    external address.
     """
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @contextmanager
 def no_usage_statistics() -> Iterator[None]:
-    """Within this context, Ray starts a head node without the process for usage statistics.
+    """Within this context, Ray starts a cluster without its process for usage statistics.
 
     Even when the statistics are off, that process queries the cloud providers' metadata addresses
-    to learn where it runs, and Ray has no option to prevent it. If a release of Ray renames the
-    patched method, this fails before anything starts.
+    to learn where it runs, and Ray has no option to prevent it. This function therefore patches the
+    private method of Ray that starts the process. If a release of Ray renames the method, the patch
+    fails before anything starts.
     """
     from unittest.mock import patch  # slow to import
 

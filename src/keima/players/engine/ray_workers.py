@@ -34,7 +34,7 @@ _SECONDS_BETWEEN_PINGS = 1
 
 
 class Worker:
-    """A Ray actor that holds a copy of the models and evaluates jobs."""
+    """A Ray actor that holds a copy of the models and evaluates leaves for a distributed search."""
 
     def __init__(self, settings: EngineSettings) -> None:
         keep_freed_memory()
@@ -42,10 +42,10 @@ class Worker:
         self._session: GoSession | None = None
 
     def ping(self, weights: Sequence[Any]) -> None:
-        """Load the models, unless they are loaded already.
+        """Load the models if they are not loaded yet. Returning shows that the worker is ready.
 
-        `weights` holds one Ray reference to the model files. Ray does not resolve a reference
-        inside a list, so the files are fetched only once.
+        `weights` is a list of one Ray object reference, to the contents of the model files. Ray
+        would fetch a bare reference on every call. Inside a list, it is fetched only when needed.
         """
         import ray
 
@@ -71,7 +71,10 @@ class _Actor:
     handle: Any
     rolls_out: bool
     jobs: dict[Any, tuple[float, int, bool]] = field(default_factory=dict)
-    """The running jobs, each as (time sent, number of leaves, whether the worker was idle)."""
+    """The worker's unfinished jobs, keyed by their Ray references.
+
+    Each value is (time sent, number of leaves, whether the worker was idle at that time).
+    """
     is_ready: bool = False
     ping: Any = None
     pinged_at: float = -math.inf
@@ -123,9 +126,11 @@ class RayWorkers:
         return sum(actor.is_ready for actor in self._actors)
 
     def room(self, kind: Kind) -> int | None:
-        """Return the next job's number of leaves: 0 if all workers are busy, or None without any.
+        """Return the number of leaves that the next job of this kind should have.
 
-        A job is sized to last several times the latency, so that a worker loses little time to it.
+        The result is 0 if all workers for this kind of job are busy, and None if none is available.
+        A job is sized to last several times the network latency, so that a worker spends little of
+        its time waiting.
         """
         if not (actor := self._least_busy(kind)):
             return None
@@ -216,8 +221,9 @@ def ray_workers(out: Path, settings: EngineSettings) -> RayWorkers:
 def _files(out: Path, settings: EngineSettings) -> dict[str, bytes]:
     """Return the contents of the model files that a worker needs, keyed by their paths in `out`.
 
-    They are the files of a single model, or else those of the 2016 paper's rollout policy, value
-    network, and the policy network that gives the priors.
+    `out` holds either a single policy-value network, or the 2016 paper's models in subfolders. Of
+    the latter, a worker needs the rollout policy, the value network, and the policy network that
+    gives the priors.
     """
     folders = (".", "rollout-policy", f"{settings.priors}-policy", "value")
     names = (f"{folder}/{name}" for folder in folders for name in (DESCRIPTION, WEIGHTS))

@@ -54,7 +54,10 @@ class SearchBot(Bot[Any]):
         self.session.think(started, seconds, seconds, limits.sims, () if clock else None, go_on)
 
     def candidates(self) -> list[MoveInfo]:
-        """Return the root's moves, best first. An immediate win comes first, even unvisited."""
+        """Return the candidate moves of the searched position, best first.
+
+        A move that wins at once comes first, even if the search has not visited it.
+        """
         moves, win = self.session.candidates(), self._game.winning_action(self._root)
         first = [replace(move, value=1) for move in moves if move.action == win]
         return first + [move for move in moves if move.action != win]

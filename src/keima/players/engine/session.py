@@ -30,8 +30,9 @@ class SearchSession:
     ) -> None:
         """Set the root to the position that `actions` reach from `start`.
 
-        The subtree is reused if `start` is the same as last time and `actions` continue the last
-        ones. Otherwise `new_search` creates a new tree.
+        If `start` is the same as in the previous call, and `actions` begin with that call's
+        actions, the matching part of the old tree is reused. Otherwise `new_search` creates a new
+        tree.
         """
         (old_start, old), self._root = self._root, (start, actions)
         if self._search and (start, actions[: len(old)]) == (old_start, old):
@@ -60,14 +61,18 @@ class SearchSession:
         stops_early_unless: Container[int] | None = None,
         go_on: Callable[[], bool] = lambda: True,
     ) -> None:
-        """Search until `aim` seconds after `started`, or up to `most` if the best move is unclear.
+        """Search the current position for one move, within limits on time and on simulations.
 
-        Both `sims` and the `sims` setting limit the simulations. The search runs in short slices.
-        With no time limit, a slice is a fixed number of simulations, so a seed gives the same
-        result.
+        The search ends `aim` seconds after the time `started`. If the best move is still unclear
+        then, it may go on until `most` seconds after `started`. It also ends when `go_on` returns
+        False, or at the smaller of `sims` and the `sims` setting.
 
-        If `stops_early_unless` is given, the search stops once no move can overtake the best,
-        unless the best is one of those actions.
+        The limits are checked between short runs of the search. With no time limit, each run is a
+        fixed number of simulations, so that the same seed gives the same result.
+
+        If `stops_early_unless` is not None, the search stops as soon as no other move can overtake
+        the best in the time that is left. It does not stop early if the best move is one of the
+        actions in `stops_early_unless`.
         """
         assert self._search
         try:
@@ -135,6 +140,9 @@ class SearchSession:
 
 
 def _is_clear(candidates: Sequence[MoveInfo]) -> bool:
-    """Return whether no move with over a quarter of the best move's visits has a higher value."""
+    """Return whether the first of `candidates`, which are ordered best first, is clearly the best.
+
+    It is, unless another move has both a higher value and more than a quarter of its visits.
+    """
     best = candidates[0]
     return all(c.value <= best.value for c in candidates[1:] if c.visits > best.visits / 4)

@@ -18,7 +18,7 @@ LEVELS: tuple[dict[str, float], ...] = (
     {"sims": 200},
     {"sims": 1600},
 )
-"""The settings that `level=1` to `level=8` stand for, weakest first."""
+"""The settings of each strength level, from the option `level=1` (weakest) to `level=8`."""
 
 PRESETS: dict[str, dict[str, Any]] = {
     "alphago": {},
@@ -35,7 +35,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "random": {},
 }
-"""The settings that each of Keima's own kinds of player fixes, whatever its model."""
+"""The settings that each built-in kind of player uses in place of its model's settings.
+
+A user's own KEY=VALUE options override them.
+"""
 SEARCHERS = ("rvp", "vp", "rp", "rv", "v", "r")
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     **{uses: ("alphago", {"uses": uses}) for uses in SEARCHERS},
@@ -43,11 +46,14 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "rl": ("policy", {"priors": "rl"}),
     "distributed": ("alphago", {"uses": "rvp", "cluster": "local", "rollout_workers": 1}),
 }
-"""The names of the 2016 paper's variants, each with the kind and the keys that it stands for."""
+"""Short names for the 2016 paper's variants of AlphaGo, each as (kind of player, its options).
+
+For example, `vp` stands for `alphago,uses=vp`, a search with the value and policy networks.
+"""
 SEPARATE_NETWORK_KEYS = {
     *("uses", "mixing", "reply_share", "priors", "prior_temperature", "expansion_threshold"),
 }
-"""The settings of rollouts and of the 2016 paper's separate networks."""
+"""The settings that only a search with the 2016 paper's separate networks and rollouts uses."""
 
 
 class EngineSettings(SearchSettings):
@@ -68,15 +74,15 @@ class EngineSettings(SearchSettings):
     resign: Annotated[float, Field(ge=-1, le=0)] = -0.8
     """The value below which the player resigns; -1 means never. Paper: -0.8."""
     temperature: NonNegativeFloat = 0.0
-    """Above 0, Go moves are sampled by visit count, or by prior with `sims=0`. Paper: 0."""
+    """If above 0, the temperature to sample Go moves by visits (priors if `sims=0`). Paper: 0."""
     lower_bound: NonNegativeFloat = 0.0
-    """Above 0, Go moves are chosen by value minus this over the square root of their visits."""
+    """If above 0, a Go player picks the move with the best value - lower_bound / sqrt(visits)."""
     reply_share: Share = 0.8
-    """The probability that a rollout plays a reply that the tree has cached. Paper: "high"."""
+    """The chance that a rollout answers a move with the search's cached reply. Paper: "high"."""
     symmetries: Annotated[int, Field(ge=1, le=8)] = 8
-    """Each evaluation uses one board symmetry, chosen at random from this many. Paper: 8."""
+    """The number of board symmetries from which each evaluation picks one at random. Paper: 8."""
     ensemble: Annotated[int, Field(ge=1, le=8)] = 1
-    """Above 1, each evaluation is instead the mean over this many symmetries. Paper: 1."""
+    """If above 1, each evaluation is the mean over this many board symmetries. Paper: 1."""
     memory_mb: Annotated[int, Field(ge=1, le=50_000)] = 1024
     """The tree's memory limit in MB. A full tree stops growing, but rollouts continue."""
     seed: NonNegativeInt = 0
@@ -86,22 +92,25 @@ class EngineSettings(SearchSettings):
     score_weight: NonNegativeFloat = 0.0
     """The most that a better score adds to a move's value, if the network predicts the score."""
     rollout_share: Share = 0.0
-    """The rollouts' share of each value, with a policy-value network. 0 plays no rollouts."""
+    """The weight of rollouts in a leaf's value, beside a policy-value network. 0 plays none."""
     engine: str | None = None
     """The command of an analysis engine such as KataGo, whose network then replaces Keima's."""
     cluster: str | None = None
-    """The Ray cluster whose workers evaluate the leaves: `local`, or an address."""
+    """The Ray cluster whose workers evaluate the search's leaves: `local`, or an address."""
     rollout_workers: Annotated[int, Field(ge=0, le=10_000)] = 0
-    """The number of workers that play rollouts. Each takes a core. Paper: 1,202 CPUs."""
+    """The number of Ray workers that play rollouts. Each takes a core. Paper: 1,202 CPUs."""
     network_workers: Annotated[int, Field(ge=0, le=10_000)] = 1
-    """The number of workers that run the networks. Each takes a core. Paper: 176 GPUs."""
+    """The number of Ray workers that run the networks. Each takes a core. Paper: 176 GPUs."""
     worker_gpus: Share = 0.0
-    """The share of a GPU that each network worker takes instead of a core."""
+    """The share of a GPU that each Ray worker for the networks takes. 0 takes a core instead."""
     in_flight: Annotated[int, Field(ge=1, le=100_000)] = 512
-    """The most leaves that the workers evaluate at one time. A small search has fewer."""
+    """The most leaves that the Ray workers evaluate at one time. A small search sends fewer."""
 
     def search(self) -> Self:
-        """Return these settings as a search reads them, with its `simulations` and `mixing`."""
+        """Return a copy in which the player's options fill in the fields that a search reads.
+
+        `sims` replaces `simulations`, and `rollout_share` replaces `mixing`, if they are above 0.
+        """
         own = {"simulations": self.sims or self.simulations}
         return self.model_copy(update=own | {"mixing": self.rollout_share or self.mixing})
 

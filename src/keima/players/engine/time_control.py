@@ -15,7 +15,8 @@ _GUI_LAG, _MOVES_TO_GO = 0.05, 30  # in chess and shogi
 class Clock:
     """One side's clock, in seconds: main time, followed by overtime periods.
 
-    Each period is for `stones` moves. In Japanese byo-yomi it is for one move.
+    An overtime period lasts `period` seconds, in which the side must play `stones` moves. In
+    Japanese byo-yomi, `stones` is 1.
     """
 
     main: float
@@ -24,7 +25,8 @@ class Clock:
     periods: int = 0
     """The number of Japanese byo-yomi periods, or 0 under any other time control.
 
-    In byo-yomi, the controller reports the periods that are left instead of the stones.
+    Under byo-yomi, the program that runs the game reports the number of periods that are left,
+    where it would otherwise report the number of moves left in the period.
     """
     late: float = 0
     """The seconds that the clock had already run when the engine began this move."""
@@ -37,13 +39,18 @@ class Clock:
         self._period_left, self._stones_left = self.period, self.stones
 
     def report(self, seconds: float, stones: int) -> None:
-        """Set the time left to what the controller reports. If `stones` is 0, it is main time."""
+        """Update the clock from a report of the time left, such as GTP's `time_left` command.
+
+        If `stones` is 0, `seconds` is the main time that is left. Otherwise the side is in
+        overtime, and has `seconds` for its next `stones` moves. Under byo-yomi, such a report only
+        ends the main time.
+        """
         self.main = 0 if stones else seconds
         if stones and not self.periods:
             self._period_left, self._stones_left = seconds, stones
 
     def spend(self, seconds: float) -> None:
-        """Deduct the time of a move, in case the controller never reports the time left."""
+        """Deduct the seconds that a move took, in case no GUI or server reports the time left."""
         self.main -= seconds + _LAG / 2
         if self.main < 0 and self.period and not self.periods:
             self._period_left += self.main
@@ -53,7 +60,10 @@ class Clock:
         self.main = max(self.main, 0)
 
     def allot(self, game: Game) -> tuple[float, float]:
-        """Return the target seconds for a Go move, and the maximum if the best move is unclear."""
+        """Return how many seconds to think about a Go move, as (target, maximum).
+
+        The search goes on past the target only if the best move is still unclear.
+        """
         empty = int((game.stones() == EMPTY).sum())
         # An opponent may play on until the board is full, and then inside what was captured.
         reserve = 0 if self.period else _LAG * (empty * 0.75 + game.size**2 * 0.4)
@@ -80,7 +90,10 @@ def less_lag(seconds: float) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits that a referee or GUI sets on one move. The player's own budget applies too."""
+    """The limits that a referee or GUI sets on one move.
+
+    They apply in addition to the player's own `sims` and `seconds` settings.
+    """
 
     clocks: Mapping[int, Clock] = field(default_factory=dict)
     """The clock of each colour."""

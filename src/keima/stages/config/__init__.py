@@ -1,1 +1,1 @@
-"""Recipes: the settings and hyperparameters of a run."""
+"""Parts of a recipe (a run's settings): the cluster, the plug-ins and the self-play loop."""

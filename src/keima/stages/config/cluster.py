@@ -1,4 +1,4 @@
-"""The cluster resources that each stage requests. DVC ignores these resource settings."""
+"""The CPUs, memory and GPUs that each stage requests on Kubernetes. A run with DVC ignores them."""
 
 import re
 from typing import Annotated
@@ -34,9 +34,9 @@ def _check_taint(text: str) -> str:
 
 class Nodes(Settings):
     node_selector: tuple[Annotated[str, AfterValidator(_check_label)], ...] = ()
-    """Labels that a node must have, each as KEY=VALUE."""
+    """The labels that a Kubernetes node must have to run the pods, each as KEY=VALUE."""
     tolerations: tuple[Annotated[str, AfterValidator(_check_taint)], ...] = ()
-    """Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any."""
+    """The node taints to tolerate, each as KEY[=VALUE][:EFFECT]. An omitted part matches any."""
 
     def labels(self) -> dict[str, str]:
         return {key: value for key, _, value in (s.partition("=") for s in self.node_selector)}
@@ -49,7 +49,7 @@ class Nodes(Settings):
 
 class GpuNodes(Nodes):
     tolerations: tuple[Annotated[str, AfterValidator(_check_taint)], ...] = (GPU,)
-    """Taints that a node may have, each as KEY[=VALUE][:EFFECT]. A part left out matches any."""
+    """The node taints to tolerate, each as KEY[=VALUE][:EFFECT]. An omitted part matches any."""
 
 
 class Pod(Settings):
@@ -66,7 +66,7 @@ LIGHT_POD = Pod(cpus=1, memory_gb=4)
 
 class TrainerPods(Pod):
     nodes: PositiveInt = 1
-    """The number of pods that train together, one rank per GPU. Over 1 needs Kubeflow Trainer."""
+    """The number of pods that train together, one process a GPU. Over 1 needs Kubeflow Trainer."""
 
 
 class ShardPods(Pod):
@@ -78,7 +78,7 @@ class Cluster(Settings):
     retries: NonNegativeInt = 3
     """The number of retries of a failed task. A retry resumes from the last checkpoint."""
     start_minutes: PositiveFloat = 120
-    """A TrainJob is deleted, and its task fails, unless all pods start within this many minutes."""
+    """The minutes within which all pods of a TrainJob must start, or it fails and is deleted."""
     image_pull_secrets: tuple[str, ...] = ()
     """The names of secrets with a private registry's credentials."""
     cpu_nodes: Nodes = Nodes()
@@ -100,7 +100,7 @@ class Cluster(Settings):
     report: Pod = Pod()
 
     def pod(self, stage: str) -> Pod:
-        """Return the pod settings for a stage, given its `Stage.kind`."""
+        """Return a stage's pod settings, given its name. Stages like `zero-1-10` use `zero`."""
         pod: Pod = getattr(self, stage.replace("-", "_"))
         return pod
 
@@ -111,18 +111,21 @@ class Cluster(Settings):
         return any(isinstance(pod, Pod) and pod.gpus for _, pod in self)
 
     def workers(self, stage: str) -> int:
-        """Return the number of separate worker tasks that do the stage's work.
+        """Return how many extra Kubeflow tasks do the stage's work, or 0 if its own task does it.
 
-        They are separate so that none of them starts if the stage is already finished.
+        A stage has one such worker task for each shard, if its games are divided into several
+        shards. Otherwise it has one if it uses GPUs on a single node. The workers are separate
+        tasks so that none of them starts if the stage is already finished.
         """
         if self.shards(stage) > 1:
             return self.shards(stage)
         return int(self.pod(stage).gpus > 0 and self.nodes(stage) == 1)
 
     def task_pod(self, stage: str) -> Pod:
-        """Return the pod for the stage's own task.
+        """Return the pod settings for the Kubeflow task that produces the stage's output.
 
-        It is a small pod if the task only gathers the results of other pods, or waits for them.
+        If other pods do the stage's work, this task only waits for them or gathers their results,
+        and so it gets a small pod.
         """
         return LIGHT_POD if self.workers(stage) or self.nodes(stage) > 1 else self.pod(stage)
 

@@ -1,4 +1,4 @@
-"""The plug-ins that a recipe names."""
+"""Finding and checking the plug-ins, such as a user's own loss, that a run's settings name."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from keima.networks.settings import ENCODER_NAMES, TRUNK_NAMES
 from keima.players.engine.settings import EngineSettings
 
 Lookup = Callable[[str], Any]
-"""A function that returns a recipe's setting by its dotted key, as `Recipe.section` does."""
+"""A function that returns a setting's value, given its dotted key, such as `sl_policy.loss`."""
 
 _TRAINERS = ("sl_policy", "value", "policy_value", "zero_start", "zero.training")
 # The keys that can name a plug-in, each with the built-in names that it also accepts.
@@ -43,9 +43,11 @@ def named_plugins(setting: Lookup) -> Iterator[Plugin]:
 
 
 def import_plugins(setting: Lookup) -> None:
-    """Check the recipe's plug-ins and their settings, and allow them to be loaded.
+    """Check each plug-in that a run's settings name, and add it to those that may be loaded.
 
-    The permission applies to this process and its children.
+    `setting` returns a setting's value by its dotted key. KeimaError is raised if a plug-in is
+    missing or its own settings are wrong. The permission to load applies to this process and its
+    child processes.
     """
     plugins = list(named_plugins(setting))
     for key, name, settings in plugins:

@@ -1,4 +1,7 @@
-"""The settings of the Zero loop. "Paper" is AlphaGo Zero (2017), whose values are the defaults."""
+"""The settings of AlphaGo Zero's loop of self-play and training.
+
+In their descriptions, "Paper" is AlphaGo Zero (2017), whose values are the defaults.
+"""
 
 from typing import Annotated, Any, Self
 
@@ -15,22 +18,22 @@ from keima.training.settings import ZeroTrainingSettings
 
 class GateSettings(Settings):
     games: Annotated[int, Field(ge=0, multiple_of=2)] = 400
-    """The number of games a new network plays against the best. 0 skips the gate. Paper: 400."""
+    """The number of games between a new network and the best. 0 always accepts it. Paper: 400."""
     win_rate: Share = 0.55
     """The win rate that a new network must exceed to become the best. Paper: 0.55."""
     opening_moves: NonNegativeInt = 0
     """The number of seeded random moves that start each game. Paper: 0."""
     games_per_block: PositiveInt = 8
-    """The number of games played in one batch. A block is the unit of sharding and resuming."""
+    """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
 
 class ZeroSettings(Settings):
     game: str = "go"
-    """The game: `go`, `chess` or `shogi` (both need OpenSpiel), or a GameSpec's `module:name`."""
+    """The game: `go`, `chess`, `shogi` (these two need OpenSpiel), or your own as `module:name`."""
     size: BoardSize = 19
     """The size of the Go board."""
     start: str = "scratch"
-    """Start: `scratch`, `archives` (`zero_start`), `shipped`, folder or MLflow. Paper: scratch."""
+    """Start from `scratch` (paper), `archives` (see `zero_start`), `shipped`, folder or MLflow."""
     window: PositiveInt = 20
     """The number of recent generations whose games are trained on. Paper: 500,000 games."""
     symmetries: bool = True

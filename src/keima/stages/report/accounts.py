@@ -1,4 +1,4 @@
-"""A policy's test accuracy with and without the accounts that play in many of the test games."""
+"""A policy's test accuracy with and without the Go server accounts that play many test games."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,9 +21,14 @@ _WITH, _WITHOUT = Category(0, "with"), Category(1, "without")
 def accuracy_by_frequent_accounts(
     policy: Evaluator[Game], test: PositionDataset, report: Mapping[str, Any] | None
 ) -> dict[str, Any] | None:
-    """Return the frequent `accounts`, and the metrics of the games `with` and `without` them.
+    """Return a policy's accuracy on the test games with and without the most frequent players.
 
-    `report` is the data report. The result is None unless there are games of both kinds.
+    A player's account is frequent if it plays in at least a tenth of the test games, and in at
+    least ten. `report` is the summary of the games that the `ingest` stage wrote.
+
+    The result has three entries: "accounts" lists the frequent accounts, "with" has the metrics of
+    their games, and "without" has the metrics of the other games. The result is None if there is no
+    `report`, or if either set of games is empty.
     """
     if report is None:
         return None

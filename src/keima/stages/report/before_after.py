@@ -1,7 +1,8 @@
 """A network's test metrics before and after training, with 95% intervals.
 
 The positions of one game are not independent, so the test games are divided into groups, and an
-interval comes from the spread of the groups' means. A change is measured within each group.
+interval comes from the spread of the groups' means. The change from before to after is computed for
+each group, and gets its interval in the same way.
 """
 
 from collections.abc import Mapping
@@ -31,15 +32,21 @@ _METRICS = {
 }
 
 Figures = dict[str, dict[str, float]]
-"""For each metric, its `before`, `after` and `change`, each with the bounds of its interval."""
+"""Test results by metric, such as {"top1": {"before": 0.40, "before_low": 0.39, ...}}.
+
+A metric has the entries `before`, `after` and `change`, and a `_low` and a `_high` entry for the
+95% interval of each.
+"""
 
 
 def before_and_after(
     networks: Mapping[str, Evaluator[Game]], positions: OwnershipDataset, most: int | None
 ) -> Figures:
-    """Measure the network `after`, and any network `before`, on at most `most` positions.
+    """Return a network's test metrics before and after training, and the change between them.
 
-    A metric that fewer than two groups of games have is left out.
+    `networks` has the trained network under "after", and may have the starting one under "before".
+    Each is measured on at most `most` positions. The 95% intervals come from dividing the games
+    into 20 groups, so a metric is left out unless at least two groups have a value for it.
     """
     indices = positions.spread(most)
     groups = positions.game_numbers(indices) % _GROUPS
@@ -66,7 +73,7 @@ def before_and_after(
 
 
 def table_rows(figures: Figures) -> dict[str, list[str]]:
-    """Return the cells under the last three `HEADINGS`, by the title of their row."""
+    """Return the rows of the report's table, as {metric's title: [before, after, change]}."""
     return {
         title: [_cell(figures[metric], column, form) for column in ("before", "after", "change")]
         for metric, (title, form) in _METRICS.items()

@@ -22,7 +22,8 @@ _MOST_GENERATIONS = 5
 def stage_gains(standings: Standings, top_move: Mapping[str, float]) -> dict[str, str]:
     """Return a sentence for each stage that says how much strength it added.
 
-    `top_move` holds the metrics of the RL policy's match against the SL policy.
+    The keys are the stages' titles. `top_move` holds the metrics of the match between the RL and
+    the SL policy in which both always play their most probable move.
     """
     gains = [(stage, _gain(standings, players)) for stage, players in _STEPS.items()]
     gains.insert(2, ("RL policy", _rl_gain(top_move)))
@@ -32,9 +33,10 @@ def stage_gains(standings: Standings, top_move: Mapping[str, float]) -> dict[str
 
 
 def generation_gains(standings: Standings) -> dict[str, str]:
-    """Return a sentence for each of a few generations, comparing it with the one listed before.
+    """Return sentences that say how strength grew during self-play, keyed by "Generation N".
 
-    The generations are evenly spaced among those that were rated.
+    Up to five generations are chosen, evenly spaced among those that were rated. Each is compared
+    with the chosen one before it, and the first with the player that is rated 0.
     """
     rated = sorted(int(row.player[4:]) for row in standings.rows if row.player.startswith("gen-"))
     places = np.unique(np.linspace(0, len(rated) - 1, _MOST_GENERATIONS).round().astype(int))

@@ -89,7 +89,11 @@ def health_plots(
 
 
 def add_band(table: pd.DataFrame, column: str, games: "int | pd.Series[int]") -> None:
-    """Add COLUMN_low and COLUMN_high, the 95% interval of a column that is a share of `games`."""
+    """Add the 95% interval of a column to the table, as the columns COLUMN_low and COLUMN_high.
+
+    The column holds rates, such as win rates. `games` is the number of games behind each rate.
+    Nothing is added if the table lacks the column.
+    """
     if column in table:
         counts = pd.Series(games, table.index).clip(lower=1)
         rates = [win_rate(share * n, n) for share, n in zip(table[column], counts, strict=True)]
@@ -98,6 +102,10 @@ def add_band(table: pd.DataFrame, column: str, games: "int | pd.Series[int]") ->
 
 
 def pace(time: StageTime, first_step: int = 0) -> "pd.Series[float]":
-    """Return the seconds per step between the points of a training curve, evaluation included."""
+    """Return the mean seconds per training step since the previous logged step, indexed by step.
+
+    The time includes the evaluations on held-out data. `first_step` is the step at which the stage
+    began.
+    """
     seconds = pd.Series({first_step: 0.0} | time.at_step)
     return (seconds.diff() / seconds.index.to_series().diff()).iloc[1:]

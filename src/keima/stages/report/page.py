@@ -1,4 +1,4 @@
-"""What the reports of all graphs have in common. Each is one self-contained HTML page."""
+"""The code that the reports of all pipelines share. A report is one self-contained HTML page."""
 
 from typing import Any
 
@@ -22,10 +22,11 @@ def stage_metrics(job: Job) -> dict[str, Metrics]:
 
 
 def write_page(job: Job, template: str, **content: Any) -> None:
-    """Write a report's `index.html`, from a template that lies beside the stage's module.
+    """Write a report's `index.html`. `template` is the path of a Jinja template in `keima/stages`.
 
     The template gets `content`, and the run's name, stages, provenance, warnings and settings. It
-    also gets the data report as `data` and the `verdict`, which are None if the run has none.
+    also gets `data`, the `ingest` stage's summary of the games, and `verdict`, the `promote`
+    stage's decision. Each of those two is None if the run has no such stage.
     """
     page = TEMPLATES.get_template(template).render(
         content,

@@ -31,7 +31,10 @@ def interval_plot(estimates: Mapping[str, Estimate], x_label: str) -> Markup:
 
 
 def generation_plot(rows: Sequence[Standing]) -> Markup:
-    """Plot Elo by generation for the players named gen-N. Other players get a horizontal line."""
+    """Plot Elo against the generation, for the players named `gen-1`, `gen-2` and so on.
+
+    Each other player, such as a fixed opponent, is drawn as a horizontal line.
+    """
     figure, axes = _figure(10.0, 3.6)
     nets = {int(row.player[4:]): row for row in rows if row.player.startswith("gen-")}
     numbers, curve = zip(*sorted(nets.items()), strict=True)
@@ -52,8 +55,9 @@ def line_plot(
 ) -> Markup:
     """Plot the columns named in `labels` against the table's index.
 
-    If `y_label` ends in %, the values are shown as percentages. A column gets a shaded band if the
-    table also has COLUMN_low and COLUMN_high.
+    `labels` maps each column to its label in the legend. If `y_label` ends in %, the values are
+    shown as percentages. A column gets a shaded band if the table also has columns with its name
+    plus `_low` and `_high`.
     """
     figure, axes = _figure(width, 0.6 * width)
     for colour, (column, label) in zip(cycle(_COLOURS), labels.items(), strict=False):

@@ -38,13 +38,16 @@ class Results:
 
     title: str
     columns: Mapping[str, Column]
-    """The columns, keyed by their names in `rows` and the CSV file. The first labels the row."""
+    """The table's columns, keyed by their names in `rows` and in the CSV file.
+
+    The first column says what each row is about.
+    """
     rows: Sequence[Mapping[str, Any]]
     statements: Sequence[str]
     method: str
     plots: Mapping[str, Markup] = field(default_factory=dict)
     differences: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The settings that differ between rows, each with its value in every row."""
+    """The settings that differ between the rows, as {setting: [its value in each row]}."""
 
     def cells(self) -> list[list[str]]:
         return [
@@ -52,9 +55,10 @@ class Results:
         ]
 
     def numbers(self) -> list[dict[str, Any]]:
-        """Return the rows, with each estimate's interval as the entries NAME_low and NAME_high.
+        """Return the rows with plain values in place of each `Estimate`.
 
-        An interval of zero width is left out.
+        An estimate in the column NAME becomes the entries NAME, NAME_low and NAME_high. The last
+        two are left out if its interval has zero width.
         """
         rows: list[dict[str, Any]] = [{} for _ in self.rows]
         for name in self.columns:

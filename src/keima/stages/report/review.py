@@ -1,4 +1,4 @@
-"""The HTML page of a review."""
+"""The HTML page of a game review, which shows the win rate, the score and the mistakes."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The stages of the Zero graph, which learns from its own games."""
+"""The stages of AlphaGo Zero's pipeline, in which a network learns from its own games."""

@@ -1,9 +1,9 @@
-"""The zero-FIRST-LAST stages, each of which runs a block of generations.
+"""The self-play stages, such as `zero-1-10`, each of which runs a range of generations.
 
-A generation consists of self-play, training and the gate. It is finished once its summary file
-exists.
+A generation consists of self-play, training and the gate, which is a match that decides whether the
+new network replaces the best one. A generation is finished once its summary file exists.
 
-Under torchrun, every rank runs all of this code. The ranks divide the blocks of games between them,
+Under torchrun, every process runs all of this code. The processes divide the games among them,
 exchange the games through the work folder, and train together.
 """
 
@@ -89,7 +89,7 @@ def _folder(job: Job, generation: int) -> Path:
 def _replay_buffer(
     job: Job, stores: Mapping[int, Path], generation: int, network: ZeroNetwork
 ) -> ReplayBuffer:
-    """Return the games that a generation trains on, and delete the caches of older games."""
+    """Return the recent games that a generation trains on, and delete the caches of older games."""
     zero, cache = job.recipe.zero, job.work / _CACHE
     for number in stores:
         if number <= generation - zero.window and is_main_process():
@@ -128,9 +128,10 @@ class _Generation:
         )
 
     def _take_from_another_block(self) -> None:
-        """Copy this generation from another block's work folder, if it was finished there.
+        """Copy this generation from another self-play stage's work folder, if it is done there.
 
-        That can happen after a change of `generations_per_stage`.
+        After a change of `generations_per_stage`, a finished generation may belong to a different
+        stage than the one that ran it.
         """
         if not self._job.method or (self._folder / _SUMMARY).exists():
             return
@@ -155,7 +156,10 @@ class _Generation:
         by_first_rank(self._stores[self._number], store)
 
     def _train(self) -> dict[str, float]:
-        """Continue training the latest network, whether or not it passed the gate."""
+        """Train the previous generation's network further, and return the final training metrics.
+
+        That network is used even if it failed to replace the best one.
+        """
         settings, number = self._settings, self._number
         network = ZeroNetwork.load(self._parent.models[number - 1])
         buffer = _replay_buffer(self._job, self._stores, number, network)

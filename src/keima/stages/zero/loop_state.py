@@ -16,16 +16,26 @@ MANIFEST, MODELS, GAMES = "lineage.json", "models", "games"
 @dataclass(frozen=True)
 class LoopState:
     best: Path
-    """The model that plays the next games."""
+    """The folder of the best model so far, which plays the next self-play games."""
     models: dict[int, Path]
-    """The model folders by generation: the latest, and any that are not yet published."""
+    """The model folders, keyed by generation.
+
+    They include the latest model, and any that have not yet been saved to a stage's output.
+    """
     stores: dict[int, Path] = field(default_factory=dict)
-    """The game stores by generation: those in the replay window, and any not yet published."""
+    """The folders of self-play games, keyed by generation.
+
+    They include the recent games that training still uses, and any that have not yet been saved to
+    a stage's output.
+    """
     checkpoint: Path | None = None
     history: list[dict[str, float]] = field(default_factory=list)
-    """The metrics of each generation, from the first. `step` is the generation's number."""
+    """A row of metrics for each generation so far. A row's `step` is the generation's number."""
     winners_lows: list[float] = field(default_factory=list)
-    """The winner's lowest value in each of the latest games played without resignation."""
+    """The lowest value that the winner saw, in each recent game played without resignation.
+
+    The resignation threshold is derived from these values.
+    """
 
     @property
     def generation(self) -> int:
@@ -36,7 +46,11 @@ class LoopState:
         return int(self.history[-1]["best"]) if self.history else 0
 
     def save(self, folder: Path, first: int, window: int) -> None:
-        """Save what was made from generation `first` on, and all that the next generation needs."""
+        """Save the state in `folder`, with the models and the games from generation `first` on.
+
+        Older games are saved too if the next generation trains on them. `window` is the number of
+        recent generations whose games are trained on.
+        """
         oldest = min(first, self.generation + 2 - window)
         for kind, paths, least in ((MODELS, self.models, first), (GAMES, self.stores, oldest)):
             for number, path in paths.items():

@@ -1,4 +1,4 @@
-"""Creating and loading the networks of a Zero recipe, and the evaluators that its searches use."""
+"""Creating and loading the networks of AlphaGo Zero's pipeline, and evaluators for them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,10 @@ def new_network(recipe: "Recipe") -> ZeroNetwork:
 
 
 def load_start(recipe: "Recipe", model: Path) -> ZeroNetwork:
-    """Load the model that the run starts from. Its architecture overrides `zero.network`."""
+    """Load the model that self-play starts from.
+
+    The model keeps its own architecture, so the `zero.network` settings are ignored.
+    """
     zero = recipe.zero
     network = ZeroNetwork.load(model, zero.size if zero.game == "go" else None)
     if (game := network.description.game) != zero.spec.name:

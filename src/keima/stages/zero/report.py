@@ -1,4 +1,4 @@
-"""The Zero graph's report stage: a summary page, curves by generation, and headline metrics."""
+"""The report stage of a Zero run, which writes a page, curves by generation and main metrics."""
 
 import pandas as pd
 

@@ -1,4 +1,7 @@
-"""The zero-start stage, which trains the network on the archives, as in the paper's comparison."""
+"""The zero-start stage, which trains a Zero network on archived games before self-play starts.
+
+The AlphaGo Zero paper trained a network on human games in this way, to compare with self-play.
+"""
 
 from keima.base.errors import KeimaError
 from keima.data.positions import PositionDataset

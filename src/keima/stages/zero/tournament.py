@@ -1,6 +1,7 @@
-"""The Zero graph's tournament stage, in which some generations play each other and fixed anchors.
+"""The tournament stage of a Zero run, which rates the networks of some of its generations.
 
-The ratings come from new games that are played for this purpose.
+The networks play each other and fixed opponents, such as a random player. The ratings come only
+from these new games.
 """
 
 from dataclasses import replace
@@ -32,7 +33,10 @@ def run(job: Job) -> Metrics | None:
 
 
 def _rated_models(job: Job) -> dict[str, Path]:
-    """Return the models to rate, latest first. They always include the first and the best."""
+    """Return the folders of the models to rate, latest first, keyed by names such as `gen-5`.
+
+    They always include the first generation and the best one.
+    """
     blocks = [LoopState.load(folder) for folder in job.inputs.values()]
     models = {number: path for block in blocks for number, path in block.models.items()}
     spread = np.linspace(1, blocks[-1].generation, job.recipe.zero_tournament.generations)

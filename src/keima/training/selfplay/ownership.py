@@ -1,4 +1,4 @@
-"""Ownership labels: who owns each point at a game's end, by rollouts from its last position."""
+"""Labels for who owns each point at a game's end, estimated by rollouts from its last position."""
 
 import re
 from dataclasses import replace
@@ -12,14 +12,18 @@ from keima.go.record import Record
 from keima.networks.rollout import RolloutPolicy
 
 _SCORE_TOLERANCE = 4.0
-"""The number of points by which a rollout's score may differ from the recorded score.
+"""The most points by which a rollout's score may differ from the recorded one, and still agree.
 
-A record's rules, and its players' last moves, may differ from a rollout's.
+Some difference is allowed, because the game may have had other rules than the rollouts, and its
+players may have finished it differently.
 """
 
 
 def _lead_to_beat(record: Record) -> float:
-    """Return the lead in area that Black must exceed. Handicap stones do not count for Black."""
+    """Return the lead in area that Black must exceed to win: the komi, plus any handicap stones.
+
+    Handicap stones are added because they do not count for Black.
+    """
     return record.komi + len(record.black_setup) - len(record.white_setup)
 
 
@@ -30,16 +34,21 @@ def recorded_score(record: Record) -> float | None:
 
 
 def final_ownership(record: Record, policy: RolloutPolicy, rollouts: int) -> NDArray[np.int8]:
-    """Return the owners after each rollout, as [rollout, point]: +1 for Black, -1 for White."""
+    """Play rollouts from the game's last position, and return who owns each point after each.
+
+    The result is [rollout, point], with +1 for Black and -1 for White.
+    """
     return rollout_ownership(policy.native, record.replay(), rollouts, seed=len(record.actions))
 
 
 def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[np.int8]:
-    """Return the rollouts whose result agrees with the game's recorded result.
+    """Return the rows of `owners`, one for each rollout, that agree with the recorded result.
 
-    Rollouts misjudge many fights, and a game is often resigned because of one. The result shows
-    which rollouts judged it correctly. No rollout agrees if the result is unknown, or came by time
-    or forfeit.
+    A rollout agrees if its score is close to the recorded score or, in a game with no score, if it
+    has the same winner. No rollout agrees if the result is unknown, or came by time or forfeit.
+
+    Rollouts misjudge many fights, and a game is often resigned because of a fight. The result shows
+    which rollouts judged that fight correctly.
     """
     scores = owners.sum(axis=1) - _lead_to_beat(record)
     if (score := recorded_score(record)) is not None:
@@ -48,10 +57,12 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
 
 
 def label(owners: NDArray[np.int8]) -> NDArray[np.int64]:
-    """Return Black's ownership of each point as a percentage, from -100 to 100, as [point].
+    """Return who owns each point, from -100 (White) to 100 (Black), as [point].
 
-    A point that one side owns in two rollouts out of three counts as wholly theirs. Rollouts
-    sometimes kill a living group, so their plain mean misses most recorded scores.
+    `owners` is [rollout, point], with +1 for Black and -1 for White. Its mean over the rollouts is
+    tripled and clipped, so a point that one side owns in about two rollouts out of three counts as
+    wholly that side's. The reason is that rollouts sometimes kill a living group, and in most games
+    the plain mean then gives a score that differs from the recorded one.
     """
     percent: NDArray[np.int64] = (100 * owners.mean(0)).round().astype(np.int64)
     return (3 * percent).clip(-100, 100)

@@ -1,7 +1,8 @@
 """Games that the policy-value network's policy plays against itself, with ownership labels.
 
-Archives have one or two board sizes, and their handicap games are between unequal players. These
-games show what stones are worth between equals, on any board.
+Archives of human games have only one or two board sizes, and their handicap games are between
+unequal players. Self-play games show what handicap stones are worth between equal players, on any
+board.
 """
 
 from collections.abc import Sequence
@@ -34,7 +35,10 @@ def play_policy_value_games(
     settings: PolicyValueGamesSettings,
     seed: int,
 ) -> list[StoredGame]:
-    """Play and label games. Only the positions after a game's opening are trained on."""
+    """Play the self-play games with these numbers, and label who owns each point at their ends.
+
+    Each game starts with a randomised opening, and only the positions after it are trained on.
+    """
     rngs = [stream(seed, "policy-value game", number) for number in numbers]
     played = play_policy_games(size, komi, evaluator, settings, rngs)
     stored = []
@@ -58,9 +62,10 @@ def play_policy_games(
     settings: PolicyGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> list[tuple[Record, int]]:
-    """Play a game for each of `rngs`, and return each with the length of its randomised opening.
+    """Play one self-play game for each generator in `rngs`, by sampling the evaluator's policy.
 
-    The evaluator's policy must rule out the moves that are not sensible.
+    Return a pair for each game: its record, and the length of its opening, in which the moves are
+    more random. The policy must rule out illegal moves and moves that fill the mover's own eye.
     """
     starts = [_start(size, komi, settings.handicap_share, rng) for rng in rngs]
     openings = [int(_LONGEST_OPENING * size**2 * rng.random() ** 2) for rng in rngs]
@@ -88,9 +93,10 @@ def _play(
     settings: PolicyGamesSettings,
     rngs: Sequence[np.random.Generator],
 ) -> None:
-    """Play the games in place until two passes, as people would, or until the move limit.
+    """Play the games in place, until both sides pass or the move limit is reached.
 
-    Dead stones stay on the board. Rollouts remove them afterwards.
+    `openings[i]` is the number of moves at the start of game i that are played more randomly. As in
+    human games, dead stones stay on the board. Rollouts remove them afterwards.
     """
     running = list(range(len(games)))
     for turn in range(int(_LONGEST_GAME * games[0].size ** 2)):

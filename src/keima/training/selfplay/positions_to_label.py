@@ -1,7 +1,9 @@
-"""The positions that a teacher labels: those that its student will meet in play and in reviews.
+"""Choosing the positions that a teacher model labels, for a student network to learn from.
 
-Archives alone would not do. A search mostly visits positions that no strong player would reach,
-and a review compares the moves of one position, so the student supplies those kinds itself.
+They should be like the positions that the student will meet in play and in game reviews, so
+archived games alone are not enough. A search mostly visits positions that no strong player would
+reach, and a review compares several moves from one position. The student generates both of those
+kinds of position itself.
 """
 
 import math
@@ -33,9 +35,10 @@ def with_komi(game: Game, komi: float) -> Game:
 
 @dataclass(frozen=True)
 class PositionSampler:
-    """A sampler that uses the student network to generate positions for the teacher to label.
+    """A source of positions for distillation, which the student generates and a teacher labels.
 
-    The student's policy must rule out the moves that are not sensible.
+    The student is the network that is to be trained. Its policy must rule out illegal moves and
+    moves that fill the mover's own eye.
     """
 
     student: Evaluator[Game]
@@ -43,7 +46,7 @@ class PositionSampler:
     rng: np.random.Generator
 
     def own_positions(self, count: int, size: int, komi: float) -> list[Game]:
-        """Draw positions from games that the student plays against itself."""
+        """Return `count` random positions from the student network's games against itself."""
         most, positions = self.settings.positions_per_game, list[Game]()
         while (missing := count - len(positions)) > 0:
             rngs = self.rng.spawn(math.ceil(missing / most))
@@ -53,9 +56,11 @@ class PositionSampler:
         return positions[:count]
 
     def with_fair_komi(self, positions: Sequence[Game]) -> list[Game]:
-        """Give a share of the positions a komi at which the student finds them nearly even.
+        """Return the positions, with the komi of some changed to make the game nearly even.
 
-        In a decided game the teacher's winning chance says little, and its moves are slack.
+        The setting `fair_komi_share` says how many, and the student network's predicted score gives
+        the new komi. A decided game makes a poor example: the teacher's winning chance then says
+        little, and its moves are careless.
         """
         changed = list(positions)
         chosen = np.flatnonzero(self.rng.random(len(changed)) < self.settings.fair_komi_share)
@@ -71,7 +76,11 @@ class PositionSampler:
         return changed
 
     def siblings(self, count: int, parents: Sequence[Game]) -> list[Game]:
-        """Draw groups of positions, each made by playing different moves in one of `parents`."""
+        """Return up to `count` positions that are each one move on from one of `parents`.
+
+        Up to three different moves are sampled from the student network's policy in each parent
+        that is used, so that the student learns to compare the moves of one position.
+        """
         chosen, children = self._some(parents, math.ceil(count / _SIBLINGS)), []
         for parent, logits in zip(chosen, self._policies(chosen), strict=True):
             drawn = logits / _SIBLING_TEMPERATURE + self.rng.gumbel(size=len(logits))
@@ -80,7 +89,10 @@ class PositionSampler:
         return [child for child in children if not child.is_over][:count]
 
     def leaves(self, count: int, roots: Sequence[Game]) -> list[Game]:
-        """Search some of `roots` with the student, and sample the leaves that it evaluates."""
+        """Search some of `roots` with the student network, and return up to `count` of the leaves.
+
+        The leaves are chosen at random among the positions that the searches evaluated.
+        """
         chosen, seen = self._some(roots, math.ceil(count / LEAVES_PER_SEARCH)), list[Game]()
 
         def evaluate(games: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:

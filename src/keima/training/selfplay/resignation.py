@@ -9,11 +9,17 @@ from keima.go import BLACK
 from keima.training.selfplay.settings import SelfPlaySettings
 
 NEVER = -1.0
-"""The threshold that disables resignation, since no value is below it."""
+"""The resignation threshold at which nobody resigns, since no value is below -1."""
 
 
 def safe_threshold(winners_lows: Sequence[float], settings: SelfPlaySettings) -> float:
-    """Return the highest resignation threshold whose false-positive rate is within the limit."""
+    """Return the highest value below which a player can resign without giving up too many wins.
+
+    `winners_lows` has the lowest value that the eventual winner saw, in each game that was played
+    without resignation. At most the share `settings.wrong_resignations` of them are below the
+    result. The result is at most `settings.highest_threshold`, and is `NEVER` if there are no such
+    games or if no game allows resignation.
+    """
     if not winners_lows or settings.played_out_share == 1:
         return NEVER
     allowed = int(settings.wrong_resignations * len(winners_lows) + 1e-9)
@@ -23,10 +29,14 @@ def safe_threshold(winners_lows: Sequence[float], settings: SelfPlaySettings) ->
 def self_play_statistics(
     games: Iterable[StoredGame], settings: SelfPlaySettings, threshold: float
 ) -> tuple[dict[str, float], list[float]]:
-    """Return a generation's metrics, and the winner's lowest value in each no-resignation game.
+    """Return the metrics of one generation's games, and the data for the resignation threshold.
 
-    In a draw, neither side should have resigned, so the values of both sides count. A pass is early
-    if the number of moves before it is less than a third of the board's points.
+    The second result has a number for each game that was played without resignation: the lowest
+    value that the winner's search gave during the game. In a draw, neither side should have
+    resigned, so it is the lowest value of either side.
+
+    The metric `early_passes` is the share of Go games with a pass before the number of moves
+    reaches a third of the board's points.
     """
     rows, lows = [], []
     for number, game in enumerate(games):

@@ -22,9 +22,10 @@ _HELD_OUT: dict[int, Split] = {1: "validation", 2: "test"}
 def play_value_games(
     numbers: range, start: Game, sl: Player, rl: Player, settings: ValueGamesSettings, seed: int
 ) -> list[StoredGame]:
-    """Play the value network's training games that have these numbers.
+    """Play self-play games for training the value network, one for each game number in `numbers`.
 
-    A game that ends before its random move is stored, but has no position to train on.
+    In each game, `sl` plays up to a random turn, one random move follows, and `rl` plays the rest.
+    A game that ends before its random move is returned too, but has no position to train on.
     """
     latest = settings.latest_random_move or round(450 * start.size**2 / 361)
     random = RandomPlayer(partial(GO.random_action, moves=legal_moves))
@@ -59,6 +60,9 @@ def play_value_games(
 def _positions(
     turns: range, settings: ValueGamesSettings, rng: np.random.Generator
 ) -> tuple[int, ...]:
-    """Choose the turns to train on: the one after the random move, and some later ones."""
+    """Return the turns of a game to train on: the first of `turns`, and some random later ones.
+
+    The first is the position just after the game's one random move.
+    """
     later = rng.permutation(turns[1:])[: settings.positions_per_game - 1]
     return (*turns[:1], *sorted(later.tolist()))

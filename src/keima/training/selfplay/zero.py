@@ -24,7 +24,7 @@ Start = Callable[[np.random.Generator], Any]
 
 @dataclass(frozen=True)
 class SelfPlay:
-    """The configuration of one generation's self-play games, which `play` plays."""
+    """The settings of one generation's self-play games, with the method `play` to play them."""
 
     search: ZeroSearchSettings
     settings: SelfPlaySettings
@@ -81,10 +81,10 @@ def _sample(result: SearchResult, rng: np.random.Generator) -> int:
 
 
 def _stored_target(result: SearchResult, is_whole: bool) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """Return the actions and probabilities to store as a policy target.
+    """Return a search's policy target for storing, as (actions, their probabilities).
 
-    Tiny probabilities are dropped unless `is_whole` is set. A whole target also tells training
-    which moves were legal.
+    Actions with a tiny probability are dropped, unless `is_whole` is true. A target that keeps
+    every action also tells training which moves were legal.
     """
     actions, shares = result.actions, result.target
     if not is_whole:
@@ -96,7 +96,11 @@ def _stored_target(result: SearchResult, is_whole: bool) -> tuple[tuple[Any, ...
 def _finish(
     game: Game, network: Evaluator[Game], rng: np.random.Generator
 ) -> SearchCoroutine[Game]:
-    """Finish a game with the network's top sensible moves, passing only when none is left."""
+    """Play a game to its end without search, by the network's top move on each turn.
+
+    Moves that fill the mover's own eye are ruled out, and a side passes only if no other move is
+    left.
+    """
     while not game.is_over:
         action = game.pass_action
         if (sensible := sensible_moves([game])[0]).any():
