@@ -1,4 +1,4 @@
-"""Keima for scripts and notebooks: starting a run, reading its results, and searching."""
+"""The Python API for scripts and notebooks: training, reading results, and searching positions."""
 
 from keima.api.positions import SearchSummary, search
 from keima.api.runs import RunResults, read_run, run

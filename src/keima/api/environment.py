@@ -9,7 +9,10 @@ from keima.base.process import turn_off_telemetry
 
 @contextmanager
 def temporary_environment() -> Iterator[None]:
-    """Set up the environment for Keima's libraries and stages, and restore it after the block."""
+    """Set the environment variables that Keima needs for the `with` block, and then restore them.
+
+    This turns off the telemetry of Keima's dependencies, and unsets FORCE_COLOR.
+    """
     before = dict(os.environ)
     try:
         turn_off_telemetry()

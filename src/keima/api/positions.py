@@ -41,10 +41,13 @@ class SearchSummary:
 def search(
     game: Game, model: str | Path = SHIPPED, *, plugins: Sequence[str] = (), **keys: Any
 ) -> SearchSummary:
-    """Search a position with a model, which has any name that a player's `from=` takes.
+    """Search the current position of `game`, and return the best move and the other candidates.
 
-    `keys` are the other keys of an `alphago` player, such as `sims` or `seconds`. With neither, the
-    search makes 400 simulations. `plugins` lists the plug-ins that the model may import.
+    `model` is a model's folder, an MLflow address such as `models:/NAME@ALIAS`, or `shipped` for
+    the pretrained models. `keys` are search settings, named as for the `alphago` player on the
+    command line, such as `sims=100` or `seconds=2`. With neither of those two, the search makes 400
+    simulations. `plugins` names, as `module:name`, any code from outside Keima that the model is
+    allowed to import.
     """
     for key in keys:
         check_key(key)

@@ -30,7 +30,10 @@ class RunResults:
     metrics: pd.DataFrame
     """A row for each metric, indexed by `stage` and `metric`, with the one column `value`."""
     curves: dict[str, pd.DataFrame]
-    """The curves of each stage that has some, indexed by `step`, with a column for each curve."""
+    """The training curves, as one table for each stage that has any, by the stage's name.
+
+    A table is indexed by `step`, and has a column for each curve, such as `loss`.
+    """
 
     def __repr__(self) -> str:
         curves = ", ".join(self.curves) or "no stage"
@@ -46,11 +49,14 @@ def run(
     add_games: str | Path | Sequence[str | Path] = (),
     until: str | None = None,
 ) -> RunResults:
-    """Make a workspace if needed, run every stage that is out of date, and return the results.
+    """Run every stage of the training pipeline that is out of date, and return the results.
 
-    The arguments are those of `keima run`, and `overrides` has the value of each `--set` by its
-    key. A failed stage raises KeimaError. An interrupt raises KeyboardInterrupt once the running
-    stage has saved its work, and the same call then resumes it.
+    The arguments are those of the command `keima run`. `folder` is the workspace, which holds the
+    run's settings, games and outputs, and is created if needed. `recipe` is the name or YAML file
+    of the settings, and `overrides` changes some of them, as in `{"sl_policy.steps": 500}`.
+
+    A failed stage raises KeimaError. An interrupt raises KeyboardInterrupt once the running stage
+    has saved its work, and the same call then resumes it.
     """
     if threading.current_thread() is not threading.main_thread():
         raise KeimaError("Only the main thread can stop a run on an interrupt. Start it there.")
@@ -73,7 +79,11 @@ def run(
 
 
 def read_run(name: str | Path) -> RunResults:
-    """Return the results of a workspace, of a DVC experiment of this one, or of a run in MLflow."""
+    """Return the metrics and training curves of an earlier run.
+
+    `name` is the run's folder (its workspace), the name of a DVC experiment in the current
+    directory's workspace, or the name or id of a run in MLflow.
+    """
     # `find_run` would ask DVC about a workspace, which DVC refuses while a stage is running there.
     if (_path(name) / PARAMS).is_file():
         return _results(workspace_run(_path(name), str(name)))
@@ -100,7 +110,10 @@ def _paths(names: str | Path | Sequence[str | Path]) -> list[Path]:
 
 
 def _as_text(overrides: Mapping[str, Any]) -> list[str]:
-    """Return overrides as KEY=VALUE. Their values may include paths and NumPy's numbers."""
+    """Convert a dictionary of settings to the `KEY=VALUE` texts that `--set` takes.
+
+    The dictionary's values may include paths and NumPy's numbers.
+    """
     if not isinstance(overrides, Mapping):
         raise KeimaError('overrides is a dictionary. Write {"sl_policy.steps": 500}, say.')
     plain = to_jsonable_python(dict(overrides), fallback=_from_numpy)

@@ -1,1 +1,1 @@
-"""Running stages with DVC, MLflow and Kubeflow, and the sweeps and diagnostics over their runs."""
+"""Running the training pipeline with DVC, MLflow and Kubeflow, and comparing and checking runs."""

@@ -1,1 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that `keima --help` is quick."""
+"""The subcommands of `keima`.
+
+Each imports the modules that it needs only when it runs, so that `keima --help` is quick.
+"""

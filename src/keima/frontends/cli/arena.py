@@ -89,7 +89,10 @@ def tournament(
         float, typer.Option(min=1, max=800, help="The lead in Elo that --sprt is to detect.")
     ] = 50,
 ) -> None:
-    """Play a round robin, and rate the players in one pool. Run it again to resume."""
+    """Play a match between every two players, and give each player an Elo rating.
+
+    Run the same command again to resume an interrupted tournament.
+    """
     if komi is None:
         komi = 0.5 if handicap else _KOMI
     conditions = {"komi": komi, "seed": seed, "opening_moves": opening_moves, "clock": clock}

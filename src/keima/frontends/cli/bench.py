@@ -37,7 +37,11 @@ def bench(
     ] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Time feature encoding and rollouts on one core, or with --check, test a device."""
+    """Time feature encoding and rollouts on one core, or test that a device can train.
+
+    With --check, the command runs a short version of each stage of the pipeline on a CPU or GPU,
+    checks the results, and prints the speed of each stage.
+    """
     if check and (games or rollout):
         raise KeimaError("--check makes its own games and models. Leave out --games and --rollout.")
     if check:

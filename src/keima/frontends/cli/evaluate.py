@@ -49,7 +49,11 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Measure how well a model predicts the moves, winner, score and ownership of any games."""
+    """Measure how well a model predicts the moves and outcomes of the given games.
+
+    Depending on the model, the outcomes are the winner, the score, and which side owns each point
+    at the end of the game.
+    """
     from keima.base.progress import note
     from keima.data.filters import filter_store
     from keima.data.ingest import open_games
@@ -107,9 +111,11 @@ def _outcome_figures(
     most: int | None,
     scratch: Path,
 ) -> dict[str, float]:
-    """Return the metrics of a network's predictions of the games' outcomes.
+    """Return metrics, by name, of how well a network predicts the outcomes of the games in `store`.
 
-    The games are labelled with the pretrained rollout policy, as in the `ownership` stage.
+    Game records do not say who owns each point at the end, so that is estimated with the pretrained
+    rollout policy, as the pipeline's `ownership` stage does. Handicap games, and games that were
+    not won on the board or by resignation, are skipped. At most `most` positions are measured.
     """
     from keima.data.ownership import OwnershipDataset
     from keima.data.settings import OwnershipSettings
@@ -132,7 +138,10 @@ def _outcome_figures(
 
 
 def _count_training_games(model: "StoredModel", games: Iterable["Record"]) -> int | None:
-    """Tell the user how many of the games the model was trained on, and return that if known."""
+    """Print and return how many of `games` were in the model's training data.
+
+    The result is None if the model's training games are not known.
+    """
     from keima.base.progress import note, warn
     from keima.data.identity import symmetric_identity
     from keima.models.training_games import training_games

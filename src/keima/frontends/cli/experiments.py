@@ -66,9 +66,10 @@ def sweep(
         bool, typer.Option("--forget", help="Ignore earlier commands' --vary. No run is deleted.")
     ] = False,
 ) -> None:
-    """Train a grid of settings with several seeds, and rate them all in one tournament.
+    """Train with every combination of some settings, and rate the results in one tournament.
 
-    The folder remembers the options. A later command resumes, and can add arms or seeds.
+    Each combination of the --vary values is called an arm, and is trained once for each seed. The
+    folder remembers the options, so a later command resumes the sweep, and can add arms or seeds.
     """
     from keima.pipeline.experiments.comparison import with_players
     from keima.pipeline.experiments.grid import parse_grid, plan_runs
@@ -119,9 +120,10 @@ def compare(
     ] = None,
     champion: Champion = None,
 ) -> None:
-    """Rate finished runs in one tournament, and list the settings that differ.
+    """Rate the models of finished runs in one tournament, and list the settings that differ.
 
-    Runs that differ only in their seeds count as one arm. Run it again to resume.
+    Runs that differ only in their seeds are rated together, as one arm (one row of the results).
+    Run the same command again to resume.
     """
     from keima.pipeline.experiments import comparison
     from keima.pipeline.experiments.pool import Pool, check_players
@@ -167,7 +169,7 @@ def experiment(
     ] = 0.1,
     pairing_games: PairingGames = 10,
 ) -> None:
-    """Repeat an experiment from the papers, and show its results beside theirs."""
+    """Repeat an experiment from the AlphaGo papers, and show its results beside the paper's."""
     from keima.pipeline.experiments.catalogue import EXPERIMENTS
     from keima.pipeline.experiments.grid import with_seeds
     from keima.pipeline.experiments.paper import Budget

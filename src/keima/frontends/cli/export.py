@@ -22,7 +22,11 @@ def export(
         Path | None, typer.Option(metavar="FILE", help="Write the ONNX graph alone.")
     ] = None,
 ) -> None:
-    """Write a network as ONNX, alone or in a bundle that runs without Keima."""
+    """Export a network as an ONNX file, or as a bundle that runs without Keima.
+
+    A bundle is a folder with the ONNX file, NumPy code that encodes positions for the network, test
+    vectors and a model card.
+    """
     if not (target := bundle or onnx) or (bundle and onnx):
         raise KeimaError("Give either --bundle FOLDER or --onnx FILE.")
     from keima.models.bundle.writing import export_bundle
@@ -36,9 +40,11 @@ def export(
 
 
 def _find(model: str) -> tuple[Path, str, dict[str, str]]:
-    """Return a model's folder, the name to print, and the names that its export may record.
+    """Return a model's folder, its name for messages, and the names to record in its export.
 
-    A local path is not recorded. An alias is recorded with the version that it has now.
+    The third item is a dictionary. It is empty for a local path, which is never recorded. Otherwise
+    it has the model's `name`. For an address in MLflow's registry, such as `models:/NAME@ALIAS`, it
+    also has the `version` that the address refers to now.
     """
     from keima.models.resolve import ONE_NETWORK, SHIPPED, resolve
 

@@ -18,7 +18,7 @@ def download(
     ] = None,
     url: Annotated[str, typer.Option(help="The download page.")] = "https://u-go.net/gamerecords/",
 ) -> None:
-    """Fetch the KGS archives. Run it again to resume."""
+    """Download the archives of games from the KGS Go server. Run it again to resume."""
     from keima.data.download import download as fetch
 
     print(f"{len(fetch(out, url, period or ()))} archives are in {out}.")
@@ -45,7 +45,11 @@ def ingest(
     ] = None,
     filters: GameFilters = None,
 ) -> None:
-    """Read games into a game store, and list those that were dropped."""
+    """Convert SGF games into a game store for training, and list the games that were dropped.
+
+    A game store is a folder of games in Keima's own format, divided into training, validation and
+    test splits.
+    """
     from keima.base.files import atomic_write, remove, write_json
     from keima.base.settings import Resources
     from keima.data.archives import describe_skipped
@@ -82,7 +86,7 @@ def ingest(
 
 
 def _is_replaceable(out: Path) -> bool:
-    """Return whether the folder is empty, or holds only the output of an earlier ingest."""
+    """Return whether the folder is empty, or holds only what an earlier `keima ingest` wrote."""
     from keima.data.report import FILES
     from keima.data.store import MANIFEST
 

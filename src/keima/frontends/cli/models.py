@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from keima.models.registry.lineage import Lineage, Summary
 
 REFUSED = 3
-"""The exit status of `keima retrain` when the new model is not promoted."""
+"""The exit status of `keima retrain` when the new model does not replace the champion.
+
+The champion is the version of a registered model that has the `champion` alias in MLflow.
+"""
 
 # The metrics that a list of versions shows, where a version has them.
 _LISTED = ("test.top1", "test.winner", "test.mse", "top_move.win_rate", "best_generation")
@@ -31,7 +34,11 @@ def list_(
     name: Annotated[str | None, typer.Argument(help="List this model's versions.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List each model's champion or latest version, or all the versions of one model."""
+    """List the registered models, or all the versions of one model.
+
+    Without a name, each model is shown by its version with the `champion` alias, or by its latest
+    version if none has that alias.
+    """
     from keima.frontends.cli.tables import print_table
     from keima.models.registry.lineage import list_models, list_versions
 
@@ -56,7 +63,11 @@ def show(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Show where a version came from: its data, settings, code, parent, metrics and history."""
+    """Show where a version of a registered model came from.
+
+    The output has the games, settings and code that trained the version, the model that it started
+    from, its metrics, and the history of the `champion` alias.
+    """
     from keima.models.registry.lineage import find_address, trace
 
     lineage = trace(find_address(model))
@@ -74,7 +85,7 @@ def promote(
     ],
     reason: Reason = "It was promoted by hand.",
 ) -> None:
-    """Make a version the champion, with no games played."""
+    """Give a version of a model the `champion` alias, without testing it in a match."""
     from keima.models.registry.champions import champion, set_champion
     from keima.models.registry.versions import ensure_version
     from keima.models.resolve import ONE_NETWORK, resolve
@@ -105,10 +116,13 @@ def retrain(
         typer.Option(metavar="PATH", help="An archive or folder with new games; repeatable."),
     ] = None,
 ) -> None:
-    """Add any new games, train from the champion, and promote the result if it is stronger.
+    """Add new games to a workspace, train further, and promote the new model if it is stronger.
 
-    The exit status is 0 if the model was promoted or there were no new games, and 3 if it was
-    refused. Any other status is a failure.
+    Training starts from the champion, which is the version of the registered model that has the
+    `champion` alias. To promote the new model is to move that alias to it.
+
+    The exit status is 0 if the model was promoted or there were no new games, and 3 if it was not
+    promoted. Any other status is a failure.
     """
     from keima.base.process import exit_on_sigterm
     from keima.pipeline.workspace import retraining

@@ -38,7 +38,7 @@ Champion = Annotated[
 
 
 def parse_filters(texts: list[str] | None) -> "Filters":
-    """Return the filters that the `--filter` options give."""
+    """Parse the `KEY=VALUE` texts of the `--filter` options into settings that select games."""
     from keima.stages.recipe import resolve_recipe
 
     return resolve_recipe({}, [f"ingest.filters.{text}" for text in texts or ()]).ingest.filters

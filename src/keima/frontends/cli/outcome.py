@@ -1,4 +1,4 @@
-"""What `keima run` prints when its stages have run."""
+"""The summary of results that `keima run` prints when it has finished."""
 
 from pathlib import Path
 

@@ -48,7 +48,11 @@ def run(
         str | None, typer.Option(metavar="STAGE", help="Run only this stage and what it needs.")
     ] = None,
 ) -> None:
-    """Make the workspace if needed, and run every stage that is out of date."""
+    """Run every stage of the training pipeline that is out of date.
+
+    The stages run in a workspace, which is a folder with the run's settings, games and outputs. It
+    is created if it does not exist.
+    """
     from keima.base.process import exit_on_sigterm
     from keima.frontends.cli.outcome import print_outcome
     from keima.pipeline.workspace.running import run_workspace
@@ -66,7 +70,10 @@ def init(
     overrides: Overrides = None,
     added: AddedGames = None,
 ) -> None:
-    """Make or update a workspace, without running any stage."""
+    """Create or update a workspace, without running any stage of the pipeline.
+
+    A workspace is a folder with a run's settings, games and outputs.
+    """
     from keima.pipeline.workspace import scaffold
 
     name = scaffold.prepare(folder, recipe, games or (), overrides or (), added or ()).name
@@ -102,7 +109,7 @@ def stage(
         typer.Option(hidden=True, help="A JSON file with the digests of the stage's inputs."),
     ] = None,
 ) -> None:
-    """Run one stage. This is what DVC and Kubeflow call."""
+    """Run one stage of the pipeline. DVC and Kubeflow call this command for each stage."""
     from keima.base.files import read_json
     from keima.base.process import supervised
     from keima.base.workers import share_busy_cores
@@ -144,7 +151,10 @@ def pull(
         typer.Option(help="A DVC remote with the run's files, if not the one that it names."),
     ] = None,
 ) -> None:
-    """Restore a run, or the run that trained a model, as a workspace."""
+    """Restore a run that MLflow has recorded, as a workspace with its settings and outputs.
+
+    Given the address of a registered model, the command restores the run that trained the model.
+    """
     from keima.pipeline.workspace.pulling import pull_workspace
 
     name = pull_workspace(run, folder, remote)
@@ -182,7 +192,10 @@ def clean(
         bool, typer.Option("--dry-run", help="List the files without deleting them.")
     ] = False,
 ) -> None:
-    """Delete the work files that are no longer needed. Outputs and games are kept."""
+    """Delete a workspace's outdated checkpoints and unneeded caches.
+
+    The outputs of the stages, and the games that the workspace was given, are kept.
+    """
     from keima.pipeline.workspace.cleaning import clean_workspace
     from keima.pipeline.workspace.recovery import claim
     from keima.pipeline.workspace.scaffold import read_recipe

@@ -60,7 +60,7 @@ def estimate(
 
 
 def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overrides = None) -> None:
-    """Check that this machine can run the recipe, and say how to fix any problem."""
+    """Check that this machine has what a training run needs, and say how to fix any problem."""
     from keima.frontends.cli.tables import report_checks
     from keima.pipeline.diagnostics.checks import check_core
 
@@ -74,7 +74,11 @@ def doctor(folder: Folder = Path(), recipe: RecipeName = None, overrides: Overri
 
 
 def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
-    """Show which stages are done, stale, running or waiting, also during a run."""
+    """Show which stages of a workspace are done, stale, running or waiting.
+
+    A stale stage has run before, but is out of date. The command also works while a run is in
+    progress.
+    """
     from keima.pipeline.diagnostics.status import status
 
     stages = status(folder)
@@ -95,7 +99,11 @@ def status(folder: Folder = Path(), as_json: AsJson = False) -> None:
 def _find_run(
     folder: Path, name: str | None, overrides: Sequence[str]
 ) -> tuple["Recipe", Path | None]:
-    """Load the recipe, and return the folder too if it is a workspace of that recipe."""
+    """Return the recipe (the run's settings) that a command is about, and its workspace or None.
+
+    If `folder` is a workspace, and `name` is None or names its recipe, the result is the
+    workspace's recipe and `folder`. Otherwise it is the named or the default recipe, and None.
+    """
     from keima.stages.recipe import DEFAULT_RECIPE, PARAMS, load_recipe
 
     if (folder / PARAMS).exists():
@@ -118,7 +126,11 @@ def _totals(stages: Sequence["StageEstimate"]) -> dict[str, float]:
 
 
 def _print_estimate(stages: Sequence["StageEstimate"]) -> None:
-    """Print a row for each stage. The stages of the Zero loop share one row."""
+    """Print a table of the estimates, with a row for each stage.
+
+    The stages of AlphaGo Zero's self-play loop, such as `zero-1-10` and `zero-11-20`, are added up
+    in one row.
+    """
     from rich.filesize import decimal
 
     from keima.frontends.cli.tables import print_table

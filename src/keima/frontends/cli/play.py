@@ -62,7 +62,7 @@ def play(
         Path | None, typer.Option(help="An SGF file to continue from. The file is not changed.")
     ] = None,
 ) -> None:
-    """Play a game in the terminal."""
+    """Play a game of Go against the computer, in the terminal."""
     from keima.frontends.cli.terminal_game import YOU, TerminalGame
     from keima.go import BLACK, WHITE
     from keima.go.game_file import load_game
@@ -102,7 +102,7 @@ def gtp(
         str | None, typer.Option(help="The answer to `version`. Lizzie requires 0.17.")
     ] = None,
 ) -> None:
-    """Play through the Go Text Protocol, for Sabaki, Lizzie, GoGui or a server."""
+    """Run as a Go Text Protocol engine, for a GUI such as Sabaki, Lizzie or GoGui, or a server."""
     responses = _reserve_stdout()
 
     from keima.frontends.protocols.gtp.protocol import Connection, identity
@@ -118,7 +118,7 @@ def gtp(
 
 
 def analysis(player: GoPlayer = "alphago") -> None:
-    """Analyse through KataGo's JSON protocol, for KaTrain or a review site."""
+    """Run as an engine for KataGo's JSON analysis protocol, for KaTrain or a game review site."""
     responses = _reserve_stdout()
 
     from keima.frontends.protocols.katago.server import AnalysisServer
@@ -151,7 +151,10 @@ def _serve_uci(game: str, player: str) -> None:
 
 
 def on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
-    """Parse a player. Unless it sets `threads`, it gets one for each core."""
+    """Parse a player's description, such as `alphago,sims=100`.
+
+    The player gets one search thread for each CPU core, unless the description sets `threads`.
+    """
     from keima.base.settings import Resources
     from keima.players.parsing import parse_player
 
@@ -159,7 +162,11 @@ def on_all_cores(player: str, size: int | None = None) -> "PlayerSpec":
 
 
 def _reserve_stdout() -> TextIO:
-    """Return standard output for a protocol's own use, and send other prints to standard error."""
+    """Return a file that writes to the real standard output, for a protocol's responses.
+
+    From then on, anything else that the process prints goes to standard error, so that it cannot
+    corrupt the responses.
+    """
     responses = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return responses

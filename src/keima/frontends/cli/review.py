@@ -36,7 +36,10 @@ def review(
         ),
     ] = None,
 ) -> None:
-    """Write a page with a game's graphs and its largest mistakes, and an annotated SGF file."""
+    """Review a game of Go, and write the review as a web page and an annotated SGF file.
+
+    The page has graphs of how the game went, and shows its largest mistakes.
+    """
     from keima.base.progress import note
     from keima.players.analysis.positions import Analyser
 
@@ -105,7 +108,7 @@ def web(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8050,
     player: Annotated[str, typer.Option(help="The player that plays and analyses.")] = "alphago",
 ) -> None:
-    """Serve a web board on this machine, to play, review games and inspect the search."""
+    """Serve a Go board to this machine's browser, to play, review games and watch searches."""
     import uvicorn
 
     from keima.frontends.cli.ui import check_free

@@ -1,4 +1,4 @@
-"""Tables of results, on standard output."""
+"""Printing the commands' results on standard output, mostly as tables."""
 
 import json
 import textwrap
@@ -23,9 +23,11 @@ _MOST_CATEGORIES = 30
 def print_table(
     labels: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], fit: bool = True
 ) -> None:
-    """Print a table with left-aligned columns headed `labels`, then right-aligned `numbers`.
+    """Print a table of `rows`.
 
-    With `fit`, the table is squeezed into the terminal. Without it, every row stays on one line.
+    `labels` are the headings of the first columns, which are left-aligned, and `numbers` are the
+    headings of the rest, which are right-aligned. With `fit`, cells are wrapped so that the table
+    fits the terminal. Without it, every row stays on one line.
     """
     table = Table(
         *(Column(heading, overflow="fold") for heading in labels),
@@ -98,7 +100,11 @@ def print_breakdowns(
     breakdowns: Mapping[str, Sequence[tuple[str, Mapping[str, float]]]],
     as_json: bool,
 ) -> None:
-    """Print overall figures, then a table for each property with the figures of its categories."""
+    """Print the overall metrics in `figures`, and then one table for each of the `breakdowns`.
+
+    `breakdowns` maps a property by which the positions were grouped, such as `rank`, to the rows of
+    its table. A row is a pair of one value of that property and the metrics of its positions.
+    """
     if as_json:
         tables = {
             f"by_{name}": [{name: category, **own} for category, own in rows]

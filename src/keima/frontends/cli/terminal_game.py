@@ -33,7 +33,10 @@ class TerminalGame:
         self._say, self._result = self._console.print, ""
 
     def play(self) -> None:
-        """Play to the end. The SGF file is saved after every move, so quitting loses nothing."""
+        """Play until the game ends or the person quits.
+
+        The SGF file is saved after every move, so quitting loses nothing.
+        """
         self._say(f"You are {COLOUR_NAMES[self._human]}, with komi {self._state.komi:g}. {_HELP}")
         try:
             while not self._result:

@@ -37,7 +37,10 @@ def tune(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Tune a player's search settings by matches. Run it again to resume."""
+    """Tune a player's search settings by playing matches with different values of them.
+
+    Run the same command again to resume.
+    """
     from keima.arena.tuning import GAMES_PER_TRIAL, POPULATION, Range, Tuning
     from keima.base.files import digest, exclusive
     from keima.base.progress import fleeting_bars, note

@@ -54,7 +54,7 @@ def ui(
 
 
 def _names(host: str) -> list[str]:
-    """Return the names and addresses by which a browser can reach a server that listens there."""
+    """Return the names and addresses by which a browser can reach a server listening on `host`."""
     own = [socket.gethostname(), "localhost", "127.0.0.1", "::1"]
     if host not in ("0.0.0.0", "::"):
         return [host, *own]

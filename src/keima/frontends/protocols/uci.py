@@ -83,7 +83,8 @@ class UciServer:
     def _set_position(self, words: Sequence[str]) -> None:
         """Handle the `position` command.
 
-        After an invalid position, `go` returns a null move instead of a move for the old position.
+        If the position is invalid, the next `go` answers with no move (`0000` in UCI, `resign` in
+        USI) instead of a move for the previous position.
         """
         self._finish()
         try:
@@ -111,7 +112,7 @@ class UciServer:
             self._thread.join()
 
     def _finish(self) -> None:
-        """Wait for a search that ends by itself, and stop one that does not."""
+        """End any current search: stop it if it is infinite or pondering, and else wait for it."""
         if self._thread and not self._is_waiting:
             self._thread.join()
         self._stop()
@@ -147,9 +148,10 @@ class UciServer:
         return self._report(position, started)
 
     def _report(self, position: Position, started: float) -> list[str]:
-        """Send an `info` line, and return the principal variation.
+        """Send the GUI an `info` line about the search, and return the principal variation's moves.
 
-        The score in centipawns is an Elo difference: 100 is an expected score of 64%.
+        The protocol wants a score in centipawns, so the search's value is sent as an Elo
+        difference. For example, 100 means that the side to move expects 64% of the points.
         """
         best, sims = self._engine.candidates()[0], self._engine.session.simulations
         line = [position.after(best.pv[:n]).text(action) for n, action in enumerate(best.pv)]
@@ -167,16 +169,20 @@ class UciServer:
 
 
 def _avoiding_impasse(position: Position) -> list[int]:
-    """Return the moves that avoid OpenSpiel's impasse rule, which GUIs do not know.
+    """Return the legal moves that do not end a game of shogi by impasse.
 
-    The list is empty, meaning no restriction, if every legal move avoids it.
+    OpenSpiel, which implements the rules, has an impasse rule that GUIs do not know, so a GUI would
+    play on. The list is empty, meaning no restriction, if no legal move ends the game that way.
     """
     actions = [a for a in position.legal_actions if position.after([a]).ending() != "impasse"]
     return actions if actions != position.legal_actions else []
 
 
 def _read_position(kind: type[Position], words: Sequence[str]) -> Position:
-    """Parse the arguments of `position`. Raise ValueError for a bad start or an illegal move."""
+    """Return the position that the arguments of the `position` command describe.
+
+    Raise ValueError if the starting position is invalid or a move is illegal.
+    """
     start = list(takewhile("moves".__ne__, words))
     if start != ["startpos"] and (start[:1] not in (["fen"], ["sfen"]) or len(start) < 2):
         raise ValueError("expected startpos, fen or sfen")
@@ -189,7 +195,10 @@ def _read_position(kind: type[Position], words: Sequence[str]) -> Position:
 
 
 def read_limits(position: Position, words: Sequence[str]) -> Limits:
-    """Parse the arguments of `go`. Unknown words are ignored, as both protocols require."""
+    """Return the limits on a search that the arguments of the `go` command give.
+
+    Unknown words are ignored, as both UCI and USI require.
+    """
     numbers = {}
     for name, word in pairwise(words):
         with suppress(ValueError):

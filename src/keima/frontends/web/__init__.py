@@ -1,1 +1,4 @@
-"""The Go board in the browser. The page holds the game, and sends it with each request."""
+"""The Go board that `keima web` serves to a browser.
+
+The web page, and not the server, holds the current game, and sends it with each request.
+"""

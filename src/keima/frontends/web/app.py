@@ -1,4 +1,4 @@
-"""The server's routes."""
+"""The HTTP routes of the server behind the Go board that `keima web` shows in a browser."""
 
 import asyncio
 import json
@@ -59,7 +59,10 @@ def make_app(root: Path | None, player: str) -> FastAPI:
         app.add_exception_handler(kind, _refuse)
 
     def stream(request: Request, begin: Callable[[], Reports]) -> Response:
-        """Stream a search's reports as JSON lines. The search stops if the page disconnects."""
+        """Start a search by calling `begin`, and stream its progress reports as lines of JSON.
+
+        The search stops if the browser disconnects.
+        """
 
         async def lines() -> AsyncIterator[str]:
             try:

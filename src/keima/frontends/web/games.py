@@ -1,4 +1,4 @@
-"""Games in the form that the page uses: opening them, replaying positions, and scoring them."""
+"""Opening, replaying and scoring games for the web page, which holds a game as SGF nodes."""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -52,10 +52,11 @@ class Line(BaseModel):
 
 
 def open_game(content: bytes, name: str) -> dict[str, Any]:
-    """Parse an SGF file, and return its nodes and its game information for the page.
+    """Parse an SGF file into the dictionary that is sent to the web page.
 
-    What the parser had to infer (size, komi and handicap stones) is written into the root node, so
-    that every variation is read the same way.
+    Its `nodes` are the nodes of the game tree, and its `about` has facts such as the players' names
+    and the result. What the parser had to infer (size, komi and handicap stones) is written into
+    the root node, so that every variation is read the same way.
     """
     (state, record), nodes = parse_game(content, "chinese", name), read_tree(content)
     root = nodes[0].properties
@@ -91,7 +92,10 @@ class Count(Line):
     """A request to score a position, with the user's corrections to the dead stones."""
 
     toggled: Annotated[list[int], Field(max_length=1000)] = []
-    """The stones that the user toggled. Each entry switches a chain between dead and alive."""
+    """The points of the stones that the user clicked to correct the estimate of what is dead.
+
+    Each entry switches the whole chain at that point between dead and alive.
+    """
 
     def count(self, policy: RolloutPolicy) -> dict[str, Any]:
         state = self.state()

@@ -1,4 +1,7 @@
-"""The games that the server was started with. The page refers to them by number, never by path."""
+"""The stored games that the web page can open, which are under the path given to `keima web`.
+
+The page refers to them by number, never by path.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,12 +15,15 @@ from keima.go.game_file import read_file
 from keima.go.sgf import write_sgf
 
 MOST_GAMES = 1_000
-"""The most games that are listed from one folder or game store."""
+"""The most games that the web page lists from any one folder."""
 
 
 @dataclass(frozen=True)
 class Collection:
-    """A numbered list of games, from one folder or game store."""
+    """A numbered list of the games in one folder, for the web page to choose from.
+
+    The folder has either SGF files or a game store, which is Keima's own format for many games.
+    """
 
     name: str
     titles: Callable[[], list[str]]
@@ -26,9 +32,10 @@ class Collection:
 
 
 def find_collections(root: Path | None) -> list[Collection]:
-    """Return a collection for each folder of SGF files and each game store under `root`.
+    """Return a `Collection`, a numbered list of games, for each folder of games under `root`.
 
-    A store, such as that of self-play, lists games only if they are Go games.
+    A folder has either SGF files or a game store (Keima's own format, in which self-play games are
+    kept). The collection of a store is empty unless its games are Go games.
     """
     if root is None:
         return []

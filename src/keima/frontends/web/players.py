@@ -1,4 +1,4 @@
-"""The players that the page can choose among. The page refers to them by number."""
+"""The computer players that the user can choose on the web page, which refers to them by number."""
 
 import secrets
 import threading
@@ -24,7 +24,7 @@ from keima.players.spec import PlayerSpec
 class Choice:
     name: str
     text: str
-    """The player as it is written on the command line."""
+    """The player's description as it is written on the command line, such as `alphago,sims=100`."""
     models: Path | None = None
     sizes: tuple[int, ...] = ()
     """The board sizes that the player supports, or empty if it supports all."""
@@ -42,12 +42,21 @@ class Choice:
         return names
 
     def analyser(self, size: int) -> Analyser:
-        """Return a new analyser, so that requests share no state. Networks are loaded only once."""
+        """Return an `Analyser`, which searches positions with this player on a board of `size`.
+
+        Each call makes a new one, so that HTTP requests share no state. The networks themselves are
+        loaded only once.
+        """
         return Analyser.of(self.spec(size), size)
 
 
 def find_players(root: Path | None, player: str) -> list[Choice]:
-    """Return `player`, then a workspace's networks and generations, then the pretrained players."""
+    """Return the players that the web page offers.
+
+    The first is `player`. If `root` is the folder of a training run, a player for each of its
+    trained networks follows, including those saved during self-play. The pretrained players come
+    last.
+    """
     Analyser.of(spec := Choice(player, player).spec(None))
     fixed = spec.size if not spec.for_board else None
     choices = [Choice(spec.name, player, None, (fixed,) if fixed else ())]
@@ -77,10 +86,10 @@ def _name(file: Path) -> str:
 
 
 class Opponent:
-    """The user's opponent, which plays a move at a requested level.
+    """The computer player that the user plays against, at a requested level of strength.
 
-    It caches its last two bots, which remember their search trees and how long they have been
-    losing.
+    There is one bot for each board size and level. The two that were used last are cached, since a
+    bot remembers its search tree and how long it has been losing.
     """
 
     def __init__(self, choice: Choice) -> None:

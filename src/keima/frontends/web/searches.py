@@ -1,4 +1,7 @@
-"""The searches that stream reports to the page. Each is a generator, and runs only while read."""
+"""The searches that stream progress reports to the web page.
+
+Each is a generator, so it searches only while its reports are being read.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -31,13 +34,18 @@ class SearchRequest(Line):
     region: Annotated[list[NonNegativeInt], Field(max_length=361)] = []
     """The points that the next move is restricted to, or empty for no restriction."""
     inside: bool = False
-    """Whether to also report the policy, and each move's value by the network and by rollouts."""
+    """Whether the reports also show what the search's choice is based on.
+
+    They then have the priors and visit counts of the moves, and two win rates for a move: one from
+    the value network and one from rollouts.
+    """
 
 
 def watch_search(analyser: Analyser, state: MatchState, request: SearchRequest) -> Reports:
-    """Search a position, and yield reports on its progress.
+    """Search a position, and yield a dictionary with the results so far a few times a second.
 
-    Values are for the side to move, except for those whose names start with `black`.
+    Win rates and leads are for the side to move, except for those whose keys start with `black`,
+    which are for Black.
     """
     colour = request.colour or state.to_move
     avoid = [Avoid.all_but(colour, request.region, state.size)] if request.region else []
@@ -104,7 +112,11 @@ def _report(found: PositionResult) -> dict[str, Any]:
 def _values_of_moves(
     analyser: Analyser, state: MatchState, found: PositionResult
 ) -> dict[int, float]:
-    """Return the value network's win rate for the side to move after each sensible move."""
+    """Return the value network's win rate for each sensible move, keyed by the move's action.
+
+    A sensible move is legal and does not fill the mover's own eye. If there is none, a pass is
+    evaluated. The win rate is that of the side that makes the move.
+    """
     actions = np.flatnonzero(sensible_moves([found.game])).tolist() or [found.game.pass_action]
     values = analyser.values(state, [found.game.after([action]) for action in actions])
     return dict(zip(actions, _rounded((1 - values) / 2), strict=False))

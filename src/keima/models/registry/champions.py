@@ -1,6 +1,7 @@
-"""The `champion` alias of a registered model, and the history of its moves.
+"""The `champion` alias, which marks the best version of a model in MLflow's registry.
 
-MLflow keeps no history of an alias, so each move is recorded in a tag of the registered model.
+MLflow keeps no history of an alias, so each time that the alias moves to another version, the
+change is recorded in a tag of the registered model.
 """
 
 from datetime import UTC, datetime
@@ -23,26 +24,30 @@ from keima.models.registry.versions import (
 
 
 class Move(BaseModel, frozen=True):
-    """One move of the `champion` alias."""
+    """A record that the `champion` alias of a registered model was moved to a version."""
 
     version: int
-    """The version that became the champion."""
+    """The number of the version that received the `champion` alias."""
     reason: str
     time: datetime | None = None
-    """The time of the move, which is unknown if another program made it."""
+    """When the alias was moved, or None if that is unknown because another program moved it."""
     is_rollback: bool = False
 
 
 def champion(name: str) -> int | None:
-    """Return the number of a model's champion, or None if the model or its alias does not exist."""
+    """Return the number of the version of a registered model that has the `champion` alias.
+
+    The result is None if the model or the alias does not exist.
+    """
     model = registered_model(open_experiment()[0], name)
     return int(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
 
 
 def history(client: MlflowClient, name: str) -> list[Move]:
-    """Return the moves of a model's alias, oldest first.
+    """Return a record of each time that a model's `champion` alias was moved, oldest first.
 
-    If the alias is not where Keima left it, the list ends with a move to where it is now.
+    If another program has moved the alias since Keima last did, the list ends with a record for the
+    version that has the alias now.
     """
     model = existing_model(client, name)
     keys = sorted(key for key in model.tags if key.startswith(tags.MOVE))
@@ -54,14 +59,22 @@ def history(client: MlflowClient, name: str) -> list[Move]:
 
 
 def set_champion(name: str, version: int, reason: str, replacing: int | None) -> None:
-    """Move the alias to a version, provided that its holder is still `replacing`."""
+    """Move the `champion` alias of the registered model `name` to `version`.
+
+    `replacing` is the version that the caller expects to have the alias now, or None for no
+    version. If the alias has moved meanwhile, KeimaError is raised.
+    """
     client, _ = open_experiment()
     check_board(client, name, board_of(client, model_version(client, f"models:/{name}/{version}")))
     _move(client, name, Move(version=version, reason=reason), replacing)
 
 
 def roll_back(name: str, reason: str) -> tuple[int, int]:
-    """Undo the latest promotion that is not yet undone. Return the old and the new champion."""
+    """Give a model's `champion` alias back to the version that had it before the current one.
+
+    Each further call goes back one more champion. Return the numbers of the version that lost the
+    alias and of the version that regained it.
+    """
     client, _ = open_experiment()
     holders: list[int] = []
     for move in history(client, name):
@@ -78,7 +91,10 @@ def roll_back(name: str, reason: str) -> tuple[int, int]:
 
 
 def was_rolled_back(name: str, version: int) -> bool:
-    """Return whether a version lost the alias by a rollback, the last time that it held it."""
+    """Return whether a rollback took the `champion` alias from a version, when it last lost it.
+
+    A rollback gives the alias back to the previous champion, as `keima models rollback` does.
+    """
     moves, found = history(open_experiment()[0], name), False
     for held, following in pairwise(moves):
         if held.version == version:

@@ -1,4 +1,4 @@
-"""Opening the MLflow store."""
+"""Connecting to the MLflow store, which is the database or server that records runs and models."""
 
 import errno
 import logging
@@ -86,5 +86,5 @@ def unreachable(error: Exception) -> KeimaError:
 
 
 def store_lock() -> FileLock:
-    """Return the lock that keeps two processes from creating the same store or run."""
+    """Return a file lock that keeps two processes from both creating an MLflow store or run."""
     return FileLock(data_folder() / "mlflow.lock")

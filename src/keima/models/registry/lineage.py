@@ -1,4 +1,4 @@
-"""What MLflow knows of a model's versions: their metrics, and where each came from."""
+"""Reading the metrics and the origin of a registered model's versions from MLflow."""
 
 import tempfile
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ from keima.networks.model_files import WEIGHTS
 
 @dataclass(frozen=True)
 class Summary:
-    """The facts of a version that a list of versions shows."""
+    """The main facts about one version of a registered model, as `keima models list` shows them."""
 
     name: str
     version: int
@@ -39,7 +39,7 @@ class Summary:
     stage: str
     created: datetime
     weights: str
-    """The digest of the weights."""
+    """A hash of the model's weights file."""
     started_from: str
     warning: str
     metrics: dict[str, float]
@@ -47,29 +47,35 @@ class Summary:
 
 @dataclass(frozen=True)
 class Lineage:
-    """A version with its origin. A text is empty where MLflow has no record of it."""
+    """One version of a registered model, with the run, games, code and settings that trained it.
+
+    A string field is empty if MLflow has no record of it.
+    """
 
     summary: Summary
     run: str
     """The name of the pipeline run that trained the version."""
     run_id: str
     data: str
-    """The digest of the games."""
+    """A hash of the game archives that the training run read."""
     archives: list[str]
     test_set: str
-    """The digest of the games in the test split."""
+    """A hash of the games in the training run's test split."""
     keima: str
     """The release of Keima that trained the version."""
     code: str
-    """The digest of the code."""
+    """A hash of the source code that the training run used."""
     commit: str
     settings: dict[str, str]
     history: list[Move]
-    """The moves of the model's `champion` alias."""
+    """A record of each time that the model's `champion` alias was moved, oldest first."""
 
 
 def list_models() -> Iterator[Summary]:
-    """Yield the champion of each registered model, or its latest version if it has no champion."""
+    """Yield a summary of one version of each registered model.
+
+    It is the version with the `champion` alias, or the latest version if none has that alias.
+    """
     client, _ = open_experiment()
     page = client.search_registered_models()
     while True:
@@ -89,10 +95,11 @@ def list_versions(name: str) -> list[Summary]:
 
 
 def find_address(name: str) -> str:
-    """Return the address of the version that a user's name refers to.
+    """Return the MLflow address, such as `models:/NAME/3`, of the model version that a user named.
 
-    That is an address with or without `models:/`, the folder of a model whose weights are
-    registered, or a registered model's name, which means its champion or else its latest version.
+    `name` is one of three things. It may be an address, with or without the `models:/`. It may be
+    the folder of a model whose weights are registered. Or it may be the bare name of a registered
+    model, which means its version with the `champion` alias, or else its latest version.
     """
     client, _ = open_experiment()
     if (file := Path(name, WEIGHTS)).is_file():
@@ -108,7 +115,10 @@ def find_address(name: str) -> str:
 
 
 def trace(address: str) -> Lineage:
-    """Return the lineage of the version at an address."""
+    """Return what MLflow records of how the model version at `address` was trained.
+
+    `address` is an MLflow model URI, such as `models:/NAME/3`.
+    """
     client, _ = open_experiment()
     version = model_version(client, address)
     parent, archives = trained_in(client, version), list[str]()

@@ -31,9 +31,10 @@ _KEIMA = "keima @ file://${KEIMA_WHEEL}"
 
 
 class RefusedRowError(KeimaError, MlflowException):
-    """A row of a batch cannot be predicted.
+    """The error that a served model raises when it cannot predict for a row of its input.
 
-    MLflow's server shows a client the message of its own kind of exception, and of no other.
+    It is an MlflowException too, because MLflow's server shows a client the message of no other
+    type of exception.
     """
 
     def __init__(self, message: str) -> None:
@@ -68,7 +69,10 @@ def _requirements(description: Description) -> list[str]:
 
 
 def _write_environment(folder: Path, requirements: list[str]) -> None:
-    """Write the environment in the three forms that MLflow reads."""
+    """Write a model's Python requirements into `folder`, in the three files that MLflow reads.
+
+    The files are `requirements.txt`, `python_env.yaml` and `conda.yaml`.
+    """
     advice = f"# Set KEIMA_WHEEL to the absolute path of a wheel of Keima {version('keima')}."
     write_text(folder / _REQUIREMENTS, "\n".join([advice, *requirements, ""]))
     virtual = {"python": python_version(), "dependencies": [f"-r {_REQUIREMENTS}"]}

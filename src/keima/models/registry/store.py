@@ -9,9 +9,15 @@ from urllib.parse import unquote
 import platformdirs
 
 WORKSPACE_FILES = "workspace"
-"""The artifact folder of a parent run that holds the files of its workspace."""
+"""The name of the MLflow artifact folder that has a run's `params.yaml` and DVC files.
+
+It belongs to the parent run, which is the MLflow run that stands for the whole pipeline.
+"""
 INPUTS = "inputs.json"
-"""The file in that folder that lists the run's archives, and the other files that it reads."""
+"""The name of the MLflow artifact that lists the game archives and outside models that a run read.
+
+It is in the artifact folder `WORKSPACE_FILES`.
+"""
 
 _ARTIFACT_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -22,9 +28,10 @@ _ARTIFACT_COLUMNS = (
 
 
 def data_folder() -> Path:
-    """Return Keima's data folder: KEIMA_HOME, or by default the user's data directory.
+    """Return the folder for the default MLflow database, and Keima's other lasting files.
 
-    All of a user's workspaces share this folder, so that any two runs can be compared.
+    It is KEIMA_HOME, or by default a folder in the user's data directory. All of a user's runs
+    share it, so that any two can be compared.
     """
     folder = Path(os.environ.get("KEIMA_HOME") or platformdirs.user_data_dir("keima")).absolute()
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,39 +1,56 @@
 """The names of the tags that Keima sets on MLflow's runs and model versions."""
 
 PIPELINE = "keima.pipeline"
-"""The key of a pipeline run, which identifies its parent run."""
+"""The tag that identifies the MLflow run of a whole pipeline (the parent of its stages' runs).
+
+Its value is a hash of the pipeline's settings, games, code and starting models.
+"""
 TRAINED_IN = "keima.trained_in"
-"""The key of the pipeline run in which a model was trained."""
+"""The tag that says which pipeline run trained a model. Its value is that run's `PIPELINE` tag."""
 STAGE = "keima.stage"
 RECIPE = "keima.recipe"
 OUTPUT = "keima.output"
-"""The digest of a stage's output folder."""
+"""The tag whose value is a hash of a stage's output folder."""
 WEIGHTS = "keima.weights"
-"""The digest of a model's weights. On a parent run, `.STAGE` is appended for each trainer."""
+"""The tag whose value is a hash of a model's weights.
+
+The MLflow run of a whole pipeline has one for each stage that trains a model, with the stage's name
+appended, as in `keima.weights.sl-policy`.
+"""
 BOARD = "keima.board"
 START = "keima.start"
-"""The name of the model that training started from, as the recipe gives it."""
+"""The tag that names the model that training started from, as the run's settings name it."""
 CORES = "keima.cores"
-"""The number of cores that trained a model, which affects the last bits of its weights."""
+"""The tag with the number of CPU cores that trained a model.
+
+It is recorded because the number affects floating-point rounding, and so the exact weights.
+"""
 WARNING = "keima.warning"
 DATA = "keima.data"
-"""The digest of a run's games."""
+"""The tag whose value is a hash of the game archives that a run read."""
 ARCHIVES = "keima.archives"
 TEST_SET = "keima.test_set"
-"""The digest of the games in the test split."""
+"""The tag whose value is a hash of the games in a run's test split."""
 CODE = "keima.code"
 VERSION = "keima.version"
 REMOTE = "keima.remote"
-"""The DVC remote to which a run's outputs were pushed."""
+"""The tag with the URL of the DVC remote to which a run's outputs were pushed."""
 COMMIT = "mlflow.source.git.commit"
 PARENT = "mlflow.parentRunId"
 
 LINK = "keima.run."
-"""The prefix of a parent run's tags that have the id of the run which made each stage's output."""
+"""The prefix of the tags that link the MLflow run of a whole pipeline to its stages' runs.
+
+For example, the value of `keima.run.value` is the id of the MLflow run that made the output of the
+`value` stage.
+"""
 METRIC = "keima.metric."
-"""The prefix of a version's tags that have its metrics."""
+"""The prefix of the tags that hold a model version's metrics, as in `keima.metric.test.top1`."""
 MOVE = "keima.champion."
-"""The prefix of a registered model's numbered tags, each of which records a move of its alias."""
+"""The prefix of the numbered tags that hold the history of a registered model's `champion` alias.
+
+Each tag records one time that the alias was moved to a version.
+"""
 
 ORIGIN = (TRAINED_IN, STAGE, RECIPE, OUTPUT, START, CORES, WARNING)
-"""The tags that a version takes from the run that trained it."""
+"""The tags that are copied to a model version from the MLflow run that trained it."""

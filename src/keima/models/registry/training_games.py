@@ -14,9 +14,11 @@ from keima.models.registry.connection import open_experiment, unreachable
 
 
 def logged_training_games(output: str) -> set[str] | None:
-    """Return the archives' training games that went into the stage output with this digest.
+    """Look up in MLflow which recorded games a model was trained on.
 
-    The result is None if MLflow has no list of them.
+    `output` is the hash of the stage output that the model learnt from. The result has an
+    identifier for each game in the training split of the archives from which that output was made.
+    It is None if MLflow has no list of those games.
     """
     if not re.fullmatch("[0-9a-f]+", output):  # it comes from a model's file, and goes into a query
         return None
@@ -33,7 +35,11 @@ def logged_training_games(output: str) -> set[str] | None:
 
 
 def _ingest_runs(client: MlflowClient, output: str) -> Iterator[str]:
-    """Yield the ids of the ingest runs that made an output, or that it was made from."""
+    """Yield the ids of the MLflow runs of the `ingest` stage that a stage's output derives from.
+
+    `output` is the hash of that output. `ingest` is the stage that reads the game archives, and may
+    itself be the stage that made the output.
+    """
     experiments = [each.experiment_id for each in client.search_experiments()]
     for run in client.search_runs(experiments, f"tags.`{tags.OUTPUT}` = '{output}'"):
         if (stage := run.data.tags.get(tags.STAGE)) == "ingest":

@@ -1,6 +1,7 @@
-"""The versions of a registered model.
+"""Finding and adding versions of a model in MLflow's registry.
 
-All versions of a registered model are for one board, and no two have the same weights.
+All versions of one registered model are for the same board, such as `19x19` or `chess`, and no two
+have the same weights.
 """
 
 import re
@@ -68,12 +69,12 @@ def address_of(version: ModelVersion) -> str:
 
 
 def pin_version(address: str) -> str:
-    """Resolve the address of an alias, or of `latest`, to `models:/NAME/VERSION`."""
+    """Convert `models:/NAME@ALIAS` or `models:/NAME/latest` to the fixed `models:/NAME/VERSION`."""
     return address_of(model_version(open_experiment()[0], address))
 
 
 def versions_with(client: MlflowClient, weights: str, name: str = "") -> list[ModelVersion]:
-    """Return the versions whose weights have this digest, oldest first.
+    """Return the registered model versions whose weights have the hash `weights`, oldest first.
 
     With a `name`, only that model's versions are returned.
     """
@@ -83,14 +84,21 @@ def versions_with(client: MlflowClient, weights: str, name: str = "") -> list[Mo
 
 
 def stage_of(client: MlflowClient, version: ModelVersion) -> str:
-    """Return the kind of stage that trained a version, or "" if that is unknown."""
+    """Return the pipeline stage that trained a model version, or "" if that is unknown.
+
+    The result is a name such as `sl-policy`, or `zero` for any stage of the self-play loop.
+    """
     if tags.STAGE in version.tags or not version.run_id:
         return str(version.tags.get(tags.STAGE, ""))
     return str(client.get_run(version.run_id).data.tags.get(tags.STAGE, ""))
 
 
 def board_of(client: MlflowClient, version: ModelVersion) -> str:
-    """Return a version's board. Without the tag, it is read from the version's description."""
+    """Return the board that a model version was trained on, such as `19x19` or `chess`.
+
+    If the version has no tag for its board, the file that describes the model is downloaded and
+    read.
+    """
     if tags.BOARD in version.tags:
         return str(version.tags[tags.BOARD])
     uri = client.get_model_version_download_uri(version.name, version.version)
@@ -100,7 +108,10 @@ def board_of(client: MlflowClient, version: ModelVersion) -> str:
 
 
 def leading_version(client: MlflowClient, name: str) -> ModelVersion | None:
-    """Return a model's champion, or else its latest version, or None if it has no version."""
+    """Return the version of a registered model with the `champion` alias, or else its latest.
+
+    The result is None if the model does not exist or has no version.
+    """
     model = registered_model(client, name)
     if not model or not model.latest_versions:
         return None
@@ -109,7 +120,11 @@ def leading_version(client: MlflowClient, name: str) -> ModelVersion | None:
 
 
 def other_board(client: MlflowClient, name: str, board: str) -> str:
-    """Return the board of a registered model if it differs from `board`, and otherwise ""."""
+    """Return the board that the registered model `name` is for, if it is not `board`.
+
+    A board is a text such as `19x19` or `chess`. The result is "" if the boards are the same, or if
+    the model has no version yet.
+    """
     leader = leading_version(client, name)
     own = board_of(client, leader) if leader else board
     return "" if own == board else own
@@ -123,11 +138,12 @@ def check_board(client: MlflowClient, name: str, board: str) -> None:
 def register(
     client: MlflowClient, name: str, run: Run, files: Path, origin: Mapping[str, str]
 ) -> ModelVersion:
-    """Register the model in `files`, unless its weights are registered already.
+    """Register the model in the folder `files` as a version of `name`, and return the version.
 
-    If `name` is a model for another board, the model is registered as `NAME-BOARD`. The version is
-    tagged with `origin`, and with the metrics in `files`. Each version has its own artifact folder,
-    since the run may train further afterwards.
+    If a version already has the same weights, it is returned instead. If `name` is a model for
+    another board, the board is appended to the name, as in `NAME-9x9`. The version gets the tags in
+    `origin`, and tags for the metrics in `files`. Its files are logged to `run` in an artifact
+    folder of their own, since the run may train further afterwards.
     """
     board, weights = board_name(describe(files)), path_digest(files / WEIGHTS)
     if other_board(client, name, board):
@@ -144,10 +160,10 @@ def register(
 
 
 def ensure_version(name: str, files: Path) -> ModelVersion:
-    """Return the version of `name` with the weights in `files`, and register it if there is none.
+    """Return the version of `name` that has the weights in the folder `files`, adding it if needed.
 
-    The new version keeps whatever MLflow knows of those weights, from another model's version or
-    from the run that trained them.
+    A new version gets its tags and its run from what MLflow already knows of those weights: from a
+    version of another registered model that has them, or else from the run that trained them.
     """
     if not re.fullmatch(MODEL_NAME, name):
         raise KeimaError(

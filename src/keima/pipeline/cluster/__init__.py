@@ -1,4 +1,7 @@
-"""The code that the tasks of the Kubeflow pipeline run. `components/` wraps it."""
+"""The code that runs in the tasks of the Kubeflow pipeline, on a Kubernetes cluster.
+
+The repository's `components/` folder wraps these functions as Kubeflow components.
+"""
 
 from keima.base.process import collect_garbage_rarely, turn_off_telemetry
 

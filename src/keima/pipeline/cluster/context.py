@@ -1,4 +1,4 @@
-"""Run settings that the `plan` task passes to every other task, and the volume that they share."""
+"""What the tasks of a Kubeflow run share: the run's settings, and a Kubernetes volume."""
 
 import os
 from pathlib import Path
@@ -27,17 +27,21 @@ def volume() -> Path:
 
 
 class RunContext(BaseModel, frozen=True):
-    """The settings of a run, which the `plan` task passes to every other task.
+    """The settings of a Kubeflow run, which its first task, `plan`, passes to every other task.
 
-    Since they are an input of every task, any change to them invalidates KFP's cache.
+    Since they are an input of every task, any change to them keeps Kubeflow Pipelines from reusing
+    its cached results.
     """
 
     run: str = "dry-run"
-    """The workspace's name, which includes a digest of the recipe, the games and the code."""
-    workspace_id: str = ""
-    """A random id that changes when the workspace is recreated.
+    """The name of the run's folder on the shared volume.
 
-    It keeps KFP from reusing a cached task that refers to a deleted workspace.
+    It includes a hash of the run's settings, games and code.
+    """
+    workspace_id: str = ""
+    """A random id that changes when the run's folder on the volume is deleted and created again.
+
+    It keeps Kubeflow Pipelines from reusing a cached task whose outputs were in the deleted folder.
     """
     data: str = ""
     code: str
@@ -52,7 +56,7 @@ class RunContext(BaseModel, frozen=True):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Parse a context, and point this process at its MLflow server."""
+        """Parse a `RunContext` from JSON, and make this process log to its MLflow server."""
         context = cls.model_validate_json(text)
         use_tracking_server(context.tracking_uri)
         return context
@@ -67,7 +71,8 @@ class RunContext(BaseModel, frozen=True):
     def input_digests(self, stage: str) -> Path:
         """Return the path of the JSON file that has the digests of a stage's inputs.
 
-        Ranks and shards read this file, so that they need not hash the inputs themselves.
+        All the processes that share the stage's work read this file, so that they need not each
+        hash the inputs.
         """
         return self.workspace / f".{stage}.inputs.json"
 

@@ -1,7 +1,8 @@
-"""Keima's secrets in a task's pod.
+"""Reading the logins for S3 and MLflow from the Kubernetes secrets in a task's pod.
 
-They are mounted as files. As environment variables they would also reach KFP's launcher, which
-runs in the same container and has an object store and an MLflow plugin of its own.
+The secrets are mounted as files. As environment variables they would also reach the launcher of
+Kubeflow Pipelines, which runs in the same container and needs its own logins for its object store
+and its MLflow plugin.
 """
 
 import os
@@ -16,7 +17,10 @@ _PLUGIN_VARIABLES = (
     *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH"),
     *("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"),
 )
-"""The variables that KFP's MLflow plugin may set. They are valid only for the plugin's server."""
+"""The environment variables that the MLflow plugin of Kubeflow Pipelines may set.
+
+They are valid only for the plugin's own MLflow server.
+"""
 
 
 def use_tracking_server(uri: str) -> None:
@@ -31,7 +35,10 @@ def use_tracking_server(uri: str) -> None:
 
 @contextmanager
 def s3_credentials() -> Iterator[None]:
-    """Replace the pod's AWS_ variables with those of the S3 secret, for the `with` block."""
+    """Use Keima's S3 login for the `with` block, in place of the pod's own AWS_ variables.
+
+    The login is read from the Kubernetes secret `keima-s3`. If there is none, nothing changes.
+    """
     ours = _read_secret(S3_SECRET, "AWS_")
     theirs = {n: os.environ.pop(n) for n in list(os.environ) if ours and n.startswith("AWS_")}
     metadata_switch = {n: v for n, v in theirs.items() if n == "AWS_EC2_METADATA_DISABLED"}

@@ -1,8 +1,8 @@
-"""A heartbeat file, so that a TrainJob whose launcher is gone releases its GPUs.
+"""A heartbeat file, by which an abandoned training job on a cluster stops and releases its GPUs.
 
-A launcher that is terminated may have no time to delete its job. The launcher therefore rewrites a
-file regularly, and the job stops when the file no longer changes. This needs no synchronised
-clocks.
+A Kubeflow TrainJob is created by a pipeline task, its launcher, which may be terminated with no
+time to delete the job. The launcher therefore rewrites a file regularly, and the job stops when the
+file no longer changes. This needs no synchronised clocks.
 """
 
 import os
@@ -18,7 +18,10 @@ from keima.base.workers import at_intervals
 
 
 def beating(file: Path, interval: float = 30) -> AbstractContextManager[None]:
-    """Rewrite the file every `interval` seconds, for the `with` block."""
+    """Return a context in which a thread writes new text to `file` every `interval` seconds.
+
+    Another process can watch the file to see that this one is still alive.
+    """
 
     def beat() -> None:
         with suppress(OSError):
@@ -28,7 +31,10 @@ def beating(file: Path, interval: float = 30) -> AbstractContextManager[None]:
 
 
 def stop_without(file: Path, patience: float = 900) -> None:
-    """Send this process SIGTERM if the file does not change for `patience` seconds."""
+    """Send this process SIGTERM if `file` ever stays unchanged for `patience` seconds.
+
+    The call returns at once, and a background thread watches the file.
+    """
 
     def read() -> str:
         with suppress(OSError):

@@ -1,4 +1,7 @@
-"""Copies a TrainJob's logs and warnings to the launcher's log, which outlives the job's pods."""
+"""Copying a Kubeflow TrainJob's logs and warnings into the log of the task that launched it.
+
+The task's log is still there after the job's pods have been deleted.
+"""
 
 from contextlib import suppress
 
@@ -13,7 +16,7 @@ _LAST_LINES = 200
 
 
 class JobLog:
-    """A reader of one TrainJob's logs and events, which prints them in the launcher's log.
+    """A reader of a Kubeflow TrainJob's logs and events, which prints them in this process's log.
 
     Logs and events that cannot be read are skipped, so that training goes on.
     """
@@ -24,7 +27,10 @@ class JobLog:
         self.last_wait = "Kubernetes gave no reason"
 
     def copy_first_node(self, pods: list[Manifest]) -> None:
-        """Copy the new log lines of node 0, which runs rank 0, the only one to report progress."""
+        """Print the lines that the job's first pod has logged since the last call.
+
+        That pod runs rank 0, the only training process that reports progress.
+        """
         for pod in filter(_is_first, pods):
             # Timestamps have a fixed width, so they sort as text. `sinceTime` drops their fraction.
             since = self._copied_until
@@ -36,7 +42,10 @@ class JobLog:
                     note(text)
 
     def copy_failed_node(self, pods: list[Manifest]) -> None:
-        """Copy the end of the log of the pod that caused the failure, unless that is node 0."""
+        """Print the end of the log of the pod that made the job fail.
+
+        Nothing is printed if it is the job's first pod, whose log `copy_first_node` prints.
+        """
         if (first := _first_failure(pods)) and not _is_first(first[0]):
             note(f"The end of the log of {first[0]['metadata']['name']}:")
             for line in self._lines(first[0], {"tailLines": str(_LAST_LINES)}):

@@ -24,11 +24,11 @@ Manifest = dict[str, Any]
 
 
 class UnreachableError(KeimaError):
-    """The API server did not answer. A retry may succeed."""
+    """The Kubernetes API server did not answer. A retry may succeed."""
 
 
 class ForbiddenError(KeimaError):
-    """The account lacks a permission."""
+    """The Kubernetes account lacks the permission for a request."""
 
 
 class NoContextError(KeimaError):
@@ -36,7 +36,10 @@ class NoContextError(KeimaError):
 
 
 class Kube:
-    """A client for one namespace. Resource kinds are named in the plural, as in a Role."""
+    """A Kubernetes client for one namespace.
+
+    Its methods take a kind of resource in the plural, such as `pods`, as a Kubernetes Role does.
+    """
 
     def __init__(self, settings: Any, namespace: str, remedy: str) -> None:
         """Create a client. `remedy` is advice that is appended to each permission error."""
@@ -124,7 +127,10 @@ class Kube:
         query: dict[str, str] | None = None,
         body: Manifest | None = None,
     ) -> bytes | None:
-        """Return the response body, or None if the resource is not found."""
+        """Send a request to the Kubernetes API, and return the response's body, or None for a 404.
+
+        `action` says what the request is for, such as `list pods`, for use in error messages.
+        """
         unreachable = f"Cannot reach the Kubernetes API at {self.host}"
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
@@ -155,7 +161,10 @@ class Kube:
 
 
 def condition(resource: Manifest, kind: str, status: str = "True") -> Manifest | None:
-    """Return a resource's status condition with this type and status, or None if it has none."""
+    """Return the entry of a Kubernetes resource's `status.conditions` whose type is `kind`.
+
+    The result is None if there is no such entry, or if its status is not `status`.
+    """
     conditions = resource.get("status", {}).get("conditions", [])
     return next((c for c in conditions if (c["type"], c["status"]) == (kind, status)), None)
 

@@ -1,4 +1,8 @@
-"""The launcher: it creates a TrainJob or re-attaches to it, follows it, and deletes it."""
+"""Running a Kubeflow TrainJob, which trains on several nodes, from a task of the pipeline.
+
+The task creates the job, or finds the one that an earlier attempt created. It then copies the job's
+log until the job ends, and deletes it.
+"""
 
 import os
 import signal
@@ -17,7 +21,11 @@ _LONGEST_POLL_SECONDS = 10
 
 
 def run(job: Manifest, start_minutes: float) -> None:
-    """Run a TrainJob to its end. A failed job is left for inspection until a retry replaces it."""
+    """Start the Kubeflow TrainJob with the manifest `job`, wait for it to finish, and delete it.
+
+    KeimaError is raised if the job fails, or if its pods do not start in `start_minutes`. A failed
+    job is left for inspection until a retry replaces it.
+    """
     kube, name = Kube.in_pod(), job["metadata"]["name"]
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
@@ -52,7 +60,10 @@ def _start(kube: Kube, job: Manifest) -> None:
 
 
 def _wait_until_gone(kube: Kube, name: str) -> None:
-    """Wait for an earlier job and its pods to go, since two jobs must not share a work folder."""
+    """Wait until the deleted TrainJob `name` and its pods are gone.
+
+    The job that replaces it must not start sooner, since both would write the same checkpoints.
+    """
     for waited in _polls():
         left = [f"pod/{pod['metadata']['name']}" for pod in _pods(kube, name)]
         left += [f"trainjob/{name}"] if kube.get("trainjobs", name) else []
@@ -108,7 +119,10 @@ def _own_pod(kube: Kube) -> Manifest:
 
 
 def _polls() -> Iterator[float]:
-    """Yield the elapsed seconds, at growing intervals."""
+    """Yield the seconds since the first iteration, for ever, for a loop that polls a server.
+
+    The sleep between iterations grows with time, up to ten seconds.
+    """
     started = time.monotonic()
     while True:
         yield time.monotonic() - started

@@ -1,4 +1,7 @@
-"""The first task of a run: validate it, and create its workspace on the volume."""
+"""The first task of a Kubeflow run, which checks the settings and creates the run's folder.
+
+That folder, the workspace, is on a Kubernetes volume that all the run's tasks share.
+"""
 
 import json
 import re
@@ -45,9 +48,10 @@ def plan(
     image: str,
     gpu_image: str,
 ) -> RunContext:
-    """Validate a run, fetch its games, create its workspace, and return its context.
+    """Check a Kubeflow run's settings, fetch its games, and create its folder on the shared volume.
 
-    The arguments are the parameters of the Kubeflow pipeline.
+    The arguments are the parameters of the Kubeflow pipeline. The result has the settings that
+    every later task needs.
     """
     from keima.models.registry.connection import open_experiment  # MLflow is slow to import
     from keima.pipeline.tracking.client import deliver
@@ -94,13 +98,17 @@ def plan(
 
 
 def check_batches(recipe: Recipe) -> None:
-    """Check that every trainer's batch divides among its ranks."""
+    """Raise KeimaError if a stage's batch size does not divide among its training processes."""
     for stage in stage_table(recipe):
         check_batch(recipe, stage, recipe.cluster.nodes(stage.kind) * ranks_per_pod(recipe, stage))
 
 
 def check_data(recipe: Recipe, data: str, remote: str) -> None:
-    """Check that the `data` and `remote` parameters suit the recipe."""
+    """Raise KeimaError if the games that a Kubeflow run is given do not suit its recipe.
+
+    `data` names the games, as a folder on the shared volume or as a DVC hash, and is empty for the
+    starter games that come with Keima. A DVC hash also needs `remote`, the URL to fetch it from.
+    """
     if not reads_games(recipe):
         check_no_games(recipe, bool(data))
     elif not data and (size := recipe.ingest.size) not in (None, STARTER_SIZE):
@@ -123,9 +131,10 @@ def _resolve(recipe_json: str, overrides: str) -> Recipe:
 
 
 def _try_remote(root: Path) -> None:
-    """Push the games or the code listings, to test the DVC remote.
+    """Test the run's DVC remote by pushing something to it.
 
-    A wrong remote then fails the run's first task rather than its last.
+    The games are pushed, or if the run has none, the small files with the hashes of its code. A
+    wrong remote then fails the run's first task rather than its last.
     """
     if (root / DATA).exists():
         dvc.push(root, DATA)
@@ -144,7 +153,11 @@ def _folder_digest(folder: str) -> str:
 
 
 def _fetch_games(root: Path, data: str, remote: str) -> Path:
-    """Return the folder with the run's archives. Each version is fetched to the volume once."""
+    """Return the folder on the shared volume `root` that has the run's game archives.
+
+    `data` is a folder on the volume, a DVC hash to fetch from `remote`, or empty for the starter
+    games that come with Keima. Each set of games is fetched only once, and later runs reuse it.
+    """
     if data and not dvc.is_pin(data):
         if not (root / data).is_dir():
             raise KeimaError(f"{root / data} is not a folder. Check the data parameter.")
@@ -162,7 +175,10 @@ def _fetch_games(root: Path, data: str, remote: str) -> Path:
 
 
 def _create_workspace(root: Path, recipe: Recipe, games: Path | None) -> str:
-    """Create the workspace unless it exists, and return its id. The id file is written last."""
+    """Create the run's workspace in `root` unless it exists, and return the workspace's random id.
+
+    The file with the id is written last, so a workspace without it is incomplete and is made again.
+    """
     id_file = root / ".made"
     with FileLock(f"{root}.lock"):
         if not id_file.exists():

@@ -1,6 +1,6 @@
-"""Pushing a finished run.
+"""The last task of a Kubeflow run, which stores the results so that `keima pull` can fetch them.
 
-The run's outputs are stored in the DVC remote, and its `dvc.lock` in MLflow.
+The run's outputs are pushed to the DVC remote, and its `dvc.lock` is logged to MLflow.
 """
 
 from keima.base.errors import one_line_errors

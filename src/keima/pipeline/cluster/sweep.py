@@ -1,4 +1,4 @@
-"""The last task of a sweep: one tournament for all its runs."""
+"""The last Kubeflow task of a sweep over settings, which rates all its runs in one tournament."""
 
 import json
 import shutil
@@ -21,9 +21,10 @@ from keima.stages.report.results import PAGE
 def compare_task(arms_json: str, games: int, contexts: Sequence[str], output: Artifact) -> None:
     """Play a tournament among a sweep's runs, and save and log the results.
 
-    `arms_json` is a JSON list with the name of each run's arm, in the order of `contexts`. The
-    sweep's folder is named after its first run, so a later sweep with more arms or seeds reuses the
-    games that have been played.
+    `contexts` has the `RunContext` of each run, as JSON. `arms_json` is a JSON list, in the same
+    order, that names each run's combination of settings (its arm). Every two runs play `games`
+    games. The sweep's folder is named after its first run, so a later sweep with more arms or seeds
+    reuses the games that have been played.
     """
     first, *_ = parsed = list(map(RunContext.from_json, contexts))
     runs: dict[str, list[Run]] = {}

@@ -1,8 +1,9 @@
-"""The tasks that run a stage.
+"""The Kubeflow tasks that run one stage of the pipeline.
 
-A task without GPUs first looks for a finished output and builds the caches. The work is then done
-by that task, by a TrainJob that it launches, or by worker tasks: one for each shard of the games,
-or a single one with the GPUs.
+A task without GPUs first checks whether an earlier run has already made the stage's output, and
+builds the stage's data caches. The work is then done in one of three ways: by that task itself, by
+a Kubeflow TrainJob that it launches on several nodes, or by worker tasks. There is either one
+worker for each share (shard) of the games to be played, or a single worker with the GPUs.
 """
 
 import json
@@ -39,7 +40,7 @@ from keima.stages.table import DATA, find_stage
 
 
 class Artifact(Protocol):
-    """The part of a KFP artifact that is used here."""
+    """The attributes of a Kubeflow Pipelines artifact that Keima's tasks use."""
 
     path: str
     metadata: dict[str, Any]
@@ -47,10 +48,12 @@ class Artifact(Protocol):
 
 @one_line_errors()
 def prepare_task(context: str, name: str) -> list[str]:
-    """Build a stage's caches, and return a loop item for each worker that has work left.
+    """Build the data caches of the stage `name`, and list the worker tasks that still have to run.
 
-    An item has the worker's number and the path of a file with the run's context. The context
-    cannot be a separate argument of the worker, since kfp.local would replace it with the item.
+    Kubeflow loops over the result, and passes each string to one `worker_task`. A string has the
+    worker's number and the path of a file that holds `context`, the run's settings as JSON. The
+    context cannot be a separate argument of the worker, since kfp.local would replace it with the
+    loop's string.
     """
     parsed = RunContext.from_json(context)
     file = parsed.workspace / f".context-{digest(context)}.json"
@@ -60,7 +63,11 @@ def prepare_task(context: str, name: str) -> list[str]:
 
 @one_line_errors()
 def worker_task(item: str, name: str) -> None:
-    """Do one worker's share of a stage. `item` is one of the items from `prepare_task`."""
+    """Do one worker's share of the stage `name`.
+
+    `item` is one of the strings that `prepare_task` returned. It has the worker's number, and the
+    path of a file with the run's settings.
+    """
     number, _, file = item.partition(" ")
     _Task(RunContext.from_json(Path(file).read_text(encoding="utf-8")), name).work(int(number))
 
@@ -69,7 +76,10 @@ def worker_task(item: str, name: str) -> None:
 def stage_task(
     context: str, name: str, inputs: Sequence[Artifact], output: Artifact, metrics: Artifact
 ) -> None:
-    """Finish a stage and export its artifacts. `inputs` are in the order of `Stage.after`."""
+    """Run whatever is left of the stage `name`, and fill the Kubeflow artifacts with its results.
+
+    `inputs` are the artifacts of the earlier stages that it reads, in the order of `Stage.after`.
+    """
     task = _Task(RunContext.from_json(context), name)
     task.check_inputs(inputs)
     task.finish()
@@ -97,7 +107,7 @@ class _Task:
         return make_job(root, self._recipe, self._stage, self._sources, self._digests)
 
     def check_inputs(self, artifacts: Sequence[Artifact]) -> None:
-        """Check that each input folder on the volume still has the digest that KFP recorded."""
+        """Raise KeimaError if an earlier stage's output has changed since Kubeflow recorded it."""
         for name, artifact in zip(self._stage.after, artifacts, strict=True):
             if artifact.metadata["digest"] != self._digests[name]:
                 raise KeimaError(
@@ -106,7 +116,10 @@ class _Task:
                 )
 
     def prepare(self) -> list[int]:
-        """Build the caches, and return the numbers, from 1, of the workers with work left."""
+        """Build the stage's data caches, and return the numbers of the workers that must still run.
+
+        Workers are numbered from 1. The list is empty if the stage has been finished before.
+        """
         if self._finished.exists():
             return []
         build_caches(self._stage, self._job)
@@ -124,7 +137,11 @@ class _Task:
             self._shard_marker(number).touch()
 
     def finish(self) -> None:
-        """Put the stage's output in the workspace, from `finished/` or by running the stage."""
+        """Put the stage's output in the run's workspace, running the stage if needed.
+
+        If any run has already made the same output, it is taken from the shared volume's
+        `finished/` folder instead.
+        """
         finished, output = self._finished, self._output
         with FileLock(f"{finished}.lock"):  # another run may be doing the same work
             if not finished.exists():
@@ -136,7 +153,10 @@ class _Task:
                 _link_tree(finished, output)
 
     def export(self, artifact: Artifact, metrics: Artifact) -> None:
-        """Copy the output's top-level files to the artifact. Games stay on the volume."""
+        """Copy the top-level files of the stage's output, and its metrics, to Kubeflow's artifacts.
+
+        Subfolders, such as those of games, stay on the shared volume only.
+        """
         output, generations = self._output, self._stage.generations
         if (page := output / "index.html").exists():
             Path(artifact.path).parent.mkdir(parents=True, exist_ok=True)
@@ -177,7 +197,10 @@ class _Task:
             raise SystemExit(status if status > 0 else 128 - status)
 
     def _digest(self, name: str, folder: Path) -> str:
-        """Return an input's or output's digest. The first task to need it caches it in a file."""
+        """Return the hash of `folder`, which is the stage's input or output called `name`.
+
+        The first task to need the hash saves it in a file, which later tasks read.
+        """
         if not (file := self._digest_file(name)).exists():
             write_text(file, path_digest(folder))
         return file.read_text(encoding="utf-8")
@@ -186,9 +209,10 @@ class _Task:
         return self._context.workspace / f".{name}.digest"
 
     def _shard_marker(self, number: int) -> Path:
-        """Return the path of the file that marks a shard as finished.
+        """Return the path of the file that says that worker `number` has played its share of games.
 
-        The file is in the work folder, so that it is deleted together with the shard's games.
+        The file is in the same work folder as those games, so that it is deleted together with
+        them.
         """
         shards = self._cluster.shards(self._stage.kind)
         return self._job.work / f"shard-{number}-of-{shards}-{self._finished.name}"

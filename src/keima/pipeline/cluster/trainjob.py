@@ -15,9 +15,10 @@ RUNTIME = "keima"
 
 
 def describe(context: RunContext, recipe: Recipe, stage: Stage) -> Manifest:
-    """Return the manifest of the TrainJob that runs a stage.
+    """Return the Kubernetes manifest of the Kubeflow TrainJob that runs a stage on several nodes.
 
-    The job's name includes a digest of its spec, so that a restarted launcher finds the same job.
+    The job's name includes a hash of its spec, so that the task that launches it finds the same job
+    again after a restart.
     """
     pod = recipe.cluster.pod(stage.kind)
     requests = {"cpu": str(pod.cpus), "memory": f"{pod.memory_gb}Gi"}
@@ -71,14 +72,17 @@ def check_runtime(kube: Kube) -> None:
 
 
 def dry_run(job: Manifest) -> None:
-    """Have the API server validate the job without creating it."""
+    """Have the Kubernetes API server validate a TrainJob's manifest, without creating the job."""
     kube = Kube.in_pod()
     check_runtime(kube)  # first, since the error of Trainer's webhook suggests no fix
     kube.create("trainjobs", job, dry_run=True)
 
 
 def _placement(cluster: Cluster, pod: Pod) -> Manifest:
-    """Return a runtime patch that sets the pods' node selector, tolerations and pull secrets."""
+    """Return the entry of a TrainJob's `runtimePatches` that says where its pods may run.
+
+    It sets their node selector and tolerations, and the secrets for pulling their image.
+    """
     nodes = cluster.placement(pod)
     settings = {
         "nodeSelector": nodes.labels(),

@@ -1,4 +1,7 @@
-"""The checks that `keima doctor`, `keima bench --check` and `python -m pipelines check` print."""
+"""The result type of the checks that diagnostic commands print, and a function that runs one.
+
+The commands are `keima doctor`, `keima bench --check` and `python -m pipelines check`.
+"""
 
 import importlib
 from collections.abc import Callable
@@ -40,9 +43,9 @@ def run_check(
 
 
 def check_core() -> Check:
-    """Check that the C++ core can be imported.
+    """Check that Keima's compiled C++ extension can be imported.
 
-    Recipes cannot be read without the core, so this must pass before the other checks can run.
+    A run's settings cannot be read without it, so this must pass before the other checks can run.
     """
 
     def load() -> str:

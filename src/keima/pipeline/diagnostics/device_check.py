@@ -1,6 +1,7 @@
-"""`keima bench --check`: runs the stages' own code on one device, without DVC, MLflow or archives.
+"""The command `keima bench --check`, which tests that training works on one CPU or GPU.
 
-The check trains the networks of a recipe for a few steps each, on the tree policy's games.
+It runs the real code of the pipeline's stages, and trains each network for a few steps. It needs no
+DVC, MLflow or game archives, since it trains on games that a small pretrained policy plays.
 """
 
 import time
@@ -39,20 +40,21 @@ _NETWORKS: dict[str, type[PolicyNetwork | ValueNetwork | ZeroNetwork]] = {
 }
 _POINTS = 2  # the number of points on each learning curve
 _TOLERANCES = {torch.float32: 0.02, torch.bfloat16: 0.1}
-"""The largest error allowed in a value, or summed over a policy's moves, for each precision.
+"""The most that a network's output on the device may differ from the CPU's, for each precision.
 
-The limit for fp32 allows for CUDA rounding it to TF32.
+The difference is that of the value, or the sum of those of all the policy's probabilities. The
+limit for fp32 allows for CUDA rounding it to TF32.
 """
 
 
 @dataclass
 class DeviceCheck:
-    """A check that runs shortened versions of a recipe's stages on one device, in `scratch`."""
+    """A test of one CPU or GPU, which runs short versions of the pipeline's stages in `scratch`."""
 
     recipe: Recipe
     scratch: Path
     training_paces: dict[str, float] = field(default_factory=dict)
-    """The training throughput of each stage that `run` has trained, in positions per second."""
+    """The training throughput in positions per second, by stage name. The `run` method fills it."""
 
     def __post_init__(self) -> None:
         if self.recipe.graph != "alphago":
@@ -97,7 +99,10 @@ class DeviceCheck:
                 return
 
     def _shortened(self) -> Recipe:
-        """Return the recipe with fewer steps and games, but the same networks and SL batches."""
+        """Return the recipe with fewer training steps and games.
+
+        The networks, and the batch sizes of supervised training, stay the same.
+        """
         steps = 384 if self._on_gpu else 32
         trainer = (
             f"{{steps: {steps}, evaluate_every: {steps // _POINTS}, warmup_steps: {steps // 8}, "
@@ -118,7 +123,11 @@ class DeviceCheck:
         )
 
     def _zero_recipe(self) -> Recipe:
-        """Return a short Zero recipe with the same trunk and batch size as the SL policy."""
+        """Return the settings of a very short AlphaGo Zero run.
+
+        Its network has the depth and width of the supervised policy network that is being checked,
+        and first learns from recorded games with the same batch size.
+        """
         sl = self.short.sl_policy
         trunk = sl.network.model_dump_json(include={"depth", "width", "batch_norm"})
         batches = sl.model_dump_json(include={"batch_size", "warmup_steps"})
@@ -138,7 +147,10 @@ class DeviceCheck:
         )
 
     def _learns(self, recipe: Recipe, name: str) -> str:
-        """Run a trainer, record its throughput, and check that its loss falls."""
+        """Run the training stage `name`, record its throughput, and check that its loss falls.
+
+        Return a line that describes the fall, or raise KeimaError if there was none.
+        """
         settings, times = recipe.section(find_stage(recipe, name).training), dict[int, float]()
 
         def note_time(counters: tuple[Counter, ...]) -> None:
@@ -181,7 +193,7 @@ class DeviceCheck:
         return f"{self.zero.zero.self_play.games} games of self-play with search, and training"
 
     def _agreement(self) -> str:
-        """Check that the trained networks compute on the device what they do on the CPU."""
+        """Check that the trained networks' outputs on the device are close to those on the CPU."""
         games = synthetic.positions(self.size, 32)
         error = max(
             _error(kind.load(self.out(stage)), games, self.hardware)
@@ -193,7 +205,10 @@ class DeviceCheck:
         return found
 
     def _checkpoint(self) -> str:
-        """Check that SL training resumes for a step on the CPU, and then for one on the device."""
+        """Check that a checkpoint of the supervised policy network can move between devices.
+
+        Training is resumed for one step on the CPU, and then for one step on the device under test.
+        """
         steps, file = self.short.sl_policy.steps, self.scratch / "work/sl-policy" / CHECKPOINT
         before = Checkpoint.load(file)
         for more, device in enumerate(("cpu", self.short.resources.device), 1):
@@ -212,7 +227,7 @@ class DeviceCheck:
 
 
 class _SameGames(ReinforceModule):
-    """A REINFORCE trainer that learns from its first games at every step."""
+    """A REINFORCE trainer that plays one batch of games, and reuses that batch at every step."""
 
     _episodes: Sequence[Episode] = ()
 
@@ -240,9 +255,11 @@ def _fell(first: float, last: float, steps: int) -> str:
 
 
 def _error(network: Network, games: Sequence[Game], hardware: Hardware) -> float:
-    """Return the mean error of a network's policy or value on a device, whichever is larger.
+    """Return how much a network's outputs on `hardware` differ from exact ones, in `games`.
 
-    The reference is computed on the CPU in fp64, by torch's own layers with nothing fused.
+    The result is the mean absolute error of the value, or the mean L1 error of the policy,
+    whichever is larger. The exact outputs are computed on the CPU in fp64, by torch's own layers
+    with nothing fused.
     """
     planes = torch.from_numpy(network.encoder.encode(games))
     outputs = TorchBackend(network, hardware).forward(planes)

@@ -29,7 +29,7 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def examine(recipe: Recipe, root: Path, is_workspace: bool = True) -> list[Check]:
-    """Run every check, and return the results.
+    """Check whether this machine can run `recipe`, and return the result of each check.
 
     If `is_workspace` is False, `root` is used only to choose the disk whose free space is checked.
     """

@@ -1,4 +1,7 @@
-"""`keima estimate`: the times of a shrunken real run, scaled up to the whole recipe."""
+"""The command `keima estimate`, which predicts the time and resources that a full run needs.
+
+It times a much smaller version of the run, called the trial, and scales those times up.
+"""
 
 import math
 import subprocess
@@ -27,9 +30,9 @@ from keima.training.reinforce import chunk_size
 from keima.training.settings import Optimisation
 
 TERAFLOPS = {"h100": 989, "h200": 989, "a100": 312, "l40s": 362, "l4": 121, "rtx4090": 165}
-"""The manufacturers' peak rates for dense bf16."""
+"""The peak TFLOPS of each GPU for dense bf16 arithmetic, as its manufacturer states it."""
 UTILISATION = 0.4
-"""The share of that peak that a network is assumed to reach if it never waits for input."""
+"""The share of its peak FLOPS that a GPU is assumed to reach if it never waits for input."""
 
 _MOST_CPU_OPERATIONS = 6e10  # a larger batch would take long to time, and be no faster
 
@@ -45,7 +48,11 @@ class StageEstimate:
     memory_bytes: int
     disk_bytes: int
     gpu_pace: dict[str, float]
-    """The share of the time that the GPUs are busy, in the stage's `self-play` or `search`."""
+    """The share of the time that the GPUs are busy while the stage plays games.
+
+    The key is `search` for a tournament, and `self-play` for other games. The dictionary is empty
+    if the stage plays no games on a GPU.
+    """
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,11 @@ class AbsentGpu:
 
 
 def choose_gpu(recipe: Recipe, on: str | None, utilisation: float | None) -> AbsentGpu | None:
-    """Return the GPU to estimate for, or None to estimate for this machine."""
+    """Return the GPU model to make the estimate for, or None to make it for this machine.
+
+    `on` is a GPU's name, such as `h100`, or `here`. If it is None, an H100 is chosen when the
+    recipe needs more GPUs than this machine has.
+    """
     needed = max(each.count * each.gpus for each in Machines.pods(recipe).by_kind.values())
     name = (on or ("h100" if needed > torch.cuda.device_count() else "here")).lower()
     if name == "here":
@@ -72,9 +83,11 @@ def choose_gpu(recipe: Recipe, on: str | None, utilisation: float | None) -> Abs
 
 
 def estimate(recipe: Recipe, root: Path | None, gpu: AbsentGpu | None) -> list[StageEstimate]:
-    """Run a trial, and estimate each stage: on the recipe's pods if `gpu` is given, or else here.
+    """Estimate what each stage of a full run needs, by timing a much smaller run and scaling up.
 
-    If `root` is given, the amount of games is taken from that workspace, which is only read.
+    If `gpu` is given, the estimate is for the Kubernetes pods that the recipe describes, with that
+    GPU. Otherwise it is for this machine. If `root` is given, the amount of training games is taken
+    from that workspace, which is not changed.
     """
     machines = Machines.pods(recipe) if gpu else Machines.here(recipe)
     sizes, needs, estimates = Sizes.of(recipe, root), footprints(recipe, machines, root), []
@@ -94,7 +107,7 @@ def estimate(recipe: Recipe, root: Path | None, gpu: AbsentGpu | None) -> list[S
 
 @dataclass(frozen=True)
 class Scaling:
-    """The extrapolation from one stage's trial to the full stage on its machines."""
+    """An estimate of one stage's time in a full run, from a small timed run of it (the trial)."""
 
     sizes: Sizes
     stage: Stage
@@ -103,7 +116,11 @@ class Scaling:
     gpu: AbsentGpu | None
 
     def total(self) -> tuple[float, dict[str, float]]:
-        """Return the full stage's seconds, and the share of its games' time that GPUs are busy."""
+        """Return the seconds that the full stage will take, and how busy its GPUs will be.
+
+        The second item maps `self-play` or `search` to the share of the time that the GPUs are busy
+        while games are played. It is empty if the stage plays no games on a GPU.
+        """
         seconds, pace = 0.0, {}
         repeats, gpus = self.repeats(), self.machine.count * self.machine.gpus
         for name, part in self.trial.parts.items():
@@ -119,7 +136,11 @@ class Scaling:
         return seconds, pace
 
     def repeats(self) -> dict[str, float]:
-        """Return how many times more work the full stage does than its trial, for each part."""
+        """Return how many times more work the full stage does than its small timed run did.
+
+        The result has a factor for each activity that was timed, such as `steps` (training),
+        `playing` or `validation`.
+        """
         sizes, name, metrics = self.sizes, self.stage.name, self.trial.metrics
         recipe, short = sizes.recipe, self.trial.recipe
         found = defaultdict[str, float](lambda: len(self.stage.generations) or 1)
@@ -167,7 +188,7 @@ class Scaling:
         return found
 
     def _processes(self, part: str) -> float:
-        """Return the number of processes that share a part's work in the full stage."""
+        """Return how many processes share one activity of the full stage, such as `playing`."""
         machine, stage = self.machine, self.stage
         ranks, cores = machine.count * machine.ranks, machine.count * machine.cores
         if stage.name == "ingest":
@@ -180,9 +201,11 @@ class Scaling:
         return cores if stage.name == "ownership" else ranks
 
     def _playing(self, part: Part) -> tuple[float, float]:
-        """Return the seconds that a part of the trial spends outside networks, and inside them.
+        """Return the seconds that one timed activity spends outside networks, and inside them.
 
-        The time inside is that of the recipe's full-size networks, which a trial may have shrunk.
+        The activity, such as playing games, was timed in a small run that may have used smaller
+        networks than the recipe's. The second number is the time that the recipe's full-size
+        networks would take for the same positions.
         """
         host, inside = part.seconds - sum(part.network_seconds.values()), 0.0
         for description, positions in part.positions.items():
@@ -194,10 +217,11 @@ class Scaling:
         return host, inside
 
     def _training(self, part: Part) -> tuple[float, float]:
-        """Return the seconds that the trial's timed steps spend outside networks, and inside them.
+        """Return the seconds that the timed training steps spend outside networks, and inside.
 
-        If the full stage has a larger network or runs on a GPU, only the network's time counts.
-        Otherwise the measured time is used, and all of it counts as outside.
+        The steps were timed in a small version of the stage. If the full stage has a larger network
+        or runs on a GPU, the result is 0 and the time that the full-size network would take for
+        those steps. Otherwise it is the measured time and 0.
         """
         short, real = self.trial.recipe, self.sizes.trained_by(self.stage)
         is_own = real.parameters == Sizes.of(short).trained_by(self.stage).parameters
@@ -212,7 +236,10 @@ class Scaling:
         return 0, positions * self._seconds_each(real, batch, settings)
 
     def _real_network(self, description: Description) -> Shape:
-        """Return the recipe's network that a network of the trial stands for."""
+        """Return the size that a network of the small timed run will have in the full run.
+
+        The two differ only if the network was shrunk to keep the timed run short.
+        """
         trunk = description.architecture
         if not trunk or trunk.model_dump(include=set(SMALL_TRUNK)) != SMALL_TRUNK:
             return Shape.of(description)
@@ -242,7 +269,8 @@ def _bare_seconds(
 def _start_seconds(stage: Stage, machine: Machine) -> float:
     """Return the time that a stage's processes take to import their libraries.
 
-    torchrun and the workers that play games import torch again, Zero's in each generation.
+    The time includes importing torch again in the processes that torchrun starts, and in the
+    workers that play games. AlphaGo Zero's self-play starts new workers for each generation.
     """
     restarts = int(machine.ranks > 1)
     if (stage.shards or stage.generations) and machine.cores_per_rank > 1:

@@ -1,7 +1,8 @@
 """Rough estimates of the memory and disk space that each stage needs.
 
-They count only what grows with a recipe's settings: processes, networks, batches, search trees and
-stored games. Nothing is run, so `keima doctor` and the cluster check can afford them.
+They count only what grows with a run's settings: processes, networks, batches, search trees and
+stored games. No stage is run, so they are quick enough for `keima doctor` and
+`python -m pipelines check`.
 """
 
 import math
@@ -34,15 +35,21 @@ class Footprint:
     """The memory and disk space that one stage needs."""
 
     memory: float
-    """The peak bytes on each machine, without the mapped caches that the system can evict."""
+    """The peak bytes of main memory on each machine.
+
+    Memory-mapped cache files are not counted, since the operating system can evict them.
+    """
     disk: float
-    """The bytes that the stage adds to the disk: its output, DVC's copy, and its work folder."""
+    """The bytes that the stage adds to the disk.
+
+    They are its output, DVC's copy of the output, and its checkpoints and caches.
+    """
 
 
 def footprints(
     recipe: Recipe, machines: Machines, root: Path | None = None
 ) -> dict[str, Footprint]:
-    """Return the footprint of each stage, by name.
+    """Return the memory and disk space that each stage needs, by the stage's name.
 
     If `root` is given, the estimates use the size of the games in that workspace.
     """
@@ -85,7 +92,7 @@ def _memory(sizes: Sizes, stage: Stage, machine: Machine) -> float:
 
 
 def _tree_bytes(sizes: Sizes, stage: Stage) -> float:
-    """Return the bytes of search trees for each game that a stage has in play."""
+    """Return the bytes of memory that search trees take for each game that a stage is playing."""
     recipe, expansions = sizes.recipe, 0.0
     if stage.generations:
         expansions = _KEPT_TREE * recipe.zero.search.simulations

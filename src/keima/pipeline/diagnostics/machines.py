@@ -1,4 +1,4 @@
-"""The hardware that each stage runs on: either this machine or the recipe's pods."""
+"""The hardware that each stage runs on: either this machine, or pods of a Kubernetes cluster."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,7 +33,11 @@ class Machine:
 
 @dataclass(frozen=True)
 class Machines:
-    """The hardware for each kind of stage in a recipe."""
+    """The hardware for each stage of a run.
+
+    `by_kind` is keyed by stage name, except that all stages of the self-play loop share the key
+    `zero`.
+    """
 
     by_kind: dict[str, Machine]
     are_pods: bool

@@ -1,4 +1,4 @@
-"""The throughput of each stage on a device, compared with that of its network alone."""
+"""Measuring each stage's positions per second, and comparing them with its network's top speed."""
 
 import itertools
 import multiprocessing
@@ -27,15 +27,17 @@ class Pace:
 
     stage: str
     positions: float
-    """The throughput within the stage."""
+    """The positions per second that the network handles while the real stage runs."""
     bare: float
-    """The throughput of the network alone, on a constant batch."""
+    """The positions per second of the network alone, when it is fed the same batch repeatedly."""
 
 
 def paces(check: DeviceCheck, seconds: float) -> list[Pace]:
-    """Measure the throughput of each stage, using the networks of a check that has passed.
+    """Measure the positions per second of each stage that trains a network or plays games.
 
-    Each kind of game is timed for `seconds`, with all workers playing at once as in a real run.
+    `check` must have run and passed, since its trained networks and training times are used. Each
+    stage that plays games is timed for `seconds`, with all its worker processes playing at once as
+    in a real run.
     """
     recipe, cores = check.recipe, game_workers(check.recipe.resources)
 
@@ -81,8 +83,9 @@ def _rate(
 ) -> float:
     """Run a stage for `seconds`, and return the positions per second that its networks evaluated.
 
-    Only the time of its games counts. Timing starts once every worker has evaluated a batch, and a
-    stage that ends early is run again.
+    Only the time that the stage spends playing games counts. Several workers call this at once, and
+    each starts timing when all have evaluated a batch and reached `barrier`. A stage that ends
+    early is run again.
     """
     recorder, has_started = Recorder(), False
     games = recorder.parts["playing"]

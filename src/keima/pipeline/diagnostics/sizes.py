@@ -1,4 +1,4 @@
-"""The sizes of a recipe's networks, games and searches, worked out before any of them exists.
+"""Estimates of how large a run's networks, games and searches will be, from its settings alone.
 
 The game lengths here were measured with the pretrained models. docs/planning.md lists them.
 """
@@ -64,7 +64,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class Sizes:
-    """The sizes that follow from a recipe and from the game archives that it reads."""
+    """Estimates of a run's amounts of work, such as its network sizes and numbers of games.
+
+    They are worked out from the run's settings and from the file sizes of its game archives.
+    """
 
     recipe: Recipe
     board: int
@@ -73,10 +76,10 @@ class Sizes:
 
     @classmethod
     def of(cls, recipe: Recipe, root: Path | None = None) -> Self:
-        """Return a recipe's sizes, with the games of the workspace `root` if it has any.
+        """Return the estimates for a recipe, using any game archives in the workspace `root`.
 
-        Without such games, a 9x9 recipe is assumed to read the starter games, and any other recipe
-        to read archives as large as the paper's.
+        Without archives, a 9x9 recipe is assumed to read the starter games that come with Keima,
+        and any other recipe to read the 29.4 million positions of the 2016 AlphaGo paper.
         """
         board = recipe.ingest.size or STARTER_SIZE
         if root and (root / DATA).is_dir():
@@ -94,9 +97,10 @@ class Sizes:
 
     @cached_property
     def networks(self) -> dict[str, Shape]:
-        """The shape of each kind of network, according to the recipe's settings.
+        """The size and cost of each network of the run, by kind: `policy`, `value` or `zero`.
 
-        The architecture of a model that a `start` setting names is ignored.
+        A `zero` network has both a policy and a value head. The sizes come from the recipe's
+        settings, even if training will start from an existing model with another architecture.
         """
         recipe, own = self.recipe, self.recipe.policy_value
         with torch.device("meta"):
@@ -109,7 +113,10 @@ class Sizes:
         return {each.description.kind: Shape.of(each.description) for each in (policy, value, both)}
 
     def trained_by(self, stage: Stage) -> Shape:
-        """Return the network that a stage trains, or else the main one that it plays with."""
+        """Return the size and cost of the network that a stage trains.
+
+        For a stage that trains none, it is the main network that the stage plays games with.
+        """
         if self.recipe.graph != "alphago" or stage.name.startswith("policy-value"):
             return self.networks["zero"]
         return self.networks["value" if stage.name == "value" else "policy"]
@@ -121,7 +128,7 @@ class Sizes:
 
     @property
     def self_play_length(self) -> float:
-        """The mean number of moves in Zero's self-play games, some of which are resigned."""
+        """The mean number of moves in an AlphaGo Zero self-play game, allowing for resignations."""
         settings = self.recipe.zero.self_play
         before_resigning = 0.6 + 0.4 * settings.played_out_share
         return min(1.2 * self.game_length * before_resigning, settings.move_cap or math.inf)
@@ -133,7 +140,7 @@ class Sizes:
 
     @property
     def target_moves(self) -> float:
-        """The number of moves that a stored policy target lists."""
+        """The typical number of moves whose probabilities self-play stores as one policy target."""
         search = self.recipe.zero.search
         if self.recipe.zero.game != "go":
             return self.legal_moves
@@ -148,7 +155,11 @@ class Sizes:
 
     @property
     def players(self) -> tuple[str, ...]:
-        """The tournament's players, apart from Zero's generations."""
+        """The names of the tournament's players.
+
+        For an AlphaGo Zero run, these are only the fixed opponents, such as `random`, and not the
+        networks that self-play trained.
+        """
         is_zero = self.recipe.graph == "zero"
         return self.recipe.zero_tournament.anchors if is_zero else self.recipe.tournament.players
 
@@ -165,14 +176,18 @@ class Sizes:
 
     @property
     def tournament_simulations(self) -> int:
-        """The simulations for each move of a tournament's players, apart from `uct`."""
+        """The simulations for each move in the tournament. The `uct` player has its own number."""
         if self.recipe.graph == "zero":
             return self.recipe.zero_tournament.simulations
         return self.recipe.search.simulations
 
     @property
     def leaves_per_generation(self) -> float:
-        """The number of positions that self-play and the gate evaluate in one generation."""
+        """The number of positions that networks evaluate in one generation of AlphaGo Zero.
+
+        A generation is one round of self-play and training. The count includes the match in which
+        the new network plays the best one so far.
+        """
         zero, play = self.recipe.zero, self.recipe.zero.self_play
         full, simulations = play.full_search_share, zero.search.simulations
         per_move = full * simulations + (1 - full) * play.fast_simulations
@@ -180,7 +195,11 @@ class Sizes:
         return play.games * self.self_play_length * per_move + gate
 
     def blocks(self, stage: Stage) -> tuple[int, int]:
-        """Return how many games a stage or a generation plays, and how many make a block."""
+        """Return the number of games that a stage plays, and the number played together in a batch.
+
+        For AlphaGo Zero's self-play, the first number is for one generation. For the `labels`
+        stage, both numbers count positions instead of games.
+        """
         if stage.name == "tournament":
             return self.tournament_games, self.pool.games_per_block
         if stage.name == "labels":

@@ -1,7 +1,7 @@
-"""`keima status`: what `dvc repro` would run, and why.
+"""The command `keima status`, which says which stages `dvc repro` would run, and why.
 
-This module reads `dvc.lock` and hashes folders itself, because `dvc status` refuses to run while a
-stage does.
+This module reads `dvc.lock` and hashes folders itself, because `dvc status` refuses to work while a
+stage is running.
 """
 
 import hashlib
@@ -35,7 +35,7 @@ class StageStatus:
     state: Literal["done", "stale", "running", "waiting"]
     reasons: list[str] = field(default_factory=list)
     progress: list[Counter] = field(default_factory=list)
-    """The progress counters of a running stage, outermost loop first."""
+    """The progress of each of a running stage's nested loops, outermost loop first."""
 
 
 def status(root: Path) -> list[StageStatus]:
@@ -57,7 +57,10 @@ def status(root: Path) -> list[StageStatus]:
 
 
 def _progress(root: Path, stage: Stage) -> list[Counter] | None:
-    """Return a stage's progress, or None if none of its work folders is locked by a process."""
+    """Return the progress of each loop of a running stage, or None if the stage is not running.
+
+    A stage is running if a process holds the lock in one of its folders under `work/`.
+    """
     for lock in (root / WORK).glob(f"{stage.work_name}-{'[0-9a-f]' * 16}/{WORK_LOCK}"):
         try:
             with FileLock(lock, timeout=0):

@@ -1,4 +1,7 @@
-"""Synthetic games and positions for benchmarks, played by the pretrained tree policy."""
+"""Synthetic games and positions for benchmarks.
+
+They are played by the pretrained tree policy, AlphaGo's fast linear policy, without search.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +25,7 @@ def shipped_rollouts(size: int) -> RolloutPolicy:
 
 
 def _play_games(size: int, lengths: Sequence[float]) -> list[Game]:
-    """Play one game with the tree policy for each move limit in `lengths`."""
+    """Play one game for each move limit in `lengths`, with AlphaGo's fast linear tree policy."""
     player = PolicyPlayer(shipped_rollouts(size).tree_policy)
     games = [Game(size, max_moves=max(int(length), 1)) for length in lengths]
     rngs = [stream(0, "bench", number) for number in range(len(games))]

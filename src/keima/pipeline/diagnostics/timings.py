@@ -38,7 +38,8 @@ def bare_seconds(
 ) -> float:
     """Return a network's seconds per position, on a constant batch that is already on the device.
 
-    With the name of an `optimizer` this times training steps, and without one it times inference.
+    If `optimizer` names an optimiser, training steps are timed. If it is None, inference is timed.
+    The measurement lasts about `seconds`.
     """
     network, hardware = build_network(description), Hardware.for_play(resources)
     size = (batch, network.architecture.planes, description.size, description.size)
@@ -67,14 +68,17 @@ def bare_seconds(
 
 
 def planes_per_second(positions: PositionDataset, seconds: float) -> float:
-    """Return the rate at which positions are drawn, replayed and encoded for the SL policy."""
+    """Return how many training positions a second can be prepared for the policy network.
+
+    Each is sampled from `positions`, reached by replaying its game, and encoded as input planes.
+    """
     batches = Batches([(positions, 128)], PlaneEncoder(GO.encoder("features")), 0, Ranks())
     steps = itertools.count()
     return 128 / seconds_per_call(lambda: batches[next(steps)], seconds)
 
 
 def rollouts_per_second(policy: RolloutPolicy, size: int, seconds: float) -> tuple[float, float]:
-    """Return the rate of whole rollouts from the empty board, and their mean length."""
+    """Return the rollouts per second from the empty board, and their mean number of moves."""
     boards, lengths = [Game(size)] * 16, list[Any]()
 
     def play() -> None:

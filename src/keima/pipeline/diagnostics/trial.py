@@ -1,6 +1,7 @@
-"""A trial: a recipe's real stages, shrunk to a few seconds each, and timed in a scratch folder.
+"""The trial: a small version of a run, in which each real stage takes a few seconds and is timed.
 
-The trial uses neither DVC nor MLflow. `estimate.py` scales its times up to the whole recipe.
+The trial runs in a scratch folder, and uses neither DVC nor MLflow. `estimate.py` scales its times
+up to the full run.
 """
 
 import importlib
@@ -29,10 +30,13 @@ from keima.stages.table import DATA, WORK, find_stage, reads_games, stage_table
 from keima.training.fit import FIRST_POINT
 
 SMALL_TRUNK = {"depth": 1, "width": 16}
-"""The trunk that a trial uses in place of one that is too large to play whole games quickly."""
+"""The depth and width of a small network that stands in for a large one when a run is timed.
+
+It replaces any network that is too large to play whole games quickly.
+"""
 _LARGEST_TRUNK = 500_000  # as depth * width**2 * points, which admits the `quick` recipes' trunks
 ARCHIVE_GAMES = 200
-"""The number of synthetic games that take the place of the archives."""
+"""The number of synthetic games that stand in for the real game archives when a run is timed."""
 _GAMES, _POSITIONS, _STEPS = 32, 256, 12  # the most games, examples in a batch, and training steps
 
 
@@ -55,7 +59,10 @@ def run_stage(recipe: Recipe, name: str, root: Path, own: Path | None = None) ->
 
 @contextmanager
 def observing_batches(observer: Callable[[Description, int, float], None]) -> Iterator[None]:
-    """Tell `observer` the network, size and seconds of each batch that this process evaluates."""
+    """Call `observer` after each batch that this process's networks evaluate in the `with` block.
+
+    Its arguments are the network's description, the number of positions, and the seconds taken.
+    """
     NetworkEvaluator.observers.append(observer)
     try:
         yield
@@ -65,22 +72,26 @@ def observing_batches(observer: Callable[[Description, int, float], None]) -> It
 
 @dataclass
 class Part:
-    """The time that a trial spent on one part of a stage, such as its training steps."""
+    """The time that a stage spent on one activity, such as training steps or playing games."""
 
     seconds: float = 0
     positions: dict[Description, int] = field(default_factory=lambda: defaultdict(int))
     """The number of positions that each network evaluated, outside training steps."""
     network_seconds: dict[Description, float] = field(default_factory=lambda: defaultdict(float))
-    """The seconds that each network took for those positions. They are included in `seconds`."""
+    """The seconds that each network took to evaluate the positions counted in `positions`.
+
+    This time is included in `seconds`.
+    """
 
 
 class Recorder:
-    """A stopwatch that divides a stage's time into parts, by following its progress counters.
+    """A stopwatch that divides a stage's time among activities, by watching its progress bars.
 
-    A part is named by the first word of its loop's label, such as `playing` or `mining`. A training
-    loop has three parts: `steps`, `playing` (the games of RL) and `validation`. The time after it
-    is `testing`. All other time is `overhead`, and so is a loop's warm-up, which lasts until its
-    first training step or network batch ends.
+    `parts` has the time of each activity. An activity is named by the first word of its progress
+    bar's label, such as `playing`. A training loop has three activities: `steps`, `playing` (the
+    games of reinforcement learning) and `validation`. The time after training is `testing`. All
+    other time is `overhead`, and so is a loop's warm-up, which lasts until its first training step
+    or network batch ends.
     """
 
     def __init__(self) -> None:
@@ -121,7 +132,7 @@ class Recorder:
         self._is_warm = True
 
     def _charge(self, name: str) -> None:
-        """Add the time since the last event to the named part."""
+        """Add the time since the previous call of this method to the activity `name`."""
         now = time.perf_counter()
         self.parts[name].seconds += now - self._since
         self._since = now
@@ -129,19 +140,20 @@ class Recorder:
 
 @dataclass(frozen=True)
 class StageTrial:
-    """The result of running one shrunken stage."""
+    """The metrics and timings from running a small version of one stage."""
 
     recipe: Recipe
-    """The shrunken recipe that the stage ran with."""
+    """The settings that the stage ran with, which have few steps, games and simulations."""
     metrics: Metrics
     parts: dict[str, Part]
 
 
 def run_trial(sizes: Sizes, machines: Machines, scratch: Path) -> dict[str, StageTrial]:
-    """Run every stage of the shrunken recipe in `scratch`, and return the results by stage kind.
+    """Run and time a small version of every stage in `scratch`, and return the results by stage.
 
-    A trainer does the work of one rank, with that rank's share of the batch and of the cores. The
-    Zero loop runs two generations, and the result is that of the second.
+    A training stage does the work of just one of its processes, with that process's share of the
+    batch and of the cores. AlphaGo Zero's self-play loop runs two generations, and the result of
+    the second is under the key `zero`.
     """
     recipe, trials = shrink(sizes), {}
     if machines.are_pods:
@@ -170,9 +182,10 @@ def run_trial(sizes: Sizes, machines: Machines, scratch: Path) -> dict[str, Stag
 
 
 def shrink(sizes: Sizes) -> Recipe:
-    """Return the recipe with few steps, games and simulations, each stage in a single process.
+    """Return a copy of `sizes.recipe` in which each stage takes a few seconds, in one process.
 
-    A model that the recipe names may not be on this machine, so a new or a pretrained one is used.
+    The copy has few steps, games and simulations. Any model that the recipe names may not be on
+    this machine, so a new or a pretrained one takes its place.
     """
     recipe = sizes.recipe
     evaluated = {"validation_positions": _POSITIONS, "test_positions": _POSITIONS}
@@ -222,9 +235,11 @@ def shrink(sizes: Sizes) -> Recipe:
 
 
 def _short_tournament(sizes: Sizes) -> dict[str, Any]:
-    """Return the settings of a tournament in which all simulations are cut by the same factor.
+    """Return the changes to the recipe's settings that make its tournament very short.
 
-    GNU Go and the `distributed` player are left out, since they would start other programs.
+    Few games are played, and all players' simulations are cut by the same factor. GNU Go and the
+    `distributed` player (a search on several machines) are left out, since they would start other
+    programs.
     """
     pool, is_zero = sizes.pool, sizes.recipe.graph == "zero"
     kept = [name for name in sizes.players if name not in ("gnugo", "distributed")]

@@ -1,1 +1,1 @@
-"""Sweeps, comparisons of finished runs, and the papers' experiments."""
+"""Sweeps over settings, comparisons of finished runs, and experiments from the AlphaGo papers."""

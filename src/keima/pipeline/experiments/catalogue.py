@@ -1,4 +1,4 @@
-"""The papers' experiments, by name."""
+"""The experiments from the AlphaGo papers that `keima experiment` can repeat, by name."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,14 +13,18 @@ from keima.stages.report.results import Results
 
 @dataclass(frozen=True)
 class Experiment:
-    """An experiment from one of the papers: the runs to train, and how to measure them."""
+    """An experiment from an AlphaGo paper: the runs to train, and how to measure them."""
 
     graph: str
     until: str
     """The last stage that the experiment needs."""
     measure: Callable[[Recipe, Mapping[str, Arm], paper.Budget], Results]
     arms: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {recipe.name: {}}
-    """A function that returns each arm's changes to the recipe, by the arm's name."""
+    """A function from the base settings to the variants (arms) that the experiment trains.
+
+    Its result maps each variant's name to the settings that the variant changes. By default there
+    is one variant, with no changes.
+    """
 
 
 EXPERIMENTS = {

@@ -1,4 +1,7 @@
-"""Comparing the arms of an experiment by their strength, accuracy and cost."""
+"""Comparing the arms of an experiment by playing strength, accuracy and training time.
+
+An arm is a group of training runs whose settings differ only in the random seed.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -40,7 +43,7 @@ _OTHER_TESTS = (
 
 
 def group_runs(runs: Sequence[Run]) -> list[Arm]:
-    """Group runs into arms. Runs that differ only in their seeds share an arm."""
+    """Divide runs into named groups, called arms, whose runs differ only in their random seeds."""
     groups: list[list[Run]] = []
     for run in runs:
         for group in groups:
@@ -59,9 +62,10 @@ def group_runs(runs: Sequence[Run]) -> list[Arm]:
 
 
 def with_players(arms: Sequence[Arm], players: Sequence[str] = ()) -> list[Arm]:
-    """Return the arms with a player assigned to each, which is the default if none is given.
+    """Return the arms (groups of runs), each with the player that will play with its models.
 
-    With several players, each arm is repeated for each player.
+    A player is a description such as `alphago` or `policy,priors=sl`. If `players` is empty, one is
+    chosen to suit the runs. If it has several, each arm is repeated for each player.
     """
     if len(players := list(dict.fromkeys(players))) > 1:
         return [Arm(f"{arm.name}: {each}", arm.runs, each) for arm in arms for each in players]
@@ -76,7 +80,11 @@ def with_players(arms: Sequence[Arm], players: Sequence[str] = ()) -> list[Arm]:
 
 
 def figure(arm: Arm, name: str) -> Estimate | None:
-    """Return an arm's mean over seeds of a metric in `FIGURES`, or None if no run has it."""
+    """Return the mean of a metric over an arm's runs, with a 95% interval.
+
+    An arm's runs differ only in their seeds. `name` is a key of `FIGURES`, such as `sl_top1`. The
+    result is None if no run has that metric.
+    """
     stage, metric, _ = FIGURES[name]
     found = [each[metric] for run in arm.runs if metric in (each := run.metrics(stage))]
     most = LARGEST_SQUARED_ERROR if metric.endswith("mse") else 1
@@ -86,8 +94,9 @@ def figure(arm: Arm, name: str) -> Estimate | None:
 def statements(pool: Pool) -> list[str]:
     """Return sentences that summarise a tournament's results.
 
-    They compare the best arm with each other arm, and then name the arms that are adjacent in the
-    ranking and not significantly different.
+    The tournament rates arms, which are groups of runs that differ only in their seeds. The
+    sentences compare the best arm with each other arm, and then name the arms that are adjacent in
+    the ranking and not significantly different.
     """
     best, *others = pool.ranked()
     lines = [describe_lead(best.name, arm.name, pool.lead(best, arm)) for arm in others]
@@ -100,8 +109,9 @@ def statements(pool: Pool) -> list[str]:
 def compare(title: str, arms: Sequence[Arm], pool: Pool | None) -> Results:
     """Return the table, summary and plots that compare some arms.
 
-    `pool` may be None if there is only one arm. When there is a pool, a metric that is the same in
-    all arms is left out.
+    An arm is a group of runs that differ only in their seeds. `pool` is the tournament that rated
+    the arms, and may be None if there is only one arm. When there is a tournament, a metric that is
+    the same in all arms is left out.
     """
     test_sets = {run.test_set for arm in arms for run in arm.runs if run.has("ingest")}
     figures = [name for name in FIGURES if len(test_sets) < 2 or not name.endswith("top1")]

@@ -1,4 +1,7 @@
-"""The arms of a sweep: every combination of some settings' values."""
+"""Planning the runs of a sweep, which trains with every combination of some settings' values.
+
+Each combination is called an arm, and is trained once for each random seed.
+"""
 
 import itertools
 import json
@@ -15,7 +18,7 @@ from keima.stages.recipe import Recipe, changed, flatten
 MOST_RUNS = 1000
 
 Grid = dict[str, list[Any]]
-"""The values to try for each setting that varies, by its key."""
+"""The values that a sweep tries for each setting, such as `{"search.mixing": [0, 1]}`."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class PlannedRun:
 
 
 def parse_grid(texts: Sequence[str], known: Mapping[str, list[Any]] | None = None) -> Grid:
-    """Parse texts like `KEY=A,B,C`, whose values are YAML, and add them to a copy of `known`."""
+    """Parse texts like `KEY=A,B,C` into a dictionary from each setting's key to its values.
+
+    The values are read as YAML. The result also has the keys and values of `known`, which is not
+    changed.
+    """
     grid = {key: list(values) for key, values in (known or {}).items()}
     for text in texts:
         key, _, listed = text.partition("=")
@@ -46,7 +53,11 @@ def parse_grid(texts: Sequence[str], known: Mapping[str, list[Any]] | None = Non
 
 
 def plan_runs(base: Recipe, grid: Mapping[str, list[Any]], seeds: int) -> list[PlannedRun]:
-    """Return a run for every arm and seed, after validating the settings of all arms."""
+    """Return `seeds` runs for each combination of the values in `grid`, applied to `base`.
+
+    KeimaError is raised if any combination's settings are invalid, so that nothing is trained in
+    vain.
+    """
     if (count := seeds * math.prod(map(len, grid.values()))) > MOST_RUNS:
         raise KeimaError(f"That is {count:,} runs. A sweep has at most {MOST_RUNS:,}.")
     arms: dict[str, Recipe] = {}
@@ -63,9 +74,11 @@ def plan_runs(base: Recipe, grid: Mapping[str, list[Any]], seeds: int) -> list[P
 
 
 def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
-    """Return a run of every arm with its recipe's seed, then with the next seed, and so on.
+    """Return `seeds` runs of each recipe in `arms`, with consecutive seeds from the recipe's own.
 
-    The runs register no models: only one that challenges a champion becomes a version.
+    `arms` has the settings to compare, by name. All the runs with the first seed come first, then
+    all with the second, and so on. The runs add no models to MLflow's registry. A model is added
+    later only if it is chosen to play against the registry's current champion.
     """
     if any(recipe.promote.model for recipe in arms.values()):
         raise KeimaError("Only a sweep's winner is promoted. Use --champion, not promote.model.")
@@ -77,9 +90,10 @@ def with_seeds(arms: Mapping[str, Recipe], seeds: int) -> list[PlannedRun]:
 
 
 def arm_name(settings: Mapping[str, Any]) -> str:
-    """Return an arm's name, such as `width=32 depth=4`.
+    """Return a name for one combination of settings in a sweep, such as `width=32 depth=4`.
 
-    Only the last part of a key is shown, unless another key has the same last part.
+    A dotted key such as `sl_policy.network.width` is shortened to `width`, unless another key ends
+    in the same word.
     """
     ends = [key.rpartition(".")[2] for key in settings]
     return " ".join(

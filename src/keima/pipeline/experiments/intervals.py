@@ -11,7 +11,7 @@ LARGEST_SQUARED_ERROR = 4
 
 
 def mean_over_seeds(figures: Sequence[float], most: float = 1) -> Estimate:
-    """Return the mean of a metric over seeds, with Student's 95% interval.
+    """Return the mean of `figures`, a metric's value for each seed, with a 95% t interval.
 
     The interval is clipped to the range from 0 to `most`. With only one seed, it has no width.
     """
@@ -20,12 +20,15 @@ def mean_over_seeds(figures: Sequence[float], most: float = 1) -> Estimate:
 
 
 def lead_over_seeds(these: Sequence[float], those: Sequence[float], games: Estimate) -> Estimate:
-    """Return the lead of one arm's mean rating over another's, with a 95% interval.
+    """Return the Elo lead of one group of runs over another, with a 95% interval.
 
-    `these` and `those` are the ratings of the two arms' runs. A rating varies with the randomness
-    of both training and the games, so Welch's interval over the ratings covers both. A few seeds
-    can agree by chance, so the interval is never narrower than that of `games`, the estimate that
-    allows only for the randomness of the games.
+    `these` and `those` are the ratings of the runs in the two groups, one for each training seed.
+    `games` is the same lead, with an interval that allows only for the randomness of the
+    tournament's games.
+
+    A run's rating varies with the randomness of both training and the games, so Welch's t interval
+    over the ratings covers both. A few seeds can agree by chance, so the interval is widened where
+    needed to contain that of `games`.
     """
     seeds = _around(games.value, [these, those])
     return Estimate(games.value, min(seeds.low, games.low), max(seeds.high, games.high))

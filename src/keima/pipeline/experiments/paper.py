@@ -1,4 +1,7 @@
-"""The papers' experiments on playing strength. Each reports its results beside the paper's."""
+"""Experiments on playing strength from the papers on AlphaGo (2016) and AlphaGo Zero (2017).
+
+Each reports its results beside those that the paper published.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,15 +59,19 @@ class Budget:
     """How long an experiment's matches are, and where they are saved."""
 
     seconds: float
-    """The seconds per move of a timed search."""
+    """The seconds for each move, for the players whose search is limited by time."""
     games: int
-    """The number of games in each pairing."""
+    """The number of games between each pair of players."""
     folder: Path
     """The folder in which the matches are saved."""
 
 
 def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """Return the recipe changes for each width and number of planes in Extended Data Table 3."""
+    """Return the policy networks to train for Extended Data Table 3 of the 2016 AlphaGo paper.
+
+    The result maps a name, such as `width=64 planes=48`, to the settings that it changes in
+    `recipe`. The paper's widths are scaled to the width of the recipe's own network.
+    """
     shapes = [(_width(recipe, filters), planes) for filters, _, planes in _TABLE_3]
     return {
         _network_name(w, p): {"sl_policy.network": {"width": w, "planes": p}} for w, p in shapes
@@ -72,7 +79,10 @@ def network_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
 
 
 def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
-    """Compare policy networks by width, planes and symmetries (2016, Extended Data Table 3)."""
+    """Compare policy networks by their width, input planes and number of symmetries averaged over.
+
+    This repeats Extended Data Table 3 of the 2016 AlphaGo paper.
+    """
     raw, searching, rows = [], [], list[dict[str, Any]]()
     for (filters, symmetries, planes), published in _TABLE_3.items():
         arm = trained[_network_name(_width(recipe, filters), planes)]
@@ -118,7 +128,10 @@ def networks(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Resu
 
 
 def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
-    """Rate each combination of rollouts, value and policy (2016, Extended Data Table 7)."""
+    """Rate players that use each combination of rollouts, value network and policy network.
+
+    This repeats Extended Data Table 7 of the 2016 AlphaGo paper.
+    """
     runs, uses = trained[recipe.name].runs, ("rvp", "rp", "vp", "rv", "v", "r")
     arms = [Arm(each, runs, f"alphago,uses={each},seconds={budget.seconds}") for each in uses]
     pool = Pool([*arms, Arm("p", runs, "policy,priors=sl")], budget.games, budget.folder)
@@ -130,7 +143,10 @@ def variants(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Resu
 
 
 def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
-    """Rate the search with different numbers of threads (2016, Extended Data Table 8)."""
+    """Rate the search with different numbers of threads, at a fixed time for each move.
+
+    This repeats Extended Data Table 8 of the 2016 AlphaGo paper.
+    """
     runs, cores = trained[recipe.name].runs, Resources().core_count()
     published = {f"threads={n}": elo for n, elo in _TABLE_8.items() if n <= max(cores, 2)}
     arms = [Arm(n, runs, f"alphago,uses=rvp,{n},seconds={budget.seconds}") for n in published]
@@ -141,9 +157,12 @@ def threads(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Resul
 
 
 def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """Return the recipe changes for each of the four architectures in the 2017 paper's Figure 4.
+    """Return the four architectures to train for Figure 4 of the 2017 AlphaGo Zero paper.
 
-    The plain trunk has as many convolutions as the residual one, and neither has batch norm.
+    The result maps a name, such as `dual-res`, to the settings that it changes in `recipe`. Policy
+    and value either share a trunk (`dual`) or not (`sep`), and a trunk is either residual (`res`)
+    or plain (`conv`). Both kinds of trunk have the same number of convolutions, and neither has
+    batch norm.
     """
     alike = {"batch_norm": False, "global_pooling": False}
     plain = {"trunk": "plain", "depth": 2 * recipe.zero.network.depth + 1}
@@ -158,7 +177,10 @@ def architecture_arms(recipe: Recipe) -> dict[str, dict[str, Any]]:
 
 
 def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
-    """Rate dual and separate networks, with residual and plain trunks (2017, Figure 4)."""
+    """Rate the four network architectures in Figure 4 of the 2017 AlphaGo Zero paper.
+
+    Policy and value come from either one network or two, whose layers are either residual or plain.
+    """
     method = (
         "Figure 4 of the 2017 paper, whose ratings are rounded: one network (dual) or two (sep), "
         "residual (res) or plain (conv), with no batch norm. All learn from the archives, "
@@ -169,10 +191,11 @@ def architectures(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) ->
 
 
 def _width(recipe: Recipe, filters: int) -> int:
-    """Scale one of the paper's widths to the recipe, whose own width corresponds to 192 filters.
+    """Scale a network width from the 2016 AlphaGo paper, `filters`, to the size of this run.
 
-    Unless the recipe's width is below 32, a scaled width is rounded to a multiple of 16, which is
-    fastest on a CPU.
+    The paper's usual 192 filters become the width of the recipe's policy network, and other widths
+    are scaled in proportion. Unless the recipe's width is below 32, they are rounded to a multiple
+    of 16, which is fastest on a CPU.
     """
     own = recipe.sl_policy.network.width
     step = 16 if own >= 32 else 1

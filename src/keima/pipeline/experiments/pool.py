@@ -1,6 +1,7 @@
-"""A tournament that rates the runs of several arms of an experiment.
+"""A tournament that gives Elo ratings to the models of an experiment's training runs.
 
-Each pairing is a match with its own folder, so adding runs never replays a finished game.
+The games between each two runs are saved in a folder of their own, so adding runs never replays a
+finished game.
 """
 
 import itertools
@@ -41,13 +42,15 @@ class Arm:
     name: str
     runs: Sequence[Run]
     player: str = ""
-    """The player that is given each run's models, such as `alphago` or `policy,priors=sl`."""
+    """The player that plays with each run's models, such as `alphago` or `policy,priors=sl`."""
 
 
 def check_players(texts: Sequence[str], graph: str | None = None) -> None:
-    """Raise KeimaError if a player cannot play with a run's models.
+    """Raise KeimaError if one of the players in `texts` could not play with a run's models.
 
-    This can be called before any training, since it parses the players with the pretrained models.
+    A player is a description such as `alphago,sims=100`. `graph` is the run's kind of pipeline,
+    such as `zero`, if it is known. This can be called before any training, since it parses the
+    players with the pretrained models.
     """
     for text in texts:
         if re.search(r",\s*from=", text):
@@ -59,10 +62,15 @@ def check_players(texts: Sequence[str], graph: str | None = None) -> None:
 
 
 def default_player(runs: Sequence[Run]) -> str:
-    """Return the player with which to compare some runs.
+    """Return the description of the player that should play with each run's models, to rate them.
 
-    It is the most complete player for which all the runs have models, and which the differences in
-    their settings can affect. Zero runs are ignored, and the result is "" if there are no others.
+    The choices are, in order: `alphago` (a search with the best networks that a run has),
+    `alphago,uses=rvp` (the 2016 paper's search), and a policy network without search. The result is
+    the first for which all the runs have models, except that `alphago` is skipped if the runs'
+    settings differ for the 2016 paper's models but not for the combined policy-value network. It is
+    never skipped if a run distils or fine-tunes a network.
+
+    AlphaGo Zero runs are ignored, and the result is "" if there are no other runs.
     """
     if not (runs := [run for run in runs if run.settings["graph"] != "zero"]):
         return ""
@@ -77,9 +85,10 @@ def default_player(runs: Sequence[Run]) -> str:
 
 
 def player_of(run: Run, text: str, models: StoredModel | None = None) -> PlayerSpec:
-    """Return the player that `text` describes, with a run's models or with `models`.
+    """Return the player that `text` describes, playing with `models` or else with the run's own.
 
-    A search without `sims` or `seconds` gets as many simulations as in the run's own tournament.
+    If the player searches, and `text` sets neither `sims` nor `seconds`, it gets the number of
+    simulations that the run's settings give to the run's own tournament stage.
     """
     section = "zero_tournament" if run.settings["graph"] == "zero" else "search"
     kind, *keys = (part.partition("=")[0].strip() for part in text.split(","))
@@ -89,7 +98,10 @@ def player_of(run: Run, text: str, models: StoredModel | None = None) -> PlayerS
 
 
 class Pool:
-    """A tournament among the runs of several arms, and the Elo ratings that result from it."""
+    """A tournament among the models of some training runs, and the Elo ratings that result from it.
+
+    The runs are grouped into arms, and the runs of one arm differ only in their seeds.
+    """
 
     def __init__(
         self,
@@ -101,7 +113,7 @@ class Pool:
     ) -> None:
         """Play `games` games between every two runs, and fit the ratings.
 
-        With `against_first`, only the pairings that include a run of the first arm are played.
+        With `against_first`, two runs play each other only if at least one is in `arms[0]`.
         """
         self.arms = arms
         specs = [player_of(run, arm.player) for arm in arms for run in arm.runs]
@@ -119,19 +131,22 @@ class Pool:
         self._posterior = Posterior(points)
 
     def ratings(self, arm: Arm) -> list[float]:
-        """Return the Elo rating of each of an arm's runs, relative to the first arm's mean."""
+        """Return the Elo rating of each run in `arm`. The runs of the first arm average 0."""
         elo = self._posterior.elo - self._posterior.elo[self._places[self.arms[0].name]].mean()
         return [float(elo[place]) for place in self._places[arm.name]]
 
     def lead(self, arm: Arm, other: Arm | None = None) -> Estimate:
-        """Return an arm's lead in Elo over `other`, which is the first arm by default."""
+        """Return the mean Elo of the runs in `arm` minus that of `other`, with a 95% interval.
+
+        `other` is by default the first of the tournament's arms (its groups of runs).
+        """
         if arm is (other := other or self.arms[0]):
             return Estimate(0, 0, 0)
         games = self._posterior.lead(self._places[arm.name], self._places[other.name])
         return lead_over_seeds(self.ratings(arm), self.ratings(other), games)
 
     def ranked(self) -> list[Arm]:
-        """Return the arms in order of their mean rating, with the strongest first."""
+        """Return the arms (the groups of runs) in order of their mean rating, strongest first."""
         return sorted(self.arms, key=lambda arm: -np.mean(self.ratings(arm)))
 
     def method(self) -> str:
@@ -154,9 +169,10 @@ def play_pairings(
     folder: Path,
     cores: int | None = None,
 ) -> NDArray[np.float64]:
-    """Play `games` games for each pairing, with different openings for each pairing.
+    """Play `games` games for each pair of players in `pairings`, each pair with its own openings.
 
-    Return the cross table, in which [i, j] is the points that `specs[i]` took from `specs[j]`.
+    Return a matrix in which [i, j] is the points that `specs[i]` scored against `specs[j]`. A win
+    is one point, and a draw is half.
     """
     matches, code = {}, digest(Sources().module_listing(Match.__module__))
     for pairing in pairings:

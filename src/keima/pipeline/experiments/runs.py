@@ -32,15 +32,15 @@ class Run:
 
     name: str
     folder: Path
-    """The folder that has the run's `params.yaml` and `out`."""
+    """The folder that has the run's settings file, `params.yaml`, and its output folder, `out`."""
     settings: dict[str, Any]
     """The settings that affect the run's results, by dotted key."""
     seconds: float | None
     """The total time of the stages that made the run's models, or None if it is unknown."""
     stages: Collection[str]
-    """The stages whose outputs belong to the run.
+    """The names of the stages whose outputs belong to the run.
 
-    `out` may also hold outputs that are left over from other settings.
+    The run's `out` folder may also hold outputs that are left over from earlier settings.
     """
 
     def has(self, stage: str) -> bool:
@@ -58,9 +58,10 @@ class Run:
 
     @contextmanager
     def positions(self, split: Split, komi: float | None = None) -> Iterator[PositionDataset]:
-        """Open the positions of a split of the run's archives.
+        """Yield a dataset of the positions in the training, validation or test split of the games.
 
-        If `komi` is given, only the even games whose komi is close to it are included.
+        The games are those that the run read from its archives. If `komi` is given, only games with
+        a result, no handicap and a komi close to `komi` are included.
         """
         store = GameStore(self.folder / OUT / "ingest/games")
         with tempfile.TemporaryDirectory(dir=self.folder / WORK) as cache:
@@ -123,9 +124,10 @@ def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _as_made(run: Run) -> Run:
-    """Return a workspace's run with the settings, games and code that made its models.
+    """Return a copy of `run` whose `settings` describe how its models were really trained.
 
-    These differ from the workspace's current ones if it has changed since a stage ran.
+    The workspace's settings, games or code may have been changed since a stage ran. For such a
+    stage, the values that `dvc.lock` recorded replace the current ones, and a warning is printed.
     """
     origins, settings = dvc.stale_origins(run.folder), dict(run.settings)
     stale = [stage for stage in run.stages if stage in origins and stage != "report"]
@@ -150,7 +152,7 @@ def _makes_models(stage: str) -> bool:
 def _settings(folder: Path) -> dict[str, Any]:
     """Return the settings in a run's `params.yaml` that affect its results, by dotted key.
 
-    The file is not validated, since validating a recipe would import its plug-ins.
+    The file is not validated, since that would import any plug-ins (users' code) that it names.
     """
     try:
         held = flatten(yaml.safe_load((folder / PARAMS).read_bytes()))

@@ -1,4 +1,7 @@
-"""A sweep's folder, which has a workspace for each run. The workspaces share one DVC cache."""
+"""Running a sweep, which trains with several combinations of settings and compares the results.
+
+The sweep's folder has a workspace (a DVC repository) for each run, and they share one DVC cache.
+"""
 
 import re
 import uuid
@@ -35,7 +38,7 @@ _LOCK = "lock"
 
 
 class Manifest(BaseModel):
-    """The content of `sweep.json`: what the commands run on this sweep so far have asked for."""
+    """The content of `sweep.json`, which remembers a sweep's options between commands."""
 
     format: Literal[1] = 1
     id: str
@@ -46,17 +49,21 @@ class Manifest(BaseModel):
     players: list[str] = []
     pairing_games: int = PAIRING_GAMES
     folders: dict[str, str] = {}
-    """The name of each run's folder, keyed by a digest of the run's changes to the recipe."""
+    """The name of each run's folder, keyed by a hash of its seed and its changed settings."""
     versions: dict[str, str] = {}
-    """The model version that each MLflow alias in a trainer's `start` setting first resolved to.
+    """For each MLflow alias that training starts from, the version that it first referred to.
 
-    It is recorded so that all seeds start from the same model, even if the alias moves.
+    For example, `models:/NAME@champion` may map to `models:/NAME/3`. This is recorded so that all
+    seeds start from the same model, even if the alias moves.
     """
 
 
 class Sweep:
     def __init__(self, folder: Path, recipe: str | None, overrides: Sequence[str]) -> None:
-        """Open the sweep in `folder`, or set up a new one. Nothing is written until `claimed`."""
+        """Open the sweep in `folder`, or set up a new one.
+
+        Nothing is written to disk until the `claimed` context is entered.
+        """
         self.folder, self.failed = folder, list[str]()
         if (folder / MANIFEST).exists():
             try:
@@ -75,7 +82,7 @@ class Sweep:
 
     @contextmanager
     def claimed(self, planned: Sequence[PlannedRun], games: Sequence[Path]) -> Iterator[None]:
-        """Lock the folder for the `with` block, save the manifest, and copy in the games."""
+        """Lock the sweep's folder for the `with` block, and write `sweep.json` and the games."""
         reading = next((run.recipe for run in planned if reads_games(run.recipe)), self.base)
         files = choose_games(self.folder, reading, games)
         busy = f"Another command is running in {self.folder}. Wait for it."
@@ -90,9 +97,10 @@ class Sweep:
             yield
 
     def train(self, planned: Sequence[PlannedRun], until: str | None) -> list[Arm]:
-        """Run each planned run, and return the arms with the runs that finished.
+        """Train each planned run up to the stage `until`, and return the runs that finished.
 
-        The names of the runs that did not finish are added to `failed`.
+        They are grouped into arms, one for each combination of settings. The names of the runs that
+        did not finish are added to `self.failed`.
         """
         arms: dict[str, list[Run]] = {run.arm: [] for run in planned}
         for number, run in enumerate(planned, 1):
@@ -126,10 +134,10 @@ class Sweep:
             return False
 
     def _name(self, run: PlannedRun) -> str:
-        """Return the name of a run's folder.
+        """Return the name of a run's folder, such as `width-32-seed-0`.
 
-        A run keeps its first folder, even if arms that are added later make its own arm's name
-        longer.
+        The name is remembered. A run thus keeps its folder even if a later command varies more
+        settings, which would otherwise lengthen the name.
         """
         base, folders = flatten(self.base.results()), self.manifest.folders
         own = flatten(run.recipe.results())
@@ -141,7 +149,12 @@ class Sweep:
 def save_and_log(
     folder: Path, key: str, title: str, arms: Sequence[Arm], pool: Pool | None, failed: bool
 ) -> Results:
-    """Compare a sweep's arms, save the results in `folder`, and log them to MLflow as `key`."""
+    """Compare a sweep's runs, save the results in `folder`, log them to MLflow, and return them.
+
+    Each of `arms` has the runs of one combination of settings, and `pool` is the tournament that
+    rated them. `key` identifies the sweep's run in MLflow, which is marked as failed if `failed` is
+    true.
+    """
     results, sources = compare(f"sweep {title}", arms, pool), Sources()
     results.save(folder)
 
@@ -158,8 +171,8 @@ def save_and_log(
 def needed(recipe: Recipe, until: str | None) -> list[str]:
     """Return the names of the stage `until` and of all the stages that it depends on.
 
-    The SL and rollout policies are always included if the recipe has them, since every player of
-    the 2016 paper needs both.
+    The stages `sl-policy` and `rollout-policy` are always included if the recipe has them, since
+    every player of the 2016 AlphaGo paper needs both of their models.
     """
     last = find_stage(recipe, until or "report").name
     return with_dependencies(recipe, [last, "sl-policy", "rollout-policy"])

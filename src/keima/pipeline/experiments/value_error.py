@@ -1,4 +1,4 @@
-"""Figure 2b of the 2016 paper: the error of the value network and of rollouts, by move number."""
+"""Figure 2b of the 2016 AlphaGo paper: how well values and rollouts predict the winner."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -36,7 +36,12 @@ _LABELS = {
 
 
 def value_error(recipe: Recipe, trained: Mapping[str, Arm], budget: Budget) -> Results:
-    """Measure the error of the value network and of four kinds of rollouts, by move number."""
+    """Measure how well the value network and rollouts predict a game's result, by move number.
+
+    The measure is the mean squared error. Rollouts are played in four ways: uniformly at random,
+    and by the fast rollout policy, the supervised (SL) policy and the reinforcement-learned (RL)
+    policy.
+    """
     tables = [_errors(recipe, run) for run in trained[recipe.name].runs]
     mean = partial(mean_over_seeds, most=LARGEST_SQUARED_ERROR)
     rows: list[dict[str, Any]] = [

@@ -1,4 +1,4 @@
-"""What a workspace's git history says about a run."""
+"""Reading a workspace's git history: its current commit, and the first version of a file."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def commit_with(root: Path, paths: Sequence[str]) -> str:
-    """Return the current commit, or "" if there is none or if a given path differs from it."""
+    """Return the hash of git's HEAD, or "" if there is none or `paths` have uncommitted changes."""
     with suppress(OSError, subprocess.CalledProcessError):
         if not _git(root, "status", "--porcelain", "--untracked-files", "--", *paths):
             return _git(root, "rev-parse", "--verify", "HEAD")

@@ -25,7 +25,10 @@ def list_files(folder: Path, prefix: str = "") -> Listing:
 
 
 def keep(folder: Path, listing: Listing) -> None:
-    """Keep a copy of each listed file of a folder, unless there is one already."""
+    """Copy each file of `folder` that `listing` names to KEIMA_HOME, unless it is there already.
+
+    `listing` maps each file's relative path to its hash, which becomes the name of the copy.
+    """
     store = _store()
     for name, digest in listing.items():
         if not (store / digest).exists():
@@ -34,7 +37,10 @@ def keep(folder: Path, listing: Listing) -> None:
 
 
 def lacking(listing: Listing) -> list[str]:
-    """Return the listed files of which this machine has no intact copy."""
+    """Return the paths in `listing` whose copies in KEIMA_HOME are missing or damaged.
+
+    `listing` maps each file's relative path to its hash.
+    """
     store = _store()
     return [
         name
@@ -44,7 +50,11 @@ def lacking(listing: Listing) -> list[str]:
 
 
 def restore(listing: Listing, folder: Path) -> None:
-    """Fill a folder with the listed files, of which none may be lacking."""
+    """Copy the files in `listing` from KEIMA_HOME into `folder`.
+
+    `listing` maps each file's relative path to its hash. The caller must first check, with
+    `lacking`, that KEIMA_HOME has them all.
+    """
     store = _store()
     for name, digest in listing.items():
         if not (folder / name).resolve().is_relative_to(folder.resolve()):

@@ -1,4 +1,4 @@
-"""The name of a parent run, which says its workspace and the settings that were changed."""
+"""Naming a pipeline's run in MLflow after its folder and the settings that the user changed."""
 
 import re
 from pathlib import Path
@@ -14,10 +14,12 @@ _MOST_CHANGES, _LONGEST_VALUE = 3, 24
 
 
 def run_name(workspace: str, root: Path, recipe: Recipe, key: str) -> str:
-    """Return a name such as `wide-width=64,steps=500-3f9a7c`, which ends with the run's key.
+    """Return the name of a pipeline's run in MLflow, such as `wide-width=64,steps=500-3f9a7c`.
 
-    The changes are relative to the built-in recipe that the settings started from. For a recipe of
-    the user's own, they are relative to the workspace's first commit.
+    The name consists of `workspace`, the first few settings that were changed, and the start of
+    `key`, the hash that identifies the run. Changes are relative to the built-in recipe (preset)
+    that the settings started from. For a recipe of the user's own, they are relative to the
+    workspace's first git commit.
     """
     own = flatten(recipe.results())
     if recipe.name in recipe_names():

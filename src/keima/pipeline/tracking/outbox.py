@@ -59,31 +59,49 @@ class LogEntry(BaseModel, ser_json_inf_nan="constants"):
     step: int = 0
     metrics: dict[str, float] = {}
     curves: dict[str, dict[int, float]] = {}
-    """Points of learning curves, by name and step. A point that is logged already is skipped."""
+    """The values of learning curves, by curve name and then by step.
+
+    A step that MLflow already has for a curve is skipped.
+    """
     status: Status | None = None
     model: dict[str, str] | None = None
-    """If set, the entry's files become a version of a registered model, with these tags."""
+    """The tags for a new version of a registered model, or None to register nothing.
+
+    The version is made from the files that were queued with this entry.
+    """
     model_name: str = ""
-    """The registered model's name. The default is `keima-STAGE`."""
+    """The name of the registered model that gets the new version, if `model` is set.
+
+    If it is empty, the name is `keima-` followed by the stage's name.
+    """
     outputs: dict[str, str] = {}
-    """The digest of each stage's output. The run gets links to the runs that made these outputs."""
+    """The hash of each stage's output, by stage name.
+
+    The MLflow run that this entry writes to gets a link to the run that made each output.
+    """
     datasets: dict[str, str] = {}
-    """The digest of each folder of games that the run reads."""
+    """The hash of each folder of games that the run reads, by path. Each is logged as a dataset."""
 
 
 class PartlyDeliveredError(KeimaError):
-    """An entry's metrics were logged, but its artifacts were not. Later entries are still sent."""
+    """The error raised when MLflow accepts a queued write's metrics, but not its files.
+
+    It does not stop the later writes in the queue from being sent.
+    """
 
 
 Deliver = Callable[[LogEntry, Path], None]
-"""A function that writes an entry, and the folder of its files, to MLflow.
+"""A function that sends MLflow one queued write, with the folder of the files that go with it.
 
 It raises an exception if the store cannot be reached.
 """
 
 
 def original_workspace(root: Path) -> Path:
-    """Return `root`, unless it is the copy that `dvc exp run --temp` makes and then deletes."""
+    """Return the workspace that `root` is a temporary copy of, or `root` itself if it is no copy.
+
+    `dvc exp run --temp` runs the stages in such a copy, and then deletes it.
+    """
     original = Path(os.environ.get("DVC_ROOT", root)).resolve()
     return original if root.resolve().is_relative_to(original / ".dvc/tmp") else root
 
@@ -101,7 +119,10 @@ class Outbox:
         return sorted(self._folder.glob("[0-9]*"))
 
     def post(self, entry: LogEntry, files: Iterable[Path] = (), under: str = "") -> None:
-        """Queue an entry. Its files become artifacts of the run, in the folder `under`."""
+        """Queue a write to an MLflow run.
+
+        `files` will become artifacts of the run, in the artifact folder `under`.
+        """
         self._folder.mkdir(parents=True, exist_ok=True)
         now = time.time_ns()
         with atomic_write(self._folder / f"{now}-{uuid.uuid4().hex[:8]}") as draft:
@@ -113,20 +134,21 @@ class Outbox:
         self._posted.set()
 
     def strays(self) -> list[Path]:
-        """Return the workspace's entries that are queued for other stores or experiments."""
+        """Return the folder of each write that is queued for another MLflow store or experiment."""
         return [f for f in self._folder.parent.glob("*/[0-9]*") if f.parent != self._folder]
 
     def adopt_strays(self) -> None:
-        """Move the entries that are queued for other stores or experiments into this queue."""
+        """Move the writes that wait for another MLflow store or experiment into this queue."""
         self._folder.mkdir(parents=True, exist_ok=True)
         for entry in self.strays():
             entry.rename(self._folder / entry.name)
 
     def empty(self, deliver: Deliver, needed: Address | None = None) -> None:
-        """Deliver all entries in order, and raise an exception if one fails.
+        """Send all queued writes to MLflow in order, and raise an exception if one fails.
 
-        An entry that is only partly delivered stays in the queue, and later entries are still sent.
-        If `needed` is given, a partial delivery to any other run is only a warning.
+        If MLflow accepts a write's metrics but not its files, the write stays in the queue, the
+        later ones are still sent, and the exception is raised at the end. If `needed` names an
+        MLflow run, such a failure for any other run is only a warning.
         """
         if not self.entries():
             return
@@ -150,10 +172,10 @@ class Outbox:
             warn(faults[0][1])
 
     def _read(self, folder: Path) -> LogEntry | None:
-        """Read an entry, or warn and return None if it cannot be delivered.
+        """Read the queued write in `folder`, or warn and return None if it cannot be read.
 
-        A damaged entry is moved out of the queue. An entry in a newer format stays in the queue,
-        for a newer version of Keima to send.
+        A damaged write is moved out of the queue. One in a newer format stays in the queue, for a
+        newer version of Keima to send.
         """
         try:
             content = json.loads((folder / _MESSAGE).read_bytes())
@@ -169,7 +191,10 @@ class Outbox:
 
     @contextmanager
     def background_flush(self, deliver: Deliver) -> Iterator[None]:
-        """Deliver in the background while the block runs, and try once more at its end."""
+        """Send queued writes to MLflow from a background thread during the `with` block.
+
+        One last attempt is made when the block ends. Writes that fail stay in the queue.
+        """
         closing = threading.Event()
 
         def flush() -> None:

@@ -1,7 +1,7 @@
-"""MLflow runs: a parent for each pipeline run, a child for each stage, and one for each match.
+"""Logging pipeline runs, their stages and matches as runs in MLflow.
 
-Plain `dvc repro` passes no run id to a stage, so a stage finds its parent by a digest of the
-recipe, the data and the code.
+A whole pipeline is a parent run, with a child run for each stage. Plain `dvc repro` passes no run
+id to a stage, so a stage finds its parent by a hash of the settings, the games and the code.
 """
 
 import csv
@@ -43,12 +43,17 @@ _LONGEST_TAG = 5000
 
 
 class PipelineRun:
-    """The parent MLflow run of a pipeline run. Its writes are queued in the workspace's outbox."""
+    """The MLflow run of a whole pipeline, which is the parent of a run for each stage.
+
+    Its methods queue their writes on the workspace's disk, from where they are sent to MLflow.
+    """
 
     def __init__(self, recipe: Recipe, root: Path, data: str, code: str, label: str = "") -> None:
-        """Identify the run by its recipe, its starting models, and the digests `data` and `code`.
+        """Work out the run's `key` and `name`, without writing to MLflow.
 
-        `label` takes the place of the workspace's name in the run's name.
+        The key is a hash of the recipe's settings, of any models that the run reads from outside,
+        and of `data` and `code`, which are the hashes of the games and of the source code. If
+        `label` is given, it takes the place of the workspace's folder name in the run's name.
         """
         self.outbox, self._recipe, self._root = Outbox(root), recipe, root
         self.commit = commit_with(root, [*_INPUT_FILES, FETCHED, "src"])
@@ -72,9 +77,10 @@ class PipelineRun:
         self.attach_workspace(_INPUT_FILES)
 
     def record_inputs(self, keep_copies: bool) -> None:
-        """Log a list of the archives and the models from outside that the run reads.
+        """Log a list of the game archives that the run reads, and of any models that it is given.
 
-        With `keep_copies`, this machine also keeps the files themselves, for `keima pull`.
+        With `keep_copies`, the files themselves are also copied to KEIMA_HOME on this machine, so
+        that `keima pull` can restore them.
         """
         listings = {folder: inputs.list_files(self._root / folder) for folder in self._folders}
         if keep_copies:
@@ -91,8 +97,8 @@ class PipelineRun:
     ) -> None:
         """Make this run a finished child of a sweep's run, and log `figures` as its metrics.
 
-        `outputs` has the digest of each stage's output. The run gets links to the runs that made
-        them.
+        `outputs` has the hash of each stage's output, by stage name. This run gets a link to the
+        MLflow run that made each output.
         """
         self.open()
         self._post(parent=sweep, metrics=figures)
@@ -102,10 +108,11 @@ class PipelineRun:
     def stage(
         self, stage: Stage, keys: Sequence[str], work: Path, games: Mapping[str, str]
     ) -> Iterator["StageRun"]:
-        """Open a stage's child run for the `with` block. A resumed stage keeps its earlier run.
+        """Start the MLflow run of one stage, as a child of this run, for the `with` block.
 
-        `keys` names the settings that the stage reads, and `games` has the digest of each folder of
-        games that it reads.
+        A stage that resumes in the same `work` folder continues its earlier MLflow run. `keys`
+        names the settings that the stage reads, and `games` has the hash of each folder of games
+        that it reads.
         """
         if not (memo := work / "run").exists():
             write_text(memo, uuid.uuid4().hex)
@@ -134,7 +141,7 @@ class PipelineRun:
             raise
 
     def log_report(self, headline: Metrics, report: Path, warnings: Sequence[str]) -> None:
-        """Log the report's page and its headline metrics."""
+        """Log the HTML page in the folder `report`, with the report's main metrics and warnings."""
         self._post(
             [report / "index.html"],
             metrics=flatten(headline),
@@ -143,7 +150,10 @@ class PipelineRun:
         )
 
     def link(self, outputs: Mapping[str, str]) -> None:
-        """Link this run to the runs that made some outputs, given each output's digest by stage."""
+        """Add links from this run to the MLflow runs that made some stages' outputs.
+
+        `outputs` has the hash of each output, by stage name.
+        """
         own = {
             f"{tags.WEIGHTS}.{name}": path_digest(file)
             for name in outputs
@@ -154,7 +164,11 @@ class PipelineRun:
         self._post(outputs=outputs, tags=own)
 
     def adopt(self, outputs: Mapping[str, str]) -> None:
-        """Give each of these models a run, as one that DVC pulled from elsewhere may lack one."""
+        """Make sure that each trained model among some stages' outputs has an MLflow run.
+
+        `outputs` has the hash of each output, by stage name. An output that DVC fetched from a
+        cache or a remote may have no run in this MLflow store, so one is created for it.
+        """
         for stage in stage_table(self._recipe):
             if stage.training and stage.name in outputs:
                 out = self._root / stage.output
@@ -164,10 +178,11 @@ class PipelineRun:
         self.link(outputs)
 
     def finish(self, outputs: Mapping[str, str]) -> None:
-        """Mark the run as finished, with the stages whose outputs have these digests.
+        """Mark the run as finished, and link it to the runs that made its stages' outputs.
 
-        The run gets the lock file, and a copy of the stages' learning curves, so that MLflow can
-        overlay the curves of two parent runs.
+        `outputs` has the hash of each output, by stage name. The run also gets `dvc.lock`, and a
+        copy of the stages' learning curves, so that MLflow can overlay the curves of two whole
+        pipelines.
         """
         curves = {}
         for stage in stage_table(self._recipe):
@@ -180,16 +195,20 @@ class PipelineRun:
         self._post(curves=curves, status="FINISHED")
 
     def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
-        """Log the named workspace files that exist, and any DVC remote, for `keima pull`."""
+        """Log some of the workspace's files as artifacts, so that `keima pull` can restore the run.
+
+        Files in `names` that do not exist are skipped. `remote` is the URL of the DVC remote that
+        has the run's outputs, if there is one.
+        """
         entry = LogEntry(to=self._address, tags={tags.REMOTE: remote} if remote else {})
         files = [self._root / name for name in names if (self._root / name).exists()]
         self.outbox.post(entry, files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
-        """Send the queued entries to MLflow.
+        """Send the queued writes to MLflow.
 
-        If MLflow takes only part of an entry, that is an error for this run's own entries. For
-        those of other runs, which share the queue on a cluster, it is a warning.
+        If MLflow accepts a write's metrics but not its files, that is an error for this run's own
+        writes. For those of other runs, which share the queue on a cluster, it is only a warning.
         """
         self.outbox.empty(deliver, needed=self._address)
 
@@ -199,7 +218,7 @@ class PipelineRun:
 
 @dataclass(frozen=True)
 class StageRun:
-    """The child MLflow run of one stage."""
+    """The MLflow run of one stage, which is a child of the whole pipeline's run."""
 
     outbox: Outbox
     address: Address
@@ -236,7 +255,10 @@ def log_match(
     folder: Path,
     curve: Sequence[dict[str, float]] = (),
 ) -> None:
-    """Log a match, tournament or tuning. Repeating its command reuses its run."""
+    """Log the results of `keima match`, `keima tournament` or `keima tune` as an MLflow run.
+
+    `key` identifies the run, so repeating the same command updates it and adds no second run.
+    """
     to = Address(tag="keima.event", key=key, name=name)
     with tempfile.TemporaryDirectory() as scratch:  # `folder` already keeps what a retry needs
         outbox, params = Outbox(Path(scratch)), _as_params(settings)
@@ -248,7 +270,10 @@ def log_match(
 
 
 def send_or_warn(outboxes: Sequence[Outbox], what: str) -> None:
-    """Deliver the entries of some queues now. If MLflow is down, warn that `what` is not logged."""
+    """Send MLflow the writes in some queues now, or warn if that fails.
+
+    `what` is the warning's word for the writes, such as `sweep`.
+    """
     if not any(outbox.entries() for outbox in outboxes):
         return
 
@@ -262,7 +287,7 @@ def send_or_warn(outboxes: Sequence[Outbox], what: str) -> None:
 
 
 def _origin(recipe: Recipe, stage: Stage, out: Path, parent_key: str) -> dict[str, str]:
-    """Return the tags that say where the model in a trainer's output came from."""
+    """Return the MLflow tags that say how the model in the output folder `out` was trained."""
     return {
         tags.WEIGHTS: path_digest(out / WEIGHTS),
         tags.STAGE: stage.kind,
@@ -281,7 +306,7 @@ def _as_params(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _curves(out: Path) -> dict[str, dict[int, float]]:
-    """Return the curves in a stage's output, by name and step."""
+    """Return the learning curves in a stage's output folder, as `{curve name: {step: value}}`."""
     curves: dict[str, dict[int, float]] = {}
     if (file := out / "curves.csv").exists():
         for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):

@@ -23,7 +23,8 @@ def log_sweep(
 ) -> None:
     """Log the sweep's results, which are saved in `folder`, unless they are logged already.
 
-    `arms` has the runs of each row of `results`.
+    `arms` has a list for each row of the table in `results`, with the runs that were trained with
+    that row's settings. `key` identifies the sweep's run in MLflow.
     """
     outbox, marker = Outbox(folder), folder / WORK / "logged"
     state = digest([path_digest(folder / TABLE), tracking_uri(), experiment_name(), failed])

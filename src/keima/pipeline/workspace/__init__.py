@@ -1,1 +1,4 @@
-"""Workspaces, which are git and DVC repositories, and the code that runs stages in them."""
+"""Creating workspaces, and running the pipeline's stages in them.
+
+A workspace is a git and DVC repository that holds one run's settings, games and outputs.
+"""

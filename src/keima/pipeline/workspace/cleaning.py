@@ -1,4 +1,4 @@
-"""`keima clean`: deletes the work files that a workspace no longer needs."""
+"""The command `keima clean`, which deletes checkpoints and caches that are no longer needed."""
 
 import re
 from collections.abc import Iterator
@@ -18,10 +18,15 @@ from keima.stages.table import DATA, WORK, stage_table
 
 
 def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool) -> dict[Path, int]:
-    """Delete work folders with an outdated fingerprint, and the caches of finished stages.
+    """Delete a workspace's unneeded checkpoints and caches, and return each path's size in bytes.
 
-    `everything` also deletes current checkpoints and self-play games. Replaced archives and queued
-    MLflow writes are always kept. Return the size in bytes of each deleted path.
+    A stage keeps such files in a work folder under `work/`. The whole folder is deleted if it was
+    made with other inputs, code or settings than the stage has now. Otherwise only its caches are
+    deleted, once the stage has finished.
+
+    `everything` also deletes current checkpoints and self-play games. Game archives that were
+    replaced by newer ones, and writes that are queued for MLflow, are always kept. With `dry_run`,
+    the sizes are returned but nothing is deleted.
     """
     if (root / WORK).is_symlink():
         raise KeimaError(f"{root / WORK} is shared with other workspaces. Clean it by hand.")
@@ -37,7 +42,10 @@ def clean_workspace(root: Path, recipe: Recipe, everything: bool, dry_run: bool)
 
 
 def _unneeded(root: Path, recipe: Recipe, everything: bool) -> Iterator[tuple[Path, list[Path]]]:
-    """Yield each work folder that has something to delete, with the paths to delete."""
+    """Yield pairs of a stage's folder under `work/` and the paths to delete for that folder.
+
+    The paths are either the whole folder, or only the caches and temporary files in it.
+    """
     stages, sources = {stage.work_name: stage for stage in stage_table(recipe)}, Sources()
     changed = set() if everything else dvc.changed_stages(root)
     unsettled: set[str] = set()

@@ -1,12 +1,17 @@
-"""The code and the settings that each stage uses, found by static analysis.
+"""Finding which code and settings each stage of the pipeline uses, by static analysis.
 
-A stage uses the Python modules that it imports, the C++ files that their bindings include, and
-those settings of its sections whose names occur in that code. Comments, docstrings and layout do
-not count. In a settings module, only the definitions and fields that the code names count.
-A plug-in counts with its whole package, and with the modules beside it that it imports.
+DVC runs a stage again only if something that it uses has changed. A stage uses the Python modules
+that it imports, and the C++ files behind the native modules among them. Of the sections of the
+settings that it declares, it uses each setting whose name occurs in that code.
 
-A *listing* has a digest for each such file. DVC compares listings, so a checkout and an installed
-wheel of the same source agree.
+Changes to comments, docstrings and layout are ignored. In a module that defines settings, changes
+are also ignored unless the stage's code names the changed definition or field. For a plug-in (a
+user's own code), the stage uses the plug-in's whole package, and the modules in the same folder
+that it imports.
+
+A stage's *listing* is a text with one line for each file that it uses, giving the file's hash and
+name. DVC compares listings, and not the files themselves, so a git checkout and an installed wheel
+of the same source count as the same code.
 """
 
 import ast
@@ -37,13 +42,16 @@ class _Part:
 
     text: str
     needs: frozenset[str] = frozenset()
-    """The words that must all occur in the stage's other code for this part to count."""
+    """The names that a stage's other code must all mention for the stage to depend on this piece.
+
+    For a field of a settings class, they are the names of the class and of the field.
+    """
 
 
 class Sources:
-    """The source code of Keima: the Python package and the C++ folder.
+    """An analyser of Keima's Python and C++ sources, which finds what each stage depends on.
 
-    By default, these are the sources of the Keima that is running.
+    By default, it reads the sources of the Keima that is running.
     """
 
     def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
@@ -51,13 +59,16 @@ class Sources:
         self._files: dict[str, tuple[list[_Part], list[str]]] = {}
 
     def listing(self, stage: Stage) -> str:
-        """Return a stage's listing: a line with the digest and name of each file that it uses."""
+        """Return a text with a line for each source file that a stage uses: its hash and name."""
         plugins, imported = _plugin_files(stage.plugins)
         own = self._analyse([*_modules(stage), *imported], _section_types(stage))[0]
         return own + "".join(f"{plugins[name]}  plugins/{name}\n" for name in sorted(plugins))
 
     def module_listing(self, module: str) -> str:
-        """Return the listing of the code that a module uses, and of all the built-in games."""
+        """Return a text with a line for each source file that `module` uses: its hash and name.
+
+        The files that implement the built-in games (Go, chess and shogi) are always included.
+        """
         return self._analyse([module, *map(_game_module, GAMES)], [])[0]
 
     def settings(self, stage: Stage) -> list[str]:
@@ -80,7 +91,11 @@ class Sources:
         return digest([self.listing(stage) for stage in stages])
 
     def _analyse(self, modules: Sequence[str], sections: Sequence[type]) -> tuple[str, set[str]]:
-        """Return the listing of some modules, and the words in the code that counts."""
+        """Find the code that `modules` and the settings classes `sections` use or import.
+
+        Return a text with the hash and name of each used file, one to a line, and the set of all
+        the words that occur in the used code.
+        """
         parts: dict[str, list[_Part]] = {}
         modules = [*modules, *(section.__module__ for section in sections)]
         waiting = [name for each in modules for name in self._files_of(each)]
@@ -97,7 +112,11 @@ class Sources:
         return "".join(f"{digest(text)}  {name}\n" for name, text in texts.items() if text), words
 
     def _read(self, name: str) -> tuple[list[_Part], list[str]]:
-        """Return a file's parts, and the files that it imports or includes."""
+        """Return a source file's code in pieces, and the files that it imports or includes.
+
+        A module that defines settings has a piece for each definition. Any other file is at most
+        one piece.
+        """
         if name not in self._files:
             text = self._path(name).read_text(encoding="utf-8")
             if name.endswith(".py"):
@@ -133,16 +152,21 @@ class Sources:
 
 
 def _modules(stage: Stage) -> list[str]:
-    """Return the modules from which the analysis of a stage's imports starts.
+    """Return the modules whose imports must be followed to find all the code that a stage uses.
 
-    A game's module is imported by name at run time, which the analysis cannot see, so it is added
-    here. Go is the exception: a stage that uses Go's spec imports it directly.
+    They are the stage's own module and the module of its game, such as chess. A game's module is
+    imported by name at run time, which static analysis cannot see. Go's module is not added, since
+    a stage that needs it imports it directly.
     """
     return [stage.module] if stage.game == "go" else [stage.module, _game_module(stage.game)]
 
 
 def _plugin_files(modules: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """Return a digest of each file of some plug-ins, and the dotted names that they import."""
+    """Return the hashes of the source files of some plug-ins, and the names that they import.
+
+    `modules` are the plug-ins, which are users' own Python modules. The hashes are keyed by each
+    file's relative path, and the imported names are dotted, such as `torch.nn`.
+    """
     digests: dict[str, str] = {}
     imported: list[str] = []
     for module in modules:
@@ -178,7 +202,11 @@ def _words(text: str) -> frozenset[str]:
 
 @cache
 def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[str]]:
-    """Return a module's parts, and the dotted names that it imports."""
+    """Return a module's code as pieces without comments or layout, and the names that it imports.
+
+    With `is_settings`, each definition and each field of a class is its own piece, so that a stage
+    can depend on only some of them. Otherwise the whole module is one piece.
+    """
     imports: list[str] = []
 
     def dump(node: object) -> str:

@@ -85,12 +85,12 @@ def changed_stages(root: Path) -> set[str]:
 
 
 def use_hard_links(root: Path) -> None:
-    """Let the cache share its files with the outputs, which become read-only."""
+    """Make DVC hard-link outputs into its cache instead of copying them. They become read-only."""
     _run(root, "config", "--local", "cache.type", "hardlink,copy")
 
 
 def share_cache(root: Path, cache: Path) -> None:
-    """Make the workspace use `cache` as its DVC cache, unless it has a local config already.
+    """Make the workspace use `cache` as its DVC cache, unless it has a `.dvc/config.local` already.
 
     Workspaces that share a cache store each output once, and reuse each other's finished stages.
     """
@@ -102,10 +102,12 @@ def share_cache(root: Path, cache: Path) -> None:
 
 
 def stale_origins(root: Path) -> dict[str, tuple[dict[str, Any], dict[str, str]]]:
-    """Return what the output of each stale stage was made from, as `dvc.lock` records it.
+    """Return what `dvc.lock` says that the output of each out-of-date stage was made from.
 
-    That is the stage's settings by key, and the earlier hash of each changed input by path. Both
-    are empty if the output was replaced without DVC, since the record then describes another one.
+    The result maps a stage's name to a pair. The first item has the settings that the stage ran
+    with, by key. The second has the old hash of each input that has changed since, by path. Both
+    are empty if the output was replaced without DVC, since `dvc.lock` then describes a different
+    output.
     """
     if not read_file(root / LOCK):
         return {}
@@ -155,7 +157,7 @@ def pull(root: Path) -> None:
 
 
 def check_remote(root: Path) -> str:
-    """Check that the default remote is usable, and return its address, or "" if there is none.
+    """Check that the default DVC remote is usable, and return its address, or "" if there is none.
 
     This does not lock the workspace.
     """
@@ -187,9 +189,10 @@ def is_pin(text: object) -> bool:
 
 
 def read_pin(file: Path) -> tuple[str, str]:
-    """Return the hash of the folder that a `.dvc` file tracks, and its repository's remote.
+    """Return the hash of the folder that a `.dvc` file tracks, and the URL to fetch it from.
 
-    The remote is the URL of the default remote, or "" if there is none.
+    The URL is that of the default remote of the DVC repository that has the file, or "" if there is
+    no default remote.
     """
     content = read_file(file.resolve(strict=True))
     if not (content and is_pin(pin := content["outs"][0]["md5"])):
@@ -273,7 +276,11 @@ def _remote_errors(root: Path, action: str, advice: str = "") -> Iterator[None]:
 
 @contextmanager
 def _scratch_repository(pin: str) -> Iterator[Path]:
-    """Create a temporary DVC repository, without git, whose `data.dvc` has the hash `pin`."""
+    """Create a temporary DVC repository without git, and yield its folder.
+
+    Its `data.dvc` tracks the content whose DVC hash is `pin`, so that DVC commands can look for
+    that content in a remote.
+    """
     with tempfile.TemporaryDirectory() as name:
         (scratch := Path(name)).joinpath(".dvc").mkdir()
         (scratch / ".dvc/config").write_text(

@@ -1,6 +1,7 @@
-"""Writing and checking `dvc.yaml`.
+"""Writing and checking `dvc.yaml`, the file that defines the pipeline's stages for DVC.
 
-Keima's stages are generated from the stage table. Stages that the user has added are kept.
+Keima's own stages are generated from `keima.stages.table`. Stages that the user has added to the
+file are kept.
 """
 
 import io
@@ -25,9 +26,12 @@ _USERS_KEYS = ("frozen", "desc", "meta")
 def graph(stages: Sequence[Stage], has_sources: bool) -> str:
     """Return the text of a `dvc.yaml` that has these stages.
 
-    Each stage depends on its inputs, the listing of its code, and the settings that it reads. DVC
-    can watch the source files only in a checkout, which is what `has_sources` indicates. In any
-    other workspace, or with a plug-in, the listings are made again at every run.
+    Each stage depends on its input folders, on the settings that it reads, and on a file with the
+    hashes of the code that it uses. An extra stage, `code`, writes those files.
+
+    `has_sources` says that the workspace is a git checkout of Keima, the only place where DVC can
+    watch the source files. In any other workspace, or if a stage uses a plug-in, the `code` stage
+    runs every time.
     """
     sources, code = Sources(), dict[str, Any](cmd=f"keima stage {CODE_STAGE}")
     watched = [f"{SOURCES}/keima", f"{SOURCES}/native"]
@@ -91,7 +95,11 @@ def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
 
 
 def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
-    """Refuse a `dvc.yaml` that lacks a stage, or a model or setting that this stage reads."""
+    """Raise KeimaError if the workspace's `dvc.yaml` is out of date for running `stage`.
+
+    It is out of date if it does not have exactly the stages of Keima's that `recipe` needs, or does
+    not list as a dependency some model, setting or plug-in that `stage` reads.
+    """
     if not (root / GRAPH).exists():
         return
     held = _read(root, YAML())["stages"]
@@ -109,7 +117,10 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
 
 
 def own_stages(root: Path) -> list[str]:
-    """Return the names of Keima's stages in the workspace's `dvc.yaml`, except for `code`."""
+    """Return the names of the stages that Keima, and not the user, wrote in `dvc.yaml`.
+
+    The helper stage `code`, which only hashes the source files, is left out.
+    """
     held = _read(root, YAML())["stages"] if (root / GRAPH).exists() else {}
     return [name for name, entry in held.items() if is_own_stage(entry) and name != CODE_STAGE]
 

@@ -41,8 +41,8 @@ def _dvc_processes(root: Path) -> Iterator[psutil.Process]:
 def _set_aside_if_truncated(root: Path, file: Path) -> None:
     """Move a truncated `dvc.lock` or `data.dvc` to `work/`.
 
-    DVC writes these files in place, so a kill can truncate them. It recreates a missing file from
-    the games or from its run cache.
+    DVC writes these files in place, so killing it can truncate them. Once the file is gone, it is
+    made again: `data.dvc` from the games, and `dvc.lock` from DVC's run cache.
     """
     if not file.exists() or dvc.read_file(file):
         return

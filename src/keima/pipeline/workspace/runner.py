@@ -1,4 +1,8 @@
-"""Runs one stage in a workspace: finds its work folder, tracks it, and publishes its output."""
+"""Running one stage of the pipeline, with tracking in MLflow.
+
+A stage runs in a work folder under `work/`, which keeps its checkpoints and caches. Its output is
+moved to `out/` only when it has finished.
+"""
 
 import importlib
 import os
@@ -42,11 +46,12 @@ def run_stage(
     shard: tuple[int, int] | None = None,
     digests: Mapping[str, str] | None = None,
 ) -> None:
-    """Run a stage, track it in MLflow, and publish its output.
+    """Run the stage `name`, track it in MLflow, and move its finished output to `out/`.
 
-    A shard, or a rank other than the first, only does its share of the work: it tracks and
-    publishes nothing. `digests` has the digests of the stage's inputs and of `data`, if the caller
-    has already computed them.
+    With `shard`, a pair of an index and a count, this process plays only that share of the stage's
+    games. Such a process, like any rank but the first in distributed training, tracks nothing and
+    writes nothing to `out/`. `digests` has the hashes of the stage's inputs and of the `data`
+    folder, by name, if the caller has already computed them.
     """
     stage, sources = find_stage(recipe, name), Sources()
     if shard and not stage.shards:
@@ -142,7 +147,10 @@ def _monitored(
 def make_job(
     root: Path, recipe: Recipe, stage: Stage, sources: Sources, digests: Mapping[str, str] | None
 ) -> Job:
-    """Create a stage's work folder, and return the `Job` that the stage's code is given."""
+    """Return the `Job` that a stage's code is given, with its settings, inputs and folders.
+
+    The stage's work folder, which keeps its checkpoints and caches, is created if needed.
+    """
     work, own = find_work(root, recipe, stage, sources, digests)
     work.mkdir(parents=True, exist_ok=True)
     inputs = find_inputs(root, stage)
@@ -151,7 +159,7 @@ def make_job(
 
 
 def build_caches(stage: Stage, job: Job) -> None:
-    """Build a stage's caches in advance, so that its GPUs need not wait for them."""
+    """Build the data caches that a stage will read, so that its GPUs need not wait for them."""
     if prepare := getattr(importlib.import_module(stage.module), "prepare", None):
         prepare(job)
 
@@ -173,12 +181,12 @@ def find_work(
     sources: Sources,
     known: Mapping[str, str] | None = None,
 ) -> tuple[Path, dict[str, str]]:
-    """Return a stage's work folder, and the digests of its inputs.
+    """Return the folder for a stage's checkpoints and caches, and the hash of each input by name.
 
-    The folder is named by the stage's fingerprint: a digest of its inputs, its code, and the
-    settings that it reads. Extent settings, such as the number of steps, are left out, so that
-    raising one continues the earlier work. `known` has the inputs' digests, if they have already
-    been computed.
+    The folder's name includes a hash of the stage's inputs, its code, and the settings that it
+    reads, so a change to any of them starts the work afresh. Settings that only say how much work
+    to do, such as the number of steps, are left out, so that raising one continues the earlier
+    work. `known` has the inputs' hashes, if they have already been computed.
     """
     inputs = find_inputs(root, stage)
     digests = {name: known[name] if known else path_digest(path) for name, path in inputs.items()}
@@ -187,9 +195,11 @@ def find_work(
 
 
 def method_of(recipe: Recipe, stage: Stage, sources: Sources) -> tuple[dict[str, Any], str]:
-    """Return the settings that affect a stage's results, and the listing of its code.
+    """Return the settings and the code that determine how a stage computes its results.
 
-    Extent settings, such as the number of steps, are left out.
+    The first item has the settings' values by key. It leaves out those that only say how much work
+    to do, such as the number of steps. The second is a text with the hash and name of each source
+    file that the stage uses.
     """
     keys = set(sources.settings(stage)) - set(_extent_keys(recipe, stage))
     return recipe.results(list(keys)), sources.listing(stage)
@@ -206,7 +216,11 @@ def _extent_keys(recipe: Recipe, stage: Stage) -> list[str]:
 
 
 def read_progress(work: Path) -> list[Counter]:
-    """Return the progress counters of the stage running in a work folder, outermost loop first."""
+    """Return the progress of each loop of the stage that is running in the folder `work`.
+
+    The loops are nested, and the outermost comes first. The list is empty if the folder has no
+    progress file.
+    """
     with suppress(OSError, ValueError):
         return _COUNTERS.validate_json((work / _PROGRESS).read_bytes())
     return []
@@ -214,9 +228,10 @@ def read_progress(work: Path) -> list[Counter]:
 
 @contextmanager
 def _only_player_of(work: Path, shard: tuple[int, int]) -> Iterator[None]:
-    """Hold a shard's lock, so that only one process plays its games.
+    """Hold a lock for the `with` block, so that only one process plays a shard's games.
 
-    A second process waits for the lock, and then finds that the games have been played.
+    A shard is one share of a stage's games, given as its index and the number of shards. A second
+    process waits for the lock, and then finds that the games have been played.
     """
     lock = FileLock(work / f"shard-{shard[0] + 1}-of-{shard[1]}.lock")
     try:
@@ -230,7 +245,10 @@ def _only_player_of(work: Path, shard: tuple[int, int]) -> Iterator[None]:
 
 @contextmanager
 def _recording_progress(work: Path) -> Iterator[None]:
-    """Write the progress file once a second, and whenever a loop starts or ends."""
+    """Save the stage's progress to a file in `work` during the `with` block, for `keima status`.
+
+    The file is written at most once a second, and also whenever a progress bar starts or ends.
+    """
     file, written, depth = work / _PROGRESS, 0.0, -1
 
     def write(counters: tuple[Counter, ...]) -> None:

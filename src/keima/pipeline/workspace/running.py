@@ -51,7 +51,7 @@ def _finish_parent(root: Path, recipe: Recipe, stages: Sequence[str]) -> None:
 
 
 def deliver_queued(root: Path) -> int:
-    """Send MLflow the messages that wait in the workspace's outbox, and return their number."""
+    """Send MLflow the writes that are queued on the workspace's disk, and return their number."""
     outbox = Outbox(root)
     if count := len(outbox.entries()):
         from keima.pipeline.tracking.client import deliver  # MLflow is slow to import

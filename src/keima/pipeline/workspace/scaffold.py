@@ -1,6 +1,7 @@
 """Creating and updating a workspace.
 
-A workspace is a git and DVC repository that holds one recipe, its games and its outputs.
+A workspace is a git and DVC repository that holds one recipe (the settings of a training run), with
+its games and its outputs.
 """
 
 import os
@@ -69,9 +70,9 @@ def prepare(
     overrides: Sequence[str] = (),
     added: Sequence[Path] = (),
 ) -> Recipe:
-    """Make the workspace, or bring it up to date.
+    """Create or update the workspace in `root`, and return its recipe (the run's settings).
 
-    `games` replace the workspace's games, and `added` are added to them.
+    The archives in `games` replace the workspace's games, and those in `added` are added to them.
     """
     with prepared(root, recipe_name, games, overrides, added) as recipe:
         return recipe
@@ -86,9 +87,11 @@ def prepared(
     added: Sequence[Path] = (),
     until: str | None = None,
 ) -> Iterator[Recipe]:
-    """Prepare the workspace as `prepare` does, and hold its lock for the `with` block.
+    """Create or update the workspace in `root`, lock it for the `with` block, and yield its recipe.
 
-    Invalid input is refused before anything is written, as is an `until` that names no stage.
+    The archives in `games` replace the workspace's games, and those in `added` are added to them.
+    Invalid arguments are refused before anything is written. `until` is the last stage that the
+    caller will run, and is only checked to be the name of a stage.
     """
     if games and added:
         raise KeimaError("--games replaces the games, and --add-games keeps them. Give only one.")
@@ -129,7 +132,7 @@ def holding(
 
 
 def write_scaffold(root: Path, recipe: Recipe) -> None:
-    """Write everything but the games: `params.yaml`, `dvc.yaml`, and the git and DVC set-up."""
+    """Write a workspace's `params.yaml`, `dvc.yaml`, and git and DVC set-up, but not its games."""
     check_git()
     graph = updated_graph(root, stage_table(recipe))
     root.mkdir(parents=True, exist_ok=True)
@@ -149,9 +152,11 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
 
 
 def list_code(root: Path) -> None:
-    """Run the `code` stage, which writes the listing of each stage's code.
+    """Run the helper stage `code`, by which DVC notices changes to each stage's source code.
 
-    It also creates the links to the sources, which a fresh clone of a workspace lacks.
+    For each stage, it writes a file in `out/code` with the hashes of the source files that the
+    stage uses. It also creates the links from `src/` to the installed sources, which a fresh clone
+    of a workspace lacks.
     """
     _link_sources(root)
     watched = Sources(root / dvc.SOURCES / "keima", root / dvc.SOURCES / "native")
@@ -161,7 +166,10 @@ def list_code(root: Path) -> None:
 
 
 def _is_written(root: Path, recipe: Recipe) -> bool:
-    """Return whether `params.yaml` holds this recipe, with every key that this release has."""
+    """Return whether `params.yaml` already holds `recipe`, with every setting written out.
+
+    A file from an older release of Keima may lack some settings.
+    """
     held, wanted = yaml.safe_load((root / PARAMS).read_bytes()), yaml.safe_load(to_yaml(recipe))
     try:
         return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
@@ -172,10 +180,11 @@ def _is_written(root: Path, recipe: Recipe) -> bool:
 def check_same_recipe(
     root: Path, name: str, held: Recipe, source: str, overrides: Sequence[str]
 ) -> None:
-    """Raise KeimaError if `source` is not the recipe that the folder `root` was made from.
+    """Raise KeimaError if the folder `root` was made from another recipe than `source`.
 
+    A recipe is a named set of settings, and `source` is a built-in recipe's name or a YAML file.
     `name` is the name of the folder's recipe, and `held` has its settings. If `source` is a file
-    with the same recipe name but other settings, only warn, since the folder keeps its own.
+    with the same recipe name but other settings, this only warns that the folder keeps its own.
     """
     if name not in (load_recipe(source).name, load_recipe(source, overrides).name):
         raise KeimaError(f"{root} holds the recipe {name!r}. Name a new folder for {source!r}.")
@@ -193,7 +202,10 @@ def _check_vacant(root: Path) -> None:
 
 
 def _link_sources(root: Path) -> list[str]:
-    """Link `src/` to the installed sources and models. Return the links to git-ignore."""
+    """Create symbolic links in `src/` to Keima's installed sources and pretrained models.
+
+    Return the links' paths, as patterns for `.gitignore`.
+    """
     links = []
     for name, target in Sources().roots.items():
         link = root / dvc.SOURCES / name
@@ -220,7 +232,10 @@ def _write(path: Path, text: str) -> None:
 
 
 def commit_once(root: Path) -> None:
-    """Make the first commit, which `dvc exp run` needs. Later commits are left to the user."""
+    """Make the workspace's first git commit, which `dvc exp run` needs, unless it has one.
+
+    Later commits are left to the user.
+    """
     if _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
     files = [name for name in (*_TRACKED, FETCHED) if (root / name).exists()]

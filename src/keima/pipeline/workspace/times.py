@@ -1,6 +1,6 @@
-"""Records of how long each stage took.
+"""Records of how long each stage of the pipeline took.
 
-A stage's output contains no timings, so they are kept in `work/`.
+They are kept in the workspace's `work/` folder, since a stage's output contains no timings.
 """
 
 import time
@@ -14,27 +14,31 @@ from keima.base.provenance import StageTime
 from keima.stages.table import WORK
 
 TIMES = f"{WORK}/times"
-"""The folder of recorded times. It has a file for each output, named by the output's digest."""
+"""The folder that records how long each stage's output took to make.
+
+It has a file for each output, named by the output's hash.
+"""
 
 
 class Stopwatch:
     """A timer for one process of a stage.
 
-    Each attempt and each shard of a stage saves its time in its own file in the work folder.
+    A stage may be interrupted and resumed, or divided among several processes. Each process saves
+    its time in its own file in the stage's work folder, and the stage's time is their sum.
     """
 
     def __init__(self, work: Path, extent: int) -> None:
-        """Start the timer.
+        """Start the timer, for the stage whose checkpoints and other work files are in `work`.
 
-        `extent` is how much work the stage is asked to do, such as its number of steps. Earlier
-        attempts with a larger extent do not count towards this one's total.
+        `extent` is how much work the stage is asked to do, such as its number of training steps.
+        Earlier processes that were asked to do more than that do not count towards the total.
         """
         self._file, self._extent = work / f"time-{extent}-{uuid.uuid4().hex}.json", extent
         self._started, self._at_step = time.monotonic(), dict[int, float]()
         self._earlier = _total(work, extent).seconds
 
     def mark(self, step: int) -> None:
-        """Record how long the stage took to reach a step, including earlier attempts."""
+        """Record how long training took to reach `step`, including the time before any restart."""
         self._at_step[step] = self._earlier + time.monotonic() - self._started
 
     def save(self) -> None:
@@ -43,7 +47,10 @@ class Stopwatch:
             _write(self._file, own)
 
     def total(self) -> StageTime:
-        """Save this process's time, and return the total of the stage's attempts and shards."""
+        """Save this process's time, and return the total time of all the stage's processes.
+
+        The total includes earlier processes that were interrupted, and any that shared the work.
+        """
         self.save()
         return _total(self._file.parent, self._extent)
 

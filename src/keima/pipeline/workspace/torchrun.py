@@ -1,4 +1,4 @@
-"""Distributed training: how many ranks a stage gets, and starting them with torchrun."""
+"""Distributed training: how many processes (ranks) train a stage, and starting them by torchrun."""
 
 import os
 import sys
@@ -15,7 +15,10 @@ def is_under_torchrun() -> bool:
 
 
 def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
-    """Refuse a batch that does not divide among the ranks, since DDP weights them equally."""
+    """Raise KeimaError if a stage's batch size does not divide evenly among `ranks` processes.
+
+    The shares must be equal, since PyTorch's DDP gives the gradient of each process equal weight.
+    """
     section = stage.training
     if not section or stage.name == "rl-policy":  # its games need not divide evenly
         return
@@ -30,10 +33,11 @@ def check_batch(recipe: Recipe, stage: Stage, ranks: int) -> None:
 
 
 def count_devices(recipe: Recipe, stage: Stage) -> int:
-    """Return the number of ranks that train a stage, resolving `resources.devices: auto`.
+    """Return the number of processes (ranks) that train a stage on this machine.
 
-    On a CPU, `auto` gives up to four ranks, since up to four processes are faster than as many
-    threads. It gives one rank on other devices, and for a network with batch norm.
+    It is the setting `resources.devices`, unless that is `auto`. On a CPU, `auto` gives up to four
+    processes, since up to four processes are faster than one with the same number of threads. It
+    gives one process on other devices, and for a network with batch norm.
     """
     resources = recipe.resources
     if resources.devices != "auto":

@@ -1,4 +1,4 @@
-"""The analysis that GTP streams, in the formats of Leela Zero and of KataGo."""
+"""The arguments and output of GTP's analysis commands, in the formats of Leela Zero and KataGo."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ _UNKNOWN = ("varTimeLeft", "shorttermWinlossError", "shorttermScoreError")
 
 @dataclass
 class Request:
-    """The arguments of an analysis command."""
+    """The parsed arguments of a GTP analysis command, such as `lz-analyze` or `kata-analyze`."""
 
     colour: int
     seconds: float = 1
@@ -41,7 +41,11 @@ class Request:
 
     @classmethod
     def read(cls, arguments: Iterable[str], state: MatchState) -> Self:
-        """Parse the arguments: [COLOUR] [CENTISECONDS], followed by keys with their values."""
+        """Parse the arguments of an analysis command, such as `B 50 maxmoves 10`.
+
+        An optional colour comes first, then an optional interval between reports in centiseconds,
+        and then keys with their values.
+        """
         words = list(arguments)
         request = cls(
             read_colour(words.pop(0)) if words and words[0][0] in "bwBW" else state.to_move
@@ -71,7 +75,10 @@ class Request:
 
 
 def _actions(vertices: str, size: int) -> frozenset[int]:
-    """Parse comma-separated vertices. Skip `resign`, which Leela Zero's clients include."""
+    """Convert comma-separated GTP vertices, such as `D4,Q16`, to action numbers.
+
+    The word `resign`, which Leela Zero's clients include, is skipped.
+    """
     try:
         return frozenset(
             from_vertex(v, size) for v in vertices.split(",") if v not in ("", "resign")

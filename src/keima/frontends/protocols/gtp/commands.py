@@ -45,7 +45,10 @@ Formatter = Callable[[GoBot, MatchState, Request], str]
 
 
 class Commands:
-    """The state of a GTP session, and the handler of each command, which `table` lists by name."""
+    """The state of a GTP session, with a method for each command.
+
+    The attribute `table` maps each command's name to its handler.
+    """
 
     def __init__(
         self, spec: PlayerSpec, channel: Connection, rules: Rules, version: str | None
@@ -99,7 +102,10 @@ class Commands:
         self._bot.close()
 
     def idle(self) -> None:
-        """Ponder until the next command arrives, if the last move was our own."""
+        """Search on the opponent's time, until the next command arrives.
+
+        This does nothing unless pondering is on and the engine made the last move.
+        """
         state, engine = self._state, self._engine
         if engine and engine.settings.ponder and state is self._ponder_on and not state.is_over:
             engine.ponder(state, state.to_move, self._channel.is_quiet)
@@ -238,7 +244,8 @@ class Commands:
     def _analysing(self, line: Formatter, arguments: Iterable[str]) -> Iterator[int]:
         """Parse an analysis command's arguments, and yield the colour to analyse for.
 
-        Inside the context, the engine streams a line of analysis at the requested interval.
+        While the `with` block searches, the engine sends the GUI a line of analysis at the interval
+        that the arguments request. The function `line` formats each line.
         """
         engine, request = self._engine, Request.read(arguments, self._state)
         assert engine

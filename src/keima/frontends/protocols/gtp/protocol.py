@@ -1,4 +1,4 @@
-"""The framing of GTP: reading commands, writing responses, and parsing arguments."""
+"""Reading and parsing commands of the Go Text Protocol (GTP), and writing the responses."""
 
 import inspect
 import math
@@ -25,9 +25,10 @@ class GtpError(Exception):
 
 
 def read_words(line: bytes) -> list[str]:
-    """Split a command line into words, without its comment and control characters.
+    """Split a line of GTP input into words, without its comment and control characters.
 
-    A line that is too long is reduced to its id and a marker, so that it gets an error response.
+    For a line that is too long, the words are the command's id number, if any, and a name that no
+    command has, so that the line gets an error response.
     """
     text, comment, _ = _CONTROLS.sub("", line.decode(errors="replace")).partition("#")
     words = text.split()
@@ -60,7 +61,11 @@ def _refuse_long_line() -> None:
 
 
 def identity(version: str | None) -> dict[str, Handler]:
-    """Return the handlers of the commands that identify the engine, which need no models."""
+    """Return the handlers of the GTP commands `protocol_version`, `name` and `version`, by name.
+
+    They can answer before any model is loaded. If `version` is given, it is reported in place of
+    Keima's own version.
+    """
 
     def own_version() -> str:
         from importlib import metadata  # slow to import
@@ -75,11 +80,18 @@ def identity(version: str | None) -> dict[str, Handler]:
 
 
 class Connection:
-    """The connection to a controller. A thread queues commands, so a search can check for one."""
+    """The connection to a GTP controller, which is the GUI or server that sends the commands.
+
+    A thread reads the commands into a queue, so that a running search can check whether a new
+    command has arrived.
+    """
 
     def __init__(self, answers: TextIO) -> None:
         self.received_at = time.monotonic()
-        """When the current command arrived. Our clock has been running at least since then."""
+        """The `time.monotonic()` at which the current command arrived.
+
+        The engine's game clock has been running at least since then.
+        """
         self._answers = answers
         self._lines: queue.Queue[tuple[float, list[str]] | None] = queue.Queue()
         self._id, self._has_begun = "", False
@@ -87,8 +99,9 @@ class Connection:
     def listen(self, source: int, early: Mapping[str, Handler] | None = None) -> None:
         """Start a thread that reads commands from the file descriptor `source`.
 
-        Until any other command arrives, that thread answers those in `early` itself, so a
-        controller gets its answers while the engine loads.
+        `early` has handlers by command name. The thread answers those commands itself, until the
+        first command that is not among them arrives. A GUI thus gets answers to its opening
+        questions while the engine is still loading.
         """
         threading.Thread(target=self._read, args=(source, early or {}), daemon=True).start()
 
@@ -97,12 +110,18 @@ class Connection:
         return self._lines.empty()
 
     def stream(self, line: str | None = None) -> None:
-        """Add a line to a streamed response, and start that response if needed."""
+        """Send one line of a response that is sent bit by bit, as those of analysis commands are.
+
+        The first call for a command also sends the `=` that starts its response.
+        """
         self._write(("" if self._has_begun else f"={self._id}\n") + (f"{line}\n" if line else ""))
         self._has_begun = True
 
     def serve(self, table: Mapping[str, Handler], idle: Callable[[], None]) -> None:
-        """Answer commands until `quit`, or until either pipe closes."""
+        """Answer commands with the handlers in `table`, until `quit` or until either pipe closes.
+
+        `idle` is called after each command, which lets the engine ponder.
+        """
         with suppress(BrokenPipeError):
             while line := self._lines.get():
                 self.received_at, words = line
@@ -112,7 +131,7 @@ class Connection:
                     idle()
 
     def obey(self, table: Mapping[str, Handler], words: list[str]) -> bool:
-        """Answer one command, and return whether to continue."""
+        """Answer one command with its handler in `table`. Return False if it was `quit`."""
         self._id = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
         name, *arguments = words or [""]
         self._answer(_refuse_long_line if name == _TOO_LONG else table.get(name), arguments)
@@ -139,7 +158,9 @@ class Connection:
         self._answers.flush()
 
     def _read(self, source: int, early: Mapping[str, Handler]) -> None:
-        """Read and queue the input lines, including empty ones, since they too end an analysis.
+        """Read the input lines into the queue.
+
+        Empty lines are queued too, since any line of input stops a running analysis command.
 
         This method opens the file descriptor itself, because a thread that blocked in `sys.stdin`
         would hold a lock that Python needs in order to exit.

@@ -11,7 +11,7 @@ class Timekeeper:
     def __init__(self) -> None:
         self._initial: Clock | None = None
         self.clocks: dict[int, Clock] = {}
-        """Each colour's clock. It is empty if there is no time limit."""
+        """The game clock of each colour. The dictionary is empty if there is no time limit."""
 
     def restart(self) -> None:
         self.clocks = {c: replace(self._initial) for c in (BLACK, WHITE)} if self._initial else {}

@@ -1,1 +1,4 @@
-"""KataGo's JSON analysis protocol, and the parts that KataGo's GTP extensions share with it."""
+"""KataGo's JSON analysis protocol.
+
+The code for KataGo's rules and result fields is also used by KataGo's extensions to GTP.
+"""

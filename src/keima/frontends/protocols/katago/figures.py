@@ -32,22 +32,27 @@ class Figures:
         }
 
     def moves(self, least: int = 0, most: int | None = None) -> list[dict[str, Any]]:
-        """Return the fields of each visited move, best first, for at most `most` moves.
+        """Return a dictionary of KataGo's fields for each move that the search visited, best first.
 
-        Unvisited moves are added if there would be fewer than `least`.
+        Unvisited moves are added if there would be fewer than `least` moves. The list is then cut
+        to `most` moves.
         """
         visited = sum(move.visits > 0 for move in self.found.moves)
         shown = self.found.moves[: max(visited, least)][:most]
         return [self._move(order, move) for order, move in enumerate(shown)]
 
     def ownership(self, own: Floats) -> list[float]:
-        """Convert ownership from the view of the side to move to the view that `sign` gives."""
+        """Return the ownership of each point, from the point of view that this object reports.
+
+        `own` has the ownership for the side to move, and is negated if `self.sign` is -1.
+        """
         return [round(each, 4) for each in (own * self.sign).tolist()]
 
     def policy(self, network: Floats) -> list[float]:
-        """Return the network's policy, in which each of the search's moves has the search's prior.
+        """Return KataGo's `policy` field: a probability for each point, and then one for pass.
 
-        The last entry is pass, and an illegal move has -1.
+        The probabilities are those in `network`, except that each move that the search considered
+        gets the prior that the search used for it. An illegal move gets -1.
         """
         policy = np.where(np.append(legal_moves([self.found.game])[0], True), network, -1)
         for move in self.found.moves:

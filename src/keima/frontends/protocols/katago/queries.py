@@ -1,4 +1,4 @@
-"""The queries of the analysis protocol: validating them, and turning them into positions."""
+"""Validating the JSON queries of KataGo's analysis protocol, and turning them into positions."""
 
 import re
 from collections.abc import Iterator
@@ -111,7 +111,10 @@ class Query(_Fields):
         return state
 
     def turns(self) -> list[tuple[int, int]]:
-        """Return the turns to analyse, as pairs of a turn number and its priority."""
+        """Return the positions to analyse, as pairs of a turn number and its priority.
+
+        Turn n is the position after the first n moves of the query.
+        """
         turns = [len(self.moves)] if self.analyze_turns is None else self.analyze_turns
         for turn in turns:
             if not 0 <= turn <= len(self.moves):

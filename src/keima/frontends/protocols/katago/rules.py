@@ -1,4 +1,7 @@
-"""Rules in KataGo's notation. Keima plays positional superko under all of them."""
+"""Converting rule sets of Go to and from KataGo's notation.
+
+Whichever rule set is named, Keima's ko rule is positional superko.
+"""
 
 from typing import Any
 
@@ -22,9 +25,10 @@ def describe_rules(rules: Rules) -> dict[str, Any]:
 
 
 def read_rules(given: object) -> Rules:
-    """Return the rules for a KataGo rules name, or the closest to a JSON object of parameters.
+    """Return the Keima rule set for rules that are given in KataGo's notation.
 
-    Raise ValueError for anything else.
+    `given` is either a name, such as `chinese`, or a dictionary of KataGo's rule parameters, for
+    which the closest rule set is returned. Raise ValueError for anything else.
     """
     if isinstance(given, dict) and given.get("tax") != "ALL":
         if given.get("scoring") == "TERRITORY":

@@ -1,4 +1,8 @@
-"""The analysis server, which reads a JSON query per line and writes a response for each turn."""
+"""A server for KataGo's analysis protocol.
+
+It reads one JSON query from each line, and writes a response for each position (each "turn" of the
+game) that the query asks about.
+"""
 
 import json
 import math
@@ -22,7 +26,7 @@ from keima.players.spec import PlayerSpec
 from keima.search.restrictions import Avoid
 
 MOST_WAITING = 50_000
-"""The most positions that can wait for analysis. A query that would exceed it is refused."""
+"""The most positions that can be queued for analysis. A query that would add more is refused."""
 
 _AT_ONCE = 8
 _DEFAULT_VISITS = 400
@@ -31,7 +35,7 @@ _MOVES_WITH_OWNERSHIP = 8
 
 @dataclass(eq=False)
 class _Task:
-    """The analysis of one turn of a query."""
+    """The job of analysing one position of a query: the one after its first `turn` moves."""
 
     query: Query
     whole_game: MatchState
@@ -40,7 +44,10 @@ class _Task:
     avoid: list[Avoid]
     analysis: Analysis | None = None
     seconds: float = 0
-    """The total time of the batches that this task was part of."""
+    """The seconds that this position has been searched for.
+
+    Several positions are searched together, and each is charged the whole of their shared time.
+    """
     reported_at: float = 0
 
 
@@ -53,7 +60,7 @@ class AnalysisServer:
         Analyser.of(spec)
 
     def serve(self, lines: Iterable[bytes]) -> None:
-        """Answer queries until the input ends, and then finish those that are still waiting."""
+        """Answer the queries in `lines`, and return when all of them have been answered."""
         waiting: queue.Queue[bytes | None] = queue.Queue(1000)
 
         def read() -> None:
@@ -122,7 +129,11 @@ class AnalysisServer:
         self._send(content)
 
     def _search(self) -> None:
-        """Advance the search of each of the highest-priority positions by one batch."""
+        """Search each of the few positions of highest priority by one more batch of leaves.
+
+        A response is sent for each position whose search has finished or whose progress report is
+        due.
+        """
         started, tasks = time.monotonic(), self._tasks[:_AT_ONCE]
         for size in {task.whole_game.size for task in tasks}:
             own = [self._begun(task) for task in tasks if task.whole_game.size == size]
