@@ -15,8 +15,8 @@ from keima.stages.rating import pool_player, rate
 
 def run(job: Job) -> Metrics | None:
     settings = job.recipe.tournament
-    is_distilled = "sl-policy" not in job.inputs
-    size = job.store("ingest").size if is_distilled else describe(job.inputs["sl-policy"]).size
+    is_one_network = "sl-policy" not in job.inputs
+    size = job.store("ingest").size if is_one_network else describe(job.inputs["sl-policy"]).size
     specs = {short_name(name): _player(job, name) for name in settings.players}
     if not job.shard:
         write_search(job.out, job.recipe.search.model_dump(mode="json"))

@@ -151,9 +151,10 @@ class UciBot(Bot["Position"]):
         for action in state.actions[self._told.turn :]:
             self._moves.append(self._told.text(action))
             self._told.play(action)
-        self._process.send(
-            " ".join(["position startpos", *["moves"][: len(self._moves)], *self._moves])
-        )
+        position = "position startpos"
+        if self._moves:
+            position += " moves " + " ".join(self._moves)
+        self._process.send(position)
         answer = " ".join(self._ask(f"go {self._budget(limits)}", "bestmove")[:1])
         if answer == "resign":
             return RESIGN
