@@ -137,7 +137,7 @@ rollout_policy:
     response: 32207
     # The maximum number of nakade patterns, the shapes of just-captured stones. Paper: 8,192.
     nakade: 8192
-    # The most 12-point patterns around the move, for the tree policy only. Paper: 32,207.
+    # The maximum number of 12-point diamond patterns, for the search's priors. Paper: 32,207.
     diamond: 32207
 
 rl_policy:
@@ -284,7 +284,7 @@ policy_value:
   learning_rate: 0.0015
   # The momentum of the `sgd` optimiser. Paper: 0.9.
   momentum: 0.9
-  # The weight decay. In a step, each weight shrinks by this share times the learning rate.
+  # The weight decay. `muon` and `adamw` scale the weights by 1 - this * rate in each step.
   weight_decay: 0.1
   # The number of steps over which the learning rate rises from zero.
   warmup_steps: 200

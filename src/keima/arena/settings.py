@@ -84,7 +84,7 @@ class ZeroTournamentSettings(PoolSettings):
     generations: Annotated[int, Field(ge=2)] = 20
     """The number of evenly spaced generations to rate. The best generation is rated as well."""
     reach: PositiveInt = 2
-    """Each rated generation plays this many of the rated ones before it, and all `anchors`."""
+    """The number of earlier generations that each generation plays against, besides `anchors`."""
     anchors: tuple[Literal[Anchor, "uniform"], ...] = ("random", "uct")
     """Fixed opponents, the last at Elo 0: `random`, `uct` or `gnugo` (Go), `uniform` (not Go)."""
     simulations: PositiveInt = 1_600

@@ -1,6 +1,7 @@
 """Network trunks, which map [batch, planes, size, size] to [batch, width, size, size].
 
-A trunk's first convolution must be the one that reads the input planes.
+A trunk must define its input convolution before any other, because `ValueNetwork.copy_trunk` adds
+an input plane to the first convolution in the trunk's `state_dict()`.
 """
 
 from collections.abc import Callable, Iterator

@@ -112,7 +112,7 @@ class PatternCounts(Settings):
     nakade: NonNegativeInt = 8_192
     """The maximum number of nakade patterns, the shapes of just-captured stones. Paper: 8,192."""
     diamond: NonNegativeInt = 32_207
-    """The most 12-point patterns around the move, for the tree policy only. Paper: 32,207."""
+    """The maximum number of 12-point diamond patterns, for the search's priors. Paper: 32,207."""
 
 
 class RolloutSettings(SupervisedSettings):
@@ -296,7 +296,7 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     learning_rate: PositiveFloat = 0.0015
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.1
-    """The weight decay. In a step, each weight shrinks by this share times the learning rate."""
+    """The weight decay. `muon` and `adamw` scale the weights by 1 - this * rate in each step."""
     warmup_steps: NonNegativeInt = 200
     """The number of steps over which the learning rate rises from zero."""
     schedule: Literal["constant", "halving", "linear"] = "linear"  # type: ignore[assignment]

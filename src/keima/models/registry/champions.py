@@ -91,7 +91,7 @@ def roll_back(name: str, reason: str) -> tuple[int, int]:
 
 
 def was_rolled_back(name: str, version: int) -> bool:
-    """Return whether a rollback took the `champion` alias from a version, when it last lost it.
+    """Return whether a version's most recent loss of the `champion` alias was by a rollback.
 
     A rollback gives the alias back to the previous champion, as `keima models rollback` does.
     """

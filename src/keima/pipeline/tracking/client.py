@@ -47,9 +47,10 @@ class FetchedRun:
 
 
 def fetch_workspace(name: str, folder: Path) -> FetchedRun:
-    """Download the workspace files of a pipeline run, and its models unless DVC has them.
+    """Download a pipeline run's workspace files, such as `params.yaml`, from MLflow into `folder`.
 
-    `name` is a run's name or id, or the address of a version that the run trained.
+    The run's models are downloaded too, unless it was pushed to a DVC remote. `name` is the run's
+    name or id, or the URI of a model that it trained, such as `models:/NAME/3`.
     """
     client, experiment = open_experiment()
     parent = downloads.find_parent(client, experiment, name)

@@ -29,7 +29,7 @@ class Label:
 def label_positions(teacher: Analyser, games: Sequence[Game], simulations: int) -> list[Label]:
     """Return the teacher's policy, value, score and ownership for each position in `games`.
 
-    All the positions must have the same board size. =2
+    All the positions must have the same board size.
     """
     states = [MatchState.of(Record.of(game), "tromp-taylor") for game in games]
     labels: dict[int, Label] = {}

@@ -130,7 +130,8 @@ class GoBot(Bot[MatchState]):
     def _should_resign(self, state: MatchState, candidates: Sequence[MoveInfo]) -> bool:
         """Return whether to resign, because the game looks lost on two of the bot's turns in a row.
 
-        A game looks lost if its value is below the `resign` setting. =2
+        A game looks lost if its value is below the `resign` setting, after enough visits. The bot
+        never resigns in the opening, and plays on for longer with a handicap.
         """
         turn, area = len(state.moves), state.size**2
         self._hopeless_turns &= {turn - 2, turn - 1}
