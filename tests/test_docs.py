@@ -132,7 +132,8 @@ class PageChecker:
         else:
             recipe = self.workspaces.get(folder) or load_recipe(DEFAULT_RECIPE)
         recipe = resolve_recipe(recipe.model_dump(mode="json"), given.get("overrides") or ())
-        plan_runs(recipe, parse_grid(given.get("vary") or ()), seeds=1)
+        if "vary" in given:
+            plan_runs(recipe, parse_grid(given["vary"] or ()), seeds=1)
         if name in ("run", "init", "sweep", "experiment"):
             self.workspaces[folder] = recipe
 
@@ -165,6 +166,7 @@ def readers_machine(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/support")
     monkeypatch.chdir(tmp_path)
     with patch.dict(GAMES):  # a recipe adds its own game to this
+        GAMES.pop("tic-tac-toe", None)  # another test may have imported it under another path
         yield
 
 

@@ -69,7 +69,7 @@ def test_training_in_bf16_follows_training_in_fp32(tmp_path):
     for resources in (ONE_CORE, BF16):
         network = tiny_policy(trunk="residual")
         module = PolicyModule(network, [(positions, 32)], positions, settings, resources, 0)
-        losses.append([point["loss"] for point in fit(module, tmp_path / resources.precision)])
+        losses.append([point["loss"] for point in fit(module, tmp_path / resources.precision)[1:]])
         assert {weights.dtype for weights in network.parameters()} == {torch.float32}
     exact, rounded = losses
     assert rounded != exact

@@ -43,7 +43,9 @@ def test_a_run_that_is_taken_further_and_recovers_loses_its_flag(tmp_path):
     address = Address(tag="keima.stage_key", key="1", name="value", tags={"keima.stage": "value"})
     outbox, stage = Outbox(tmp_path), stage_table(load_recipe("smoke"))[0]
     for text in ("no better", ""):
-        StageRun(outbox, address, stage, "smoke").finish({"loss": math.nan}, tmp_path, text)
+        StageRun(outbox, address, stage, load_recipe("smoke"), "").finish(
+            {"loss": math.nan}, tmp_path, text
+        )
         outbox.empty(deliver)
         (run,) = tracking.runs()
         assert run.data.tags.get("keima.warning") == (text or None)

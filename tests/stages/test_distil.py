@@ -126,7 +126,7 @@ def test_the_curves_show_a_block_that_has_died(games, labelled, tmp_path):
     network.save(tmp_path / "start")
     inputs = {"ingest": games, "labels": labelled[0], "start": tmp_path / "start"}
     policy_value.run(job := make_job(tmp_path, "policy_value.steps=1", **inputs))
-    assert 0.5 <= pd.read_csv(job.out / "curves.csv")["dead_units"].item() < 0.7
+    assert 0.5 <= pd.read_csv(job.out / "curves.csv")["dead_units"].iloc[-1] < 0.7
 
 
 def test_shards_give_the_labels_of_one_process(games, tmp_path):

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 from support import tracking
@@ -40,13 +41,13 @@ def test_two_nodes_learn_what_one_process_learns(workspace, own_store, stage):
     recipe, out = prepare(workspace, overrides=EXACT), workspace / "out" / stage
     for each in dict.fromkeys(["sl-policy", stage]):
         run_stage(workspace, recipe, each)
-    alone, curves = weights(out), np.loadtxt(out / "curves.csv", delimiter=",", skiprows=1)
+    alone, curves = weights(out), pd.read_csv(out / "curves.csv").to_numpy()
     remove(workspace / "work")
     remove(out)
 
     run_on_two_nodes("--module", "keima", "stage", stage, "--workspace", workspace)
     assert weights(out) == pytest.approx(alone, abs=1e-5)
-    assert np.loadtxt(out / "curves.csv", delimiter=",", skiprows=1) == pytest.approx(curves, 1e-3)
+    assert pd.read_csv(out / "curves.csv").to_numpy() == pytest.approx(curves, 1e-3, nan_ok=True)
 
     # The bound means something only if training moves the weights by far more.
     idle = f"{stage.replace('-', '_')}.learning_rate=1.0e-12"

@@ -22,9 +22,10 @@ from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare
 from keima.stages.recipe import flatten
 
-_PARENTS = "tags.`keima.pipeline` != ''"
 _TEXT = "return document.body.innerText"
-_POINTS_OF_LINES = "return document.querySelector('.js-plotly-plot')?.data?.map(d => d.x.length)"
+_STEPS_OF_LINES = """
+    return [...document.querySelectorAll('.js-plotly-plot')].map(p => (p.data ?? []).map(d => d.x))
+"""
 
 
 def parent_of(workspace):
@@ -55,8 +56,8 @@ def test_a_trainer_logs_its_curve_and_registers_its_model(smoke):
     steps, values = zip(*tracking.curve(child, "validation_top1"), strict=True)
     assert list(steps) == list(curves["step"]) == [0, 30, 60]
     assert values == pytest.approx(list(curves["validation_top1"]))
-    (version,) = tracking.client().search_model_versions(f"run_id = '{child.info.run_id}'")
-    assert version.name == "smoke-sl-policy"
+    query = f"run_id = '{child.info.run_id}' and name = 'smoke-sl-policy'"
+    (version,) = tracking.client().search_model_versions(query)
     registered = PolicyNetwork.load(Path(urlparse(version.source).path))
     assert registered.description == PolicyNetwork.load(smoke / "out/sl-policy").description
 
@@ -132,15 +133,13 @@ def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, t
     ):
         wait_for(lambda: "Uvicorn running" in log.read_text())
         link = log.read_text().split()[1]
-        page.get(f"{link}&searchFilter={quote(_PARENTS)}")
+        both = f"attributes.run_id IN {tuple(parent.info.run_id for parent in parents)}"
+        page.get(f"{link}&compareRunsMode=CHART&searchFilter={quote(both)}")
         wait_for(lambda: all(each.info.run_name in page.execute_script(_TEXT) for each in parents))
         assert "Model registry" in page.execute_script(_TEXT)
+        wait_for(lambda: [[0, 2, 4], [0, 2, 4]] in page.execute_script(_STEPS_OF_LINES))  # of RL
 
         site = link.partition("#")[0]
-        curve = quote(json.dumps("sl-policy/validation_top1"))
-        page.get(f"{site}#/metric?runs={runs}&metric={curve}&experiments={experiments}")
-        wait_for(lambda: page.execute_script(_POINTS_OF_LINES) == [3, 3])
-
         page.get(f"{site}#/compare-runs?runs={runs}&experiments={experiments}")
         wait_for(lambda: "elo.rvp" in page.execute_script(_TEXT).partition("\nMetrics\n")[2])
         text = page.execute_script(_TEXT)

@@ -74,7 +74,7 @@ def test_a_higher_step_limit_goes_on_and_a_lower_one_starts_afresh(positions, un
     assert_continues(unbroken, Watched(positions), tmp_path, done=10)
     assert_continues(unbroken, Watched(positions), tmp_path, done=20)
     shorter = Watched(positions, steps=5)
-    assert fit(shorter, tmp_path) == unbroken[1][:1]
+    assert fit(shorter, tmp_path) == unbroken[1][:2]
     assert_continues(unbroken, Watched(positions), tmp_path, done=20)
 
 

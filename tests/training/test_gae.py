@@ -39,6 +39,6 @@ def test_a_run_that_stops_inside_an_iteration_resumes_as_if_it_had_not(tmp_path)
 def test_it_learns_to_beat_its_start(tmp_path, trunk):
     gae = {"updates": 4, "kl_weight": 0.02, "sampled_share": 1, "temperature": 1}
     learner = module(trunk, steps=15, batch_size=24, validation_games=100, gae=gae)
-    (point,) = fit(learner, tmp_path)
+    _, point = fit(learner, tmp_path)
     assert point["win_rate_against_sl"] > 0.75
     assert point["ownership_loss"] < np.log(2)

@@ -86,7 +86,7 @@ def test_coin_flip_winners_are_memorised_and_the_held_out_error_shows_it(tmp_pat
 
     train, held_out = (PositionDataset(store, tmp_path, split) for split in ("train", "validation"))
     curves = value_curves(train, held_out, tmp_path, "dense", steps=600)
-    assert curves[-1]["loss"] < min(0.75, curves[0]["loss"])
+    assert curves[-1]["loss"] < min(0.75, curves[1]["loss"])
     assert min(point["validation_mse"] for point in curves) > 0.95
 
 

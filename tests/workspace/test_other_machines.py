@@ -19,6 +19,7 @@ from keima.pipeline.tracking.outbox import Address, LogEntry, Outbox
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.runner import run_stage
 from keima.pipeline.workspace.scaffold import prepare, read_recipe
+from keima.stages.table import stage_table
 
 SLURM = {"JOB_ID": 4711, "JOB_NAME": "train.sh", "NTASKS": 4, "PROCID": 0, "LOCALID": 0}
 SLURM |= {"NODEID": 0, "NODELIST": "127.0.0.1"}
@@ -87,7 +88,7 @@ def test_a_moved_store_keeps_its_files(own_store, tmp_path, monkeypatch, relocat
     client, _ = open_experiment()
     for each in tracking.runs():
         assert "model.json" in [file.path for file in client.list_artifacts(each.info.run_id)]
-    assert client.get_model_version_download_uri("smoke-value", "1").startswith(moved.as_uri())
+    assert client.get_model_version_download_uri("keima-value", "1").startswith(moved.as_uri())
     assert len(list(moved.rglob("model.json"))) == 3
     assert own_store.exists() == (relocate is shutil.copytree)
 
@@ -117,7 +118,8 @@ def test_the_users_own_stages_stay(workspace):
     recipe = prepare(workspace, overrides=["policy_value.enabled=true"])
     content = yaml.safe_load(graph.read_text())
     assert {"zero-notes", "policy-value"} < content["stages"].keys()
-    assert content["metrics"] == ["out/report/metrics.json", "mine.json"]
+    own = [f"out/{stage.name}/metrics.json" for stage in reversed(stage_table(recipe))]
+    assert content["metrics"] == [*own, "mine.json"]
     assert "# mine" in graph.read_text()
     assert "zero-notes" in dvc.read_file(workspace / "dvc.lock")["stages"]
     written = graph.read_text()

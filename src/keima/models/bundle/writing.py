@@ -68,5 +68,6 @@ def _write(folder: Path, bundle: Path, names: Mapping[str, str]) -> float:
         shutil.copyfile(Path(standalone.__file__).with_name(name), bundle / name)
     write_text(bundle / "README.md", model_card(folder, graph_metadata(folder, names)))
     write_text(bundle / "requirements.txt", "numpy\nonnxruntime\n")
-    write_text(bundle / "LICENSE", str(distribution("keima").read_text("licenses/LICENSE")))
+    (licence,) = (file for file in distribution("keima").files or () if file.name == "LICENSE")
+    shutil.copyfile(str(licence.locate()), bundle / "LICENSE")
     return difference

@@ -92,7 +92,10 @@ def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
                     client, experiment, f"tags.`{tags.PIPELINE}` != '' and {query}"
                 )
     if parent is None:
-        raise KeimaError(f"MLflow has no pipeline run for {name!r}. `keima ui` lists the runs.")
+        latest = client.search_runs([experiment], f"tags.`{tags.PIPELINE}` != ''", max_results=5)
+        names = ", ".join(each.info.run_name for each in latest)
+        hint = f"The latest are {names}." if latest else "Check MLFLOW_TRACKING_URI."
+        raise KeimaError(f"There is no run {name!r} in MLflow. {hint}")
     return parent
 
 

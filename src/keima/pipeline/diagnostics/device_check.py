@@ -164,7 +164,7 @@ class DeviceCheck:
         first, last = settings.steps - settings.evaluate_every + skipped, settings.steps
         pace = (last - first) * settings.batch_size / (times[last] - times[first])
         self.training_paces[name] = pace
-        losses = pd.read_csv(self.out(name) / "curves.csv")["loss"].tolist()
+        losses = pd.read_csv(self.out(name) / "curves.csv")["loss"].dropna().tolist()
         return _fell(losses[0], losses[-1], settings.steps)
 
     def _reinforce(self) -> str:
@@ -179,7 +179,8 @@ class DeviceCheck:
         )
         module = _SameGames(network, None, self.short.komi, settings, self.short.resources, 0)
         curves = fit(module, self.scratch / "work" / "same games")
-        return _fell(curves[0]["loss"], curves[-1]["loss"], settings.steps)
+        losses = [point["loss"] for point in curves if point["step"]]
+        return _fell(losses[0], losses[-1], settings.steps)
 
     def _value_games(self) -> str:
         metrics = run_stage(self.short, "value-games", self.scratch)
