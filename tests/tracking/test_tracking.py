@@ -137,7 +137,8 @@ def test_two_runs_show_side_by_side_in_a_browser(smoke, longer_match, program, t
         page.get(f"{link}&compareRunsMode=CHART&searchFilter={quote(both)}")
         wait_for(lambda: all(each.info.run_name in page.execute_script(_TEXT) for each in parents))
         assert "Model registry" in page.execute_script(_TEXT)
-        wait_for(lambda: [[0, 2, 4], [0, 2, 4]] in page.execute_script(_STEPS_OF_LINES))  # of RL
+        # One chart has the RL win rate of both runs, each as a raw and a smoothed line.
+        wait_for(lambda: [[0, 2, 4]] * 4 in page.execute_script(_STEPS_OF_LINES))
 
         site = link.partition("#")[0]
         page.get(f"{site}#/compare-runs?runs={runs}&experiments={experiments}")
