@@ -84,7 +84,7 @@ def table_rows(figures: Figures) -> dict[str, list[str]]:
 def _cell(figures: Mapping[str, float], column: str, form: str) -> str:
     if column not in figures:
         return ""
-    form = f"+z{form}" if column == "change" else form
+    form = f"+z{form}" if column == "change" else f"z{form}"
     value, low, high = (figures[column + end] for end in ("", "_low", "_high"))
     return f"{value:{form}} ({low:{form}} to {high:{form}})"
 
