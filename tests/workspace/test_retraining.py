@@ -55,7 +55,7 @@ def test_a_model_is_trained_refreshed_rolled_back_and_reproduced(
     assert second["archives"] == [*first["archives"], "added-games/1/KGS-2016_03-19-895-.tar.gz"]
     table = read_json(Path("monthly/out/report/metrics.json"))["before_after"]["cross_entropy"]
     assert table["before"] == pytest.approx(
-        first["summary"]["metrics"]["test.cross_entropy"], abs=0.1
+        first["summary"]["metrics"]["test.cross_entropy"], abs=1e-3
     )
     assert table["change_low"] < table["change"] < table["change_high"] < 0
 

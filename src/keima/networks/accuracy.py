@@ -92,6 +92,30 @@ def summarise_values(scores: Mapping[str, NDArray[np.float64]]) -> dict[str, flo
     return summary
 
 
+def outcome_scores(network: Evaluator[Game], samples: Iterable[Sample]) -> Scores:
+    """Score a network's prediction of the end of the game in each position.
+
+    `winner` is 1 if it names the winner, and `score_error` is its error in points. Both are NaN if
+    the game has a handicap, or if its result is unknown. Of the `owned_points` that end with a
+    clear owner, it predicts that owner for `owners_named`.
+    """
+    rows = [np.empty((4, 0))]
+    for sample in samples:
+        assert sample.owners is not None
+        assert sample.komis is not None
+        output = network(sample.games)
+        is_even = abs(sample.komis) == np.abs([game.komi for game in sample.games], dtype="f4")
+        is_decided = is_even & (abs(sample.outcomes) > 0)
+        winner = np.where(is_decided, output.value * sample.outcomes > 0, np.nan)
+        owners = np.where(is_even[:, None], sample.owners, np.nan)
+        error = abs((output.ownership - owners).sum(axis=1))
+        is_owned = abs(owners) > 0.5
+        is_named = is_owned & (output.ownership * owners > 0)
+        rows.append(np.array([winner, error, is_owned.sum(axis=1), is_named.sum(axis=1)], float))
+    names = ("winner", "score_error", "owned_points", "owners_named")
+    return dict(zip(names, np.concatenate(rows, axis=1), strict=True))
+
+
 def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> dict[str, float]:
     """Measure how well a network predicts the results of games without handicap, from any position.
 
@@ -99,19 +123,9 @@ def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> d
     `score_error` is the mean error of its predicted score, in points. `ownership` is the share of
     points whose final owner it predicts, among those that have a clear owner.
     """
-    found: dict[str, list[NDArray[Any]]] = {"winner": [], "score_error": [], "ownership": []}
-    for sample in samples:
-        assert sample.owners is not None
-        assert sample.komis is not None
-        output = network(sample.games)
-        is_even = abs(sample.komis) == np.abs([game.komi for game in sample.games], dtype="f4")
-        decided, known = (
-            is_even & (abs(sample.outcomes) > 0),
-            is_even & ~np.isnan(sample.owners[:, 0]),
-        )
-        owners, predicted = sample.owners[known], output.ownership[known]
-        found["winner"].append((output.value * sample.outcomes > 0)[decided])
-        found["score_error"].append(abs((predicted - owners).sum(axis=1)))
-        found["ownership"].append((predicted * owners > 0)[abs(owners) > 0.5])
-    pooled = {name: np.concatenate(parts) for name, parts in found.items() if parts}
-    return {name: float(each.mean()) for name, each in pooled.items() if len(each)}
+    scores = outcome_scores(network, samples)
+    known = {name: scores[name][~np.isnan(scores[name])] for name in ("winner", "score_error")}
+    summary = {name: float(each.mean()) for name, each in known.items() if len(each)}
+    if owned := scores["owned_points"].sum():
+        summary["ownership"] = float(scores["owners_named"].sum() / owned)
+    return summary

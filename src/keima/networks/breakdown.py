@@ -95,14 +95,14 @@ class MeasuredPositions:
                 main, summary, highest = "top1", summarise_moves(scores), 1.0
             metrics[prefix + main] = mean = summary.pop(main)
             if metrics["games"] >= _LEAST_GAMES:
-                margin = _margin(scores[main], games)
+                margin = clustered_margin(scores[main], games)
                 metrics[f"{prefix}{main}_low"] = max(mean - margin, 0.0)
                 metrics[f"{prefix}{main}_high"] = min(mean + margin, highest)
             metrics |= {prefix + name: figure for name, figure in summary.items()}
         return metrics
 
 
-def _margin(scores: NDArray[np.float64], games: NDArray[np.intp]) -> float:
+def clustered_margin(scores: NDArray[np.float64], games: NDArray[np.intp]) -> float:
     """Return half the width of the 95% confidence interval of the mean of `scores`.
 
     `games` says which game each score is from. The positions of one game are alike, so the standard
