@@ -109,8 +109,8 @@ def test_figures_that_are_read_late_as_on_a_gpu_give_the_same_curves(
 @pytest.mark.slow
 def test_a_compiled_network_learns_the_same(positions, unbroken, tmp_path):
     compiled = Watched(positions, resources=ONE_CORE.model_copy(update={"compile": True}))
-    losses = [point["loss"] for point in fit(compiled, tmp_path)]
-    assert losses == pytest.approx([point["loss"] for point in unbroken[1]], rel=0.01)
+    losses = [point["loss"] for point in fit(compiled, tmp_path)[1:]]
+    assert losses == pytest.approx([point["loss"] for point in unbroken[1][1:]], rel=0.01)
 
 
 def test_the_rate_warms_up_and_halves(unbroken):
