@@ -45,7 +45,10 @@ def test_interrupting_the_kernel_stops_the_run_and_keeps_the_kernel(tmp_path):
         client.execute("from keima.api import run; run('new', 'smoke')", stop_on_error=False)
         wait_for(lambda: list(tmp_path.glob("new/work/ingest-*")))
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=120)["content"]["ename"] == "KeyboardInterrupt"
+        # A kernel that was slow to start also answers the client's repeated `kernel_info` requests.
+        while (reply := client.get_shell_msg(timeout=120))["msg_type"] != "execute_reply":
+            pass
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         with claim(tmp_path / "new"):
             assert not (tmp_path / "new/out/sl-policy").exists()
         assert client.execute("run", reply=True, timeout=120)["content"]["status"] == "ok"

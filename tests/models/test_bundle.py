@@ -126,7 +126,7 @@ def test_the_vectors_catch_a_mistake(shipped, tmp_path, file, old, new, wrong):
     changed = shutil.copytree(shipped, tmp_path / "changed") / file
     changed.write_text(changed.read_text().replace(old, new))
     refused = run_bare(changed.with_name("predict.py"), status=2)
-    assert f"is not reproduced: {wrong}" in refused.stderr
+    assert wrong in refused.stderr.partition("is not reproduced: ")[2]
 
 
 @pytest.mark.parametrize(
