@@ -34,6 +34,11 @@ ALL_FOUR = [
 ]
 
 
+def forget_modules(folder):
+    for file in folder.glob("*.py"):
+        sys.modules.pop(file.stem, None)
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """A copy of the examples, outside the checkout and on the path."""
@@ -41,9 +46,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(copy)
     monkeypatch.setenv("PYTHONPATH", str(copy))
     monkeypatch.setenv(ALLOWED, "")
+    forget_modules(copy)  # another test may have imported the checkout's own examples
     yield copy
-    for file in copy.glob("*.py"):
-        sys.modules.pop(file.stem, None)
+    forget_modules(copy)
 
 
 def test_the_four_examples_run_through_the_pipeline(workspace, own_store, monkeypatch, tmp_path):
