@@ -15,6 +15,10 @@ TAG ?= latest
 # The tests that `make test` runs. CI adds some slow ones: MARKS='not slow or ci'
 MARKS ?= not slow
 
+# The cluster for `make test-cluster`, on which `keima cluster setup` has run.
+CONTEXT ?=
+NAMESPACE ?= kubeflow
+
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find src/native tests/native -name '*.cpp' -o -name '*.hpp')
@@ -22,7 +26,8 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/editable \
     --config-settings=cmake.define.KEIMA_WERROR=$(WERROR)
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install run test test-full lint lint-python lint-format lint-native format images
+.PHONY: install run test test-full test-cluster lint lint-python lint-format lint-native format \
+    images local-image
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -35,6 +40,10 @@ test: .venv/installed .venv/oldest-kfp .venv/katrain
 
 test-full: .venv/installed .venv/oldest-kfp .venv/katrain
 	$(PYTEST) -m ''
+
+test-cluster: .venv/installed
+	@test -n '$(CONTEXT)' || { echo 'Name a context of kubectl: CONTEXT=kind-kind' >&2; exit 2; }
+	KEIMA_TEST_CONTEXT='$(CONTEXT)' KEIMA_TEST_NAMESPACE='$(NAMESPACE)' $(PYTEST) tests/backend
 
 lint: lint-python lint-native
 
@@ -61,6 +70,14 @@ images:
 	$(ENGINE) build --file dockerfiles/Dockerfile --target cpu --tag $(REGISTRY)keima-cpu:$(TAG) .
 	$(ENGINE) build --file dockerfiles/Dockerfile --target cuda --tag $(REGISTRY)keima-cuda:$(TAG) \
 	    --build-arg CUDA=$(CUDA) $(if $(TORCH_INDEX),--build-arg TORCH_INDEX=$(TORCH_INDEX)) .
+
+# Docker Desktop's cluster sees Docker's own images. kind and minikube need a copy.
+local-image:
+	$(ENGINE) build --file dockerfiles/Dockerfile --target cpu --tag keima-cpu:local .
+	@context=$$(kubectl config current-context); case $$context in \
+	    kind-*) kind load docker-image keima-cpu:local --name $${context#kind-};; \
+	    minikube) minikube image load keima-cpu:local;; \
+	esac
 
 .venv/ready: constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

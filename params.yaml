@@ -419,10 +419,12 @@ resources:
   checkpoint_seconds: 120.0
 
 cluster:
-  # The number of retries of a failed task. A retry resumes from the last checkpoint.
+  # The number of retries after a crash or a lost pod. A retry resumes from its checkpoint.
   retries: 3
   # The minutes within which all pods of a TrainJob must start, or it fails and is deleted.
   start_minutes: 120.0
+  # A folder of the volume for the run's files. Runs in different folders share no work.
+  folder: ""
   # The names of secrets with a private registry's credentials.
   image_pull_secrets: []
   cpu_nodes:
@@ -439,14 +441,14 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
   sl_policy:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
     # The number of pods that train together, one process a GPU. Over 1 needs Kubeflow Trainer.
@@ -455,14 +457,14 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
   rl_policy:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
     # The number of pods that train together, one process a GPU. Over 1 needs Kubeflow Trainer.
@@ -471,7 +473,7 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
     # The number of pods that each play a share of the games.
@@ -480,7 +482,7 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
     # The number of pods that train together, one process a GPU. Over 1 needs Kubeflow Trainer.
@@ -514,7 +516,7 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0
     # The number of pods that each play a share of the games.
@@ -530,6 +532,6 @@ cluster:
     # The number of CPUs for each pod.
     cpus: 2
     # The memory for each pod, in GiB.
-    memory_gb: 4
+    memory_gb: 2
     # The number of GPUs for each pod.
     gpus: 0

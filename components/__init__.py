@@ -1,1 +1,1 @@
-"""The components of the Kubeflow pipeline. They wrap the functions of `keima.cluster`."""
+"""The components of the Kubeflow pipeline, which wrap the tasks in `keima.pipeline.cluster`."""

@@ -1,4 +1,4 @@
-"""Lightweight KFP components: four fixed ones, one for each stage, and one for a sweep.
+"""Lightweight KFP components: some fixed ones, and those that are generated for each stage.
 
 KFP ships only a function's own source, so each function imports what it uses. KFP also reads the
 annotations, so do not add `from __future__ import annotations`.
@@ -6,56 +6,57 @@ annotations, so do not add `from __future__ import annotations`.
 
 import runpy
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kfp import dsl
+from kfp.dsl import HTML, Markdown, Output
 
+from keima.pipeline.cluster.submission import IMAGE
 from keima.stages.table import Stage
 
-IMAGE, GPU_IMAGE = "keima-cpu:latest", "keima-cuda:latest"
-
 # Our images include KFP. The run's parameters override `base_image`.
-_component: Callable[[Callable[..., Any]], Any] = dsl.component(
+component: Callable[[Callable[..., Any]], Any] = dsl.component(
     base_image=IMAGE, install_kfp_package=False
 )
 
 _STAGE_SOURCE = """\
-def {function}(context: str, output: Output[{type}], metrics: Output[Metrics]{parameters}):
+def {function}(output: Output[{type}], metrics: Output[Metrics]{parameters}):
+    from keima.pipeline.cluster.run_log import marked_task
     from keima.pipeline.cluster.tasks import stage_task
-    stage_task(context, {name!r}, [{inputs}], output, metrics)
+    with marked_task({kind!r}):
+        stage_task({kind!r}, [{inputs}], output, metrics)
 """
-_COMPARE_SOURCE = """\
-def compare(arms: str, games: int, output: Output[HTML]{parameters}):
-    from keima.pipeline.cluster.sweep import compare_task
-    compare_task(arms, games, [{contexts}], output)
+_PREPARATION_SOURCE = """\
+def {function}() -> list:
+    from keima.pipeline.cluster.run_log import marked_task
+    from keima.pipeline.cluster.tasks import prepare_task
+    with marked_task("{kind} preparation"):
+        return prepare_task({kind!r})
 """
 
 
-def stage_component(stage: Stage, table: Mapping[str, Stage]) -> Any:
-    """Return the component that runs a stage.
-
-    The component has an input artifact for each stage whose output it reads.
-    """
-    inputs = {identifier(name): _artifact_type(table[name]) for name in stage.after}
+def stage_component(stage: Stage, read: Sequence[Stage]) -> Any:
+    """Return the component that runs a stage, with an input artifact for each stage in `read`."""
+    inputs = {identifier(each.kind): _artifact_type(each) for each in read}
     source = _STAGE_SOURCE.format(
-        function=identifier(stage.name),
-        name=stage.name,
+        function=identifier(stage.kind),
+        kind=stage.kind,
         type=_artifact_type(stage),
         parameters="".join(f", {name}: Input[{kind}]" for name, kind in inputs.items()),
         inputs=", ".join(inputs),
     )
-    return _generated(source, identifier(stage.name))
+    return _generated(source, identifier(stage.kind))
 
 
-def compare_component(contexts: Sequence[str]) -> Any:
-    """Return the component that compares the runs of a sweep.
+def preparation(kind: str) -> Any:
+    """Return the component that builds a stage's caches, and lists its workers with work left.
 
-    `contexts` has the names of the component's parameters that take the runs' contexts.
+    It is generated so that the task is named after the stage. A display name would not do, since
+    KFP 2.5 cannot find the outputs of a task that has one.
     """
-    parameters = "".join(f", {name}: str" for name in contexts)
-    source = _COMPARE_SOURCE.format(parameters=parameters, contexts=", ".join(contexts))
-    return _generated(source, "compare")
+    function = f"prepare_{identifier(kind)}"
+    return _generated(_PREPARATION_SOURCE.format(function=function, kind=kind), function)
 
 
 def _generated(source: str, function: str) -> Any:
@@ -65,7 +66,7 @@ def _generated(source: str, function: str) -> Any:
     """
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(source, file=file, flush=True)
-        return _component(runpy.run_path(file.name, vars(dsl))[function])
+        return component(runpy.run_path(file.name, vars(dsl))[function])
 
 
 def identifier(stage: str) -> str:
@@ -79,44 +80,70 @@ def _artifact_type(stage: Stage) -> str:
     return "Model" if stage.training else "Dataset"
 
 
-@_component
+@component
 def plan(
     recipe: str,
+    is_retraining: bool,
     overrides: str,
     data: str,
     remote: str,
     tracking_uri: str,
     image: str,
     gpu_image: str,
+    kfp_address: str,
+    reuse: bool,
+    mlflow_run: Output[Markdown],
 ) -> str:
-    """Validate the run, fetch its games, and create its workspace on the volume."""
-    from keima.base.errors import one_line_errors
-    from keima.pipeline.cluster.plan import plan
+    """Validate the run, fetch its games, create its workspace, and say if there is work left."""
+    from pathlib import Path
 
-    with one_line_errors():
-        context = plan(recipe, overrides, data, remote, tracking_uri, image, gpu_image)
-    return context.model_dump_json()
+    from keima.pipeline.cluster.plan import plan_task
+    from keima.pipeline.cluster.run_log import marked_task
+    from keima.pipeline.cluster.submission import Parameters
 
-
-@_component
-def prepare(context: str, stage: str) -> list:  # type: ignore[type-arg]
-    """Build a stage's caches, and list its workers that have work left."""
-    from keima.pipeline.cluster.tasks import prepare_task
-
-    return prepare_task(context, stage)
+    given = Parameters(overrides, data, remote, tracking_uri, image, gpu_image, kfp_address, reuse)
+    with marked_task("plan"):
+        has_work = plan_task(recipe, given, is_retraining, Path(mlflow_run.path))
+    return "work" if has_work else "done"
 
 
-@_component
-def worker(item: str, stage: str) -> None:
+@component
+def worker(number: str, stage: str) -> None:
     """Play a shard of a stage's games, or run the whole stage on this pod's GPUs."""
+    from keima.pipeline.cluster.run_log import marked_task
     from keima.pipeline.cluster.tasks import worker_task
 
-    worker_task(item, stage)
+    with marked_task(f"{stage} worker {number}"):
+        worker_task(number, stage)
 
 
-@_component
-def push(context: str) -> None:
-    """Version the outputs with DVC, and push them for `keima pull`."""
+@component
+def push() -> None:
+    """Version the outputs with DVC, and store them for `keima pull`."""
     from keima.pipeline.cluster.results import push_task
+    from keima.pipeline.cluster.run_log import marked_task
 
-    push_task(context)
+    with marked_task("push"):
+        push_task()
+
+
+@component
+def compare(earlier_tries: str, games: int, output: Output[HTML]) -> None:
+    """Rate the runs of a sweep in one tournament."""
+    from pathlib import Path
+
+    from keima.pipeline.cluster.run_log import marked_task
+    from keima.pipeline.cluster.sweep import compare_task
+
+    with marked_task("compare"):
+        compare_task(earlier_tries, games, Path(output.path))
+
+
+@component
+def close(tracking_uri: str, earlier_tries: str, retries: int) -> None:
+    """Resume the run if it has lost a pod. Otherwise close it in MLflow, and post its result."""
+    from keima.pipeline.cluster.ending import EXIT_TASK, exit_task
+    from keima.pipeline.cluster.run_log import marked_task
+
+    with marked_task(EXIT_TASK):
+        exit_task(tracking_uri, earlier_tries, retries)

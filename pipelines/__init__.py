@@ -1,1 +1,1 @@
-"""The Kubeflow pipeline: `python -m pipelines compile | local | check | submit`."""
+"""The graphs of the Kubeflow pipelines, and the Kubernetes manifests that they need."""

@@ -12,18 +12,19 @@ import pytest
 import typer
 
 from keima.base.errors import KeimaError
+from keima.frontends.cli.cluster import app as pipelines_app
 from keima.frontends.cli.main import app as keima_app
 from keima.games import GAMES
 from keima.pipeline.experiments.grid import parse_grid, plan_runs
 from keima.players.parsing import parse_player
 from keima.stages.recipe import DEFAULT_RECIPE, load_recipe, resolve_recipe
-from pipelines.__main__ import app as pipelines_app
 
 ROOT = Path(__file__).parents[1]
 API = (ROOT / "docs/api.md").read_text()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = {
     "keima": typer.main.get_command(keima_app),
+    "keima cluster": typer.main.get_command(pipelines_app),
     "python -m pipelines": typer.main.get_command(pipelines_app),
 }
 PLAYER_PARAMETERS = ("player", "players", "first", "second", "against", "scorer")
@@ -85,7 +86,8 @@ class PageChecker:
         if span.startswith(("--set ", "--vary ")) and not PLACEHOLDER.search(span):
             self.check_words(["keima", "sweep", "inline", *shlex.split(span)])
         for program, group in PROGRAMS.items():
-            if not span.startswith(f"{program} "):
+            longest = max((p for p in PROGRAMS if span.startswith(f"{p} ")), key=len, default="")
+            if program != longest:
                 continue
             name, *arguments = span.removeprefix(program).split()
             flags = [word for word in arguments if word.startswith("--")]
@@ -106,6 +108,8 @@ class PageChecker:
             self.check_settings("run", {"folder": ".", "overrides": changes})
         elif words[:3] == ["python", "-m", "pipelines"]:
             self.check_command("python -m pipelines", *words[3:])
+        elif words[:2] == ["keima", "cluster"]:
+            self.check_command("keima cluster", *words[2:])
         elif "keima" in words:  # it may follow a variable, or `kubectl exec`
             self.check_command(*words[words.index("keima") :])
 

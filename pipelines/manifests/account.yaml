@@ -2,16 +2,20 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: keima}
 ---
-# The permissions of the TrainJob launcher. KFP's own Role does not cover Trainer.
+# The permissions of the TrainJob launcher and of the exit task. KFP's own Role does not cover Trainer.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: keima}
 rules:
-  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [create, get, patch, delete]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [create, get, list, patch, delete]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
+  # In a multi-user install, a task needs these to start another run as this account.
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [keima], verbs: [create]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [keima], verbs: [use]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

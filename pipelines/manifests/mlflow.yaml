@@ -1,4 +1,4 @@
-# It has no login, so it is not exposed: reach it by `kubectl port-forward`.
+# It has no login, so it is not exposed: `keima cluster ui` forwards a port to it.
 apiVersion: v1
 kind: Service
 metadata: {name: keima-mlflow}
@@ -22,11 +22,13 @@ spec:
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: mlflow
           image: keima-cpu
-          # The server passes artifacts on to S3, so that its clients need no S3 credentials.
+          # The server stores the artifacts itself, so that its clients need no S3 credentials.
           command: [mlflow, server, --serve-artifacts, --workers=2]
           env:
             - {name: MLFLOW_HOST, value: 0.0.0.0}
@@ -41,11 +43,14 @@ spec:
                 secretKeyRef: {name: keima-postgres, key: password}
           envFrom:
             - configMapRef: {name: keima-mlflow}
-            - secretRef: {name: keima-s3}
+            - secretRef: {name: keima-s3, optional: true}
           readinessProbe:
             httpGet: {path: /health, port: 5000}
           resources:
-            requests: {cpu: 500m, memory: 2Gi}
+            requests: {cpu: 100m, memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+          # It holds the artifacts if there is no bucket. Files also reach it through this pod.
+          volumeMounts: [{name: keima, mountPath: /keima}]
+      volumes: [{name: keima, persistentVolumeClaim: {claimName: keima}}]

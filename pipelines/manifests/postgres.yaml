@@ -35,7 +35,7 @@ spec:
           readinessProbe:
             exec: {command: [pg_isready, --host, 127.0.0.1]}
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests: {cpu: 50m, memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -2,15 +2,17 @@ import shutil
 
 import pytest
 from support.commands import free_port, run
+from support.volume import plan_run
 
 from keima import KeimaError
 from keima.base.files import path_digest
-from keima.pipeline.cluster.plan import plan
+from keima.pipeline.cluster.results import conclude
+from keima.pipeline.cluster.submission import Submission
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.scaffold import read_recipe
 from keima.stages.recipe import load_recipe
 
-SMOKE = load_recipe("smoke").model_dump_json()
+SMOKE = load_recipe("smoke")
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +25,8 @@ def volume(tmp_path, monkeypatch):
     return tmp_path / "volume"
 
 
-def planned(overrides="", data="", remote="", tracking_uri="", recipe=SMOKE):
-    return plan(recipe, overrides, data, remote, tracking_uri, "cpu", "cuda")
+def planned(overrides="", data="", recipe=SMOKE, **others):
+    return plan_run(recipe, overrides=overrides, data=data, **others)
 
 
 def test_settings_arrive_as_they_do_under_dvc():
@@ -32,7 +34,7 @@ def test_settings_arrive_as_they_do_under_dvc():
     expected = load_recipe("smoke", changes)
     from_the_form = planned(" ".join(changes))
     assert read_recipe(from_the_form.workspace).model_dump_json() == expected.model_dump_json()
-    assert planned(recipe=expected.model_dump_json()) == from_the_form
+    assert planned(recipe=expected) == from_the_form
 
 
 def test_the_context_changes_with_the_games_and_with_a_deleted_workspace(volume):
@@ -46,6 +48,29 @@ def test_the_context_changes_with_the_games_and_with_a_deleted_workspace(volume)
     assert planned(data="mine") != first
     (volume / "mine/a.sgf").write_text("(;SZ[9];B[cc])")
     assert planned(data="mine").run != first.run
+
+
+def test_a_retraining_gathers_games_and_ends_at_once_without_new_ones(volume):
+    def retraining():
+        return planned(data="inbox", recipe=recipe, is_retraining=True)
+
+    recipe = load_recipe("smoke", ["promote.model=plans"])
+    (inbox := volume / "inbox").mkdir()
+    (inbox / "a.sgf").write_text("(;SZ[9];B[ee])")
+    first = retraining()
+    assert retraining().run == first.run  # it had not ended
+    conclude(Submission.current(), first)
+    (inbox / "a.sgf").rename(inbox / "copy.sgf")
+    (inbox / "saved-again.sgf").write_text("(;SZ[9]C[the same moves];B[ee])")
+    assert retraining() is None
+    assert Submission.current().result() == "found no new games for plans."
+
+    shutil.rmtree(inbox)
+    inbox.mkdir()
+    assert retraining() is None
+    (inbox / "b.sgf").write_text("(;SZ[9];B[cc])")
+    games = retraining().workspace / "data"
+    assert sorted(file.name for file in games.rglob("*.sgf")) == ["a.sgf", "b.sgf"]
 
 
 def test_games_come_from_the_remote_at_the_pinned_version(workspace, tmp_path):

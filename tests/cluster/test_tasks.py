@@ -6,12 +6,15 @@ import shutil
 import signal
 import sys
 import types
+from subprocess import PIPE
 
+import psutil
 import pytest
 from support.commands import started, wait_for
 from support.kfp_spec import CHECKOUT
 from support.volume import add_finished, artifact_of, plan_run
 
+from keima import KeimaError
 from keima.base.files import path_digest, read_json
 from keima.pipeline.cluster import tasks
 from keima.pipeline.cluster.context import pod_resources
@@ -24,8 +27,9 @@ from keima.training.checkpoints import Checkpoint
 TASK = """
 import sys, types
 from keima.pipeline.cluster.tasks import stage_task
-ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
-stage_task(sys.argv[1], "sl-policy", [ingest], None, None)
+ingest = types.SimpleNamespace(metadata={"digest": sys.argv[1]})
+artifact = types.SimpleNamespace(path=sys.argv[-1], metadata={})
+stage_task("sl-policy", [ingest], artifact, artifact)
 """
 
 
@@ -46,49 +50,67 @@ def planned(smoke, own_store, tmp_path, monkeypatch):
 
 def test_a_shard_runs_only_while_it_has_work_left(planned, smoke, tmp_path):
     context = planned(["sl-policy", "rl-policy"])
-    text, artifact = (
-        context.model_dump_json(),
-        types.SimpleNamespace(path=tmp_path / "a", metadata={}),
-    )
-    first, second = tasks.prepare_task(text, "value-games")
+    artifact = types.SimpleNamespace(path=tmp_path / "a", metadata={})
+    first, second = tasks.prepare_task("value-games")
     tasks.worker_task(second, "value-games")
-    assert tasks.prepare_task(text, "value-games") == [first]
+    assert tasks.prepare_task("value-games") == [first]
     inputs = [artifact_of(smoke / "out" / name) for name in ("sl-policy", "rl-policy")]
-    tasks.stage_task(text, "value-games", inputs, artifact, artifact)
+    tasks.stage_task("value-games", inputs, artifact, artifact)
     assert artifact.metadata["digest"] == path_digest(smoke / "out/value-games")
 
     other = planned(["sl-policy", "rl-policy"], "search.mixing=0.25")
     assert other.run != context.run
-    assert tasks.prepare_task(other.model_dump_json(), "value-games") == []
+    assert tasks.prepare_task("value-games") == []
 
 
-def test_a_stage_refuses_a_folder_that_is_not_its_input_artifact(planned, smoke, capsys):
+def test_a_stage_refuses_a_folder_that_is_not_its_input_artifact(planned, smoke):
     context = planned(["ingest"])
     (context.workspace / "out/ingest/rejected.csv").write_text("changed")
     inputs = [artifact_of(smoke / "out/ingest")]
-    with pytest.raises(SystemExit, match="2"):
-        tasks.stage_task(context.model_dump_json(), "sl-policy", inputs, None, None)
-    assert "since KFP recorded it as the output of ingest" in capsys.readouterr().err
+    with pytest.raises(KeimaError, match="since KFP recorded it as the output of ingest"):
+        tasks.stage_task("sl-policy", inputs, None, None)
     assert not (context.workspace / "out/sl-policy").exists()
 
 
 @pytest.mark.usefixtures("planned")
-def test_only_the_last_blocks_artifact_has_weights(zero_smoke, tmp_path):
-    recipe, inputs, files = load_recipe("zero-smoke"), [], {}
+def test_one_task_runs_all_the_blocks_of_generations(zero_smoke, tmp_path):
+    recipe = load_recipe("zero-smoke", ["cluster.zero.gpus=1"])
     add_finished(recipe, zero_smoke)
-    context = plan_run(recipe).model_dump_json()
-    for name in ("zero-1-2", "zero-3-3"):
-        output = types.SimpleNamespace(path=tmp_path / name, metadata={})
-        tasks.stage_task(context, name, inputs, output, types.SimpleNamespace(metadata={}))
-        assert output.metadata["digest"] == path_digest(zero_smoke / "out" / name)
-        inputs, files[name] = [output], {file.name for file in output.path.iterdir()}
-    assert files["zero-3-3"] - files["zero-1-2"] == {"model.safetensors", "checkpoint.pt"}
-    assert "curves.csv" in files["zero-1-2"]
+    context = plan_run(recipe)
+    assert tasks.prepare_task("zero") == []
+    output = types.SimpleNamespace(path=tmp_path / "artifact", metadata={})
+    tasks.stage_task("zero", [], output, types.SimpleNamespace(metadata={}))
+    assert output.metadata["digest"] == path_digest(zero_smoke / "out/zero-3-3")
+    assert (context.workspace / "out/zero-1-2/model.safetensors").exists()
+
+    plan_run(load_recipe("zero-smoke", ["cluster.zero.gpus=1", "generations=5"]))
+    assert tasks.prepare_task("zero") == ["1"]
+
+
+def test_a_crashed_stage_resumes_in_its_own_pod(planned, smoke, tmp_path):
+    context = planned(["ingest"], "resources.checkpoint_seconds=0.01")
+    games = path_digest(context.workspace / "out/ingest")
+    with started(sys.executable, "-c", TASK, games, tmp_path / "a", stderr=PIPE, text=True) as pod:
+        wait_for(lambda: list(context.workspace.glob("work/sl-policy-*/checkpoint.pt")))
+        psutil.Process(pod.pid).children()[0].kill()
+        log = pod.stderr.read()
+        assert pod.wait() == 0
+    assert "Its process was killed by signal 9. This is retry 1 of 3." in log
+    assert path_digest(context.workspace / "out/sl-policy") == path_digest(smoke / "out/sl-policy")
+
+
+def test_bad_input_is_not_retried(planned, capfd):
+    context = planned([], "ingest.size=9")
+    (context.workspace / "data").rename(context.workspace / "games")
+    (context.workspace / "data").mkdir()
+    with pytest.raises(SystemExit, match="2"):
+        tasks.stage_task("ingest", [], None, None)
+    assert capfd.readouterr().err.count("keima: ") == 1
 
 
 def test_a_trainers_ranks_hash_no_input_and_build_no_cache(planned, monkeypatch):
     context = planned(["ingest", "sl-policy", "value-games"], "cluster.value.gpus=1")
-    assert len(tasks.prepare_task(context.model_dump_json(), "value")) == 1
+    assert len(tasks.prepare_task("value")) == 1
 
     def refuse(*arguments):
         raise AssertionError(arguments)
@@ -116,7 +138,7 @@ def test_a_pod_that_dies_at_once_loses_only_the_steps_since_its_checkpoint(plann
     long = "sl_policy={steps: 1000000, evaluate_every: 1000000, schedule: constant}"
     context = planned(["ingest"], long, "resources.checkpoint_seconds=0.5")
     games = path_digest(context.workspace / "out/ingest")
-    with started(sys.executable, "-c", TASK, context.model_dump_json(), games) as pod:
+    with started(sys.executable, "-c", TASK, games) as pod:
         (file,) = wait_for(lambda: list(context.workspace.glob("work/sl-policy-*/checkpoint.pt")))
         first = Checkpoint.load(file).step
         wait_for(lambda: Checkpoint.load(file).step > first)

@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import shlex
@@ -6,7 +7,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -22,20 +22,23 @@ from keima.base.files import path_digest
 from keima.pipeline.cluster import launcher, trainjob
 from keima.pipeline.cluster.context import RunContext
 from keima.pipeline.cluster.kube import Kube
+from keima.pipeline.cluster.retries import TransientError
 from keima.stages.recipe import load_recipe
 from keima.stages.table import find_stage
 
 TASK = """
 import sys, types
+from keima.pipeline.cluster.run_log import marked_task
 from keima.pipeline.cluster.tasks import stage_task
-ingest = types.SimpleNamespace(metadata={"digest": sys.argv[2]})
-artifact = types.SimpleNamespace(path=sys.argv[3], metadata={})
-stage_task(sys.argv[1], "sl-policy", [ingest], artifact, artifact)
+ingest = types.SimpleNamespace(metadata={"digest": sys.argv[1]})
+artifact = types.SimpleNamespace(path=sys.argv[2], metadata={})
+with marked_task("task"):
+    stage_task("sl-policy", [ingest], artifact, artifact)
 """
 LAUNCHER = """
 import json, sys
 from keima.pipeline.cluster import launcher
-launcher.run(json.loads(sys.argv[1]), start_minutes=10)
+launcher.run(json.loads(sys.argv[1]), "sl-policy", start_minutes=10)
 """
 
 
@@ -136,7 +139,7 @@ def follow(server, monkeypatch):
     """The launcher in this process, with no controller."""
     enter_pod(monkeypatch, server.pod_environment())
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    yield launcher.run
+    yield functools.partial(launcher.run, kind="sl-policy")
     server.call("DELETE", JOBS)
     server.call("DELETE", PODS)
 
@@ -192,7 +195,7 @@ class Run:
 
     def launcher(self):
         games = path_digest(self.context.workspace / "out/ingest")
-        command = (sys.executable, "-c", TASK, self.context.model_dump_json(), games, self.artifact)
+        command = (sys.executable, "-c", TASK, games, self.artifact)
         return started(*command, stderr=subprocess.PIPE, text=True)
 
     def checkpoints(self):
@@ -249,7 +252,7 @@ def test_a_launcher_that_is_killed_or_evicted_re_attaches(server, controller):
 def test_a_failed_nodes_log_is_copied_and_the_retry_replaces_the_job(
     server, controller, follow, capsys
 ):
-    with pytest.raises(KeimaError, match=r"failed: \S+-1 ended with status 1"):
+    with pytest.raises(TransientError, match=r"failed. \S+-1 ended with status 1"):
         follow(shell_job("echo node $PET_NODE_RANK; exit $PET_NODE_RANK"), start_minutes=10)
     before, _, after = capsys.readouterr().err.partition("The end of the log of")
     assert before.splitlines()[1:] == ["node 0"]
@@ -275,24 +278,18 @@ def test_the_ranks_of_a_cancelled_run_save(server, controller, smoke, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.ci
-def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, smoke, tmp_path):
+def test_the_launcher_replaces_a_job_whose_rank_is_killed(server, controller, smoke, tmp_path):
     run = Run(smoke, tmp_path, "sl_policy.steps=80")
     with run.launcher() as launcher:
         wait_for(run.checkpoints)
         rank_of(controller.nodes[1]).kill()
-        killed = time.monotonic()
         log = launcher.stderr.read()
-        assert launcher.wait() == 2
-    assert time.monotonic() - killed < 120  # a rank that hung would wait for half an hour
-    assert re.search(r"failed: \S+-1 ended with status", log.splitlines()[-1])
-    assert log.splitlines().count("sl-policy") == 1  # rank 0's first line
-    assert "SIGKILL" in log.partition("The end of the log of")[2]
-    assert len(server.jobs()) == 1
-    assert not run.output.exists()
-
-    with run.launcher() as launcher:
-        assert "resuming after step" in launcher.stderr.read()
         assert launcher.wait() == 0
+    failed, _, resumed = log.partition("This is retry 1 of 3.")
+    assert re.search(r"failed. \S+-1 ended with status", failed.splitlines()[-1])
+    assert failed.splitlines().count("sl-policy") == 1  # rank 0's first line
+    assert "SIGKILL" in failed.partition("The end of the log of")[2]
+    assert "resuming after step" in resumed
     assert controller.jobs_started == 2
     assert path_digest(run.artifact) == path_digest(run.output)
     wait_for(lambda: not server.jobs())
@@ -306,5 +303,6 @@ def test_a_killed_rank_fails_the_task_and_the_retry_resumes(server, controller, 
 def test_the_launcher_reports_the_ranks_own_line(controller, smoke, tmp_path):
     run = Run(smoke, tmp_path, "sl_policy={optimizer: sgd, learning_rate: 1.0e+38}")
     with run.launcher() as launcher:
-        assert "failed: The loss is not finite" in launcher.stderr.read().splitlines()[-1]
+        assert "failed. The loss is not finite" in launcher.stderr.read().splitlines()[-2]
         assert launcher.wait() == 2
+    assert controller.jobs_started == 1

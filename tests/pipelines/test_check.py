@@ -1,4 +1,4 @@
-"""`python -m pipelines check`, against a real API server."""
+"""`keima cluster check`, against a real API server."""
 
 import re
 
@@ -7,9 +7,10 @@ from support.apiserver import MANIFESTS, PODS, api_server
 from support.commands import free_port
 from support.kfp_spec import call_pipelines, pipelines
 
+from keima.kubeflow.check import check_cluster
+from keima.pipeline.cluster.kube import Kube
+from keima.pipeline.cluster.submission import Parameters
 from keima.stages.recipe import load_recipe
-from pipelines.check import check_cluster
-from pipelines.graph import Defaults
 
 SITE = "cluster.gpu_nodes={node_selector: [pool=gpu], tolerations: [nvidia.com/gpu, team=go]}"
 S3 = ("--from-literal=AWS_ACCESS_KEY_ID=a", "--from-literal=AWS_SECRET_ACCESS_KEY=b")
@@ -43,10 +44,12 @@ def ready(cluster):
 def faults(monkeypatch):
     """A function that gives the checks that are not ok, as `state: text` by name."""
 
-    def find(environment, *overrides, recipe="paper", namespace=None, **defaults):
+    def find(environment, *overrides, recipe="paper", namespace="kubeflow", **defaults):
         monkeypatch.setenv("KUBECONFIG", environment["KUBECONFIG"])
         chosen = load_recipe(recipe, [SITE, *overrides])
-        checks = check_cluster(chosen, Defaults(**defaults), namespace, None)
+        checks = check_cluster(
+            Kube.of_context(None, namespace), chosen, Parameters(**defaults), None
+        )
         return {c.name: f"{c.state}: {c.text}" for c in checks if c.state != "ok"}
 
     return find
@@ -66,7 +69,7 @@ def test_a_cluster_that_is_ready_passes(ready, monkeypatch):
     ("change", "name", "complaint"),
     [
         ("cluster.gpu_nodes.tolerations=[nvidia.com/gpu]", "nodes", "0 match cluster.gpu_nodes"),
-        ("cluster.gpu_nodes.node_selector=[pool=old]", "nodes", "1 match cluster.gpu_nodes"),
+        ("cluster.gpu_nodes.node_selector=[pool=old]", "nodes", "Lower cluster.sl_policy.nodes"),
         ("cluster.cpu_nodes.node_selector=[pool=gpu]", "nodes", "0 match cluster.cpu_nodes"),
         ("cluster.report.cpus=100", "nodes", "report needs a pod of 100 CPUs"),
         ("cluster.image_pull_secrets=[registry]", "secrets", "no secret `registry`"),
@@ -106,11 +109,24 @@ def test_a_small_quota_stops_the_run_and_busy_gpus_only_delay_it(ready, faults):
     assert "free room for 9" in found["nodes"]
 
 
+def test_a_pod_that_would_wait_for_a_server_to_end_is_a_problem(ready, faults):
+    container = {"name": "server", "image": "none", "resources": {"requests": {"memory": "765Gi"}}}
+    spec = {"serviceAccountName": "keima", "nodeName": "cpu-0", "containers": [container]}
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "server", "uid": "1"}
+    ready.call(
+        "POST", PODS, {"metadata": {"name": "server", "ownerReferences": [owner]}, "spec": spec}
+    )
+    found = faults(ready.admin_environment())
+    small = faults(ready.admin_environment(), recipe="quick")
+    ready.call("DELETE", f"{PODS}/server?gracePeriodSeconds=0")
+    assert re.match("problem: ingest needs .* Lower cluster.ingest.memory_gb", found["nodes"])
+    assert small == {}
+
+
 @pytest.mark.parametrize(
     ("tag", "complaint"),
     [
         ("2.3.0", "problem: Kubeflow Pipelines 2.3 is too old"),
-        ("2.5.0", "warning"),
         ("main", "unknown"),
     ],
 )
@@ -160,7 +176,7 @@ def test_an_empty_cluster_is_told_each_step(program, trainer_crds, faults, tmp_p
         kubectl(server, "delete", "rolebinding", "keima")
         found = faults(admin, tracking_uri="http://mine", remote="s3://keima/dvc")
         assert "has no TrainingRuntime" in found["Trainer"]
-        assert "may not create workflowtaskresults, create trainjobs" in found["service account"]
+        assert "may not create workflowtaskresults, get workflows" in found["service account"]
         assert found["volume"].startswith("warning: The claim `keima` is not bound")
         assert found["secrets"].startswith("warning: No secret `keima-s3` has AWS_ACCESS_KEY_ID")
         assert "not ready" in faults(admin)["MLflow"]
@@ -169,4 +185,7 @@ def test_an_empty_cluster_is_told_each_step(program, trainer_crds, faults, tmp_p
         spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Ti"}}}
         claims = "api/v1/namespaces/team/persistentvolumeclaims"
         server.call("POST", claims, {"metadata": {"name": "keima"}, "spec": spec})
+        server.add_node("first")
+        assert "not ReadWriteMany" not in faults(admin, namespace="team")["volume"]
+        server.add_node("second")
         assert "not ReadWriteMany" in faults(admin, namespace="team")["volume"]

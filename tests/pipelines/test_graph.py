@@ -1,4 +1,3 @@
-import itertools
 import json
 import re
 import sys
@@ -10,13 +9,11 @@ from support.kfp_spec import Compiled, call_pipelines, pipelines
 from support.pieces import PIECE_SMOKE
 from support.volume import add_finished
 
-from keima import KeimaError
 from keima.base.files import path_digest, read_json
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace import graph as dvc_graph
 from keima.stages.recipe import load_recipe
 from keima.stages.table import stage_table
-from pipelines.graph import Defaults, build
 
 STAGES = [stage.name for stage in stage_table(load_recipe("paper"))]
 
@@ -39,9 +36,9 @@ def test_kfp_and_dvc_run_one_graph(paper):
         if name != dvc.CODE_STAGE
     }
     in_kfp = {
-        name: set(task["dependentTasks"]) & set(STAGES)
+        name: set(task.get("dependentTasks", [])) & set(STAGES)
         for name, task in paper.tasks.items()
-        if not name.startswith(("plan", "prepare", "for-loop", "worker", "push"))
+        if name in STAGES
     }
     assert in_kfp == in_dvc
     assert in_kfp["rollout-policy"] == {"ingest"}
@@ -79,34 +76,26 @@ def test_artifacts_are_typed(paper):
 @pytest.mark.parametrize("name", ["paper", "zero-smoke"])
 def test_a_stages_input_artifacts_are_the_outputs_that_it_reads(name, tmp_path):
     graph = Compiled(tmp_path / "graph.yaml", "--recipe", name)
+    kinds = {stage.name: stage.kind for stage in stage_table(load_recipe(name))}
     for stage in stage_table(load_recipe(name)):
-        sources = graph.tasks[stage.name]["inputs"].get("artifacts", {}).values()
+        sources = graph.tasks[stage.kind]["inputs"].get("artifacts", {}).values()
         producers = {source["taskOutputArtifact"]["producerTask"] for source in sources}
-        assert producers == set(stage.after), stage.name
+        assert producers == {kinds[each] for each in stage.after} - {stage.kind}, stage.name
 
 
-def test_a_task_is_cached_only_if_no_uncached_one_can_change_its_inputs(paper, tmp_path):
-    def cached(graph):
-        return {t for t in graph.pod_tasks() if graph.tasks[t]["cachingOptions"].get("enableCache")}
-
-    quick = Compiled(tmp_path / "quick.yaml", "--recipe=quick")
-    assert (cached(quick), cached(paper)) == (set(STAGES), set())
-    for name in STAGES:
-        context = quick.tasks[name]["inputs"]["parameters"]["context"]
-        assert context["taskOutputParameter"]["producerTask"] == "plan"
-
-
-def test_every_task_but_the_plan_is_retried(paper):
-    for name in set(paper.pod_tasks()) - {"plan"}:
-        retries = paper.tasks[name]["retryPolicy"]
-        assert (retries["maxRetryCount"], retries.get("policy")) == (3, None)
-        assert int(retries["backoffMaxDuration"].removesuffix("s")) > 30 * 24 * 3600
+def test_neither_kfps_cache_nor_its_retries_are_relied_on(paper):
+    for name in paper.pod_tasks():
+        assert not paper.tasks[name]["cachingOptions"].get("enableCache")
+        assert "retryPolicy" not in paper.tasks[name]  # an old backend would retry bad input
+    close = paper.spec["root"]["dag"]["tasks"]["close"]
+    assert close["triggerPolicy"]["strategy"] == "ALL_UPSTREAM_TASKS_COMPLETED"
+    assert close["inputs"]["parameters"]["retries"]["runtimeValue"]["constant"] == 3
 
 
 def test_a_task_whose_output_is_read_keeps_its_name(paper):
     """KFP 2.5 stores a task under its display name, and looks it up by its key."""
     producers = set(re.findall(r"producerTask: (\S+)", paper.text))
-    assert "prepare" in producers
+    assert "prepare-tournament" in producers
     assert {paper.tasks[name]["taskInfo"]["name"] for name in producers} == producers
 
 
@@ -114,6 +103,9 @@ def test_secrets_are_only_named(paper):
     assert "hunter2" not in paper.text
     with_s3 = {name for name in paper.pod_tasks() if "keima-s3" in json.dumps(paper.pod(name))}
     assert with_s3 == {"plan", "push"}
+    assert [n for n in paper.pod_tasks() if "keima-webhook" in json.dumps(paper.pod(n))] == [
+        "close"
+    ]
     # As variables, they would reach KFP's launcher too.
     assert not re.search("AWS_|MLFLOW_|secretAsEnv", paper.text)
 
@@ -141,7 +133,7 @@ def test_the_oldest_backend_knows_every_field(oldest_kfp, tmp_path):
     run(sys.executable, "-c", READ_SPEC, oldest_kfp, tmp_path / "old.yaml")
 
     new = Compiled(tmp_path / "new.yaml", "--recipe=smoke", "--backend=2.18")
-    assert new.tasks["ingest"]["retryPolicy"]["policy"] == "POLICY_ALWAYS"
+    assert new.tasks["ingest"]["retryPolicy"]["policy"] == "POLICY_ON_ERROR"
     refused = run(sys.executable, "-c", READ_SPEC, oldest_kfp, tmp_path / "new.yaml", status=1)
     assert 'has no field named "policy"' in refused.stderr
 
@@ -182,22 +174,28 @@ def test_a_mistake_compiles_nothing(tmp_path, option, complaint):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize(
-    ("name", "blocks"),
-    [("zero-paper", 3), pytest.param("alphazero-paper", 100, marks=pytest.mark.slow)],
-)
-def test_generations_are_an_unrolled_chain_that_kubernetes_can_hold(tmp_path, name, blocks):
-    graph = Compiled(tmp_path / "z.yaml", "--recipe", name, f"--set=generations={10 * blocks}")
-    chain = ["plan", *(f"zero-{10 * n + 1}-{10 * n + 10}" for n in range(blocks))]
-    for before, task in itertools.pairwise(chain):
-        assert set(graph.tasks[task]["dependentTasks"]) == {"plan", before}
-    assert set(graph.tasks["prepare"]["dependentTasks"]) == set(chain)
-    assert len(json.dumps(list(yaml.safe_load_all(graph.text)))) < 500_000
+def size_of(graph):
+    return len(json.dumps(list(yaml.load_all(graph.text, yaml.CSafeLoader))))
 
 
-def test_a_longer_chain_is_refused():
-    with pytest.raises(KeimaError, match="Set generations_per_stage to 11 or more"):
-        build(load_recipe("zero-paper", ["generations=1001"]), Defaults())
+@pytest.mark.parametrize("nodes", ["{nodes: 1, gpus: 1}", "{nodes: 8, gpus: 8}"])
+def test_the_graph_does_not_grow_with_the_generations(tmp_path, nodes):
+    options = ("--recipe=zero-paper", f"--set=cluster.zero={nodes}")
+    few, many = (
+        size_of(Compiled(tmp_path / "z.yaml", *options, f"--set=generations={count}"))
+        for count in (10, 2000)
+    )
+    assert many - few < 10
+    assert many < 50_000
+
+
+def test_the_recipe_is_in_the_graph_once_and_a_huge_one_is_refused(paper, tmp_path):
+    assert paper.text.count("untried_reduction") == load_recipe("paper").model_dump_json().count(
+        "untried_reduction"
+    )
+    names = f"--set=ingest.test_archives={[f'archive-{number}' for number in range(5000)]}"
+    refused = call_pipelines("compile", names, "--out", tmp_path / "p.yaml", status=2)
+    assert "Shorten its longest lists" in refused.stderr
 
 
 @pytest.mark.slow
@@ -218,18 +216,18 @@ def test_a_local_zero_run_makes_dvcs_bytes(zero_smoke, own_store, tmp_path):
 def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(
     smoke, own_store, tmp_path, monkeypatch, is_repeat
 ):
-    """A repeated run takes all but the report from the volume."""
+    """A repeated run takes all but the report from the volume. It has no remote."""
     if is_repeat:
         (tmp_path / "v").mkdir()
         monkeypatch.setenv("KEIMA_VOLUME", str(tmp_path / "v"))
         add_finished(load_recipe("smoke"), smoke)
-    options = ("--volume", tmp_path / "v", "--remote", tmp_path / "remote")
+    options = ("--volume", tmp_path / "v", *([] if is_repeat else ["--remote", tmp_path / "r"]))
     result = pipelines("local", "--recipe=smoke", "--set=resources.cores=1", *options)
     assert result.stderr.count("was done by an earlier task") == is_repeat * (len(STAGES) - 1)
     (root,) = tmp_path.glob("v/runs/smoke-*/")
     assert result.stdout.endswith(f"Report: {root}/out/report/index.html\n")
     assert results(root) == results(smoke)
-    (model,) = tmp_path.glob("v/kfp/*/sl-policy/output")
+    (model,) = tmp_path.glob("v/kfp/**/sl-policy/output")
     assert path_digest(model) == path_digest(smoke / "out/sl-policy")
     logged = read_json(model.with_name("executor_output.json"))["artifacts"]["metrics"]["artifacts"]
     assert logged[0]["metadata"]["test.top1"] == read_json(model / "metrics.json")["test"]["top1"]

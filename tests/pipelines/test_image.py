@@ -1,6 +1,5 @@
 """The CPU image, built on a base made from Debian's packages, since a registry may be far."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -76,6 +75,7 @@ def test_the_compiled_commands_run_smoke_in_the_image(buildah, program, own_stor
         volume = Path(name)
         os.chown(volume, 1000, 1000)
         variables = [f"--env=KEIMA_VOLUME={volume}", f"--env=KEIMA_HOME={volume}/home"]
+        variables.append("--env=KEIMA_RUN_ID=1")
 
         def inside(*command):
             mount = f"--volume={volume}:{volume}"
@@ -87,9 +87,9 @@ def test_the_compiled_commands_run_smoke_in_the_image(buildah, program, own_stor
         assert inside("sh", "-c", "command -v g++ || echo none") == "none"
         options = ("--recipe=smoke", "--tracking-uri=", f"--remote={volume}/remote")
         compiled = Compiled(tmp_path / "smoke.yaml", *options)
-        outputs = compiled.execute(volume / "artifacts", lambda command: inside(*command))
+        compiled.execute(volume / "artifacts", lambda command: inside(*command))
 
-        context = json.loads(outputs["plan"]["parameterValues"]["Output"])
+        context = read_json(volume / "submissions/1/context.json")
         assert context["code"] == Sources().digest(stage_table(load_recipe("smoke")))
         root = volume / "runs" / context["run"]
         assert (root / "out/value/model.safetensors").stat().st_uid == 1000
@@ -98,5 +98,5 @@ def test_the_compiled_commands_run_smoke_in_the_image(buildah, program, own_stor
 
         # The image has a wheel, and the tests run from a checkout.
         home = {"KEIMA_HOME": str(volume / "home")}
-        run("keima", "pull", context["run"][:12], tmp_path / "pulled", env=home)
+        run("keima", "pull", context["name"], tmp_path / "pulled", env=home)
         assert stale_stages(tmp_path / "pulled") == set()

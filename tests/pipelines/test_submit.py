@@ -1,6 +1,7 @@
-"""The real KFP client talks to a stand-in that records its requests."""
+"""`submit` talks to a stand-in for a multi-user KFP, which records its requests."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlparse
@@ -17,18 +18,24 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         route = f"{self.command} {urlparse(self.path).path.removeprefix('/apis/v2beta1/')}"
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.bodies[route] = body and json.loads(body)
+        is_json = "json" in self.headers.get("Content-Type", "")
+        self.server.bodies[route] = json.loads(body) if is_json else body.decode()
+        run = {"run_id": "r1", "display_name": "a-run"}
         answers = {
             "GET healthz": lambda: {"multi_user": True, "tag_name": self.server.version},
-            "GET experiments": dict,
             "POST experiments": lambda: {"experiment_id": "e1"},
-            "POST runs": lambda: {"run_id": "r1"},
-            "GET runs/r1": lambda: {"run_id": "r1", "state": self.server.states.pop(0)},
+            "POST pipelines": lambda: {"pipeline_id": "p1"},
+            "POST pipelines/upload_version": lambda: {"pipeline_version_id": "v1"},
+            "POST runs": lambda: run,
+            "GET runs/r1": lambda: run | {"state": self.server.states.pop(0)},
         }
+        if route == "GET runs/r1" and self.server.states[0] == "DROP":
+            self.server.states.pop(0)
+            return
         allowed = route == "GET healthz" or self.headers["Authorization"] == f"Bearer {TOKEN}"
         self.send_response(200 if allowed else 403)
         self.end_headers()
-        self.wfile.write(json.dumps(answers[route]() if allowed else {}).encode())
+        self.wfile.write(json.dumps(answers.get(route, dict)() if allowed else {}).encode())
 
     do_GET = do_POST = answer  # noqa: N815
 
@@ -52,20 +59,23 @@ def submit(host, *options, token=TOKEN, env=None, **keywords):
 
 
 def test_a_run_is_sent_with_its_parameters_and_followed(server):
-    server.states = ["RUNNING", "SUCCEEDED"]
+    server.states = ["RUNNING", "DROP", "SUCCEEDED"]
     data = ("--recipe=paper", "--data", PIN, "--remote=s3://games/dvc", "--gpu-image=mine:1")
     result = submit(server.url, *data, "--namespace=team", "--experiment=big", "--wait")
-    assert result.stdout.splitlines() == [f"{server.url}/?ns=team#/runs/details/r1", "SUCCEEDED"]
+    page = f"{server.url}/?ns=team#/runs/details/r1"
+    assert result.stdout.splitlines() == [page, "http://localhost:5050", "SUCCEEDED"]
     experiment, run = server.bodies["POST experiments"], server.bodies["POST runs"]
     assert (experiment["display_name"], experiment["namespace"]) == ("big", "team")
     assert (run["experiment_id"], run["service_account"]) == ("e1", "keima")
-    root = run["pipeline_spec"]["pipeline_spec"]["root"]
-    sent = {k: v["defaultValue"] for k, v in root["inputDefinitions"]["parameters"].items()}
-    assert (sent["data"], sent["remote"], sent["gpu_image"]) == (PIN, "s3://games/dvc", "mine:1")
-    assert not root["dag"]["tasks"]["plan"]["cachingOptions"].get("enableCache")
-    assert root["dag"]["tasks"]["ingest"]["retryPolicy"]["policy"] == "POLICY_ALWAYS"
+    assert run["pipeline_version_reference"] == {"pipeline_id": "p1", "pipeline_version_id": "v1"}
+    assert re.fullmatch("paper-[0-9a-f]{6}", run["display_name"])
+    graph = server.bodies["POST pipelines/upload_version"]
+    for default in (PIN, "s3://games/dvc", "mine:1"):
+        assert f"defaultValue: {default}\n" in graph
+    assert "POLICY_ON_ERROR" in graph
     assert "warning: The cluster was not checked" in result.stderr
-    assert TOKEN not in json.dumps(run) + result.stderr
+    assert "The run goes on" in result.stderr
+    assert TOKEN not in json.dumps(run) + graph + result.stderr
 
 
 def test_the_check_comes_first_and_an_old_backend_gets_no_new_field(server, cluster):
@@ -75,7 +85,7 @@ def test_the_check_comes_first_and_an_old_backend_gets_no_new_field(server, clus
     assert refused.stdout == ""
     assert "POST runs" not in server.bodies
     submit(server.url, "--namespace=nobody", "--no-check", env=admin)
-    assert "POLICY_ALWAYS" not in json.dumps(server.bodies["POST runs"])
+    assert "POLICY_" not in server.bodies["POST pipelines/upload_version"]
 
 
 def test_waiting_for_a_cancelled_run_fails(server):

@@ -5,39 +5,48 @@ import pandas as pd
 import pytest
 from support import tracking
 from support.commands import run
+from support.kfp_spec import Compiled
 
-from keima import KeimaError
+from keima.kubeflow.pipelines.sweep import _overrides, shared_stages
 from keima.pipeline.experiments.grid import parse_grid, plan_runs
 from keima.stages.recipe import load_recipe
-from pipelines.graph import Defaults, SweepPlan, build
 
 ROOT = Path(__file__).parents[2]
 
 
-def sweep_graph(vary, seeds):
-    recipe = load_recipe("smoke")
-    sweep = SweepPlan(plan_runs(recipe, parse_grid([vary]), seeds), 2)
-    return build(recipe, Defaults(), sweep=sweep).pipeline_spec.root.dag.tasks
+def recipes_of(vary, seeds):
+    return [run.recipe for run in plan_runs(load_recipe("smoke"), parse_grid([vary]), seeds)]
 
 
-def test_a_stage_waits_for_an_earlier_run_only_if_their_work_is_the_same():
-    tasks = sweep_graph("sl_policy.network.width=16,32", 2)
-
-    def waits(stage, number):
-        prefix = f"{stage}-"
-        earlier = tasks[f"{prefix}{number}"].dependent_tasks
-        return [name for name in earlier if name == stage or name.removeprefix(prefix).isdigit()]
-
-    assert [waits("ingest", n) for n in (2, 3, 4)] == [["ingest"], ["ingest-2"], ["ingest-3"]]
-    shared = [waits("rollout-policy", n) for n in (2, 3, 4)]
-    assert shared == [["rollout-policy"], [], ["rollout-policy-3"]]
-    assert not any(waits("sl-policy", n) for n in (2, 3, 4))
-    assert {"push", "push-2", "push-3", "push-4"} <= set(tasks["compare"].dependent_tasks)
+def test_a_run_waits_for_an_earlier_one_only_where_their_work_is_the_same():
+    assert shared_stages(recipes_of("sl_policy.network.width=16,32", 2)) == [
+        [],
+        [(0, "ingest"), (0, "rollout-policy")],
+        [(0, "ingest")],
+        [(0, "ingest"), (2, "rollout-policy")],
+    ]
 
 
-def test_a_sweep_that_is_too_large_is_refused():
-    with pytest.raises(KeimaError, match="Submit it in parts"):
-        sweep_graph("sl_policy.network.width=16,32", 20)
+def test_runs_that_continue_one_training_wait_for_each_other():
+    waits = shared_stages(recipes_of("value_games.games=60,90,120", 1))
+    assert [[run for run, stage in own if stage == "value-games"] for own in waits] == [
+        [],
+        [0],
+        [1],
+    ]
+
+
+def test_arms_share_a_graph_unless_their_stages_differ():
+    first, *_, last = recipes_of("search.mixing=0,1", 2)
+    assert _overrides(first, last) == "seed=1 search.mixing=1.0"
+    assert _overrides(*recipes_of("policy_value.enabled=false,true", 1)) is None
+
+
+def test_the_graph_does_not_grow_with_the_runs(tmp_path):
+    vary = "--vary=search.mixing=0,0.25,0.5,1"
+    few, many = (Compiled(tmp_path / "s.yaml", vary, f"--seeds={seeds}") for seeds in (1, 25))
+    assert set(many.pod_tasks()) == {"arms", "compare", "close"}
+    assert len(many.text) - len(few.text) < 10
 
 
 @pytest.mark.slow

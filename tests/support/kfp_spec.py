@@ -17,10 +17,8 @@ def pipelines(*arguments, **options):
 
 
 def call_pipelines(*arguments, status=0):
-    """`python -m pipelines`, in this process."""
-    from pipelines.__main__ import app
-
-    return call(*arguments, status=status, commands=app)
+    """`keima cluster`, in this process."""
+    return call("cluster", *arguments, status=status)
 
 
 class Compiled:
@@ -28,15 +26,21 @@ class Compiled:
         call_pipelines("compile", "--out", file, *options)
         self.text = file.read_text()
         self.spec, self._platform = yaml.load_all(self.text, yaml.CSafeLoader)
-        self.tasks = dict(self.spec["root"]["dag"]["tasks"])
-        """With those inside loops."""
+        self.tasks = {}
+        """With those inside the exit handler, the condition and the loops."""
         self.loops = {}
         """The one task of each, by the loop's name."""
-        for name in [name for name in self.tasks if "dag" in self.component(name)]:
-            self.tasks |= (inner := self.component(name)["dag"]["tasks"])
-            (self.loops[name],) = inner
+        self._add_tasks(self.spec["root"])
         parameters = self.spec["root"]["inputDefinitions"]["parameters"]
         self.defaults = {name: each["defaultValue"] for name, each in parameters.items()}
+
+    def _add_tasks(self, component):
+        for name, task in component["dag"]["tasks"].items():
+            self.tasks[name] = task
+            if "dag" in (inner := self.component(name)):
+                self._add_tasks(inner)
+                if "parameterIterator" in task:
+                    (self.loops[name],) = inner["dag"]["tasks"]
 
     def component(self, task):
         return self.spec["components"][self.tasks[task]["componentRef"]["name"]]
@@ -50,12 +54,11 @@ class Compiled:
         return executors[self.component(task)["executorLabel"]]
 
     def pod_tasks(self):
-        return [name for name in self.tasks if name not in self.loops]
+        return [name for name in self.tasks if "dag" not in self.component(name)]
 
     def stage_of(self, task):
         """The stage that it prepares, works on or finishes, or else its own name."""
-        given = self.tasks[task]["inputs"]["parameters"].get("stage")
-        return given["runtimeValue"]["constant"] if given else task
+        return next(e["value"] for e in self.container(task)["env"] if e["name"] == "KEIMA_TASK")
 
     def pod_spec(self, task):
         """As the backend's driver makes it."""
@@ -81,17 +84,22 @@ class Compiled:
 
     def execute(self, folder, start):
         """Give `start` each task's container command in turn. `folder` takes the artifacts."""
-        outputs, tasks = {}, self.spec["root"]["dag"]["tasks"]
-        order = {name: task.get("dependentTasks", []) for name, task in tasks.items()}
-        for name in graphlib.TopologicalSorter(order).static_order():
-            values = self._parameters(name, self.defaults, outputs)
-            if name not in self.loops:
-                outputs[name] = self._execute(name, values, outputs, folder / name, start)
-                continue
-            task, loop = self.loops[name], tasks[name]["parameterIterator"]
-            for item in values[loop["items"]["inputParameter"]]:
-                own = self._parameters(task, values | {loop["itemInput"]: item}, outputs)
-                self._execute(task, own, outputs, folder / f"{task}-{item}", start)
+        outputs = {}
+
+        def run_graph(component, around):
+            tasks = component["dag"]["tasks"]
+            order = {name: task.get("dependentTasks", []) for name, task in tasks.items()}
+            for name in graphlib.TopologicalSorter(order).static_order():
+                values = self._parameters(name, around, outputs)
+                if loop := tasks[name].get("parameterIterator"):
+                    for item in values[loop["items"]["inputParameter"]]:
+                        run_graph(self.component(name), values | {loop["itemInput"]: item})
+                elif "dag" in self.component(name):
+                    run_graph(self.component(name), values)
+                elif name != "close":  # it needs Kubernetes
+                    outputs[name] = self._execute(name, values, outputs, folder / name, start)
+
+        run_graph(self.spec["root"], self.defaults)
         return outputs
 
     def _execute(self, name, values, outputs, folder, start):

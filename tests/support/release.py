@@ -17,6 +17,7 @@ import numpy as np
 import typer
 
 from keima.base.files import write_json
+from keima.frontends.cli.cluster import app as pipelines
 from keima.frontends.cli.main import app
 from keima.games.go import GO
 from keima.go import Game
@@ -33,7 +34,6 @@ from keima.players.variants import Models
 from keima.stages.recipe import Recipe, flatten, load_recipe, recipe_names
 from keima.training.selfplay.value_games import play_value_games
 from keima.training.selfplay.zero import SelfPlay
-from pipelines.__main__ import app as pipelines
 from support.networks import ONE_CORE
 
 _DOCS = Path(__file__).parents[2] / "docs"
@@ -49,7 +49,11 @@ def surface():
         "settings": list(flatten(Recipe().model_dump())),
         "player keys": list(EngineSettings.model_fields),
     }
-    for program, commands in (("keima", app), ("pipelines", pipelines)):
+    for program, commands in (
+        ("keima", app),
+        ("pipelines", pipelines),
+        ("keima cluster", pipelines),
+    ):
         for name, command in typer.main.get_command(commands).commands.items():
             flags = [flag for each in command.params for flag in each.opts + each.secondary_opts]
             found[f"{program} {name}"] = flags

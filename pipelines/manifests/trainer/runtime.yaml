@@ -16,7 +16,7 @@ spec:
             metadata:
               labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}
             spec:
-              backoffLimit: 0  # one node cannot rejoin alone: the pipeline retries the whole job
+              backoffLimit: 0  # one node cannot rejoin alone: the launcher replaces the whole job
               template:
                 metadata:
                   labels: {sidecar.istio.io/inject: "false"}

@@ -12,6 +12,8 @@ TERMINATION_LOG = "KEIMA_TERMINATION_LOG"
 
 Kubernetes copies that file into the status of the failed pod.
 """
+ERROR_PREFIX, BAD_INPUT = "keima: ", 2
+"""The start of the line that reports a KeimaError, and the exit status that follows it."""
 
 
 class KeimaError(Exception):
@@ -42,9 +44,9 @@ def one_line_errors() -> Iterator[None]:
                 "The disk is full. Free some space (try `keima clean`), and run again to resume."
             )
     if cause:
-        line = f"keima: {printable(cause)}"
+        line = ERROR_PREFIX + printable(cause)
         print(line, file=sys.stderr)
         if log := os.environ.get(TERMINATION_LOG):
             with suppress(OSError):
                 Path(log).write_text(line, encoding="utf-8")
-    sys.exit(2)
+    sys.exit(BAD_INPUT)

@@ -17,7 +17,6 @@ from keima.frontends.cli.tables import print_results
 if TYPE_CHECKING:
     from keima.pipeline.experiments.pool import Pool
 
-_PAIRING_HELP = "Games between each pair of runs."
 _CHALLENGE = 10  # a challenge of the champion has this many times the games of a pairing
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The sweep's folder.")]
@@ -36,7 +35,11 @@ Players = Annotated[
         "Default: the run's search.",
     ),
 ]
-PairingGames = Annotated[int, typer.Option(min=2, help=_PAIRING_HELP)]
+PairingGames = Annotated[int, typer.Option(min=2, help="Games between each pair of runs.")]
+SweepGames = Annotated[
+    int | None,
+    typer.Option("--pairing-games", min=2, help="Games between each pair of runs. Default: 10."),
+]
 
 
 class ExperimentName(StrEnum):
@@ -58,9 +61,7 @@ def sweep(
         str | None, typer.Option(metavar="STAGE", help="The last stage to run. Default: report.")
     ] = None,
     players: Players = None,
-    pairing_games: Annotated[
-        int | None, typer.Option(min=2, help=f"{_PAIRING_HELP} Default: 10.")
-    ] = None,
+    pairing_games: SweepGames = None,
     champion: Champion = None,
     forget: Annotated[
         bool, typer.Option("--forget", help="Ignore earlier commands' --vary. No run is deleted.")

@@ -11,6 +11,7 @@ from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_o
 from keima.frontends.cli import (
     arena,
     bench,
+    cluster,
     evaluate,
     experiments,
     export,
@@ -65,6 +66,7 @@ for command in (
 ):
     app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 app.add_typer(models.app, name="models")
+app.add_typer(cluster.app, name="cluster")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """The commands that manage a workspace: keima run, init, stage, pull, sync and clean."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError, printable
+from keima.base.progress import note
 
 RECIPE_HELP = (
     "smoke, quick, cpu, gpu, cluster, paper, distil, finetune, zero-smoke, zero-quick, "
@@ -150,15 +152,38 @@ def pull(
         str | None,
         typer.Option(help="A DVC remote with the run's files, if not the one that it names."),
     ] = None,
+    on_cluster: Annotated[
+        bool, typer.Option("--cluster", help="Ask the MLflow server of the cluster last used.")
+    ] = False,
 ) -> None:
     """Restore a run that MLflow has recorded, as a workspace with its settings and outputs.
 
     Given the address of a registered model, the command restores the run that trained the model.
+    A run that this machine's store lacks is looked for on the cluster that `keima cluster` last
+    used.
     """
+    from keima.models.registry.downloads import NoSuchRunError
+    from keima.models.registry.store import cluster_file
     from keima.pipeline.workspace.pulling import pull_workspace
 
-    name = pull_workspace(run, folder, remote)
+    try:
+        name = (_pull_from_cluster if on_cluster else pull_workspace)(run, folder, remote)
+    except NoSuchRunError:
+        if on_cluster or os.environ.get("MLFLOW_TRACKING_URI") or not cluster_file().exists():
+            raise
+        note(f"This machine's MLflow store has no run {run}, so the cluster is asked.")
+        name = _pull_from_cluster(run, folder, remote)
     print(f"{folder.absolute()} holds the run {name}.")
+
+
+def _pull_from_cluster(run: str, folder: Path, remote: str | None) -> str:
+    from keima.kubeflow.connection import Connection
+    from keima.pipeline.cluster.submission import TRACKING_URI
+    from keima.pipeline.workspace.pulling import pull_workspace
+
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or TRACKING_URI
+    with Connection.remembered() as cluster, cluster.using_mlflow(uri):
+        return pull_workspace(run, folder, remote, cluster.kubectl.downloaded)
 
 
 def sync(

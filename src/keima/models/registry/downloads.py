@@ -32,6 +32,10 @@ from keima.networks.model_files import DESCRIPTION, describe
 _STAGE_FILES = (*MODEL_FILES, "curves.csv", "test_set.json")
 
 
+class NoSuchRunError(KeimaError):
+    """The MLflow store has no run with the name or id that was asked for."""
+
+
 def download(address: str, with_its_run: bool = False) -> Path:
     """Download the model or the whole run that an address names, and return its local folder.
 
@@ -87,7 +91,11 @@ def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
         else:
             # Workspaces with equal settings share a parent run, which is named after the first.
             key = name[-6:] if re.search("-[0-9a-f]{6}$", name) else "none"
-            for query in (f"run_name = {name!r}", f"tags.`{tags.PIPELINE}` LIKE '{key}%'"):
+            for query in (
+                f"tags.`{tags.name_tag(name)}` != ''",
+                f"run_name = {name!r}",
+                f"tags.`{tags.PIPELINE}` LIKE '{key}%'",
+            ):
                 parent = parent or _first(
                     client, experiment, f"tags.`{tags.PIPELINE}` != '' and {query}"
                 )
@@ -95,7 +103,7 @@ def find_parent(client: MlflowClient, experiment: str, name: str) -> Run:
         latest = client.search_runs([experiment], f"tags.`{tags.PIPELINE}` != ''", max_results=5)
         names = ", ".join(each.info.run_name for each in latest)
         hint = f"The latest are {names}." if latest else "Check MLFLOW_TRACKING_URI."
-        raise KeimaError(f"There is no run {name!r} in MLflow. {hint}")
+        raise NoSuchRunError(f"There is no run {name!r} in MLflow. {hint}")
     return parent
 
 

@@ -46,6 +46,11 @@ def experiment_name() -> str:
     return os.environ.get("MLFLOW_EXPERIMENT_NAME", "keima")
 
 
+def cluster_file() -> Path:
+    """Return the file that names the cluster on which `keima cluster` last worked."""
+    return data_folder() / "cluster.json"
+
+
 def artifact_folder() -> Path:
     return data_folder() / "artifacts"
 

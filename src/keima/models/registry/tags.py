@@ -1,5 +1,7 @@
 """The names of the tags that Keima sets on MLflow's runs and model versions."""
 
+from keima.base.files import digest
+
 PIPELINE = "keima.pipeline"
 """The tag that identifies the MLflow run of a whole pipeline (the parent of its stages' runs).
 
@@ -35,6 +37,16 @@ CODE = "keima.code"
 VERSION = "keima.version"
 REMOTE = "keima.remote"
 """The tag with the URL of the DVC remote to which a run's outputs were pushed."""
+VOLUME = "keima.volume"
+"""The tag with the path of a run's workspace on a cluster's volume, if the run has no remote."""
+KFP_RUN = "keima.kfp.run"
+"""The tag with the id of the latest run in Kubeflow Pipelines that worked on an MLflow run."""
+KFP_PAGE = "keima.kfp.page"
+IMAGE = "keima.image"
+"""The tag with the digests of the container images in which a run's stages ran."""
+OUTCOME = "keima.outcome"
+"""The tag that says in one line how a run on a cluster ended, with the cause of any failure."""
+NAME = "mlflow.runName"
 UNTIL = "keima.until"
 """The tag with the last stage of a pipeline run that `keima run --until` stopped early."""
 COMMIT = "mlflow.source.git.commit"
@@ -56,3 +68,8 @@ Each tag records one time that the alias was moved to a version.
 
 ORIGIN = (TRAINED_IN, STAGE, RECIPE, OUTPUT, START, CORES, WARNING)
 """The tags that are copied to a model version from the MLflow run that trained it."""
+
+
+def name_tag(name: str) -> str:
+    """Return the tag that marks each MLflow run that has had this name in Kubeflow Pipelines."""
+    return f"keima.name.{digest(name)}"

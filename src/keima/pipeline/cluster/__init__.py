@@ -1,6 +1,6 @@
 """The code that runs in the tasks of the Kubeflow pipeline, on a Kubernetes cluster.
 
-The repository's `components/` folder wraps these functions as Kubeflow components.
+The package `keima.kubeflow.components` wraps these functions as Kubeflow components.
 """
 
 from keima.base.process import collect_garbage_rarely, turn_off_telemetry

@@ -13,13 +13,21 @@ from keima.pipeline.workspace.scaffold import read_recipe
 from keima.pipeline.workspace.torchrun import ranks_per_pod
 from keima.stages.config.cluster import LIGHT_POD, Cluster, Pod
 from keima.stages.recipe import Recipe
-from keima.stages.table import Stage
+from keima.stages.table import OUT, Stage
 
-MOUNT = "/keima"
+CLAIM, MOUNT = "keima", "/keima"
+"""The name of the shared volume's claim, and the folder at which each pod mounts it."""
+FOLDER = "KEIMA_FOLDER"
+"""The environment variable that gives a task the setting `cluster.folder`."""
 
 
 def volume() -> Path:
-    """Return the root of the shared volume. docs/kubernetes.md lists its folders."""
+    """Return the run's folder of the shared volume. docs/kubernetes.md lists what it holds."""
+    (folder := volume_root() / os.environ.get(FOLDER, "")).mkdir(exist_ok=True)
+    return folder
+
+
+def volume_root() -> Path:
     root = Path(os.environ.get("KEIMA_VOLUME", MOUNT))
     if not (root.is_dir() and os.access(root, os.W_OK)):
         raise KeimaError(f"Cannot write to {root}. Give user {os.getuid()} the `keima` volume.")
@@ -27,12 +35,10 @@ def volume() -> Path:
 
 
 class RunContext(BaseModel, frozen=True):
-    """The settings of a Kubeflow run, which its first task, `plan`, passes to every other task.
+    """The settings of a Kubeflow run, which its first task, `plan`, leaves for every other task."""
 
-    Since they are an input of every task, any change to them keeps Kubeflow Pipelines from reusing
-    its cached results.
-    """
-
+    name: str = ""
+    """The run's name in MLflow."""
     run: str = "dry-run"
     """The name of the run's folder on the shared volume.
 
@@ -41,8 +47,11 @@ class RunContext(BaseModel, frozen=True):
     workspace_id: str = ""
     """A random id that changes when the run's folder on the volume is deleted and created again.
 
-    It keeps Kubeflow Pipelines from reusing a cached task whose outputs were in the deleted folder.
+    It keeps a task from attaching to a TrainJob that was working in the deleted folder.
     """
+    outputs_at_start: int = 0
+    """The number of stages whose outputs the workspace had when the run began."""
+    is_retraining: bool = False
     data: str = ""
     code: str
     remote: str
@@ -64,6 +73,9 @@ class RunContext(BaseModel, frozen=True):
     @property
     def workspace(self) -> Path:
         return volume() / "runs" / self.run
+
+    def count_outputs(self) -> int:
+        return len(list(self.workspace.glob(f"{OUT}/*/metrics.json")))
 
     def heartbeat(self, stage: str) -> Path:
         return self.workspace / f".{stage}.heartbeat"

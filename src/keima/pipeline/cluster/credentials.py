@@ -1,4 +1,4 @@
-"""Reading the logins for S3 and MLflow from the Kubernetes secrets in a task's pod.
+"""Reading the Kubernetes secrets in a task's pod: the logins for S3 and MLflow, and a webhook.
 
 The secrets are mounted as files. As environment variables they would also reach the launcher of
 Kubeflow Pipelines, which runs in the same container and needs its own logins for its object store
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 SECRETS_MOUNT = "/var/run/keima"
-S3_SECRET, MLFLOW_SECRET = "keima-s3", "keima-mlflow"
+S3_SECRET, MLFLOW_SECRET, WEBHOOK_SECRET = "keima-s3", "keima-mlflow", "keima-webhook"
 
 _PLUGIN_VARIABLES = (
     *("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE", "MLFLOW_TRACKING_AUTH"),
@@ -49,6 +49,11 @@ def s3_credentials() -> Iterator[None]:
         for name in ours:
             del os.environ[name]
         os.environ.update(theirs)
+
+
+def webhook_address() -> str:
+    """Return the URL to which a run posts its result, or "" if there is none."""
+    return _read_secret(WEBHOOK_SECRET, "url").get("url", "")
 
 
 def _read_secret(name: str, prefix: str) -> dict[str, str]:

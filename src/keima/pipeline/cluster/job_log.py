@@ -5,13 +5,20 @@ The task's log is still there after the job's pods have been deleted.
 
 from contextlib import suppress
 
-from keima.base.errors import KeimaError
+from keima.base.errors import ERROR_PREFIX, KeimaError
 from keima.base.progress import note
 from keima.pipeline.cluster.kube import Kube, Manifest, condition
+from keima.pipeline.cluster.pods import (
+    LogCursor,
+    container_states,
+    last_lines,
+    reasons_to_wait,
+    was_out_of_memory,
+)
+from keima.pipeline.cluster.retries import TransientError, out_of_memory
 
 _INDEX = "batch.kubernetes.io/job-completion-index"
-_NORMAL_WAITS = (None, "ContainerCreating", "PodInitializing")
-_OWN_ERROR = "keima: "
+_CONTAINER = "node"
 _LAST_LINES = 200
 
 
@@ -23,7 +30,7 @@ class JobLog:
 
     def __init__(self, kube: Kube, job: str) -> None:
         self._kube, self._job = kube, job
-        self._copied_until, self._reported = "", set[str]()
+        self._cursors, self._reported = dict[str, LogCursor](), set[str]()
         self.last_wait = "Kubernetes gave no reason"
 
     def copy_first_node(self, pods: list[Manifest]) -> None:
@@ -31,15 +38,11 @@ class JobLog:
 
         That pod runs rank 0, the only training process that reports progress.
         """
-        for pod in filter(_is_first, pods):
-            # Timestamps have a fixed width, so they sort as text. `sinceTime` drops their fraction.
-            since = self._copied_until
-            query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
-            for line in self._lines(pod, query):
-                stamp, _, text = line.partition(" ")
-                if stamp > since:
-                    self._copied_until = stamp
-                    note(text)
+        for name in (pod["metadata"]["name"] for pod in pods if _is_first(pod)):
+            cursor = self._cursors.setdefault(name, LogCursor(self._kube, name, _CONTAINER))
+            with suppress(KeimaError):
+                for line in cursor.new_lines():
+                    note(line)
 
     def copy_failed_node(self, pods: list[Manifest]) -> None:
         """Print the end of the log of the pod that made the job fail.
@@ -48,12 +51,12 @@ class JobLog:
         """
         if (first := _first_failure(pods)) and not _is_first(first[0]):
             note(f"The end of the log of {first[0]['metadata']['name']}:")
-            for line in self._lines(first[0], {"tailLines": str(_LAST_LINES)}):
+            for line in last_lines(self._kube, first[0], _CONTAINER, _LAST_LINES):
                 note(f"  {line}")
 
     def report_waits(self, job: Manifest, pods: list[Manifest]) -> None:
         """Print, once each, the reasons why the job's pods are not running."""
-        waits = [wait for pod in pods for wait in _waits(pod)]
+        waits = [wait for pod in pods for wait in reasons_to_wait(pod)]
         waits += ["it is suspended, or queued"] if condition(job, "Suspended") else []
         # The JobSet, its Job and its pods are all named after the TrainJob.
         with suppress(KeimaError):
@@ -68,22 +71,21 @@ class JobLog:
                 self.last_wait = wait
                 note(f"  {self._job} is waiting: {wait}")
 
-    def _lines(self, pod: Manifest, query: dict[str, str]) -> list[str]:
-        with suppress(KeimaError):
-            log = self._kube.log(pod["metadata"]["name"], container="node", **query)
-            return log.split("\n")[:-1]
-        return []
 
+def job_failure(job: Manifest, pods: list[Manifest], kind: str) -> KeimaError:
+    """Return the error that says why the TrainJob of the stage `kind` has failed.
 
-def failure_cause(pods: list[Manifest]) -> str | None:
-    """Return a message that says why a job's pods failed, or None if none has failed."""
+    It is a TransientError, unless the job would fail again for bad input or for lack of memory.
+    """
+    failed = f"The TrainJob {job['metadata']['name']} failed."
+    if any(map(was_out_of_memory, pods)):
+        return KeimaError(f"{failed} {out_of_memory(kind)}")
     if not (first := _first_failure(pods)):
-        return None
+        return TransientError(f"{failed} One of its pods was lost.")
     name, state = first[0]["metadata"]["name"], first[1]
-    if (message := state.get("message", "").strip()).startswith(_OWN_ERROR):
-        return str(message).removeprefix(_OWN_ERROR)
-    reason = state.get("reason", "Error")
-    return f"{name} ended with status {state['exitCode']} ({reason}). Its log is above."
+    if (message := state.get("message", "").strip()).startswith(ERROR_PREFIX):
+        return KeimaError(f"{failed} {message.removeprefix(ERROR_PREFIX)}")
+    return TransientError(f"{failed} {name} ended with status {state['exitCode']}.")
 
 
 def _first_failure(pods: list[Manifest]) -> tuple[Manifest, Manifest] | None:
@@ -94,22 +96,11 @@ def _first_failure(pods: list[Manifest]) -> tuple[Manifest, Manifest] | None:
 
     def order(failure: tuple[Manifest, Manifest]) -> tuple[bool, str]:
         state = failure[1]
-        return not state.get("message", "").startswith(_OWN_ERROR), state.get("finishedAt") or ""
+        return not state.get("message", "").startswith(ERROR_PREFIX), state.get("finishedAt") or ""
 
-    ended = ((pod, state) for pod in pods for state in _states(pod, "terminated"))
+    ended = ((pod, state) for pod in pods for state in container_states(pod, "terminated"))
     return min((each for each in ended if each[1]["exitCode"]), key=order, default=None)
 
 
 def _is_first(pod: Manifest) -> bool:
     return bool(pod["metadata"].get("annotations", {}).get(_INDEX) == "0")
-
-
-def _states(pod: Manifest, kind: str) -> list[Manifest]:
-    containers = pod.get("status", {}).get("containerStatuses", [])
-    return [each["state"][kind] for each in containers if kind in each.get("state", {})]
-
-
-def _waits(pod: Manifest) -> list[str]:
-    stuck = [state for state in _states(pod, "waiting") if state.get("reason") not in _NORMAL_WAITS]
-    stuck += filter(None, [condition(pod, "PodScheduled", "False")])
-    return [f"{state.get('reason')}: {state.get('message', '')}" for state in stuck]

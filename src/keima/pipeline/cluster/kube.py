@@ -10,11 +10,16 @@ from kubernetes import client, config
 from urllib3.exceptions import HTTPError
 
 from keima.base.errors import KeimaError
+from keima.pipeline.cluster.retries import TransientError
 
+SERVICE_ACCOUNT = "keima"
+RUN_SETUP = "Run `keima cluster setup`"
 TRAINER = "trainer.kubeflow.org/v1alpha1"
 _APIS = {
     "trainjobs": f"apis/{TRAINER}",
     "trainingruntimes": f"apis/{TRAINER}",
+    "workflows": "apis/argoproj.io/v1alpha1",
+    "roles": "apis/rbac.authorization.k8s.io/v1",
     "deployments": "apis/apps/v1",
     "localsubjectaccessreviews": "apis/authorization.k8s.io/v1",
 }
@@ -23,8 +28,8 @@ _TIMEOUT_SECONDS = 30
 Manifest = dict[str, Any]
 
 
-class UnreachableError(KeimaError):
-    """The Kubernetes API server did not answer. A retry may succeed."""
+class UnreachableError(TransientError):
+    """The API server of Kubernetes or of Kubeflow Pipelines did not answer. A retry may succeed."""
 
 
 class ForbiddenError(KeimaError):
@@ -63,17 +68,29 @@ class Kube:
                 config.load_incluster_config(settings)
         except (KeyError, config.ConfigException):
             raise KeimaError("Only a cluster can train on several nodes. Set nodes to 1.") from None
-        remedy = "Apply pipelines/manifests, and run as the service account `keima`."
+        remedy = f"{RUN_SETUP}, and run as the service account `{SERVICE_ACCOUNT}`."
         return cls(settings, namespace, remedy)
 
     @classmethod
-    def of_current_context(cls, namespace: str) -> Self:
+    def of_context(cls, context: str | None, namespace: str) -> Self:
+        """Return a client for one of kubectl's contexts, which by default is the current one."""
         settings = client.Configuration()
         try:
-            config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=settings)
+            config.load_kube_config(os.environ.get("KUBECONFIG"), context, settings)
         except config.ConfigException:
-            raise NoContextError("kubectl has no current context. Set KUBECONFIG.") from None
+            missing = f"context {context!r}" if context else "current context"
+            raise NoContextError(f"kubectl has no {missing}. Set KUBECONFIG.") from None
         return cls(settings, namespace, "Log in, or ask the cluster's administrator.")
+
+    def own_pod(self) -> Manifest:
+        """Return the pod of this task, or an empty manifest outside a cluster."""
+        name = os.environ.get("KEIMA_POD")
+        return (name and self.get("pods", name)) or {}
+
+    def token(self, account: str, audience: str) -> str:
+        """Return a short-lived token with which `audience` accepts a service account."""
+        request = {"spec": {"audiences": [audience]}}
+        return str(self.create(f"serviceaccounts/{account}/token", request)["status"]["token"])
 
     def in_namespace(self, namespace: str) -> Self:
         """Return a client for another namespace.
@@ -112,7 +129,13 @@ class Kube:
         self._request("DELETE", self._path(kind, name), f"delete {kind}", query)
 
     def log(self, pod: str, **query: str) -> str:
-        content = self._request("GET", self._path("pods", f"{pod}/log"), "read logs", query)
+        """Return a container's log, which is empty if the container has not started or is gone."""
+        try:
+            content = self._request("GET", self._path("pods", f"{pod}/log"), "read logs", query)
+        except ForbiddenError:
+            raise
+        except KeimaError:  # also if the pod's node is down, for which the server answers 500
+            return ""
         return (content or b"").decode(errors="replace")
 
     def _path(self, kind: str, name: str = "") -> str:

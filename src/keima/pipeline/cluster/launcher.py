@@ -4,7 +4,6 @@ The task creates the job, or finds the one that an earlier attempt created. It t
 log until the job ends, and deletes it.
 """
 
-import os
 import signal
 import sys
 import time
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note
-from keima.pipeline.cluster.job_log import JobLog, failure_cause
+from keima.pipeline.cluster.job_log import JobLog, job_failure
 from keima.pipeline.cluster.kube import Kube, Manifest, UnreachableError, condition
 
 _OUTAGE_SECONDS = 600
@@ -20,21 +19,25 @@ _DELETION_SECONDS = 600
 _LONGEST_POLL_SECONDS = 10
 
 
-def run(job: Manifest, start_minutes: float) -> None:
+def run(job: Manifest, kind: str, start_minutes: float) -> None:
     """Start the Kubeflow TrainJob with the manifest `job`, wait for it to finish, and delete it.
 
-    KeimaError is raised if the job fails, or if its pods do not start in `start_minutes`. A failed
-    job is left for inspection until a retry replaces it.
+    `kind` is the stage that it trains. KeimaError is raised if the job fails, or if its pods do not
+    start in `start_minutes`. A failed job is left until a retry replaces it or the run ends.
     """
     kube, name = Kube.in_pod(), job["metadata"]["name"]
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         _start(kube, job)
-        _follow(kube, job, start_minutes)
+        _follow(kube, job, kind, start_minutes)
     except SystemExit:
-        # An eviction sends SIGTERM too. Then the job trains on, and the retry re-attaches.
-        if not condition(_own_pod(kube), "DisruptionTarget"):
+        # SIGTERM also comes if this pod is evicted or deleted. Then the job trains on, and the
+        # next try re-attaches.
+        pod = kube.own_pod()
+        if not (
+            condition(pod, "DisruptionTarget") or "deletionTimestamp" in pod.get("metadata", {})
+        ):
             kube.delete("trainjobs", name)
             note(f"Cancelled. Deleted the TrainJob {name}.")
         raise
@@ -46,7 +49,7 @@ def _start(kube: Kube, job: Manifest) -> None:
     # With the workflow as its owner, the job is garbage-collected when the run is deleted.
     owners = [
         {key: owner[key] for key in ("apiVersion", "kind", "name", "uid")}
-        for owner in _own_pod(kube).get("metadata", {}).get("ownerReferences", [])
+        for owner in kube.own_pod().get("metadata", {}).get("ownerReferences", [])
     ]
     old = kube.get("trainjobs", name)
     if old and not (condition(old, "Failed") or "deletionTimestamp" in old["metadata"]):
@@ -76,7 +79,7 @@ def _wait_until_gone(kube: Kube, name: str) -> None:
             )
 
 
-def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
+def _follow(kube: Kube, wanted: Manifest, kind: str, start_minutes: float) -> None:
     name, nodes = wanted["metadata"]["name"], wanted["spec"]["trainer"]["numNodes"]
     log, last_answer, last_running = JobLog(kube, name), 0.0, 0.0
     for now in _polls():
@@ -88,14 +91,13 @@ def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
             continue
         last_answer = now
         if job is None or "deletionTimestamp" in job["metadata"]:
-            raise KeimaError(f"The TrainJob {name} was deleted. Run the pipeline again to resume.")
+            raise KeimaError(f"The TrainJob {name} was deleted. `keima cluster retry` resumes.")
         log.copy_first_node(pods)
         if condition(job, "Complete"):
             return
-        if failure := condition(job, "Failed"):
+        if condition(job, "Failed"):
             log.copy_failed_node(pods)
-            cause = failure_cause(pods) or failure.get("message") or failure.get("reason")
-            raise KeimaError(f"The TrainJob {name} failed: {cause}")
+            raise job_failure(job, pods, kind)
         if sum(pod["status"].get("phase") != "Pending" for pod in pods) >= nodes:
             last_running = now
             continue
@@ -104,18 +106,13 @@ def _follow(kube: Kube, wanted: Manifest, start_minutes: float) -> None:
             kube.delete("trainjobs", name)
             raise KeimaError(
                 f"The TrainJob {name} did not get its {nodes} pods in {start_minutes:g} minutes, "
-                f"and was deleted ({log.last_wait}). Run `python -m pipelines check`, "
+                f"and was deleted ({log.last_wait}). Run `keima cluster check`, "
                 "or raise cluster.start_minutes."
             )
 
 
 def _pods(kube: Kube, job: str) -> list[Manifest]:
     return kube.find("pods", labelSelector=f"jobset.sigs.k8s.io/jobset-name={job}")
-
-
-def _own_pod(kube: Kube) -> Manifest:
-    name = os.environ.get("KEIMA_POD")
-    return (name and kube.get("pods", name)) or {}
 
 
 def _polls() -> Iterator[float]:

@@ -13,13 +13,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from keima.base.errors import KeimaError
-from keima.base.files import atomic_write, digest, path_digest, remove
+from keima.base.files import atomic_write, digest, path_digest, remove, write_text
 from keima.base.progress import note
 from keima.base.urls import refuse_login
 from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.pipeline.cluster import trainjob
-from keima.pipeline.cluster.context import RunContext, volume
+from keima.pipeline.cluster.context import RunContext, volume, volume_root
 from keima.pipeline.cluster.credentials import s3_credentials, use_tracking_server
+from keima.pipeline.cluster.naming import KfpIdentity
+from keima.pipeline.cluster.results import conclude, stored_marker
+from keima.pipeline.cluster.retraining import next_round
+from keima.pipeline.cluster.submission import Parameters, Submission
+from keima.pipeline.cluster.tasks import task_inputs
 from keima.pipeline.tracking.runs import PipelineRun
 from keima.pipeline.workspace import dvc, scaffold
 from keima.pipeline.workspace.code import Sources
@@ -39,37 +44,64 @@ from keima.stages.recipe import Recipe, resolve_recipe
 from keima.stages.table import DATA, FETCHED, PACKAGE, WORK, reads_games, stage_table
 
 
-def plan(
-    recipe_json: str,
-    overrides: str,
-    data: str,
-    remote: str,
-    tracking_uri: str,
-    image: str,
-    gpu_image: str,
-) -> RunContext:
-    """Check a Kubeflow run's settings, fetch its games, and create its folder on the shared volume.
+def plan_task(recipe_json: str, parameters: Parameters, is_retraining: bool, link: Path) -> bool:
+    """Plan the Kubeflow run that this task is part of, and return whether it has work to do.
 
-    The arguments are the parameters of the Kubeflow pipeline. The result has the settings that
-    every later task needs.
+    With `is_retraining`, the games are added to those of earlier retrainings, and the run starts
+    from the champion. A Markdown link to the run in MLflow is written to the file `link`.
     """
-    from keima.models.registry.connection import open_experiment  # MLflow is slow to import
-    from keima.pipeline.tracking.client import deliver
+    from keima.pipeline.tracking.kfp_runs import find_run, run_page  # MLflow is slow to import
 
-    recipe, root = _resolve(recipe_json, overrides), volume()
+    submission = Submission.current()
+    recipe = with_overrides(resolve_recipe(json.loads(recipe_json)), parameters.overrides)
+    games = _check_and_fetch_games(recipe, parameters)
+    if is_retraining and games:
+        if not (latest := next_round(recipe, games)):
+            submission.succeed(f"found no new games for {recipe.promote.model}.")
+            write_text(link, "There were no new games, so there is no run in MLflow.")
+            return False
+        recipe, games = latest
+    identity = KfpIdentity.of_this_task(parameters.kfp_address)
+    context = _plan(recipe, parameters, games, identity)
+    submission.save_context(context := context.model_copy(update={"is_retraining": is_retraining}))
+    if not (run := find_run([submission.id])):
+        raise KeimaError("MLflow did not create the run. Check the server's log.")
+    write_text(link, f"[This run in MLflow]({run_page(parameters.mlflow_address, run)})")
+    note(f"  The workspace is {context.workspace}, and the MLflow run is {context.name}.")
+    if parameters.reuse and run.info.status == "FINISHED" and stored_marker(context).exists():
+        note("  An earlier run has done all the work.")
+        conclude(submission, context)
+        return False
+    return True
+
+
+def _check_and_fetch_games(recipe: Recipe, parameters: Parameters) -> Path | None:
+    """Check a run's settings and servers, and return the folder of its games if it reads any."""
+    from keima.models.registry.connection import open_experiment
+
     check_batches(recipe)
     check_promotion(recipe)
-    check_data(recipe, data, remote)
-    use_tracking_server(refuse_login(tracking_uri))
+    check_data(recipe, parameters.data, refuse_login(parameters.remote))
+    use_tracking_server(refuse_login(parameters.tracking_uri))
     open_experiment()
-    recipe = with_versions(with_models_of_runs(root, recipe), {})
+    return fetch_games(parameters.data, parameters.remote) if reads_games(recipe) else None
+
+
+def _plan(
+    recipe: Recipe, parameters: Parameters, games: Path | None, identity: KfpIdentity
+) -> RunContext:
+    """Create the run's workspace and its MLflow run, and return what every later task needs."""
+    from keima.pipeline.tracking.client import deliver
+
+    recipe = with_versions(with_models_of_runs(volume_root(), recipe), {})
     stages = stage_table(recipe)
     context = RunContext(
+        data=path_digest(games) if games else "",
         code=Sources().digest(stages),
-        remote=refuse_login(remote),
-        tracking_uri=tracking_uri,
-        image=image,
-        gpu_image=gpu_image,
+        remote=parameters.remote,
+        tracking_uri=parameters.tracking_uri,
+        image=parameters.image,
+        gpu_image=parameters.gpu_image,
         resources=recipe.resources,
         cluster=recipe.cluster,
     )
@@ -77,24 +109,23 @@ def plan(
         if recipe.cluster.nodes(stage.kind) > 1:
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
-    games = _fetch_games(root, data, remote) if reads_games(recipe) else None
     models = sorted(set(outside_models(recipe).values()))
     others = [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
-    context = context.model_copy(update={"data": path_digest(games) if games else ""})
     key = digest([recipe.results(), context.data, context.code])
-    name = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
-    workspace_id = _create_workspace(root / "runs" / name, recipe, games)
-    context = context.model_copy(update={"run": name, "workspace_id": workspace_id})
-    if remote:
-        dvc.set_remote(context.workspace, remote)
+    folder = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
+    workspace_id = _create_workspace(volume() / "runs" / folder, recipe, games)
+    context = context.model_copy(update={"run": folder, "workspace_id": workspace_id})
+    if context.remote:
+        dvc.set_remote(context.workspace, context.remote)
         with claim(context.workspace), s3_credentials():
             _try_remote(context.workspace)
     parent = PipelineRun(recipe, context.workspace, context.data, context.code, recipe.name)
-    parent.open()
+    parent.open("RUNNING")
+    parent.tag(identity.tags())
     parent.record_inputs(keep_copies=False)
     parent.flush(deliver)
-    note(f"The workspace is {context.workspace}, and the MLflow run is {parent.name}.")
-    return context
+    found = {"name": identity.name or parent.name, "outputs_at_start": context.count_outputs()}
+    return context.model_copy(update=found)
 
 
 def check_batches(recipe: Recipe) -> None:
@@ -117,15 +148,19 @@ def check_data(recipe: Recipe, data: str, remote: str) -> None:
         raise KeimaError("The games are pinned by DVC, but no remote is named. Give the remote.")
 
 
-def _resolve(recipe_json: str, overrides: str) -> Recipe:
+def with_overrides(compiled: Recipe, overrides: str) -> Recipe:
+    """Return the recipe of a compiled graph, with the changes in its `overrides` parameter.
+
+    KeimaError is raised if the changed recipe would need another graph.
+    """
     try:
-        content, changes = json.loads(recipe_json), shlex.split(overrides)
+        changes = shlex.split(overrides)
     except ValueError as error:
         raise KeimaError(f"Cannot read the overrides ({error}). Write A=1 'B=[2, 3]'.") from None
-    recipe, compiled = resolve_recipe(content, changes), resolve_recipe(content)
+    recipe = resolve_recipe(compiled.model_dump(mode="json"), changes)
     if recipe.cluster != compiled.cluster:
         raise KeimaError("The `cluster` settings shape the graph. Compile it again with --set.")
-    if [s.name for s in stage_table(recipe)] != [s.name for s in stage_table(compiled)]:
+    if task_inputs(recipe) != task_inputs(compiled):
         raise KeimaError("These overrides change the stages. Compile the graph again with --set.")
     return recipe
 
@@ -152,17 +187,18 @@ def _folder_digest(folder: str) -> str:
     return path_digest(Path(folder))
 
 
-def _fetch_games(root: Path, data: str, remote: str) -> Path:
-    """Return the folder on the shared volume `root` that has the run's game archives.
+def fetch_games(data: str, remote: str) -> Path:
+    """Return the folder on the shared volume that has the run's game archives.
 
     `data` is a folder on the volume, a DVC hash to fetch from `remote`, or empty for the starter
     games that come with Keima. Each set of games is fetched only once, and later runs reuse it.
     """
+    root = volume_root()
     if data and not dvc.is_pin(data):
         if not (root / data).is_dir():
-            raise KeimaError(f"{root / data} is not a folder. Check the data parameter.")
+            raise KeimaError(f"{root / data} is not a folder. `keima cluster upload` makes one.")
         return root / data
-    folder = root / "games" / (data or f"starter-{path_digest(starter_archive())}")
+    folder = volume() / "games" / (data or f"starter-{path_digest(starter_archive())}")
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             with atomic_write(folder) as draft, s3_credentials():

@@ -8,17 +8,14 @@ worker for each share (shard) of the games to be played, or a single worker with
 
 import json
 import shutil
-import signal
-import subprocess
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 from filelock import FileLock
 
-from keima.base.errors import KeimaError, one_line_errors
+from keima.base.errors import KeimaError
 from keima.base.files import (
     atomic_write,
     digest,
@@ -31,12 +28,15 @@ from keima.base.files import (
 from keima.base.progress import note
 from keima.pipeline.cluster.context import RunContext, volume
 from keima.pipeline.cluster.heartbeat import beating
+from keima.pipeline.cluster.retries import with_retries
+from keima.pipeline.cluster.stage_process import run_stage_process
+from keima.pipeline.cluster.submission import Submission
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.runner import build_caches, find_inputs, make_job
 from keima.stages.config.cluster import Pod
 from keima.stages.job import Job
-from keima.stages.recipe import flatten
-from keima.stages.table import DATA, find_stage
+from keima.stages.recipe import Recipe, flatten
+from keima.stages.table import DATA, find_stage, stage_table
 
 
 class Artifact(Protocol):
@@ -46,44 +46,54 @@ class Artifact(Protocol):
     metadata: dict[str, Any]
 
 
-@one_line_errors()
-def prepare_task(context: str, name: str) -> list[str]:
-    """Build the data caches of the stage `name`, and list the worker tasks that still have to run.
+def task_inputs(recipe: Recipe) -> dict[str, list[str]]:
+    """Return the name of each stage's task in running order, with the tasks that it reads from.
 
-    Kubeflow loops over the result, and passes each string to one `worker_task`. A string has the
-    worker's number and the path of a file that holds `context`, the run's settings as JSON. The
-    context cannot be a separate argument of the worker, since kfp.local would replace it with the
-    loop's string.
+    All the blocks of generations of a Zero recipe share the task `zero`, so that the size of the
+    graph does not depend on their number.
     """
-    parsed = RunContext.from_json(context)
-    file = parsed.workspace / f".context-{digest(context)}.json"
-    write_text(file, context)
-    return [f"{number} {file}" for number in _Task(parsed, name).prepare()]
+    kinds = {stage.name: stage.kind for stage in stage_table(recipe)}
+    inputs: dict[str, list[str]] = {}
+    for stage in stage_table(recipe):
+        inputs.setdefault(stage.kind, list(dict.fromkeys(kinds[name] for name in stage.after)))
+    return inputs
 
 
-@one_line_errors()
-def worker_task(item: str, name: str) -> None:
-    """Do one worker's share of the stage `name`.
+def prepare_task(kind: str) -> list[str]:
+    """Build the data caches of a stage, and return the numbers of the workers that must still run.
 
-    `item` is one of the strings that `prepare_task` returned. It has the worker's number, and the
-    path of a file with the run's settings.
+    They are strings, since Kubeflow Pipelines cannot loop over numbers.
     """
-    number, _, file = item.partition(" ")
-    _Task(RunContext.from_json(Path(file).read_text(encoding="utf-8")), name).work(int(number))
+    for task in _tasks(kind):
+        if not task.take_finished():
+            return [str(number) for number in task.prepare()]
+    return []
 
 
-@one_line_errors()
-def stage_task(
-    context: str, name: str, inputs: Sequence[Artifact], output: Artifact, metrics: Artifact
-) -> None:
-    """Run whatever is left of the stage `name`, and fill the Kubeflow artifacts with its results.
+def worker_task(number: str, kind: str) -> None:
+    """Do one worker's share of a stage. `number` is one of those that `prepare_task` returned."""
+    for task in _tasks(kind):
+        task.work(int(number))
 
-    `inputs` are the artifacts of the earlier stages that it reads, in the order of `Stage.after`.
+
+def stage_task(kind: str, inputs: Sequence[Artifact], output: Artifact, metrics: Artifact) -> None:
+    """Run whatever is left of a stage, and fill the Kubeflow artifacts with its results.
+
+    `inputs` are the artifacts of the tasks that it reads, in the order of `task_inputs`.
     """
-    task = _Task(RunContext.from_json(context), name)
-    task.check_inputs(inputs)
-    task.finish()
+    for number, task in enumerate(_tasks(kind)):
+        if number == 0:
+            task.check_inputs(inputs)
+        task.finish()
     task.export(output, metrics)
+
+
+def _tasks(kind: str) -> Iterator["_Task"]:
+    """Yield the work of a stage, or of each block of generations once the last has its output."""
+    context = Submission.current().context()
+    for stage in stage_table(context.recipe()):
+        if stage.kind == kind:
+            yield _Task(context, stage.name)
 
 
 class _Task:
@@ -108,20 +118,19 @@ class _Task:
 
     def check_inputs(self, artifacts: Sequence[Artifact]) -> None:
         """Raise KeimaError if an earlier stage's output has changed since Kubeflow recorded it."""
-        for name, artifact in zip(self._stage.after, artifacts, strict=True):
+        latest = {find_stage(self._recipe, name).kind: name for name in self._stage.after}
+        for name, artifact in zip(latest.values(), artifacts, strict=True):
             if artifact.metadata["digest"] != self._digests[name]:
                 raise KeimaError(
                     f"{artifact.metadata['folder']} has changed since KFP recorded it as the "
-                    f"output of {name}. Submit the run again with --no-cache."
+                    f"output of {name}. Submit the run again."
                 )
 
     def prepare(self) -> list[int]:
         """Build the stage's data caches, and return the numbers of the workers that must still run.
 
-        Workers are numbered from 1. The list is empty if the stage has been finished before.
+        Workers are numbered from 1.
         """
-        if self._finished.exists():
-            return []
         build_caches(self._stage, self._job)
         numbers = range(1, self._cluster.workers(self._stage.kind) + 1)
         return [number for number in numbers if not self._shard_marker(number).exists()]
@@ -129,46 +138,48 @@ class _Task:
     def work(self, number: int) -> None:
         pod, shards = self._cluster.pod(self._stage.kind), self._cluster.shards(self._stage.kind)
         if shards == 1:
-            with FileLock(f"{self._finished}.lock"):
-                if not self._finished.exists():
-                    self._run(pod)
+            self.finish(pod)
         elif not self._finished.exists():
-            self._keima(pod, "--shard", f"{number}/{shards}")
+            share = ("--shard", f"{number}/{shards}")
+            with_retries(lambda: self._keima(pod, *share), self._cluster.retries)
             self._shard_marker(number).touch()
 
-    def finish(self) -> None:
-        """Put the stage's output in the run's workspace, running the stage if needed.
+    def finish(self, pod: Pod | None = None) -> None:
+        """Put the stage's output in the run's workspace, running the stage in `pod` if needed.
 
-        If any run has already made the same output, it is taken from the shared volume's
-        `finished/` folder instead.
+        By default, `pod` is that of the stage's own task.
         """
-        finished, output = self._finished, self._output
-        with FileLock(f"{finished}.lock"):  # another run may be doing the same work
-            if not finished.exists():
-                self._run(self._cluster.task_pod(self._stage.kind))
+        # Another run may be doing the same work, or the same training for more or fewer steps.
+        with FileLock(self._job.work / "task.lock"):
+            if self.take_finished():
+                note(f"  {self._stage.name} was done by an earlier task.")
                 return
-            note(f"{self._stage.name} was done by an earlier task.")
-            if not (output.exists() and path_digest(output) == path_digest(finished)):
-                self._digest_file(self._stage.name).unlink(missing_ok=True)
-                _link_tree(finished, output)
+            own = pod or self._cluster.task_pod(self._stage.kind)
+            with_retries(lambda: self._run(own), self._cluster.retries)
+
+    def take_finished(self) -> bool:
+        """Take the stage's output from the volume's `finished/` folder, if any run has made it."""
+        finished, output = self._finished, self._output
+        if not finished.exists():
+            return False
+        if not (output.exists() and path_digest(output) == path_digest(finished)):
+            self._digest_file(self._stage.name).unlink(missing_ok=True)
+            _link_tree(finished, output)
+        return True
 
     def export(self, artifact: Artifact, metrics: Artifact) -> None:
         """Copy the top-level files of the stage's output, and its metrics, to Kubeflow's artifacts.
 
         Subfolders, such as those of games, stay on the shared volume only.
         """
-        output, generations = self._output, self._stage.generations
+        output = self._output
         if (page := output / "index.html").exists():
             Path(artifact.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(page, artifact.path)
         else:
             Path(artifact.path).mkdir(parents=True, exist_ok=True)
-            # KFP downloads a task's inputs to its pod, and every block of generations is an input
-            # of the tournament. So only the last block exports its weights.
-            has_weights = not generations or self._recipe.generations in generations
             for file in filter(Path.is_file, output.iterdir()):
-                if has_weights or file.suffix not in (".safetensors", ".pt"):
-                    shutil.copyfile(file, Path(artifact.path, file.name))
+                shutil.copyfile(file, Path(artifact.path, file.name))
         artifact.metadata.update(folder=str(output), digest=self._digest(self._stage.name, output))
         metrics.metadata.update(flatten(read_json(output / "metrics.json")))
 
@@ -181,20 +192,15 @@ class _Task:
             job = trainjob.describe(self._context, self._recipe, self._stage)
             with beating(self._context.heartbeat(name)):
                 build_caches(self._stage, self._job)
-                launcher.run(job, self._cluster.start_minutes)
+                launcher.run(job, self._stage.kind, self._cluster.start_minutes)
         else:
             self._keima(pod)
         if name != "report":  # the report always runs, since it also closes the MLflow run
             _link_tree(self._output, self._finished)
 
     def _keima(self, pod: Pod, *options: str) -> None:
-        """Run `keima stage`. Signals are forwarded to it, so that it can save a checkpoint."""
         arguments = self._context.stage_arguments(self._recipe, self._stage, pod)
-        with subprocess.Popen([sys.executable, "-m", "keima", *arguments, *options]) as process:
-            for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, lambda received, _: process.send_signal(received))
-        if status := process.returncode:
-            raise SystemExit(status if status > 0 else 128 - status)
+        run_stage_process(self._stage, [*arguments, *options])
 
     def _digest(self, name: str, folder: Path) -> str:
         """Return the hash of `folder`, which is the stage's input or output called `name`.

@@ -5,7 +5,7 @@ import os
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.pipeline.cluster.context import RunContext
-from keima.pipeline.cluster.kube import TRAINER, Kube, Manifest
+from keima.pipeline.cluster.kube import RUN_SETUP, TRAINER, Kube, Manifest
 from keima.pipeline.workspace.torchrun import ranks_per_pod
 from keima.stages.config.cluster import GPU, Cluster, Pod
 from keima.stages.recipe import Recipe
@@ -66,8 +66,7 @@ def check_runtime(kube: Kube) -> None:
         )
     if kube.get("trainingruntimes", RUNTIME) is None:
         raise KeimaError(
-            f"The namespace {kube.namespace} has no TrainingRuntime `{RUNTIME}`. "
-            "Apply pipelines/manifests/trainer."
+            f"The namespace {kube.namespace} has no TrainingRuntime `{RUNTIME}`. {RUN_SETUP}."
         )
 
 

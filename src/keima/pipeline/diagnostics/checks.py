@@ -1,6 +1,6 @@
 """The result type of the checks that diagnostic commands print, and a function that runs one.
 
-The commands are `keima doctor`, `keima bench --check` and `python -m pipelines check`.
+The commands are `keima doctor`, `keima bench --check` and `keima cluster check`.
 """
 
 import importlib

@@ -2,7 +2,7 @@
 
 They count only what grows with a run's settings: processes, networks, batches, search trees and
 stored games. No stage is run, so they are quick enough for `keima doctor` and
-`python -m pipelines check`.
+`keima cluster check`.
 """
 
 import math

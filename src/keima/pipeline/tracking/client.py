@@ -49,12 +49,12 @@ class FetchedRun:
 def fetch_workspace(name: str, folder: Path) -> FetchedRun:
     """Download a pipeline run's workspace files, such as `params.yaml`, from MLflow into `folder`.
 
-    The run's models are downloaded too, unless it was pushed to a DVC remote. `name` is the run's
-    name or id, or the URI of a model that it trained, such as `models:/NAME/3`.
+    The run's models are downloaded too, unless DVC has them for a run on a cluster. `name` is the
+    run's name or id, or the URI of a model that it trained, as in `models:/NAME/3`.
     """
     client, experiment = open_experiment()
     parent = downloads.find_parent(client, experiment, name)
-    is_pushed = tags.REMOTE in parent.data.tags
+    is_pushed = tags.REMOTE in parent.data.tags or tags.VOLUME in parent.data.tags
     stages = {} if is_pushed else downloads.lay_out(client, parent, folder)
     downloads.download_workspace_files(client, parent, folder)
     trained = next((run.data.tags for run in stages.values() if tags.CORES in run.data.tags), {})
@@ -150,14 +150,22 @@ class _Delivery:
         for stage, output in self._entry.outputs.items():
             if run := self._find(tags.OUTPUT, output):
                 found[tags.LINK + stage] = run.info.run_id
-        if self._entry.outputs:
-            page = f"#/experiments/{self._experiment}/runs"
-            found["mlflow.note.content"] = "Stages: " + ", ".join(
-                f"[{key.removeprefix(tags.LINK)}]({page}/{run_id})"
-                for key, run_id in (self._run.data.tags | found).items()
-                if key.startswith(tags.LINK)
-            )
+        if self._entry.outputs or tags.KFP_PAGE in self._entry.tags:
+            found["mlflow.note.content"] = self._description(self._entry.tags | found)
         return found
+
+    def _description(self, new_tags: dict[str, str]) -> str:
+        """Return Markdown with links to the runs of the stages, and to the run in Kubeflow."""
+        known, page = self._run.data.tags | new_tags, f"#/experiments/{self._experiment}/runs"
+        stages = ", ".join(
+            f"[{key.removeprefix(tags.LINK)}]({page}/{run_id})"
+            for key, run_id in known.items()
+            if key.startswith(tags.LINK)
+        )
+        paragraphs = [f"Stages: {stages}"] if stages else []
+        if address := known.get(tags.KFP_PAGE):
+            paragraphs.append(f"[This run in Kubeflow Pipelines]({address})")
+        return "\n\n".join(paragraphs)
 
     def _log_datasets(self) -> None:
         inputs = [

@@ -1,7 +1,9 @@
 """Naming a pipeline's run in MLflow after its folder and the settings that the user changed."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -21,17 +23,30 @@ def run_name(workspace: str, root: Path, recipe: Recipe, key: str) -> str:
     that the settings started from. For a recipe of the user's own, they are relative to the
     workspace's first git commit.
     """
+    first = "" if recipe.name in recipe_names() else first_version(root, PARAMS)
+    additions = len(list((root / DATA / ADDED).glob("*")))
+    return name_with_changes(workspace, recipe, key, yaml.safe_load(first) or {}, additions)
+
+
+def name_with_changes(
+    label: str, recipe: Recipe, key: str, original: Mapping[str, Any], additions: int = 0
+) -> str:
+    """Return a run's name, made of `label`, the first few changed settings and the start of `key`.
+
+    `original` has the settings that a recipe of the user's own started from, and `additions` is the
+    number of times that games were added.
+    """
     own = flatten(recipe.results())
     if recipe.name in recipe_names():
         base = flatten(load_recipe(recipe.name).results())
     else:
-        base = own | flatten(yaml.safe_load(first_version(root, PARAMS)) or {})
+        base = own | flatten(original)
     changes = [_change(name, value) for name, value in own.items() if base.get(name) != value]
-    if additions := len(list((root / DATA / ADDED).glob("*"))):
+    if additions:
         changes.insert(0, f"games+{additions}")
     if len(changes) > _MOST_CHANGES:
         changes[_MOST_CHANGES:] = [f"+{len(changes) - _MOST_CHANGES}"]
-    parts = (_plain(workspace), ",".join(changes), key[:6])
+    parts = (_plain(label), ",".join(changes), key[:6])
     return "-".join(filter(None, parts))
 
 

@@ -12,6 +12,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -195,6 +197,10 @@ class Outbox:
 
         One last attempt is made when the block ends. Writes that fail stay in the queue.
         """
+        # MLflow's first HTTP request imports IPython if it is installed. matplotlib crashes if
+        # another thread is half-way through that import.
+        if tracking_uri().startswith("http") and find_spec("IPython"):
+            import_module("IPython")
         closing = threading.Event()
 
         def flush() -> None:

@@ -194,15 +194,16 @@ class PipelineRun:
         self.attach_workspace(["dvc.lock"])
         self._post(curves=curves, tags={tags.UNTIL: until}, status="FINISHED")
 
-    def attach_workspace(self, names: Sequence[str], remote: str = "") -> None:
+    def tag(self, values: Mapping[str, str]) -> None:
+        self._post(tags=dict(values))
+
+    def attach_workspace(self, names: Sequence[str]) -> None:
         """Log some of the workspace's files as artifacts, so that `keima pull` can restore the run.
 
-        Files in `names` that do not exist are skipped. `remote` is the URL of the DVC remote that
-        has the run's outputs, if there is one.
+        Files in `names` that do not exist are skipped.
         """
-        entry = LogEntry(to=self._address, tags={tags.REMOTE: remote} if remote else {})
         files = [self._root / name for name in names if (self._root / name).exists()]
-        self.outbox.post(entry, files, WORKSPACE_FILES)
+        self.outbox.post(LogEntry(to=self._address), files, WORKSPACE_FILES)
 
     def flush(self, deliver: Deliver) -> None:
         """Send the queued writes to MLflow.

@@ -11,11 +11,22 @@ from keima.pipeline.tracking.runs import PipelineRun, send_or_warn
 from keima.stages.report.results import PAGE, TABLE, Results
 from keima.stages.table import WORK
 
+_SWEEP = "keima.sweep"
 _LONGEST_TEXT = 5000  # characters in an MLflow tag or parameter
 
 
 Child = tuple[PipelineRun, dict[str, str]]
 """One of a sweep's pipeline runs, with the digest of each stage's output."""
+
+
+def open_sweep(folder: Path, key: str, name: str, labels: dict[str, str]) -> None:
+    """Start the MLflow run of a sweep before its results are known, with some tags.
+
+    `key` identifies the run, and `folder` is where the write waits if MLflow is down.
+    """
+    outbox, address = Outbox(folder), Address(tag=_SWEEP, key=key, name=name)
+    outbox.post(LogEntry(to=address, tags=labels, status="RUNNING"))
+    send_or_warn([outbox], "sweep")
 
 
 def log_sweep(
@@ -29,7 +40,7 @@ def log_sweep(
     outbox, marker = Outbox(folder), folder / WORK / "logged"
     state = digest([path_digest(folder / TABLE), tracking_uri(), experiment_name(), failed])
     if not marker.exists() or marker.read_text(encoding="utf-8") != state:
-        address = Address(tag="keima.sweep", key=key, name=results.title)
+        address = Address(tag=_SWEEP, key=key, name=results.title)
         metrics: dict[str, float] = {}
         for children, row in zip(arms, results.numbers(), strict=True):
             numbers = {name: cell for name, cell in row.items() if isinstance(cell, int | float)}

@@ -26,6 +26,7 @@ from keima.stages.recipe import PARAMS
 from keima.stages.table import DATA, OUT
 
 GRAPH, LOCK, DATA_FILE = "dvc.yaml", "dvc.lock", f"{DATA}.dvc"
+CACHE = ".dvc/cache"
 CODE_STAGE, SOURCES = "code", "src"
 LISTINGS = f"{OUT}/{CODE_STAGE}"
 SETUP = {
@@ -146,6 +147,10 @@ def set_remote(root: Path, url: str) -> None:
     _run(root, "remote", "add", "--default", "--force", "--", "store", url)
 
 
+def remove_remote(root: Path) -> None:
+    _run(root, "remote", "remove", "store")
+
+
 def push(root: Path, *targets: str) -> None:
     with _remote_errors(root, "push to"):
         _run(root, "push", *targets)
@@ -217,7 +222,7 @@ def read_file(file: Path) -> dict[str, Any] | None:
 
 def cached_text(root: Path, md5: str) -> str:
     """Return the text of the file with this hash in the DVC cache, or "" if there is none."""
-    file = root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]
+    file = root / CACHE / "files/md5" / md5[:2] / md5[2:]
     return file.read_text(encoding="utf-8") if file.exists() else ""
 
 

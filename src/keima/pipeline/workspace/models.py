@@ -88,6 +88,11 @@ def with_versions(recipe: Recipe, versions: dict[str, str]) -> Recipe:
     return changed(recipe, pinned) if pinned else recipe
 
 
+def names_an_alias(recipe: Recipe) -> bool:
+    """Return whether a recipe names a model by an MLflow alias, which may move at any time."""
+    return any(_ALIAS.fullmatch(recipe.section(key) or "") for key in _MODEL_SETTINGS)
+
+
 def fetched_aliases(root: Path) -> list[str]:
     """Return the MLflow aliases whose models the workspace stores under the alias's own name."""
     names = (unquote(pin.stem) for pin in (root / FETCHED).glob("*.dvc"))

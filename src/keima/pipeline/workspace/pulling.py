@@ -1,9 +1,11 @@
 """Restoring a run from MLflow as a workspace.
 
-A run that was pushed to a DVC remote comes with all its outputs. Any other run comes with its
+A run from a cluster comes with all its outputs. Any other run comes with its
 settings, its games, the models that it started from and the models that it trained.
 """
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from keima.base.errors import KeimaError
@@ -23,11 +25,17 @@ from keima.stages.table import DATA, FETCHED, OUT, PACKAGE, reads_games, stage_t
 _RESTORED = "models"  # the folder for the models that the run read from paths of its own machine
 
 
-def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
+VolumeReader = Callable[[Path], AbstractContextManager[Path]]
+"""A function that provides a local copy of a folder on a cluster's volume, for a `with` block."""
+
+
+def pull_workspace(
+    name: str, folder: Path, remote: str | None, read_volume: VolumeReader | None = None
+) -> str:
     """Recreate the workspace of a run, or of a model's version, in a new folder.
 
     Return the run's name. `remote` is a DVC remote that has the run's files, in place of the one
-    that the run names.
+    that the run names. `read_volume` is needed for a run whose outputs are only on a cluster.
     """
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise KeimaError(f"{folder} is not empty. Name a new folder.")
@@ -42,6 +50,10 @@ def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
             recipe = changed(recipe, {"promote.model": None, "project": None})
         if tags.REMOTE in run.tags:
             _pull_outputs(draft, recipe, remote or run.tags[tags.REMOTE])
+        elif tags.VOLUME in run.tags:
+            with (read_volume or _local_folder)(Path(run.tags[tags.VOLUME], dvc.CACHE)) as cache:
+                _pull_outputs(draft, recipe, str(cache))
+            dvc.remove_remote(draft)
         else:
             _restore_inputs(draft, recipe, run, remote)
         if run.weights and run.weights not in map(path_digest, draft.glob(f"{OUT}/*/{WEIGHTS}")):
@@ -54,6 +66,14 @@ def pull_workspace(name: str, folder: Path, remote: str | None) -> str:
                 f"The run used other code (Keima {release}), so retraining may give other weights."
             )
     return run.name
+
+
+def _local_folder(folder: Path) -> AbstractContextManager[Path]:
+    if not folder.is_dir():
+        raise KeimaError(
+            f"This machine has no {folder}. If the run was on a cluster, add --cluster."
+        )
+    return nullcontext(folder)
 
 
 def _pull_outputs(root: Path, recipe: Recipe, remote: str) -> None:

@@ -40,7 +40,7 @@ def retrain(root: Path, games: Sequence[Path]) -> Verdict | None:
             f"The MLflow store {without_login(tracking_uri())} lacks {model}, which this workspace "
             "trained. Set MLFLOW_TRACKING_URI and KEIMA_HOME as they were then."
         )
-    has_news = _has_unknown_game(root, new_games(root, games))
+    has_news = has_unknown_game(root, new_games(root, games))
     is_judged = last and last.model == model and last.data == path_digest(root / DATA)
     if is_judged and not has_news and not marker.exists():
         return None
@@ -56,7 +56,7 @@ def retrain(root: Path, games: Sequence[Path]) -> Verdict | None:
     return Verdict.find(root / OUT / PROMOTE)
 
 
-def _has_unknown_game(root: Path, archives: dict[str, Path]) -> bool:
+def has_unknown_game(root: Path, archives: dict[str, Path]) -> bool:
     """Return whether some archives have a game that is in none of the workspace's own."""
     found = _identities(Source(name, file) for name, file in archives.items())
     return bool(found and found - _identities(find_sources([root / DATA])))

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from keima.base.settings import Settings
 
@@ -62,6 +62,9 @@ class Pod(Settings):
 
 
 LIGHT_POD = Pod(cpus=1, memory_gb=4)
+"""The pod of a task that mostly waits, or that gathers the results of other pods."""
+LIGHT_REQUESTS = {"cpu": "100m", "memory": "512Mi"}
+"""What such a pod requests. It is little, so that it never keeps out the pods that it waits for."""
 
 
 class TrainerPods(Pod):
@@ -76,9 +79,11 @@ class ShardPods(Pod):
 
 class Cluster(Settings):
     retries: NonNegativeInt = 3
-    """The number of retries of a failed task. A retry resumes from the last checkpoint."""
+    """The number of retries after a crash or a lost pod. A retry resumes from its checkpoint."""
     start_minutes: PositiveFloat = 120
     """The minutes within which all pods of a TrainJob must start, or it fails and is deleted."""
+    folder: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$")] = ""
+    """A folder of the volume for the run's files. Runs in different folders share no work."""
     image_pull_secrets: tuple[str, ...] = ()
     """The names of secrets with a private registry's credentials."""
     cpu_nodes: Nodes = Nodes()

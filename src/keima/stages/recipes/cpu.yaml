@@ -57,3 +57,12 @@ tournament:
   games_per_block: 26
 report:
   positions: 2000
+cluster:
+  ingest: {memory_gb: 4}
+  sl_policy: {memory_gb: 4}
+  rollout_policy: {memory_gb: 4}
+  rl_policy: {memory_gb: 4}
+  value_games: {memory_gb: 4}
+  value: {memory_gb: 4}
+  tournament: {memory_gb: 4}
+  report: {memory_gb: 4}

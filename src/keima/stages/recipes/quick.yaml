@@ -65,3 +65,12 @@ report:
   rollouts: 16
 resources:
   devices: auto
+cluster:  # small enough for a laptop's cluster of 8 GB
+  ingest: {memory_gb: 2}
+  sl_policy: {memory_gb: 2}
+  rollout_policy: {memory_gb: 2}
+  rl_policy: {memory_gb: 2}
+  value_games: {memory_gb: 2}
+  value: {memory_gb: 2}
+  tournament: {memory_gb: 2}
+  report: {memory_gb: 2}

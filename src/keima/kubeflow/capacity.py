@@ -1,8 +1,7 @@
 """Checks that a cluster's nodes and quotas can hold a run's pods."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kubernetes.utils import parse_quantity
@@ -10,11 +9,14 @@ from kubernetes.utils import parse_quantity
 from keima.base.errors import KeimaError
 from keima.pipeline.cluster.kube import Kube, Manifest, condition
 from keima.pipeline.diagnostics.checks import Caveat
-from keima.stages.config.cluster import GPU, LIGHT_POD, Nodes, Pod
+from keima.stages.config.cluster import GPU, LIGHT_POD, LIGHT_REQUESTS, Nodes, Pod
 from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 
 GIB = 2**30
+
+_SETTINGS = {"cpu": "cpus", "memory": "memory_gb", GPU: "gpus"}
+_OWNERS_OF_SERVERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Node")
 
 Amounts = Mapping[str, float]
 """Amounts of cores, bytes of memory and GPUs, keyed by Kubernetes' resource names."""
@@ -29,45 +31,62 @@ class _Demand:
 
     @property
     def amounts(self) -> Amounts:
-        pod = self.pod
+        if (pod := self.pod) is LIGHT_POD:
+            return _amounts(LIGHT_REQUESTS)
         amounts = {"cpu": pod.cpus, "memory": pod.memory_gb * GIB, GPU: pod.gpus}
         return {name: amount for name, amount in amounts.items() if amount}
 
     def __str__(self) -> str:
-        pod, count = self.pod, f"{self.together} pods" if self.together > 1 else "a pod"
-        return f"{self.name} needs {count} of {pod.cpus} CPUs, {pod.memory_gb} GiB, {pod.gpus} GPUs"
+        count, own = f"{self.together} pods" if self.together > 1 else "a pod", self.amounts
+        size = f"{own['cpu']:g} CPUs, {own['memory'] / GIB:g} GiB, {self.pod.gpus} GPUs"
+        return f"{self.name} needs {count} of {size}"
 
 
 def check_nodes(kube: Kube, recipe: Recipe) -> str:
+    """Raise KeimaError if a stage's pods can never run, or Caveat if they would have to wait."""
     everywhere = kube.in_namespace("")
     nodes = [
         node
         for node in everywhere.find("nodes")
         if condition(node, "Ready") and not node["spec"].get("unschedulable")
     ]
-    whole = {node["metadata"]["name"]: _amounts(node["status"]["allocatable"]) for node in nodes}
-    used = _used(everywhere)
-    free = {
-        name: {kind: amount - used[name][kind] for kind, amount in amounts.items()}
-        for name, amounts in whole.items()
-    }
+    pods = everywhere.find("pods", fieldSelector="status.phase!=Succeeded,status.phase!=Failed")
+    at_best, free = _left_by(filter(_is_permanent, pods), nodes), _left_by(pods, nodes)
     waits, free_gpus = [], 0.0
     for demand in _demands(recipe):
         placement = recipe.cluster.placement(demand.pod)
         allowed = [node["metadata"]["name"] for node in nodes if _admits(node, placement)]
-        if (room := sum(_room(whole[name], demand) for name in allowed)) < demand.together:
+        if not allowed:
             setting = "cluster.gpu_nodes" if demand.pod.gpus else "cluster.cpu_nodes"
             raise KeimaError(
-                f"{demand}. Of {len(nodes)} nodes, {len(allowed)} match {setting}, with room for "
-                f"{room}. Change its tolerations and node_selector, or the stage's pods."
+                f"{demand}. Of {len(nodes)} nodes, 0 match {setting}. "
+                "Change its tolerations and node_selector."
             )
-        if (room := sum(_room(free[name], demand) for name in allowed)) < demand.together:
+        _check_room(demand, [at_best[name] for name in allowed])
+        if (room := sum(_room(free[name], demand.amounts) for name in allowed)) < demand.together:
             waits.append(f"{demand}, and there is free room for {room}. It will wait.")
         if demand.pod.gpus:
             free_gpus = sum(free[name].get(GPU, 0) for name in allowed)
     if waits:
         raise Caveat(waits[0])
     return "every stage fits" + (f", and {free_gpus:.0f} GPUs are free" if free_gpus else "")
+
+
+def _check_room(demand: _Demand, nodes: Sequence[Amounts]) -> None:
+    """Raise KeimaError, with the setting to lower, if some nodes cannot hold a demand's pods."""
+    if (room := sum(_room(node, demand.amounts) for node in nodes)) >= demand.together:
+        return
+    scarce = min(
+        demand.amounts, key=lambda kind: sum(_room(n, {kind: demand.amounts[kind]}) for n in nodes)
+    )
+    section = f"cluster.{demand.name.replace('-', '_')}"
+    setting = f"{section}.nodes" if room else f"{section}.{_SETTINGS[scarce]}"
+    advice = "Add nodes" if demand.pod is LIGHT_POD else f"Lower {setting}, or add nodes"
+    matching = "cluster.gpu_nodes" if demand.pod.gpus else "cluster.cpu_nodes"
+    raise KeimaError(
+        f"{demand}. Beside the pods that never end, the {len(nodes)} nodes that match {matching} "
+        f"have room for {room}. {advice}."
+    )
 
 
 def check_quota(kube: Kube, recipe: Recipe) -> str:
@@ -124,20 +143,26 @@ def _admits(node: Manifest, placement: Nodes) -> bool:
     return has_labels and all(map(is_tolerated, node["spec"].get("taints", [])))
 
 
-def _room(held: Amounts, demand: _Demand) -> int:
-    """Return how many of a demand's pods fit on a node that has the resources `held`."""
-    return max(int(min(held.get(kind, 0) // amount for kind, amount in demand.amounts.items())), 0)
+def _room(held: Amounts, wanted: Amounts) -> int:
+    """Return how many pods that request `wanted` fit on a node that has the resources `held`."""
+    return max(int(min(held.get(kind, 0) // amount for kind, amount in wanted.items())), 0)
 
 
-def _used(everywhere: Kube) -> Mapping[str, Amounts]:
-    """Return the total resource requests of the pods on each node."""
-    used: dict[str, Counter[str]] = defaultdict(Counter)
-    running = "status.phase!=Succeeded,status.phase!=Failed"
-    for pod in everywhere.find("pods", fieldSelector=running):
+def _is_permanent(pod: Manifest) -> bool:
+    """Return whether a pod is a server, such as MLflow, for whose end a run would wait for ever."""
+    owners = pod["metadata"].get("ownerReferences", [])
+    return any(owner["kind"] in _OWNERS_OF_SERVERS for owner in owners)
+
+
+def _left_by(pods: Iterable[Manifest], nodes: Sequence[Manifest]) -> Mapping[str, Amounts]:
+    """Return the resources that some pods' requests leave on each node, by the node's name."""
+    left = {n["metadata"]["name"]: dict(_amounts(n["status"]["allocatable"])) for n in nodes}
+    for pod in pods:
+        own = left.get(pod["spec"].get("nodeName", ""), {})
         for container in pod["spec"]["containers"]:
-            requests = _amounts(container["resources"].get("requests", {}))
-            used[pod["spec"].get("nodeName", "")].update(requests)
-    return used
+            for kind, amount in _amounts(container["resources"].get("requests", {})).items():
+                own[kind] = own.get(kind, 0) - amount
+    return left
 
 
 def _amounts(quantities: Mapping[str, str]) -> Amounts:

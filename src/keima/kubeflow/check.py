@@ -1,4 +1,4 @@
-"""Preflight checks of the cluster of kubectl's current context."""
+"""Preflight checks of a cluster, which say what would stop a run on it."""
 
 import math
 from collections.abc import Mapping
@@ -9,44 +9,49 @@ from typing import Any
 from kubernetes.utils import parse_quantity
 
 from keima.base.errors import KeimaError
+from keima.kubeflow.capacity import GIB, check_nodes, check_quota
+from keima.kubeflow.connection import kfp_deployment
+from keima.kubeflow.kubectl import MLFLOW
+from keima.kubeflow.setup import POSTGRES, deployed_version
+from keima.pipeline.cluster.context import CLAIM
 from keima.pipeline.cluster.credentials import S3_SECRET
-from keima.pipeline.cluster.kube import TRAINER, ForbiddenError, Kube, UnreachableError
+from keima.pipeline.cluster.kfp_api import OLDEST_BACKEND, Version
+from keima.pipeline.cluster.kube import (
+    RUN_SETUP,
+    SERVICE_ACCOUNT,
+    TRAINER,
+    ForbiddenError,
+    Kube,
+    UnreachableError,
+)
+from keima.pipeline.cluster.submission import TRACKING_URI, Parameters
 from keima.pipeline.cluster.trainjob import check_runtime
 from keima.pipeline.diagnostics.checks import Caveat, Check, run_check
 from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
-from pipelines.capacity import GIB, check_nodes, check_quota
-from pipelines.graph import (
-    CLAIM,
-    OLDEST_BACKEND,
-    RETRIES_LOST_PODS,
-    SERVICE_ACCOUNT,
-    TRACKING_URI,
-    Defaults,
-    Version,
-)
 
-KFP_NAMESPACE = "kubeflow"
-
-_APPLY = "Apply pipelines/manifests"
-_TASK_PERMISSIONS = [("argoproj.io", "workflowtaskresults", "create")]
-_LAUNCHER_PERMISSIONS = [
-    *((TRAINER.partition("/")[0], "trainjobs", v) for v in ("create", "get", "patch", "delete")),
-    (TRAINER.partition("/")[0], "trainingruntimes", "get"),
+_TRAINER_GROUP = TRAINER.partition("/")[0]
+_TASK_PERMISSIONS = [
+    ("argoproj.io", "workflowtaskresults", "create"),
+    ("argoproj.io", "workflows", "get"),
     *(("", "pods", verb) for verb in ("get", "list")),
     ("", "pods/log", "get"),
+    (_TRAINER_GROUP, "trainjobs", "list"),
+]
+_LAUNCHER_PERMISSIONS = [
+    *((_TRAINER_GROUP, "trainjobs", verb) for verb in ("create", "get", "patch", "delete")),
+    (_TRAINER_GROUP, "trainingruntimes", "get"),
     ("", "events", "list"),
 ]
 
 
 def check_cluster(
-    recipe: Recipe, defaults: Defaults, namespace: str | None, backend: Version | None
+    kube: Kube, recipe: Recipe, defaults: Parameters, backend: Version | None
 ) -> list[Check]:
     """Run all checks, and return their results.
 
     A check that the user lacks the permissions to run gives a warning.
     """
-    kube = Kube.of_current_context(namespace or KFP_NAMESPACE)
     run = _Run(kube, recipe, defaults, backend)
     steps = {
         "backend": run.backend_version,
@@ -70,7 +75,7 @@ def check_cluster(
 class _Run:
     kube: Kube
     recipe: Recipe
-    defaults: Defaults
+    defaults: Parameters
     backend: Version | None
 
     def context(self) -> str:
@@ -82,25 +87,11 @@ class _Run:
         return f"{self.kube.host}, namespace {self.kube.namespace}"
 
     def backend_version(self) -> str:
-        version = self.backend or self._deployed_version()
+        version = self.backend or deployed_version(kfp_deployment(self.kube))
         if version is None:
             raise Caveat(f"Its version is unknown. Keima needs {OLDEST_BACKEND} or later.")
         version.check_supported()
-        name = f"Kubeflow Pipelines {version}"
-        if version < RETRIES_LOST_PODS:
-            raise Caveat(f"{name} retries no task whose pod is lost. Submit again to resume one.")
-        return name
-
-    def _deployed_version(self) -> Version | None:
-        places = (self.kube.in_namespace(name) for name in (self.kube.namespace, KFP_NAMESPACE))
-        server = next(filter(None, (k.get("deployments", "ml-pipeline") for k in places)), None)
-        if server is None:
-            raise KeimaError(
-                f"The namespace {KFP_NAMESPACE} has no deployment ml-pipeline. "
-                "Install Kubeflow Pipelines, or name it with --host."
-            )
-        image = server["spec"]["template"]["spec"]["containers"][0]["image"]
-        return Version.parse(image.partition("@")[0].rpartition(":")[2])
+        return f"Kubeflow Pipelines {version}"
 
     def trainer(self) -> str:
         if not self._has_trainjobs():
@@ -110,13 +101,10 @@ class _Run:
 
     def account(self) -> str:
         if self.kube.get("serviceaccounts", SERVICE_ACCOUNT) is None:
-            raise KeimaError(f"There is no service account `{SERVICE_ACCOUNT}`. {_APPLY}.")
+            raise KeimaError(f"There is no service account `{SERVICE_ACCOUNT}`. {RUN_SETUP}.")
         needed = _TASK_PERMISSIONS + (_LAUNCHER_PERMISSIONS if self._has_trainjobs() else [])
         if lacking := [f"{v} {kind}" for group, kind, v in needed if not self._may(group, kind, v)]:
-            raise KeimaError(
-                f"`{SERVICE_ACCOUNT}` may not {', '.join(lacking)}. {_APPLY}, and see the "
-                "comment in its account.yaml."
-            )
+            raise KeimaError(f"`{SERVICE_ACCOUNT}` may not {', '.join(lacking)}. {RUN_SETUP}.")
         return f"`{SERVICE_ACCOUNT}` has its permissions"
 
     def _may(self, group: str, kind: str, verb: str) -> bool:
@@ -133,16 +121,20 @@ class _Run:
     def volume(self) -> str:
         claim = self.kube.get("persistentvolumeclaims", CLAIM)
         if claim is None:
-            raise KeimaError(f"There is no volume claim `{CLAIM}`. {_APPLY}.")
-        if "ReadWriteMany" not in claim["spec"]["accessModes"]:
-            raise KeimaError(f"The claim `{CLAIM}` is not ReadWriteMany. Recreate it as that.")
+            raise KeimaError(f"There is no volume claim `{CLAIM}`. {RUN_SETUP}.")
+        is_shared = "ReadWriteMany" in claim["spec"]["accessModes"]
+        if not is_shared and len(self.kube.in_namespace("").find("nodes")) > 1:
+            raise KeimaError(
+                f"The claim `{CLAIM}` is not ReadWriteMany, and the cluster has several nodes. "
+                "Recreate it as that."
+            )
         size = claim["status"].get("capacity") or claim["spec"]["resources"]["requests"]
         held = float(parse_quantity(size["storage"])) / GIB
         needed = math.ceil(sum(each.disk for each in self._footprints.values()) / GIB)
         if needed > held:
             raise KeimaError(
                 f"The run needs about {needed:,} GiB, and the claim `{CLAIM}` has {held:,.0f}. "
-                "Raise its storage in pipelines/manifests/volume.yaml."
+                f"{RUN_SETUP} with a larger --size."
             )
         if claim["status"].get("phase") != "Bound":
             raise Caveat(
@@ -154,7 +146,7 @@ class _Run:
     def secrets(self) -> str:
         wanted = dict.fromkeys(self.recipe.cluster.image_pull_secrets, "the image registry")
         if self.defaults.tracking_uri == TRACKING_URI:
-            wanted |= {"keima-postgres": "MLflow's database", S3_SECRET: "MLflow's artifacts"}
+            wanted |= {POSTGRES: "MLflow's database"}
         for name, purpose in wanted.items():
             if self.kube.get("secrets", name) is None:
                 raise KeimaError(
@@ -173,9 +165,9 @@ class _Run:
     def mlflow(self) -> str:
         if self.defaults.tracking_uri != TRACKING_URI:
             return "an external server, which the `plan` task will test"
-        server = self.kube.get("deployments", "keima-mlflow")
+        server = self.kube.get("deployments", MLFLOW)
         if server is None:
-            raise KeimaError(f"There is no MLflow server. {_APPLY}, or give --tracking-uri.")
+            raise KeimaError(f"There is no MLflow server. {RUN_SETUP}, or give --tracking-uri.")
         if not server["status"].get("readyReplicas"):
             raise KeimaError("It is not ready. See `kubectl describe pod -l app=keima-mlflow`.")
         return "ready"

@@ -1,0 +1,88 @@
+"""Sweeps, and the largest recipes."""
+
+import csv
+import json
+from collections import Counter
+
+import pytest
+from support.backend import SMALL_PODS, eventually
+
+from keima.data.starter import starter_archive
+from keima.models.registry import tags
+from keima.stages.recipe import load_recipe, recipe_names
+from keima.stages.table import reads_games, stage_table
+
+
+def table_of_results(backend):
+    return list(
+        csv.DictReader(backend.on_volume(f"cat {backend.name}/sweeps/*/*.csv").splitlines())
+    )
+
+
+def test_a_sweep_of_twelve_runs_is_compared_and_a_failed_arm_stops_no_other(backend):
+    options = (*backend.options(), *SMALL_PODS, "--pairing-games=2")
+    values = "--vary=search.mixing=0,0.25,0.5,1"
+    sweep = backend.submit(*options, values, "--seeds=3", "--parallel=6")
+    assert f"{sweep.name} finished, and compared its 12 runs." in backend.wait(sweep)
+    assert len(table_of_results(backend)) == 4
+    arms = backend.runs()[1:]
+    assert [each.state for each in arms] == ["SUCCEEDED"] * 12
+    assert len({json.dumps(each.fields["pipeline_version_reference"]) for each in arms}) == 1
+    assert "seed=2 search.mixing=1.0" in [each.parameters["overrides"] for each in arms]
+    parent, children = backend.tracked(sweep)
+    assert (parent.info.status, set(children)) == ("FINISHED", {each.name for each in arms})
+    trained = Counter(stage for each in arms for stage in backend.tracked(each)[1])
+    assert (trained["ingest"], trained["sl-policy"], trained["tournament"]) == (1, 3, 12)
+
+    rates = "--vary=value.learning_rate=1.0e+38,0.004"
+    spoilt = backend.submit(*options, rates, "--seeds=1")
+    assert "1 of its 2 runs failed" in backend.wait(spoilt, status=1).splitlines()[-1]
+    assert [row["arm"] for row in table_of_results(backend)] == ["learning_rate=0.004"]
+    assert backend.tracked(spoilt)[0].info.status == "FAILED"
+
+
+def test_a_sweep_of_a_hundred_runs_starts_and_is_cancelled_whole(backend):
+    widths = ",".join(str(8 + 4 * number) for number in range(20))
+    values = f"--vary=sl_policy.network.width={widths}"
+    sweep = backend.submit(*backend.options(), *SMALL_PODS, values, "--seeds=5", "--parallel=2")
+    first = eventually(lambda: backend.runs()[1:])[0]
+    eventually(lambda: backend.task_pods(first, "ingest"))
+    assert "Run 1 of 100" in backend.keima("logs", sweep.name).stdout
+    backend.keima("cancel", sweep.name)
+    eventually(lambda: all(each.has_ended for each in backend.runs()))
+    assert {backend.tracked(each)[0].info.status for each in (sweep, first)} == {"KILLED"}
+
+
+def test_every_recipe_asks_for_its_first_stages_pods(backend):
+    """The runs are submitted a few at a time, since each spends most of its time waiting."""
+    backend.keima("upload", starter_archive(), f"--to={backend.name}-games")
+    cases = [[name] for name in recipe_names()]
+    cases.append(["zero-paper", "cluster.zero={nodes: 1, gpus: 1}", "generations=1000"])
+    for start in range(0, len(cases), 5):
+        submitted = []
+        for number, (name, *changes) in enumerate(cases[start : start + 5], start):
+            recipe = load_recipe(name, changes)
+            games = [f"--data={backend.name}-games"] if reads_games(recipe) else []
+            options = (*backend.options(name, f"-{number}"), *games, "--no-check")
+            options += tuple(f"--set={change}" for change in changes)
+            submitted.append((backend.submit(*options), recipe, f"{backend.name}-{number}/"))
+        for run, recipe, folder in submitted:
+            wait_for_first_pods(backend, run, recipe, folder)
+            backend.keima("cancel", run.name)
+    eventually(lambda: all(each.has_ended for each in backend.runs()))
+    outcomes = [backend.tracked(each)[0].data.tags[tags.OUTCOME] for each in backend.runs()]
+    assert [" was cancelled" in each for each in outcomes] == [True] * len(cases)
+
+
+def wait_for_first_pods(backend, run, recipe, folder):
+    """Wait for the pods that do the first stage's work: its task's, a worker's or a TrainJob's."""
+    stage = stage_table(recipe)[0].kind
+
+    def has_asked():
+        if backend.latest(run).has_ended:
+            pytest.fail(backend.keima("logs", run.name).stdout)
+        if (nodes := recipe.cluster.nodes(stage)) > 1:
+            return sum(folder in json.dumps(pod) for pod in backend.ranks()) == nodes
+        return len(backend.task_pods(run, stage)) > recipe.cluster.workers(stage)
+
+    eventually(has_asked)
