@@ -91,7 +91,7 @@ class Recipe(Settings):
     generations: PositiveInt = 200
     """The number of self-play generations. Raising it continues a run. Paper: 4.9M games in all."""
     generations_per_stage: PositiveInt = 10
-    """The number of generations in one DVC stage or Kubeflow task. It changes no result."""
+    """The number of generations in one stage, whose output is kept. It changes no result."""
     zero: ZeroSettings = ZeroSettings()
     zero_tournament: ZeroTournamentSettings = ZeroTournamentSettings()
     ingest: IngestSettings = IngestSettings()
