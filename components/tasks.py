@@ -92,6 +92,7 @@ def plan(
     gpu_image: str,
     kfp_address: str,
     reuse: bool,
+    earlier_tries: str,
     mlflow_run: Output[Markdown],
 ) -> str:
     """Validate the run, fetch its games, create its workspace, and say if there is work left."""
@@ -101,7 +102,8 @@ def plan(
     from keima.pipeline.cluster.run_log import marked_task
     from keima.pipeline.cluster.submission import Parameters
 
-    given = Parameters(overrides, data, remote, tracking_uri, image, gpu_image, kfp_address, reuse)
+    addresses = (data, remote, tracking_uri, image, gpu_image, kfp_address)
+    given = Parameters(overrides, *addresses, reuse, earlier_tries)
     with marked_task("plan"):
         has_work = plan_task(recipe, given, is_retraining, Path(mlflow_run.path))
     return "work" if has_work else "done"

@@ -6,30 +6,42 @@ and one that fails does not stop the others.
 
 import json
 import shlex
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from keima.base.errors import KeimaError
-from keima.base.files import digest, path_digest
+from keima.base.files import atomic_write, digest, path_digest
 from keima.base.progress import note
 from keima.kubeflow.components import tasks
 from keima.kubeflow.pipelines.frame import Placer, compiled, constant_input, framed
 from keima.kubeflow.pipelines.training import training_pipeline
+from keima.pipeline.cluster.context import volume, volume_root
 from keima.pipeline.cluster.credentials import S3_SECRET, use_tracking_server
-from keima.pipeline.cluster.kfp_api import OLDEST_BACKEND, Json, KfpApi, KfpRun, Version
+from keima.pipeline.cluster.kfp_api import (
+    OLDEST_BACKEND,
+    Json,
+    KfpApi,
+    KfpRun,
+    MissingRunError,
+    Version,
+)
 from keima.pipeline.cluster.kube import Kube, UnreachableError
 from keima.pipeline.cluster.naming import KfpIdentity, submission_name
-from keima.pipeline.cluster.plan import check_batches, fetch_games, with_overrides
+from keima.pipeline.cluster.plan import check_batches, fetch_games, model_digests, with_overrides
+from keima.pipeline.cluster.retries import patiently
 from keima.pipeline.cluster.submission import Parameters, Submission
 from keima.pipeline.cluster.sweep import SweepRecord, SweepRun, first_try
 from keima.pipeline.experiments.grid import Grid, PlannedRun, plan_runs
 from keima.pipeline.tracking.sweeps import open_sweep
+from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
-from keima.pipeline.workspace.models import with_versions
+from keima.pipeline.workspace.models import with_models_of_runs, with_versions
 from keima.pipeline.workspace.runner import method_of
 from keima.stages.recipe import Recipe, flatten, resolve_recipe, yaml_value
 from keima.stages.table import reads_games, stage_table
@@ -102,15 +114,17 @@ def arms_task(recipe_json: str, plan_json: str, parameters: Parameters) -> None:
         replace(r, recipe=with_versions(r.recipe, record.versions)) for r in plan.runs(recipe)
     ]
     if not record.runs:
-        data = parameters.data
-        games = path_digest(fetch_games(data, parameters.remote)) if reads_games(recipe) else ""
-        names = (submission_name(run.recipe, parameters, games, recipe) for run in planned)
-        record.runs = [SweepRun(arm=r.arm, name=n) for r, n in zip(planned, names, strict=True)]
+        record.data, games = _fixed_games(parameters) if reads_games(recipe) else ("", "")
+        for run in planned:
+            models = model_digests(with_models_of_runs(volume_root(), run.recipe))
+            name = submission_name(run.recipe, parameters, digest([games, models]), recipe)
+            record.runs.append(SweepRun(arm=run.arm, name=name))
         record.name = identity.name or identity.run_id
         record.save(home)
     open_sweep(Submission(home).folder, digest(record.name), record.name, identity.tags())
     api = KfpApi.in_pod(Kube.in_pod())
-    starter = _Starter(api, api.run(identity.run_id), replace(parameters, overrides=""))
+    shared = replace(parameters, overrides="", data=record.data)
+    starter = _Starter(api, patiently(lambda: api.run(identity.run_id)), shared)
     schedule = _Schedule(record, [run.recipe for run in planned], plan.parallel)
     while not schedule.has_ended():
         try:
@@ -119,6 +133,19 @@ def arms_task(recipe_json: str, plan_json: str, parameters: Parameters) -> None:
             note(f"  {error} The sweep waits for it.")
         record.save(home)
         time.sleep(_POLL_SECONDS)
+
+
+def _fixed_games(parameters: Parameters) -> tuple[str, str]:
+    """Return a `data` parameter that a later upload cannot change, and the digest of its games."""
+    folder = fetch_games(parameters.data, parameters.remote)
+    games = path_digest(folder)
+    if not parameters.data or dvc.is_pin(parameters.data):
+        return parameters.data, games
+    with FileLock(f"{(copy := volume() / 'games' / games)}.lock"):
+        if not copy.exists():
+            with atomic_write(copy) as draft:
+                shutil.copytree(folder, draft)
+    return str(copy.relative_to(volume_root())), games
 
 
 def shared_stages(recipes: Sequence[Recipe]) -> list[list[tuple[int, str]]]:
@@ -153,10 +180,11 @@ class _Starter:
     def start(self, run: SweepRun, recipe: Recipe) -> KfpRun:
         """Start a run, unless KFP has one of its name that is still going or can be reused."""
         for earlier in self._api.runs(run.name)[:1]:
-            if not earlier.has_ended or (self._parameters.reuse and _has_outputs(earlier.id)):
+            if earlier.is_going or (self._parameters.reuse and _has_outputs(earlier.id)):
                 return earlier
         version, overrides = self._graph(recipe)
         given = {"overrides": overrides, "reuse": self._parameters.reuse}
+        given["tracking_uri"] = self._parameters.tracking_uri
         experiment = self._sweep.fields["experiment_id"]
         description = f"Part of {self._sweep.name}: {run.arm}, seed {recipe.seed}."
         return self._api.start(run.name, experiment, version, given, description)
@@ -190,10 +218,7 @@ class _Schedule:
         """Note the runs that have ended, and start those that can start now."""
         runs, total = self.record.runs, len(self.recipes)
         for number, run in enumerate(runs):
-            if run.kfp_id and number not in self._ended and (own := api.run(run.kfp_id)).has_ended:
-                if successor := api.successor(own):
-                    run.kfp_id = successor.id
-                    continue
+            if run.kfp_id and number not in self._ended and _has_ended(api, run):
                 self._ended.add(number)
                 verb = "finished" if Submission(run.kfp_id).result() else "failed"
                 note(f"  {run.name} {verb}. {len(self._ended)} of {total} runs have ended.")
@@ -209,6 +234,18 @@ class _Schedule:
             earlier in self._ended or _has_outputs(self.record.runs[earlier].kfp_id, stage)
             for earlier, stage in self._waits[number]
         )
+
+
+def _has_ended(api: KfpApi, run: SweepRun) -> bool:
+    """Return whether a run has ended for good. If it has been resumed, `run` takes the new id."""
+    try:
+        own = api.run(run.kfp_id)
+    except MissingRunError:
+        return True
+    if own.has_ended and (successor := api.successor(own)):
+        run.kfp_id = successor.id
+        return False
+    return own.has_ended
 
 
 def _has_outputs(kfp_id: str, stage: str = "") -> bool:

@@ -28,9 +28,7 @@ def training_pipeline(
     text = constant_input(recipe.model_dump_json(), "recipe")
 
     def add_tasks(placer: Placer) -> None:
-        given = vars(placer.parameters).copy()
-        del given["earlier_tries"]
-        plan = tasks.plan(recipe=text, is_retraining=is_retraining, **given)
+        plan = tasks.plan(recipe=text, is_retraining=is_retraining, **vars(placer.parameters))
         placer.place(plan, "plan", secret=S3_SECRET)
         with dsl.If(plan.outputs["Output"] == "work", name="stages"):
             last = _add_stages(recipe, placer)

@@ -20,7 +20,8 @@ def table_of_results(backend):
 
 
 def test_a_sweep_of_twelve_runs_is_compared_and_a_failed_arm_stops_no_other(backend):
-    options = (*backend.options(), *SMALL_PODS, "--pairing-games=2")
+    unsharded = "--set=cluster={value_games: {shards: 1}, tournament: {shards: 1}}"
+    options = (*backend.options(), *SMALL_PODS, unsharded, "--pairing-games=2")
     values = "--vary=search.mixing=0,0.25,0.5,1"
     sweep = backend.submit(*options, values, "--seeds=3", "--parallel=6")
     assert f"{sweep.name} finished, and compared its 12 runs." in backend.wait(sweep)

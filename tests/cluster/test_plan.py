@@ -6,6 +6,7 @@ from support.volume import plan_run
 
 from keima import KeimaError
 from keima.base.files import path_digest
+from keima.data.starter import starter_archive
 from keima.pipeline.cluster.results import conclude
 from keima.pipeline.cluster.submission import Submission
 from keima.pipeline.workspace import dvc
@@ -48,6 +49,25 @@ def test_the_context_changes_with_the_games_and_with_a_deleted_workspace(volume)
     assert planned(data="mine") != first
     (volume / "mine/a.sgf").write_text("(;SZ[9];B[cc])")
     assert planned(data="mine").run != first.run
+
+
+def test_a_resumed_run_keeps_its_games(volume):
+    (volume / "mine").mkdir()
+    (volume / "mine/a.sgf").write_text("(;SZ[9];B[ee])")
+    first, lost = planned(data="mine"), Submission.current().id
+    (volume / "mine/b.sgf").write_text("(;SZ[9];B[cc])")
+    assert planned(data="mine", earlier_tries=f"{lost} unplanned").run == first.run
+
+
+def test_a_damaged_first_archive_does_not_stay_among_a_models_games(volume):
+    recipe, whole = load_recipe("smoke", ["promote.model=plans"]), starter_archive().read_bytes()
+    (volume / "inbox").mkdir()
+    (volume / "inbox/a.tar.gz").write_bytes(whole[:5000])
+    with pytest.raises(KeimaError, match=r"a\.tar\.gz"):
+        planned(data="inbox", recipe=recipe, is_retraining=True)
+    (volume / "inbox/a.tar.gz").write_bytes(whole)
+    games = planned(data="inbox", recipe=recipe, is_retraining=True).workspace / "data"
+    assert [file.read_bytes() for file in games.iterdir()] == [whole]
 
 
 def test_a_retraining_gathers_games_and_ends_at_once_without_new_ones(volume):

@@ -173,6 +173,21 @@ def test_the_wait_for_an_earlier_jobs_pods_is_bounded(server, follow, monkeypatc
     assert server.jobs() == []
 
 
+def test_a_pod_that_is_stuck_on_a_lost_node_does_not_hold_the_run(server, follow, monkeypatch):
+    job = paper_job()
+    name = job["metadata"]["name"]
+    server.call("POST", JOBS, job)
+    server.add_pod("stuck", node="lost", labels={"jobset.sigs.k8s.io/jobset-name": name})
+    server.call("DELETE", f"{PODS}/stuck")  # with no kubelet to confirm it, the pod stays
+    for limit in ("_STUCK_SECONDS", "_DELETION_SECONDS"):
+        monkeypatch.setattr(launcher, limit, 1.1)
+    with pytest.raises(TransientError, match="One of its pods was lost"):
+        follow(job, start_minutes=1)
+    with pytest.raises(KeimaError, match="did not get its 10 pods"):  # so a new job was made
+        follow(job, start_minutes=0.03)
+    server.call("DELETE", f"{PODS}/stuck?gracePeriodSeconds=0")
+
+
 def test_the_docs_command_makes_a_token_with_kfps_audience(server):
     docs = (CHECKOUT / "docs/kubernetes.md").read_text()
     command = re.search(r"KFP_TOKEN=\$\(kubectl (.+)\)", docs)[1].replace("$NAMESPACE", "kubeflow")

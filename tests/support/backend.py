@@ -119,8 +119,7 @@ class Backend:
         def cancel_runs():
             going = [each for each in self.runs() if not each.has_ended]
             for each in going:
-                if each.state != "CANCELING":
-                    api.terminate(each)
+                api.terminate(each)
             return not going
 
         eventually(cancel_runs)

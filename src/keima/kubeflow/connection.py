@@ -85,7 +85,7 @@ class Connection(ExitStack):
 
     def installed_image(self) -> str:
         """Return the image that `keima cluster setup` was given, or the default image."""
-        with suppress(ForbiddenError):
+        with suppress(KeimaError if self._host else ForbiddenError):
             if self.optional_kube and (server := self.kube.get("deployments", MLFLOW)):
                 return image_of(server)
         return IMAGE

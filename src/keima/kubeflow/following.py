@@ -7,7 +7,7 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note, warn
 from keima.kubeflow.connection import Connection
 from keima.pipeline.cluster.kfp_api import KfpRun
-from keima.pipeline.cluster.kube import ForbiddenError, UnreachableError
+from keima.pipeline.cluster.kube import UnreachableError
 from keima.pipeline.cluster.pods import reasons_to_wait
 from keima.pipeline.cluster.run_log import RunLog, task_of
 from keima.pipeline.cluster.submission import TRACKING_URI
@@ -63,9 +63,8 @@ class _ProgressPrinter:
                     note(task.title, style="bold")
                     self._title = task.title
                 note(line)
-        except ForbiddenError as error:
-            warn(f"The run's progress cannot be shown. {error}")
-            self._log = None
+        except KeimaError as error:  # KFP may still be reached, through --host
+            self._say_once(f"warning: The run's progress cannot be shown. {error}")
             return
         now = time.monotonic()
         self._waiting_since = {

@@ -39,7 +39,9 @@ def submit(
     if (games and not dvc.is_pin(games)) or names_an_alias(recipe):
         games = uuid.uuid4().hex  # a folder or an alias may have changed since the last run
     if sweep:
-        name = f"sweep-{submission_name(sweep.runs(recipe)[0].recipe, parameters, games, recipe)}"
+        # A sweep keeps its name when it is given more values or seeds.
+        first, inputs = sweep.runs(recipe)[0].recipe, " ".join([games, *sweep.grid])
+        name = f"sweep-{submission_name(first, parameters, inputs, recipe)}"
     else:
         name = submission_name(recipe, parameters, games)
     if going := [run for run in api.runs(name) if not run.has_ended]:

@@ -8,6 +8,7 @@ MLflow with the cause, and posts the result to a webhook.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import requests
 
@@ -18,8 +19,9 @@ from keima.pipeline.cluster.credentials import use_tracking_server, webhook_addr
 from keima.pipeline.cluster.kfp_api import KfpApi, KfpRun
 from keima.pipeline.cluster.kube import Kube, Manifest
 from keima.pipeline.cluster.naming import KfpIdentity
+from keima.pipeline.cluster.retries import TransientError, patiently
 from keima.pipeline.cluster.run_log import RunLog, TaskLog
-from keima.pipeline.cluster.submission import Submission
+from keima.pipeline.cluster.submission import RUN_LABEL, Submission
 from keima.pipeline.cluster.sweep import SweepRecord
 from keima.pipeline.tracking.outbox import Status
 
@@ -46,22 +48,26 @@ def exit_task(tracking_uri: str, earlier_tries: str, retries: int) -> None:
     use_tracking_server(tracking_uri)
     kube, submission = Kube.in_pod(), Submission.current()
     api, log = KfpApi.in_pod(kube), RunLog(kube, submission.id)
-    text, workflow = log.text(), _workflow(kube)
+    text, workflow = patiently(log.text), patiently(lambda: _workflow(kube))
     ending = _find_ending(submission, workflow, log)
     tries = [*([] if _has_advanced(submission) else earlier_tries.split()), submission.id]
     if ending.may_resume and len(tries) <= retries:
         with _warning_on_failure("The run could not be resumed."):
-            resumed = _resume(api, api.run(submission.id), tries)
+            resumed = patiently(lambda: _resume(api, api.run(submission.id), tries))
             note(f"{resumed.name} {ending.summary} It resumes as the KFP run {resumed.id}.")
             return
 
+    all_tries = [*earlier_tries.split(), submission.id]
     line = f"{KfpIdentity.of_this_task('').name or submission.id} {ending.summary}"
     if ending.status != "FINISHED":
-        with _warning_on_failure("Some of its work may still be running."):
-            _delete_trainjobs(kube, workflow)
-            _terminate_arms(api, [*earlier_tries.split(), submission.id])
+        with _warning_on_failure("Its TrainJob may still be running."):
+            patiently(lambda: _delete_trainjobs(kube, all_tries))
+        with _warning_on_failure("Some of its runs may still be going."):
+            _terminate_arms(api, all_tries[0])
     with _warning_on_failure("Its runs in MLflow were not closed."):
-        _close_in_mlflow(submission, earlier_tries.split(), ending.status, line, text, log)
+        close = partial(_close_in_mlflow, all_tries, ending.status, line, text, log)
+        # The server's address may simply be wrong, unless the first task has reached it.
+        patiently(close, KeimaError if submission.has_context() else TransientError)
     _post(line)
     if ending.culprit and ending.culprit.lines:
         note(f"The log of {ending.culprit.title} ends with:")
@@ -113,24 +119,23 @@ def _resume(api: KfpApi, run: KfpRun, tries: list[str]) -> KfpRun:
     return api.successor(run) or api.repeat(run, " ".join(tries))
 
 
-def _delete_trainjobs(kube: Kube, workflow: Manifest) -> None:
-    uid = workflow.get("metadata", {}).get("uid")
+def _delete_trainjobs(kube: Kube, tries: list[str]) -> None:
+    workflows = kube.find("workflows", labelSelector=f"{RUN_LABEL} in ({','.join(tries)})")
+    own = {workflow["metadata"]["uid"] for workflow in workflows}
     for job in kube.find("trainjobs"):
-        if any(owner["uid"] == uid for owner in job["metadata"].get("ownerReferences", [])):
+        if any(owner["uid"] in own for owner in job["metadata"].get("ownerReferences", [])):
             kube.delete("trainjobs", job["metadata"]["name"])
 
 
-def _terminate_arms(api: KfpApi, tries: list[str]) -> None:
+def _terminate_arms(api: KfpApi, first_try: str) -> None:
     """Cancel the runs that are still going, if this run is a sweep."""
-    for arm in SweepRecord.load(tries[0]).runs:
-        for run in api.runs(arm.name):
-            if not run.has_ended:
+    for arm in SweepRecord.load(first_try).runs:
+        with _warning_on_failure(f"{arm.name} may still be going."):
+            for run in patiently(partial(api.runs, arm.name)):
                 api.terminate(run)
 
 
-def _close_in_mlflow(
-    submission: Submission, earlier: list[str], status: Status, line: str, text: str, log: RunLog
-) -> None:
+def _close_in_mlflow(tries: list[str], status: Status, line: str, text: str, log: RunLog) -> None:
     from keima.pipeline.tracking.client import deliver  # MLflow is slow to import
     from keima.pipeline.tracking.kfp_runs import close_run
     from keima.pipeline.tracking.outbox import Outbox
@@ -139,7 +144,7 @@ def _close_in_mlflow(
     with _warning_on_failure("They stay queued."):
         Outbox(volume()).empty(deliver)
     workers = [task.pod for task in log.tasks if task.kind not in ("plan", EXIT_TASK)]
-    close_run([submission.id, *earlier], status, line, f"{text}{line}\n", _images(workers))
+    close_run(tries, status, line, f"{text}{line}\n", _images(workers))
 
 
 def _images(pods: list[Manifest]) -> list[str]:

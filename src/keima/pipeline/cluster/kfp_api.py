@@ -30,6 +30,10 @@ _TIMEOUT_SECONDS = 60
 Json = dict[str, Any]
 
 
+class MissingRunError(KeimaError):
+    """KFP has no run with the id that was asked for. It may have been deleted."""
+
+
 class Version(NamedTuple):
     """The version of a KFP backend."""
 
@@ -79,6 +83,11 @@ class KfpRun:
     @property
     def has_ended(self) -> bool:
         return self.state in _FINAL_STATES
+
+    @property
+    def is_going(self) -> bool:
+        """Whether the run has neither ended nor been cancelled."""
+        return not self.has_ended and self.state != "CANCELING"
 
     @property
     def parameters(self) -> Json:
@@ -176,7 +185,9 @@ class KfpApi:
 
     def run(self, run_id: str) -> KfpRun:
         if not (found := self._call("GET", f"runs/{quote(run_id, safe='')}")):
-            raise KeimaError(f"KFP has no run {run_id}. `keima cluster status` lists its runs.")
+            raise MissingRunError(
+                f"KFP has no run {run_id}. `keima cluster status` lists its runs."
+            )
         return KfpRun(found)
 
     def runs(self, name: str | None = None, **query: str) -> list[KfpRun]:
@@ -192,7 +203,9 @@ class KfpApi:
         return None
 
     def terminate(self, run: KfpRun) -> None:
-        self._call("POST", f"runs/{run.id}:terminate")
+        """Cancel a run, unless it has ended or been cancelled already."""
+        if run.is_going:
+            self._call("POST", f"runs/{run.id}:terminate")
 
     def schedule(
         self, name: str, experiment: str, version: Json, parameters: Json, cron: str
@@ -237,7 +250,8 @@ class KfpApi:
             )
         except requests.RequestException:
             raise unreachable from None
-        if reply.status_code in _GATEWAY_ERRORS:
+        # KFP answers 500 while its database is down, but also to a change that it cannot make.
+        if reply.status_code in _GATEWAY_ERRORS or (method, reply.status_code) == ("GET", 500):
             raise unreachable
         if (method, reply.status_code) == ("GET", HTTPStatus.NOT_FOUND):
             return {}

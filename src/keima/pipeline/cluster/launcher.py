@@ -16,6 +16,7 @@ from keima.pipeline.cluster.kube import Kube, Manifest, UnreachableError, condit
 
 _OUTAGE_SECONDS = 600
 _DELETION_SECONDS = 600
+_STUCK_SECONDS = 180
 _LONGEST_POLL_SECONDS = 10
 
 
@@ -35,9 +36,7 @@ def run(job: Manifest, kind: str, start_minutes: float) -> None:
         # SIGTERM also comes if this pod is evicted or deleted. Then the job trains on, and the
         # next try re-attaches.
         pod = kube.own_pod()
-        if not (
-            condition(pod, "DisruptionTarget") or "deletionTimestamp" in pod.get("metadata", {})
-        ):
+        if not (condition(pod, "DisruptionTarget") or _is_deleted(pod)):
             kube.delete("trainjobs", name)
             note(f"Cancelled. Deleted the TrainJob {name}.")
         raise
@@ -68,20 +67,24 @@ def _wait_until_gone(kube: Kube, name: str) -> None:
     The job that replaces it must not start sooner, since both would write the same checkpoints.
     """
     for waited in _polls():
-        left = [f"pod/{pod['metadata']['name']}" for pod in _pods(kube, name)]
+        pods = _pods(kube, name)
+        left = [f"pod/{pod['metadata']['name']}" for pod in pods]
         left += [f"trainjob/{name}"] if kube.get("trainjobs", name) else []
         if not left:
             return
-        if waited > _DELETION_SECONDS:
-            raise KeimaError(
-                f"{left[0]} of an earlier try is still there, {_DELETION_SECONDS} seconds after "
-                "its deletion. If its node is lost, use `kubectl delete --force`."
-            )
+        if waited <= _DELETION_SECONDS:
+            continue
+        if len(left) == sum(map(_is_deleted, pods)):
+            return  # their nodes are lost, and Kubernetes keeps such pods until the nodes return
+        raise KeimaError(
+            f"{left[0]} of an earlier try is still there, {_DELETION_SECONDS} seconds after "
+            "its deletion. Remove it with `kubectl delete --force`."
+        )
 
 
 def _follow(kube: Kube, wanted: Manifest, kind: str, start_minutes: float) -> None:
     name, nodes = wanted["metadata"]["name"], wanted["spec"]["trainer"]["numNodes"]
-    log, last_answer, last_running = JobLog(kube, name), 0.0, 0.0
+    log, last_answer, last_running, last_whole = JobLog(kube, name), 0.0, 0.0, 0.0
     for now in _polls():
         try:
             job, pods = kube.get("trainjobs", name), _pods(kube, name)
@@ -92,11 +95,18 @@ def _follow(kube: Kube, wanted: Manifest, kind: str, start_minutes: float) -> No
         last_answer = now
         if job is None or "deletionTimestamp" in job["metadata"]:
             raise KeimaError(f"The TrainJob {name} was deleted. `keima cluster retry` resumes.")
+        created = job["metadata"]["creationTimestamp"]
+        pods = [pod for pod in pods if pod["metadata"]["creationTimestamp"] >= created]
         log.copy_first_node(pods)
         if condition(job, "Complete"):
             return
-        if condition(job, "Failed"):
+        if not any(_is_deleted(pod) or pod["status"].get("phase") == "Failed" for pod in pods):
+            last_whole = now
+        # A job is not marked as failed while one of its pods is stuck on a lost node.
+        if (is_stuck := now - last_whole > _STUCK_SECONDS) or condition(job, "Failed"):
             log.copy_failed_node(pods)
+            if is_stuck:
+                kube.delete("trainjobs", name)
             raise job_failure(job, pods, kind)
         if sum(pod["status"].get("phase") != "Pending" for pod in pods) >= nodes:
             last_running = now
@@ -109,6 +119,10 @@ def _follow(kube: Kube, wanted: Manifest, kind: str, start_minutes: float) -> No
                 f"and was deleted ({log.last_wait}). Run `keima cluster check`, "
                 "or raise cluster.start_minutes."
             )
+
+
+def _is_deleted(pod: Manifest) -> bool:
+    return "deletionTimestamp" in pod.get("metadata", {})
 
 
 def _pods(kube: Kube, job: str) -> list[Manifest]:

@@ -20,9 +20,10 @@ from keima.data.starter import STARTER_SIZE, starter_archive
 from keima.pipeline.cluster import trainjob
 from keima.pipeline.cluster.context import RunContext, volume, volume_root
 from keima.pipeline.cluster.credentials import s3_credentials, use_tracking_server
-from keima.pipeline.cluster.naming import KfpIdentity
+from keima.pipeline.cluster.naming import KfpIdentity, running_name
 from keima.pipeline.cluster.results import conclude, stored_marker
 from keima.pipeline.cluster.retraining import next_round
+from keima.pipeline.cluster.retries import patiently
 from keima.pipeline.cluster.submission import Parameters, Submission
 from keima.pipeline.cluster.tasks import task_inputs
 from keima.pipeline.tracking.runs import PipelineRun
@@ -53,18 +54,25 @@ def plan_task(recipe_json: str, parameters: Parameters, is_retraining: bool, lin
     from keima.pipeline.tracking.kfp_runs import find_run, run_page  # MLflow is slow to import
 
     submission = Submission.current()
-    recipe = with_overrides(resolve_recipe(json.loads(recipe_json)), parameters.overrides)
-    games = _check_and_fetch_games(recipe, parameters)
-    if is_retraining and games:
-        if not (latest := next_round(recipe, games)):
-            submission.succeed(f"found no new games for {recipe.promote.model}.")
-            write_text(link, "There were no new games, so there is no run in MLflow.")
-            return False
-        recipe, games = latest
-    identity = KfpIdentity.of_this_task(parameters.kfp_address)
-    context = _plan(recipe, parameters, games, identity)
-    submission.save_context(context := context.model_copy(update={"is_retraining": is_retraining}))
-    if not (run := find_run([submission.id])):
+    if not (context := _resumed_context(parameters.earlier_tries.split())):
+        recipe = with_overrides(resolve_recipe(json.loads(recipe_json)), parameters.overrides)
+        games = _check_and_fetch_games(recipe, parameters)
+        if is_retraining and games:
+            if not (latest := next_round(recipe, games)):
+                submission.succeed(f"found no new games for {recipe.promote.model}.")
+                write_text(link, "There were no new games, so there is no run in MLflow.")
+                return False
+            recipe, games = latest
+        context = _plan(recipe, parameters, games)
+    _take_workspace(context, submission, parameters.earlier_tries.split())
+    name = _open_in_mlflow(context, KfpIdentity.of_this_task(parameters.kfp_address))
+    own = {
+        "name": name,
+        "is_retraining": is_retraining,
+        "outputs_at_start": context.count_outputs(),
+    }
+    submission.save_context(context := context.model_copy(update=own))
+    if not (run := find_run(submission.id)):
         raise KeimaError("MLflow did not create the run. Check the server's log.")
     write_text(link, f"[This run in MLflow]({run_page(parameters.mlflow_address, run)})")
     note(f"  The workspace is {context.workspace}, and the MLflow run is {context.name}.")
@@ -73,6 +81,30 @@ def plan_task(recipe_json: str, parameters: Parameters, is_retraining: bool, lin
         conclude(submission, context)
         return False
     return True
+
+
+def _resumed_context(earlier_tries: list[str]) -> RunContext | None:
+    """Return the settings of the run that this one resumes, if it got as far as having any.
+
+    Planning again could give another run, since games may have been uploaded or an alias moved.
+    """
+    from keima.models.registry.connection import open_experiment
+
+    for earlier in map(Submission, reversed(earlier_tries)):
+        if earlier.has_context() and (context := earlier.context()).workspace.is_dir():
+            patiently(open_experiment, KeimaError)
+            return context
+    return None
+
+
+def _take_workspace(context: RunContext, submission: Submission, earlier_tries: list[str]) -> None:
+    """Raise KeimaError if another KFP run is doing the same work, in the same MLflow run."""
+    file = context.workspace / ".kfp-run"
+    with FileLock(f"{context.workspace}.lock"):
+        holder = file.read_text(encoding="utf-8") if file.exists() else submission.id
+        if holder not in (submission.id, *earlier_tries) and (name := running_name(holder)):
+            raise KeimaError(f"{name} is already doing this work. Follow that run, or cancel it.")
+        write_text(file, submission.id)
 
 
 def _check_and_fetch_games(recipe: Recipe, parameters: Parameters) -> Path | None:
@@ -87,12 +119,8 @@ def _check_and_fetch_games(recipe: Recipe, parameters: Parameters) -> Path | Non
     return fetch_games(parameters.data, parameters.remote) if reads_games(recipe) else None
 
 
-def _plan(
-    recipe: Recipe, parameters: Parameters, games: Path | None, identity: KfpIdentity
-) -> RunContext:
-    """Create the run's workspace and its MLflow run, and return what every later task needs."""
-    from keima.pipeline.tracking.client import deliver
-
+def _plan(recipe: Recipe, parameters: Parameters, games: Path | None) -> RunContext:
+    """Create the run's workspace, and return what every later task needs."""
     recipe = with_versions(with_models_of_runs(volume_root(), recipe), {})
     stages = stage_table(recipe)
     context = RunContext(
@@ -109,23 +137,36 @@ def _plan(
         if recipe.cluster.nodes(stage.kind) > 1:
             trainjob.dry_run(trainjob.describe(context, recipe, stage))
 
-    models = sorted(set(outside_models(recipe).values()))
-    others = [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
     key = digest([recipe.results(), context.data, context.code])
-    folder = "-".join([re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *others])
+    folder = "-".join(
+        [re.sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40], key, *model_digests(recipe)]
+    )
     workspace_id = _create_workspace(volume() / "runs" / folder, recipe, games)
     context = context.model_copy(update={"run": folder, "workspace_id": workspace_id})
     if context.remote:
         dvc.set_remote(context.workspace, context.remote)
         with claim(context.workspace), s3_credentials():
             _try_remote(context.workspace)
+    return context
+
+
+def _open_in_mlflow(context: RunContext, identity: KfpIdentity) -> str:
+    """Start the run in MLflow, or take over that of an earlier try, and return its name."""
+    from keima.pipeline.tracking.client import deliver
+
+    recipe = context.recipe()
     parent = PipelineRun(recipe, context.workspace, context.data, context.code, recipe.name)
     parent.open("RUNNING")
     parent.tag(identity.tags())
     parent.record_inputs(keep_copies=False)
     parent.flush(deliver)
-    found = {"name": identity.name or parent.name, "outputs_at_start": context.count_outputs()}
-    return context.model_copy(update=found)
+    return identity.name or parent.name
+
+
+def model_digests(recipe: Recipe) -> list[str]:
+    """Return a digest of each folder of a model that the recipe reads from outside the run."""
+    models = sorted(set(outside_models(recipe).values()))
+    return [_folder_digest(each) for each in models if not each.startswith(f"{FETCHED}/")]
 
 
 def check_batches(recipe: Recipe) -> None:

@@ -13,7 +13,13 @@ from pydantic import BaseModel
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest, write_text
 from keima.pipeline.cluster.context import volume
-from keima.pipeline.workspace.games import add_games, choose_games, copy_games, new_games
+from keima.pipeline.workspace.games import (
+    add_games,
+    check_archives,
+    choose_games,
+    copy_games,
+    new_games,
+)
 from keima.pipeline.workspace.models import with_versions
 from keima.stages.recipe import Recipe, changed
 from keima.stages.table import DATA, promoted_stage, start_key
@@ -26,6 +32,8 @@ class _Round(BaseModel):
 
     data: str = ""
     """The digest of all the model's games."""
+    asked: str = ""
+    """The starting model that the recipe names, in whose place the champion is used."""
     start: str = ""
     has_ended: bool = False
 
@@ -50,15 +58,19 @@ def next_round(recipe: Recipe, archives: Path) -> tuple[Recipe, Path] | None:
     root, key = _folder(recipe), start_key(promoted_stage(recipe))
     with FileLock(root / "lock"):
         if not (root / DATA).exists():
-            copy_games(root, choose_games(root, recipe, [archives]))
+            first = choose_games(root, recipe, [archives])
+            check_archives(first)
+            copy_games(root, first)
         elif any(archives.iterdir()) and has_unknown_game(root, new := new_games(root, [archives])):
             add_games(root, new)
         last, data = _read(root), path_digest(root / DATA)
-        if last.data != data:
+        asked = recipe.section(key)
+        if last.data != data or (last.asked != asked and not last.has_ended):
             start = with_versions(recipe, {}).section(key)
             if version := champion(model := str(recipe.promote.model)):
                 start = f"models:/{model}/{version}"
-            write_text(root / _ROUND, (last := _Round(data=data, start=start)).model_dump_json())
+            last = _Round(data=data, asked=asked, start=start)
+            write_text(root / _ROUND, last.model_dump_json())
     return None if last.has_ended else (changed(recipe, {key: last.start}), root / DATA)
 
 

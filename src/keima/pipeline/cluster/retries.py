@@ -8,12 +8,14 @@ run's exit task.
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from tenacity import (
     RetryCallState,
     Retrying,
     retry_if_exception_type,
     stop_after_attempt,
+    stop_after_delay,
     wait_incrementing,
 )
 
@@ -22,8 +24,11 @@ from keima.base.progress import note
 from keima.stages.config.cluster import Cluster
 
 _FIRST_WAIT_SECONDS, _WAIT_STEP_SECONDS = 2, 30
+_OUTAGE_SECONDS = 600
 # Linux counts a container's out-of-memory kills in one of these, by its version of cgroups.
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+T = TypeVar("T")
 
 
 class TransientError(KeimaError):
@@ -44,6 +49,19 @@ def with_retries(work: Callable[[], None], retries: int) -> None:
         before_sleep=announce,
         reraise=True,
     )(work)
+
+
+def patiently(request: Callable[[], T], errors: type[Exception] = TransientError) -> T:
+    """Return the answer of a server, asking again for ten minutes while it fails with `errors`.
+
+    A lost node may have taken the server along, and Kubernetes needs that long to start another.
+    """
+    return Retrying(
+        retry=retry_if_exception_type(errors),
+        stop=stop_after_delay(_OUTAGE_SECONDS),
+        wait=wait_incrementing(_FIRST_WAIT_SECONDS, _FIRST_WAIT_SECONDS),
+        reraise=True,
+    )(request)
 
 
 def count_memory_kills() -> int:

@@ -28,6 +28,8 @@ class SweepRecord(BaseModel):
     """What a sweep has started. It is kept in the folder of the sweep's first try."""
 
     name: str = ""
+    data: str = ""
+    """The `data` parameter of the sweep's runs."""
     versions: dict[str, str] = {}
     """The version that each MLflow alias referred to when the sweep began."""
     runs: list[SweepRun] = []

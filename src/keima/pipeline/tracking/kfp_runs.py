@@ -30,10 +30,9 @@ def run_page(address: str, run: "Run") -> str:
     return f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
 
 
-def find_run(kfp_ids: Sequence[str]) -> "Run | None":
-    """Return the MLflow run on which one of some KFP runs was the latest to work."""
-    found = (run for each in kfp_ids for run in _search(f"tags.`{tags.KFP_RUN}` = '{each}'"))
-    return next(found, None)
+def find_run(kfp_id: str) -> "Run | None":
+    """Return the MLflow run on which a KFP run was the latest to work."""
+    return next(iter(_search(f"tags.`{tags.KFP_RUN}` = '{kfp_id}'")), None)
 
 
 def close_run(
@@ -44,8 +43,11 @@ def close_run(
     `outcome` says in one line how the run ended, and `images` has the digests of its images. A run
     that had finished before stays finished.
     """
-    if not (parent := find_run(kfp_ids)):
-        return
+    for parent in filter(None, map(find_run, kfp_ids)):
+        _close(parent, status, outcome, log, images)
+
+
+def _close(parent: "Run", status: Status, outcome: str, log: str, images: Sequence[str]) -> None:
     client, own = open_experiment()[0], parent.info.run_id
     stages = _search(f"tags.`{tags.PARENT}` = '{own}' and tags.`{tags.STAGE}` != ''")
     with _store_errors():

@@ -65,10 +65,16 @@ def new_games(root: Path, games: Sequence[Path]) -> dict[str, Path]:
     for name, file in _named_files(games).items():
         if (content := path_digest(file)) not in known:
             known.add(content)
-            for _ in sgf_files(Source(name, file)):
-                pass
+            check_archives({name: file})
             found[f"{ADDED}/{number}/{name}"] = file
     return found
+
+
+def check_archives(files: dict[str, Path]) -> None:
+    """Raise KeimaError if one of some archives, given by name, cannot be read to its end."""
+    for name, file in files.items():
+        for _ in sgf_files(Source(name, file)):
+            pass
 
 
 def add_games(root: Path, files: dict[str, Path]) -> bool:
