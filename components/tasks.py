@@ -16,7 +16,7 @@ from keima.pipeline.cluster.submission import IMAGE
 from keima.stages.table import Stage
 
 # Our images include KFP. The run's parameters override `base_image`.
-component: Callable[[Callable[..., Any]], Any] = dsl.component(
+_component: Callable[[Callable[..., Any]], Any] = dsl.component(
     base_image=IMAGE, install_kfp_package=False
 )
 
@@ -66,7 +66,7 @@ def _generated(source: str, function: str) -> Any:
     """
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(source, file=file, flush=True)
-        return component(runpy.run_path(file.name, vars(dsl))[function])
+        return _component(runpy.run_path(file.name, vars(dsl))[function])
 
 
 def identifier(stage: str) -> str:
@@ -80,7 +80,7 @@ def _artifact_type(stage: Stage) -> str:
     return "Model" if stage.training else "Dataset"
 
 
-@component
+@_component
 def plan(
     recipe: str,
     is_retraining: bool,
@@ -109,7 +109,7 @@ def plan(
     return "work" if has_work else "done"
 
 
-@component
+@_component
 def worker(number: str, stage: str) -> None:
     """Play a shard of a stage's games, or run the whole stage on this pod's GPUs."""
     from keima.pipeline.cluster.run_log import marked_task
@@ -119,7 +119,7 @@ def worker(number: str, stage: str) -> None:
         worker_task(number, stage)
 
 
-@component
+@_component
 def push() -> None:
     """Version the outputs with DVC, and store them for `keima pull`."""
     from keima.pipeline.cluster.results import push_task
@@ -129,7 +129,38 @@ def push() -> None:
         push_task()
 
 
-@component
+@_component
+def arms(
+    recipe: str,
+    sweep: str,
+    overrides: str,
+    data: str,
+    remote: str,
+    tracking_uri: str,
+    image: str,
+    gpu_image: str,
+    kfp_address: str,
+    reuse: bool,
+    earlier_tries: str,
+) -> None:
+    """Start a run for each arm and seed of a sweep, and wait until they have all ended."""
+    import json
+    import os
+    import subprocess
+    import sys
+
+    from keima.pipeline.cluster.submission import Parameters
+
+    addresses = (data, remote, tracking_uri, image, gpu_image, kfp_address)
+    given = json.dumps(vars(Parameters(overrides, *addresses, reuse, earlier_tries)))
+    os.environ.pop("_KFP_RUNTIME", None)  # it hides the compiler
+    if status := subprocess.call(
+        [sys.executable, "-m", "keima.kubeflow.arms", recipe, sweep, given]
+    ):
+        sys.exit(status)
+
+
+@_component
 def compare(earlier_tries: str, games: int, output: Output[HTML]) -> None:
     """Rate the runs of a sweep in one tournament."""
     from pathlib import Path
@@ -141,7 +172,7 @@ def compare(earlier_tries: str, games: int, output: Output[HTML]) -> None:
         compare_task(earlier_tries, games, Path(output.path))
 
 
-@component
+@_component
 def close(tracking_uri: str, earlier_tries: str, retries: int) -> None:
     """Resume the run if it has lost a pod. Otherwise close it in MLflow, and post its result."""
     from keima.pipeline.cluster.ending import EXIT_TASK, exit_task

@@ -109,3 +109,14 @@ def test_a_run_that_is_cancelled_as_it_waits_for_gpus_is_closed(backend):
     assert parent.info.status == "KILLED"
     assert "RUNNING" not in {each.info.status for each in stages.values()}
     assert (backend.trainjobs(), len(backend.runs())) == ([], 1)
+
+    # A run that is deleted has no exit task, so that of the next run closes it.
+    backend.keima("retry", waiting.name)
+    eventually(lambda: backend.tracked(waiting)[0].info.status == "RUNNING")
+    backend.cluster.kfp.delete(f"runs/{backend.latest(waiting).id}")
+    backend.wait(backend.submit(*backend.options(), "--data=nowhere", "--set=seed=1"), status=1)
+    parent, _ = backend.tracked(waiting)
+    assert (parent.info.status, parent.data.tags[tags.OUTCOME]) == (
+        "KILLED",
+        f"{waiting.name} was terminated or deleted in KFP.",
+    )

@@ -13,6 +13,10 @@ from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import reads_games, stage_table
 
 
+def arms_of(backend):
+    return [each for each in backend.runs() if not each.name.startswith("sweep-")]
+
+
 def table_of_results(backend):
     return list(
         csv.DictReader(backend.on_volume(f"cat {backend.name}/sweeps/*/*.csv").splitlines())
@@ -26,7 +30,7 @@ def test_a_sweep_of_twelve_runs_is_compared_and_a_failed_arm_stops_no_other(back
     sweep = backend.submit(*options, values, "--seeds=3", "--parallel=6")
     assert f"{sweep.name} finished, and compared its 12 runs." in backend.wait(sweep)
     assert len(table_of_results(backend)) == 4
-    arms = backend.runs()[1:]
+    arms = arms_of(backend)
     assert [each.state for each in arms] == ["SUCCEEDED"] * 12
     assert len({json.dumps(each.fields["pipeline_version_reference"]) for each in arms}) == 1
     assert "seed=2 search.mixing=1.0" in [each.parameters["overrides"] for each in arms]
@@ -46,7 +50,7 @@ def test_a_sweep_of_a_hundred_runs_starts_and_is_cancelled_whole(backend):
     widths = ",".join(str(8 + 4 * number) for number in range(20))
     values = f"--vary=sl_policy.network.width={widths}"
     sweep = backend.submit(*backend.options(), *SMALL_PODS, values, "--seeds=5", "--parallel=2")
-    first = eventually(lambda: backend.runs()[1:])[0]
+    first = eventually(lambda: arms_of(backend))[0]
     eventually(lambda: backend.task_pods(first, "ingest"))
     assert "Run 1 of 100" in backend.keima("logs", sweep.name).stdout
     backend.keima("cancel", sweep.name)

@@ -7,7 +7,7 @@ from support import tracking
 from support.commands import run
 from support.kfp_spec import Compiled
 
-from keima.kubeflow.pipelines.sweep import _overrides, shared_stages
+from keima.kubeflow.arms import _overrides, shared_stages
 from keima.pipeline.experiments.grid import parse_grid, plan_runs
 from keima.stages.recipe import load_recipe
 

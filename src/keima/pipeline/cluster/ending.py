@@ -14,7 +14,7 @@ import requests
 
 from keima.base.errors import KeimaError
 from keima.base.progress import note, warn
-from keima.pipeline.cluster.context import volume
+from keima.pipeline.cluster.context import volume, volume_root
 from keima.pipeline.cluster.credentials import use_tracking_server, webhook_address
 from keima.pipeline.cluster.kfp_api import KfpApi, KfpRun
 from keima.pipeline.cluster.kube import Kube, Manifest
@@ -68,6 +68,7 @@ def exit_task(tracking_uri: str, earlier_tries: str, retries: int) -> None:
         close = partial(_close_in_mlflow, all_tries, ending.status, line, text, log)
         # The server's address may simply be wrong, unless the first task has reached it.
         patiently(close, KeimaError if submission.has_context() else TransientError)
+        _close_abandoned_runs(api)
     _post(line)
     if ending.culprit and ending.culprit.lines:
         note(f"The log of {ending.culprit.title} ends with:")
@@ -145,6 +146,19 @@ def _close_in_mlflow(tries: list[str], status: Status, line: str, text: str, log
         Outbox(volume()).empty(deliver)
     workers = [task.pod for task in log.tasks if task.kind not in ("plan", EXIT_TASK)]
     close_run(tries, status, line, f"{text}{line}\n", _images(workers))
+
+
+def _close_abandoned_runs(api: KfpApi) -> None:
+    """Close the MLflow runs of other KFP runs that were terminated or deleted with no exit task."""
+    from keima.pipeline.tracking.kfp_runs import close_run, open_runs
+
+    for kfp_id, name in open_runs().items():
+        # Another cluster may log to the same MLflow server.
+        folders = (f"{prefix}submissions/{kfp_id}" for prefix in ("", "*/"))
+        is_ours = any(any(volume_root().glob(folder)) for folder in folders)
+        if is_ours and all(run.has_ended for run in api.runs(name)):
+            line = f"{name} was terminated or deleted in KFP."
+            close_run([kfp_id], "KILLED", line, f"{line}\n", [])
 
 
 def _images(pods: list[Manifest]) -> list[str]:

@@ -58,12 +58,15 @@ class JobLog:
         """Print, once each, the reasons why the job's pods are not running."""
         waits = [wait for pod in pods for wait in reasons_to_wait(pod)]
         waits += ["it is suspended, or queued"] if condition(job, "Suspended") else []
-        # The JobSet, its Job and its pods are all named after the TrainJob.
+        # The JobSet, its Job and its pods are all named after the TrainJob, as were those of
+        # an earlier try.
+        created = job["metadata"]["creationTimestamp"]
         with suppress(KeimaError):
             waits += [
                 f"{event.get('reason')}: {event.get('message', '')}"
                 for event in self._kube.find("events", fieldSelector="type=Warning")
                 if event["involvedObject"].get("name", "").startswith(self._job)
+                and (event.get("lastTimestamp") or event.get("eventTime") or created) >= created
             ]
         for wait in waits:
             if wait not in self._reported:

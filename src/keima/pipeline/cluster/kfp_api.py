@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
@@ -19,12 +20,14 @@ import requests
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.pipeline.cluster.kube import SERVICE_ACCOUNT, Kube, UnreachableError
+from keima.pipeline.cluster.submission import RUN_LABEL
 
 KFP_NAMESPACE = "kubeflow"
 AUDIENCE = "pipelines.kubeflow.org"
 
 _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 _GATEWAY_ERRORS = (502, 503, 504)
+_STOP = {"spec": {"shutdown": "Stop"}}
 _TIMEOUT_SECONDS = 60
 
 Json = dict[str, Any]
@@ -203,9 +206,19 @@ class KfpApi:
         return None
 
     def terminate(self, run: KfpRun) -> None:
-        """Cancel a run, unless it has ended or been cancelled already."""
-        if run.is_going:
-            self._call("POST", f"runs/{run.id}:terminate")
+        """Cancel a run, unless it has ended or been cancelled already.
+
+        Argo is asked to stop the workflow if possible. KFP's own request sets a deadline instead,
+        and KFP 2.17 then loses the exit task if its pod is slow to start.
+        """
+        if not run.is_going:
+            return
+        if kube := self._kube:
+            with suppress(KeimaError):
+                for workflow in kube.find("workflows", labelSelector=f"{RUN_LABEL}={run.id}"):
+                    kube.patch("workflows", workflow["metadata"]["name"], _STOP)
+                    return
+        self._call("POST", f"runs/{run.id}:terminate")
 
     def schedule(
         self, name: str, experiment: str, version: Json, parameters: Json, cron: str

@@ -21,7 +21,7 @@ TASK = "KEIMA_TASK"
 """The environment variable that names a pod's task, or the stage that the task is a part of."""
 
 _BEGIN, _END = "Keima's task begins: ", "Keima's task ends with status "
-_KFP_LINE = re.compile(r"time=|[IWEF]\d{4} \d\d:|\[KFP Executor")
+_KFP_LINE = re.compile(r"time=|Error: exit status|[IWEF]\d{4} \d\d:|\[KFP Executor")
 _CONTAINER = "main"
 
 

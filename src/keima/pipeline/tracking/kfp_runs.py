@@ -35,6 +35,15 @@ def find_run(kfp_id: str) -> "Run | None":
     return next(iter(_search(f"tags.`{tags.KFP_RUN}` = '{kfp_id}'")), None)
 
 
+def open_runs() -> dict[str, str]:
+    """Return the name in KFP of each run that MLflow shows as running, by its id in KFP."""
+    names = (
+        (run.data.tags[tags.KFP_RUN], run.data.tags.get(tags.name_tag(run.info.run_name)))
+        for run in _search(f"tags.`{tags.KFP_RUN}` != '' and status = 'RUNNING'")
+    )
+    return {kfp_id: name for kfp_id, name in names if name}
+
+
 def close_run(
     kfp_ids: Sequence[str], status: Status, outcome: str, log: str, images: Sequence[str]
 ) -> None:
