@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from keima.kubeflow.components import tasks
 from keima.kubeflow.pipelines.frame import Placer, constant_input, framed
+from keima.kubeflow.pipelines.training import check_graph_size
 from keima.pipeline.cluster.credentials import S3_SECRET
 from keima.pipeline.cluster.kfp_api import (
     Version,
@@ -36,6 +37,7 @@ class SweepPlan(BaseModel, frozen=True):
 def sweep_pipeline(recipe: Recipe, plan: SweepPlan, defaults: Parameters, backend: Version) -> Any:
     """Return the KFP pipeline for a sweep of a recipe."""
     for run in plan.runs(recipe):
+        check_graph_size(run.recipe)
         check_batches(run.recipe)
     texts = {
         "recipe": constant_input(recipe.model_dump_json(), "recipe"),

@@ -4,6 +4,7 @@ from typing import Any
 
 from kfp import dsl
 
+from keima.base.errors import KeimaError
 from keima.kubeflow.components import tasks
 from keima.kubeflow.pipelines.frame import Placer, constant_input, framed
 from keima.pipeline.cluster.credentials import S3_SECRET
@@ -14,6 +15,12 @@ from keima.pipeline.cluster.tasks import task_inputs
 from keima.stages.recipe import Recipe
 from keima.stages.table import stage_table
 
+MOST_WORKERS = 200
+"""The most worker tasks in one run.
+
+Each adds 3 kB to the run's workflow, which has about 250 kB without them and cannot exceed 1 MB.
+"""
+
 
 def training_pipeline(
     recipe: Recipe, defaults: Parameters, backend: Version | None, is_retraining: bool = False
@@ -23,6 +30,7 @@ def training_pipeline(
     With `is_retraining`, each run adds the new games to those of the earlier runs, and starts from
     the champion.
     """
+    check_graph_size(recipe)
     check_batches(recipe)
     # The recipe is passed as JSON, since KFP turns a dictionary's integers into floats.
     text = constant_input(recipe.model_dump_json(), "recipe")
@@ -36,6 +44,17 @@ def training_pipeline(
 
     name = "keima-retraining" if is_retraining else f"keima-{recipe.graph}"
     return framed(name, add_tasks, recipe.cluster, defaults, backend)
+
+
+def check_graph_size(recipe: Recipe) -> None:
+    """Raise KeimaError if a run of the recipe could outgrow its workflow part-way through."""
+    workers = {kind: recipe.cluster.workers(kind) for kind in task_inputs(recipe)}
+    if (total := sum(workers.values())) > MOST_WORKERS:
+        largest = tasks.identifier(max(workers, key=workers.__getitem__))
+        raise KeimaError(
+            f"The run has {total} workers, and Kubernetes can hold one with at most "
+            f"{MOST_WORKERS}. Lower cluster.{largest}.shards, and give each shard more CPUs."
+        )
 
 
 def _add_stages(recipe: Recipe, placer: Placer) -> dsl.PipelineTask:

@@ -160,6 +160,7 @@ def test_a_trainer_in_one_pod_gets_its_gpus_and_shared_memory(tmp_path):
             "--tracking-uri=postgresql://me:hunter2@db/runs",
             "postgresql://db/runs comes with a pass",
         ),
+        ("--set=cluster.value_games.shards=180", "205 workers, and Kubernetes can hold one with"),
         ("--backend=2.3.0", "2.3 is too old. Upgrade it to 2.5 or later"),
         ("--set=cluster.gpu_nodes.tolerations=[a b]", "write it as KEY, KEY=VALUE or"),
         ("--data=nowhere.dvc", "nowhere.dvc: No such file"),
