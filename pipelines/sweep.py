@@ -12,9 +12,7 @@ from keima.kubeflow.components import tasks
 from keima.kubeflow.pipelines.frame import Placer, constant_input, framed
 from keima.kubeflow.pipelines.training import check_graph_size
 from keima.pipeline.cluster.credentials import S3_SECRET
-from keima.pipeline.cluster.kfp_api import (
-    Version,
-)
+from keima.pipeline.cluster.kfp_api import Version
 from keima.pipeline.cluster.plan import check_batches
 from keima.pipeline.cluster.submission import Parameters
 from keima.pipeline.experiments.grid import Grid, PlannedRun, plan_runs

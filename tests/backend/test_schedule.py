@@ -60,7 +60,7 @@ def test_a_schedule_retrains_only_when_there_are_new_games(backend, tmp_path):
     assert f"version 2 of {model}" in line
     parent, _ = backend.tracked(second)
     assert parent.data.params["policy_value.start"] == f"models:/{model}/1"
-    assert parent.data.tags[tags.ARCHIVES] == "added/1/month-1.tar.gz, month-0.tar.gz"
+    assert parent.data.tags[tags.ARCHIVES] == "added-games/1/month-1.tar.gz, month-0.tar.gz"
 
     idle, line = next_firing(with_work=False)
     assert line == f"{idle.name} found no new games for {model}."
