@@ -12,7 +12,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
-  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, patch]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list]}
   # In a multi-user install, a task needs these to start another run as this account.
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [keima], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [keima], verbs: [use]}

@@ -33,6 +33,7 @@ from keima.pipeline.cluster.naming import KfpIdentity, submission_name
 from keima.pipeline.cluster.plan import fetch_games, model_digests, with_overrides
 from keima.pipeline.cluster.retries import patiently
 from keima.pipeline.cluster.run_log import marked_task
+from keima.pipeline.cluster.stopping import arm_description
 from keima.pipeline.cluster.submission import Parameters, Submission
 from keima.pipeline.cluster.sweep import SweepRecord, SweepRun, first_try
 from keima.pipeline.tracking.sweeps import open_sweep
@@ -128,7 +129,7 @@ class _Starter:
         given = {"overrides": overrides, "reuse": self._parameters.reuse}
         given["tracking_uri"] = self._parameters.tracking_uri
         experiment = self._sweep.fields["experiment_id"]
-        description = f"Part of {self._sweep.name}: {run.arm}, seed {recipe.seed}."
+        description = arm_description(self._sweep.name, f"{run.arm}, seed {recipe.seed}.")
         return self._api.start(run.name, experiment, version, given, description)
 
     def _graph(self, recipe: Recipe) -> tuple[Json, str]:

@@ -6,6 +6,7 @@ import time
 from keima.base.errors import KeimaError
 from keima.base.progress import note, warn
 from keima.kubeflow.connection import Connection
+from keima.pipeline.cluster.ending import EXIT_TASK
 from keima.pipeline.cluster.kfp_api import KfpRun
 from keima.pipeline.cluster.kube import UnreachableError
 from keima.pipeline.cluster.pods import reasons_to_wait
@@ -42,6 +43,8 @@ def follow(cluster: Connection, run: KfpRun) -> KfpRun:
                 )
             is_connected = False
         time.sleep(min(1 + poll / 30, _LONGEST_POLL_SECONDS))
+    if run.state != "SUCCEEDED" and printer.lacks_exit_task():
+        note(f"{run.name} was cancelled, or its exit task could not start.")
     return run
 
 
@@ -73,6 +76,11 @@ class _ProgressPrinter:
         for line, since in self._waiting_since.items():
             if now - since > _USUAL_WAIT_SECONDS:
                 self._say_once(line)
+
+    def lacks_exit_task(self) -> bool:
+        """Return whether the logs that were read have no line of the run's exit task."""
+        tasks = self._log.tasks if self._log else []
+        return bool(tasks) and not any(task.lines for task in tasks if task.kind == EXIT_TASK)
 
     def _say_once(self, line: str) -> None:
         if line not in self._said:

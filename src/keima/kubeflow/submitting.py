@@ -1,4 +1,4 @@
-"""Starting a run, a sweep or a scheduled retraining in Kubeflow Pipelines."""
+"""Starting and cancelling a run, a sweep or a scheduled retraining in Kubeflow Pipelines."""
 
 import re
 import uuid
@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from keima.base.errors import KeimaError
+from keima.base.progress import warn
 from keima.kubeflow.connection import Connection
 from keima.kubeflow.pipelines.frame import compiled
 from keima.kubeflow.pipelines.sweep import SweepPlan, sweep_pipeline
@@ -13,7 +14,9 @@ from keima.kubeflow.pipelines.training import training_pipeline
 from keima.pipeline.cluster.kfp_api import OLDEST_BACKEND, Json, KfpRun, Version
 from keima.pipeline.cluster.naming import submission_name
 from keima.pipeline.cluster.retraining import check_retrainable
-from keima.pipeline.cluster.submission import Parameters
+from keima.pipeline.cluster.run_log import RunLog
+from keima.pipeline.cluster.stopping import delete_trainjobs, stop
+from keima.pipeline.cluster.submission import TRACKING_URI, Parameters
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.models import names_an_alias
 from keima.stages.recipe import Recipe
@@ -64,6 +67,25 @@ def mlflow_page(cluster: Connection, parameters: Parameters, name: str) -> str:
 
         return search_page(parameters.mlflow_address, name)
     return parameters.mlflow_address
+
+
+def cancel(cluster: Connection, run: KfpRun) -> None:
+    """Stop a run or a sweep, free its GPUs, and mark its runs in MLflow as killed."""
+    from keima.pipeline.tracking.kfp_runs import close_run  # MLflow is slow to import
+
+    stopped, kube = stop(cluster.kfp, run), cluster.optional_kube
+    try:
+        if kube:
+            delete_trainjobs(kube, [each for one in stopped for each in one.tries])
+        with cluster.using_mlflow(run.parameters.get("tracking_uri", TRACKING_URI)):
+            for each in stopped:
+                line, log = (
+                    f"{each.name} was cancelled.",
+                    RunLog(kube, each.id).text() if kube else "",
+                )
+                close_run(each.tries, "KILLED", line, f"{log}{line}\n", [])
+    except KeimaError as error:
+        warn(f"{error} The next run to end will close this one in MLflow.")
 
 
 def check_schedule(recipe: Recipe, data: str, cron: str) -> None:

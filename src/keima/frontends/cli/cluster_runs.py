@@ -93,18 +93,18 @@ def cancel(
     token: Token = None,
 ) -> None:
     """Stop a run or a sweep, or end a schedule. Checkpoints and finished stages are kept."""
+    from keima.kubeflow import submitting
     from keima.kubeflow.connection import Connection
-    from keima.kubeflow.submitting import active_schedules
 
     with Connection(context, namespace, host, token) as cluster:
-        if schedules := active_schedules(cluster, name):
+        if schedules := submitting.active_schedules(cluster, name):
             for schedule in schedules:
                 cluster.kfp.unschedule(schedule)
             print(printable(f"{name} will not fire again. A run that it has started goes on."))
             return
         if (run := cluster.find_run(name)).has_ended:
             raise KeimaError(f"{run.name} has already ended. Its state is {run.state}.")
-        cluster.kfp.terminate(run)
+        submitting.cancel(cluster, run)
         print(printable(f"Cancelled {run.name}. `keima cluster retry` would resume it."))
 
 

@@ -21,8 +21,8 @@ from keima.pipeline.cluster.kube import Kube, Manifest
 from keima.pipeline.cluster.naming import KfpIdentity
 from keima.pipeline.cluster.retries import TransientError, patiently
 from keima.pipeline.cluster.run_log import RunLog, TaskLog
-from keima.pipeline.cluster.submission import RUN_LABEL, Submission
-from keima.pipeline.cluster.sweep import SweepRecord
+from keima.pipeline.cluster.stopping import delete_trainjobs, stop_arms
+from keima.pipeline.cluster.submission import Submission
 from keima.pipeline.tracking.outbox import Status
 
 EXIT_TASK = "close"
@@ -58,12 +58,13 @@ def exit_task(tracking_uri: str, earlier_tries: str, retries: int) -> None:
             return
 
     all_tries = [*earlier_tries.split(), submission.id]
-    line = f"{KfpIdentity.of_this_task('').name or submission.id} {ending.summary}"
+    name = KfpIdentity.of_this_task("").name or submission.id
+    line = f"{name} {ending.summary}"
     if ending.status != "FINISHED":
         with _warning_on_failure("Its TrainJob may still be running."):
-            patiently(lambda: _delete_trainjobs(kube, all_tries))
+            patiently(lambda: delete_trainjobs(kube, all_tries))
         with _warning_on_failure("Some of its runs may still be going."):
-            _terminate_arms(api, all_tries[0])
+            patiently(lambda: stop_arms(api, name))
     with _warning_on_failure("Its runs in MLflow were not closed."):
         close = partial(_close_in_mlflow, all_tries, ending.status, line, text, log)
         # The server's address may simply be wrong, unless the first task has reached it.
@@ -118,22 +119,6 @@ def _has_advanced(submission: Submission) -> bool:
 def _resume(api: KfpApi, run: KfpRun, tries: list[str]) -> KfpRun:
     # This task may itself be a retry.
     return api.successor(run) or api.repeat(run, " ".join(tries))
-
-
-def _delete_trainjobs(kube: Kube, tries: list[str]) -> None:
-    workflows = kube.find("workflows", labelSelector=f"{RUN_LABEL} in ({','.join(tries)})")
-    own = {workflow["metadata"]["uid"] for workflow in workflows}
-    for job in kube.find("trainjobs"):
-        if any(owner["uid"] in own for owner in job["metadata"].get("ownerReferences", [])):
-            kube.delete("trainjobs", job["metadata"]["name"])
-
-
-def _terminate_arms(api: KfpApi, first_try: str) -> None:
-    """Cancel the runs that are still going, if this run is a sweep."""
-    for arm in SweepRecord.load(first_try).runs:
-        with _warning_on_failure(f"{arm.name} may still be going."):
-            for run in patiently(partial(api.runs, arm.name)):
-                api.terminate(run)
 
 
 def _close_in_mlflow(tries: list[str], status: Status, line: str, text: str, log: RunLog) -> None:

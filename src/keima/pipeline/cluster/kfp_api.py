@@ -8,7 +8,6 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
@@ -20,14 +19,12 @@ import requests
 from keima.base.errors import KeimaError
 from keima.base.files import digest
 from keima.pipeline.cluster.kube import SERVICE_ACCOUNT, Kube, UnreachableError
-from keima.pipeline.cluster.submission import RUN_LABEL
 
 KFP_NAMESPACE = "kubeflow"
 AUDIENCE = "pipelines.kubeflow.org"
 
 _FINAL_STATES = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 _GATEWAY_ERRORS = (502, 503, 504)
-_STOP = {"spec": {"shutdown": "Stop"}}
 _TIMEOUT_SECONDS = 60
 
 Json = dict[str, Any]
@@ -91,6 +88,11 @@ class KfpRun:
     def is_going(self) -> bool:
         """Whether the run has neither ended nor been cancelled."""
         return not self.has_ended and self.state != "CANCELING"
+
+    @property
+    def tries(self) -> list[str]:
+        """The ids of the runs that this one resumes, followed by its own."""
+        return [*self.parameters.get("earlier_tries", "").split(), self.id]
 
     @property
     def parameters(self) -> Json:
@@ -201,24 +203,18 @@ class KfpApi:
     def successor(self, run: KfpRun) -> KfpRun | None:
         """Return the run that the exit task of `run` has started to resume it, if there is one."""
         for each in self.runs(run.name):
-            if each.parameters.get("earlier_tries", "").split()[-1:] == [run.id]:
+            if each.tries[-2:-1] == [run.id]:
                 return each
         return None
 
     def terminate(self, run: KfpRun) -> None:
-        """Cancel a run, unless it has ended or been cancelled already.
-
-        Argo is asked to stop the workflow if possible. KFP's own request sets a deadline instead,
-        and KFP 2.17 then loses the exit task if its pod is slow to start.
-        """
-        if not run.is_going:
-            return
-        if kube := self._kube:
-            with suppress(KeimaError):
-                for workflow in kube.find("workflows", labelSelector=f"{RUN_LABEL}={run.id}"):
-                    kube.patch("workflows", workflow["metadata"]["name"], _STOP)
-                    return
-        self._call("POST", f"runs/{run.id}:terminate")
+        """Cancel a run, unless it has ended or been cancelled already."""
+        try:
+            if run.is_going:
+                self._call("POST", f"runs/{run.id}:terminate")
+        except KeimaError:
+            if self.run(run.id).is_going:
+                raise
 
     def schedule(
         self, name: str, experiment: str, version: Json, parameters: Json, cron: str
