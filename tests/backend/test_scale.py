@@ -19,7 +19,11 @@ def arms_of(backend):
 
 def table_of_results(backend):
     return list(
-        csv.DictReader(backend.on_volume(f"cat {backend.name}/sweeps/*/*.csv").splitlines())
+        csv.DictReader(
+            backend.on_volume(
+                f"cat $(ls -t {backend.name}/sweeps/*/*.csv | head -n 1)"
+            ).splitlines()
+        )
     )
 
 
