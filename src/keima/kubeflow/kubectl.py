@@ -41,7 +41,9 @@ class Kubectl:
 
     def run(self, *arguments: str, given: str = "") -> str:
         """Run a command with the standard input `given`, and return its output."""
-        done = subprocess.run(self.command(*arguments), input=given, capture_output=True, text=True)
+        done = subprocess.run(
+            self.command(*arguments), input=given, capture_output=True, encoding="utf-8"
+        )
         if done.returncode:
             raise KeimaError(f"`kubectl {arguments[0]}` failed: {' '.join(done.stderr.split())}")
         return done.stdout

@@ -68,7 +68,9 @@ def count_memory_kills() -> int:
     """Return how many of this container's processes Linux has killed for lack of memory."""
     for file in _MEMORY_EVENTS:
         with suppress(OSError):
-            counts = dict(line.split() for line in Path(file).read_text("utf-8").splitlines())
+            counts = dict(
+                line.split() for line in Path(file).read_text(encoding="utf-8").splitlines()
+            )
             return int(counts.get("oom_kill", 0))
     return 0
 
