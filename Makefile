@@ -26,8 +26,8 @@ BUILD := --no-build-isolation --config-settings=build-dir=build/editable \
     --config-settings=cmake.define.KEIMA_WERROR=$(WERROR)
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install run test test-full test-cluster lint lint-python lint-format lint-native format \
-    images local-image
+.PHONY: install run test test-full test-cluster lint lint-python lint-page lint-format lint-native \
+    format images local-image
 
 install: .venv/installed
 	@$(BIN)/keima init
@@ -45,13 +45,16 @@ test-cluster: .venv/installed
 	@test -n '$(CONTEXT)' || { echo 'Name a context of kubectl: CONTEXT=kind-kind' >&2; exit 2; }
 	KEIMA_TEST_CONTEXT='$(CONTEXT)' KEIMA_TEST_NAMESPACE='$(NAMESPACE)' $(PYTEST) tests/backend
 
-lint: lint-python lint-native
+lint: lint-python lint-page lint-native
 
 lint-python: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-page: node_modules
+	npm run --silent lint
 
 lint-format: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
@@ -61,7 +64,8 @@ lint-native: lint-format
 	    --wheel-dir build/lint --config-settings=build-dir=build/lint \
 	    --config-settings=cmake.define.KEIMA_WERROR=ON .
 
-format: .venv/installed
+format: .venv/installed node_modules
+	npm run --silent format
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(NATIVE)
@@ -98,6 +102,11 @@ local-image:
 .venv/installed: .venv/ready pyproject.toml CMakeLists.txt $(NATIVE)
 	$(PIP) $(BUILD) --editable '.[chess,dev,distributed,kubeflow,onnx]'
 	@touch $@ .venv/runnable
+
+# The linters of the web page.
+node_modules: package-lock.json
+	npm ci --silent --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 # The schemas of KFP 2.5, the oldest backend. They cannot be installed beside the SDK's own.
 .venv/oldest-kfp: .venv/ready

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 from collections import Counter
 
 import pytest
 from support.backend import SMALL_PODS, eventually
 
 from keima.data.starter import starter_archive
+from keima.kubeflow.submitting import cancel
 from keima.models.registry import tags
 from keima.stages.recipe import load_recipe, recipe_names
 from keima.stages.table import reads_games, stage_table
@@ -63,35 +65,40 @@ def test_a_sweep_of_a_hundred_runs_starts_and_is_cancelled_whole(backend):
 
 
 def test_every_recipe_asks_for_its_first_stages_pods(backend):
-    """The runs are submitted a few at a time, since each spends most of its time waiting."""
+    """A few runs are under way at a time, since each spends most of its time waiting.
+
+    The starter games do not suit every recipe, so a run may fail once its first stage has begun.
+    """
     backend.keima("upload", starter_archive(), f"--to={backend.name}-games")
     cases = [[name] for name in recipe_names()]
     cases.append(["zero-paper", "cluster.zero={nodes: 1, gpus: 1}", "generations=1000"])
-    for start in range(0, len(cases), 5):
-        submitted = []
-        for number, (name, *changes) in enumerate(cases[start : start + 5], start):
+    waiting, going = list(enumerate(cases)), []
+    while waiting or going:
+        if waiting and len(going) < 4:
+            number, (name, *changes) = waiting.pop()
             recipe = load_recipe(name, changes)
             games = [f"--data={backend.name}-games"] if reads_games(recipe) else []
             options = (*backend.options(name, f"-{number}"), *games, "--no-check")
             options += tuple(f"--set={change}" for change in changes)
-            submitted.append((backend.submit(*options), recipe, f"{backend.name}-{number}/"))
-        for run, recipe, folder in submitted:
-            wait_for_first_pods(backend, run, recipe, folder)
-            backend.keima("cancel", run.name)
+            going.append((backend.submit(*options), recipe, f"{backend.name}-{number}/"))
+            continue
+        for case in eventually(lambda: [each for each in going if has_asked(backend, *each)]):
+            going.remove(case)
+            if not (run := backend.latest(case[0])).has_ended:
+                cancel(backend.cluster, run)
     eventually(lambda: all(each.has_ended for each in backend.runs()))
     outcomes = [backend.tracked(each)[0].data.tags[tags.OUTCOME] for each in backend.runs()]
-    assert [" was cancelled" in each for each in outcomes] == [True] * len(cases)
+    stopped = [each for each in outcomes if re.search(" was cancelled| failed in ingest", each)]
+    assert (stopped, len(outcomes)) == (outcomes, len(cases))
 
 
-def wait_for_first_pods(backend, run, recipe, folder):
-    """Wait for the pods that do the first stage's work: its task's, a worker's or a TrainJob's."""
-    stage = stage_table(recipe)[0].kind
-
-    def has_asked():
-        if backend.latest(run).has_ended:
-            pytest.fail(backend.keima("logs", run.name).stdout)
-        if (nodes := recipe.cluster.nodes(stage)) > 1:
-            return sum(folder in json.dumps(pod) for pod in backend.ranks()) == nodes
-        return len(backend.task_pods(run, stage)) > recipe.cluster.workers(stage)
-
-    eventually(has_asked)
+def has_asked(backend, run, recipe, folder):
+    """Whether the pods of the first stage's work exist: its task's, a worker's or a TrainJob's."""
+    stage, has_ended = stage_table(recipe)[0].kind, backend.latest(run).has_ended
+    if (nodes := recipe.cluster.nodes(stage)) > 1:
+        found = sum(folder in json.dumps(pod) for pod in backend.ranks()) == nodes
+    else:
+        found = len(backend.task_pods(run, stage)) > recipe.cluster.workers(stage)
+    if has_ended and not found:
+        pytest.fail(backend.keima("logs", run.name).stdout)
+    return found

@@ -4,10 +4,14 @@ from unittest.mock import patch
 
 import pytest
 from support.commands import call
+from support.positions import THROWN_AWAY
 
 from keima.go.coordinates import from_vertex
+from keima.go.game_file import parse_game
 from keima.go.sgf import read_sgf
-from keima.go.sgf_tree import read_tree
+from keima.go.sgf_tree import read_tree, write_tree
+from keima.players.analysis.positions import Analyser
+from keima.players.analysis.review import review_game
 from keima.players.parsing import parse_player
 
 
@@ -74,6 +78,83 @@ def test_a_folder_is_reviewed_past_a_damaged_game(tmp_path):
         assert "1 of 2 games could not be reviewed" in result.stderr
     assert (tmp_path / "b.html").exists()
     assert "C[mine\n\nBlack wins" in (tmp_path / "b.review.sgf").read_text()
+
+
+QUICK = "--player=alphago,sims=16,threads=1"
+
+
+def names_in(folder):
+    return sorted(file.name for file in folder.iterdir())
+
+
+def test_a_review_replaces_only_what_it_wrote_for_the_same_game(tmp_path):
+    (tmp_path / "a.html").write_text("my own page")
+    (tmp_path / "a.sgf").write_text("(;SZ[5]PB[Lower];B[cc])")
+    (tmp_path / "a.SGF").write_text("(;SZ[5]PB[Upper];B[cc])")
+    for _ in range(2):
+        call("review", tmp_path, QUICK)
+        assert names_in(tmp_path) == [
+            *("a-2.html", "a-2.review.sgf", "a-3.html", "a-3.review.sgf"),
+            *("a.SGF", "a.html", "a.sgf"),
+        ]
+    assert (tmp_path / "a.html").read_text() == "my own page"
+    assert "Lower" in (tmp_path / "a-3.html").read_text()
+
+    (edited := tmp_path / "a-3.review.sgf").write_text(mine := edited.read_text() + "\n")
+    call("review", tmp_path / "a.sgf", QUICK)
+    assert (edited.read_text(), (tmp_path / "a-3-2.review.sgf").exists()) == (mine, True)
+
+
+def test_every_game_of_a_file_is_reviewed(tmp_path):
+    (tmp_path / "a.sgf").write_text("(;SZ[5]PB[One];B[cc])(;SZ[5];B[zz])(;SZ[5]PB[Three];B[cc])")
+    printed = call("review", tmp_path / "a.sgf", QUICK, status=2).stderr
+    assert "1 of 3 games could not be reviewed" in printed
+    assert "One" in (tmp_path / "a.html").read_text()
+    assert "Three" in (tmp_path / "a-game-3.html").read_text()
+
+
+def test_a_second_review_keeps_the_users_notes_and_no_others(tmp_path):
+    (tmp_path / "a.sgf").write_text(THROWN_AWAY.replace("B[aa]", "B[aa]BM[1]V[3]"))
+    call("review", tmp_path / "a.sgf", QUICK)
+    nodes = read_tree((tmp_path / "a.review.sgf").read_bytes())
+    nodes[1].properties["C"][0] += "\n\nI agree."
+    nodes[-1].properties["TR"] = ["aa"]
+    (tmp_path / "b.sgf").write_bytes(write_tree(nodes))
+    call("review", tmp_path / "b.sgf", QUICK, "--mistakes=0")
+    assert re.search(
+        r"found \d mistakes?, and this page shows 0", (tmp_path / "b.html").read_text()
+    )
+    text = (tmp_path / "b.review.sgf").read_text()
+    counted = (
+        "Black wins",
+        "I agree.",
+        "Mine.",
+        "TR[aa]",
+        "BM[1]",
+        "V[3]",
+        "engine's line",
+        "lost",
+    )
+    assert [text.count(each) for each in counted] == [10, 1, 1, 1, 1, 1, 0, 0]
+
+
+def test_the_graph_has_the_figures_of_each_mistake():
+    state, _ = parse_game(b"(;SZ[9]KM[6.5];B[ee];W[aa];B[ai];W[ia];B[ii];W[cc])", "chinese", "")
+    *_, review = review_game(Analyser.of(parse_player("alphago,from=shipped,sims=16"), 9), state)
+    turns = {mistake.turn for mistake in review.mistakes}
+    assert any(turn + 1 in turns for turn in turns)
+    for mistake in review.mistakes:
+        before, after = (point.black_lead for point in review.points[mistake.turn :][:2])
+        assert mistake.loss == pytest.approx(abs(before - after))
+
+
+def test_a_review_keeps_the_bytes_of_guessed_text_or_reads_a_named_encoding(tmp_path):
+    (tmp_path / "a.sgf").write_bytes("(;SZ[5]PB[柯洁];B[cc])".encode("gbk"))
+    call("review", tmp_path / "a.sgf", QUICK)
+    assert "PB[柯洁]".encode("gbk") in (tmp_path / "a.review.sgf").read_bytes()
+    call("review", tmp_path / "a.sgf", QUICK, "--encoding=gbk")
+    assert "PB[柯洁]".encode() in (tmp_path / "a.review.sgf").read_bytes()
+    assert "no encoding 'hex'" in call("review", tmp_path, "--encoding=hex", status=2).stderr
 
 
 def test_a_game_is_resumed_at_a_level(tmp_path):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build/fuzz"
-NAMES = ("sgf", "game_file", "archive", "gtp", "uci", "usi", "native")
+NAMES = ("sgf", "server_record", "game_file", "archive", "gtp", "uci", "usi", "native")
 _FLAGS = "-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function"
 
 

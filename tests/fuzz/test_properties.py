@@ -17,6 +17,6 @@ def mutated(examples, rng):
 @pytest.mark.parametrize("holds_for", PROPERTIES, ids=lambda function: function.__name__)
 def test_a_property_holds_for_seeded_input(holds_for):
     examples, rng = PROPERTIES[holds_for], random.Random(0)
-    count = 3000 if holds_for.__name__ == "sgf" else 200
+    count = 3000 if holds_for.__name__ in ("sgf", "server_record") else 200
     for content in [*examples, *(mutated(examples, rng) for _ in range(count))]:
         holds_for(content)

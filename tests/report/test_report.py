@@ -12,6 +12,7 @@ from keima.arena.standings import Standings, tabulate
 from keima.base.files import path_digest, read_json, write_json
 from keima.base.provenance import StageTime
 from keima.data.ingest import ingest
+from keima.data.report import read_report
 from keima.data.settings import IngestSettings
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
@@ -25,6 +26,13 @@ from keima.stages.report.plots import interval_plot
 from keima.stages.report.results import Column, Results
 from keima.stages.table import find_stage
 
+RL_CURVE = """
+const line = document.querySelector("#even"), axes = line.parentNode;
+const first = axes.querySelector(":scope > g[id^=line2d] use");
+return [line.getBBox().y, first.y.baseVal.value];
+"""
+"""The heights of the line at 50% and of the first point of RL's win rate."""
+
 
 def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
     standings = Standings.load(smoke / "out/tournament")
@@ -36,6 +44,8 @@ def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
         text = page.find_element("tag name", "body").text
         figures = page.find_elements("css selector", "figure svg")
         assert len(figures) >= 10
+        even, start = page.execute_script(RL_CURVE)
+        assert start == pytest.approx(even, abs=0.5)
         assert all(figure.size["height"] > 100 for figure in figures)
     for cells, row in zip(rows, standings.rows, strict=True):
         assert cells[0] == row.player
@@ -44,6 +54,7 @@ def test_the_report_stands_alone_and_shows_the_runs_figures(smoke, program):
     parts = ("What each stage added", "Entropy", "Gradient norm", "Pace", "Time and origin")
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
+    assert f"Trained on {read_report(smoke / 'out/ingest')['games']['train']:,} games" in text
     assert "ran elsewhere" not in text
     assert path_digest(smoke / "data") in text
     assert run("git", "rev-parse", "HEAD", cwd=smoke).stdout.strip() in text

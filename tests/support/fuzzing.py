@@ -27,6 +27,7 @@ from keima.go.record import Record
 from keima.go.sgf import read_sgf, write_sgf
 from keima.players.parsing import parse_player
 from support.games import tar_bytes, zip_bytes
+from support.server_records import RECORDS
 
 _GAME = "(;GM[1]SZ[9]KM[6,5]HA[2]BR[3d]DT[2020-1-2]PB[a\\]b]RE[W+3.5]AB[cc][dd:ee];W[aa];B[tt])"
 _FILTERS = Filters(least_rank="30k", first_date="1000-01-01", results=["points"])
@@ -42,6 +43,11 @@ def sgf(content):
             assert list(read_sgf(write_sgf(game).encode())) == [game]
         else:
             assert f"{game.reason}{game.detail}".encode()
+
+
+def server_record(content):
+    """A GIB, NGF or UGF record has the properties of an SGF file."""
+    sgf(content)
 
 
 def archive(content):
@@ -293,6 +299,7 @@ PROPERTIES = {
         _JAPANESE.replace("UTF-8", "SJIS").encode("shift_jis") * 2,
         "(;KM[375]RE[흑 반집승]WR[1급];B[pd];B[dp];W[];W[aa])".encode("euc-kr"),
     ],
+    server_record: [each.encode() for each in RECORDS.values()],
     game_file: [
         b"(;SZ[9]HA[2];B[cc];B[gg];W[dd];AB[ee:ef]AE[dd]PL[W];W[ff];W[];AW[aa])",
         b"(;SZ[5]RU[NZ]AW[ab][bb];B[aa];W[ca];B[ba];W[aa];AE[aa:bb];B[aa])",

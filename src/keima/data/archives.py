@@ -25,6 +25,7 @@ from typing import IO, Any
 
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER
+from keima.go.game_file import GAME_SUFFIXES
 from keima.go.sgf import MOST_BYTES
 
 ADDED = "added-games"
@@ -35,9 +36,9 @@ These games never join the test split.
 
 _COMPRESSED: dict[str, Any] = {".sgf.gz": gzip.open, ".sgf.bz2": bz2.open, ".sgf.xz": lzma.open}
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".tar")
-_SUFFIXES = (".sgf", *_COMPRESSED, *_ARCHIVES)
+_SUFFIXES = (*GAME_SUFFIXES, *_COMPRESSED, *_ARCHIVES)
 _USUAL_BYTES = 1 << 16
-_KINDS = ".sgf, .zip, .tar.gz, .tar.bz2 or .tar.xz"
+_KINDS = ".sgf, .gib, .ngf, .ugf, .zip, .tar.gz, .tar.bz2 or .tar.xz"
 _MOST_DEPTH = 3
 _MOST_RATIO, _LEAST_ROOM = 200, 1 << 30
 _LONGEST_HEADER, _LONGEST_NAME = 1 << 20, 1_000
@@ -195,7 +196,7 @@ class _Unpacker:
     def files(self, name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, bytes]]:
         if depth and len(name) > _LONGEST_NAME:  # every game in the file would store the name
             raise _LimitError(f"has a name of over {_LONGEST_NAME:,} characters")
-        if name.lower().endswith(".sgf"):
+        if name.lower().endswith(GAME_SUFFIXES):
             yield name, _read_sgf(file)
             return
         for suffix, decompressed in _COMPRESSED.items():

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -50,7 +51,8 @@ def ingest(
     sources = sorted(find_sources(paths, skipped), key=lambda source: source.addition)
     sorter = _Sorter(out, settings, _test_sources(sources, settings))
     room = {s: max(s.path.stat().st_size // _LEAST_BYTES_A_GAME, MOST_GAMES) for s in sources}
-    for games in map_in_order(_read, _tasks(sources, skipped), workers):
+    read = partial(_read, settings.encoding)
+    for games in map_in_order(read, _tasks(sources, skipped), workers):
         for source, name, game in games:
             if not room[source]:
                 raise KeimaError(
@@ -92,10 +94,10 @@ def _tasks(sources: Sequence[Source], skipped: Counter[str]) -> Iterator[list[_F
     yield task
 
 
-def _read(task: list[_File]) -> list[_Read]:
+def _read(encoding: str | None, task: list[_File]) -> list[_Read]:
     read: list[_Read] = []
     for source, name, content in task:
-        games = list(read_sgf(content))
+        games = list(read_sgf(content, encoding))
         for number, game in enumerate(games, 1):
             read.append((source, f"{name}#{number}" if len(games) > 1 else name, game))
     return read

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from keima.base.settings import BoardSize, Settings
+from keima.go.sgf_text import charset_named
 
 _HeldOut = Annotated[float, Field(gt=0, lt=0.5)]
 _ResultKind = Literal["points", "resignation", "draw", "time", "forfeit", "unknown"]
@@ -39,6 +40,11 @@ class Filters(Settings):
     """The most games to keep of any one player's account. The games read first are kept."""
 
 
+def _known_encoding(name: str) -> str:
+    charset_named(name)
+    return name
+
+
 class IngestSettings(Settings):
     size: BoardSize | None = None
     """The board size of the games to keep. null takes the commonest size. Paper: 19."""
@@ -50,6 +56,8 @@ class IngestSettings(Settings):
     """The share of games to test on if no test archive or date is set. Paper: 1M of 29.4M moves."""
     validation_share: _HeldOut = 0.01
     """The share of games held out for validation during training. The paper has no such split."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of records that are not Unicode, such as `gbk` or `big5`. null guesses it."""
     filters: Filters = Filters()
 
 

@@ -1,6 +1,7 @@
-"""Loading an SGF file as a `MatchState`, which a GUI or a game review can step through."""
+"""Loading the games of a file as `MatchState`s, which a GUI or a game review can step through."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,35 @@ from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import Edit, MatchState
 from keima.go.record import Record
 from keima.go.scoring import ALLOW_SUICIDE, Rules, rules_named
-from keima.go.sgf import MOST_BYTES, Rejection, Setup, read_transcript
+from keima.go.server_records import SUFFIXES
+from keima.go.sgf import MOST_BYTES, MOST_GAMES, Rejection, Setup, read_transcript
+from keima.go.sgf_syntax import MainLine, main_lines
+from keima.go.sgf_text import decode
+from keima.go.sgf_values import standard_result
+
+GAME_SUFFIXES = (".sgf", *SUFFIXES)
+
+
+class GameFile:
+    """The games in one file. Each is kept as SGF in UTF-8, and none has been checked yet."""
+
+    def __init__(self, content: bytes, name: str, encoding: str | None = None) -> None:
+        if len(content) > MOST_BYTES:
+            raise KeimaError(f"Cannot use {name}: file too large. over {MOST_BYTES >> 20} MB")
+        text, self.guess = decode(content, encoding)
+        self.games, self.titles = list[bytes](), list[str]()
+        for line in islice(main_lines(text), MOST_GAMES + 1):
+            self.games.append(text[line.span].encode())
+            self.titles.append(_title(line))
+        if not self.games:
+            raise KeimaError(f"Cannot use {name}: not SGF.")
+        if len(self.games) > MOST_GAMES:
+            raise KeimaError(f"Cannot use {name}: file too large. over {MOST_GAMES:,} games")
+
+
+def _title(line: MainLine) -> str:
+    players = f"{line.text('PB') or 'Black':.40} v {line.text('PW') or 'White':.40}"
+    return ", ".join(filter(None, [players, standard_result(line.text("RE"))[:40]]))
 
 
 def load_game(path: Path, rules: Rules) -> tuple[MatchState, Record]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,19 @@ ALLOW_SUICIDE = ("tromp-taylor", "new-zealand", "ing")
 Mask = NDArray[np.bool_]
 """A set of points, as a boolean array of shape [row, column]."""
 
+SGF_NAMES: dict[Rules, str] = {
+    "chinese": "Chinese",
+    "japanese": "Japanese",
+    "aga": "AGA",
+    "tromp-taylor": "Tromp-Taylor",
+    "new-zealand": "NZ",
+    "ing": "GOE",
+}
+"""The name of each rule set in an SGF file's RU property, as other programs expect it."""
+
 _NAMES: dict[str, Rules] = {
-    "chinese": "chinese",
-    "japanese|korean": "japanese",
+    "chinese|cn": "chinese",
+    "japanese|korean|jp": "japanese",
     "aga": "aga",
     "tromptaylor|tt": "tromp-taylor",
     "newzealand|nz|ko.*scorearea.*sui1.*": "new-zealand",  # the last pattern is KataGo's
@@ -76,6 +86,24 @@ class FinalBoard:
     dead: Mask
     seki: Mask
     """The stones that live in seki, by sharing liberties with the opponent's stones."""
+
+    @classmethod
+    def of(cls, stones: NDArray[np.uint8], dead: Mask, shared: Mask) -> Self:
+        """Return the board on which the living stones beside the `shared` liberties are in seki.
+
+        A liberty is no longer shared once the stones of one side around it are dead.
+        """
+        board = cls(stones, dead, np.zeros_like(dead))
+        shared = shared & board.neutral
+        seki = spread(shared, board.living(BLACK)) | spread(shared, board.living(WHITE))
+        return cls(stones, dead, seki)
+
+    @property
+    def neutral(self) -> Mask:
+        """A mask of the empty points and dead stones that neither colour has surrounded."""
+        owned = self.surrounded(BLACK) | self.surrounded(WHITE)
+        mask: Mask = ((self.stones == EMPTY) | self.dead) & ~owned
+        return mask
 
     def living(self, colour: int) -> Mask:
         mask: Mask = (self.stones == colour) & ~self.dead

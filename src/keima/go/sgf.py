@@ -15,7 +15,7 @@ from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.handicap import fixed_handicap, most_fixed_stones
 from keima.go.record import Record
 from keima.go.scoring import ALLOW_SUICIDE, rules_named
-from keima.go.sgf_syntax import MainLine, main_lines
+from keima.go.sgf_syntax import MainLine, escape, main_lines
 from keima.go.sgf_text import decode
 from keima.go.sgf_values import read_komi, standard_result
 
@@ -72,16 +72,17 @@ class _RejectedError(Exception):
     """Raised by the SGF reader if a game is unusable. Its arguments are a reason and a detail."""
 
 
-def read_sgf(content: bytes) -> Iterator[Record | Rejection]:
+def read_sgf(content: bytes, encoding: str | None = None) -> Iterator[Record | Rejection]:
     """Parse an SGF file. Yield each game's Record, or a Rejection that says why it is unusable.
 
-    Only the main line of a game is read, and every move of it is checked for legality.
+    Only the main line of a game is read, and every move of it is checked for legality. The file may
+    also be a GIB, NGF or UGF record. `encoding` is for text that is not Unicode.
     """
     if len(content) > MOST_BYTES:
         yield _TOO_LARGE
         return
     games: list[Record | Rejection] = []
-    for line in islice(main_lines(decode(content)), MOST_GAMES + 1):
+    for line in islice(main_lines(decode(content, encoding).sgf), MOST_GAMES + 1):
         try:
             games.append(_interpret(line))
         except _RejectedError as rejected:
@@ -99,7 +100,7 @@ def read_transcript(content: bytes) -> Transcript | Rejection:
     """
     if len(content) > MOST_BYTES:
         return _TOO_LARGE
-    if not (line := next(main_lines(decode(content)), None)):
+    if not (line := next(main_lines(decode(content).sgf), None)):
         return Rejection("not SGF")
     try:
         with _checking_points():
@@ -119,7 +120,7 @@ def read_transcript(content: bytes) -> Transcript | Rejection:
 
 def read_rules(content: bytes) -> str:
     """Return the RU (rules) property of the file's first game."""
-    return next((line.text("RU") for line in main_lines(decode(content))), "")
+    return next((line.text("RU") for line in main_lines(decode(content).sgf)), "")
 
 
 def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
@@ -132,7 +133,7 @@ def write_sgf(record: Record, rules: str = "", comment: str = "") -> str:
         rules = "NZ"
     for name, value in (texts | {"RU": rules, "GC": comment}).items():
         if value:
-            text += name + "[" + re.sub(r"([\\\[\]])", r"\\\1", value) + "]"
+            text += f"{name}[{escape(value)}]"
     for name, stones in (("AB", record.black_setup), ("AW", record.white_setup)):
         if stones:
             text += name + "".join(f"[{names[stone]}]" for stone in stones)
@@ -224,6 +225,10 @@ def _komi(line: MainLine, size: int) -> float:
     text = line.text("KM") or line.text("KO") or "0"  # the Nihon Ki-in writes KO for KM
     if (komi := read_komi(text)) is None or abs(komi) > min(size * size, _MOST_KOMI):
         raise _RejectedError("unreadable komi", f"KM[{text:.40}]")
+    if komi == 0 and "foxwq" in line.properties.get("AP", []):  # Fox leaves its usual komi out
+        if _handicap_count(line):
+            return 0.5
+        return 7.5 if rules_named(line.text("RU")) == "chinese" else 6.5
     return komi
 
 

@@ -56,6 +56,8 @@ class MainLine:
     """
     fault: str = ""
     """The reason why this game's text could not be read to its end, or "" if it could."""
+    span: slice = field(default_factory=lambda: slice(0))
+    """The part of the file's text from this game's start to that of the next game."""
 
     def text(self, name: str) -> str:
         return self.properties.get(name, [""])[0].strip()
@@ -82,9 +84,11 @@ def main_lines(text: str) -> Iterator[MainLine]:
     start = _START.search(text)
     while start:
         line, position = _read_game(text, start.end())
-        yield line
         # After a fault, a `(;` may be just a variation of the broken game.
-        start = (_HEADER if line.fault else _START).search(text, position)
+        following = (_HEADER if line.fault else _START).search(text, position)
+        line.span = slice(start.start(), following.start() if following else None)
+        yield line
+        start = following
 
 
 def first_games_tokens(text: str) -> Iterator[tuple[str, str]]:
@@ -195,6 +199,11 @@ def _find_another_game(token: re.Match[str], text: str, named: set[str]) -> int 
             if _HEADER.match(text, each.start()):
                 return each.start()
     return None
+
+
+def escape(value: str) -> str:
+    """Return text as it is written between the brackets of a property."""
+    return re.sub(r"([\\\[\]])", r"\\\1", value)
 
 
 def _unescape(value: str) -> str:

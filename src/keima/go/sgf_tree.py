@@ -4,13 +4,12 @@ The game is a flat list of nodes, in which a parent comes before its children, a
 their order. A long game therefore needs no recursion, and the list converts directly to JSON.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from keima.base.errors import KeimaError
-from keima.go.sgf_syntax import first_games_tokens
+from keima.go.sgf_syntax import escape, first_games_tokens
 from keima.go.sgf_text import decode
 
 MOST_NODES = 20_000
@@ -33,7 +32,7 @@ def read_tree(content: bytes) -> list[Node]:
     Syntax errors are not reported here, so check the file with `parse_game` first.
     """
     nodes, current, branches = [Node(-1)], 0, []
-    for number, (name, value) in enumerate(first_games_tokens(decode(content))):
+    for number, (name, value) in enumerate(first_games_tokens(decode(content).sgf)):
         if name == "(":
             branches.append(current)
         elif name == ")":
@@ -48,26 +47,30 @@ def read_tree(content: bytes) -> list[Node]:
     return nodes
 
 
-def write_tree(nodes: Sequence[Node]) -> str:
-    children, parts = _children(nodes), []
+def write_tree(nodes: Sequence[Node], guess: str = "") -> bytes:
+    """Return the content of an SGF file with this game, in UTF-8.
+
+    If the game was read in an encoding that was only a guess, pass that as `guess`. The text then
+    gets back the bytes that it had, so that a wrong guess does no lasting harm.
+    """
+    children, parts = children_of(nodes), []
     waiting: list[int | str] = [")\n", 0, "("]
     while waiting:
         if isinstance(item := waiting.pop(), str):
             parts.append(item)
             continue
-        properties = nodes[item].properties | ({} if item else {"CA": ["UTF-8"]})
+        properties = nodes[item].properties | ({} if item or guess else {"CA": ["UTF-8"]})
         parts.append(";")
         for name, values in properties.items():
-            escaped = (re.sub(r"([\\\[\]])", r"\\\1", value) for value in values)
             if values:
-                parts.append(name + "".join(f"[{value}]" for value in escaped))
+                parts.append(name + "".join(f"[{escape(value)}]" for value in values))
         for child in reversed(children[item]):
             waiting += [")", child, "\n("] if len(children[item]) > 1 else [child]
-    return "".join(parts)
+    return "".join(parts).encode(guess or "utf-8", "replace")
 
 
 def main_line(nodes: Sequence[Node]) -> list[int]:
-    children, line = _children(nodes), [0]
+    children, line = children_of(nodes), [0]
     while children[line[-1]]:
         line.append(children[line[-1]][0])
     return line
@@ -78,7 +81,8 @@ def sgf_point(action: int, size: int) -> str:
     return "" if row == size else ascii_lowercase[column] + ascii_lowercase[row]
 
 
-def _children(nodes: Sequence[Node]) -> list[list[int]]:
+def children_of(nodes: Sequence[Node]) -> list[list[int]]:
+    """Return the numbers of each node's children, in order."""
     children: list[list[int]] = [[] for _ in nodes]
     for number, node in enumerate(nodes[1:], 1):
         if not 0 <= node.parent < number:

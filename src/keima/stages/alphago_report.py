@@ -69,7 +69,9 @@ def _curves(job: Job, stage: str) -> pd.DataFrame:
     add_band(table, "win_rate_against_pool", (steps - steps.shift(fill_value=0)) * rl.batch_size)
     if (time := job.provenance.times.get(stage)) and time.at_step:
         table["pace"] = pace(time)
-    return table
+    if stage == "rl-policy":  # it starts as a copy of its opponents
+        table.loc[0, table.filter(like="win_rate_against").columns] = 0.5
+    return table.sort_index()
 
 
 def _value_error_plots(job: Job, models: Models) -> dict[str, Markup]:

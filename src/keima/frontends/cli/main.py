@@ -23,6 +23,7 @@ from keima.frontends.cli import (
     review,
     tune,
     ui,
+    web,
 )
 
 app = typer.Typer(
@@ -53,7 +54,7 @@ for command in (
     export.export,
     ui.ui,
     play.play,
-    review.web,
+    web.web,
     play.gtp,
     play.analysis,
     play.uci,

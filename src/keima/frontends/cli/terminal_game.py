@@ -12,7 +12,7 @@ from keima.base.files import atomic_write
 from keima.go import BLACK
 from keima.go.coordinates import COLOUR_NAMES, draw_board, from_vertex, to_vertex
 from keima.go.match_state import MatchState, opponent
-from keima.go.scoring import ALLOW_SUICIDE, result_text
+from keima.go.scoring import ALLOW_SUICIDE, SGF_NAMES, result_text
 from keima.go.sgf import write_sgf
 from keima.players.engine.bot import RESIGN, Bot
 from keima.players.engine.endgame import estimate_score
@@ -144,4 +144,4 @@ class TerminalGame:
             self._state.record(), black=black, white=white, result=self._result, date=today
         )
         with atomic_write(self._out) as draft:
-            draft.write_text(write_sgf(record, self._state.rules.title()), encoding="utf-8")
+            draft.write_text(write_sgf(record, SGF_NAMES[self._state.rules]), encoding="utf-8")

@@ -1,23 +1,21 @@
-"""Opening, replaying and scoring games for the web page, which holds a game as SGF nodes."""
+"""Opening and replaying games for the web page, which holds a game as SGF nodes."""
 
 from dataclasses import replace
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, Field, StringConstraints
 
 from keima.base.errors import KeimaError
 from keima.base.settings import BoardSize
-from keima.go import BLACK, EMPTY, WHITE, legal_moves
-from keima.go.game_file import parse_game
+from keima.frontends.web.library import MOST_GAMES
+from keima.go import BLACK, EMPTY, WHITE, Game
+from keima.go.game_file import GameFile, parse_game
 from keima.go.handicap import free_handicap
 from keima.go.match_state import MatchState
 from keima.go.record import Record
-from keima.go.scoring import Rules, regions, result_text
+from keima.go.scoring import ALLOW_SUICIDE, SGF_NAMES, Rules
 from keima.go.sgf import write_sgf
 from keima.go.sgf_tree import MOST_NODES, Node, main_line, read_tree, sgf_point, write_tree
-from keima.networks.rollout import RolloutPolicy
-from keima.players.engine.endgame import estimate_score
 
 Properties = dict[Annotated[str, StringConstraints(pattern="^[A-Z]+$")], list[str]]
 
@@ -35,7 +33,7 @@ class NewGame(BaseModel, allow_inf_nan=False):
         if self.handicap > 1:
             stones = tuple(free_handicap(self.size, self.handicap))
             record = replace(record, black_setup=stones, first=WHITE)
-        return write_sgf(record, self.rules.title()).encode()
+        return write_sgf(record, SGF_NAMES[self.rules]).encode()
 
 
 class Line(BaseModel):
@@ -47,16 +45,35 @@ class Line(BaseModel):
 
     def state(self) -> MatchState:
         nodes = [Node(number - 1, each) for number, each in enumerate(self.line)]
-        state = parse_game(write_tree(nodes).encode(), "chinese", "this variation")[0]
+        state = parse_game(write_tree(nodes), "chinese", "this variation")[0]
         return state if state.moves else replace(state, first=self.colour or state.first)
 
 
-def open_game(content: bytes, name: str) -> dict[str, Any]:
-    """Parse an SGF file into the dictionary that is sent to the web page.
+def open_file(content: bytes, name: str, number: int = 0, encoding: str = "") -> dict[str, Any]:
+    """Return one `game` of a file, with the `titles` of its first games and their `total`.
+
+    If that game cannot be used but the file has others, its `fault` is returned in its place.
+    """
+    file = GameFile(content, name, encoding)
+    if not 0 <= number < len(file.games):
+        raise KeimaError(f"{name} has no game {number + 1}.")
+    choice = {"titles": file.titles[:MOST_GAMES], "total": len(file.games)}
+    if len(file.games) == 1:
+        return choice | {"game": open_game(file.games[0], name, file.guess)}
+    try:
+        own_name = f"{name.rpartition('.')[0] or name}-game-{number + 1}.sgf"
+        return choice | {"game": open_game(file.games[number], own_name, file.guess)}
+    except KeimaError as error:
+        return choice | {"fault": str(error)}
+
+
+def open_game(content: bytes, name: str, guess: str = "") -> dict[str, Any]:
+    """Parse an SGF game into the dictionary that is sent to the web page.
 
     Its `nodes` are the nodes of the game tree, and its `about` has facts such as the players' names
     and the result. What the parser had to infer (size, komi and handicap stones) is written into
-    the root node, so that every variation is read the same way.
+    the root node, so that every variation is read the same way. `guess` is the encoding of the
+    game's file, if that was only guessed.
     """
     (state, record), nodes = parse_game(content, "chinese", name), read_tree(content)
     root = nodes[0].properties
@@ -64,51 +81,43 @@ def open_game(content: bytes, name: str) -> dict[str, Any]:
         root["AB"] = [sgf_point(stone, state.size) for stone in state.black_setup]
     root |= {"SZ": [str(state.size)], "KM": [f"{state.komi:.2f}".removesuffix("0")]}
     facts = ("black", "white", "black_rank", "white_rank", "result", "date", "size", "komi")
-    about = {fact: getattr(record, fact) for fact in facts} | {"rules": state.rules, "name": name}
-    return {"nodes": nodes, "about": about}
+    about = {fact: getattr(record, fact) for fact in facts}
+    about |= {"rules": SGF_NAMES[state.rules], "handicap": state.handicap}
+    return {"nodes": nodes, "about": about | {"name": name, "guess": guess}}
 
 
 def position(line: Line) -> dict[str, Any]:
+    """Return the board after a line of play, with the reason why each illegal move is illegal."""
     state = line.state()
-    game, start = state.game(line.colour), state.record()
-    stones, setup = game.stones().ravel(), (start.black_setup, start.white_setup)
-    moves = state.since_last_edit().moves[len(state.played_handicap) :]
-    lost = [
-        len(own)
-        + sum(c == colour and a != game.pass_action for c, a in moves)
-        - (stones == colour).sum()
-        for colour, own in zip((BLACK, WHITE), setup, strict=True)
-    ]
+    game = state.game(line.colour)
+    stones = game.stones().ravel().tolist()
+    reasons = {p: _why_illegal(game, p, state.rules) for p, s in enumerate(stones) if s == EMPTY}
     return {
-        "stones": stones.tolist(),
-        "legal": legal_moves([game])[0].tolist(),
+        "stones": stones,
+        "illegal": {point: reason for point, reason in reasons.items() if reason},
         "to_move": game.to_move,
         "is_over": state.is_over,
-        "captures": {"black": int(lost[1]), "white": int(lost[0])},
+        "captures": captures(state),
     }
 
 
-class Count(Line):
-    """A request to score a position, with the user's corrections to the dead stones."""
+def captures(state: MatchState) -> dict[int, int]:
+    """Return how many stones each colour has captured, since the board was last set up."""
+    start, stones = state.record(), state.game().stones()
+    moves = state.since_last_edit().moves[len(state.played_handicap) :]
+    played = [colour for colour, action in moves if action != state.pass_action]
+    return {
+        BLACK: len(start.white_setup) + played.count(WHITE) - int((stones == WHITE).sum()),
+        WHITE: len(start.black_setup) + played.count(BLACK) - int((stones == BLACK).sum()),
+    }
 
-    toggled: Annotated[list[int], Field(max_length=1000)] = []
-    """The points of the stones that the user clicked to correct the estimate of what is dead.
 
-    Each entry switches the whole chain at that point between dead and alive.
-    """
-
-    def count(self, policy: RolloutPolicy) -> dict[str, Any]:
-        state = self.state()
-        board = estimate_score(state, policy, rollouts=200).board
-        dead = board.dead & (state.rules != "tromp-taylor")
-        for colour in (BLACK, WHITE):
-            for chain in regions(board.stones == colour):
-                if sum(np.isin(self.toggled, np.flatnonzero(chain))) % 2:
-                    dead = dead ^ chain
-        board = replace(board, dead=dead, seki=board.seki & ~dead)
-        owners = np.full(board.stones.shape, EMPTY)
-        for colour in (BLACK, WHITE):
-            owners[board.territory(colour, state.rules)] = colour
-        lead = board.black_lead(state.rules, state.black_played_more) - state.white_bonus
-        dead_stones = np.flatnonzero(dead).tolist()
-        return {"dead": dead_stones, "owners": owners.ravel().tolist(), "result": result_text(lead)}
+def _why_illegal(game: Game, point: int, rules: Rules) -> str:
+    """Return why a move on an empty point is illegal, such as "it retakes a ko", or else ""."""
+    if game.is_legal(point):
+        return ""
+    try:
+        after = game.after([point], suicide=rules in ALLOW_SUICIDE)
+    except ValueError as error:
+        return str(error).rpartition(": ")[2]
+    return "it is suicide" if (after.stones() == game.stones()).all() else ""

@@ -1,4 +1,4 @@
-"""The computer players that the user can choose on the web page, which refers to them by number."""
+"""The computer players that the user can choose on the web page, which refers to them by name."""
 
 import secrets
 import threading
@@ -8,16 +8,19 @@ from functools import lru_cache
 from pathlib import Path
 
 from keima.base.errors import KeimaError
+from keima.base.files import digest
 from keima.base.settings import Resources
-from keima.frontends.web.library import is_within
+from keima.frontends.web.library import Library
 from keima.go import MAX_SIZE, MIN_SIZE
 from keima.go.match_state import MatchState
-from keima.models.resolve import PAPER, find_part
+from keima.models.resolve import PAPER, find_part, resolve
 from keima.networks.model_files import DESCRIPTION, describe
 from keima.players.analysis.positions import Analyser
 from keima.players.engine.bot import Bot
 from keima.players.parsing import parse_player
 from keima.players.spec import PlayerSpec
+
+_HINT = ",sims=600,temperature=0,resign=-1"
 
 
 @dataclass(frozen=True)
@@ -32,36 +35,75 @@ class Choice:
     def spec(self, size: int | None, keys: str = "") -> PlayerSpec:
         return parse_player(self.text + keys, Resources().core_count(), size, self.models)
 
-    def model_names(self) -> dict[int, str]:
-        """Return the name of the model that the player loads, for each board that it can play."""
-        names, spec = {}, self.spec(None)
-        for size in self.sizes or range(MIN_SIZE, MAX_SIZE + 1):
-            with suppress(KeimaError):
-                if model := spec.on_board(size).model:
-                    names[size] = model.name
-        return names
+    def model(self, size: int) -> dict[str, str]:
+        """Return the `name` of the model that the player loads for a board, if any, and a `digest`.
+
+        The digest changes whenever the player would play differently, as after training.
+        """
+        spec = self.spec(size)
+        return {"name": spec.model.name if spec.model else "", "digest": digest(spec.identity())}
 
     def analyser(self, size: int) -> Analyser:
         """Return an `Analyser`, which searches positions with this player on a board of `size`.
 
         Each call makes a new one, so that HTTP requests share no state. The networks themselves are
-        loaded only once.
+        loaded only once, unless their files change.
         """
         return Analyser.of(self.spec(size), size)
 
 
-def find_players(root: Path | None, player: str) -> list[Choice]:
-    """Return the players that the web page offers.
+class Players:
+    """The players on offer. They are found afresh each time, since a pipeline may replace them."""
 
-    The first is `player`. If `root` is the folder of a training run, a player for each of its
-    trained networks follows, including those saved during self-play. The pretrained players come
-    last.
-    """
-    Analyser.of(spec := Choice(player, player).spec(None))
-    fixed = spec.size if not spec.for_board else None
-    choices = [Choice(spec.name, player, None, (fixed,) if fixed else ())]
-    if root and root.is_dir():
-        if (out := find_part(root, [PAPER])) and (out / "value").is_dir():
+    def __init__(self, library: Library, first: str) -> None:
+        self._library, self._first = library, first
+        Analyser.of(Choice(first, first).spec(None))
+        self._lock, self._bot = threading.Lock(), lru_cache(3)(_start)
+
+    def choices(self) -> list[Choice]:
+        """Return the player of the command line, any of the workspace, and the pretrained ones."""
+        spec = Choice(self._first, self._first).spec(None)
+        sizes = (spec.size,) if spec.size and not spec.for_board else ()
+        return [
+            Choice(spec.name, self._first, None, sizes),
+            *self._trained(),
+            Choice("Pretrained, policy-value", "alphago,from=shipped"),
+            Choice("Pretrained, the paper's", "alphago,from=shipped,uses=rvp", None, (9, 19)),
+            Choice("Pretrained, Zero", "zero,from=shipped/zero-9x9", None, (9,)),
+        ]
+
+    def named(self, name: str) -> Choice:
+        """Return the player with this name, or the first player if the name is empty."""
+        for choice in self.choices():
+            if name in ("", choice.name):
+                return choice
+        raise KeimaError(f"The server has no player {name!r:.80} now. Choose another.")
+
+    def board_size(self) -> int | None:
+        """Return the board size that the workspace's models were trained on, if there are any."""
+        with suppress(KeimaError):
+            size = resolve(self._library.root).description.size if self._library.root else 0
+            return size if MIN_SIZE <= size <= MAX_SIZE else None
+        return None
+
+    def move(self, name: str, state: MatchState, level: int | None) -> int:
+        """Return a player's move at a level of strength, or its best move if `level` is None.
+
+        The last few bots are kept, since a bot remembers its tree and how long it has been losing.
+        """
+        choice = self.named(name)
+        spec = choice.spec(state.size)
+        keys = _HINT if level is None else "" if spec.kind == "uct" else f",level={level}"
+        with self._lock:
+            bot = self._bot(choice, state.size, keys, choice.model(state.size)["digest"])
+            return bot.move(state, state.to_move)
+
+    def _trained(self) -> list[Choice]:
+        """Return a player for each of the workspace's networks, and for each Zero generation."""
+        if not ((root := self._library.root) and root.is_dir()):
+            return []
+        choices = []
+        if (out := find_part(root, [PAPER])) and (out / "value" / DESCRIPTION).exists():
             size = (describe(out / "value").size,)
             choices += [
                 Choice(f"This run, {priors.upper()} priors", f"alphago,priors={priors}", out, size)
@@ -69,39 +111,19 @@ def find_players(root: Path | None, player: str) -> list[Choice]:
             ]
         places = ("out/policy-value", "out/zero-start", "out/zero-*/models/*")
         for file in (f for p in places for f in sorted(root.glob(f"{p}/{DESCRIPTION}"), key=_name)):
-            if is_within(file, root) and (found := describe(file.parent)).game == "go":
+            if self._library.holds(file) and (found := describe(file.parent)).game == "go":
                 name = f"generation {int(name)}" if (name := _name(file)).isdecimal() else name
                 kind, sizes = ("alphago", ()) if found.fits_any_board else ("zero", (found.size,))
                 choices.append(Choice(f"This run, {name}", kind, file.parent, sizes))
-    return [
-        *choices,
-        Choice("Pretrained, policy-value", "alphago,from=shipped"),
-        Choice("Pretrained, the paper's", "alphago,from=shipped,uses=rvp", None, (9, 19)),
-        Choice("Pretrained, Zero", "zero,from=shipped/zero-9x9", None, (9,)),
-    ]
+        return choices
 
 
 def _name(file: Path) -> str:
     return file.parent.name
 
 
-class Opponent:
-    """The computer player that the user plays against, at a requested level of strength.
-
-    There is one bot for each board size and level. The two that were used last are cached, since a
-    bot remembers its search tree and how long it has been losing.
-    """
-
-    def __init__(self, choice: Choice) -> None:
-        self._lock, self._choice = threading.Lock(), choice
-        self._bot = lru_cache(2)(self._start)
-
-    def move(self, state: MatchState, level: int) -> int:
-        with self._lock:
-            return self._bot(state.size, level).move(state, state.to_move)
-
-    def _start(self, size: int, level: int) -> Bot[MatchState]:
-        keys = "" if self._choice.spec(size).kind == "uct" else f",level={level}"
-        bot = self._choice.spec(size, keys).bot(secrets.randbits(30))
-        bot.check_size(size)
-        return bot
+def _start(choice: Choice, size: int, keys: str, identity: str) -> Bot[MatchState]:
+    """Start a bot. `identity` is only a key for the cache, which changes when the model does."""
+    bot = choice.spec(size, keys).bot(secrets.randbits(30))
+    bot.check_size(size)
+    return bot

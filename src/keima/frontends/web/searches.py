@@ -1,10 +1,11 @@
-"""The searches that stream progress reports to the web page.
+"""The searches that send progress reports to the web page.
 
-Each is a generator, so it searches only while its reports are being read.
+Each is a generator, so it searches only while its reports are being read. The last report has
+`is_done`. Win rates and leads are for the side to move, unless their keys start with `black`.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import count
 from typing import Annotated, Any
@@ -12,11 +13,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
+from keima.base.errors import KeimaError
 from keima.frontends.web.games import Line
-from keima.go import sensible_moves
+from keima.frontends.web.players import Choice
+from keima.go import Game, sensible_moves
 from keima.go.match_state import MatchState
 from keima.players.analysis.positions import Analyser, PositionResult
-from keima.players.analysis.review import review_game
+from keima.players.analysis.review import Point, compare_moves, review_game, review_visits
 from keima.search.restrictions import Avoid
 
 MOST_VISITS = 20_000
@@ -28,65 +31,97 @@ _ROLLOUTS_PER_REPORT = 8
 Reports = Iterator[dict[str, Any]]
 
 
-class SearchRequest(Line):
-    player: NonNegativeInt = 0
+class PlayerRequest(Line):
+    player: str = ""
+    """The name of the player that is asked, or "" for that of the command line."""
+
+
+class SearchRequest(PlayerRequest):
     visits: Annotated[int, Field(ge=2, le=MOST_VISITS)] = 1600
     region: Annotated[list[NonNegativeInt], Field(max_length=361)] = []
     """The points that the next move is restricted to, or empty for no restriction."""
     inside: bool = False
     """Whether the reports also show what the search's choice is based on.
 
-    They then have the priors and visit counts of the moves, and two win rates for a move: one from
-    the value network and one from rollouts.
+    They then have the policy network's output, the visit counts of the moves, and two win rates for
+    a move: one from the value network and one from rollouts.
     """
 
 
-def watch_search(analyser: Analyser, state: MatchState, request: SearchRequest) -> Reports:
-    """Search a position, and yield a dictionary with the results so far a few times a second.
+class Attempt(PlayerRequest):
+    """A request to judge the move that the user tried, against the best move of a review."""
 
-    Win rates and leads are for the side to move, except for those whose keys start with `black`,
-    which are for Black.
-    """
-    colour = request.colour or state.to_move
+    tried: NonNegativeInt
+    best: NonNegativeInt
+
+
+def watch_search(player: Choice, request: SearchRequest) -> Reports:
+    """Search a position, and yield the results so far a few times a second."""
+    state = request.state()
+    analyser, colour = player.analyser(state.size), request.colour or state.to_move
     avoid = [Avoid.all_but(colour, request.region, state.size)] if request.region else []
-    analysis, is_due = analyser.begin(state, colour, request.visits, avoid), _timer()
+    analysis = analyser.begin(state, colour, request.visits, avoid)
     game, rollouts = analysis.search.root, dict[int, list[float]]()
     ownership = analyser.evaluate(state, [game]).ownership[0]
+    fixed = {"caveats": analyser.caveats(state)}
+    fixed |= _network_views(analyser, state, game) if request.inside else {}
+    due_at = _next_report_time()
     for number in count():
         analyser.advance([analysis])
-        if analysis.left > 0 and number != 1 and not is_due():
+        if analysis.left > 0 and number != 1 and time.monotonic() < due_at:
             continue
         found = analyser.result(analysis)
-        report = _report(found) | {
-            "is_done": analysis.left <= 0,
-            "caveats": analyser.caveats(state),
-        }
+        report = fixed | _report(found) | {"is_done": analysis.left <= 0}
         report["black_ownership"] = _rounded(ownership * found.black_sign)
         if request.inside:
-            if not rollouts:
-                values = _values_of_moves(analyser, state, found)
-            shown = [move.action for move in found.moves[:_MOVES_SHOWN]]
+            shown = [*{*(move.action for move in found.moves[:_MOVES_SHOWN]), game.pass_action}]
             after = [game.after([action]) for action in shown]
             results = analyser.roll_out(after, _ROLLOUTS_PER_REPORT, number).value
             for action, value in zip(shown, results.tolist(), strict=True):
                 rollouts.setdefault(action, []).append((1 - value) / 2)
-            report |= {
-                "policy": {move.action: round(move.prior, 4) for move in found.moves},
-                "visit_counts": {move.action: move.visits for move in found.moves if move.visits},
-                "values": values,
-                "rollouts": {action: float(np.mean(rollouts[action])) for action in shown},
-            }
+            report["visit_counts"] = {m.action: m.visits for m in found.moves if m.visits}
+            report["rollouts"] = {action: float(np.mean(rollouts[action])) for action in shown}
         yield report
         if analysis.left <= 0:
             return
-        is_due = _timer()  # restart the timer, since a report may take longer than the interval
+        due_at = _next_report_time()
 
 
-def watch_review(analyser: Analyser, state: MatchState) -> Reports:
-    is_due = _timer()
-    for review in review_game(analyser, state):
-        if is_due() or review.progress == 1:
-            yield asdict(review)
+def watch_review(player: Choice, request: PlayerRequest) -> Reports:
+    """Review a game. Each report has only those points of the graphs that are new or changed."""
+    state, sent, due_at = request.state(), set[Point](), _next_report_time()
+    for review in review_game(player.analyser(state.size), state):
+        if review.progress == 1 or time.monotonic() >= due_at:
+            yield {
+                "points": [asdict(point) for point in review.points if point not in sent],
+                "mistakes": [asdict(mistake) for mistake in review.mistakes],
+                "caveats": review.caveats,
+                "progress": review.progress,
+                "is_done": review.progress == 1,
+            }
+            sent, due_at = set(review.points), _next_report_time()
+
+
+def watch_attempt(player: Choice, attempt: Attempt) -> Reports:
+    """Compare the two moves as a review does. The last report has the points that the user lost."""
+    state = attempt.state()
+    analyser, colour = player.analyser(state.size), attempt.colour or state.to_move
+    actions, due_at = (attempt.tried, attempt.best), _next_report_time()
+    if not all(
+        action <= state.pass_action and state.game(colour).is_legal(action) for action in actions
+    ):
+        raise KeimaError("That move is illegal here.")
+    steps = compare_moves(analyser, state, colour, actions, review_visits(analyser, state), None)
+    while True:
+        try:
+            next(steps)
+        except StopIteration as finished:
+            tried, best = finished.value
+            break
+        if time.monotonic() >= due_at:
+            yield {"is_done": False}
+            due_at = _next_report_time()
+    yield {"loss": round(best.lead - tried.lead, 1), "line": tried.line, "is_done": True}
 
 
 def _report(found: PositionResult) -> dict[str, Any]:
@@ -109,30 +144,23 @@ def _report(found: PositionResult) -> dict[str, Any]:
     }
 
 
-def _values_of_moves(
-    analyser: Analyser, state: MatchState, found: PositionResult
-) -> dict[int, float]:
-    """Return the value network's win rate for each sensible move, keyed by the move's action.
+def _network_views(analyser: Analyser, state: MatchState, game: Game) -> dict[str, Any]:
+    """Return the policy network's output, and the value network's win rate after each move.
 
-    A sensible move is legal and does not fill the mover's own eye. If there is none, a pass is
-    evaluated. The win rate is that of the side that makes the move.
+    Both are keyed by action. The values are for a pass, and for the legal moves that do not fill
+    the mover's own eye. A player with no value network has none.
     """
-    actions = np.flatnonzero(sensible_moves([found.game])).tolist() or [found.game.pass_action]
-    values = analyser.values(state, [found.game.after([action]) for action in actions])
-    return dict(zip(actions, _rounded((1 - values) / 2), strict=False))
+    actions = [*np.flatnonzero(sensible_moves([game])).tolist(), game.pass_action]
+    values = analyser.values(state, [game.after([action]) for action in actions])
+    return {
+        "policy": dict(enumerate(_rounded(analyser.network_policy(state, game)))),
+        "values": dict(zip(actions, _rounded((1 - values) / 2), strict=False)),
+    }
 
 
 def _rounded(figures: Any) -> list[float]:
     return [round(each, 3) for each in figures.tolist()]
 
 
-def _timer() -> Callable[[], bool]:
-    last = time.monotonic()
-
-    def is_due() -> bool:
-        nonlocal last
-        if found := time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
-            last = time.monotonic()
-        return found
-
-    return is_due
+def _next_report_time() -> float:
+    return time.monotonic() + _SECONDS_BETWEEN_REPORTS

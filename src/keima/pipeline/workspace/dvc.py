@@ -102,6 +102,11 @@ def share_cache(root: Path, cache: Path) -> None:
             draft.write_text(config, encoding="utf-8")
 
 
+def cache_folder(root: Path) -> Path:
+    """Return the folder of the workspace's DVC cache, which the user may have moved or shared."""
+    return Path(root, _run(root, "cache", "dir").strip())
+
+
 def stale_origins(root: Path) -> dict[str, tuple[dict[str, Any], dict[str, str]]]:
     """Return what `dvc.lock` says that the output of each out-of-date stage was made from.
 

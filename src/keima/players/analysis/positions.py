@@ -11,7 +11,7 @@ from keima.base.errors import KeimaError
 from keima.base.progress import note
 from keima.go import BLACK, MAX_SIZE, Game
 from keima.go.match_state import MatchState
-from keima.networks.evaluator import Floats, NetOutput
+from keima.networks.evaluator import Evaluator, Floats, NetOutput
 from keima.players.engine.go_bot import GoBot
 from keima.players.spec import PlayerSpec
 from keima.search.batched import BatchedSearch, run_batched
@@ -153,10 +153,17 @@ class Analyser:
         evaluators = self._session.evaluators(state, game.to_move)[0]
         policy = self._session.models.with_priors(evaluators).policy
         assert policy
-        logits = policy([game], np.array([symmetry], np.uint64)).policy[0]
-        odds: Floats = np.exp(logits - logits.max())
-        odds /= odds.sum()
-        return odds
+        return _probabilities(policy, game, symmetry)
+
+    def network_policy(self, state: MatchState, game: Game, symmetry: int = 0) -> Floats:
+        """Return the policy network's own probability of each action, before any temperature.
+
+        A network with no output for passing gives a pass 0. A player with no policy network gives
+        its priors instead.
+        """
+        if not (network := self._session.models.devices[0].policy):
+            return self.policy(state, game, symmetry)
+        return _probabilities(network, game, symmetry)
 
     def roll_out(self, games: Sequence[Game], count: int = _ROLLOUTS, seed: int = 0) -> NetOutput:
         """Return each position's mean value, ownership and score over `count` rollouts.
@@ -186,3 +193,11 @@ class Analyser:
         line = move.pv[:_SCORED_DEPTH]
         score = self.roll_out([game.after(line, lenient=True)]).score[0] * (-1) ** len(line)
         return replace(move, score=float(score))
+
+
+def _probabilities(policy: Evaluator[Game], game: Game, symmetry: int) -> Floats:
+    logits = policy([game], np.array([symmetry], np.uint64)).policy[0]
+    odds = np.zeros(game.pass_action + 1, np.float32)
+    odds[: len(logits)] = np.exp(logits - logits.max())
+    odds /= odds.sum()
+    return odds

@@ -6,9 +6,10 @@ refines them by searching every position, and finally examines the likely mistak
 
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from statistics import fmean
+from typing import TypeVar
 
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import COLOUR_NAMES, to_vertex
@@ -30,6 +31,8 @@ _CAVEAT = (
     "These are one small engine's estimates. It names few mistakes, and not all of them are real, "
     "so take each as a move to look at."
 )
+
+Progress = TypeVar("Progress")
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Choice:
 
 @dataclass(frozen=True)
 class Mistake:
+    """A move that lost points. Its two choices have the figures of the review's graphs."""
+
     turn: int
     """The number of moves that were played before the mistake."""
     colour: int
@@ -89,7 +94,7 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
 
     The same `Review` object is yielded every time, with more of it filled in.
     """
-    visits = analyser.settings.sims or _visits_in_time(analyser, state)
+    visits = review_visits(analyser, state)
     caveats = [_CAVEAT] if _needs_caution(analyser) else []
     review = Review([*caveats, *analyser.caveats(state)])
     colours = [*(colour for colour, _ in state.moves), state.to_move]
@@ -113,10 +118,57 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
         suspects = [t for t in suspects if _lasting_loss(state, review.points, t) >= LEAST_LOSS]
     for done, turn in enumerate(suspects, 1):
         if mistake := (yield from _examine(analyser, state, turn, visits, review)):
-            review.mistakes = sorted([*review.mistakes, mistake], key=lambda each: -each.loss)
+            _add(mistake, review)
         review.progress = 0.75 + 0.24 * done / len(suspects)
     review.progress = 1
     yield review
+
+
+def compare_moves(
+    analyser: Analyser,
+    state: MatchState,
+    colour: int,
+    actions: Sequence[int],
+    visits: int,
+    progress: Progress,
+) -> Generator[Progress, None, list[Choice]]:
+    """Search each of some moves of one position with twice `visits`, and return their results.
+
+    This generator yields `progress` after each batch of evaluations.
+    """
+    begun = [
+        analyser.begin(state, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
+        for action in actions
+    ]
+    moves = [found.moves[0] for found in (yield from _finish(analyser, begun, progress))]
+    return [
+        Choice(move.pv[:_LONGEST_LINE], move.prior, (1 + move.value) / 2, round(move.score, 1))
+        for move in moves
+    ]
+
+
+def _add(mistake: Mistake, review: Review) -> None:
+    """Add a mistake to a review, and put the figures of its deeper searches into the graphs.
+
+    If the move before was a mistake too, the position between the two keeps the figures that it has
+    for that one. The new mistake is then measured from those, and is left out if it is too small.
+    """
+    turn, is_black = mistake.turn, mistake.colour == BLACK
+
+    def switch_sides(win_rate: float, lead: float) -> tuple[float, float]:
+        """Convert figures from Black's point of view to the mover's, or back."""
+        return (win_rate, lead) if is_black else (1 - win_rate, -lead)
+
+    if any(earlier.turn == turn - 1 for earlier in review.mistakes):
+        before = review.points[turn]
+        win_rate, lead = switch_sides(before.black_win_rate, before.black_lead)
+        if lead - mistake.played.lead < LEAST_LOSS:
+            return
+        mistake = replace(mistake, best=replace(mistake.best, win_rate=win_rate, lead=lead))
+    for at, choice in ((turn, mistake.best), (turn + 1, mistake.played)):
+        figures = switch_sides(choice.win_rate, choice.lead)
+        review.points[at] = Point(at, *figures, review.points[at].visits)
+    review.mistakes = sorted([*review.mistakes, mistake], key=lambda each: -each.loss)
 
 
 def _needs_caution(analyser: Analyser) -> bool:
@@ -129,14 +181,14 @@ def _needs_caution(analyser: Analyser) -> bool:
     return not analyser.settings.engine
 
 
-def _visits_in_time(analyser: Analyser, state: MatchState) -> int:
-    """Return the number of visits that a search can make within the `seconds` setting.
+def review_visits(analyser: Analyser, state: MatchState) -> int:
+    """Return the number of visits for each position: the player's `sims`, or else a default.
 
-    It is measured by searching a position from the middle of the game. If `seconds` is not set, a
-    fixed default is returned.
+    If the player has only `seconds`, the visits that fit in that time are measured by searching a
+    position from the middle of the game.
     """
-    if not analyser.settings.seconds:
-        return _VISITS
+    if analyser.settings.sims or not analyser.settings.seconds:
+        return analyser.settings.sims or _VISITS
     middle, deadline = (
         state.until(len(state.moves) // 2),
         time.monotonic() + analyser.settings.seconds,
@@ -194,26 +246,18 @@ def _examine(
     is_plausible = analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE
     if is_plausible and _needs_caution(analyser):
         return None
-    begun = [
-        analyser.begin(before, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
-        for action in (played, best)
-    ]
-    moves = [found.moves[0] for found in (yield from _finish(analyser, begun, review))]
-    choices = [
-        Choice(m.pv[:_LONGEST_LINE], priors.get(m.action, 0), (1 + m.value) / 2, round(m.score, 1))
-        for m in moves
-    ]
+    choices = yield from compare_moves(analyser, before, colour, (played, best), visits, review)
     mistake = Mistake(turn, colour, *choices)
     holds = mistake.loss >= LEAST_LOSS and mistake.best.win_rate >= mistake.played.win_rate
-    return mistake if holds and moves[0].action == played else None
+    return mistake if holds and mistake.played.line[0] == played else None
 
 
 def _finish(
-    analyser: Analyser, analyses: Sequence[Analysis], review: Review
-) -> Generator[Review, None, list[PositionResult]]:
+    analyser: Analyser, analyses: Sequence[Analysis], progress: Progress
+) -> Generator[Progress, None, list[PositionResult]]:
     while any(each.left > 0 for each in analyses):
         analyser.advance(analyses)
-        yield review
+        yield progress
     return [analyser.result(each) for each in analyses]
 
 

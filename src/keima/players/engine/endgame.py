@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from keima._native.engine import rollout_ownership
 from keima.go import BLACK, EMPTY, WHITE
 from keima.go.match_state import MatchState, opponent
-from keima.go.scoring import FinalBoard, Mask, around, regions, spread
+from keima.go.scoring import FinalBoard, Mask, around, regions
 from keima.networks.rollout import RolloutPolicy
 
 _SETTLED = 0.6
@@ -43,7 +43,7 @@ class ScoreEstimate:
 
     @property
     def is_far_from_over(self) -> bool:
-        undecided = (self._open | self._unsettled) & ~around(self.board.stones != EMPTY)
+        undecided = (self._open | self._unsettled) & ~self._beside_stones
         return bool(undecided.sum() > self.state.size)
 
     def wins(self, colour: int) -> bool:
@@ -54,6 +54,18 @@ class ScoreEstimate:
         """Whether the life or death of several stones is still unsettled."""
         return bool((self._unsettled & (self.board.stones != EMPTY)).sum() > self.state.size / 4)
 
+    @property
+    def unenclosed(self) -> Mask:
+        """A mask of the points that count for nobody only because a border is still open.
+
+        In each such region, one side would own at least two points if the game went on.
+        """
+        found = np.zeros_like(self.shared)
+        for region in regions(self._open):
+            if (region & ~self._unsettled).sum() > 1 or (region & ~self._beside_stones).sum() > 1:
+                found |= region
+        return found
+
     def work_left(self, colour: int, capture_dead: bool) -> Mask:
         """Return a mask of the empty points where a move might still change the score."""
         work = self._open | around(self._unsettled & ~self._open)
@@ -63,10 +75,12 @@ class ScoreEstimate:
         return mask
 
     @property
+    def _beside_stones(self) -> Mask:
+        return around(self.board.stones != EMPTY)
+
+    @property
     def _open(self) -> Mask:
-        owned = self.board.surrounded(BLACK) | self.board.surrounded(WHITE)
-        mask: Mask = ((self.board.stones == EMPTY) | self.board.dead) & ~owned & ~self.shared
-        return mask
+        return self.board.neutral & ~self.shared
 
     @property
     def _unsettled(self) -> Mask:
@@ -89,7 +103,4 @@ def estimate_score(
         for chain in regions(stones == colour):
             dead |= chain & (lead[chain].mean() * sign < 0)
     shared = (neutral > 0.5) & (stones == EMPTY)
-    seki = np.zeros(stones.shape, bool)
-    for colour in (BLACK, WHITE):
-        seki |= spread(shared, (stones == colour) & ~dead)
-    return ScoreEstimate(state, FinalBoard(stones, dead, seki), lead, shared)
+    return ScoreEstimate(state, FinalBoard.of(stones, dead, shared), lead, shared)

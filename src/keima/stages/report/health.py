@@ -15,6 +15,8 @@ class Curve(NamedTuple):
     y_label: str
     labels: Mapping[str, str]
     """The legend label of each column to draw. A column that the run did not log is skipped."""
+    even: float | None = None
+    """The value at which both sides of a match are level, which is drawn as a line."""
 
 
 def _both(y_label: str, column: str, **others: str) -> Curve:
@@ -45,6 +47,7 @@ STAGE_CURVES = {
         "Win rate": Curve(
             "sampled, unequal sharpness, %",
             {"win_rate_against_sl": "against SL", "win_rate_against_pool": "against the pool"},
+            even=0.5,
         ),
         "Divergence from the start": Curve("nats", {"kl_divergence": ""}),
         "The critic's loss": Curve("cross-entropy", {"ownership_loss": ""}),
@@ -72,7 +75,7 @@ ZERO_CURVES = {
         "loss",
         {"policy_loss": "policy", "value_loss": "value", "ownership_loss": "ownership"},
     ),
-    "Gating": Curve("win rate, %", {"gate_win_rate": "against the best so far"}),
+    "Gating": Curve("win rate, %", {"gate_win_rate": "against the best so far"}, even=0.5),
     **EVERY_TRAINER,
     "Pace": Curve("seconds a generation", {"pace": ""}),
 }
@@ -82,8 +85,8 @@ def health_plots(
     table: pd.DataFrame, x_label: str, curves: Mapping[str, Curve]
 ) -> dict[str, Markup]:
     return {
-        title: line_plot(table, x_label, y_label, logged, width=3.8)
-        for title, (y_label, labels) in curves.items()
+        title: line_plot(table, x_label, y_label, logged, width=3.8, even=even)
+        for title, (y_label, labels, even) in curves.items()
         if (logged := {column: label for column, label in labels.items() if column in table})
     }
 

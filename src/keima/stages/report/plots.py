@@ -51,13 +51,18 @@ def generation_plot(rows: Sequence[Standing]) -> Markup:
 
 
 def line_plot(
-    table: pd.DataFrame, x_label: str, y_label: str, labels: Mapping[str, str], width: float = 5.0
+    table: pd.DataFrame,
+    x_label: str,
+    y_label: str,
+    labels: Mapping[str, str],
+    width: float = 5.0,
+    even: float | None = None,
 ) -> Markup:
     """Plot the columns named in `labels` against the table's index.
 
     `labels` maps each column to its label in the legend. If `y_label` ends in %, the values are
     shown as percentages. A column gets a shaded band if the table also has columns with its name
-    plus `_low` and `_high`.
+    plus `_low` and `_high`. A dashed line is drawn at the height `even`, if that is given.
     """
     figure, axes = _figure(width, 0.6 * width)
     for colour, (column, label) in zip(cycle(_COLOURS), labels.items(), strict=False):
@@ -66,6 +71,8 @@ def line_plot(
         if f"{column}_low" in table:
             band = known[f"{column}_low"], known[f"{column}_high"]
             axes.fill_between(known.index, *band, color=colour, alpha=0.15, linewidth=0)
+    if even is not None:
+        axes.axhline(even, color=_COLOURS[2], linestyle="--", linewidth=1, gid="even")
     if y_label.endswith("%"):
         axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.set(xlabel=x_label, ylabel=y_label)

@@ -11,11 +11,20 @@ from keima.stages.report.plots import game_plot
 from keima.stages.report.templates import TEMPLATES
 
 
-def render_review(state: MatchState, record: Record, review: Review, reviewer: str) -> str:
+def render_review(
+    state: MatchState, record: Record, review: Review, reviewer: str, found: int, stamp: str
+) -> str:
+    """Return the page of a review.
+
+    `found` is the number of mistakes that the search found, of which `review` may have only the
+    largest. `stamp` is a line that lets a later review recognise the page.
+    """
     marked = [mistake.turn + 1 for mistake in review.mistakes]
     return TEMPLATES.get_template("report/review.html").render(
         record=record,
         reviewer=reviewer,
+        found=found,
+        stamp=stamp,
         caveats=review.caveats,
         win_rates=game_plot([point.black_win_rate for point in review.points], marked, True),
         leads=game_plot([point.black_lead for point in review.points], marked, False),

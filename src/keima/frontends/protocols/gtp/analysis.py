@@ -122,7 +122,7 @@ def raw_network(bot: GoBot, state: MatchState, symmetry: int) -> str:
     analyser, game = Analyser(bot), state.game()
     raw, sign = analyser.evaluate(state, [game], symmetry), 1 if game.to_move == WHITE else -1
     wins, lead = (1 + raw.value[0] * sign) / 2, raw.score[0] * sign
-    policy = analyser.policy(state, game, symmetry)
+    policy = analyser.network_policy(state, game, symmetry)
     policy[:-1][~legal_moves([game])[0]] = np.nan
 
     def rows(points: Any) -> list[str]:

@@ -31,7 +31,7 @@ from keima.go.coordinates import draw_board, from_vertex, to_vertex
 from keima.go.game_file import load_game
 from keima.go.handicap import fixed_handicap, free_handicap
 from keima.go.match_state import MatchState
-from keima.go.scoring import Rules, regions, result_text, rules_named
+from keima.go.scoring import SGF_NAMES, Rules, regions, result_text, rules_named
 from keima.go.sgf import write_sgf
 from keima.go.sgf_syntax import MOST_MOVES
 from keima.go.symmetry import SYMMETRIES
@@ -221,7 +221,7 @@ class Commands:
         self._state = replace(self._state, rules=rules)
 
     def printsgf(self, file: str = "-") -> str:
-        text = write_sgf(self._state.record(), self._state.rules.title())
+        text = write_sgf(self._state.record(), SGF_NAMES[self._state.rules])
         if file == "-":
             return text.replace("\n", "")
         with atomic_write(Path(os.fsdecode(file.encode()))) as draft:

@@ -1,46 +1,101 @@
-// Requests to the server.
+// Requests to the server, and what the page does while the server is away.
 
-async function request(path, body, signal) {
+import { byId, pause, whenVisible } from "./dom.js";
+
+const RETRY_MILLISECONDS = 1000;
+
+/** The source of the event "back", which tells that the server answers again after an outage. */
+export const connection = new EventTarget();
+
+/**
+ * Send a request, which is a POST if it has a body, and return the content of the answer.
+ *
+ * If the server is away, the request is dropped as if it had been cancelled, and a notice is shown.
+ * @param {string} path
+ * @param {object} [body]
+ * @param {AbortSignal} [signal]
+ */
+export async function askForFile(path, body, signal) {
   const isFile = body instanceof Blob;
   const options = body && {
     method: "POST",
     body: isFile ? body : JSON.stringify(body),
-    headers: isFile ? {} : { "Content-Type": "application/json" },
+    headers: { "Content-Type": isFile ? "application/octet-stream" : "application/json" },
   };
-  const response = await fetch(`api/${path}`, { ...options, signal }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("No answer. Is `keima web` running?");
-  });
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({}));
+  let response, content;
+  try {
+    response = await fetch(`api/${path}`, { ...options, signal });
+    content = await response.blob();
+  } catch (cause) {
+    signal?.throwIfAborted();
+    waitForServer();
+    throw Object.assign(new Error("The server is away.", { cause }), { name: "AbortError" });
+  }
+  if (response.ok) return content;
+  const refusal = await new Response(content).json().catch(() => ({}));
   throw new Error(refusal.error ?? `The server failed, with status ${response.status}.`);
 }
 
-export const ask = async (...asked) => (await request(...asked)).json();
-export const askText = async (...asked) => (await request(...asked)).text();
+/**
+ * Send a request, and return the JSON of its answer.
+ * @param {string} path
+ * @param {object} [body]
+ * @param {AbortSignal} [signal]
+ */
+export async function ask(path, body, signal) {
+  const text = await (await askForFile(path, body, signal)).text();
+  signal?.throwIfAborted();
+  return JSON.parse(text);
+}
 
-// Calls back with each report of a search. Aborting the signal stops the search.
-export async function watch(path, body, signal, onReport) {
-  const response = await request(path, body, signal);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", part; !(part = await reader.read()).done; ) {
-    const lines = (rest + part.value).split("\n");
-    rest = lines.pop();
-    signal.throwIfAborted();
-    if (!lines.length) continue;
-    const report = JSON.parse(lines.at(-1));
-    if (report.error) throw new Error(report.error);
-    onReport(report);
+/**
+ * Run a search, call back with each of its reports, and return the last.
+ *
+ * Aborting the signal stops the search. In a hidden tab, only a review goes on.
+ * @param {"search" | "review" | "attempt"} kind
+ * @param {object} body
+ * @param {AbortSignal} signal
+ * @param {(report: any) => void} [onReport]
+ */
+export async function watch(kind, body, signal, onReport) {
+  let key = "";
+  for (;;) {
+    if (kind !== "review") await whenVisible();
+    key ||= await ask(kind, body, signal);
+    const { report, is_lost } = await ask(`reports/${key}?hidden=${document.hidden}`, {}, signal);
+    if (is_lost) key = "";
+    if (report) onReport?.(report);
+    if (report?.is_done) return report;
   }
 }
 
-// Work of which only the latest matters.
+/** Work of which only the latest matters. */
 export class Latest {
   #controller = new AbortController();
 
-  // Stops the earlier work, and returns the signal for the next.
+  /** Stop the earlier work, and return the signal for the next. */
   restart() {
     this.#controller.abort();
     this.#controller = new AbortController();
     return this.#controller.signal;
   }
+}
+
+/**
+ * Wait a moment before a search, so that stepping quickly through a game starts none.
+ * @param {AbortSignal} signal
+ */
+export async function settle(signal) {
+  await pause(200);
+  signal.throwIfAborted();
+}
+
+async function waitForServer() {
+  const notice = byId("offline");
+  if (!notice.hidden) return;
+  notice.hidden = false;
+  do await pause(RETRY_MILLISECONDS);
+  while (!(await fetch("icon.svg", { cache: "no-store" }).catch(() => null)));
+  notice.hidden = true;
+  connection.dispatchEvent(new Event("back"));
 }

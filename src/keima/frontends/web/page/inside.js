@@ -1,110 +1,173 @@
-// The views of Figure 5 of the AlphaGo paper, for two players at once.
+// The view Inside the search, which shows Figure 5 of the AlphaGo paper for two players at once.
 
-import { Latest, watch } from "./api.js";
+import { Latest, settle, watch } from "./api.js";
 import { Board } from "./board.js";
-import { byId, html, leadText, percent, setOptions } from "./dom.js";
-import { settle } from "./study.js";
+import { byId, html } from "./dom.js";
+import { COLOUR_NAMES } from "./game.js";
+import { offerPlayers } from "./players.js";
+import { figuresText, percent } from "./text.js";
+
+/** @import { Study } from "./study.js" */
 
 const VISITS = 3200;
 const MOVES_LABELLED = 8;
+const LEAST_SHARE = 0.005;
 
-const VIEWS = {
-  "Policy network": (board, report) => heat(board, report.policy, true),
-  "Value network, after each move": (board, report) => heat(board, report.values, false),
-  "Rollouts won, after each move": (board, report) => heat(board, report.rollouts, false),
-  Visits: (board, { visit_counts, visits }) => heat(board, visit_counts, true, visits - 1),
-  "Principal variation": (board, report) => board.variation(report.moves[0]?.line ?? []),
-};
+/**
+ * The five boards. Each has a figure for some moves: a share of a whole, or a chance of winning.
+ * @type {{title: string, kind: "shares" | "chances" | "line", of(report: InsideReport): ByAction}[]}
+ */
+const PANELS = [
+  { title: "Policy network", kind: "shares", of: (report) => report.policy },
+  { title: "Value network, after each move", kind: "chances", of: (report) => report.values },
+  { title: "Rollouts won, after each move", kind: "chances", of: (report) => report.rollouts },
+  { title: "Visits", kind: "shares", of: visitShares },
+  { title: "Principal variation", kind: "line", of: winRates },
+];
 
-// Shares of a whole are shaded from zero, and chances of winning from the lowest.
-function heat(board, figures, areShares, whole = 1) {
+/** @param {InsideReport} report */
+function visitShares({ visit_counts, visits }) {
+  const counts = Object.entries(visit_counts);
+  return Object.fromEntries(counts.map(([action, count]) => [action, count / (visits - 1)]));
+}
+
+/** @param {InsideReport} report */
+function winRates({ moves }) {
+  return Object.fromEntries(moves.map(({ line, win_rate }) => [line[0], win_rate]));
+}
+
+/**
+ * Return the marks of a heat map. Shares are shaded from zero, and chances from the lowest.
+ * @param {Board} board
+ * @param {ByAction} figures
+ * @param {boolean} areShares
+ * @param {Action} chosen The search's move, which is always labelled, and ringed.
+ */
+function heat(board, figures, areShares, chosen) {
   const points = Object.entries(figures)
-    .map(([point, figure]) => [Number(point), figure / whole])
-    .filter(([point, figure]) => board.has(point) && (!areShares || figure >= 0.005))
+    .map(([point, figure]) => [Number(point), figure])
+    .filter(([point, figure]) => !areShares || figure >= LEAST_SHARE || point === chosen)
+    .filter(([point]) => board.has(point))
     .sort((a, b) => b[1] - a[1]);
-  const [most, least] = [points[0]?.[1], areShares ? 0 : points.at(-1)?.[1]];
+  const most = points[0]?.[1];
+  const least = areShares ? 0 : points[points.length - 1]?.[1];
   return points.flatMap(([point, figure], order) => {
     const strength = ((figure - least) / (most - least || 1)) ** (areShares ? 0.5 : 3);
-    if (order >= MOVES_LABELLED) return [board.disc(point, "heat", 0.45, { opacity: 0.8 * strength })];
-    const disc = board.disc(point, order ? "heat" : "best", 0.5, { opacity: 0.55 + 0.45 * strength });
-    return [disc, board.label(point, Math.round(figure * 100))];
+    if (order >= MOVES_LABELLED && point !== chosen) {
+      return [board.disc(point, "heat", 0.45, { opacity: 0.8 * strength })];
+    }
+    const disc = board.disc(point, "heat", 0.5, { opacity: 0.55 + 0.45 * strength });
+    const ring = point === chosen ? [board.disc(point, "ring chosen", 0.5)] : [];
+    return [disc, ...ring, board.label(point, Math.round(figure * 100))];
   });
 }
 
+/** The boards of one player. */
 class Row {
   #searching = new Latest();
+  #study;
+  #summary = html("output");
+  #caveats = html("p", { class: "soft" });
+  #views = html("div", { class: "views" });
+  #panels;
 
-  constructor(server, study, name) {
-    Object.assign(this, { server, study });
-    this.select = html("select", { "aria-label": name, onchange: () => study.onChange() });
-    this.summary = html("output");
-    this.caveats = html("p", { class: "soft" });
-    const figures = Object.keys(VIEWS).map((view) => html("figure", {}, html("figcaption", {}, view)));
-    this.boards = figures.map((figure) => new Board(figure, (point) => study.play(point), figure.textContent));
-    this.views = html("div", { class: "views" }, ...figures);
-    byId("rows").append(html("section", {}, html("h2", {}, this.select, this.summary), this.views, this.caveats));
+  /**
+   * @param {Study} study
+   * @param {string} name
+   */
+  constructor(study, name) {
+    this.#study = study;
+    this.select = html("select", { "aria-label": name, onchange: () => this.show() });
+    this.#panels = PANELS.map((panel) => {
+      const note = html("span", { class: "figures" });
+      const figure = html("figure", {}, html("figcaption", {}, html("b", {}, panel.title), note));
+      this.#views.append(figure);
+      return {
+        ...panel,
+        note,
+        board: new Board(figure, (point) => study.play(point), panel.title),
+      };
+    });
+    const heading = html("h2", {}, this.select, this.#summary);
+    byId("rows").append(html("section", {}, heading, this.#views, this.#caveats));
   }
 
   stop() {
     return this.#searching.restart();
   }
 
-  // It offers the players that suit the board, and keeps its choice if that does.
-  offer(others) {
-    const { size } = this.study.game;
-    const suitable = [...this.server.players.entries()].filter(([, { sizes }]) => !sizes.length || sizes.includes(size));
-    const options = [...others, ...suitable.map(([number, { name }]) => [String(number), name])];
-    const chosen = this.select.value;
-    setOptions(this.select, options);
-    if (options.some(([value]) => value === chosen)) this.select.value = chosen;
+  async show() {
+    const { game, node, position } = this.#study;
+    const signal = this.stop();
+    this.#summary.value = this.#caveats.textContent = "";
+    this.#views.hidden = this.select.value === "";
+    if (this.#views.hidden) return;
+    for (const { board, note } of this.#panels) {
+      board.show(position, game.move(node)?.action);
+      note.textContent = `${COLOUR_NAMES[position.to_move]} to play`;
+    }
+    await settle(signal);
+    const request = { player: this.select.value, visits: VISITS, inside: true };
+    await watch("search", { ...game.request(node), ...request }, signal, (r) => this.#draw(r));
   }
 
-  async show(position) {
-    const { game } = this.study;
-    const signal = this.stop();
-    this.summary.value = this.caveats.textContent = "";
-    this.views.hidden = this.select.value === "";
-    if (this.views.hidden) return;
-    for (const board of this.boards) board.show(position, { last: game.move(game.current)?.action });
-    await settle(signal);
-    const request = { ...game.request(), player: this.select.value, visits: VISITS, inside: true };
-    await watch("search", request, signal, (report) => {
-      Object.values(VIEWS).forEach((draw, n) => this.boards[n].mark(draw(this.boards[n], report)));
-      const { black_win_rate, black_lead, visits } = report;
-      this.summary.value = `Black wins ${percent(black_win_rate)} · ${leadText(black_lead)} · ${visits} visits`;
-      this.caveats.textContent = report.caveats.join(" ");
-    });
+  /** @param {InsideReport} report */
+  #draw(report) {
+    const { game, position } = this.#study;
+    const line = report.moves[0]?.line ?? [game.pass];
+    for (const { board, note, kind, of } of this.#panels) {
+      const figures = of(report);
+      const areShares = kind === "shares";
+      board.mark(
+        kind === "line" ? board.variation(line) : heat(board, figures, areShares, line[0]),
+      );
+      const moves = [...new Set([line[0], game.pass])].map((action) => {
+        const figure = figures[action] ?? (areShares ? 0 : undefined);
+        return `${game.vertex(action)} ${figure === undefined ? "–" : percent(figure)}`;
+      });
+      note.textContent = [`${COLOUR_NAMES[position.to_move]} to play`, ...moves].join(" · ");
+    }
+    this.#summary.value = `${figuresText(report)} · ${report.visits} visits`;
+    this.#caveats.textContent = report.caveats.join(" ");
   }
 }
 
-export class Inside {
-  #fetching = new Latest();
+/** @implements {View} */
+export class InsideView {
+  #server;
+  #study;
+  #rows;
 
+  /**
+   * @param {About} server
+   * @param {Study} study
+   */
   constructor(server, study) {
-    this.study = study;
-    this.rows = ["The first player", "The second player"].map((name) => new Row(server, study, name));
+    this.#server = server;
+    this.#study = study;
+    this.#rows = ["The first player", "The second player"].map((name) => new Row(study, name));
   }
 
   enter() {
-    this.study.onChange = () => this.#update();
+    this.#study.onChange = () => this.#update();
     return this.#update();
   }
 
   leave() {
-    this.study.onChange = () => {};
-    this.#fetching.restart();
-    for (const row of this.rows) row.stop();
+    this.#study.onChange = () => {};
+    for (const row of this.#rows) row.stop();
   }
 
+  /** @param {string} key */
   onKey(key) {
-    return this.study.onKey(key);
+    return this.#study.onKey(key);
   }
 
-  async #update() {
-    for (const row of this.rows) row.stop();
-    this.rows[0].offer([]);
-    this.rows[1].offer([["", "Compare with…"]]);
-    const position = await this.study.fetchPosition(this.#fetching.restart());
-    await Promise.all(this.rows.map((row) => row.show(position)));
+  #update() {
+    const [first, second] = this.#rows;
+    const { size } = this.#study.game;
+    offerPlayers(first.select, this.#server, size);
+    offerPlayers(second.select, this.#server, size, [["", "Compare with…"]]);
+    return Promise.all(this.#rows.map((row) => row.show()));
   }
 }

@@ -1,177 +1,280 @@
-// A game against the engine.
+// The Play view, a game against the engine.
+//
+// A change to the game is saved only once the server has sent its position, so the page never holds
+// a move that the user has not seen. All tabs show the game that was saved last.
 
-import { Latest, ask, askText, watch } from "./api.js";
+import { Latest, ask, askForFile } from "./api.js";
 import { Board } from "./board.js";
-import { byId, download, range, recall, remember, setOptions, showModel, showSides } from "./dom.js";
-import { BLACK, COLOUR_NAMES, Game, WHITE } from "./game.js";
+import { byId, download, enable, html, onPress, setText, whenVisible } from "./dom.js";
+import { BLACK, Game, WHITE, checkLegal } from "./game.js";
+import { NewGameForm } from "./new-game.js";
+import { modelText, showSides } from "./players.js";
+import { onSavedElsewhere, recentGames, save, unsaved } from "./storage.js";
+import { resultText } from "./text.js";
 
-const RETRY_MILLISECONDS = 3000;
+/** @typedef {{saved: SavedGame, game: Game, position: Position, count: Count | null}} Shown */
 
-export class Play {
+/** @type {Record<string, string | undefined>} The button that each key presses. */
+const KEYS = { p: "pass", u: "undo", h: "hint" };
+
+/** @implements {View} */
+export class PlayView {
   #work = new Latest();
   #board = new Board(byId("play-board"), (point) => this.#choose(point));
-  #form = byId("new-game");
-  // What a click on the board means: "move", "count", or nothing.
+  #form;
+  /** @type {Shown | null} */
+  #shown = null;
+  /** @type {"move" | "count" | ""} What a click on the board means now. */
   #awaits = "";
-  #models;
+  #isOpen = false;
 
+  /**
+   * @param {About} server
+   * @param {(game: GameData) => unknown} onReview
+   */
   constructor(server, onReview) {
-    this.#models = server.models;
-    const fields = this.#form.elements;
-    const sizes = server.players[0].sizes.length ? server.players[0].sizes : range(5, 19);
-    const notes = { 1: " (beginner)", [server.levels]: " (full strength)" };
-    setOptions(fields.size, sizes.map((size) => [size, `${size}×${size}`]));
-    setOptions(fields.level, range(1, server.levels).map((n) => [n, n + (notes[n] ?? "")]));
-    setOptions(fields.handicap, [[0, "None"], ...range(2, 9).map((n) => [n, `${n} stones`])]);
-    const saved = recall("play");
-    const settings = saved?.settings ?? { size: sizes.includes(9) ? 9 : sizes[0], level: 4 };
-    for (const [name, value] of Object.entries(settings)) fields[name].value = value;
-    if (saved) Object.assign(this, saved, { game: new Game(saved.game) });
-
-    fields.handicap.onchange = () => (fields.komi.value = fields.handicap.value > 0 ? 0.5 : 7.5);
-    this.#form.onsubmit = (event) => {
-      event.preventDefault();
-      return this.#start();
-    };
-    byId("pass").onclick = () => this.#choose(this.game.pass);
-    byId("undo").onclick = () => this.#undo();
-    byId("hint").onclick = () => this.#hint();
-    byId("resign").onclick = () => this.#end(this.#human === BLACK ? "W+R" : "B+R");
-    byId("accept").onclick = () => this.#end(this.count.result);
-    byId("save").onclick = async () => download("keima.sgf", await askText("sgf", this.#sgf));
-    byId("review-this").onclick = () => onReview(structuredClone(this.game.toJSON()));
+    this.#form = new NewGameForm(server, async () => {
+      await this.#start();
+      this.#board.reveal();
+    });
+    onPress("pass", () => this.#choose(this.#now.game.pass));
+    onPress("hint", () => this.#hint());
+    onPress("resign", () => this.#end(this.#human === BLACK ? "W+R" : "B+R"));
+    onPress("accept", () => this.#end(this.#now.count?.result ?? ""));
+    onPress("play-on", () => this.#undo());
+    byId("undo").onclick = () => byId("undo").ariaDisabled !== "true" && this.#undo();
+    onPress("review-this", () => onReview(this.#record()));
+    onPress("save", async () => {
+      const { nodes, about } = this.#record();
+      download("keima.sgf", await askForFile("sgf", { nodes, size: about.size }));
+    });
+    onSavedElsewhere((saved) => saved.kind === "play" && this.#isOpen && this.#show(saved));
   }
 
-  enter() {
-    return this.game ? this.#update() : this.#start();
+  async enter() {
+    this.#isOpen = true;
+    const latest = (await recentGames()).find(({ kind }) => kind === "play");
+    this.#form.refresh(this.#shown ? undefined : latest?.settings);
+    const isOutdated =
+      !this.#shown && !latest?.isEdited && this.#form.differsFrom(latest?.settings);
+    await (latest && !isOutdated ? this.#show(latest) : this.#start());
   }
 
   leave() {
+    this.#isOpen = false;
     this.#work.restart();
   }
 
+  /** @param {string} key */
   onKey(key) {
-    const button = { p: "pass", u: "undo", h: "hint" }[key];
+    const button = KEYS[key];
     if (button) byId(button).click();
     return Boolean(button);
   }
 
-  get #human() {
-    return Number(this.settings.colour);
+  /**
+   * Return a new game in which the user plays on from a node of a study, as the side to move.
+   * @param {Game} source
+   * @param {number} node
+   * @param {Colour} colour
+   */
+  gameFrom(source, node, colour) {
+    const nodes = source.request(node).line.map((properties, n) => ({ parent: n - 1, properties }));
+    const about = { ...source.about, result: "", guess: "", name: "keima.sgf", is_record: false };
+    const settings = { ...this.#form.settingsFor(source.size), colour: String(colour) };
+    return { ...newGame({ nodes, about }, settings), isEdited: true };
   }
 
-  get #sgf() {
-    return { nodes: this.game.nodes, size: this.game.size };
+  get #now() {
+    if (!this.#shown) throw new Error("The game has not been loaded yet.");
+    return this.#shown;
+  }
+
+  get #human() {
+    return Number(this.#now.saved.settings.colour);
+  }
+
+  /** Return a copy of the game. If it is at the count, the copy has its result and its territory. */
+  #record() {
+    const { saved, count } = this.#now;
+    const game = new Game(structuredClone(saved.game));
+    if (count && !game.about.result.endsWith("R")) {
+      setResult(game, count.result);
+      /** @param {Colour} colour */
+      const owned = (colour) =>
+        count.owners.flatMap((owner, point) => (owner === colour ? [game.sgfPoint(point)] : []));
+      Object.assign(game.nodes[game.end].properties, { TB: owned(BLACK), TW: owned(WHITE) });
+    }
+    return { nodes: game.nodes, about: game.about };
   }
 
   async #start() {
-    const settings = Object.fromEntries(new FormData(this.#form));
-    const game = new Game(await ask("new", settings));
-    Object.assign(this, { settings, game, toggled: [] });
-    const names = ["You", `Keima, level ${settings.level}`];
-    const [black, white] = this.#human === BLACK ? names : names.reverse();
-    const date = new Date().toLocaleDateString("sv");
-    Object.assign(game.about, { black, white, date, name: "keima.sgf" });
-    Object.assign(game.nodes[0].properties, { PB: [black], PW: [white], DT: [date] });
-    await this.#update();
+    const { settings } = this.#form;
+    await this.#show(newGame(await ask("new", settings), settings), true);
   }
 
-  #choose(point) {
-    if (this.#awaits === "count" && this.position.stones[point]) {
-      this.toggled.push(point);
-    } else if (this.#awaits === "move" && (point === this.game.pass || this.position.legal[point])) {
-      this.game.play(this.#human, point);
-    } else {
-      return;
+  /** @param {Action} action */
+  async #choose(action) {
+    const { game, position } = this.#now;
+    if (this.#awaits === "count" && position.stones[action]) {
+      await this.#change((_, saved) => saved.toggled.push(action));
+    } else if (this.#awaits === "move") {
+      checkLegal(game, position, action);
+      await this.#change((changed, saved) => {
+        changed.play(changed.end, this.#human, action);
+        saved.isEdited = true;
+      });
     }
-    return this.#update();
   }
 
-  // A resignation is taken back first, and then the person's last move.
+  /** Take back the user's resignation if there is one, and otherwise the user's last move. */
   #undo() {
-    const { game } = this;
-    if (!game.about.result.endsWith("R") || game.about.result[0] === " BW"[this.#human]) {
-      const own = game.path().findLast((node) => game.move(node)?.colour === this.#human);
-      while (own && game.nodes.length > own) game.takeBack();
-    }
-    this.toggled = [];
-    return this.#end("");
+    const resignation = this.#human === BLACK ? "W+R" : "B+R";
+    return this.#change((game, saved) => {
+      const own = this.#lastOwnMove(game);
+      if (own && game.about.result !== resignation) game.takeBack(own);
+      saved.toggled = [];
+      setResult(game, "");
+    });
   }
 
+  /** @param {Game} game */
+  #lastOwnMove(game) {
+    return game.path(game.end).findLast((node) => game.move(node)?.colour === this.#human);
+  }
+
+  /** @param {string} result */
   #end(result) {
-    this.game.about.result = result;
-    this.game.nodes[0].properties.RE = result ? [result] : [];
-    return this.#update();
+    return this.#change((game) => setResult(game, result));
   }
 
   async #hint() {
-    const request = { ...this.game.request(), visits: 600 };
-    await watch("search", request, this.#work.restart(), ({ moves }) => {
-      this.#board.mark(this.#board.candidates(moves.slice(0, 3)));
-      if (moves.length) byId("status").textContent = `The engine would play ${this.game.vertex(moves[0].line[0])}.`;
-    });
+    const { game, saved } = this.#now;
+    const request = { ...game.request(game.end), player: saved.settings.player };
+    const { action } = await ask("move", request, this.#work.restart());
+    const board = this.#board;
+    board.mark(board.has(action) ? [board.disc(action, "best", 0.4)] : []);
+    const move = board.has(action) ? `play ${game.vertex(action)}` : "pass";
+    setText("status", `The engine would ${move}.`);
   }
 
-  async #update() {
-    const { game, settings, toggled } = this;
+  /**
+   * Change a copy of the game, and show that.
+   * @param {(game: Game, saved: SavedGame) => unknown} edit
+   */
+  #change(edit) {
+    const saved = structuredClone(this.#now.saved);
+    edit(new Game(saved.game), saved);
+    return this.#show(saved, true);
+  }
+
+  /**
+   * Fetch a game's last position, save the game if it has changed, and show it.
+   * @param {SavedGame} saved
+   * @returns {Promise<void>}
+   */
+  async #show(saved, hasChanged = false) {
     const signal = this.#work.restart();
-    remember("play", { game, settings, toggled });
+    const game = new Game(saved.game);
+    const request = game.request(game.end);
     this.#await("");
-    const position = (this.position = await this.#ask("position", {}, signal));
-    this.count = position.is_over ? await this.#ask("count", { toggled }, signal) : null;
-    this.#draw();
-    if (game.about.result) return;
-    if (position.is_over || position.to_move === this.#human) {
-      this.#await(position.is_over ? "count" : "move");
-      return;
+    try {
+      const position = await ask("position", request, signal);
+      const { toggled } = saved;
+      const count = position.is_over ? await ask("count", { ...request, toggled }, signal) : null;
+      const stored = hasChanged ? await save(saved) : saved;
+      if (stored.game !== saved.game) return await this.#show(stored);
+      this.#shown = { saved: stored, game, position, count };
+    } finally {
+      if (this.#shown && !signal.aborted) this.#draw();
     }
-    const reply = await this.#ask("move", { level: settings.level }, signal);
-    if (reply.resigns) return this.#end(position.to_move === WHITE ? "B+R" : "W+R");
-    game.play(position.to_move, reply.action);
-    await this.#update();
+    signal.throwIfAborted();
+    this.#showModel();
+    if (!game.about.result && !this.#awaits) this.#reply(signal);
   }
 
-  // The game goes on by itself once the server can answer again.
-  #ask(path, more, signal) {
-    return ask(path, { ...this.game.request(), ...more }, signal).catch((error) => {
-      setTimeout(() => signal.aborted || this.#update(), RETRY_MILLISECONDS);
-      throw error;
-    });
+  /**
+   * Play Keima's move. A hidden tab leaves that to one that is in sight.
+   * @param {AbortSignal} signal
+   */
+  async #reply(signal) {
+    const { game, position, saved } = this.#now;
+    const { level, player } = saved.settings;
+    await whenVisible();
+    const reply = await ask("move", { ...game.request(game.end), level, player }, signal);
+    if (reply.resigns) await this.#end(position.to_move === WHITE ? "B+R" : "W+R");
+    else await this.#change((changed) => changed.play(changed.end, position.to_move, reply.action));
   }
 
+  async #showModel() {
+    const { game, saved } = this.#now;
+    if (byId("play-model").dataset.game === saved.id) return;
+    byId("play-model").dataset.game = saved.id;
+    const query = { size: String(game.size), player: saved.settings.player ?? "" };
+    setText("play-model", modelText(await ask(`model?${new URLSearchParams(query)}`)));
+  }
+
+  /** @param {"move" | "count" | ""} what */
   #await(what) {
-    const { game } = this;
     this.#awaits = byId("play").dataset.awaits = what;
     this.#board.takesMoves = what === "move";
-    byId("pass").disabled = byId("hint").disabled = what !== "move";
-    byId("accept").hidden = what !== "count";
-    byId("resign").disabled = Boolean(game.about.result);
-    const hasMoved = game.path().some((node) => game.move(node)?.colour === this.#human);
-    byId("undo").disabled = !hasMoved && !game.about.result;
+    for (const button of ["pass", "hint"]) enable(button, what === "move");
+    for (const button of ["accept", "play-on"]) enable(button, what === "count");
   }
 
   #draw() {
-    const { game, position, count } = this;
-    const last = game.move(game.current);
-    const owners = count?.owners.map((colour) => [0, 1, -1][colour]) ?? [];
-    this.#board.show(position, { last: last?.action, dead: count?.dead }, () => this.#board.ownership(owners));
-    showSides(byId("play-sides"), [game.about.black, game.about.white], position);
-    showModel(byId("play-model"), this.#models[game.about.size]);
-    let status = "Keima is thinking…";
-    if (game.about.result) {
-      status = `${describe(game.about.result)}.`;
-    } else if (count) {
-      status = `${describe(count.result)}. Click a group to mark it dead or alive.`;
-    } else if (position.to_move === this.#human) {
-      const news = last?.action === game.pass ? "Keima passed." : last && `Keima played ${game.vertex(last.action)}.`;
-      status = `${news ?? ""} Your move.`;
-    }
-    byId("status").textContent = status.trim();
+    const { game, position, count } = this.#now;
+    const { result } = game.about;
+    const board = this.#board;
+    if (!result && count) this.#await("count");
+    else if (!result && position.to_move === this.#human) this.#await("move");
+    enable("resign", !result);
+    enable("undo", Boolean(result || this.#lastOwnMove(game)));
+    board.show(position, game.move(game.end)?.action, count?.dead);
+    showSides(byId("play-sides"), game.about, position);
+    setText("status", this.#status());
+    byId("count").hidden = !count;
+    if (!count) return;
+    const open = count.open.map((point) => board.square(point, "open", 0.3));
+    board.mark([...board.ownership(count.owners.map((colour) => [0, 1, -1][colour])), ...open]);
+    const rows = count.rows.map(([name, ...points]) =>
+      html("tr", {}, html("th", {}, name), ...points.map((each) => html("td", {}, String(each)))),
+    );
+    byId("count-rows").replaceChildren(...rows);
+    byId("open-border").hidden = !count.open.length;
+  }
+
+  #status() {
+    const { game, count } = this.#now;
+    if (game.about.result) return resultText(game.about.result);
+    if (count) return `${resultText(count.result)} Click a group to mark it dead or alive.`;
+    if (this.#awaits !== "move") return "Keima is thinking…";
+    const last = game.move(game.end);
+    if (!last) return "Your move.";
+    const news = last.action === game.pass ? "passed" : `played ${game.vertex(last.action)}`;
+    return `Keima ${news}. Your move.`;
   }
 }
 
-function describe(result) {
-  if (result === "0") return "A draw";
-  const [winner, margin] = [COLOUR_NAMES[result[0] === "B" ? BLACK : WHITE], result.slice(2)];
-  return `${winner} wins by ${margin === "R" ? "resignation" : `${margin} point${margin === "1" ? "" : "s"}`}`;
+/**
+ * Return a game against Keima, with its players and today's date.
+ * @param {GameData} game
+ * @param {Record<string, string>} settings
+ */
+function newGame(game, settings) {
+  const names = ["You", `Keima, level ${settings.level}`];
+  const [black, white] = Number(settings.colour) === BLACK ? names : names.reverse();
+  const date = new Date().toLocaleDateString("sv"); // Sweden writes dates as SGF does
+  Object.assign(game.about, { black, white, date, black_rank: "", white_rank: "" });
+  Object.assign(game.nodes[0].properties, { PB: [black], PW: [white], DT: [date] });
+  return unsaved("play", game, { settings });
+}
+
+/**
+ * @param {Game} game
+ * @param {string} result
+ */
+function setResult(game, result) {
+  game.about.result = result;
+  game.nodes[0].properties.RE = result ? [result] : [];
 }

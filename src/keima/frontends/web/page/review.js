@@ -1,233 +1,189 @@
-// The review of a game: its graphs and mistakes, and a search of the position that is shown.
+// The Review view, which shows a game with its review and a search of the position on the board.
 
-import { Latest, ask, askText, watch } from "./api.js";
+import { Analysis } from "./analysis.js";
+import { askForFile } from "./api.js";
 import { Board } from "./board.js";
-import { byId, download, html, leadText, percent, range, setOptions, showModel, showSides, signed } from "./dom.js";
-import { BLACK } from "./game.js";
-import { Graph } from "./graph.js";
-import { settle } from "./study.js";
+import { byId, download, enable, onPress, selectById, setText } from "./dom.js";
+import { Files } from "./files.js";
+import { COLOUR_NAMES } from "./game.js";
+import { markup, territory } from "./markup.js";
+import { modelText, offerPlayers, showSides } from "./players.js";
+import { Practice } from "./practice.js";
+import { Reviewer } from "./reviewer.js";
+import { Summary } from "./summary.js";
+import { figuresText, lossText } from "./text.js";
+import { drawTree } from "./tree.js";
 
-const MOVES_LISTED = 5;
+/** @import { Study } from "./study.js" */
 
-export class Review {
-  #searching = new Latest();
-  #reviewing = new Latest();
-  // The last node of the main line that was sent for review.
-  #reviewed = null;
-  #report = null;
-  #preview = null;
+/** @implements {View} */
+export class ReviewView {
+  #server;
+  #study;
+  #board = new Board(byId("review-board"), (point) => this.#choose(point));
+  #reviewer;
+  #analysis;
+  #practice;
+  #summary;
+  /** The study for which the player's model was last asked. */
+  #checkedFor = "";
 
-  constructor(server, study) {
-    Object.assign(this, { server, study });
-    this.board = new Board(byId("review-board"), (point) => study.play(point));
-    const goToTurn = (turn) => study.goTo(study.game.nodeAt(turn));
-    this.graphs = ["win-graph", "lead-graph"].map((id) => new Graph(byId(id), goToTurn));
-    byId("open").onclick = () => byId("file").click();
-    byId("file").onchange = async ({ target }) => {
-      await this.openFile(target.files[0]).finally(() => (target.value = ""));
-    };
-    byId("export").onclick = () => this.#export();
+  /**
+   * @param {About} server
+   * @param {Study} study
+   * @param {() => unknown} onPlayOn A callback for playing on against Keima from the position.
+   */
+  constructor(server, study, onPlayOn) {
+    this.#server = server;
+    this.#study = study;
+    this.files = new Files(server, study);
+    this.#reviewer = new Reviewer(study, () => this.#drawReview());
+    this.#analysis = new Analysis(study, () => this.#drawFindings());
+    this.#practice = new Practice(study, () => this.#drawFindings());
+    this.#summary = new Summary(study, async (mistake) => {
+      await study.showBetterLine(mistake);
+      this.#board.reveal();
+    });
+    onPress("export", () => this.#export());
+    onPress("back", () => study.backToGame());
+    onPress("play-on-from-here", onPlayOn);
+    onPress("practise", async () => {
+      await this.#practice.start(this.#summary.mistakes);
+      this.#board.reveal();
+    });
     byId("whose").onchange = () => this.#drawReview();
-    byId("show-moves").onchange = byId("show-owners").onchange = () => this.#drawMarks();
     byId("region").onchange = () => this.#update();
-    byId("collection").onchange = () => this.#listGames();
-    byId("stored-game").onchange = ({ target }) => this.openStored(byId("collection").value, target.value);
-    setOptions(byId("collection"), [...server.collections.entries()]);
-    byId("library").hidden = !server.collections.length || Boolean(server.opened);
-    if (!byId("library").hidden) this.#listGames();
+    byId("reviewer").onchange = () => this.enter();
   }
 
   enter() {
-    this.study.onChange = () => this.#update();
-    return this.#update();
+    this.#checkedFor = "";
+    this.#study.onChange = () => this.#update();
+    return Promise.all([this.#update(), this.files.refresh()]);
   }
 
-  // The review goes on meanwhile.
   leave() {
-    this.study.onChange = () => {};
-    this.#searching.restart();
+    this.#study.onChange = () => {};
+    this.#analysis.stop();
   }
 
+  /** @param {string} key */
   onKey(key) {
-    return this.study.onKey(key);
+    if (key !== "p") return this.#study.onKey(key);
+    this.#choose(this.#study.game.pass);
+    return true;
   }
 
-  async openFile(file) {
-    if (!file) return;
-    if (file.size > this.server.most_bytes) {
-      throw new Error(`${file.name} is too large. A file can have ${this.server.most_bytes >> 20} MB.`);
-    }
-    this.study.open(await ask(`open?name=${encodeURIComponent(file.name)}`, file));
+  get #player() {
+    return selectById("reviewer").value;
   }
 
-  async openStored(collection, number) {
-    if (number !== "") this.study.open(await ask(`collections/${collection}/${number}`));
+  /** @param {Action} action */
+  #choose(action) {
+    if (this.#practice.isOn) return this.#practice.judge(action, this.#player);
+    return this.#study.play(action);
   }
 
-  async #listGames() {
-    const titles = await ask(`collections/${byId("collection").value}`);
-    setOptions(byId("stored-game"), [["", "Choose a game"], ...titles.entries()]);
-  }
-
+  /** Download the game with its review, once that has finished. */
   async #export() {
-    const { game, review } = this.study;
-    const text = await askText("sgf", { nodes: game.nodes, size: game.size, review });
-    download(`${game.about.name.replace(/\.sgf$/i, "")}.annotated.sgf`, text);
-  }
-
-  async #review() {
-    const { study } = this;
-    const { game } = study;
-    const signal = this.#reviewing.restart();
-    const end = game.wholeLine(0).at(-1);
-    this.#reviewed = game.nodes[end];
-    if (study.review?.progress === 1 || !game.turn(end)) return;
-    await watch("review", game.request(end), signal, (review) => {
-      if (study.game !== game) return this.#reviewing.restart(); // another was opened in another view
-      study.review = review;
-      this.#drawReview();
-      if (review.progress === 1) study.save();
-    });
+    const { saved, game } = this.#study;
+    enable("export", false);
+    setText("exporting", "The export will follow when the review has finished.");
+    try {
+      await this.#reviewer.checkModel(this.#player);
+      this.#reviewer.update(this.#player);
+      const review = await this.#reviewer.finished.catch((error) => {
+        if (error.name !== "AbortError") return null; // the player cannot review this game
+        throw new Error("The review was interrupted, so nothing was exported. Export it again.");
+      });
+      const latest = this.#study.saved.id === saved.id ? this.#study.game : game;
+      const { name, size, guess } = latest.about;
+      const file = await askForFile("sgf", { nodes: latest.ownNodes(), size, guess, review });
+      download(`${name.replace(/(\.annotated)?\.\w+$/, "")}.annotated.sgf`, file);
+    } finally {
+      enable("export", true);
+      setText("exporting", "");
+    }
   }
 
   async #update() {
-    const { game } = this.study;
-    const signal = this.#searching.restart();
-    if (this.#reviewed !== game.nodes[game.wholeLine(0).at(-1)]) this.#review();
-    this.#report = this.#preview = null;
+    const { saved, game } = this.#study;
+    const signal = this.#analysis.stop();
+    this.#practice.update();
+    offerPlayers(selectById("reviewer"), this.#server, game.size);
+    const isChecked = this.#checkedFor === saved.id;
+    if (isChecked) this.#reviewer.update(this.#player);
+    this.#drawPosition();
+    if (!isChecked) {
+      await this.#reviewer.checkModel(this.#player);
+      signal.throwIfAborted();
+      this.#checkedFor = saved.id;
+      this.#reviewer.update(this.#player);
+      this.#drawReview();
+    }
+    if (!this.#practice.isOn) await this.#analysis.start(this.#player);
+  }
+
+  #drawPosition() {
+    const { game, node, position } = this.#study;
+    const { size, komi, handicap, rules, result, date, guess } = game.about;
+    const facts = [`${size}×${size}`, `komi ${komi}`, handicap && `handicap ${handicap}`];
+    setText("game-facts", [...facts, rules, result, date].filter(Boolean).join(" · "));
+    const { GN = [], EV = [], GC = [] } = game.nodes[0].properties;
+    setText("game-comment", [...GN, ...EV, ...GC].join("\n"));
+    byId("guessed").hidden = !guess;
+    showSides(byId("review-sides"), game.about, position);
+    const { N = [], C = [] } = game.nodes[node].properties;
+    setText("node-name", N.join(" "));
+    setText("comment", C.join("\n"));
+    this.#board.show(position, game.move(node)?.action, territory(game, node));
+    drawTree(byId("tree"), game, node, (chosen) => this.#study.goTo(chosen));
     this.#drawReview();
-    this.#drawNode();
-    const position = await this.study.fetchPosition(signal);
-    const { black, black_rank, white, white_rank } = game.about;
-    const names = [`${black || "Black"} ${black_rank}`, `${white || "White"} ${white_rank}`];
-    showSides(byId("review-sides"), names, position);
-    this.board.show(position, { last: game.move(game.current)?.action });
-    this.#drawSearch();
-    await settle(signal);
-    await watch("search", { ...game.request(), region: this.#region() }, signal, (report) => {
-      this.#report = report;
-      this.#drawSearch();
-    });
-  }
-
-  // A corner's points, or none for the whole board.
-  #region() {
-    const { size } = this.study.game;
-    const halves = [...byId("region").value];
-    const isIn = (line, half) => (half === "0" ? line <= size / 2 : line >= size / 2 - 1);
-    const points = halves.length ? range(0, size ** 2 - 1) : [];
-    return points.filter((point) => isIn(Math.floor(point / size), halves[0]) && isIn(point % size, halves[1]));
-  }
-
-  // The mistake that the game's next move is, if any.
-  #mistakeHere() {
-    const { game, review } = this.study;
-    return review?.mistakes.find(({ turn }) => game.nodeAt(turn) === game.current);
-  }
-
-  #drawNode() {
-    const { game } = this.study;
-    const { size, komi, rules, result, date } = game.about;
-    const facts = [`${size}×${size}`, `komi ${komi}`, rules.replace(/\b./g, (letter) => letter.toUpperCase()), result, date];
-    byId("game-facts").textContent = facts.filter(Boolean).join(" · ");
-    showModel(byId("review-model"), this.server.models[size]);
-    byId("comment").textContent = game.nodes[game.current].properties.C?.join("\n") ?? "";
-    const button = (text, node) => html("button", { onclick: () => this.study.goTo(node) }, text);
-    const next = game.children[game.current];
-    const name = (node) => (game.move(node) ? game.vertex(game.move(node).action) : "setup");
-    const buttons = next.length > 1 ? next.map((node) => button(`Go on with ${name(node)}`, node)) : [];
-    const fork = this.#lastOnMainLine();
-    if (fork !== game.current) buttons.push(button("Back to the game", fork));
-    byId("variations").replaceChildren(...buttons);
-  }
-
-  #lastOnMainLine() {
-    const main = this.study.game.wholeLine(0);
-    return this.study.game.path().findLast((node, depth) => node === main[depth]);
   }
 
   #drawReview() {
-    const { game, review } = this.study;
-    byId("graphs").hidden = byId("mistakes-section").hidden = !review;
-    if (!review) return;
-    const { points, progress } = review;
-    const whose = Number(byId("whose").value);
-    const mistakes = review.mistakes.filter(({ colour }) => !whose || colour === whose);
-    const turn = game.turn(this.#lastOnMainLine());
-    const shared = {
-      moves: game.turn(game.wholeLine(0).at(-1)),
-      searched: points.filter(({ visits }) => visits > 1).length,
-      marked: mistakes.map((mistake) => mistake.turn + 1),
-      turn,
-    };
-    const widest = Math.max(10, ...points.map((point) => Math.abs(point.black_lead)));
-    this.graphs[0].show(points.map((point) => 2 * point.black_win_rate - 1), shared);
-    this.graphs[1].show(points.map((point) => point.black_lead / widest), shared);
-    byId("win-rate").value = points[turn] ? percent(points[turn].black_win_rate) : "";
-    byId("lead").value = points[turn] ? leadText(points[turn].black_lead) : "";
-    byId("progress").value = progress;
-    byId("caveats").textContent = review.caveats.join(" ");
-
-    const here = this.#mistakeHere();
-    const items = mistakes.map((mistake) => {
-      const { played, best, colour } = mistake;
-      const onclick = () => this.study.goTo(game.nodeAt(mistake.turn));
-      const button = html(
-        "button",
-        { onclick, "aria-current": mistake === here },
-        html("span", { class: colour === BLACK ? "dot black" : "dot white" }),
-        `${mistake.turn + 1}. ${game.vertex(played.line[0])}, better ${game.vertex(best.line[0])}`,
-        html("b", {}, `${signed(played.lead - best.lead)} points`),
-      );
-      return html("li", {}, button);
-    });
-    const none = progress < 1 ? "The search is under way." : "The engine found no clear mistake.";
-    replaceIfChanged(byId("mistakes"), items.length ? items : [html("li", { class: "soft" }, none)]);
+    setText("review-model", modelText(this.#reviewer.model));
+    this.#summary.show(this.#review);
+    this.#drawFindings();
   }
 
-  #drawSearch() {
-    const report = this.#report;
-    const summary = report && `${leadText(report.black_lead)} · ${report.visits} visits`;
-    byId("visits").value = summary ?? "";
-    const rows = byId("candidates").rows;
-    const moves = report?.moves.slice(0, MOVES_LISTED) ?? [];
-    while (rows.length > moves.length) byId("candidates").deleteRow(-1);
-    // The rows stay while their figures change, or a click on one could be lost.
-    moves.forEach(({ line, win_rate, lead, visits, prior }, order) => {
-      const row = rows[order] ?? byId("candidates").appendChild(html("tr", {}, ...range(1, 5).map(() => html("td"))));
-      const cells = [this.study.game.vertex(line[0]), percent(win_rate), signed(lead), visits, percent(prior)];
-      cells.forEach((text, column) => (row.cells[column].textContent = text));
-      row.onclick = () => this.study.play(line[0]);
-      row.onmouseenter = () => this.#showLine(line);
-      row.onmouseleave = () => this.#showLine(null);
-    });
-    this.#drawMarks();
+  /** The review so far, unless it is still that of another study. */
+  get #review() {
+    return this.#reviewer.studyId === this.#study.saved.id ? this.#reviewer.review : null;
   }
 
-  #showLine(line) {
-    this.#preview = line;
-    this.#drawMarks();
+  /** Draw what the review and the search have found out about the position on the board. */
+  #drawFindings() {
+    const { game, node, position } = this.#study;
+    const [board, review, turn] = [this.#board, this.#review, game.turn(node)];
+    if (this.#practice.isOn) {
+      board.mark(board.variation(this.#practice.line));
+      return;
+    }
+    const fork = game.fork(node);
+    const isOnMainLine = fork === node;
+    const mover = `${COLOUR_NAMES[position.to_move]} to play`;
+    const place = isOnMainLine ? `Move ${turn}` : `Variation from move ${game.turn(fork)}`;
+    setText("where", `${place} · ${mover}`);
+    byId("review").classList.toggle("off-the-game", !isOnMainLine);
+    enable("back", !isOnMainLine);
+    const figures = (isOnMainLine && review?.points[turn]) || this.#analysis.report;
+    setText("figures", figures ? figuresText(figures) : "");
+
+    const mistake = review?.mistakes.find((each) => game.nodeAt(each.turn) === node);
+    setText("finding", mistake ? this.#findingText(mistake) : "");
+    const marks = this.#analysis.marks(board, mistake?.best.line);
+    const played = game.move(game.next(node))?.action;
+    if (played !== undefined && board.has(played)) marks.push(board.disc(played, "ring", 0.45));
+    board.mark([...marks, ...markup(board, game, node, position)]);
   }
 
-  #drawMarks() {
-    const { board, study } = this;
-    if (!study.position) return;
-    const [region, mistake, report] = [this.#region(), this.#mistakeHere(), this.#report];
-    const outside = region.length ? range(0, study.game.pass - 1).filter((point) => !region.includes(point)) : [];
-    const line = this.#preview ?? (region.length ? null : mistake?.best.line);
-    const [next] = study.game.children[study.game.current];
-    const played = next && study.game.move(next)?.action;
-    board.mark([
-      ...outside.map((point) => board.square(point, "outside", 1)),
-      ...(report && byId("show-owners").checked ? board.ownership(report.black_ownership) : []),
-      ...(line ? board.variation(line) : []),
-      ...(report && !line && byId("show-moves").checked ? board.candidates(report.moves) : []),
-      ...(played < study.game.pass ? [board.disc(played, "ring", 0.45)] : []),
-    ]);
+  /** @param {Mistake} mistake */
+  #findingText(mistake) {
+    const { game, node } = this.#study;
+    const [played, best] = [mistake.played, mistake.best].map(({ line }) => game.vertex(line[0]));
+    const text = `The next move, ${played}, lost ${lossText(mistake)} points. ${best} is better.`;
+    const followsBetter = game.move(this.#study.next(node))?.action === mistake.best.line[0];
+    return followsBetter ? `${text} Step forward to follow its line.` : text;
   }
-}
-
-function replaceIfChanged(list, items) {
-  const isSame = items.length === list.children.length && items.every((item, n) => item.isEqualNode(list.children[n]));
-  if (!isSame) list.replaceChildren(...items);
 }
