@@ -140,7 +140,10 @@ def test_a_second_review_keeps_the_users_notes_and_no_others(tmp_path):
 
 def test_the_graph_has_the_figures_of_each_mistake():
     state, _ = parse_game(b"(;SZ[9]KM[6.5];B[ee];W[aa];B[ai];W[ia];B[ii];W[cc])", "chinese", "")
-    *_, review = review_game(Analyser.of(parse_player("alphago,from=shipped,sims=16"), 9), state)
+    analyser = Analyser.of(parse_player("alphago,from=shipped,sims=16"), 9)
+    # As for an external engine, a mistake then counts even if the next one undoes it.
+    with patch("keima.players.analysis.review._needs_caution", return_value=False):
+        *_, review = review_game(analyser, state)
     turns = {mistake.turn for mistake in review.mistakes}
     assert any(turn + 1 in turns for turn in turns)
     for mistake in review.mistakes:

@@ -22,8 +22,9 @@ QUERY |= {"initialStones": STONES, "moves": [["B", "B8"]], "maxVisits": 20}
 BAD = {
     "moves": [[["B", "Z3"]], [["B", "A1"], ["W", "A1"]], [["X", "A1"]]],
     "analyzeTurns": [[5]],
-    "rules": ["mine"],
-    "komi": ["seven"],
+    "rules": ["mine", {"scoring": "MINE"}],
+    "whiteHandicapBonus": ["2N"],
+    "komi": ["seven", 375, 6.3],
     "boardXSize": [40],
     "action": ["dance"],
 }
@@ -136,7 +137,7 @@ def test_gtp_analysis_is_for_the_side_to_move_and_the_raw_network_for_white(tmp_
         described = engine("kata-set-rules aga", "kata-get-rules")
         engine("kata-set-rules japanese", f"kata-set-rules {described}")
         engine(f"printsgf {tmp_path}/game.sgf")
-        assert "RU[Aga]" in engine("printsgf")
+        assert "RU[AGA]" in engine("printsgf")
     assert len(next(read_sgf((tmp_path / "game.sgf").read_bytes())).actions) == 26
 
 

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pandas as pd
+import pytest
 from support import tracking
 from support.browser import browser
 from support.commands import call, run

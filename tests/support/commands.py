@@ -41,8 +41,9 @@ def call(*arguments, cwd=".", status=0, commands=app):
         patch.setattr(sys, "argv", ["keima", *map(str, arguments)])
         with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
             run_app(commands)
-    assert (ended.value.code or 0) == status, out.getvalue() + err.getvalue()
-    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+    code, allowed = ended.value.code or 0, status if isinstance(status, tuple) else (status,)
+    assert code in allowed, out.getvalue() + err.getvalue()
+    return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
 
 
 def refusal(*arguments, cwd=None):

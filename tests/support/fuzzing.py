@@ -18,7 +18,7 @@ from keima.data.archives import Source, sgf_files
 from keima.data.ingest import filtered
 from keima.data.settings import Filters
 from keima.frontends.protocols.gtp.commands import Commands
-from keima.frontends.protocols.gtp.protocol import Connection, GtpError, read_words
+from keima.frontends.protocols.gtp.protocol import Connection, GtpError, identity, read_words
 from keima.frontends.protocols.uci import UciServer
 from keima.go import Game, legal_moves, sensible_moves
 from keima.go.game_file import load_game
@@ -63,7 +63,9 @@ def gtp(content):
     answers, surprises = io.StringIO(), []
     channel = Connection(answers)
     channel.is_quiet = lambda: False  # as if the next command were waiting
-    commands = Commands(parse_player("uct,sims=2,memory_mb=1"), channel, "chinese", "1")
+    commands = Commands(
+        parse_player("uct,sims=2,memory_mb=1"), channel, "chinese", identity("Keima", "1")
+    )
     commands.boardsize("5")
 
     def watched(handler):

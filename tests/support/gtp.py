@@ -7,7 +7,7 @@ import threading
 from contextlib import closing, contextmanager
 
 from keima.frontends.protocols.gtp.commands import Commands
-from keima.frontends.protocols.gtp.protocol import Connection
+from keima.frontends.protocols.gtp.protocol import Connection, identity
 from keima.go.coordinates import COLUMNS
 from keima.players.parsing import parse_player
 from support.commands import started
@@ -82,7 +82,12 @@ def gtp_thread(player):
     with (
         os.fdopen(sink, "w", encoding="utf-8") as output,
         closing(
-            Commands(parse_player(player), channel := Connection(output), "chinese", "1")
+            Commands(
+                parse_player(player),
+                channel := Connection(output),
+                "chinese",
+                identity("Keima", "1"),
+            )
         ) as own,
     ):
         channel.listen(source)

@@ -2,12 +2,14 @@
 
 import ast
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 from support import tracking
-from support.commands import call, run, stages_run
+from support.commands import call, run, stages_run, stale_stages
 from support.gtp import gtp
 
 import keima
@@ -161,3 +163,59 @@ def test_outputs_carry_their_search_settings(workspace, tmp_path):
     players = ("alphago,from=fetched,sims=1", "alphago,from=fetched,sims=1,exploration=3,name=b")
     said = call("match", *players, "--games=2", "--workers=1", cwd=tmp_path).stderr
     assert "alphago,from=fetched,sims=1 has exploration=0.7.\nb has exploration=3.0.\n" in said
+
+
+def test_a_workspace_inside_a_larger_repository_is_tracked_by_it(tmp_path):
+    run("git", "init", team := tmp_path / "team")
+    (team / ".gitignore").write_text("/scratch/\n")
+    for folder in ("projects/go", "scratch/go"):
+        call("init", folder, "--recipe=smoke", cwd=team)
+    run("git", "add", "projects", cwd=team)
+    assert {"projects/go/params.yaml", "projects/go/data.dvc", "projects/go/.dvc/config"} < set(
+        run("git", "ls-files", cwd=team).stdout.split()
+    )
+    assert [git.parent for git in team.glob("*/*/.git")] == [team / "scratch/go"]
+    assert stages_run(run("dvc", "repro", "code", cwd=team / "projects/go").stdout) == ["code"]
+
+
+def test_a_cpu_quota_limits_the_cores(program):
+    count = "from keima.base.settings import Resources; print(Resources().core_count())"
+    quota = "mount -t tmpfs none /sys/fs/cgroup && echo 100000 100000 > /sys/fs/cgroup/cpu.max"
+    script = f"{quota} && {sys.executable} -c '{count}'"
+    assert run(*in_namespace(program, 0), "--mount", "sh", "-c", script).stdout == "1\n"
+
+
+def test_a_user_with_no_name_can_make_a_workspace(program, tmp_path):
+    nameless = ("env", "-u", "USER", "-u", "LOGNAME", *in_namespace(program, 54321))
+    run(*nameless, "keima", "init", tmp_path / "new", "--recipe=smoke")
+    assert (tmp_path / "new/data.dvc").exists()
+
+
+def in_namespace(program, user):
+    """The start of a command that runs as another user, in a namespace of its own."""
+    command = (program("unshare"), f"--map-user={user}")
+    if subprocess.run([*command, "true"], check=False).returncode:
+        pytest.skip("this system allows no user namespaces")
+    return command
+
+
+def test_with_a_read_only_home_a_stage_runs_and_its_figures_are_queued(workspace, tmp_path):
+    (home := tmp_path / "home").touch()  # not even root can write below a file
+    shutil.rmtree(workspace / "out/rollout-policy")
+    command = ("env", "-u", "KEIMA_HOME", "-u", "XDG_DATA_HOME", f"HOME={home}", "keima")
+    assert "Set KEIMA_HOME" in run(*command, "stage", "rollout-policy", cwd=workspace).stderr
+    assert (workspace / "out/rollout-policy/model.safetensors").exists()
+    assert Outbox(workspace).strays()
+
+
+def test_outputs_that_the_cache_lacks_are_neither_made_again_nor_lost(workspace, smoke):
+    shutil.rmtree(workspace / ".dvc/cache")
+    (workspace / "out/value/model.safetensors").write_text("the user's own")
+    output = run("dvc", "repro", "code", cwd=workspace)
+    assert "did not hold out/value" in output.stderr
+    assert stale_stages(workspace) & {"ingest", "sl-policy", "rl-policy", "value"} == {"value"}
+    kept = workspace / "work/kept-outputs"
+    assert [f.read_text() for f in kept.glob("value-*/*.safetensors")] == ["the user's own"]
+    assert list(map(path_digest, kept.glob("sl-policy-*"))) == [
+        path_digest(smoke / "out/sl-policy")
+    ]

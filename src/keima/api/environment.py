@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from keima.base.process import turn_off_telemetry
+from keima.base.process import name_the_user, turn_off_telemetry
 
 
 @contextmanager
@@ -16,6 +16,7 @@ def temporary_environment() -> Iterator[None]:
     before = dict(os.environ)
     try:
         turn_off_telemetry()
+        name_the_user()
         # A Jupyter kernel sets this, and stages would send it ten progress bars a second.
         os.environ.pop("FORCE_COLOR", None)
         yield

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,9 +30,24 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def _lack_of_memory(message: str) -> str:
+    """Return advice if this message of torch's says that memory ran out, and otherwise ""."""
+    if "can't allocate memory" in message:
+        return "There is not enough memory. Lower the stage's batch_size, or the network's width."
+    if re.search("out of memory|STATUS_ALLOC_FAILED", message):
+        return (
+            "The GPU is out of memory. If games were being played, lower resources.cores or "
+            "--workers, since each worker holds its own networks. In training, lower batch_size."
+        )
+    return ""
+
+
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """Report a KeimaError or OSError in one line on standard error, and exit with status 2."""
+    """Report an error that the user can mend in one line on standard error, and exit with status 2.
+
+    Those errors are a KeimaError, an OSError, and running out of memory.
+    """
     try:
         yield
         return
@@ -43,6 +59,11 @@ def one_line_errors() -> Iterator[None]:
             cause = (
                 "The disk is full. Free some space (try `keima clean`), and run again to resume."
             )
+    except MemoryError:
+        cause = "There is not enough memory. Lower the sizes or counts that you have raised."
+    except RuntimeError as error:
+        if not (cause := _lack_of_memory(str(error))):
+            raise
     if cause:
         line = ERROR_PREFIX + printable(cause)
         print(line, file=sys.stderr)

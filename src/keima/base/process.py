@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import getpass
 import os
 import platform
 import signal
@@ -35,6 +36,17 @@ def turn_off_telemetry() -> None:
     """
     for name, value in _NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
+
+
+def name_the_user() -> None:
+    """Give the user a name if the system knows none, as under `docker run --user`.
+
+    DVC and torch both fail without one.
+    """
+    try:
+        getpass.getuser()
+    except (KeyError, OSError):
+        os.environ["USER"] = f"user-{os.getuid()}"
 
 
 def keep_freed_memory() -> None:

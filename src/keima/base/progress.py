@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 from rich import progress as bars
 from rich.console import Console
@@ -55,6 +56,12 @@ def note(text: str, style: str | None = None) -> None:
     """Print a log line on standard error, from the main process only."""
     if is_main_process():
         _console.print(printable(text), style=style)
+
+
+@cache
+def note_once(text: str) -> None:
+    """Print a log line, unless this process has already printed it by this function."""
+    note(text)
 
 
 def warn(text: str) -> None:

@@ -16,12 +16,14 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, islice
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 from keima.base.errors import KeimaError
 
@@ -149,10 +151,13 @@ def _result_file(function: Callable[[Item], object], folder: str, item: Item) ->
 
 
 def _follow_parent(lifeline: Connection) -> None:
-    """End this worker as soon as its parent fails or is killed."""
+    """End this worker and its children as soon as its parent fails or is killed."""
 
     def watch() -> None:
         lifeline.poll(None)
+        for child in psutil.Process().children(recursive=True):  # such as an external engine
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -87,4 +87,8 @@ def _score(text: str) -> tuple[int, int, bool]:
         games += not line.fault
         parts += len(line.moves) + len(line.properties) + len(line.setup[0])
         results += standard_result(line.text("RE")) != line.text("RE")
-    return games, parts + results, not re.search(r"[\x80-\x9f]|[\xa0-\xff][\\\[]", text)
+    return (
+        games,
+        parts + results,
+        not re.search(r"[\x80-\x9f]|[\xa0-\xff\uff61-\uff9f][\\\[]", text),
+    )

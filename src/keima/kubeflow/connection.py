@@ -43,7 +43,7 @@ class Connection(ExitStack):
 
     def remember(self) -> None:
         """Make this the cluster in which `keima pull` looks for a run."""
-        with suppress(KeimaError):  # KFP may have been reached without kubectl
+        with suppress(KeimaError, OSError):  # there may be no kubectl, or no home to write to
             context = self.kubectl.context or self.kubectl.run("config", "current-context").strip()
             content = {"context": context, "namespace": self.kubectl.namespace}
             write_text(cluster_file(), json.dumps(content))

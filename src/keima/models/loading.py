@@ -110,14 +110,16 @@ def _load_backend(folder: Path, version: tuple[int, ...], placement: Placement) 
 
 
 def _runs_in_the_core(description: Description, placement: Placement) -> bool:
-    """Return whether this network is sure to run in Keima's C++ code on the CPU, and not in torch.
+    """Return whether this network runs in Keima's C++ code on the CPU, and not in torch.
 
-    Torch is slow to import, so it is not asked whether there is a GPU. With the device `auto`, the
-    answer is therefore False on any machine that might have one.
+    Torch is slow to import, so it is asked for a GPU only on a machine that might have one.
     """
+    if placement.precision == "bf16" or not suits_the_core(description):
+        return False
+    if placement.device != "auto":
+        return placement.device == "cpu"
     may_have_gpu = sys.platform == "darwin" or driver_cuda() or Path("/dev/kfd").exists()  # ROCm
-    is_cpu = placement.device == "cpu" or (placement.device == "auto" and not may_have_gpu)
-    return is_cpu and placement.precision != "bf16" and suits_the_core(description)
+    return not may_have_gpu or _hardware(placement).device.type == "cpu"
 
 
 def _hardware(placement: Placement) -> "Hardware":

@@ -1,12 +1,18 @@
 """The NVIDIA driver, and whether torch's CUDA build can run on it."""
 
 import ctypes
+import re
 
 _OLDEST_DRIVERS = {12: 525, 13: 580}
 """The oldest version of the NVIDIA driver that supports each major version of CUDA.
 
 A program built for CUDA runs on any driver that supports the same major version or a later one.
 """
+_OLDEST_CARD_OF_CUDA_13 = (7, 5)
+_BUILD_FOR_OLD_CARDS = (
+    "a torch for CUDA 12.6: `make install TORCH_INDEX=https://download.pytorch.org/whl/cu126` "
+    "in a fresh checkout, or `make images CUDA=12.6`."
+)
 
 
 def driver_cuda() -> tuple[int, int] | None:
@@ -19,10 +25,44 @@ def driver_cuda() -> tuple[int, int] | None:
     return version.value // 1000, version.value % 1000 // 10
 
 
-def why_no_cuda() -> str:
-    """Return a message that explains why torch finds no CUDA device, and how to fix that."""
+def has_usable_cuda() -> bool:
+    """Return whether torch finds a CUDA device, and has kernels that run on it."""
     import torch  # slow to import, and the engine calls `driver_cuda` to see if it needs torch
 
+    return torch.cuda.is_available() and _has_kernels()
+
+
+def _has_kernels() -> bool:
+    """Return whether this build of torch has code for the current GPU's compute capability.
+
+    Machine code (`sm_80`) runs on later cards of the same major version, and intermediate code
+    (`compute_80`) on all later cards. A ROCm build names its cards otherwise, and is not checked.
+    """
+    import torch
+
+    if torch.version.hip:
+        return True
+    card = torch.cuda.get_device_capability()
+    for name in torch.cuda.get_arch_list():
+        if found := re.match(r"(sm|compute)_(\d+)(\d)", name):
+            built = int(found[2]), int(found[3])
+            if built <= card and (found[1] == "compute" or built[0] == card[0]):
+                return True
+    return False
+
+
+def why_no_cuda() -> str:
+    """Return a message that explains why torch cannot use a CUDA device, and how to fix that."""
+    import torch
+
+    if torch.cuda.is_available():
+        card = torch.cuda.get_device_capability()
+        is_old = card < _OLDEST_CARD_OF_CUDA_13
+        return (
+            f"This torch has no kernels for the {torch.cuda.get_device_name()}, whose compute "
+            f"capability is {card[0]}.{card[1]}. Install "
+            + (_BUILD_FOR_OLD_CARDS if is_old else "a newer torch, built for the newest CUDA.")
+        )
     driver, build = driver_cuda(), torch.version.cuda
     if driver is None:
         return (

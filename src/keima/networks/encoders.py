@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from keima.base.errors import KeimaError
 from keima.base.plugins import load_plugin
 from keima.base.settings import PluginSettings
 from keima.games import find_game
@@ -26,4 +27,11 @@ def encoder_of(description: Description) -> Encoder[Any]:
     assert description.architecture
     name = encoder_name(description)
     plugin = plugin_encoder(name, description.encoder_settings)
-    return plugin or find_game(description.game).encoder(name, description.architecture.planes)
+    planes = description.architecture.planes
+    encoder = plugin or find_game(description.game).encoder(name, planes)
+    if encoder.planes != planes:
+        raise KeimaError(
+            f"The network reads {planes} planes, and its encoder {name} makes {encoder.planes}. "
+            "Restore the model's own encoder."
+        )
+    return encoder

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from keima.base.errors import KeimaError
+from keima.base.progress import note_once
 from keima.base.settings import Resources
-from keima.networks.cuda import why_no_cuda
+from keima.networks.cuda import has_usable_cuda, why_no_cuda
 
 _MOST_WORKERS_PER_GPU = 16  # each takes GPU memory, and more would not keep the GPU busier
+_IS_USABLE = {"cuda": has_usable_cuda, "mps": torch.mps.is_available, "cpu": lambda: True}
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,14 @@ class Hardware:
 
     @classmethod
     def choose(cls, resources: Resources) -> Self:
-        present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
         kind: str = resources.device
         if kind == "auto":
-            kind = next(name for name, found in present.items() if found)
-        elif not present[kind]:
+            kind = next(name for name, is_usable in _IS_USABLE.items() if is_usable())
+            if kind == "cpu" and torch.cuda.is_available():
+                note_once(f"The networks run on the CPU. {why_no_cuda()}")
+        elif not _IS_USABLE[kind]():
             cause = why_no_cuda() if kind == "cuda" else "Set resources.device to auto."
-            raise KeimaError(f"torch finds no {kind} device. {cause}")
+            raise KeimaError(f"torch can use no {kind} device. {cause}")
         precision = resources.chosen_precision()
         bf16 = _has_bf16(kind) if precision == "auto" else precision == "bf16"
         rank = os.environ.get("LOCAL_RANK")  # a rank may play games before Lightning picks its GPU

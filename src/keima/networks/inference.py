@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from keima.base.errors import BoardSizeError
+from keima.base.errors import BoardSizeError, KeimaError
 from keima.games import find_game
 from keima.games.go import GO
 from keima.go import BLACK, Game, losing_ladder_moves, sensible_moves
@@ -59,6 +59,10 @@ class NetworkEvaluator:
             symmetries = (seeds % self.symmetries).astype(np.uint8)
         planes, started = self._encoder(states, symmetries), time.perf_counter()
         outputs = self.backend(planes)
+        if not all(np.isfinite(output).all() for output in outputs.values()):
+            raise KeimaError(
+                "A network's weights are so large that its outputs overflow. Retrain it."
+            )
         for observer in self.observers:
             observer(self.description, len(states), time.perf_counter() - started)
         if symmetries.any():

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from keima.base.errors import KeimaError
+from keima.base.yaml_text import parse_yaml
 from keima.networks.model_files import DESCRIPTION, describe
 
 SEARCH = "search.yaml"
@@ -47,11 +48,11 @@ def _first(files: list[Path], *keys: str) -> dict[str, Any]:
     """
     for file in filter(Path.is_file, files):
         try:
-            section = yaml.safe_load(file.read_bytes())
+            section = parse_yaml(file.read_bytes())
             for key in keys:
                 section = section.get(key, {})
             if section:
                 return dict(section)
-        except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        except (AttributeError, TypeError, ValueError):
             raise KeimaError(f"{file} is damaged, so the search settings are unknown.") from None
     return {}

@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from keima._native.search import Rule
 from keima.base.errors import KeimaError
 from keima.base.files import path_digest
 from keima.base.plugins import load_plugin
-from keima.base.progress import note
+from keima.base.progress import note_once
 from keima.base.settings import Resources
 from keima.games import find_game
 from keima.models.resolve import PAPER_STAGES, StoredModel
@@ -40,8 +39,6 @@ _GAMES = {protocol: (game,) for protocol, game in PROTOCOLS.items()} | {
     "random": ("go", "chess", "shogi"),
 }
 _PATIENCE = 300
-
-_note_once = cache(note)
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,7 @@ class PlayerSpec:
     def announce(self) -> None:
         """Tell the user which model this player loads, unless it has been said already."""
         if self.model:
-            _note_once(f"{self.name} uses the model {self.model.name}.")
+            note_once(f"{self.name} uses the model {self.model.name}.")
 
     @property
     def games(self) -> tuple[str, ...]:

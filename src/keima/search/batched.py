@@ -93,12 +93,16 @@ class BatchedSearch(Generic[S]):
             yield from self._simulate([_ANY] * min(batch, simulations - done))
         return SearchResult.of(self.tree)
 
-    def step(self, simulations: int) -> SearchCoroutine[None]:
+    def step(self, simulations: int, grows: bool = True) -> SearchCoroutine[None]:
         """Run one batch of PUCT simulations as a coroutine, so that searches can take turns.
 
-        The first step on a new tree evaluates only the root.
+        The first step on a new tree evaluates only the root. Unless the tree `grows`, later steps
+        evaluate its leaves without giving them children.
         """
-        yield from self._simulate([_ANY] * simulations if self.tree.is_expanded else [_ANY])
+        if self.tree.is_expanded:
+            yield from self._simulate([_ANY] * simulations, grows)
+        else:
+            yield from self._prepare()
 
     def _prepare(self) -> SearchCoroutine[None]:
         if not self.tree.is_expanded:
@@ -121,7 +125,7 @@ class BatchedSearch(Generic[S]):
             yield from self._simulate(moves)
         return SearchResult(*tree.root_moves(), tree.root_value(), halving.best, halving.target())
 
-    def _simulate(self, moves: list[int]) -> SearchCoroutine[None]:
+    def _simulate(self, moves: list[int], grows: bool = True) -> SearchCoroutine[None]:
         """Run one simulation through each of `moves`, which are indices into the root's moves."""
         tree, evaluators = self.tree, self.evaluators
         selected, paths = tree.select_many(moves)
@@ -137,11 +141,16 @@ class BatchedSearch(Generic[S]):
                 states.append(state)
 
         if not evaluators.is_joint:
-            yield from self._expand(dict(zip(leaves, states, strict=True)))
+            yield from self._expand(dict(zip(leaves, states, strict=True)) if grows else {})
             yield from self._evaluate(dict(zip(leaves, states, strict=True)))
         elif states and evaluators.policy:
             output = yield evaluators.policy, states, self._seeds(states)
-            tree.expand_and_backup(leaves, output.policy, output.value, output.score)
+            if grows:
+                tree.expand_and_backup(leaves, output.policy, output.value, output.score)
+            else:
+                scores = output.score if output.score.size else np.zeros(len(leaves))
+                for leaf, value, score in zip(leaves, output.value, scores, strict=True):
+                    tree.backup(leaf, float(value), Channel.NETWORK, float(score))
         if evaluators.rollouts:
             output = yield evaluators.rollouts, states, self._seeds(states)
             for leaf, outcome in zip(leaves, output.value.tolist(), strict=True):

@@ -2,27 +2,31 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from keima.base.settings import Settings, Share
+
+# The upper limits keep the search's 32-bit numbers from overflowing.
+Weight = Annotated[float, Field(ge=0, le=1e9)]
+VirtualLoss = Annotated[int, Field(ge=0, le=10_000)]
 
 
 class SearchSettings(Settings):
     simulations: PositiveInt = 10_000
     """The number of simulations for each move. The paper gives a time instead: 5 seconds."""
-    exploration: NonNegativeFloat = 5.0
+    exploration: Weight = 5.0
     """The exploration constant, c_puct. Paper: 5."""
     mixing: Share = 0.5
     """The weight of rollouts against the value network in a leaf's value (lambda). Paper: 0.5."""
-    virtual_loss: NonNegativeInt = 3
+    virtual_loss: VirtualLoss = 3
     """How many losses an unfinished simulation counts as, to steer others elsewhere. Paper: 3."""
-    expansion_threshold: NonNegativeInt = 40
+    expansion_threshold: Annotated[int, Field(ge=0, le=10**9)] = 40
     """The number of visits that a leaf needs before it gets children. Paper: 40."""
     priors: Literal["sl", "rl"] = "sl"
     """The policy network that gives the search's priors: supervised (`sl`) or `rl`. Paper: sl."""
-    prior_temperature: PositiveFloat = 0.67
+    prior_temperature: Annotated[float, Field(ge=1e-6, le=1e6)] = 0.67
     """The softmax temperature, beta, that divides the policy network's logits. Paper: 0.67."""
-    leaves_per_batch: PositiveInt = 8
+    leaves_per_batch: Annotated[int, Field(ge=1, le=100_000)] = 8
     """How many leaves a `puct` search selects and then evaluates as one batch. AlphaGo Zero: 8."""
     method: Literal["puct", "gumbel"] = "puct"
     """The search method: `puct`, or `gumbel`, which needs far fewer simulations. Paper: puct."""
@@ -30,11 +34,11 @@ class SearchSettings(Settings):
     """If set, ln((1 + visits + this) / this) is added to c_puct. Paper: null; AlphaZero: 19,652."""
     untried_value: Literal["zero", "parent"] = "parent"
     """The value that the search assumes for an unvisited move: `zero`, or its `parent` node's."""
-    untried_reduction: NonNegativeFloat = 0.0
+    untried_reduction: Weight = 0.0
     """An unvisited move's value drops by this times sqrt(visited moves' total prior). Paper: 0."""
     considered: PositiveInt = 16
     """The most moves at the root that a `gumbel` search considers. The Gumbel paper: 16."""
-    value_scale: NonNegativeFloat = 1.0
+    value_scale: Weight = 1.0
     """How much a `gumbel` search weighs values against priors (c_scale). The Gumbel paper: 1."""
     # No network of 2016 predicts the score, so recipes do not show this.
     score_weight: Annotated[float, Field(ge=0, le=0)] = Field(0.0, exclude=True)
@@ -45,9 +49,9 @@ class ZeroSearchSettings(SearchSettings):
 
     simulations: PositiveInt = 1_600
     """The number of simulations for each move. Paper: 1,600; AlphaZero: 800."""
-    exploration: NonNegativeFloat = 1.5
+    exploration: Weight = 1.5
     """The exploration constant, c_puct. The paper does not give it; AlphaZero: 1.25."""
-    virtual_loss: NonNegativeInt = 1
+    virtual_loss: VirtualLoss = 1
     """How many losses an unfinished simulation counts as, to steer other simulations elsewhere."""
     untried_value: Literal["zero", "parent"] = "zero"
     """The value assumed for an unvisited move: `zero`, or its `parent` node's. Paper: zero."""
@@ -57,7 +61,7 @@ class ZeroSearchSettings(SearchSettings):
     """The weight of the Dirichlet noise in the root's priors, in `puct` self-play. Paper: 0.25."""
     fill_eyes: bool = True
     """Whether the search considers moves that fill the player's own eyes. Paper: true."""
-    score_weight: NonNegativeFloat = 0.0
+    score_weight: Weight = 0.0
     """How much `puct` values the lead that a `score` head predicts, if a win is 1. Paper: 0."""
 
     # One network and no rollouts leave no choice in these, so recipes do not show them.

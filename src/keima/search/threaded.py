@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +47,11 @@ class ThreadedSearch:
         """
         first, self._rng, self._threads = devices[0], rng, threads
         has_networks = first.policy or first.value
-        self._devices = tuple(partial(_evaluate, each) for each in devices if has_networks)
+        self._devices = tuple(
+            partial(_evaluate_on_thread, number, each) if number else partial(_evaluate, each)
+            for number, each in enumerate(devices)
+            if has_networks
+        )
         self._search = engine.ThreadedSearch(
             rollout.native,
             root,
@@ -78,6 +84,20 @@ class ThreadedSearch:
 
     def result(self) -> SearchResult:
         return SearchResult.of(self.tree)
+
+
+def _evaluate_on_thread(device: int, *request: Any) -> tuple[Floats, Floats, Floats]:
+    """Evaluate a batch on the one lasting thread of a device.
+
+    The first device is served by the search's caller, and the others by C++ threads that last for
+    one run. cuDNN keeps its plans for each thread, so it would plan afresh for each of those.
+    """
+    return _thread_of(device).submit(_evaluate, *request).result()
+
+
+@cache
+def _thread_of(device: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, f"device-{device}")
 
 
 def _evaluate(

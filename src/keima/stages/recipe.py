@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import flatten_dict
-import yaml
 from deepmerge import STRATEGY_END, Merger
 from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
 
 from keima.arena.settings import PromoteSettings, TournamentSettings, ZeroTournamentSettings
 from keima.base.errors import KeimaError
 from keima.base.settings import ModelName, Resources, Settings
+from keima.base.yaml_text import parse_yaml
 from keima.data.settings import IngestSettings, OwnershipSettings
 from keima.search.settings import SearchSettings
 from keima.stages.config.cluster import Cluster
@@ -39,7 +39,7 @@ from keima.training.settings import (
 PARAMS, DEFAULT_RECIPE = "params.yaml", "quick"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
-_MOST_BYTES = 1 << 20
+_MOST_BYTES, _MOST_BLOCKS = 1 << 20, 2_000
 _STRING_OR_EXPONENT = re.compile(r'("(?:\\.|[^"\\])*")|(?<![\d.])(\d+)e')
 
 # For each graph, the keys that it reads and some other graph does not.
@@ -88,7 +88,7 @@ class Recipe(Settings):
     """The seed of every random choice."""
     komi: Annotated[float, Field(ge=-361, le=361)] = 7.5
     """The komi of self-play and tournament games. Paper: 7.5."""
-    generations: PositiveInt = 200
+    generations: Annotated[int, Field(ge=1, le=100_000)] = 200
     """The number of self-play generations. Raising it continues a run. Paper: 4.9M games in all."""
     generations_per_stage: PositiveInt = 10
     """The number of generations in one stage, whose output is kept. It changes no result."""
@@ -167,6 +167,11 @@ def resolve_recipe(content: Mapping[str, Any], overrides: Sequence[str] = ()) ->
             )
     if recipe.zero.game != "go" and recipe.komi != defaults.komi:
         raise KeimaError(f"There is no komi in {recipe.zero.game}. Leave it as it was.")
+    if recipe.generations > _MOST_BLOCKS * recipe.generations_per_stage:
+        raise KeimaError(
+            f"A pipeline can have {_MOST_BLOCKS:,} stages of self-play at most. "
+            "Lower generations, or raise generations_per_stage."
+        )
     _check_starts(recipe)
     _check_one_network(recipe)
     import_plugins(recipe.section)
@@ -252,7 +257,7 @@ def missed_settings(held: Recipe, source: str, overrides: Sequence[str]) -> list
     """
     if source in recipe_names():
         return []
-    stated = flatten(yaml.safe_load(Path(source).read_bytes()))
+    stated = flatten(_read_yaml(Path(source)))
     ours, theirs = (
         flatten(recipe.model_dump(mode="json")) for recipe in (held, load_recipe(source, overrides))
     )
@@ -270,19 +275,24 @@ def flatten(content: Mapping[str, Any]) -> dict[str, Any]:
     return dict(flatten_dict.flatten(content, reducer="dot"))
 
 
+def _read_yaml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MOST_BYTES:
+        raise KeimaError(f"{path} is over {_MOST_BYTES >> 20} MB. Name a recipe.")
+    try:
+        content = parse_yaml(path.read_bytes())
+    except ValueError as error:
+        raise KeimaError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise KeimaError(f"{path} holds no settings. Write them as `key: value`.")
+    return content
+
+
 def _read(source: str | Path) -> dict[str, Any]:
     path = _BUILT_IN / f"{source}.yaml" if source in recipe_names() else Path(source)
     if not path.is_file():
         names = ", ".join(recipe_names())
         raise KeimaError(f"There is no recipe {str(source)!r}. Name a YAML file or one of {names}.")
-    if path.stat().st_size > _MOST_BYTES:
-        raise KeimaError(f"{path} is over {_MOST_BYTES >> 20} MB. Name a recipe.")
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError) as error:
-        raise KeimaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
-        raise KeimaError(f"{path} holds no settings. Write them as `key: value`.")
+    content = _read_yaml(path)
     base = content.pop("extends", None)
     if base is not None and base not in recipe_names():
         raise KeimaError(f"{path} extends {base!r}. Name one of {', '.join(recipe_names())}.")
@@ -292,12 +302,12 @@ def _read(source: str | Path) -> dict[str, Any]:
 def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = _utf8(override).partition("=")
     try:
-        content = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError):
+        content = parse_yaml(text)
+    except ValueError:
         equals = ""
     if not equals:
         raise KeimaError(
-            f"Cannot read the setting {override!r}. Write KEY=VALUE with a YAML value, as in "
+            f"Cannot read the setting {override!r:.200}. Write KEY=VALUE with a YAML value, as in "
             """sl_policy.steps=500 or 'ingest.test_archives=["*2019*"]'."""
         )
     for part in reversed(key.strip().split(".")):

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keima.base.errors import KeimaError
-from keima.frontends.cli.options import PLAYER_HELP, AsJson, Champion, Size
+from keima.frontends.cli.options import (
+    MOST_GAMES,
+    MOST_SECONDS,
+    PLAYER_HELP,
+    AsJson,
+    Champion,
+    Komi,
+    Size,
+    Workers,
+    a_number,
+)
 
 if TYPE_CHECKING:
     from keima.arena.match import Match
@@ -41,14 +51,12 @@ def tournament(
         int | None,
         typer.Option(
             min=2,
+            max=MOST_GAMES,
             help="Games per pairing. Each opening is played with both colours. "
             f"Default: {_GAMES}, or with --sprt at most {_SPRT_GAMES:,}.",
         ),
     ] = None,
-    komi: Annotated[
-        float | None,
-        typer.Option(min=-361, max=361, help="The komi. Default: 7.5, or 0.5 with a handicap."),
-    ] = None,
+    komi: Komi = None,
     handicap: Annotated[
         int, typer.Option(min=0, help="Handicap stones that the first player gives the second.")
     ] = 0,
@@ -56,21 +64,31 @@ def tournament(
         int, typer.Option(min=0, help="The random seed for the openings and the players.")
     ] = 0,
     opening_moves: Annotated[
-        int, typer.Option(min=0, help="The number of random moves that start each game.")
+        int, typer.Option(min=0, max=1000, help="The number of random moves that start each game.")
     ] = 4,
     clock: Annotated[
-        float | None, typer.Option(min=1, help="The seconds that each side has for the whole game.")
+        float | None,
+        typer.Option(
+            min=1,
+            max=MOST_SECONDS,
+            callback=a_number,
+            help="The seconds that each side has for the whole game.",
+        ),
     ] = None,
     patience: Annotated[
-        float, typer.Option(min=0.1, help="Timeout in seconds for an external engine's answer.")
+        float,
+        typer.Option(
+            min=0.1,
+            max=MOST_SECONDS,
+            callback=a_number,
+            help="Timeout in seconds for an external engine's answer.",
+        ),
     ] = 300,
     scorer: Annotated[
         str | None,
         typer.Option(help="An external engine to score the games, so dead stones need no capture."),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Parallel games. Default: as many as fit the cores.")
-    ] = None,
+    workers: Workers = None,
     out: Annotated[
         Path | None, typer.Option(help="The folder for the games. Default: one in runs/arena.")
     ] = None,
@@ -86,7 +104,10 @@ def tournament(
         ),
     ] = False,
     margin: Annotated[
-        float, typer.Option(min=1, max=800, help="The lead in Elo that --sprt is to detect.")
+        float,
+        typer.Option(
+            min=1, max=800, callback=a_number, help="The lead in Elo that --sprt is to detect."
+        ),
     ] = 50,
 ) -> None:
     """Play a match between every two players, and give each player an Elo rating.
@@ -150,7 +171,8 @@ def plan_match(
             specs, checked(Conditions, conditions | {"game": game, "size": fixed, "komi": 0})
         )
     size = conditions["size"] or next(filter(None, (spec.size for spec in specs)), 9)
-    if handicap and not 2 <= handicap <= (most := most_fixed_stones(size)):
+    most = most_fixed_stones(size)
+    if handicap and not 2 <= handicap <= most:
         room = f"2 to {most} stones" if most else "none"
         raise KeimaError(f"A handicap of {handicap} does not fit {size}x{size}. It takes {room}.")
     specs = [spec.on_board(size) for spec in specs]

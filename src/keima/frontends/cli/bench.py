@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError
-from keima.frontends.cli.options import AsJson
+from keima.frontends.cli.options import MOST_SECONDS, AsJson, a_number
 from keima.frontends.cli.pipeline import Overrides
 
 
@@ -22,7 +22,13 @@ def bench(
         Path | None, typer.Option(help="A rollout model. Default: the pretrained 19x19 one.")
     ] = None,
     seconds: Annotated[
-        float, typer.Option(min=0.01, help="The seconds to spend on each measurement.")
+        float,
+        typer.Option(
+            min=0.01,
+            max=MOST_SECONDS,
+            callback=a_number,
+            help="The seconds to spend on each measurement.",
+        ),
     ] = 3.0,
     as_json: AsJson = False,
     check: Annotated[

@@ -36,7 +36,9 @@ GpuImage = Annotated[
 ]
 Experiment = Annotated[str, typer.Option(help="The KFP experiment.")]
 CheckFirst = Annotated[bool, typer.Option(help="Run `check` first.")]
-Parallel = Annotated[int, typer.Option(min=1, help="The most runs of a sweep to run at once.")]
+Parallel = Annotated[
+    int, typer.Option(min=1, max=1000, help="The most runs of a sweep to run at once.")
+]
 PARALLEL = 4
 
 

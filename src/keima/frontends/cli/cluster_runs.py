@@ -110,13 +110,11 @@ def cancel(
 
 def ui(context: Context = None, namespace: Namespace = None) -> None:
     """Serve the pages of KFP and MLflow on this machine, at the addresses that `submit` prints."""
-    from keima.base.process import exit_on_sigterm
     from keima.kubeflow.connection import Connection
     from keima.kubeflow.kubectl import MLFLOW
     from keima.pipeline.cluster.kube import UnreachableError
     from keima.pipeline.cluster.submission import KFP_PORT, MLFLOW_PORT
 
-    exit_on_sigterm()
     with Connection(context, namespace) as cluster:
         tunnels = {
             "KFP": cluster.tunnel("ml-pipeline-ui", 80, cluster.kfp_namespace(), KFP_PORT),
@@ -134,10 +132,8 @@ def ui(context: Context = None, namespace: Namespace = None) -> None:
 
 def wait_for(cluster: "Connection", run: "KfpRun") -> None:
     """Follow a run to its end, print its final state, and exit with status 1 unless it succeeds."""
-    from keima.base.process import exit_on_sigterm
     from keima.kubeflow.following import follow
 
-    exit_on_sigterm()
     try:
         print(state := follow(cluster, run).state)
     except KeyboardInterrupt:

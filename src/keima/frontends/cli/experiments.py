@@ -9,8 +9,7 @@ import typer
 
 from keima.base.errors import KeimaError
 from keima.base.files import digest
-from keima.base.process import exit_on_sigterm
-from keima.frontends.cli.options import Champion
+from keima.frontends.cli.options import MOST_GAMES, MOST_SECONDS, MOST_SEEDS, Champion, a_number
 from keima.frontends.cli.pipeline import Games, Overrides, RecipeName
 from keima.frontends.cli.tables import print_results
 
@@ -25,7 +24,10 @@ Vary = Annotated[
     typer.Option(metavar="KEY=A,B", help="The values of a setting to try; repeatable."),
 ]
 Seeds = Annotated[
-    int | None, typer.Option(min=1, help="The number of seeds to run for each arm. Default: 3.")
+    int | None,
+    typer.Option(
+        min=1, max=MOST_SEEDS, help="The number of seeds to run for each arm. Default: 3."
+    ),
 ]
 Players = Annotated[
     list[str] | None,
@@ -35,10 +37,17 @@ Players = Annotated[
         "Default: the run's search.",
     ),
 ]
-PairingGames = Annotated[int, typer.Option(min=2, help="Games between each pair of runs.")]
+PairingGames = Annotated[
+    int, typer.Option(min=2, max=MOST_GAMES, help="Games between each pair of runs.")
+]
 SweepGames = Annotated[
     int | None,
-    typer.Option("--pairing-games", min=2, help="Games between each pair of runs. Default: 10."),
+    typer.Option(
+        "--pairing-games",
+        min=2,
+        max=MOST_GAMES,
+        help="Games between each pair of runs. Default: 10.",
+    ),
 ]
 
 
@@ -78,7 +87,6 @@ def sweep(
     from keima.pipeline.experiments.sweep import MATCHES, Sweep, needed, save_and_log
     from keima.stages.table import stage_table
 
-    exit_on_sigterm()
     held = Sweep(folder, recipe, overrides or ())
     asked = held.manifest
     asked.vary = parse_grid(vary or (), {} if forget else asked.vary)
@@ -162,11 +170,19 @@ def experiment(
             "Default: quick, or zero-quick for architectures."
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="The number of seeds to run for each arm.")] = 3,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=MOST_SEEDS, help="The number of seeds to run for each arm.")
+    ] = 3,
     games: Games = None,
     overrides: Overrides = None,
     seconds: Annotated[
-        float, typer.Option(min=0.001, help="The seconds for each move of a timed search.")
+        float,
+        typer.Option(
+            min=0.001,
+            max=MOST_SECONDS,
+            callback=a_number,
+            help="The seconds for each move of a timed search.",
+        ),
     ] = 0.1,
     pairing_games: PairingGames = 10,
 ) -> None:
@@ -177,7 +193,6 @@ def experiment(
     from keima.pipeline.experiments.sweep import MANIFEST, MATCHES, Sweep
     from keima.stages.recipe import changed
 
-    exit_on_sigterm()
     chosen, budget = EXPERIMENTS[name], Budget(seconds, check_even(pairing_games), folder / MATCHES)
     usual = "zero-quick" if chosen.graph == "zero" else "quick"
     held = Sweep(

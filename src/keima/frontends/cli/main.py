@@ -7,7 +7,13 @@ from typing import Annotated
 import typer
 
 from keima.base.errors import KeimaError, one_line_errors
-from keima.base.process import collect_garbage_rarely, keep_freed_memory, turn_off_telemetry
+from keima.base.process import (
+    collect_garbage_rarely,
+    exit_on_sigterm,
+    keep_freed_memory,
+    name_the_user,
+    turn_off_telemetry,
+)
 from keima.frontends.cli import (
     arena,
     bench,
@@ -90,6 +96,7 @@ def _options(
 
 def run_app(commands: typer.Typer) -> None:
     collect_garbage_rarely()
+    name_the_user()
     with one_line_errors():
         try:
             sys.exit(commands(standalone_mode=False))
@@ -100,7 +107,8 @@ def run_app(commands: typer.Typer) -> None:
             raise KeimaError(message) from None
 
 
-def main() -> None:
+def main(commands: typer.Typer = app) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    run_app(app)
+    exit_on_sigterm()
+    run_app(commands)

@@ -124,10 +124,8 @@ def retrain(
     The exit status is 0 if the model was promoted or there were no new games, and 3 if it was not
     promoted. Any other status is a failure.
     """
-    from keima.base.process import exit_on_sigterm
     from keima.pipeline.workspace import retraining
 
-    exit_on_sigterm()
     verdict = retraining.retrain(folder, games or ())
     print(verdict.message if verdict else "Nothing to do: there are no new games.")
     if verdict and not verdict.is_champion:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,11 +9,32 @@ if TYPE_CHECKING:
     from keima.data.settings import Filters
 
 PLAYER_HELP = "NAME[,KEY=VALUE]...: alphago, zero, policy, q, uct, random, gnugo or gtp:COMMAND."
+MOST_GAMES = 100_000
+"""The most games of one pairing. A match draws all its openings before it starts."""
+MOST_SEEDS, MOST_SECONDS = 1_000, 1_000_000
+
+
+def a_number(value: float | None) -> float | None:
+    """Refuse `nan` as an option's value. Typer's check of a range lets it through."""
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("nan is not a number.")
+    return value
+
 
 ModelName = Annotated[
     str,
     typer.Argument(
         help="A folder such as out/sl-policy, `shipped`, or an address such as models:/NAME@ALIAS."
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, max=1024, help="Parallel games. Default: as many as fit the cores."),
+]
+Komi = Annotated[
+    float | None,
+    typer.Option(
+        min=-361, max=361, callback=a_number, help="The komi. Default: 7.5, or 0.5 with a handicap."
     ),
 ]
 Size = Annotated[

@@ -55,11 +55,9 @@ def run(
     The stages run in a workspace, which is a folder with the run's settings, games and outputs. It
     is created if it does not exist.
     """
-    from keima.base.process import exit_on_sigterm
     from keima.frontends.cli.outcome import print_outcome
     from keima.pipeline.workspace.running import run_workspace
 
-    exit_on_sigterm()
     if status := run_workspace(folder, recipe, games or (), overrides or (), added or (), until):
         raise typer.Exit(status)
     print_outcome(folder, until or "report")
@@ -120,6 +118,7 @@ def stage(
     from keima.pipeline.workspace.code import Sources
     from keima.pipeline.workspace.graph import check_graph
     from keima.pipeline.workspace.runner import run_stage
+    from keima.pipeline.workspace.uncached import protect_outputs
     from keima.stages.table import find_stage, stage_table
 
     with supervised():
@@ -129,6 +128,7 @@ def stage(
         if code and code != Sources().digest(stage_table(recipe)):
             raise KeimaError("The run's images hold different code. Build both from one commit.")
         if name == dvc.CODE_STAGE:
+            protect_outputs(folder, stage_table(recipe))
             scaffold.list_code(folder)
             return
         share_busy_cores()

@@ -11,7 +11,7 @@ import typer
 
 from keima.base.errors import KeimaError, printable
 from keima.base.progress import Counter, note
-from keima.frontends.cli.options import AsJson
+from keima.frontends.cli.options import AsJson, a_number
 from keima.frontends.cli.pipeline import Folder, Overrides, RecipeName
 
 if TYPE_CHECKING:
@@ -33,7 +33,10 @@ def estimate(
     utilisation: Annotated[
         float | None,
         typer.Option(
-            min=0.01, max=1, help="The share of its peak FLOPS that the GPU reaches. Default: 0.4."
+            min=0.01,
+            max=1,
+            callback=a_number,
+            help="The share of its peak FLOPS that the GPU reaches. Default: 0.4.",
         ),
     ] = None,
     as_json: AsJson = False,

@@ -1,7 +1,6 @@
 """The commands that start one player: keima play, gtp, analysis, uci and usi."""
 
 import datetime
-import math
 import os
 import sys
 from contextlib import closing
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from keima.base.errors import KeimaError
-from keima.frontends.cli.options import PLAYER_HELP, Size
+from keima.base.progress import note
+from keima.frontends.cli.options import PLAYER_HELP, Komi, Size
 
 if TYPE_CHECKING:
     from keima.players.spec import PlayerSpec
@@ -47,10 +47,7 @@ def play(
         typer.Option(help="The colour that you play. Default: black, or yours in a resumed game."),
     ] = None,
     handicap: Annotated[int, typer.Option(min=0, max=9, help="Black's handicap stones.")] = 0,
-    komi: Annotated[
-        float | None,
-        typer.Option(min=-361, max=361, help="The komi. Default: 7.5, or 0.5 with a handicap."),
-    ] = None,
+    komi: Komi = None,
     rules: Rules = RulesName.chinese,
     out: Annotated[
         Path | None, typer.Option(help="The SGF file to write. Default: keima-DATE-TIME.sgf.")
@@ -77,8 +74,6 @@ def play(
             "A resumed game has its own --size, --handicap and --komi. Leave them out."
         )
     komi = komi if komi is not None else 0.5 if handicap else 7.5
-    if math.isnan(komi):
-        raise KeimaError("The komi must be a number.")
     spec = on_all_cores(player if level is None else f"{player},level={level}")
     state, human = MatchState(size or spec.size or 9, komi, rules.value), BLACK
     if resume:
@@ -98,8 +93,12 @@ def play(
 def gtp(
     player: GoPlayer = "alphago",
     rules: Rules = RulesName.chinese,
+    gtp_name: Annotated[
+        str,
+        typer.Option(help="The answer to `name`. Lizzie shows scores if it starts with KataGo."),
+    ] = "Keima",
     gtp_version: Annotated[
-        str | None, typer.Option(help="The answer to `version`. Lizzie requires 0.17.")
+        str | None, typer.Option(help="The answer to `version`. Leela Zero's GUIs require 0.17.")
     ] = None,
 ) -> None:
     """Run as a Go Text Protocol engine, for a GUI such as Sabaki, Lizzie or GoGui, or a server."""
@@ -107,26 +106,51 @@ def gtp(
 
     from keima.frontends.protocols.gtp.protocol import Connection, identity
 
-    channel = Connection(responses)
-    channel.listen(sys.stdin.fileno(), identity(gtp_version))
+    channel, known_at_once = Connection(responses), identity(gtp_name, gtp_version)
+    channel.listen(sys.stdin.fileno(), known_at_once)
 
     from keima.frontends.protocols.gtp.commands import Commands
 
-    commands = Commands(on_all_cores(player), channel, rules.value, gtp_version)
+    commands = Commands(on_all_cores(player), channel, rules.value, known_at_once)
     with closing(commands):
         channel.serve(commands.table, commands.idle)
 
 
-def analysis(player: GoPlayer = "alphago") -> None:
-    """Run as an engine for KataGo's JSON analysis protocol, for KaTrain or a game review site."""
+def analysis(
+    player: GoPlayer = "alphago",
+    model: Annotated[
+        Path | None,
+        typer.Option("-model", help="A Keima model's folder, or a file in it, to analyse with."),
+    ] = None,
+    config: Annotated[
+        list[str] | None,
+        typer.Option("-config", "-override-config", help="KataGo's settings, which are ignored."),
+    ] = None,
+    quit_without_waiting: Annotated[
+        bool,
+        typer.Option("-quit-without-waiting", help="Drop unanswered queries when the input ends."),
+    ] = False,
+) -> None:
+    """Run as an engine for KataGo's JSON analysis protocol, for KaTrain or a game review site.
+
+    The options with one dash are those that a GUI such as Ogatak gives to KataGo.
+    """
     responses = _reserve_stdout()
 
     from keima.frontends.protocols.katago.server import AnalysisServer
     from keima.frontends.protocols.lines import read_lines
+    from keima.networks.model_files import DESCRIPTION
 
+    if model:
+        folder = model if model.is_dir() else model.parent
+        if model.is_dir() or (folder / DESCRIPTION).is_file():
+            player = f"{player},from={folder}"
+        else:
+            note(f"{model} is not one of Keima's models, so it is ignored.")
     server = AnalysisServer(on_all_cores(player), responses)
     # Read a duplicate: a thread blocked in `sys.stdin` would hold a lock that Python needs to exit.
-    server.serve(read_lines(os.fdopen(os.dup(sys.stdin.fileno()), "rb")))
+    lines = read_lines(os.fdopen(os.dup(sys.stdin.fileno()), "rb"))
+    server.serve(lines, finishes=not quit_without_waiting)
 
 
 def uci(player: UciPlayer = "uniform") -> None:

@@ -9,7 +9,7 @@ import typer
 
 from keima.base.errors import KeimaError
 from keima.frontends.cli.arena import Player, plan_match
-from keima.frontends.cli.options import AsJson, Size
+from keima.frontends.cli.options import MOST_GAMES, AsJson, Size, Workers
 
 if TYPE_CHECKING:
     from keima.arena.match import Match
@@ -23,15 +23,18 @@ def tune(
     against: Annotated[
         str | None, typer.Option(help="The opponent. Default: the untuned player.")
     ] = None,
-    games: Annotated[int, typer.Option(min=48, help="Games to tune on, in rounds of 48.")] = 960,
+    games: Annotated[
+        int, typer.Option(min=48, max=MOST_GAMES, help="Games to tune on, in rounds of 48.")
+    ] = 960,
     confirm: Annotated[
-        int, typer.Option(min=2, help="Games to test the tuned settings on, with new openings.")
+        int,
+        typer.Option(
+            min=2, max=MOST_GAMES, help="Games to test the tuned settings on, with new openings."
+        ),
     ] = 200,
     size: Size = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="The random seed.")] = 0,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Parallel games. Default: as many as fit the cores.")
-    ] = None,
+    workers: Workers = None,
     out: Annotated[
         Path | None, typer.Option(help="The folder for the games. Default: one in runs/tuning.")
     ] = None,

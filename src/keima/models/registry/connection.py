@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import tempfile
 from http import HTTPStatus
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from keima.base.files import atomic_write
 from keima.base.urls import without_login
 from keima.models.registry.store import (
     artifact_folder,
-    data_folder,
     experiment_name,
     follow_moved_artifacts,
     tracking_uri,
+    writable_data_folder,
 )
 
 _SQLITE = "sqlite:///"
@@ -86,5 +87,14 @@ def unreachable(error: Exception) -> KeimaError:
 
 
 def store_lock() -> FileLock:
-    """Return a file lock that keeps two processes from both creating an MLflow store or run."""
-    return FileLock(data_folder() / "mlflow.lock")
+    """Return a file lock that keeps two processes from both creating an MLflow store or run.
+
+    A store that MLFLOW_TRACKING_URI names must work without a home folder, so the lock may then be
+    in the temporary folder.
+    """
+    try:
+        return FileLock(writable_data_folder() / "mlflow.lock")
+    except KeimaError:
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
+            raise
+        return FileLock(Path(tempfile.gettempdir(), f"keima-mlflow-{os.getuid()}.lock"))

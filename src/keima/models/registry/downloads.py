@@ -25,7 +25,7 @@ from keima.base.files import atomic_write, path_digest
 from keima.models.registry import tags
 from keima.models.registry.connection import open_experiment
 from keima.models.registry.mlmodel import MODEL_FILES
-from keima.models.registry.store import WORKSPACE_FILES, data_folder, tracking_uri
+from keima.models.registry.store import WORKSPACE_FILES, tracking_uri, writable_data_folder
 from keima.models.registry.versions import model_version
 from keima.networks.model_files import DESCRIPTION, describe
 
@@ -216,7 +216,7 @@ def _cached(folder: Path) -> Path:
     The copy is named by a digest of its content, so moving an alias cannot change a player's model
     during a game.
     """
-    if not (target := data_folder() / "downloads" / path_digest(folder)).exists():
+    if not (target := writable_data_folder() / "downloads" / path_digest(folder)).exists():
         with suppress(FileExistsError), atomic_write(target) as draft:
             shutil.copytree(folder, draft)
     return target

@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 import platformdirs
+
+from keima.base.errors import KeimaError
 
 WORKSPACE_FILES = "workspace"
 """The name of the MLflow artifact folder that has a run's `params.yaml` and DVC files.
@@ -33,8 +35,17 @@ def data_folder() -> Path:
     It is KEIMA_HOME, or by default a folder in the user's data directory. All of a user's runs
     share it, so that any two can be compared.
     """
-    folder = Path(os.environ.get("KEIMA_HOME") or platformdirs.user_data_dir("keima")).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+    return Path(os.environ.get("KEIMA_HOME") or platformdirs.user_data_dir("keima")).absolute()
+
+
+def writable_data_folder() -> Path:
+    """Return `data_folder()`, after making it. Raise KeimaError if it cannot be written to."""
+    with suppress(OSError):
+        (folder := data_folder()).mkdir(parents=True, exist_ok=True)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise KeimaError(
+            f"Cannot write to {folder}. Set KEIMA_HOME to a folder that you can write."
+        )
     return folder
 
 

@@ -3,8 +3,9 @@
 The package `keima.kubeflow.components` wraps these functions as Kubeflow components.
 """
 
-from keima.base.process import collect_garbage_rarely, turn_off_telemetry
+from keima.base.process import collect_garbage_rarely, name_the_user, turn_off_telemetry
 
 # The command line does the same, but tasks do not go through it.
+name_the_user()
 turn_off_telemetry()
 collect_garbage_rarely()

@@ -10,9 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
-
 from keima.base.errors import KeimaError
+from keima.base.yaml_text import parse_yaml
 from keima.stages.recipe import Recipe, changed, flatten
 
 MOST_RUNS = 1000
@@ -37,8 +36,8 @@ def parse_grid(texts: Sequence[str], known: Mapping[str, list[Any]] | None = Non
     for text in texts:
         key, _, listed = text.partition("=")
         try:
-            values = json.loads(json.dumps(yaml.safe_load(f"[{listed}]"), default=str))
-        except (yaml.YAMLError, ValueError, TypeError):
+            values = json.loads(json.dumps(parse_yaml(f"[{listed}]"), default=str))
+        except (ValueError, TypeError):
             values = []
         if not values:
             raise KeimaError(

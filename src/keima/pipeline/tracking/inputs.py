@@ -8,7 +8,10 @@ from pathlib import Path
 
 from keima.base.errors import KeimaError
 from keima.base.files import LITTER, atomic_write, path_digest
-from keima.models.registry.store import data_folder
+from keima.base.progress import note_once
+from keima.models.registry.store import data_folder, writable_data_folder
+
+_INPUTS = "inputs"
 
 Listing = dict[str, str]
 """The digest of each file in a folder, by its relative path."""
@@ -29,7 +32,11 @@ def keep(folder: Path, listing: Listing) -> None:
 
     `listing` maps each file's relative path to its hash, which becomes the name of the copy.
     """
-    store = _store()
+    try:
+        store = writable_data_folder() / _INPUTS
+    except KeimaError as error:
+        note_once(f"The run keeps no copy of its inputs for `keima pull`. {error}")
+        return
     for name, digest in listing.items():
         if not (store / digest).exists():
             with atomic_write(store / digest) as draft:
@@ -64,4 +71,4 @@ def restore(listing: Listing, folder: Path) -> None:
 
 
 def _store() -> Path:
-    return data_folder() / "inputs"
+    return data_folder() / _INPUTS

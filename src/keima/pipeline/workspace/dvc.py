@@ -12,6 +12,7 @@ import tempfile
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -227,8 +228,18 @@ def read_file(file: Path) -> dict[str, Any] | None:
 
 def cached_text(root: Path, md5: str) -> str:
     """Return the text of the file with this hash in the DVC cache, or "" if there is none."""
-    file = root / CACHE / "files/md5" / md5[:2] / md5[2:]
+    file = root / CACHE / cached_name(md5)
     return file.read_text(encoding="utf-8") if file.exists() else ""
+
+
+def cached_name(md5: str) -> str:
+    """Return the path, within a DVC cache, of the file with this hash."""
+    return f"files/md5/{md5[:2]}/{md5[2:]}"
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
 
 
 def text_hash(text: str) -> str:
@@ -236,12 +247,13 @@ def text_hash(text: str) -> str:
 
 
 def folder_hash(files: Mapping[str, str]) -> str:
-    """Return DVC's hash of a folder, given the hash of each file by its relative path.
+    """Return DVC's hash of a folder, given the hash of each file by its relative path."""
+    return f"{text_hash(folder_listing(files))}.dir"
 
-    DVC hashes the folder's `.dir` file, which lists the hashes of its files.
-    """
-    entries = [{"md5": files[name], "relpath": name} for name in sorted(files)]
-    return f"{text_hash(json.dumps(entries))}.dir"
+
+def folder_listing(files: Mapping[str, str]) -> str:
+    """Return the text of the `.dir` file that stands for a folder in DVC's cache."""
+    return json.dumps([{"md5": files[name], "relpath": name} for name in sorted(files)])
 
 
 def _run(root: Path, *arguments: str) -> str:

@@ -33,6 +33,7 @@ from keima.stages.baselines import warning, warnings
 from keima.stages.job import Job, Metrics
 from keima.stages.recipe import Recipe
 from keima.stages.table import DATA, OUT, PROMOTE, WORK, Stage, find_stage, stage_table
+from keima.training.settings import Optimisation
 
 WORK_LOCK, _PROGRESS = "lock", "progress.json"
 _COUNTERS = TypeAdapter(list[Counter])
@@ -76,6 +77,7 @@ def run_stage(
     from keima.pipeline.tracking.client import deliver  # MLflow takes seconds to import
 
     note(name, style="bold")
+    _warn_of_long_warm_up(recipe, stage)
     started, keys = time.monotonic(), sources.settings(stage)
     settings = read_recipe(root).results(keys)
     code = sources.digest(stage_table(recipe))
@@ -122,6 +124,16 @@ def run_stage(
         if stage.training:  # a model can be traced even if its pipeline never finishes
             pipeline.link(earlier | {name: output})
     note(f"  done in {timedelta(seconds=round(time.monotonic() - started))}")
+
+
+def _warn_of_long_warm_up(recipe: Recipe, stage: Stage) -> None:
+    """Warn if a stage's training ends during its warm-up. A short trial may mean to."""
+    own = recipe.section(stage.training) if stage.training else None
+    if isinstance(own, Optimisation) and own.warmup_steps > own.steps and not stage.generations:
+        warn(
+            f"{stage.training}.warmup_steps is {own.warmup_steps:,}, and there are only "
+            f"{own.steps:,} steps, so the learning rate never reaches its peak. Lower it."
+        )
 
 
 def _has_games(folder: Path) -> bool:

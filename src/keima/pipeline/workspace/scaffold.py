@@ -139,7 +139,7 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
     if not (root / PARAMS).exists() or not _is_written(root, recipe):
         _write(root / PARAMS, to_yaml(recipe))
     _write(root / dvc.GRAPH, graph)
-    if not (root / ".git").exists():
+    if not (root / ".git").exists() and not _is_in_users_repository(root):
         with atomic_write(root / ".git") as draft:
             _git(root, "init", "--bare", str(draft))
             _git(root, "config", "--file", str(draft / "config"), "core.bare", "false")
@@ -149,6 +149,18 @@ def write_scaffold(root: Path, recipe: Recipe) -> None:
     for name, text in dvc.SETUP.items():
         if not (root / name).exists():
             _write(root / name, text)
+
+
+def _is_in_users_repository(root: Path) -> bool:
+    """Return whether a git repository around the folder `root` can track the workspace's files.
+
+    It cannot if it ignores the folder. Another workspace's repository does not count either, since
+    each workspace needs commits of its own.
+    """
+    holders = (folder for folder in root.resolve().parents if (folder / ".git").exists())
+    if not (top := next(holders, None)) or (top / PARAMS).exists():
+        return False
+    return _git(root, "rev-parse", check=False) and not _git(root, "check-ignore", ".", check=False)
 
 
 def list_code(root: Path) -> None:
@@ -234,9 +246,9 @@ def _write(path: Path, text: str) -> None:
 def commit_once(root: Path) -> None:
     """Make the workspace's first git commit, which `dvc exp run` needs, unless it has one.
 
-    Later commits are left to the user.
+    Later commits are left to the user, and so are all the commits of a larger repository.
     """
-    if _git(root, "rev-parse", "--verify", "HEAD", check=False):
+    if not (root / ".git").exists() or _git(root, "rev-parse", "--verify", "HEAD", check=False):
         return
     files = [name for name in (*_TRACKED, FETCHED) if (root / name).exists()]
     for lock in (root / ".git").rglob("*.lock"):  # left by a kill during an earlier attempt

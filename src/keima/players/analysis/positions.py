@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from keima._native.engine import rollout_ownership
 from keima.base.errors import KeimaError
-from keima.base.progress import note
+from keima.base.progress import note_once
 from keima.go import BLACK, MAX_SIZE, Game
 from keima.go.match_state import MatchState
 from keima.networks.evaluator import Evaluator, Floats, NetOutput
 from keima.players.engine.go_bot import GoBot
+from keima.players.engine.session import MOST_VISITS
 from keima.players.spec import PlayerSpec
 from keima.search.batched import BatchedSearch, run_batched
 from keima.search.interface import ROOT, MoveInfo
@@ -23,8 +23,7 @@ SCORED_MOVES = 8
 
 _ROLLOUTS = 48
 _SCORED_DEPTH = 4
-
-_note_once = cache(note)
+_USUALLY_AT_ONCE = 8  # searches
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,11 @@ class Analysis:
 
     @property
     def left(self) -> int:
-        return self.visits - self.search.tree.visits(ROOT)
+        return min(self.visits, MOST_VISITS) - self.search.tree.visits(ROOT)
+
+    @property
+    def memory(self) -> int:
+        return self.search.tree.memory
 
 
 class Analyser:
@@ -76,7 +79,7 @@ class Analyser:
     def of(cls, spec: PlayerSpec, size: int | None = None) -> "Analyser":
         if spec.settings.cluster:
             spec = replace(spec, settings=spec.settings.model_copy(update={"cluster": None}))
-            _note_once("Many positions are analysed at once on this machine, without the cluster.")
+            note_once("Many positions are analysed at once on this machine, without the cluster.")
         searches = not spec.command and spec.budget(False) and not spec.is_plugin
         if not (searches and isinstance(bot := spec.bot(), GoBot)):
             raise KeimaError("Only a player that searches can analyse. Name alphago, zero or uct.")
@@ -95,17 +98,24 @@ class Analyser:
     ) -> Analysis:
         return Analysis(state, self._session.batched(state, colour, avoid), visits, bool(avoid))
 
-    def advance(self, analyses: Sequence[Analysis]) -> None:
+    def advance(self, analyses: Sequence[Analysis], other_memory: int = 0) -> None:
         """Evaluate one more batch of leaves in each unfinished search.
 
-        All the searches must have the same board size. If their trees together exceed the memory
-        limit, the search with the largest tree is ended early.
+        All the searches must have the same board size. `other_memory` is the bytes of any other
+        trees that count against `memory_mb`. When that limit is near, the searches go on without
+        growing their trees. The last quarter of it is kept for small trees, so that a long search
+        does not spoil a short one that starts later.
         """
-        running = [each for each in analyses if each.left > 0]
-        batch = self.settings.leaves_per_batch
-        run_batched([each.search.step(min(batch, each.left)) for each in running])
-        if sum(each.search.tree.memory for each in running) > self.settings.memory_mb << 20:
-            max(running, key=lambda each: each.search.tree.memory).visits = 0
+        limit, batch = self.settings.memory_mb << 20, self.settings.leaves_per_batch
+        has_room = other_memory + sum(each.memory for each in analyses) < limit * 3 / 4
+        small = limit / 4 / max(len(analyses), _USUALLY_AT_ONCE)
+        run_batched(
+            [
+                each.search.step(min(batch, each.left), grows=has_room or each.memory < small)
+                for each in analyses
+                if each.left > 0
+            ]
+        )
 
     def result(self, analysis: Analysis) -> PositionResult:
         search = analysis.search

@@ -109,16 +109,15 @@ class RayWorkers:
             {"num_cpus": int(settings.cluster != LOCAL)},
             {"num_cpus": 0, "num_gpus": settings.worker_gpus},
         )
-        self._actors = [
-            _Actor(
-                kind.options(**(gpus if settings.worker_gpus and not rolls_out else core)).remote(
-                    settings
-                ),
-                rolls_out,
-            )
-            for rolls_out, count in counts.items()
-            for _ in range(count)
-        ]
+        # Ray does not hide a node's GPUs from a worker that reserved none of them.
+        on_cpu = settings.model_copy(update={"devices": "cpu"})
+
+        def start(rolls_out: bool) -> _Actor:
+            has_gpu = settings.worker_gpus and not rolls_out
+            options, own = (gpus, settings) if has_gpu else (core, on_cpu)
+            return _Actor(kind.options(**options).remote(own), rolls_out)
+
+        self._actors = [start(role) for role, count in counts.items() for _ in range(count)]
         self._look_for_absent(_SECONDS_TO_START)
 
     @property

@@ -74,11 +74,10 @@ class SearchSession:
         the best in the time that is left. It does not stop early if the best move is one of the
         actions in `stops_early_unless`.
         """
-        assert self._search
         try:
             self._think(started, aim, most, sims, stops_early_unless, go_on)
         finally:
-            self._search.stop()
+            self.stop()
 
     def _think(
         self,
@@ -121,6 +120,10 @@ class SearchSession:
         while go_on():
             if not self.run(seconds=_SLICE_SECONDS / 2):
                 time.sleep(_SLICE_SECONDS / 2)
+        self.stop()
+
+    def stop(self) -> None:
+        """Cancel the simulations that `run` left unfinished."""
         assert self._search
         self._search.stop()
 

@@ -3,10 +3,10 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from keima.base.settings import Precision, Share
-from keima.search.settings import SearchSettings
+from keima.search.settings import SearchSettings, Weight
 
 LEVELS: tuple[dict[str, float], ...] = (
     {"sims": 0, "temperature": 2.2},
@@ -73,9 +73,9 @@ class EngineSettings(SearchSettings):
     """Whether to search during the opponent's turn. Paper: true."""
     resign: Annotated[float, Field(ge=-1, le=0)] = -0.8
     """The value below which the player resigns; -1 means never. Paper: -0.8."""
-    temperature: NonNegativeFloat = 0.0
+    temperature: Weight = 0.0
     """If above 0, the temperature to sample Go moves by visits (priors if `sims=0`). Paper: 0."""
-    lower_bound: NonNegativeFloat = 0.0
+    lower_bound: Weight = 0.0
     """If above 0, a Go player picks the move with the best value - lower_bound / sqrt(visits)."""
     reply_share: Share = 0.8
     """The chance that a rollout answers a move with the search's cached reply. Paper: "high"."""
@@ -89,7 +89,7 @@ class EngineSettings(SearchSettings):
     """The random seed. With one thread and `sims`, the same seed gives the same game."""
     fill_eyes: bool = False
     """Whether a `zero` player also searches moves that fill its own eyes."""
-    score_weight: NonNegativeFloat = 0.0
+    score_weight: Weight = 0.0
     """The most that a better score adds to a move's value, if the network predicts the score."""
     rollout_share: Share = 0.0
     """The weight of rollouts in a leaf's value, beside a policy-value network. 0 plays none."""

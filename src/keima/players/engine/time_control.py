@@ -42,17 +42,21 @@ class Clock:
         """Update the clock from a report of the time left, such as GTP's `time_left` command.
 
         If `stones` is 0, `seconds` is the main time that is left. Otherwise the side is in
-        overtime, and has `seconds` for its next `stones` moves. Under byo-yomi, such a report only
-        ends the main time.
+        overtime, and has `seconds` for its next `stones` moves. Under byo-yomi, `stones` counts
+        periods instead, and `seconds` is what is left of the current one.
         """
         self.main = 0 if stones else seconds
-        if stones and not self.periods:
+        if stones and self.periods:
+            self._period_left = min(seconds, self.period)
+        elif stones:
             self._period_left, self._stones_left = seconds, stones
 
     def spend(self, seconds: float) -> None:
         """Deduct the seconds that a move took, in case no GUI or server reports the time left."""
         self.main -= seconds + _LAG / 2
-        if self.main < 0 and self.period and not self.periods:
+        if self.periods:
+            self._period_left = self.period
+        elif self.main < 0 and self.period:
             self._period_left += self.main
             self._stones_left -= 1
             if not self._stones_left:

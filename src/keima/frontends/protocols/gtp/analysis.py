@@ -15,7 +15,7 @@ from keima.players.analysis.positions import Analyser, PositionResult
 from keima.players.engine.go_bot import GoBot
 from keima.search.restrictions import Avoid
 
-_SWITCHES = ("rootInfo", "ownership")
+_SWITCHES = ("rootInfo", "ownership", "noResultValue")
 _IGNORED_SWITCHES = (
     "ownershipStdev",
     "movesOwnership",
@@ -108,7 +108,8 @@ def katago_line(bot: GoBot, state: MatchState, request: Request) -> str:
     analyser, game = Analyser(bot), state.game(request.colour)
     raw = analyser.evaluate(state, [game])
     found = analyser.summarise(state, game, bot.session.candidates())
-    figures = Figures(found, float(raw.deviation[0]))
+    no_result_value = "noResultValue" in request.switches
+    figures = Figures(found, float(raw.deviation[0]), no_result_value=no_result_value)
     parts = [f"info {_words(move)}" for move in figures.moves(request.least, request.most)]
     if parts and "rootInfo" in request.switches:
         parts.append(f"rootInfo {_words(figures.root())}")
@@ -117,9 +118,9 @@ def katago_line(bot: GoBot, state: MatchState, request: Request) -> str:
     return " ".join(parts)
 
 
-def raw_network(bot: GoBot, state: MatchState, symmetry: int) -> str:
+def raw_network(bot: GoBot, state: MatchState, colour: int, symmetry: int) -> str:
     """Return the response to `kata-raw-nn`: the network's outputs, from White's point of view."""
-    analyser, game = Analyser(bot), state.game()
+    analyser, game = Analyser(bot), state.game(colour)
     raw, sign = analyser.evaluate(state, [game], symmetry), 1 if game.to_move == WHITE else -1
     wins, lead = (1 + raw.value[0] * sign) / 2, raw.score[0] * sign
     policy = analyser.network_policy(state, game, symmetry)

@@ -1,9 +1,8 @@
 """The GTP commands, with the extensions of KGS, Leela Zero and KataGo."""
 
-import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -19,13 +18,12 @@ from keima.frontends.protocols.gtp.protocol import (
     Connection,
     GtpError,
     Handler,
-    identity,
     read_colour,
     read_integer,
     read_number,
 )
 from keima.frontends.protocols.gtp.timekeeping import Timekeeper
-from keima.frontends.protocols.katago.rules import describe_rules, read_rules
+from keima.frontends.protocols.katago.rules import KataGoRules
 from keima.go import BLACK, EMPTY, MAX_SIZE, MIN_SIZE, WHITE
 from keima.go.coordinates import draw_board, from_vertex, to_vertex
 from keima.go.game_file import load_game
@@ -51,8 +49,9 @@ class Commands:
     """
 
     def __init__(
-        self, spec: PlayerSpec, channel: Connection, rules: Rules, version: str | None
+        self, spec: PlayerSpec, channel: Connection, rules: Rules, identity: Mapping[str, Handler]
     ) -> None:
+        """Load the player. `identity` has the handlers for the engine's name and version."""
         self._spec, self._channel, self._time = spec, channel, Timekeeper()
         self._bot = spec.bot()
         spec.announce()
@@ -60,7 +59,7 @@ class Commands:
         self._bot.prepare(self._state)
         self._ponder_on: MatchState | None = None
         self.table: dict[str, Handler] = {
-            **identity(version),
+            **identity,
             "known_command": lambda name: str(name in self.table).lower(),
             "list_commands": lambda: "\n".join(self.table),
             "quit": lambda: None,
@@ -85,7 +84,7 @@ class Commands:
             "kgs-rules": self.kgs_rules,
             "kgs-game_over": self.kgs_game_over,
             "kata-set-rules": self.kata_set_rules,
-            "kata-get-rules": lambda: json.dumps(describe_rules(self._state.rules)),
+            "kata-get-rules": self.kata_get_rules,
             "printsgf": self.printsgf,
         }
         if self._engine:
@@ -201,24 +200,40 @@ class Commands:
             engine.on_progress()
             return self._channel.is_quiet()
 
-        with self._analysing(line, arguments) as colour:
-            engine.ponder(self._state, colour, go_on)
+        with self._analysing(line, arguments) as request:
+            engine.ponder(self._state, request.colour, go_on)
 
     def genmove_analyze(self, line: Formatter, *arguments: str) -> None:
-        with self._analysing(line, arguments) as colour:
-            self._channel.stream(f"play {self._generate(colour)}")
+        """Play a move. At least one line of analysis comes first, however quick the move is."""
+        engine, before = self._engine, self._state
+        assert engine
+        with self._analysing(line, arguments) as request:
+            vertex = self._generate(request.colour)
+            engine.session.set_state(before, request.colour, request.avoid)
+            if not engine.session.candidates()[0].visits:  # the move needed no search
+                engine.session.run(1)
+                engine.session.stop()
+            self._channel.stream(line(engine, before, request))
+            self._channel.stream(f"play {vertex}")
 
-    def kata_raw_nn(self, symmetry: str) -> str:
+    def kata_raw_nn(self, first: str, *rest: str) -> str:
+        """Answer `kata-raw-nn [COLOUR] SYMMETRY [OPTIMISM]`. The optimism has no effect."""
         assert self._engine
+        colour, symmetry = self._state.to_move, first
+        if first[0] in "bwBW" and rest:
+            colour, symmetry = read_colour(first), rest[0]
         if symmetry != "all" and read_integer(symmetry) >= SYMMETRIES:
             raise GtpError("syntax error")
         each = range(SYMMETRIES) if symmetry == "all" else [int(symmetry)]
-        return "\n".join(raw_network(self._engine, self._state, number) for number in each)
+        return "\n".join(raw_network(self._engine, self._state, colour, n) for n in each)
+
+    def kata_get_rules(self) -> str:
+        return KataGoRules.of(self._state.rules).model_dump_json(by_alias=True)
 
     def kata_set_rules(self, *words: str) -> None:
-        text = " ".join(words)
-        rules = read_rules(json.loads(text) if text.startswith("{") else text)
-        self._state = replace(self._state, rules=rules)
+        if (rules := KataGoRules.read(" ".join(words))).warning:
+            note(f"{rules.warning}.")
+        self._state = replace(self._state, rules=rules.nearest)
 
     def printsgf(self, file: str = "-") -> str:
         text = write_sgf(self._state.record(), SGF_NAMES[self._state.rules])
@@ -241,8 +256,8 @@ class Commands:
             self._bot.prepare(MatchState(size))
 
     @contextmanager
-    def _analysing(self, line: Formatter, arguments: Iterable[str]) -> Iterator[int]:
-        """Parse an analysis command's arguments, and yield the colour to analyse for.
+    def _analysing(self, line: Formatter, arguments: Iterable[str]) -> Iterator[Request]:
+        """Parse an analysis command's arguments, and yield them.
 
         While the `with` block searches, the engine sends the GUI a line of analysis at the interval
         that the arguments request. The function `line` formats each line.
@@ -260,7 +275,7 @@ class Commands:
         self._channel.stream()
         engine.on_progress, engine.avoid = report, request.avoid
         try:
-            yield request.colour
+            yield request
         finally:
             engine.on_progress, engine.avoid = lambda: None, ()
 

@@ -60,7 +60,7 @@ def _refuse_long_line() -> None:
     raise GtpError(f"the line is longer than {LONGEST_LINE >> 20} MB")
 
 
-def identity(version: str | None) -> dict[str, Handler]:
+def identity(name: str, version: str | None) -> dict[str, Handler]:
     """Return the handlers of the GTP commands `protocol_version`, `name` and `version`, by name.
 
     They can answer before any model is loaded. If `version` is given, it is reported in place of
@@ -74,7 +74,7 @@ def identity(version: str | None) -> dict[str, Handler]:
 
     return {
         "protocol_version": lambda: "2",
-        "name": lambda: "Keima",
+        "name": lambda: " ".join(name.split()),
         "version": lambda: " ".join((version or own_version()).split()),
     }
 

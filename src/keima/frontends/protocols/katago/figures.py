@@ -22,6 +22,8 @@ class Figures:
     """The standard deviation of the score at the root. It is reported for each move too."""
     sign: int = 1
     """The point of view: 1 for the side to move, or -1 for its opponent."""
+    no_result_value: bool = False
+    """Whether each move reports its chance of a game with no result, which superko makes 0."""
 
     def root(self) -> dict[str, Any]:
         found = self.found
@@ -68,6 +70,7 @@ class Figures:
             "visits": move.visits,
             "edgeVisits": move.visits,
             **self._outlook(value, score),
+            **({"noResultValue": 0.0} if self.no_result_value else {}),
             "prior": _rounded(move.prior),
             "lcb": _rounded((1 + bound) / 2),
             "utilityLcb": _rounded(bound),

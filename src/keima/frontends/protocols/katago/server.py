@@ -59,8 +59,11 @@ class AnalysisServer:
         self._analyser = cache(lambda size: Analyser.of(spec.on_board(size), size))
         Analyser.of(spec)
 
-    def serve(self, lines: Iterable[bytes]) -> None:
-        """Answer the queries in `lines`, and return when all of them have been answered."""
+    def serve(self, lines: Iterable[bytes], finishes: bool = True) -> None:
+        """Answer the queries in `lines`.
+
+        When the lines end, the queries that are still waiting are answered only if `finishes`.
+        """
         waiting: queue.Queue[bytes | None] = queue.Queue(1000)
 
         def read() -> None:
@@ -77,7 +80,7 @@ class AnalysisServer:
                     break
                 elif line.strip():
                     self._receive(line)
-            while self._tasks:
+            while finishes and self._tasks:
                 self._search()
 
     def _receive(self, line: bytes) -> None:
@@ -102,10 +105,26 @@ class AnalysisServer:
             self._analyser(state.size)
         if len(self._tasks) + len(turns) > MOST_WAITING:
             raise QueryError(f"At most {MOST_WAITING:,} positions can wait", "analyzeTurns")
-        for field in query.unused_fields():
-            self._send({"id": query.id, "field": field, "warning": "Unexpected or unused field"})
+        if not turns:
+            raise QueryError("Must name at least one turn", "analyzeTurns")
+        for field, warning in query.warnings().items():
+            self._send({"id": query.id, "field": field, "warning": warning})
         self._tasks += [_Task(query, state, turn, priority, avoid) for turn, priority in turns]
         self._tasks.sort(key=lambda task: -task.priority)
+        self._free_waiting_trees()
+
+    def _free_waiting_trees(self) -> None:
+        """Discard the trees of searches that more urgent ones have displaced, if they are large.
+
+        Together they keep at most half of `memory_mb`, and the least urgent are discarded first.
+        Such a search starts again when its turn comes.
+        """
+        room = (self._spec.settings.memory_mb << 20) // 2
+        for task in self._tasks[_AT_ONCE:]:
+            if task.analysis and task.analysis.memory > room:
+                task.analysis, task.seconds = None, 0
+            elif task.analysis:
+                room -= task.analysis.memory
 
     def _act(self, content: dict[str, Any]) -> None:
         action, turns = content["action"], content.get("turnNumbers")
@@ -135,9 +154,10 @@ class AnalysisServer:
         due.
         """
         started, tasks = time.monotonic(), self._tasks[:_AT_ONCE]
+        memory = sum(task.analysis.memory for task in self._tasks if task.analysis)
         for size in {task.whole_game.size for task in tasks}:
             own = [self._begun(task) for task in tasks if task.whole_game.size == size]
-            self._analyser(size).advance(own)
+            self._analyser(size).advance(own, memory - sum(each.memory for each in own))
         now, finished = time.monotonic(), []
         for task in tasks:
             task.seconds += now - started
@@ -157,15 +177,12 @@ class AnalysisServer:
 
     def _begun(self, task: _Task) -> Analysis:
         if not task.analysis:
-            query, state, moves = (
-                task.query,
-                task.whole_game.until(task.turn),
-                task.whole_game.moves,
-            )
-            colour = moves[task.turn][0] if task.turn < len(moves) else state.to_move
+            query = task.query
+            state = query.position(task.whole_game, task.turn)
             visits = query.max_visits or query.override_settings.max_visits
             visits = visits or self._spec.settings.sims or _DEFAULT_VISITS
-            task.analysis = self._analyser(state.size).begin(state, colour, visits, task.avoid)
+            analyser = self._analyser(state.size)
+            task.analysis = analyser.begin(state, state.to_move, visits, task.avoid)
             task.reported_at = time.monotonic()
         return task.analysis
 
@@ -186,7 +203,8 @@ class AnalysisServer:
         game, raw = found.game, analyser.evaluate(analysis.state, [found.game])
         viewers = {"BLACK": BLACK, "WHITE": WHITE, "SIDETOMOVE": game.to_move}
         viewer = viewers[query.override_settings.report_analysis_winrates_as]
-        figures = Figures(found, float(raw.deviation[0]), 1 if viewer == game.to_move else -1)
+        sign = 1 if viewer == game.to_move else -1
+        figures = Figures(found, float(raw.deviation[0]), sign, query.include_no_result_value)
         moves = [move | {"pv": move["pv"][: query.analysis_pv_len + 1]} for move in figures.moves()]
         if query.include_moves_ownership and moves:
             first = found.moves[: min(len(moves), _MOVES_WITH_OWNERSHIP)]
