@@ -8,9 +8,9 @@ stages:
     cmd: keima stage ingest
     deps: [data, out/code/ingest.txt]
     params: [ingest.size, ingest.test_archives, ingest.test_from, ingest.test_share, ingest.validation_share,
-      ingest.filters.least_rank, ingest.filters.first_date, ingest.filters.last_date, ingest.filters.most_handicap,
-      ingest.filters.komi, ingest.filters.least_moves, ingest.filters.results, ingest.filters.exclude_accounts,
-      ingest.filters.most_games_per_account]
+      ingest.encoding, ingest.filters.least_rank, ingest.filters.first_date, ingest.filters.last_date,
+      ingest.filters.most_handicap, ingest.filters.komi, ingest.filters.least_moves, ingest.filters.results,
+      ingest.filters.exclude_accounts, ingest.filters.most_games_per_account]
     outs: [out/ingest]
   sl-policy:
     cmd: keima stage sl-policy

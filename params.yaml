@@ -22,6 +22,8 @@ ingest:
   test_share: 0.05
   # The share of games held out for validation during training. The paper has no such split.
   validation_share: 0.02
+  # The encoding of records that are not Unicode, such as `gbk` or `big5`. null guesses it.
+  encoding: null
   filters:
     # Games are dropped unless both players have at least this rank, such as "6d". Paper: 6d.
     least_rank: null

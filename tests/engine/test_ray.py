@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import psutil
 import pytest
@@ -9,6 +10,9 @@ from support.gtp import gtp
 from support.ray_cluster import outward, sockets
 
 from keima.base.errors import KeimaError
+from keima.models.resolve import SHIPPED_POLICY_VALUE
+from keima.players.engine.ray_workers import RayWorkers
+from keima.players.engine.settings import EngineSettings
 from keima.players.parsing import parse_player
 
 TESTS = Path(__file__).parents[1]
@@ -77,3 +81,17 @@ def test_a_tournament_enters_it(workspace):
     rows = json.loads((workspace / "out/tournament/standings.json").read_text())["rows"]
     assert [(row["player"], row["games"]) for row in rows] == [("distributed", 2), ("random", 2)]
     assert rows[0]["budget"] == "6 sims"
+
+
+def test_only_a_worker_that_reserved_a_gpu_may_use_one(monkeypatch):
+    """Ray is replaced, since no machine that runs these tests need have a GPU to reserve."""
+    monkeypatch.setitem(sys.modules, "ray", ray := MagicMock())
+    monkeypatch.setattr("keima.players.engine.ray_workers.connect", lambda *_: None)
+    ray.wait.return_value = [], []
+    RayWorkers(
+        SHIPPED_POLICY_VALUE, EngineSettings(cluster="local", rollout_workers=1, worker_gpus=1)
+    )
+    options = ray.remote()().options
+    gpus = [each.kwargs.get("num_gpus", 0) for each in options.call_args_list]
+    devices = [each.args[0].devices for each in options().remote.call_args_list]
+    assert (gpus, devices) == ([0, 1], ["cpu", "auto"])

@@ -106,6 +106,18 @@ def test_every_setting_gives_a_pipeline_or_a_refusal(name):
     assert accepted > 20
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("sl_policy.steps", "sl_policy.batch_size", "sl_policy.network.depth", "report.rollouts"),
+        *("value_games.games", "value_games.latest_random_move", "tournament.openings"),
+    ],
+)
+def test_a_setting_that_would_overflow_is_refused(key):
+    with pytest.raises(KeimaError, match=f"{key} cannot be .* less than or equal to"):
+        load_recipe("smoke", [f"{key}={2**63}"])
+
+
 def stage_cases():
     """Each setting of `smoke` that a stage owns, with that stage. A seeded few are not slow."""
     stages = {
@@ -125,7 +137,9 @@ def test_a_stage_runs_with_the_least_value_of_a_setting(workspace, stage, key):
         with suppress(KeimaError):
             return load_recipe("smoke", [f"{key}={value}"])
 
-    least = next(value for value in ("0", "1.0e-300", "1", "2", "5", "9") if accepts(value))
+    least = next(
+        value for value in ("0", "1.0e-300", "1.0e-9", "1", "2", "5", "9") if accepts(value)
+    )
     shutil.rmtree(output := workspace / "out" / stage)
     refusal = ""
     try:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keima.base.plugins import short_name
-from keima.base.settings import ModelName, PluginSettings, Settings
+from keima.base.settings import Count, ModelName, PluginSettings, Settings, Total
 
 Anchor = Literal["uct", "gnugo", "random"]
 PLAYER_NAMES = (
@@ -26,11 +26,11 @@ PLAYER_NAMES = (
 
 
 class PoolSettings(Settings):
-    openings: PositiveInt = 100
+    openings: Count = 100
     """The number of random openings that each pair of players plays, once with each colour."""
     opening_moves: NonNegativeInt = 4
     """The number of seeded random moves that start each game."""
-    uct_simulations: PositiveInt = 100_000
+    uct_simulations: Total = 100_000
     """The number of simulations for each move of the `uct` player."""
     gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
     """The level of the `gnugo` player. Paper: 10."""
@@ -67,7 +67,7 @@ class PromoteSettings(Settings):
     """The opponent if there is no champion yet. null is the run's starting model, or `random`."""
     margin: Annotated[float, Field(ge=1, le=800)] = 50
     """The Elo lead over the champion that the match must detect. A smaller one takes more games."""
-    openings: PositiveInt = 500
+    openings: Count = 500
     """The most openings to play, with both colours. If still undecided, the champion stays."""
     opening_moves: NonNegativeInt = 4
     """The number of seeded random moves that start each game."""
@@ -79,7 +79,7 @@ class PromoteSettings(Settings):
 
 
 class ZeroTournamentSettings(PoolSettings):
-    uct_simulations: PositiveInt = 10_000
+    uct_simulations: Total = 10_000
     """The number of simulations for each move of the `uct` player."""
     generations: Annotated[int, Field(ge=2)] = 20
     """The number of evenly spaced generations to rate. The best generation is rated as well."""
@@ -87,7 +87,7 @@ class ZeroTournamentSettings(PoolSettings):
     """The number of earlier generations that each generation plays against, besides `anchors`."""
     anchors: tuple[Literal[Anchor, "uniform"], ...] = ("random", "uct")
     """Fixed opponents, the last at Elo 0: `random`, `uct` or `gnugo` (Go), `uniform` (not Go)."""
-    simulations: PositiveInt = 1_600
+    simulations: Total = 1_600
     """The simulations per move for each generation and `uniform`. They search as `zero.search`."""
 
     @model_validator(mode="after")

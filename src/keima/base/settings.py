@@ -17,13 +17,16 @@ from pydantic import (
     JsonValue,
     NonNegativeInt,
     PositiveFloat,
-    PositiveInt,
     ValidationError,
 )
 
 from keima.base.errors import KeimaError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# These upper limits refuse a slip of the keyboard, which would overflow or never end.
+Count = Annotated[int, Field(ge=1, le=10**6)]
+Total = Annotated[int, Field(ge=1, le=10**12)]
+LearningRate = Annotated[float, Field(gt=0, le=1e38)]
 BoardSize = Annotated[int, Field(ge=5, le=19)]
 Precision = Literal["auto", "fp32", "bf16"]
 MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
@@ -65,11 +68,11 @@ def checked(kind: type[Kind], content: Mapping[str, Any]) -> Kind:
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """The kind of device that networks run on. `auto` uses a GPU if there is one."""
-    devices: PositiveInt | Literal["auto"] = 1
+    devices: Count | Literal["auto"] = 1
     """How many GPUs or CPU processes train a network. `auto` is 1 GPU, or 1 to 4 CPU processes."""
     precision: Precision = "auto"
     """The number format. `auto` is bf16 if the GPU or CPU has it, and int16 in play if faster."""
-    cores: PositiveInt | None = None
+    cores: Count | None = None
     """How many CPU cores to use for training, and for reading and playing games. null uses all."""
     loader_workers: NonNegativeInt = 0
     """How many extra workers feed each GPU, by encoding training batches or playing RL games."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
-from keima.base.settings import BoardSize, Settings
+from keima.base.settings import BoardSize, Count, Settings
 from keima.go.sgf_text import charset_named
 
 _HeldOut = Annotated[float, Field(gt=0, lt=0.5)]
@@ -62,7 +62,7 @@ class IngestSettings(Settings):
 
 
 class OwnershipSettings(Settings):
-    rollouts: PositiveInt = 32
+    rollouts: Count = 32
     """The number of rollouts from each game's last position, to find who owns each point."""
     other_sizes: tuple[BoardSize, ...] = ()
     """Board sizes, besides the main one, whose games are also imported and get ownership labels."""

@@ -1,6 +1,7 @@
 """The choice of the device and the number format that networks compute in."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +14,11 @@ from keima.base.settings import Resources
 from keima.networks.cuda import has_usable_cuda, why_no_cuda
 
 _MOST_WORKERS_PER_GPU = 16  # each takes GPU memory, and more would not keep the GPU busier
-_IS_USABLE = {"cuda": has_usable_cuda, "mps": torch.mps.is_available, "cpu": lambda: True}
+_IS_USABLE: dict[str, Callable[[], bool]] = {
+    "cuda": has_usable_cuda,
+    "mps": torch.mps.is_available,
+    "cpu": lambda: True,
+}
 
 
 @dataclass(frozen=True)

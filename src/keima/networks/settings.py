@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
-from keima.base.settings import PluginSettings, Settings
+from keima.base.settings import Count, PluginSettings, Settings
 
 ValueHead = Literal["dense", "pooled", "territory"]
 ZeroValueHead = Literal["dense", "pooled", "territory", "score"]
@@ -17,9 +17,9 @@ class Architecture(Settings):
     """The network's body: `plain` (the paper's stack of convolutions), `residual` or a plug-in."""
     trunk_settings: PluginSettings = {}
     """The keyword arguments for the trunk, if `trunk` names a plug-in (your own code)."""
-    depth: PositiveInt = 12
+    depth: Count = 12
     """The number of convolutions (plain trunk) or two-convolution blocks (residual). Paper: 12."""
-    width: PositiveInt = 192
+    width: Count = 192
     """The number of filters in each convolution. Paper: 192."""
     batch_norm: bool = True
     """Whether a residual trunk uses batch norm. A CPU trains faster without it."""
@@ -39,7 +39,7 @@ class PolicyArchitecture(Architecture):
 class AnyPlanesArchitecture(Architecture):
     """An architecture with any number of input planes, for plug-ins and games other than Go."""
 
-    planes: PositiveInt = 119
+    planes: Count = 119
 
 
 class ZeroArchitecture(Settings):
@@ -49,9 +49,9 @@ class ZeroArchitecture(Settings):
     """The keyword arguments for the trunk, if `trunk` names a plug-in (your own code)."""
     separate_trunks: bool = False
     """Whether the policy and the value each have a trunk, as in the 2016 paper. Paper: false."""
-    depth: PositiveInt = 19
+    depth: Count = 19
     """The number of two-convolution blocks (residual trunk) or convolutions (plain). Paper: 19."""
-    width: PositiveInt = 256
+    width: Count = 256
     """The number of filters in each convolution. Paper: 256."""
     batch_norm: bool = True
     """Whether a residual trunk and the heads use batch norm, which slows a CPU. Paper: true."""

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
-from keima.base.settings import Settings, Share
+from keima.base.settings import Count, Settings, Share, Total
 
 # The upper limits keep the search's 32-bit numbers from overflowing.
 Weight = Annotated[float, Field(ge=0, le=1e9)]
@@ -12,7 +12,7 @@ VirtualLoss = Annotated[int, Field(ge=0, le=10_000)]
 
 
 class SearchSettings(Settings):
-    simulations: PositiveInt = 10_000
+    simulations: Total = 10_000
     """The number of simulations for each move. The paper gives a time instead: 5 seconds."""
     exploration: Weight = 5.0
     """The exploration constant, c_puct. Paper: 5."""
@@ -36,7 +36,7 @@ class SearchSettings(Settings):
     """The value that the search assumes for an unvisited move: `zero`, or its `parent` node's."""
     untried_reduction: Weight = 0.0
     """An unvisited move's value drops by this times sqrt(visited moves' total prior). Paper: 0."""
-    considered: PositiveInt = 16
+    considered: Count = 16
     """The most moves at the root that a `gumbel` search considers. The Gumbel paper: 16."""
     value_scale: Weight = 1.0
     """How much a `gumbel` search weighs values against priors (c_scale). The Gumbel paper: 1."""
@@ -47,7 +47,7 @@ class SearchSettings(Settings):
 class ZeroSearchSettings(SearchSettings):
     """The search settings with AlphaGo Zero's defaults, and the noise of its self-play."""
 
-    simulations: PositiveInt = 1_600
+    simulations: Total = 1_600
     """The number of simulations for each move. Paper: 1,600; AlphaZero: 800."""
     exploration: Weight = 1.5
     """The exploration constant, c_puct. The paper does not give it; AlphaZero: 1.25."""

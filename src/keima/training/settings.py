@@ -12,20 +12,20 @@ from pydantic import (
     model_validator,
 )
 
-from keima.base.settings import PluginSettings, Settings, Share
+from keima.base.settings import Count, LearningRate, PluginSettings, Settings, Share, Total
 from keima.networks.settings import PolicyArchitecture, ValueHead
 
 _PAPERS_POOL_EVERY = 500
 
 
 class Optimisation(Settings):
-    steps: PositiveInt
+    steps: Total
     """The number of optimiser steps."""
-    batch_size: PositiveInt
+    batch_size: Count
     """The number of examples in a step, summed over all training processes."""
     optimizer: Literal["sgd", "adamw", "muon"] = "sgd"
     """The optimiser. `muon` uses Muon for convolutions, and AdamW for the rest. Paper: sgd."""
-    learning_rate: PositiveFloat
+    learning_rate: LearningRate
     """The peak learning rate."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The momentum of the `sgd` optimiser. Paper: none."""
@@ -89,11 +89,11 @@ class SupervisedSettings(TrainingSettings):
 
 
 class SlSettings(LossSettings, SupervisedSettings):
-    steps: PositiveInt = 6_800_000
+    steps: Total = 6_800_000
     """The number of steps. The default sees as many positions as the paper's 340M batches of 16."""
-    batch_size: PositiveInt = 800
+    batch_size: Count = 800
     """The number of positions in a step, over all processes. Paper: 16 on each of 50 GPUs."""
-    learning_rate: PositiveFloat = 0.15
+    learning_rate: LearningRate = 0.15
     """The peak learning rate. The untested default is 50 times the paper's 0.003 (batch of 16)."""
     warmup_steps: NonNegativeInt = 10_000
     """The number of steps over which the learning rate rises from zero. Paper: none."""
@@ -116,13 +116,13 @@ class PatternCounts(Settings):
 
 
 class RolloutSettings(SupervisedSettings):
-    steps: PositiveInt = 16_000
+    steps: Total = 16_000
     """The number of optimiser steps. By default they cover 8M positions, the paper's data set."""
-    batch_size: PositiveInt = 500
+    batch_size: Count = 500
     """The number of positions in a step, over all processes. The paper does not give it."""
     optimizer: Literal["sgd", "adamw", "muon"] = "adamw"
     """The optimiser. AdamW suits rarely seen features. Paper: sgd, at an unstated rate."""
-    learning_rate: PositiveFloat = 0.03
+    learning_rate: LearningRate = 0.03
     """The peak learning rate."""
     schedule: Literal["constant", "halving", "linear"] = "linear"
     """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
@@ -138,7 +138,7 @@ class RolloutSettings(SupervisedSettings):
 
 
 class GaeSettings(Settings):
-    updates: PositiveInt = 8
+    updates: Total = 8
     """The number of optimiser steps for each batch of games. Each takes a part of the positions."""
     sampled_share: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The share of moves that are sampled and trained on. The rest are the policy's top moves."""
@@ -155,11 +155,11 @@ class GaeSettings(Settings):
 
 
 class RlSettings(TrainingSettings):
-    steps: PositiveInt = 10_000
+    steps: Total = 10_000
     """The number of iterations, each of which plays games and learns from them. Paper: 10,000."""
-    batch_size: PositiveInt = 128
+    batch_size: Count = 128
     """The number of games in an iteration, summed over all training processes. Paper: 128."""
-    learning_rate: PositiveFloat = 0.0001
+    learning_rate: LearningRate = 0.0001
     """The peak learning rate. The paper does not give it, and the default is untested."""
     schedule: Literal["constant", "halving", "linear"] = "constant"
     """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
@@ -169,7 +169,7 @@ class RlSettings(TrainingSettings):
     """The RL method; see docs/compare.md. `gae` learns from few games. Paper: reinforce."""
     sharpness_rate: NonNegativeFloat = 0.0
     """The learning rate of a factor on all logits. 0 learns none, as `gae` requires. Paper: 0."""
-    probability_cap: Annotated[float, Field(gt=0, le=1)] = 1.0
+    probability_cap: Annotated[float, Field(ge=1e-9, le=1)] = 1.0
     """The highest probability of a move in self-play, before renormalising. Paper: 1."""
     epsilon: Share = 0.05
     """The share of random moves in the games of `q-learning`."""
@@ -179,9 +179,9 @@ class RlSettings(TrainingSettings):
     """The first policy and opponent: `sl` (this run's), `shipped`, folder or MLflow. Paper: sl."""
     baseline: str | None = None
     """A value network's folder, as the baseline of `reinforce`. Paper: only in a second RL run."""
-    validation_games: PositiveInt = 200
+    validation_games: Count = 200
     """The number of games against the SL policy for each point of the learning curve."""
-    test_openings: PositiveInt = 200
+    test_openings: Count = 200
     """The number of openings in each test match against the SL policy, played with both colours."""
     gae: GaeSettings = GaeSettings()
 
@@ -211,11 +211,11 @@ class RlSettings(TrainingSettings):
 
 
 class ValueSettings(LossSettings, SupervisedSettings):
-    steps: PositiveInt = 1_000_000
+    steps: Total = 1_000_000
     """The number of steps. The default sees as many positions as the paper's 50M batches of 32."""
-    batch_size: PositiveInt = 1_600
+    batch_size: Count = 1_600
     """The number of positions in a step, over all processes. Paper: 32 on each of 50 GPUs."""
-    learning_rate: PositiveFloat = 0.15
+    learning_rate: LearningRate = 0.15
     """The peak learning rate. The untested default is 50 times the paper's 0.003 (batch of 32)."""
     warmup_steps: NonNegativeInt = 10_000
     """The number of steps over which the learning rate rises from zero. Paper: none."""
@@ -230,11 +230,11 @@ class ValueSettings(LossSettings, SupervisedSettings):
 
 
 class ZeroTrainingSettings(LossSettings):
-    steps: PositiveInt = 3_500
+    steps: Total = 3_500
     """The number of optimiser steps in a generation. Paper: 700,000 in all."""
-    batch_size: PositiveInt = 2_048
+    batch_size: Count = 2_048
     """The number of positions in a step, over all processes. Paper: 2,048; AlphaZero: 4,096."""
-    learning_rate: PositiveFloat = 0.01
+    learning_rate: LearningRate = 0.01
     """The peak learning rate. Paper: 0.01; AlphaZero: 0.02."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     """The momentum of the `sgd` optimiser. Paper: 0.9."""
@@ -255,9 +255,9 @@ class ZeroTrainingSettings(LossSettings):
 
 
 class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
-    steps: PositiveInt = 800_000
+    steps: Total = 800_000
     """The number of optimiser steps. Paper: about 800,000."""
-    learning_rate: PositiveFloat = 0.1
+    learning_rate: LearningRate = 0.1
     """The peak learning rate. Paper: 0.1."""
     schedule: Literal["constant", "halving", "linear"] = "constant"  # type: ignore[assignment]
     """The learning rate schedule. `linear` reaches zero at the last step."""
@@ -283,17 +283,17 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     """Whether to also train one network for every board size, komi and handicap. Paper: false."""
     start: str = "scratch"
     """The initial network: `scratch` (uses `depth` and `width`), `shipped`, a folder or MLflow."""
-    depth: PositiveInt = 12
+    depth: Count = 12
     """The number of residual blocks, each of two convolutions."""
-    width: PositiveInt = 96
+    width: Count = 96
     """The number of filters in each convolution."""
-    steps: PositiveInt = 40_000
+    steps: Total = 40_000
     """The number of optimiser steps."""
-    batch_size: PositiveInt = 1_024
+    batch_size: Count = 1_024
     """The number of positions in a step, over all processes. A batch has only one board size."""
     optimizer: Literal["sgd", "adamw", "muon"] = "muon"
     """The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest."""
-    learning_rate: PositiveFloat = 0.0015
+    learning_rate: LearningRate = 0.0015
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.1
     """The weight decay. `muon` and `adamw` scale the weights by 1 - this * rate in each step."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from keima.base.settings import Settings
+from keima.base.settings import Count, Settings
 
 GPU = "nvidia.com/gpu"
 
@@ -53,7 +53,7 @@ class GpuNodes(Nodes):
 
 
 class Pod(Settings):
-    cpus: PositiveInt = 2
+    cpus: Count = 2
     """The number of CPUs for each pod."""
     memory_gb: PositiveInt = 4
     """The memory for each pod, in GiB."""
@@ -68,12 +68,12 @@ LIGHT_REQUESTS = {"cpu": "100m", "memory": "512Mi"}
 
 
 class TrainerPods(Pod):
-    nodes: PositiveInt = 1
+    nodes: Count = 1
     """The number of pods that train together, one process a GPU. Over 1 needs Kubeflow Trainer."""
 
 
 class ShardPods(Pod):
-    shards: PositiveInt = 1
+    shards: Count = 1
     """The number of pods that each play a share of the games."""
 
 

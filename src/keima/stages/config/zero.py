@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from keima.base.settings import BoardSize, Settings, Share
+from keima.base.settings import BoardSize, Settings, Share, Total
 from keima.games import import_game
 from keima.games.spec import GameSpec
 from keima.networks.settings import ENCODER_NAMES, ZeroArchitecture
@@ -34,7 +34,7 @@ class ZeroSettings(Settings):
     """The size of the Go board."""
     start: str = "scratch"
     """Start from `scratch` (paper), `archives` (see `zero_start`), `shipped`, folder or MLflow."""
-    window: PositiveInt = 20
+    window: Total = 20
     """The number of recent generations whose games are trained on. Paper: 500,000 games."""
     symmetries: bool = True
     """Whether training and search rotate and reflect positions. Paper: true; AlphaZero: false."""

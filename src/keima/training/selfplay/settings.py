@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from keima.base.settings import BoardSize, Settings, Share
+from keima.base.settings import BoardSize, Count, Settings, Share, Total
 
 
 class ValueGamesSettings(Settings):
@@ -13,9 +13,9 @@ class ValueGamesSettings(Settings):
     """The number of self-play games. Paper: over 30M."""
     games_per_block: PositiveInt = 2_000
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
-    latest_random_move: PositiveInt | None = None
+    latest_random_move: Count | None = None
     """The latest move number for a game's one random move. null scales the paper's 450 by area."""
-    positions_per_game: PositiveInt = 1
+    positions_per_game: Count = 1
     """Positions per game: one after the random move, more up to `latest_random_move`. Paper: 1."""
     random_share: Share = 0.0
     """The share of moves that are extra random ones, to show the network bad moves. Paper: 0."""
@@ -27,7 +27,7 @@ class ValueGamesSettings(Settings):
 
 
 class SelfPlaySettings(Settings):
-    games: PositiveInt = 25_000
+    games: Total = 25_000
     """The number of self-play games in a generation. Paper: 25,000."""
     games_per_block: PositiveInt = 64
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
@@ -35,7 +35,7 @@ class SelfPlaySettings(Settings):
     """The number of first moves sampled by visit count. Then the best move is played. Paper: 30."""
     full_search_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     """The share of moves fully searched and trained on (playout cap randomisation). Paper: 1."""
-    fast_simulations: PositiveInt = 100
+    fast_simulations: Total = 100
     """The number of simulations for the moves outside `full_search_share`, which are not learnt."""
     played_out_share: Annotated[float, Field(gt=0, le=1)] = 0.1
     """The share of games with no resignation, which show when resigning is safe. Paper: 0.1."""
@@ -94,7 +94,7 @@ class LabelsSettings(PolicyGamesSettings):
     """The number of simulations in the teacher's search of a position. 0 means no search."""
     student: str = "shipped"
     """The network whose games and searches supply positions: `shipped`, a folder or MLflow URI."""
-    positions: PositiveInt = 1_000_000
+    positions: Total = 1_000_000
     """The number of positions to label."""
     positions_per_block: Annotated[int, Field(ge=16)] = 2_000
     """The number of positions chosen together. Work is divided and resumed in these blocks."""
@@ -110,9 +110,9 @@ class LabelsSettings(PolicyGamesSettings):
     """The share of training positions made by trying several moves from the same position."""
     archive_share: Share = 0.7
     """Leaves and siblings aside, the share of positions from archives, not the student's games."""
-    positions_per_game: PositiveInt = 48
+    positions_per_game: Count = 48
     """The maximum number of positions that are taken from one of the student's games."""
-    student_simulations: PositiveInt = 16
+    student_simulations: Total = 16
     """The number of simulations in each search by the student whose leaves are to be labelled."""
     fair_komi_share: Share = 0.5
     """The share of the training positions whose komi is changed to make the game nearly even."""
