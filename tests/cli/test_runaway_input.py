@@ -39,7 +39,7 @@ for line in sys.stdin:
         ("value:\n  steps: 1\n  steps: 2", "'steps' is given twice, on lines 2 and 3"),
         (BOMB, "over 100,000 values"),
         ("value: &own {network: *own}", "an anchor contains itself"),
-        ("value: " + "[" * 5000, "nested too deeply"),
+        ("value: " + "[" * 500 + "]" * 500, "nested too deeply"),
         ("graph: zero\ngenerations: 1000000000", "generations cannot be 1000000000"),
         ("graph: zero\ngenerations: 100000\ngenerations_per_stage: 1", "2,000 stages"),
     ],
@@ -119,8 +119,11 @@ def test_a_model_that_cannot_run_is_refused_by_each_command(tmp_path, fault):
 
 def test_an_interrupted_export_leaves_nothing(tmp_path):
     command = ("keima", "export", "shipped", "--bundle=bundle")
-    with started(*command, cwd=tmp_path, stderr=subprocess.PIPE) as export:
-        wait_for(lambda: list(tmp_path.iterdir()))
+    (scratch := tmp_path / "scratch").mkdir()
+    environment = {"TMPDIR": str(scratch)}
+    with started(*command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as export:
+        wait_for(lambda: any(each.is_dir() for each in scratch.glob("tmp*")))
         export.send_signal(signal.SIGINT)
         complaint = export.communicate(timeout=60)[1]
-    assert (export.returncode, b"Traceback" in complaint, [*tmp_path.iterdir()]) == (130, False, [])
+    assert (export.returncode, complaint, [*tmp_path.iterdir()]) == (130, b"", [scratch])
+    assert not list(scratch.glob("tmp*"))

@@ -224,6 +224,7 @@ def test_a_local_run_makes_dvcs_bytes_and_can_be_pulled(
         add_finished(load_recipe("smoke"), smoke)
     options = ("--volume", tmp_path / "v", *([] if is_repeat else ["--remote", tmp_path / "r"]))
     result = pipelines("local", "--recipe=smoke", "--set=resources.cores=1", *options)
+    assert len(result.stderr.splitlines()) < 100
     assert result.stderr.count("was done by an earlier task") == is_repeat * (len(STAGES) - 1)
     (root,) = tmp_path.glob("v/runs/smoke-*/")
     assert result.stdout.endswith(f"Report: {root}/out/report/index.html\n")

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -134,8 +135,8 @@ def test_every_listed_command_gives_the_answer_that_gtp_specifies(engine, tmp_pa
         ("reg_genmove w", vertex),
         ("genmove w", vertex),
         ("kgs-genmove_cleanup b", vertex),
-        ("lz-genmove_analyze w 99999", f"play {vertex}"),
-        ("kata-genmove_analyze b 99999", f"play {vertex}"),
+        ("lz-genmove_analyze w 99999", f"info move .+\nplay {vertex}"),
+        ("kata-genmove_analyze b 99999", f"info move .+\nplay {vertex}"),
         ("kata-raw-nn 0", r"symmetry 0\nwhiteWin (?s:.+)"),
         ("kata-set-rules japanese", ""),
         ("kata-get-rules", '.+"scoring": "TERRITORY".+'),
@@ -189,7 +190,8 @@ def test_a_position_that_sabaki_sets_up_is_no_handicap(engine):
 
 
 def test_an_error_in_the_search_is_an_answer():
-    with gtp_thread("uct,virtual_loss=99999999999") as engine:
+    failing = patch("keima.search.threaded.ThreadedSearch.run", side_effect=TypeError)
+    with gtp_thread("uct") as engine, failing:
         assert engine.ask("genmove b").startswith("? ")
         assert engine("name") == "Keima"
 

@@ -193,7 +193,7 @@ def test_a_user_with_no_name_can_make_a_workspace(program, tmp_path):
 
 def in_namespace(program, user):
     """The start of a command that runs as another user, in a namespace of its own."""
-    command = (program("unshare"), f"--map-user={user}")
+    command = (program("unshare"), f"--map-user={user}", f"--map-group={user}")
     if subprocess.run([*command, "true"], check=False).returncode:
         pytest.skip("this system allows no user namespaces")
     return command

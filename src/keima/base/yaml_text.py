@@ -14,13 +14,23 @@ def parse_yaml(text: str | bytes) -> Any:
     aliases that contain themselves, or that expand to more values than any recipe has.
     """
     try:
-        if document := yaml.compose(text, yaml.SafeLoader):
-            _check(document)
-        return yaml.safe_load(text)
+        _check_nesting(text)
+        if not (document := (loader := yaml.CSafeLoader(text)).get_single_node()):
+            return None
+        _check(document)
+        return loader.construct_document(document)
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+
+
+def _check_nesting(text: str | bytes) -> None:
+    """Refuse deep nesting before the parser's recursion can overflow the stack."""
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise ValueError("it is nested too deeply")
 
 
 def _check(document: yaml.Node) -> None:

@@ -4,7 +4,7 @@ Unlike a `Game`, it knows the rule set and the handicap, and allows moves out of
 """
 
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import cycle, takewhile
 from typing import Self
 
 from keima.go import BLACK, WHITE, Game
@@ -44,8 +44,8 @@ class MatchState:
 
     @classmethod
     def of(cls, record: Record, rules: Rules) -> Self:
-        colours = (record.first, opponent(record.first))
-        moves = tuple((colours[turn % 2], action) for turn, action in enumerate(record.actions))
+        colours = cycle((record.first, opponent(record.first)))
+        moves = tuple(zip(colours, record.actions, strict=False))
         setup = (record.black_setup, record.white_setup)
         return cls(record.size, record.komi, rules, *setup, record.first, moves)
 
@@ -121,13 +121,16 @@ class MatchState:
         first = expected = moves[0][0] if moves else to_move
         actions: list[int] = []
         for colour, action in moves:
-            actions += [action] if colour == expected else [self.pass_action, action]
-            expected = opponent(colour)
+            if colour == expected:
+                expected = BLACK + WHITE - colour
+            else:
+                actions.append(self.pass_action)
+            actions.append(action)
         actions += [] if to_move == expected else [self.pass_action]
         black = tuple(sorted([*self.black_setup, *(action for _, action in run)]))
-        record = Record(self.size, self.komi, tuple(actions), black, self.white_setup, first)
+        setup = black, self.white_setup, first
         # `after` has already checked each move against the rules in force when it was played.
-        return replace(record, allows_suicide=True)
+        return Record(self.size, self.komi, tuple(actions), *setup, allows_suicide=True)
 
     def game(self, to_move: int | None = None) -> Game:
         """Return the position as a Game.

@@ -15,6 +15,8 @@ VALUE_PLANES = go.PLANES
 POLICY_PLANES = VALUE_PLANES - 1
 HISTORY_PLANES = go.HISTORY_PLANES
 
+_SELF_ATARI = slice(28, 36)
+
 
 def encode(
     games: Sequence[Game], planes: int = POLICY_PLANES, symmetries: ArrayLike = 0
@@ -34,6 +36,12 @@ def encode_history(games: Sequence[Game], symmetries: ArrayLike = 0) -> NDArray[
     number from 0 to 7 for all games, or one for each game.
     """
     return go.encode_history(games, _one_each(symmetries, games)).transpose(0, 3, 1, 2)
+
+
+def is_self_atari(game: Game, action: int) -> bool:
+    """Return whether a move would leave its own chain with one liberty."""
+    planes = encode([game], _SELF_ATARI.stop)[0, _SELF_ATARI]
+    return action != game.pass_action and bool(planes[:, *divmod(action, game.size)].any())
 
 
 def _one_each(symmetries: ArrayLike, games: Sequence[Game]) -> NDArray[np.uint8]:

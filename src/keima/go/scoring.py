@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -98,7 +99,7 @@ class FinalBoard:
         seki = spread(shared, board.living(BLACK)) | spread(shared, board.living(WHITE))
         return cls(stones, dead, seki)
 
-    @property
+    @cached_property
     def neutral(self) -> Mask:
         """A mask of the empty points and dead stones that neither colour has surrounded."""
         owned = self.surrounded(BLACK) | self.surrounded(WHITE)

@@ -22,6 +22,7 @@ from keima.go import MAX_SIZE, MIN_SIZE
 from keima.models.loading import load_network
 from keima.models.standalone.predict import TOLERANCE, difference
 from keima.networks.encoders import encoder_name
+from keima.networks.inference import check_finite
 from keima.networks.model_files import WEIGHTS, Description, describe
 from keima.networks.networks import Network
 
@@ -57,6 +58,7 @@ def export_onnx(folder: Path, file: Path, names: Mapping[str, str]) -> float:
         raise KeimaError(f"{file} is a folder. Name a file, such as {file / 'model.onnx'}.")
     described, module = network.description, _Exported(network).eval()
     example = _inputs(network, *_examples(network, described.size, count=2))
+    check_finite(torch_outputs(network, *_examples(network, described.size)))
     batch, size = torch.export.Dim("batch"), torch.export.Dim("size", min=MIN_SIZE, max=MAX_SIZE)
     shapes: dict[str, Any] = {name: {0: batch} for name in example}
     shapes["planes"] |= {2: size, 3: size} if described.fits_any_board else {}

@@ -4,7 +4,7 @@
 training processes can be pooled exactly.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.special import entr, logsumexp, softmax
 
 from keima.data.samples import Sample
 from keima.go import BLACK, Game, legal_moves
-from keima.networks.evaluator import Evaluator
+from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 
 Scores = dict[str, NDArray[np.float64]]
 
@@ -116,14 +116,33 @@ def outcome_scores(network: Evaluator[Game], samples: Iterable[Sample]) -> Score
     return dict(zip(names, np.concatenate(rows, axis=1), strict=True))
 
 
-def summarise_outcomes(network: Evaluator[Game], samples: Iterable[Sample]) -> dict[str, float]:
-    """Measure how well a network predicts the results of games without handicap, from any position.
+def move_and_outcome_scores(
+    network: Evaluator[Game], samples: Iterable[Sample]
+) -> tuple[Scores, Scores]:
+    """Return both `move_scores` and `outcome_scores`, from one evaluation of each position."""
+
+    def both(sample: Sample) -> tuple[Scores, Scores]:
+        output = network(sample.games)
+
+        def evaluated(states: Sequence[Game], seeds: Seeds | None = None) -> NetOutput:
+            return output
+
+        return move_scores(evaluated, [sample]), outcome_scores(evaluated, [sample])
+
+    def joined(parts: Sequence[Scores]) -> Scores:
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    moves, outcomes = zip(*map(both, samples), strict=True)
+    return joined(moves), joined(outcomes)
+
+
+def summarise_outcomes(scores: Scores) -> dict[str, float]:
+    """Summarise how well a network predicts the results of games, given its `outcome_scores`.
 
     In the result, `winner` is the share of positions in which the network predicts the winner.
     `score_error` is the mean error of its predicted score, in points. `ownership` is the share of
     points whose final owner it predicts, among those that have a clear owner.
     """
-    scores = outcome_scores(network, samples)
     known = {name: scores[name][~np.isnan(scores[name])] for name in ("winner", "score_error")}
     summary = {name: float(each.mean()) for name, each in known.items() if len(each)}
     if owned := scores["owned_points"].sum():

@@ -1,7 +1,7 @@
 """Evaluating positions with a network: encoding them, running it, and ruling out illegal moves."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -59,10 +59,7 @@ class NetworkEvaluator:
             symmetries = (seeds % self.symmetries).astype(np.uint8)
         planes, started = self._encoder(states, symmetries), time.perf_counter()
         outputs = self.backend(planes)
-        if not all(np.isfinite(output).all() for output in outputs.values()):
-            raise KeimaError(
-                "A network's weights are so large that its outputs overflow. Retrain it."
-            )
+        check_finite(outputs)
         for observer in self.observers:
             observer(self.description, len(states), time.perf_counter() - started)
         if symmetries.any():
@@ -78,6 +75,11 @@ class NetworkEvaluator:
             outputs["value"] = np.tanh(outputs["score"] / outputs["scale"] / 2)
             outputs["deviation"] = outputs.pop("scale") * _LOGISTIC_DEVIATION
         return NetOutput(**outputs)
+
+
+def check_finite(outputs: Mapping[str, NDArray[Any]]) -> None:
+    if not all(np.isfinite(output).all() for output in outputs.values()):
+        raise KeimaError("A network's weights are so large that its outputs overflow. Retrain it.")
 
 
 def _sound_moves(games: Sequence[Game]) -> NDArray[np.bool_]:

@@ -43,7 +43,7 @@ class Evaluators(Generic[S]):
         return self.value is not None and self.policy is self.value
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, since that is four times slower to make
 class MoveInfo:
     """The search statistics of one move at the root."""
 

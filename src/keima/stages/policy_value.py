@@ -7,7 +7,7 @@ from keima.data.labels import LabelDataset
 from keima.data.ownership import OwnershipDataset
 from keima.data.positions import PositionDataset
 from keima.data.store import GameStore, Split
-from keima.networks.accuracy import summarise_outcomes
+from keima.networks.accuracy import outcome_scores, summarise_outcomes
 from keima.networks.search_file import read_search, write_search
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import start_as_identity
@@ -67,7 +67,8 @@ def run(job: Job) -> Metrics | None:
         return {"test": metrics, "teacher": {n: curves[-1][f"validation_{n}"] for n in names}}
     labelled = GameStore(job.inputs[_ARCHIVES] / f"{test.size}x{test.size}")
     ends = OwnershipDataset(labelled, job.work / "test", "test")
-    outcomes = summarise_outcomes(evaluator, ends.samples(ends.spread(settings.test_positions)))
+    samples = ends.samples(ends.spread(settings.test_positions))
+    outcomes = summarise_outcomes(outcome_scores(evaluator, samples))
     return {"test": metrics | outcomes}
 
 

@@ -1,6 +1,7 @@
 """The command `keima evaluate`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,10 +12,14 @@ from keima.base.errors import KeimaError
 from keima.frontends.cli.options import GameFilters, ModelName, parse_filters
 
 if TYPE_CHECKING:
-    from keima.data.store import GameStore, Split
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from keima.data.positions import PositionDataset
+    from keima.data.samples import Sample
+    from keima.data.store import Split
     from keima.go.record import Record
     from keima.models.resolve import StoredModel
-    from keima.networks.evaluator import Evaluator
 
 
 class SplitName(StrEnum):
@@ -62,7 +67,12 @@ def evaluate(
     from keima.models.loading import load_rollout
     from keima.models.model import Model
     from keima.models.resolve import ONE_NETWORK, resolve
-    from keima.networks.accuracy import move_scores, value_scores
+    from keima.networks.accuracy import (
+        move_and_outcome_scores,
+        move_scores,
+        summarise_outcomes,
+        value_scores,
+    )
     from keima.networks.breakdown import GROUPINGS, MeasuredPositions
 
     wanted = parse_filters(filters)
@@ -85,13 +95,17 @@ def evaluate(
         measured = MeasuredPositions(chosen, positions)
         trained_on = _count_training_games(stored, measured.records())
         score = value_scores if description.kind == "value" else move_scores
-        scores = {
-            prefix: score(evaluator, chosen.samples(measured.indices, label="measuring"))
-            for prefix, evaluator in evaluators.items()
-        }
-        figures = measured.summarise(scores)
         if description.head == "score":
-            figures |= _outcome_figures(evaluators[""], store, split, positions, scratch)
+            samples = _with_owners(chosen, measured.indices)
+            moves, outcomes = move_and_outcome_scores(evaluators[""], samples)
+            scores, of_outcomes = {"": moves}, summarise_outcomes(outcomes)
+        else:
+            of_outcomes = {}
+            scores = {
+                prefix: score(evaluator, chosen.samples(measured.indices, label="measuring"))
+                for prefix, evaluator in evaluators.items()
+            }
+        figures = measured.summarise(scores) | of_outcomes
         if trained_on is not None:
             figures["training_games"] = trained_on
         breakdowns = {
@@ -104,37 +118,40 @@ def evaluate(
     print_breakdowns(figures, breakdowns, as_json)
 
 
-def _outcome_figures(
-    network: "Evaluator[Any]",
-    store: "GameStore",
-    split: str | None,
-    most: int | None,
-    scratch: Path,
-) -> dict[str, float]:
-    """Return metrics, by name, of how well a network predicts the outcomes of the games in `store`.
+def _with_owners(dataset: "PositionDataset", indices: "NDArray[np.int64]") -> Iterator["Sample"]:
+    """Yield some positions of a dataset in batches, with the side that owns each point at the end.
 
-    Game records do not say who owns each point at the end, so that is estimated with the pretrained
-    rollout policy, as the pipeline's `ownership` stage does. Handicap games, and games that were
-    not won on the board or by resignation, are skipped. At most `most` positions are measured.
+    Game records do not say who that is, so it is estimated with the pretrained rollout policy, as
+    the pipeline's `ownership` stage does. It is NaN in handicap games, and in games that were not
+    won on the board or by resignation.
     """
-    from keima.data.ownership import OwnershipDataset
-    from keima.data.settings import OwnershipSettings
-    from keima.data.store import GameStore, StoreWriter
-    from keima.models.resolve import shipped_models
-    from keima.networks.accuracy import summarise_outcomes
-    from keima.networks.rollout import RolloutPolicy
-    from keima.training.selfplay.ownership import consistent_with_result, final_ownership, labelled
+    import numpy as np
 
-    policy = RolloutPolicy.load(shipped_models(store.size) / "rollout-policy")
-    writer = StoreWriter(scratch / "labelled", store.size)
-    for game in store:
-        record = game.record
-        if split in (None, game.split) and record.black_outcome and not record.black_setup:
-            owners = final_ownership(record, policy, OwnershipSettings().rollouts)
-            writer.add(labelled(game, consistent_with_result(owners, record)))
-    writer.close()
-    chosen = OwnershipDataset(GameStore(writer.folder), scratch / "labelled cache", None)
-    return summarise_outcomes(network, chosen.samples(chosen.spread(most), label="measuring"))
+    from keima.base.settings import Resources
+    from keima.base.workers import map_on_threads
+    from keima.data.settings import OwnershipSettings
+    from keima.go import BLACK
+    from keima.models.loading import load_rollout
+    from keima.models.resolve import shipped_models
+    from keima.training.selfplay.ownership import consistent_with_result, final_ownership, label
+
+    policy = load_rollout(shipped_models(dataset.size) / "rollout-policy")
+    rollouts = OwnershipSettings().rollouts
+
+    def black_owners(record: "Record") -> "NDArray[Any]":
+        if record.black_outcome and not record.black_setup:
+            owners = consistent_with_result(final_ownership(record, policy, rollouts), record)
+            if len(owners):
+                return (label(owners) / 100).astype(np.float32)
+        return np.full(record.size**2, np.nan, np.float32)
+
+    numbers, rows = np.unique(dataset.game_numbers(indices), return_inverse=True)
+    records = dataset.records(numbers)
+    labels = np.stack(list(map_on_threads(black_owners, records, Resources().core_count())))
+    for sample in dataset.samples(indices, label="measuring"):
+        own, rows = np.split(rows, [len(sample.games)])
+        signs = np.array([1 if game.to_move == BLACK else -1 for game in sample.games], np.float32)
+        yield replace(sample, owners=labels[own] * signs[:, None])
 
 
 def _count_training_games(model: "StoredModel", games: Iterable["Record"]) -> int | None:

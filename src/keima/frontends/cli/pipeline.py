@@ -117,13 +117,12 @@ def stage(
     from keima.pipeline.workspace import dvc, scaffold, torchrun
     from keima.pipeline.workspace.code import Sources
     from keima.pipeline.workspace.graph import check_graph
-    from keima.pipeline.workspace.runner import run_stage
     from keima.pipeline.workspace.uncached import protect_outputs
     from keima.stages.table import find_stage, stage_table
 
     with supervised():
         recipe = scaffold.read_recipe(folder, overrides or ())
-        if recipe.results() != scaffold.read_recipe(folder).results():
+        if overrides and recipe.results() != scaffold.read_recipe(folder).results():
             raise KeimaError("A stage takes --set only for resources. Set others by `keima init`.")
         if code and code != Sources().digest(stage_table(recipe)):
             raise KeimaError("The run's images hold different code. Build both from one commit.")
@@ -131,6 +130,9 @@ def stage(
             protect_outputs(folder, stage_table(recipe))
             scaffold.list_code(folder)
             return
+
+        from keima.pipeline.workspace.runner import run_stage  # the stage `code` starts without it
+
         share_busy_cores()
         check_graph(folder, recipe, chosen := find_stage(recipe, name))
         may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())

@@ -38,6 +38,12 @@ def export_bundle(folder: Path, target: Path, names: Mapping[str, str]) -> float
             Predictor(scratch).check()
         except ValueError as error:
             raise KeimaError(f"No bundle is written, since its {error}.") from None
+        if not target.exists():
+            with atomic_write(target) as draft:
+                draft.mkdir()
+                for file in Path(scratch).iterdir():
+                    shutil.copyfile(file, draft / file.name)
+            return difference
         for file in Path(scratch).iterdir():
             with atomic_write(target / file.name) as draft:
                 shutil.copyfile(file, draft)

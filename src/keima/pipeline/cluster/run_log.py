@@ -54,19 +54,20 @@ class TaskLog:
     lines: list[str] = field(default_factory=list)
     status: int | None = None
     """The task's exit status, or None if it is still running or was killed."""
-    _is_inside: bool | None = None
+    is_inside: bool | None = None
+    """Whether the next line is Keima's, or None if no line has been read."""
 
     def add(self, lines: list[str]) -> list[str]:
         """Take the pod's next lines, and return those that are Keima's."""
         own: list[str] = []
         for line in lines:
-            if self._is_inside is None:  # Kubernetes drops the start of a long log
-                self._is_inside = not _KFP_LINE.match(line)
+            if self.is_inside is None:  # Kubernetes drops the start of a long log
+                self.is_inside = not _KFP_LINE.match(line)
             if line.startswith(_BEGIN):
-                self.title, self._is_inside, own = line.removeprefix(_BEGIN), True, []
+                self.title, self.is_inside, own = line.removeprefix(_BEGIN), True, []
             elif line.startswith(_END):
-                self.status, self._is_inside = int(line.removeprefix(_END)), False
-            elif self._is_inside and line != self.title and not _KFP_LINE.match(line):
+                self.status, self.is_inside = int(line.removeprefix(_END)), False
+            elif self.is_inside and line != self.title and not _KFP_LINE.match(line):
                 own.append(line)
         self.lines += own
         return own

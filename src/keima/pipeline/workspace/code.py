@@ -14,12 +14,10 @@ name. DVC compares listings, and not the files themselves, so a git checkout and
 of the same source count as the same code.
 """
 
-import ast
 import importlib
 import re
 import sysconfig
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +25,7 @@ from keima import _native
 from keima.base.files import digest
 from keima.base.settings import Settings
 from keima.games import GAMES
+from keima.pipeline.workspace.code_parts import Part, parse_module
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage
 
@@ -34,18 +33,6 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 _SETTINGS_MODULE = re.compile(r"keima/(stages/config/.+|stages/recipe|.+/settings)\.py")
 _INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 _LITERAL_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'\\?.')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A piece of a source file, in a form that comments and layout do not change."""
-
-    text: str
-    needs: frozenset[str] = frozenset()
-    """The names that a stage's other code must all mention for the stage to depend on this piece.
-
-    For a field of a settings class, they are the names of the class and of the field.
-    """
 
 
 class Sources:
@@ -56,7 +43,8 @@ class Sources:
 
     def __init__(self, package: Path = _PACKAGE, native: Path = _native.SOURCES) -> None:
         self.roots = {"keima": package, "native": native}
-        self._files: dict[str, tuple[list[_Part], list[str]]] = {}
+        self._files: dict[str, tuple[list[Part], list[str]]] = {}
+        self._is_file = cache(lambda name: self._path(name).is_file())
 
     def listing(self, stage: Stage) -> str:
         """Return a text with a line for each source file that a stage uses: its hash and name."""
@@ -96,7 +84,7 @@ class Sources:
         Return a text with the hash and name of each used file, one to a line, and the set of all
         the words that occur in the used code.
         """
-        parts: dict[str, list[_Part]] = {}
+        parts: dict[str, list[Part]] = {}
         modules = [*modules, *(section.__module__ for section in sections)]
         waiting = [name for each in modules for name in self._files_of(each)]
         while waiting:
@@ -107,11 +95,11 @@ class Sources:
         unused = {part for each in parts.values() for part in each}
         while used := {part for part in unused if part.needs <= words}:
             unused -= used
-            words.update(*(_words(part.text) for part in used))
-        texts = {name: [p.text for p in parts[name] if p not in unused] for name in sorted(parts)}
+            words.update(*(part.words for part in used))
+        texts = {name: [p.digest for p in parts[name] if p not in unused] for name in sorted(parts)}
         return "".join(f"{digest(text)}  {name}\n" for name, text in texts.items() if text), words
 
-    def _read(self, name: str) -> tuple[list[_Part], list[str]]:
+    def _read(self, name: str) -> tuple[list[Part], list[str]]:
         """Return a source file's code in pieces, and the files that it imports or includes.
 
         A module that defines settings has a piece for each definition. Any other file is at most
@@ -120,15 +108,15 @@ class Sources:
         if name not in self._files:
             text = self._path(name).read_text(encoding="utf-8")
             if name.endswith(".py"):
-                parts, modules = _parse(text, bool(_SETTINGS_MODULE.fullmatch(name)))
+                parts, modules = parse_module(text.encode(), bool(_SETTINGS_MODULE.fullmatch(name)))
                 self._files[name] = parts, [f for each in modules for f in self._files_of(each)]
             elif name.startswith("native/"):
                 code = re.sub(r"\s*\n\s*", "\n", _LITERAL_OR_COMMENT.sub(r"\1", text)).strip()
                 stems = [header.removesuffix(".hpp") for header in _INCLUDE.findall(code)]
                 files = (f"native/{stem}.{suffix}" for stem in stems for suffix in ("hpp", "cpp"))
-                self._files[name] = [_Part(code)], list(self._existing(*files))
+                self._files[name] = [Part.of(code)], list(self._existing(*files))
             else:
-                self._files[name] = [_Part(text)], []
+                self._files[name] = [Part.of(text)], []
         return self._files[name]
 
     def _path(self, name: str) -> Path:
@@ -136,7 +124,7 @@ class Sources:
         return self.roots[root] / rest
 
     def _existing(self, *names: str) -> Iterator[str]:
-        return (name for name in names if self._path(name).is_file())
+        return filter(self._is_file, names)
 
     def _files_of(self, module: str) -> Iterator[str]:
         """Yield the files that importing a module runs, and any HTML template of the same name."""
@@ -179,8 +167,8 @@ def _plugin_files(modules: Sequence[str]) -> tuple[dict[str, str], list[str]]:
             name = waiting.pop().partition(".")[0]
             for file in (*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")):
                 if name != "keima" and (key := file.relative_to(folder).as_posix()) not in digests:
-                    parts, names = _parse(file.read_bytes(), is_settings=False)
-                    digests[key] = digest([part.text for part in parts])
+                    parts, names = parse_module(file.read_bytes(), is_settings=False)
+                    digests[key] = digest([part.digest for part in parts])
                     imported += names
                     waiting += [] if is_installed else names
     return digests, imported
@@ -193,68 +181,3 @@ def _game_module(game: str) -> str:
 def _section_types(stage: Stage) -> list[type]:
     sections = map(Recipe().section, stage.settings)
     return [type(section) for section in sections if isinstance(section, Settings)]
-
-
-@cache
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text))
-
-
-@cache
-def _parse(source: str | bytes, is_settings: bool) -> tuple[list[_Part], list[str]]:
-    """Return a module's code as pieces without comments or layout, and the names that it imports.
-
-    With `is_settings`, each definition and each field of a class is its own piece, so that a stage
-    can depend on only some of them. Otherwise the whole module is one piece.
-    """
-    imports: list[str] = []
-
-    def dump(node: object) -> str:
-        """Serialise a node like `ast.dump`, but with the same result in every Python version.
-
-        Any imports in the node are added to `imports`.
-        """
-        if isinstance(node, list):
-            return f"[{','.join(map(dump, filter(_runs, node)))}]"
-        if not isinstance(node, ast.AST):
-            return ascii(node)
-        if isinstance(node, ast.JoinedStr):  # early releases of Python 3.12 add empty strings
-            node.values = [each for each in node.values if getattr(each, "value", None) != ""]
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            imports.extend(prefix + alias.name for alias in node.names)
-        fields = (f"_{k}={dump(v)}" for k, v in ast.iter_fields(node) if v not in (None, []))
-        return f"{type(node).__name__}({','.join(fields)})"
-
-    def split(body: list[ast.stmt], needs: frozenset[str]) -> Iterator[_Part]:
-        for node in filter(_runs, body):
-            if isinstance(node, ast.ClassDef):
-                yield from split(node.body, needs | {node.name})
-                node.body = []
-            text = dump(node)
-            is_import = isinstance(node, ast.Import | ast.ImportFrom)
-            # Plain imports do not count, since a field that the stage does not use may add one.
-            if not is_import or "_asname=" in text:
-                yield _Part(text, needs | _defined(node))
-
-    body = ast.parse(source).body
-    if is_settings:
-        return list(split(body, frozenset())), imports
-    return [_Part(dump(body))] if any(map(_runs, body)) else [], imports
-
-
-def _runs(node: object) -> bool:
-    """Return whether a node is code that runs, unlike a docstring or a `TYPE_CHECKING` block."""
-    if isinstance(node, ast.If):
-        return getattr(node.test, "id", "") != "TYPE_CHECKING" or bool(node.orelse)
-    return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
-
-
-def _defined(node: ast.stmt) -> set[str]:
-    """Return a set with the name that a statement defines.
-
-    The set is empty for special methods and pydantic's hooks, which run without being named.
-    """
-    target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
-    name = getattr(target, "id", "") or getattr(target, "name", "")
-    return {name} if name and not name.startswith(("__", "model_config", "model_post")) else set()

@@ -215,7 +215,7 @@ def read_pin(file: Path) -> tuple[str, str]:
 def read_file(file: Path) -> dict[str, Any] | None:
     """Parse `dvc.lock` or a `.dvc` file. Return None if it is missing or truncated."""
     with suppress(FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError):
-        content: dict[str, Any] = yaml.safe_load(text := file.read_bytes())
+        content: dict[str, Any] = yaml.load(text := file.read_bytes(), yaml.CSafeLoader)
         if file.name == LOCK:  # a stage of the user's may have no outputs
             stages = [stage for stage in content["stages"].values() if stage["cmd"]]
             outs = [out for stage in filter(is_own_stage, stages) for out in stage["outs"]]

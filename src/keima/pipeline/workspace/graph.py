@@ -68,7 +68,7 @@ def updated_graph(root: Path, stages: Sequence[Stage]) -> str:
     """
     package = root / SOURCES / "keima"
     text = graph(stages, has_sources=package.is_dir() and not package.is_symlink())
-    if not (root / GRAPH).exists():
+    if not (root / GRAPH).exists() or (root / GRAPH).read_bytes() == text.encode():
         return text
     editor = YAML()
     editor.width = 100
@@ -102,7 +102,7 @@ def check_graph(root: Path, recipe: Recipe, stage: Stage) -> None:
     """
     if not (root / GRAPH).exists():
         return
-    held = _read(root, YAML())["stages"]
+    held = _read(root, YAML(typ="safe"))["stages"]
     own = {name for name, entry in held.items() if is_own_stage(entry)}
     if own != {CODE_STAGE, *(each.name for each in stage_table(recipe))}:
         raise KeimaError(f"These settings need other stages than {GRAPH} has. Run `keima init`.")
@@ -121,7 +121,7 @@ def own_stages(root: Path) -> list[str]:
 
     The helper stage `code`, which only hashes the source files, is left out.
     """
-    held = _read(root, YAML())["stages"] if (root / GRAPH).exists() else {}
+    held = _read(root, YAML(typ="safe"))["stages"] if (root / GRAPH).exists() else {}
     return [name for name, entry in held.items() if is_own_stage(entry) and name != CODE_STAGE]
 
 

@@ -12,11 +12,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import yaml
-
 from keima.base.errors import KeimaError
 from keima.base.files import atomic_write, remove, write_text
 from keima.base.progress import warn
+from keima.base.yaml_text import parse_yaml
 from keima.pipeline.workspace import dvc
 from keima.pipeline.workspace.code import Sources
 from keima.pipeline.workspace.games import (
@@ -101,7 +100,7 @@ def prepared(
     else:
         recipe = read_recipe(root, overrides)
         if recipe_name:
-            name = yaml.safe_load((root / PARAMS).read_bytes()).get("name", recipe.name)
+            name = parse_yaml((root / PARAMS).read_bytes()).get("name", recipe.name)
             check_same_recipe(root, name, recipe, recipe_name, overrides)
     # A workspace that holds a model under its alias keeps that model until the alias is set again.
     kept = {name: name for name in fetched_aliases(root) if name not in " ".join(overrides)}
@@ -182,7 +181,7 @@ def _is_written(root: Path, recipe: Recipe) -> bool:
 
     A file from an older release of Keima may lack some settings.
     """
-    held, wanted = yaml.safe_load((root / PARAMS).read_bytes()), yaml.safe_load(to_yaml(recipe))
+    held, wanted = parse_yaml((root / PARAMS).read_bytes()), parse_yaml(to_yaml(recipe))
     try:
         return recipe == read_recipe(root) and flatten(held).keys() >= flatten(wanted).keys()
     except KeimaError:  # the file has a bad value, which `recipe` overrides

@@ -8,6 +8,7 @@ import numpy as np
 
 from keima.go import sensible_moves
 from keima.go.match_state import MatchState, opponent
+from keima.go.planes import is_self_atari
 from keima.go.scoring import Mask
 from keima.players.engine.bot import RESIGN, Bot
 from keima.players.engine.endgame import ScoreEstimate, estimate_score
@@ -21,6 +22,7 @@ from keima.search.restrictions import Avoid
 _LEAST_VISITS_TO_RESIGN = 50
 _HARMLESS_LOSS = 0.1
 _THREAT = 0.3
+_PLAUSIBLE_PASS = 0.01  # a prior. Below it, rollouts change about one move in 500
 
 
 class GoBot(Bot[MatchState]):
@@ -52,10 +54,12 @@ class GoBot(Bot[MatchState]):
             return RESIGN if is_lost else self._shuffled(candidates)[0].action
 
         work, shared = None, None
-        if answers_pass or (game.stones() > 0).mean() > 0.3:
-            # A rollout from a late position takes about 0.5 µs for each point of the board.
-            affordable = aim / 4 / (0.5e-6 * state.size**2) if clock else math.inf
-            estimate = estimate_score(state, self.rollout, int(max(min(affordable, 200), 16)))
+        is_late = np.count_nonzero(game.stones()) > 0.3 * state.size**2
+        # A rollout from a late position takes about 0.5 µs for each point of the board.
+        affordable = aim / 4 / (0.5e-6 * state.size**2) if clock else math.inf
+        rollouts = int(max(min(affordable, 200), 16))
+        if answers_pass or (is_late and self._may_be_finished(state, colour)):
+            estimate = estimate_score(state, self.rollout, rollouts)
             work = estimate.work_left(colour, capture_dead).ravel() & sensible_moves([game])[0]
             shared = estimate.shared.ravel()
             if answers_pass and (not work.any() or _can_stop(estimate, colour, capture_dead)):
@@ -67,6 +71,8 @@ class GoBot(Bot[MatchState]):
         candidates = self._search(state, colour, started, aim, most, stops_early_unless=doubtful)
         if self._should_resign(state, candidates):
             return RESIGN
+        if shared is None and is_late and is_self_atari(game, candidates[0].action):
+            shared = estimate_score(state, self.rollout, rollouts).shared.ravel()
         if shared is not None:
             candidates = _sparing_seki(candidates, shared)
         return _choose(self._shuffled(candidates), state.pass_action, work)
@@ -79,6 +85,19 @@ class GoBot(Bot[MatchState]):
         """Search the position until `go_on` returns False."""
         self.session.set_state(state, colour, self.avoid)
         self.session.ponder(go_on)
+
+    def _may_be_finished(self, state: MatchState, colour: int) -> bool:
+        """Return whether rollouts should look for the moves that are still worth playing.
+
+        They cost as much as 40 evaluations, so they are left out while a policy-value network
+        finds a pass implausible. If it is wrong, the bot plays one needless stone. That costs
+        nothing under area scoring, but a point under Japanese rules, so those always have the look.
+        """
+        if state.rules == "japanese" or not self.session.models.devices[0].is_joint:
+            return True
+        self.session.set_state(state, colour)
+        actions, priors, _, _ = self.session.tree.root_moves()
+        return bool(priors[actions == state.pass_action].sum() > _PLAUSIBLE_PASS)
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
         """Return the pass action, or the best move if passing would lower the bot's value too much.

@@ -1,5 +1,6 @@
 """The GTP commands, with the extensions of KGS, Leela Zero and KataGo."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -228,7 +229,7 @@ class Commands:
         return "\n".join(raw_network(self._engine, self._state, colour, n) for n in each)
 
     def kata_get_rules(self) -> str:
-        return KataGoRules.of(self._state.rules).model_dump_json(by_alias=True)
+        return json.dumps(KataGoRules.of(self._state.rules).model_dump(by_alias=True))
 
     def kata_set_rules(self, *words: str) -> None:
         if (rules := KataGoRules.read(" ".join(words))).warning:
