@@ -72,13 +72,17 @@ def test_a_card_without_kernels_is_explained(card, capsys):
         Hardware.choose(Resources(device="cuda"))
 
 
-def test_a_driver_with_no_usable_gpu_keeps_the_cores_own_inference(tmp_path):
+def test_a_driver_with_no_usable_gpu_keeps_the_cpus_16_bit_integers(tmp_path):
     script = (
+        "from keima.go import Game\n"
         "from keima.models.loading import Placement, load_evaluator\n"
         "from keima.models.resolve import SHIPPED_POLICY_VALUE as model\n"
-        "print(type(load_evaluator(model, Placement()).backend).__name__)"
+        "for device in ('auto', 'cpu'):\n"
+        "    print(load_evaluator(model, Placement(device))([Game(9)]).ownership.tolist())"
     )
-    assert run(sys.executable, "-c", script, env=driver(tmp_path, 12040)).stdout == "CoreBackend\n"
+    environment = driver(tmp_path, 12040) | {"KEIMA_PRECISION": ""}
+    chosen, on_cpu = run(sys.executable, "-c", script, env=environment).stdout.splitlines()
+    assert chosen == on_cpu
 
 
 def test_running_out_of_gpu_memory_is_one_line_that_names_the_setting(capsys):
