@@ -156,10 +156,10 @@ def test_a_signal_to_the_command_alone_stops_its_stage(new, number):
         "keima", "run", new, env={"SHELL": ""}, stderr=subprocess.PIPE, text=True
     ) as process:
         assert "ingest\n" in process.stderr
-        stage = psutil.Process(process.pid).children(recursive=True)[-1]
+        family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(number)
         assert process.wait() != 0
-        assert number == signal.SIGKILL or not stage.is_running()
+        assert number == signal.SIGKILL or not any(each.is_running() for each in family)
         assert "done in" not in process.stderr.read()
     assert not (new / "out/ingest").exists()
 

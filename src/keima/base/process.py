@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,7 +25,7 @@ _NO_TELEMETRY = {
 }
 # Thresholds in bytes, keyed by mallopt's parameter number and the equivalent environment variable.
 _THRESHOLDS = {(-1, "MALLOC_TRIM_THRESHOLD_"): 512 << 20, (-3, "MALLOC_MMAP_THRESHOLD_"): 32 << 20}
-_SUPERVISED = "KEIMA_SUPERVISED"
+SUPERVISED = "KEIMA_SUPERVISED"
 KILLED = 128 + signal.SIGKILL
 
 
@@ -79,16 +79,19 @@ def exit_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
-def supervise(command: Sequence[str], folder: Path) -> tuple[int, int]:
+def supervise(
+    command: Sequence[str], folder: Path, variables: Mapping[str, str] | None = None
+) -> tuple[int, int]:
     """Run a command that starts pipeline stages as processes, such as `dvc repro`, in `folder`.
 
     Return the command's exit status, and the exit status of the last stage that it started.
+    `variables` are added to its environment.
 
     The stages inherit a socket as standard input, and report their status on it. The socket closes
     when this process gets SIGTERM or is killed, and the stages then save their work and stop.
     """
     ours, theirs = socket.socketpair()
-    environment = os.environ | {_SUPERVISED: "1"}
+    environment = {**os.environ, **(variables or {}), SUPERVISED: "1"}
     received: set[int] = set()
 
     def stop(number: int, _frame: object) -> None:
@@ -119,7 +122,7 @@ def supervised() -> Iterator[None]:
     if that process is terminated. Without a supervisor, this only makes SIGTERM raise SystemExit.
     """
     exit_on_sigterm()
-    if _SUPERVISED not in os.environ:
+    if SUPERVISED not in os.environ:
         yield
         return
 

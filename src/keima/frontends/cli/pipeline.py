@@ -4,12 +4,15 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from keima.base.errors import KeimaError, printable
 from keima.base.progress import note
+
+if TYPE_CHECKING:
+    from keima.stages.table import Stage
 
 RECIPE_HELP = (
     "smoke, quick, cpu, gpu, cluster, paper, distil, finetune, zero-smoke, zero-quick, "
@@ -114,7 +117,7 @@ def stage(
     from keima.base.process import supervised
     from keima.base.workers import share_busy_cores
     from keima.pipeline.cluster.heartbeat import stop_without
-    from keima.pipeline.workspace import dvc, scaffold, torchrun
+    from keima.pipeline.workspace import dvc, fork_server, scaffold, torchrun
     from keima.pipeline.workspace.code import Sources
     from keima.pipeline.workspace.graph import check_graph
     from keima.pipeline.workspace.uncached import protect_outputs
@@ -131,18 +134,31 @@ def stage(
             scaffold.list_code(folder)
             return
 
-        from keima.pipeline.workspace.runner import run_stage  # the stage `code` starts without it
-
         share_busy_cores()
         check_graph(folder, recipe, chosen := find_stage(recipe, name))
         may_branch = chosen.network and not (shard or torchrun.is_under_torchrun())
         if may_branch and (devices := torchrun.count_devices(recipe, chosen)) > 1:
             torchrun.check_batch(recipe, chosen, devices)
             torchrun.become_torchrun(recipe, devices, sys.argv[1:])
+        # A stage of the user's own may run several commands at once, so it gets no fork.
+        is_dvc_stage = os.environ.get("DVC_STAGE") == name and not torchrun.is_under_torchrun()
+        if is_dvc_stage and (status := fork_server.run_forked(_libraries(chosen))) is not None:
+            sys.exit(status)
+
+        from keima.pipeline.workspace.runner import run_stage  # it is slow to import
+
         if heartbeat:
             stop_without(heartbeat)
         known = read_json(digests) if digests else None
         run_stage(folder, recipe, name, _parse_shard(shard) if shard else None, known)
+
+
+def _libraries(stage: "Stage") -> list[str]:
+    """Return the libraries that a stage needs and that are slow to import."""
+    tracking = ["mlflow", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc"]
+    if stage.name == "ingest":
+        return tracking
+    return [*tracking, "pytorch_lightning" if stage.training else "torch"]
 
 
 def pull(

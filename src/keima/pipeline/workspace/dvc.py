@@ -23,6 +23,7 @@ from keima.base.errors import KeimaError
 from keima.base.files import atomic_write
 from keima.base.process import KILLED, supervise
 from keima.base.urls import without_login
+from keima.pipeline.workspace import fork_server
 from keima.stages.recipe import PARAMS
 from keima.stages.table import DATA, OUT
 
@@ -55,12 +56,13 @@ def reproduce(root: Path, *stages: str) -> int:
     If a stage fails and prints its own error, return that stage's exit status. Any other failure
     raises KeimaError.
     """
+    variables = {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
     # Stages run in the workspace, so the paths to plug-ins must be absolute.
     if folders := os.environ.get("PYTHONPATH"):
         absolute = (str(Path(each).absolute()) for each in folders.split(os.pathsep))
-        os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
-    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    status, stage_status = supervise([*_DVC, "repro", "--quiet", *stages], root)
+        variables["PYTHONPATH"] = os.pathsep.join(absolute)
+    with fork_server.serving(variables) as with_server:
+        status, stage_status = supervise([*_DVC, "repro", "--quiet", *stages], root, with_server)
     if status and stage_status == KILLED:
         raise KeimaError("A stage was killed, perhaps for lack of memory. Run again to resume.")
     if status and not stage_status:
