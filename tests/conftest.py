@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 import sysconfig
 from pathlib import Path
@@ -13,6 +14,8 @@ from keima.base.process import collect_garbage_rarely, turn_off_telemetry
 
 turn_off_telemetry()
 collect_garbage_rarely()
+# A shell starts a background job with SIGINT ignored, which the tested commands would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

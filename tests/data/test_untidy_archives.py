@@ -153,15 +153,15 @@ def test_a_compressed_collection_is_read_and_other_files_are_counted(tmp_path, l
     (folder := tmp_path / "games").mkdir()
     collection = "".join(map(game, range(3))).encode()
     (folder / f"all.sgf.{suffix}").write_bytes(library.compress(collection))
-    (folder / "more.zip").write_bytes(zip_bytes({"plain.sgf": game(3), "d.gib": ""}))
-    for name in ("a.gib", "b.GIB", "c.7z", "README", ".DS_Store"):
+    (folder / "more.zip").write_bytes(zip_bytes({"plain.sgf": game(3), "d.pdf": ""}))
+    for name in ("a.pdf", "b.PDF", "c.7z", "README", ".DS_Store"):
         (folder / name).touch()
     (folder / "gone.sgf").symlink_to("nowhere")
     said = call("ingest", folder, "--out", tmp_path / "store", "--filter=least_rank=6d").stdout
     assert "Kept 4 of 4" in said
-    assert "by suffix: gib (3), " in said
+    assert "by suffix: pdf (3), " in said
     skipped = read_json(tmp_path / "store/metrics.json")["skipped"]
-    assert skipped == {"gib": 3, "7z": 1, "none": 1, "sgf": 1}
+    assert skipped == {"pdf": 3, "7z": 1, "none": 1, "sgf": 1}
 
 
 def test_a_rank_that_cannot_be_read_is_reported_as_that():

@@ -136,6 +136,8 @@ def test_a_missing_opponent_or_game_library_is_named(tmp_path, monkeypatch):
 def test_more_ranks_than_gpus_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda: (9, 0))
+    monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_90"])
     recipe = load_recipe("smoke", ["resources={device: cuda, devices: 2, precision: fp32}"])
     (found,) = [c for c in examine(recipe, tmp_path, is_workspace=False) if c.name == "device"]
     assert found.state == "problem"

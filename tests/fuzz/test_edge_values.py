@@ -111,6 +111,7 @@ def test_every_setting_gives_a_pipeline_or_a_refusal(name):
     [
         *("sl_policy.steps", "sl_policy.batch_size", "sl_policy.network.depth", "report.rollouts"),
         *("value_games.games", "value_games.latest_random_move", "tournament.openings"),
+        *("value_games.games_per_block", "value.test_positions", "policy_value_games.games"),
     ],
 )
 def test_a_setting_that_would_overflow_is_refused(key):

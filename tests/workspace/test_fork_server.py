@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import psutil
@@ -12,7 +11,7 @@ from support.commands import started, wait_for
 from keima.pipeline.workspace import fork_server
 from keima.pipeline.workspace.scaffold import prepare
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the server")
+pytestmark = pytest.mark.skipif(not fork_server.IS_SUPPORTED, reason="only Linux has the server")
 
 
 @contextmanager

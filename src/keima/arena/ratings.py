@@ -16,8 +16,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # it imports each submodule on first use, and printing ratings needs none
 from numpy.typing import NDArray
-from scipy import optimize, sparse, special
 
 from keima.base.errors import KeimaError
 from keima.go.record import Record
@@ -62,7 +62,7 @@ def win_rate(points: float, games: int) -> Estimate:
 
 
 def expected_score(elo: float) -> float:
-    return float(special.expit(elo / _ELO_PER_LOGIT))
+    return float(scipy.special.expit(elo / _ELO_PER_LOGIT))
 
 
 class Posterior:
@@ -97,7 +97,7 @@ class Posterior:
             far = 1.0
             while excess(far) < 0:
                 far *= 2
-            return _ELO_PER_LOGIT * float(optimize.brentq(excess, 0, far, xtol=1e-4))
+            return _ELO_PER_LOGIT * float(scipy.optimize.brentq(excess, 0, far, xtol=1e-4))
 
         elo = float(contrast @ self.elo)
         return Estimate(elo, elo - reach(-1), elo + reach(1))
@@ -113,11 +113,11 @@ class Posterior:
         def cost(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             ratings = start + changes @ guess
             leads = ratings[:, None] - ratings[None, :]
-            surprise = self._wins * special.expit(-leads)
+            surprise = self._wins * scipy.special.expit(-leads)
             gradient = surprise.sum(axis=0) - surprise.sum(axis=1)
-            return float(-(self._wins * special.log_expit(leads)).sum()), gradient @ changes
+            return float(-(self._wins * scipy.special.log_expit(leads)).sum()), gradient @ changes
 
-        best = optimize.minimize(cost, np.zeros(len(start)), jac=True)
+        best = scipy.optimize.minimize(cost, np.zeros(len(start)), jac=True)
         return start + changes @ best.x, best.fun
 
 
@@ -129,7 +129,7 @@ def fit_ratings(
     Entry [i, j] of `points` is what player i scored against player j. `anchor` is the index of the
     player whose rating is 0. `names` are used only in error messages.
     """
-    pools, pool = sparse.csgraph.connected_components((points + points.T) > 0)
+    pools, pool = scipy.sparse.csgraph.connected_components((points + points.T) > 0)
     if pools > 1:
         apart = ", ".join(
             name for name, own in zip(names, pool, strict=False) if own != pool[anchor]

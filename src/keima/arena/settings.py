@@ -34,7 +34,7 @@ class PoolSettings(Settings):
     """The number of simulations for each move of the `uct` player."""
     gnugo_level: Annotated[int, Field(ge=0, le=10)] = 10
     """The level of the `gnugo` player. Paper: 10."""
-    games_per_block: PositiveInt = 36
+    games_per_block: Total = 36
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
     def extent(self) -> set[str]:
@@ -71,7 +71,7 @@ class PromoteSettings(Settings):
     """The most openings to play, with both colours. If still undecided, the champion stays."""
     opening_moves: NonNegativeInt = 4
     """The number of seeded random moves that start each game."""
-    games_per_block: PositiveInt = 16
+    games_per_block: Total = 16
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
     def extent(self) -> set[str]:

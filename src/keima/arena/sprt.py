@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize
 
 from keima.arena.ratings import expected_score
 from keima.go.record import Record
@@ -61,7 +61,7 @@ def _log_likelihood(counts: NDArray[np.floating], mean: float) -> float:
     the likeliest is used.
     """
     gaps, edge = _PAIR_SCORES - mean, 1 - 1e-12
-    tilt = optimize.brentq(
+    tilt = scipy.optimize.brentq(
         lambda tilt: counts @ (gaps / (1 + tilt * gaps)), -edge / gaps[-1], -edge / gaps[0]
     )
     return -float(counts @ np.log1p(tilt * gaps))

@@ -82,9 +82,9 @@ class TrainingSettings(Optimisation):
 
 
 class SupervisedSettings(TrainingSettings):
-    validation_positions: PositiveInt = 50_000
+    validation_positions: Total = 50_000
     """The maximum number of positions evaluated for each point of the learning curve."""
-    test_positions: PositiveInt | None = None
+    test_positions: Total | None = None
     """The maximum number of positions for the final metrics. null uses the whole test split."""
 
 
@@ -128,7 +128,7 @@ class RolloutSettings(SupervisedSettings):
     """The learning rate schedule. `linear` ends at zero, so changing `steps` restarts training."""
     evaluate_every: PositiveInt = 1_000
     """The number of steps between the points of the learning curve."""
-    mining_positions: PositiveInt = 8_000_000
+    mining_positions: Total = 8_000_000
     """The maximum number of positions in which the patterns of the played moves are counted."""
     least_count: PositiveInt = 3
     """The number of times that a pattern must occur among the played moves to get a weight."""
@@ -265,7 +265,7 @@ class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):
     """The steps at which the learning rate is divided by 10. The defaults are the paper's."""
     value_weight: NonNegativeFloat = 0.01
     """The weight of the value's squared error. Paper: 0.01, as game results are soon memorised."""
-    test_positions: PositiveInt | None = 100_000
+    test_positions: Total | None = 100_000
     """The maximum number of positions for the final metrics. null uses the whole test split."""
 
 

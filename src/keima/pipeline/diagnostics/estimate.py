@@ -24,6 +24,7 @@ from keima.pipeline.diagnostics.sizes import Shape, Sizes
 from keima.pipeline.diagnostics.synthetic import HUMAN_GAME_LENGTH
 from keima.pipeline.diagnostics.timings import bare_seconds
 from keima.pipeline.diagnostics.trial import ARCHIVE_GAMES, SMALL_TRUNK, Part, StageTrial, run_trial
+from keima.pipeline.workspace import fork_server
 from keima.stages.recipe import Recipe
 from keima.stages.table import Stage, stage_table
 from keima.training.reinforce import chunk_size
@@ -96,7 +97,7 @@ def estimate(recipe: Recipe, root: Path | None, gpu: AbsentGpu | None) -> list[S
     for stage in stage_table(recipe):
         machine, need = machines.of(stage), needs[stage.name]
         seconds, pace = Scaling(sizes, stage, machine, trials[stage.kind], gpu).total()
-        seconds += _start_seconds(stage, machine)
+        seconds += _start_seconds(stage, machine, machines.are_pods)
         gpu_hours = seconds * machine.count * machine.gpus / 3600
         memory, disk = round(need.memory), round(need.disk)
         estimates.append(
@@ -266,17 +267,20 @@ def _bare_seconds(
     return bare_seconds(shape.description, batch, resources, optimizer, seconds=0.3)
 
 
-def _start_seconds(stage: Stage, machine: Machine) -> float:
+def _start_seconds(stage: Stage, machine: Machine, is_pod: bool) -> float:
     """Return the time that a stage's processes take to import their libraries.
 
     The time includes importing torch again in the processes that torchrun starts, and in the
     workers that play games. AlphaGo Zero's self-play starts new workers for each generation.
+    A stage that `keima run` forks from its server imports none of them.
     """
     restarts = int(machine.ranks > 1)
     if (stage.shards or stage.generations) and machine.cores_per_rank > 1:
         restarts += len(stage.generations) or 1
     libraries = "pytorch_lightning" if stage.training else "torch"
-    return _import_seconds(f"mlflow, {libraries}") + restarts * _import_seconds("torch")
+    is_forked = fork_server.IS_SUPPORTED and not is_pod and machine.ranks == 1
+    own = "keima.pipeline.workspace.runner" if is_forked else f"mlflow, {libraries}"
+    return _import_seconds(own) + restarts * _import_seconds("torch")
 
 
 @cache

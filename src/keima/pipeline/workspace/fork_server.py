@@ -27,6 +27,7 @@ from typing import Any
 
 from keima.base.process import SUPERVISED, collect_garbage_rarely, keep_freed_memory
 
+IS_SUPPORTED = sys.platform == "linux"
 _ADDRESS = "KEIMA_FORK_SERVER"
 _STREAMS = (1, 2)  # standard output and standard error
 _STARTED = b"+"
@@ -39,7 +40,7 @@ def serving(variables: dict[str, str]) -> Iterator[dict[str, str]]:
 
     Yield those variables, and one more by which a stage finds the server.
     """
-    if sys.platform != "linux":
+    if not IS_SUPPORTED:
         yield variables
         return
     with socket.socket(socket.AF_UNIX) as listener:

@@ -5,7 +5,7 @@ In their descriptions, "Paper" is AlphaGo Zero (2017), whose values are the defa
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from keima.base.settings import BoardSize, Settings, Share, Total
 from keima.games import import_game
@@ -23,7 +23,7 @@ class GateSettings(Settings):
     """The win rate that a new network must exceed to become the best. Paper: 0.55."""
     opening_moves: NonNegativeInt = 0
     """The number of seeded random moves that start each game. Paper: 0."""
-    games_per_block: PositiveInt = 8
+    games_per_block: Total = 8
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
 
 

@@ -9,9 +9,9 @@ from keima.base.settings import BoardSize, Count, Settings, Share, Total
 
 
 class ValueGamesSettings(Settings):
-    games: Annotated[int, Field(ge=3)] = 30_000_000
+    games: Annotated[Total, Field(ge=3)] = 30_000_000
     """The number of self-play games. Paper: over 30M."""
-    games_per_block: PositiveInt = 2_000
+    games_per_block: Total = 2_000
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
     latest_random_move: Count | None = None
     """The latest move number for a game's one random move. null scales the paper's 450 by area."""
@@ -19,7 +19,7 @@ class ValueGamesSettings(Settings):
     """Positions per game: one after the random move, more up to `latest_random_move`. Paper: 1."""
     random_share: Share = 0.0
     """The share of moves that are extra random ones, to show the network bad moves. Paper: 0."""
-    held_out_every: Annotated[int, Field(ge=3)] = 100
+    held_out_every: Annotated[Total, Field(ge=3)] = 100
     """One in this many games goes to the validation split, and another to the test split."""
 
     def extent(self) -> set[str]:
@@ -29,7 +29,7 @@ class ValueGamesSettings(Settings):
 class SelfPlaySettings(Settings):
     games: Total = 25_000
     """The number of self-play games in a generation. Paper: 25,000."""
-    games_per_block: PositiveInt = 64
+    games_per_block: Total = 64
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
     sampled_moves: NonNegativeInt = 30
     """The number of first moves sampled by visit count. Then the best move is played. Paper: 30."""
@@ -72,13 +72,13 @@ class PolicyGamesSettings(Settings):
 
 
 class PolicyValueGamesSettings(PolicyGamesSettings):
-    games: NonNegativeInt = 0
+    games: Annotated[int, Field(ge=0, le=10**12)] = 0
     """The number of self-play games. The model that `policy_value.start` names plays them."""
-    games_per_block: PositiveInt = 1_000
+    games_per_block: Total = 1_000
     """The number of games played as one batch. Work is divided and resumed in these blocks."""
     sizes: Annotated[tuple[BoardSize, ...], Field(min_length=1)] = (19, 13, 19, 9)
     """The board sizes. Each block of `games_per_block` games takes the next size in the list."""
-    held_out_every: Annotated[int, Field(ge=2)] = 100
+    held_out_every: Annotated[Total, Field(ge=2)] = 100
     """One in this many games goes to the validation split."""
 
     def extent(self) -> set[str]:
@@ -96,7 +96,7 @@ class LabelsSettings(PolicyGamesSettings):
     """The network whose games and searches supply positions: `shipped`, a folder or MLflow URI."""
     positions: Total = 1_000_000
     """The number of positions to label."""
-    positions_per_block: Annotated[int, Field(ge=16)] = 2_000
+    positions_per_block: Annotated[Total, Field(ge=16)] = 2_000
     """The number of positions chosen together. Work is divided and resumed in these blocks."""
     other_sizes: tuple[BoardSize, ...] = (9, 13, 9)
     """The board sizes to label besides `ingest.size`. Blocks of positions take them in turn."""
