@@ -97,7 +97,8 @@ def estimate(recipe: Recipe, root: Path | None, gpu: AbsentGpu | None) -> list[S
     for stage in stage_table(recipe):
         machine, need = machines.of(stage), needs[stage.name]
         seconds, pace = Scaling(sizes, stage, machine, trials[stage.kind], gpu).total()
-        seconds += _start_seconds(stage, machine, machines.are_pods)
+        may_fork = not machines.are_pods and not (stage.network and recipe.resources.devices != 1)
+        seconds += _start_seconds(stage, machine, may_fork and fork_server.IS_SUPPORTED)
         gpu_hours = seconds * machine.count * machine.gpus / 3600
         memory, disk = round(need.memory), round(need.disk)
         estimates.append(
@@ -267,7 +268,7 @@ def _bare_seconds(
     return bare_seconds(shape.description, batch, resources, optimizer, seconds=0.3)
 
 
-def _start_seconds(stage: Stage, machine: Machine, is_pod: bool) -> float:
+def _start_seconds(stage: Stage, machine: Machine, is_forked: bool) -> float:
     """Return the time that a stage's processes take to import their libraries.
 
     The time includes importing torch again in the processes that torchrun starts, and in the
@@ -278,7 +279,6 @@ def _start_seconds(stage: Stage, machine: Machine, is_pod: bool) -> float:
     if (stage.shards or stage.generations) and machine.cores_per_rank > 1:
         restarts += len(stage.generations) or 1
     libraries = "pytorch_lightning" if stage.training else "torch"
-    is_forked = fork_server.IS_SUPPORTED and not is_pod and machine.ranks == 1
     own = "keima.pipeline.workspace.runner" if is_forked else f"mlflow, {libraries}"
     return _import_seconds(own) + restarts * _import_seconds("torch")
 

@@ -1,8 +1,8 @@
 """A process that imports torch, Lightning and MLflow once, and forks a copy for each stage.
 
-Those imports take longer than a short stage's work. DVC still starts `keima stage`, which asks the
-server to run it, passes on its signals, and exits with its status. The server imports none of the
-stages' own code, so a stage runs the source as it is when the stage starts.
+Those imports take longer than a short stage's work. DVC still starts `keima stage`, which is the
+server's client: it asks for a fork, waits for it, and exits with the fork's status. The server
+imports no stage's module, so a stage runs the source as it is when the stage starts.
 
 Only Linux has a server, because macOS's system libraries do not survive a fork.
 """
@@ -20,17 +20,19 @@ import struct
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from keima.base.process import SUPERVISED, collect_garbage_rarely, keep_freed_memory
+from keima.base.process import KILLED, SUPERVISED, collect_garbage_rarely, keep_freed_memory
 
 IS_SUPPORTED = sys.platform == "linux"
 _ADDRESS = "KEIMA_FORK_SERVER"
 _STREAMS = (1, 2)  # standard output and standard error
 _STARTED = b"+"
+_STOPPING = (signal.SIGINT, signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1  # the request of prctl for a signal when the parent dies
 
 
@@ -38,7 +40,7 @@ _PR_SET_PDEATHSIG = 1  # the request of prctl for a signal when the parent dies
 def serving(variables: dict[str, str]) -> Iterator[dict[str, str]]:
     """Run a server for the `with` block, with `variables` added to its environment.
 
-    Yield those variables, and one more by which a stage finds the server.
+    Yield those variables, with `KEIMA_FORK_SERVER`, which is the server's address.
     """
     if not IS_SUPPORTED:
         yield variables
@@ -58,10 +60,12 @@ def serving(variables: dict[str, str]) -> Iterator[dict[str, str]]:
 def run_forked(libraries: Sequence[str]) -> int | None:
     """Run this process's `keima` command in a fork of the server, and return its exit status.
 
-    The server first imports `libraries`. If there is no server, nothing runs and None is returned.
+    The server first imports `libraries`. Nothing runs and None is returned if there is no server,
+    or if this process has already imported torch, which may have given it a hold on a GPU.
     """
-    if not (address := os.environ.pop(_ADDRESS, None)):
+    if not (address := os.environ.pop(_ADDRESS, None)) or "torch" in sys.modules:
         return None
+    # This process reports to the supervisor, so the fork must not.
     environment = {name: value for name, value in os.environ.items() if name != SUPERVISED}
     request = {"argv": sys.argv, "folder": str(Path.cwd()), "env": environment, "import": libraries}
     with socket.socket(socket.AF_UNIX) as server:
@@ -69,27 +73,41 @@ def run_forked(libraries: Sequence[str]) -> int | None:
             server.connect(bytes.fromhex(address))
             if not _is_own_user(server):
                 return None
-            socket.send_fds(server, [_STARTED], _STREAMS)
+            socket.send_fds(server, [b" "], _STREAMS)  # descriptors can only travel with a byte
             server.sendall(json.dumps(request).encode() + b"\n")
             if server.recv(1) != _STARTED:
                 return None
         except ConnectionError:
             return None
+        return _wait(server)
 
-        def pass_on(number: int, _frame: object) -> None:
-            with suppress(OSError):  # the stage has just ended
+
+def _wait(server: socket.socket) -> int:
+    """Return the exit status of the fork that the server has started, and pass SIGTERM on to it."""
+    received = []
+
+    def stop(number: int, _frame: object) -> None:
+        received.append(number)
+        if number == signal.SIGTERM:  # Ctrl-C reaches the whole process group by itself
+            with suppress(OSError):  # the fork has just ended
                 server.send(bytes([number]))
 
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group
-        signal.signal(signal.SIGTERM, pass_on)
-        with suppress(ConnectionError):
-            if status := server.recv(1):
-                return status[0]
-    return 128 + signal.SIGKILL
+    previous = {number: signal.signal(number, stop) for number in _STOPPING}
+    status = KILLED
+    with suppress(ConnectionError):
+        status = int.from_bytes(server.recv(1) or bytes([KILLED]))
+    for number, handler in previous.items():
+        signal.signal(number, handler)
+    # A signal that came too late for the fork must still keep DVC from starting the next stage.
+    return status or (128 + received[0] if received else 0)
 
 
 def _serve(listener: socket.socket) -> dict[str, Any]:
-    """Fork for one request at a time. This returns only in a fork, with the request to run."""
+    """Fork for one client at a time, and exit when standard input closes.
+
+    The function returns only in a fork, with the request that the fork is to run.
+    """
+    set_by_libraries: dict[str, str] = {}
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with listener.accept()[0] as client, suppress(ConnectionError):
             if not _is_own_user(client):
@@ -100,9 +118,10 @@ def _serve(listener: socket.socket) -> dict[str, Any]:
                     continue
             request: dict[str, Any] = json.loads(line)
             os.environ.clear()
-            os.environ.update(request["env"])  # libraries read it as they are imported
+            os.environ.update(set_by_libraries | request["env"])
             for name in request["import"]:
                 importlib.import_module(name)
+            set_by_libraries |= dict(os.environ.items() - request["env"].items())
             gc.freeze()  # so that a fork's collections do not copy the libraries' pages
             if not (fork := os.fork()):
                 for stream, own in zip(streams, _STREAMS, strict=True):
@@ -116,9 +135,11 @@ def _serve(listener: socket.socket) -> dict[str, Any]:
 
 
 def _attend(fork: int, client: socket.socket) -> None:
-    """Pass a client's signals on to its fork, kill it if the client dies, and report its status."""
-    stopping = (signal.SIGINT, signal.SIGTERM)
-    for number in stopping:
+    """Wait for a fork, and send the client its exit status.
+
+    Meanwhile the fork gets the signals that the client sends, and is killed if the client dies.
+    """
+    for number in _STOPPING:
         signal.signal(number, signal.SIG_IGN)
 
     def pass_on() -> None:
@@ -134,9 +155,9 @@ def _attend(fork: int, client: socket.socket) -> None:
     client.shutdown(socket.SHUT_RD)
     thread.join()
     status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
-    for number in stopping:
+    for number in _STOPPING:
         signal.signal(number, signal.SIG_DFL)
-    client.send(bytes([status if status >= 0 else 128 - status]))
+    client.send(bytes([status if status >= 0 else KILLED]))
 
 
 def _is_own_user(connection: socket.socket) -> bool:
@@ -148,6 +169,8 @@ def _is_own_user(connection: socket.socket) -> bool:
 def main() -> None:
     collect_garbage_rarely()
     keep_freed_memory()
+    # The only other threads are those of the libraries' allocators and pools, which expect a fork.
+    warnings.filterwarnings("ignore", ".* is multi-threaded, use of fork", DeprecationWarning)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with socket.socket(fileno=int(sys.argv[1])) as listener:
         request = _serve(listener)
