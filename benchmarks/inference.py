@@ -1,13 +1,16 @@
-"""Inference of the pretrained policy-value network on one core: each backend beside torch's.
+"""Inference of the pretrained policy-value network on one core: the core beside its peers.
 
+    pip install openvino
     python benchmarks/inference.py
 
 A batch of 8 is a search's, and one of 64 is self-play's. The error is in a logit, beside torch's.
 """
 
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,8 @@ from keima.players.policy import PolicyPlayer
 
 _CPU = Hardware(torch.device("cpu"), torch.float32, threads=1)
 
+Backend = Callable[[Any], Mapping[str, Any]]
+
 
 def positions(network: ZeroNetwork, size: int) -> Any:
     """The planes of 64 positions of one game."""
@@ -38,8 +43,8 @@ def positions(network: ZeroNetwork, size: int) -> Any:
     return network.encoder.encode(games)
 
 
-def onnx_backends(network: ZeroNetwork, planes: Any, folder: Path) -> dict[str, Callable[..., Any]]:
-    import onnxruntime
+def export(network: ZeroNetwork, planes: Any, folder: Path) -> dict[str, Path]:
+    """Write the network as ONNX files, and return them by their precision."""
     from onnxruntime import quantization
 
     example, batch = torch.from_numpy(planes[:2]).float(), {0: torch.export.Dim("batch")}
@@ -56,15 +61,24 @@ def onnx_backends(network: ZeroNetwork, planes: Any, folder: Path) -> dict[str, 
         reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
     )
+    return files
+
+
+def onnx_runtime(file: Path) -> Backend:
+    import onnxruntime
+
     (settings := onnxruntime.SessionOptions()).intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, settings)
+    return lambda batch: {"policy": session.run(None, {"planes": batch.astype("f", order="C")})[0]}
 
-    def run(session: Any, batch: Any) -> dict[str, Any]:
-        return {"policy": session.run(None, {"planes": batch.astype(np.float32, order="C")})[0]}
 
-    return {
-        f"ONNX Runtime, {name}": partial(run, onnxruntime.InferenceSession(file, settings))
-        for name, file in files.items()
-    }
+def open_vino(file: Path, precision: str) -> Backend:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # it reports each import
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": precision}
+    model = openvino.Core().compile_model(file, "CPU", settings)
+    return lambda batch: {"policy": model(batch.astype("f", order="C"))[0]}
 
 
 def main() -> None:
@@ -72,21 +86,30 @@ def main() -> None:
     use_one_core()
     network = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
     reference, parts = TorchBackend(network, _CPU), (network.description, network.weights())
+    core: Backend = CoreBackend(*parts, quantises=True)
     for size in (19, 9):
         planes = positions(network, size)
         with tempfile.TemporaryDirectory() as folder:
-            backends = onnx_backends(network, planes, Path(folder))
-        backends["The core, fp32"] = CoreBackend(*parts)
-        backends["The core, int16"] = CoreBackend(*parts, quantises=True)
-        for name, backend in backends.items():
-            error = np.abs(backend(planes)["policy"] - reference(planes)["policy"]).mean()
-            for batch in (8, 64):
-                ours, theirs = (
-                    partial(rate, batch, partial(each, planes[:batch]), 128 // batch)
-                    for each in (backend, reference)
-                )
-                what = f"{size}x{size}, {batch} at a time. {name} (mean error {error:.4f})"
-                compare(what, ours, "torch", theirs)
+            files = export(network, planes, Path(folder))
+            peers: dict[str, Backend] = {
+                "The core, fp32": CoreBackend(*parts),
+                "torch, with the core's convolutions": reference,
+                **{f"ONNX Runtime, {name}": onnx_runtime(file) for name, file in files.items()},
+                "OpenVINO, fp32": open_vino(files["fp32"], "f32"),
+                "OpenVINO, bf16": open_vino(files["fp32"], "bf16"),
+                "OpenVINO, int8": open_vino(files["int8"], "f32"),
+            }
+        truth = reference(planes)["policy"]
+        for name, backend in {"The core, int16": core, **peers}.items():
+            logits = backend(planes)["policy"]
+            error, same = np.abs(logits - truth).mean(), logits.argmax(1) == truth.argmax(1)
+            print(f"{name}: a mean error of {error:.5f}, and {same.mean():.0%} of the top moves.")
+        for (name, peer), batch in product(peers.items(), (8, 64)):
+            ours, theirs = (
+                partial(rate, batch, partial(each, planes[:batch]), 128 // batch)
+                for each in (core, peer)
+            )
+            compare(f"{size}x{size}, {batch} at a time. The core, int16", ours, name, theirs)
 
 
 if __name__ == "__main__":

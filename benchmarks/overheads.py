@@ -2,7 +2,8 @@
 
     python benchmarks/overheads.py KGS-2019_01-19-2095-.tar.gz
 
-The network is the pretrained 19x19 policy, which is that of the `cpu` recipe.
+The network is the pretrained 19x19 policy, which is that of the `cpu` recipe. The last
+comparisons train the pretrained policy-value network, beside plain torch in each of its forms.
 """
 
 import argparse
@@ -21,11 +22,12 @@ from keima.data.ingest import open_games
 from keima.data.positions import PositionDataset
 from keima.go import Game
 from keima.go.planes import encode
-from keima.models.resolve import shipped_models
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork
 from keima.networks.torch_backend import network_evaluator
+from keima.networks.zero import ZeroNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.recipe import load_recipe
 from keima.training.fit import fit
@@ -72,6 +74,23 @@ def constant_batch() -> float:
     return rate(count, step, repeats=8)
 
 
+def policy_value_steps(bf16: bool = False, compiled: bool = False) -> Callable[[], float]:
+    """Return a function that measures the policy-value network's training on a constant batch."""
+    model = ZeroNetwork.load(SHIPPED_POLICY_VALUE).train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer, count = torch.optim.SGD(model.parameters(), lr=0), 128
+    run = torch.compile(model) if compiled else model
+    planes = torch.from_numpy(model.encoder.encode([Game(19)] * count)).float()
+
+    def step() -> None:
+        optimizer.zero_grad()
+        with torch.autocast("cpu", enabled=bf16):
+            losses = [output.float().square().mean() for output in run(planes).values()]
+        torch.stack(losses).sum().backward()
+        optimizer.step()
+
+    return lambda: rate(count, step, repeats=2)
+
+
 def training(positions: PositionDataset) -> float:
     """Positions a second, from the start of the second step to the start of the last."""
     settings, times = RECIPE.sl_policy, []
@@ -87,7 +106,7 @@ def training(positions: PositionDataset) -> float:
 
 
 def by_torch(measure: Callable[[], float]) -> Callable[[], float]:
-    return patch.object(Convolution, "_suits_the_core", lambda *_: False)(measure)
+    return patch.object(Convolution, "suits_the_core", lambda *_: False)(measure)
 
 
 def main() -> None:
@@ -101,6 +120,10 @@ def main() -> None:
     compare("Self-play positions a second", self_play, "Bare", forward, rounds=3)
     for what, bare in (("Bare training", constant_batch), ("Bare forward pass", forward)):
         compare(what, bare, "With torch's convolutions", by_torch(bare), rounds=3)
+    for bf16, compiled in ((False, False), (True, False), (True, True)):
+        peer = f"Plain torch in {'bf16' if bf16 else 'fp32'}{', compiled' if compiled else ''}"
+        theirs = by_torch(policy_value_steps(bf16, compiled))
+        compare("Policy-value training", policy_value_steps(), peer, theirs, rounds=3)
 
 
 if __name__ == "__main__":
