@@ -33,7 +33,7 @@ def test_a_sound_workspace_passes_and_is_left_as_it_was(workspace, tmp_path):
     ("change", "name", "complaint"),
     [
         ("tournament.uct_simulations=100000000000", "memory", "tournament needs about"),
-        ("value_games.games=100000000000000", "disk", "Make room"),
+        ("value_games.games=1000000000000", "disk", "Make room"),
         ("resources.devices=3", "device", "does not divide among 3 ranks"),
     ],
 )
@@ -109,7 +109,7 @@ def test_a_core_that_is_stale_or_missing_is_named(tmp_path, fault, complaint):
 
 
 def test_a_workspace_keeps_its_settings_and_another_recipe_needs_no_games_yet(workspace):
-    prepare(workspace, overrides=["value_games.games=100000000000000"])
+    prepare(workspace, overrides=["value_games.games=1000000000000"])
     own = call("doctor", workspace, "--recipe=smoke", status=2)
     assert own.stderr == "keima: These checks failed: disk.\n"
     other = call("doctor", workspace, "--recipe=cpu")
