@@ -145,10 +145,11 @@ def _report(found: PositionResult) -> dict[str, Any]:
 
 
 def _network_views(analyser: Analyser, state: MatchState, game: Game) -> dict[str, Any]:
-    """Return the policy network's output, and the value network's win rate after each move.
+    """Return what the networks think of each move without a search, as two mappings by action.
 
-    Both are keyed by action. The values are for a pass, and for the legal moves that do not fill
-    the mover's own eye. A player with no value network has none.
+    `policy` has the probability of each action. `values` has the mover's win rate after a pass,
+    and after each legal move that does not fill the mover's own eye. `values` is empty if the
+    player has no value network that suits the game's komi and handicap.
     """
     actions = [*np.flatnonzero(sensible_moves([game])).tolist(), game.pass_action]
     values = analyser.values(state, [game.after([action]) for action in actions])

@@ -30,7 +30,8 @@ _USUALLY_AT_ONCE = 8  # searches
 class PositionResult:
     """The result of searching one position: its candidate moves, value and score.
 
-    The value and score are those of the best move, for the side to move.
+    The value and score are for the side to move. They are those of the best move, or the network's
+    own if there was no search and `moves` is empty.
     """
 
     game: Game

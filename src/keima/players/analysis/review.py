@@ -148,10 +148,11 @@ def compare_moves(
 
 
 def _add(mistake: Mistake, review: Review) -> None:
-    """Add a mistake to a review, and put the figures of its deeper searches into the graphs.
+    """Add a mistake to a review, and update the review's graphs to agree with it.
 
-    If the move before was a mistake too, the position between the two keeps the figures that it has
-    for that one. The new mistake is then measured from those, and is left out if it is too small.
+    The point before the move gets the best move's win rate and lead, and the point after it gets
+    the played move's. If the previous move was a mistake too, the point between the two is kept.
+    The new loss is then measured from that point, and is left out if it is below `LEAST_LOSS`.
     """
     turn, is_black = mistake.turn, mistake.colour == BLACK
 
