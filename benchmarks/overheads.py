@@ -27,6 +27,7 @@ from keima.networks.convolution import Convolution
 from keima.networks.hardware import Hardware
 from keima.networks.networks import PolicyNetwork
 from keima.networks.torch_backend import network_evaluator
+from keima.networks.trunks import train_in_16_bits
 from keima.networks.zero import ZeroNetwork
 from keima.players.policy import PolicyPlayer
 from keima.stages.recipe import load_recipe
@@ -63,6 +64,7 @@ def self_play() -> float:
 
 def constant_batch() -> float:
     policy, count = network(), RECIPE.sl_policy.batch_size
+    train_in_16_bits(policy)
     optimizer = make_optimizer(policy, RECIPE.sl_policy)
     planes, moves = torch.from_numpy(encode([Game(19)] * count)).float(), torch.arange(count)
 
@@ -77,6 +79,7 @@ def constant_batch() -> float:
 def policy_value_steps(bf16: bool = False, compiled: bool = False) -> Callable[[], float]:
     """Return a function that measures the policy-value network's training on a constant batch."""
     model = ZeroNetwork.load(SHIPPED_POLICY_VALUE).train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    train_in_16_bits(model)
     optimizer, count = torch.optim.SGD(model.parameters(), lr=0), 128
     run = torch.compile(model) if compiled else model
     planes = torch.from_numpy(model.encoder.encode([Game(19)] * count)).float()

@@ -141,7 +141,10 @@ void convolve_unaligned_arrays(int lanes) {
     std::vector<float> ones(count + 1, 1), filters(layer.filter_size() + 1), result(count + 1);
     convolve(layer, &ones[1], &filters[1], {&ones[1], &ones[1], true}, &result[1], lanes);
     CHECK(size_t(std::count(result.begin(), result.end(), 2.0f)) == count);
-    add_filter_gradient(layer, &ones[1], &result[1], &filters[1], lanes);
+    std::vector<float> biases(kChannelStep + 1);
+    const bool in_bf16 = lanes == 16 && has_fast_bf16();
+    add_gradients(layer, &ones[1], &result[1], {&filters[1], &biases[1]}, lanes, in_bf16);
+    CHECK(biases.back() == float(2 * 2 * layer.area()));
     CHECK(std::count(filters.begin(), filters.end(), 0.0f) < std::ssize(filters));
 }
 

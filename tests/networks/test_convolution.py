@@ -1,5 +1,4 @@
 import copy
-from functools import partial
 
 import numpy as np
 import pytest
@@ -7,9 +6,9 @@ import torch
 import torch.nn.functional as F
 
 from keima._native import convolution as native
-from keima.networks.convolution import Convolution
+from keima.networks.convolution import BackwardPass, Convolution
 from keima.networks.settings import Architecture
-from keima.networks.trunks import make_trunk
+from keima.networks.trunks import make_trunk, train_in_16_bits
 
 LANES = [lanes for lanes in (4, 8, 16) if lanes <= native.LANES]
 
@@ -18,13 +17,16 @@ def assert_close(ours, exact):
     assert (ours - exact).abs().max() < 2e-5 * exact.abs().max()
 
 
+def relative_error(ours, exact):
+    return float((ours - exact).norm() / exact.norm())
+
+
 @pytest.fixture(params=[(lanes, 1) for lanes in LANES] + [(native.LANES, 3)])
 def kernels(request, monkeypatch):
     """Each width of vectors that this processor has, and several threads."""
     lanes, threads = request.param
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    for name in ("convolve", "add_filter_gradients"):
-        monkeypatch.setattr(native, name, partial(getattr(native, name), lanes=lanes))
+    monkeypatch.setattr(native, "LANES", lanes)
 
 
 @pytest.mark.usefixtures("kernels")
@@ -49,7 +51,7 @@ def test_results_and_gradients_are_torchs(boards, side, inputs, outputs):
 
 
 @pytest.mark.usefixtures("kernels")
-@pytest.mark.parametrize(("boards", "side", "planes"), [(27, 19, 48), (3, 7, 17)])
+@pytest.mark.parametrize(("boards", "side", "planes"), [(37, 19, 48), (3, 7, 17)])
 def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, planes):
     torch.manual_seed(0)
     shape = {"depth": 3, "width": 16, "batch_norm": False, "global_pooling": True}
@@ -65,7 +67,36 @@ def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, pla
     exact.backward(gradient.double())
     for own, expected in zip(trunk.parameters(), in_doubles.parameters(), strict=True):
         # A feature within rounding of zero may pass a ReLU on one side alone.
-        assert (own.grad - expected.grad).norm() < 0.01 * expected.grad.norm()
+        assert relative_error(own.grad, expected.grad) < 0.01
+
+
+@pytest.mark.usefixtures("quantised_lanes")
+@pytest.mark.parametrize(("boards", "side", "width"), [(21, 19, 48), (13, 9, 32), (1, 9, 64)])
+@pytest.mark.parametrize("size", [1e-9, 1e3])
+def test_16_bit_products_give_nearly_the_same_gradients(boards, side, width, size):
+    torch.manual_seed(0)
+    weight, features = torch.randn(width, 16, 3, 3), torch.randn(boards, 16, side, side).relu()
+    gradient = torch.randn(boards, width, side, side) * size
+    exact, fast = BackwardPass(weight), BackwardPass(weight, quantises=True)
+    for backward in (exact, fast):
+        backward.add(features, gradient)
+    assert 0 < relative_error(fast.to_inputs(gradient), exact.to_inputs(gradient)) < 0.005
+    error = relative_error(fast.weight_gradient(), exact.weight_gradient())
+    assert (error > 0, error < 0.03) == (native.HAS_FAST_BF16, True)
+    assert_close(fast.bias_gradient(), gradient.sum((0, 2, 3)))
+
+
+@pytest.mark.usefixtures("quantised_lanes")
+def test_a_trunk_in_16_bits_has_nearly_the_same_gradients():
+    torch.manual_seed(0)
+    shape = {"depth": 3, "width": 32, "batch_norm": False, "global_pooling": True}
+    exact = make_trunk(Architecture(trunk="residual", planes=20, **shape))
+    train_in_16_bits(fast := copy.deepcopy(exact))
+    inputs = torch.randint(2, (32, 20, 9, 9)).float()
+    for trunk in (exact, fast):
+        trunk(inputs).square().mean().backward()
+    for own, expected in zip(fast.parameters(), exact.parameters(), strict=True):
+        assert 0 < relative_error(own.grad, expected.grad) < 0.02
 
 
 def test_a_boards_result_is_the_same_in_any_batch():
@@ -89,5 +120,6 @@ def test_a_boards_result_is_the_same_in_any_batch():
 def test_the_core_refuses_shapes_that_do_not_fit(changes):
     shapes = {"features": (1, 5, 5, 16), "filters": (36, 16, 16), "result": (1, 5, 5, 16)}
     arrays = {name: np.zeros(shape, np.float32) for name, shape in (shapes | changes).items()}
+    terms = arrays.pop("filters")
     with pytest.raises(ValueError, match=r"must|fit|needs"):
-        native.convolve(**arrays)
+        native.convolve(filters=native.Filters(terms, False, native.LANES), **arrays)

@@ -10,7 +10,7 @@ from keima._native import convolution as native
 from keima.base.settings import Resources
 from keima.go import Game
 from keima.models.resolve import SHIPPED_POLICY_VALUE
-from keima.networks.core_backend import TAPS_TO_TERMS, CoreBackend
+from keima.networks.core_backend import TAPS_TO_TERMS, CoreBackend, core_filters
 from keima.networks.hardware import Hardware
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.torch_backend import TorchBackend, network_evaluator
@@ -56,13 +56,7 @@ def test_the_core_gives_what_torch_gives(make):
         assert array == pytest.approx(expected[name], abs=2e-4)
 
 
-@pytest.fixture(params=[lanes for lanes in (8, 16) if lanes <= native.QUANTISED_LANES])
-def _quantised_lanes(request, monkeypatch):
-    monkeypatch.setattr(native, "LANES", request.param)
-    monkeypatch.setattr(native, "QUANTISED_LANES", request.param)
-
-
-@pytest.mark.usefixtures("_quantised_lanes")
+@pytest.mark.usefixtures("quantised_lanes")
 @pytest.mark.parametrize("size", [5, 9, 13, 19])
 def test_integers_cost_little_accuracy_and_ignore_the_rest_of_the_batch(size):
     network = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
@@ -75,22 +69,23 @@ def test_integers_cost_little_accuracy_and_ignore_the_rest_of_the_batch(size):
         assert (array == found[name][7:9]).all()
 
 
-@pytest.mark.usefixtures("_quantised_lanes")
+@pytest.mark.usefixtures("quantised_lanes")
 @pytest.mark.parametrize("width", [16, 32, 64, 112])
 def test_integers_agree_with_floats_at_any_width(width):
     rng, planes = np.random.default_rng(0), 20
     head = rng.normal(size=width * native.POINT_OUTPUTS).astype(np.float32)
     filters = TAPS_TO_TERMS @ rng.normal(size=(9, 32 * width)).astype(np.float32)
     boards, outputs = rng.integers(2, size=(3, 9, 9, planes), dtype=np.uint8), []
-    for lanes in (0, native.QUANTISED_LANES):
-        trunk = native.Trunk(planes, width, head, lanes)
-        trunk.add(filters.ravel(), np.zeros(width, np.float32), np.empty(0, np.float32))
+    for quantises in (False, True):
+        trunk = native.Trunk(planes, width, head)
+        prepared = core_filters(filters.reshape(-1, 32, width), quantises)
+        trunk.add(prepared, np.zeros(width, np.float32), np.empty(0, np.float32))
         outputs.append(trunk.run(boards)[0])
     assert 0 < np.abs(outputs[1] - outputs[0]).max() < 0.02 * outputs[0].std()
 
 
 @pytest.mark.parametrize(("precision", "quantises"), [("auto", True), ("fp32", False)])
-def test_only_games_at_the_automatic_precision_use_integers(precision, quantises, monkeypatch):
+def test_games_use_integers_only_at_the_automatic_precision(precision, quantises, monkeypatch):
     monkeypatch.delenv("KEIMA_PRECISION")
     assert Hardware.for_play(Resources(precision=precision)).quantises == quantises
     assert not Hardware.choose(Resources(precision=precision)).quantises

@@ -1,4 +1,4 @@
-"""bf16, which GPUs use. Any processor can run it, if slowly."""
+"""The 16-bit formats. GPUs use bf16, which any processor can run, if slowly."""
 
 import copy
 
@@ -59,15 +59,20 @@ def test_a_value_head_loses_little_in_bf16(games, kind):
     assert (exact - rounded).abs().max() < 0.015
 
 
-def test_training_in_bf16_follows_training_in_fp32(tmp_path):
+@pytest.mark.usefixtures("quantised_lanes")
+@pytest.mark.parametrize("precision", ["bf16", "auto"])
+def test_training_in_16_bits_follows_training_in_fp32(tmp_path, monkeypatch, precision):
+    monkeypatch.delenv("KEIMA_PRECISION")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # with AMX, `auto` would be bf16
+    shape = {"width": 16, "batch_norm": False} if precision == "auto" else {}
     positions = make_positions(tmp_path, starter_records()[:20])
     settings = SlSettings(
         steps=30, batch_size=32, optimizer="adamw", learning_rate=0.01, warmup_steps=0,
         evaluate_every=15, validation_positions=8,
     )  # fmt: skip
     losses = []
-    for resources in (ONE_CORE, BF16):
-        network = tiny_policy(trunk="residual")
+    for resources in (ONE_CORE, ONE_CORE.model_copy(update={"precision": precision})):
+        network = tiny_policy(trunk="residual", **shape)
         module = PolicyModule(network, [(positions, 32)], positions, settings, resources, 0)
         losses.append([point["loss"] for point in fit(module, tmp_path / resources.precision)[1:]])
         assert {weights.dtype for weights in network.parameters()} == {torch.float32}

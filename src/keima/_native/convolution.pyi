@@ -12,40 +12,52 @@ CHANNEL_STEP: int
 LANES: int
 """The number of floats that this processor can multiply at once: 4, 8 or 16."""
 QUANTISED_LANES: int
-"""The width of this processor's vectors in 16-bit integer inference: 8 or 16 sums at once.
+"""The width of this processor's vectors for products of 16-bit integers: 8 or 16 sums at once.
 
-It is 0 if the processor lacks the instructions for such inference.
+It is 0 if the processor lacks the instructions for such products.
 """
+HAS_FAST_BF16: bool
+"""Whether this processor multiplies bf16 numbers twice as fast as floats."""
+
+class Filters:
+    """A convolution's filters, held as floats or, with `quantises`, as 16-bit integers.
+
+    `terms` has the filters after Winograd's transform. `lanes` is how many sums are made at once.
+    """
+
+    def __init__(self, terms: NDArray[np.float32], quantises: bool, lanes: int) -> None: ...
+    @property
+    def outputs(self) -> int: ...
 
 def convolve(
     features: NDArray[np.float32],
-    filters: NDArray[np.float32],
+    filters: Filters,
     result: NDArray[np.float32],
     bias: NDArray[np.float32] | None = None,
     skip: NDArray[np.float32] | None = None,
     relu: bool = False,
     gate: NDArray[np.float32] | None = None,
     threads: int = 1,
-    lanes: int = ...,
 ) -> None:
     """Apply a 3x3 convolution to `features`, and write the output to `result`.
 
-    `filters` must already have had Winograd's transform, and has the shape [36, input, output].
     `bias` and then `skip` are added to the output, before the optional ReLU. Last, the output is
     set to zero wherever `gate` is not positive, which is the backward pass of a ReLU.
     """
 
-def add_filter_gradients(
+def add_weight_gradients(
     features: NDArray[np.float32],
     gradient: NDArray[np.float32],
-    sums: NDArray[np.float32],
-    lanes: int = ...,
+    filters: NDArray[np.float32],
+    biases: NDArray[np.float32],
+    lanes: int,
+    in_bf16: bool,
 ) -> None:
-    """Compute the gradient of a convolution's filters, and add it to `sums`.
+    """Compute the gradients of a convolution's weights, and add them to `filters` and `biases`.
 
-    `features` is the convolution's input, and `gradient` is the gradient of its output. The filters
-    are in the form that Winograd's transform gives them: [36, input, output]. `sums` has one such
-    array for each thread, so the whole gradient is its sum over the first axis.
+    `features` is the convolution's input, and `gradient` is the gradient of its output. `filters`
+    is [thread, 36, input, output], and `biases` is [thread, output]. Each thread adds to its own
+    sums, so a whole gradient is the sum over the first axis. `in_bf16` needs `HAS_FAST_BF16`.
     """
 
 POINT_OUTPUTS: int
@@ -53,14 +65,12 @@ POINT_OUTPUTS: int
 class Trunk:
     """The residual blocks of a network, for inference, with batch norm folded into the weights.
 
-    Weights are passed as flat arrays. See src/native/convolution/trunk.hpp.
+    Weights other than filters are flat arrays. See src/native/convolution/trunk.hpp.
     """
 
-    def __init__(
-        self, planes: int, width: int, head: NDArray[np.float32], quantised_lanes: int
-    ) -> None: ...
+    def __init__(self, planes: int, width: int, head: NDArray[np.float32]) -> None: ...
     def add(
-        self, filters: NDArray[np.float32], bias: NDArray[np.float32], shift: NDArray[np.float32]
+        self, filters: Filters, bias: NDArray[np.float32], shift: NDArray[np.float32]
     ) -> None: ...
     def run(
         self, planes: NDArray[np.uint8], threads: int = 1

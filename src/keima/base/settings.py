@@ -71,7 +71,7 @@ class Resources(Settings):
     devices: Count | Literal["auto"] = 1
     """How many GPUs or CPU processes train a network. `auto` is 1 GPU, or 1 to 4 CPU processes."""
     precision: Precision = "auto"
-    """The number format. `auto` is bf16 if the GPU or CPU has it, and int16 in play if faster."""
+    """The number format. `auto` is bf16 if the GPU or CPU has it, or else the core's 16 bits."""
     cores: Count | None = None
     """How many CPU cores to use for training, and for reading and playing games. null uses all."""
     loader_workers: NonNegativeInt = 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keima._native import convolution as native
-from keima.networks.core_backend import TAPS_TO_TERMS
+from keima.networks.core_backend import TAPS_TO_TERMS, core_filters
 
 _TAPS_TO_TERMS = torch.from_numpy(TAPS_TO_TERMS)
 
@@ -22,7 +22,7 @@ class Convolution(nn.Conv2d):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__(inputs, outputs, 3, padding=1, bias=bias)
-        self._frozen: tuple[NDArray[np.float32], NDArray[np.float32] | None] | None = None
+        self._frozen: tuple[native.Filters, NDArray[np.float32] | None] | None = None
 
     def freeze(self) -> None:
         """Speed up CPU inference by applying Winograd's transform to the weights now, only once.
@@ -81,23 +81,30 @@ class _Winograd(torch.autograd.Function):
         return (
             backward.to_inputs(gradient) if for_features else None,
             backward.weight_gradient(),
-            gradient.sum((0, 2, 3)) if for_bias else None,
+            backward.bias_gradient() if for_bias else None,
             gradient if for_skip else None,
             None,
         )
 
 
 class BackwardPass:
-    """The backward pass of one 3x3 convolution, for a batch that may be given in several pieces."""
+    """The backward pass of one 3x3 convolution, for a batch that may be given in several pieces.
 
-    def __init__(self, weight: Tensor) -> None:
-        self._reversed = transformed(weight.flip(2, 3).transpose(0, 1))
+    With `quantises`, the products have 16-bit factors where that is faster: integers for the
+    input's gradient, and bf16 for that of the filters.
+    """
+
+    def __init__(self, weight: Tensor, quantises: bool = False) -> None:
+        self._reversed = transformed(weight.flip(2, 3).transpose(0, 1), quantises)
+        self._in_bf16 = quantises and native.HAS_FAST_BF16
         threads = min(torch.get_num_threads(), 8)  # each thread has its own gradient sums
         self._sums = torch.zeros(threads, len(_TAPS_TO_TERMS), weight.shape[1], len(weight))
+        self._biases = torch.zeros(threads, len(weight))
 
     def add(self, features: Tensor, gradient: Tensor) -> None:
         """Accumulate the weights' gradient, from the layer's input and its output's gradient."""
-        native.add_filter_gradients(_as_array(features), _as_array(gradient), self._sums.numpy())
+        arrays = _as_array(features), _as_array(gradient), self._sums.numpy(), self._biases.numpy()
+        native.add_weight_gradients(*arrays, native.LANES, self._in_bf16)
 
     def to_inputs(
         self, gradient: Tensor, skip: Tensor | None = None, gate: Tensor | None = None
@@ -114,16 +121,19 @@ class BackwardPass:
         taps = (_TAPS_TO_TERMS.T @ terms.flatten(1)).view(3, 3, *terms.shape[1:])
         return taps.permute(3, 2, 0, 1)
 
+    def bias_gradient(self) -> Tensor:
+        return self._biases.sum(0)
+
 
 def convolve(
     features: Tensor,
-    filters: NDArray[np.float32],
+    filters: native.Filters,
     bias: NDArray[np.float32] | None = None,
     skip: Tensor | None = None,
     relu: bool = False,
     gate: Tensor | None = None,
 ) -> Tensor:
-    shape = (len(features), filters.shape[2], *features.shape[2:])
+    shape = (len(features), filters.outputs, *features.shape[2:])
     result = torch.empty(shape, memory_format=torch.channels_last)
     arrays = _as_array(features), filters, _as_array(result)
     added, gates = (None if each is None else _as_array(each) for each in (skip, gate))
@@ -131,13 +141,10 @@ def convolve(
     return result
 
 
-def transformed(weight: Tensor) -> NDArray[np.float32]:
-    """Apply Winograd's transform, which turns each 3x3 filter of `weight` into 36 numbers.
-
-    The result has the layout that the C++ convolution takes: [36, input channel, output channel].
-    """
+def transformed(weight: Tensor, quantises: bool = False) -> native.Filters:
+    """Apply Winograd's transform, which turns each 3x3 filter of `weight` into 36 numbers."""
     terms = _TAPS_TO_TERMS @ weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
-    return terms.view(-1, weight.shape[1], weight.shape[0]).numpy()
+    return core_filters(terms.view(-1, weight.shape[1], weight.shape[0]).numpy(), quantises)
 
 
 def padded(tensor: Tensor) -> Tensor:

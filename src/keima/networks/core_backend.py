@@ -45,11 +45,19 @@ def suits_the_core(description: Description) -> bool:
     )
 
 
+def core_filters(terms: Floats, quantises: bool) -> native.Filters:
+    """Prepare filters for the C++ code, from their [36, input, output] Winograd terms.
+
+    With `quantises`, their products are of 16-bit integers, provided that the processor's vectors
+    are as wide for integers as for floats.
+    """
+    return native.Filters(terms, quantises and native.QUANTISED_LANES == native.LANES, native.LANES)
+
+
 class CoreBackend:
     """A callable that runs a network on input planes in Keima's C++ code, without torch.
 
-    With `quantises`, it multiplies 16-bit integers instead of floats, provided that the processor's
-    vectors are as wide for integers as for floats.
+    With `quantises`, it multiplies 16-bit integers instead of floats where that is faster.
     """
 
     def __init__(
@@ -74,8 +82,8 @@ class CoreBackend:
             head[1 : 1 + len(owners)] = owners
         elif "critic.weight" in weights:  # the critic of RL training by `gae`
             head[1] = self._weights["critic.weight"]
-        lanes = native.LANES if quantises and native.QUANTISED_LANES == native.LANES else 0
-        self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel(), lanes)
+        self._quantises = quantises
+        self._trunk = native.Trunk(shape.planes, shape.width, head.T.ravel())
         self._add("trunk.0")
         for block in range(2, 2 + shape.depth):
             self._add(f"trunk.{block}.first")
@@ -120,7 +128,7 @@ class CoreBackend:
         terms = np.einsum("tk,kio->tio", TAPS_TO_TERMS, np.ascontiguousarray(taps))
         rows = np.empty(0, np.float32) if shift is None else shift.T.copy()
         rows[len(rows) // 2 :] /= 4  # `PoolingBlock` divides the channels' maxima by 4
-        self._trunk.add(terms.ravel(), bias, rows.ravel())
+        self._trunk.add(core_filters(terms, self._quantises), bias, rows.ravel())
 
     def _linear(self, name: str, inputs: Floats) -> Floats:
         """Apply the network's linear layer called `name` to `inputs`, without using a BLAS library.

@@ -16,17 +16,18 @@ from torch import Tensor
 
 from keima.networks.convolution import BackwardPass, convolve, padded, transformed
 
-_POINTS_PER_THREAD = 3_000  # in a group: eight boards of 19x19
+_POINTS_PER_THREAD = 6_000  # in a group: sixteen boards of 19x19
 _STEM = "0.0"
 
 
-def run_in_groups(planes: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
+def run_in_groups(planes: Tensor, weights: Mapping[str, Tensor], quantises: bool) -> Tensor:
     """Run a residual trunk without batch norm on a few boards at a time, and return its features.
 
     `weights` has the trunk's parameters by name. Gradients flow back to them, but not to `planes`.
+    With `quantises`, the products have 16-bit factors where that is faster.
     """
     weights = {**weights, f"{_STEM}.weight": padded(weights[f"{_STEM}.weight"])}
-    features: Tensor = _Grouped.apply(padded(planes), list(weights), *weights.values())  # type: ignore[no-untyped-call]
+    features: Tensor = _Grouped.apply(padded(planes), list(weights), quantises, *weights.values())  # type: ignore[no-untyped-call]
     return features
 
 
@@ -48,12 +49,12 @@ class _Activations:
 class _Pass:
     """The forward and backward pass of a batch through a residual trunk, a few boards at a time."""
 
-    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], quantises: bool) -> None:
         self._weights = weights
         self._blocks = [name.split(".")[0] for name in weights if name.endswith("first.0.weight")]
         layers = [name.removesuffix(".bias") for name in weights if name.endswith(".bias")]
-        self._filters = {name: transformed(weights[f"{name}.weight"]) for name in layers}
-        self._backward = {name: BackwardPass(weights[f"{name}.weight"]) for name in layers}
+        self._filters = {n: transformed(weights[f"{n}.weight"], quantises) for n in layers}
+        self._backward = {n: BackwardPass(weights[f"{n}.weight"], quantises) for n in layers}
         self._gradients = {name: torch.zeros_like(tensor) for name, tensor in weights.items()}
 
     def forward(self, planes: Tensor) -> tuple[Tensor, list[_Activations]]:
@@ -88,6 +89,7 @@ class _Pass:
         """Return each weight tensor's gradient over the whole batch, in the weights' order."""
         for name, backward in self._backward.items():
             self._gradients[f"{name}.weight"] = backward.weight_gradient()
+            self._gradients[f"{name}.bias"] = backward.bias_gradient()
         return list(self._gradients.values())
 
     def _convolve(self, layer: str, features: Tensor, skip: Tensor | None = None) -> Tensor:
@@ -101,7 +103,6 @@ class _Pass:
         returned can compute the input's gradient.
         """
         self._backward[layer].add(features, gradient)
-        self._gradients[f"{layer}.bias"] += gradient.sum((0, 2, 3))
         return self._backward[layer]
 
     def _unpool(self, block: str, own: _Activations, gradient: Tensor) -> Tensor:
@@ -123,10 +124,13 @@ class _Pass:
 
 class _Grouped(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, planes: Tensor, names: list[str], *weights: Tensor) -> Tensor:
+    def forward(
+        context: Any, planes: Tensor, names: list[str], quantises: bool, *weights: Tensor
+    ) -> Tensor:
         points = _POINTS_PER_THREAD * torch.get_num_threads()
         context.boards = max(points // planes.shape[2] ** 2, 1)
-        context.trunk = _Pass({n: each.detach() for n, each in zip(names, weights, strict=True)})
+        named = {name: each.detach() for name, each in zip(names, weights, strict=True)}
+        context.trunk = _Pass(named, quantises)
         groups = [context.trunk.forward(group) for group in planes.split(context.boards)]
         context.kept = [kept for _, kept in groups]
         features = torch.cat([result for result, _ in groups])
@@ -140,4 +144,4 @@ class _Grouped(torch.autograd.Function):
         for planes, features, own_gradient in reversed(groups):  # the last is still in the cache
             before_relu = torch.ops.aten.threshold_backward(own_gradient, features, 0)
             context.trunk.backward(planes, context.kept.pop(), before_relu)
-        return None, None, *context.trunk.gradients()
+        return None, None, None, *context.trunk.gradients()

@@ -59,6 +59,17 @@ def start_as_identity(trunk: nn.Module) -> None:
                 nn.init.zeros_(weights)
 
 
+def train_in_16_bits(network: nn.Module) -> None:
+    """Let a network's trunks train on a CPU with 16-bit factors in their products, which is faster.
+
+    The weights, the features and all sums stay in 32 bits. Only a residual trunk without batch norm
+    is affected.
+    """
+    for trunk in network.modules():
+        if isinstance(trunk, _TrunkWithoutNorm):
+            trunk.quantises = True
+
+
 def first_convolutions(trunk: nn.Module, planes: Tensor) -> Iterator[tuple[int, nn.Conv2d, Tensor]]:
     """Run a trunk on `planes`, and yield a tuple for each residual block on the way.
 
@@ -91,12 +102,14 @@ class _TrunkWithoutNorm(nn.Sequential):
     The positions of a batch are then independent, so a CPU can train on a few at a time.
     """
 
+    quantises = False
+
     def forward(self, planes: Tensor) -> Tensor:
         stem = cast(Convolution, self.get_submodule("0.0"))
         is_training = torch.is_grad_enabled() and stem.weight.requires_grad
         is_plain = not (planes.requires_grad or torch.compiler.is_compiling())
         if is_training and is_plain and stem.suits_the_core(planes):
-            return run_in_groups(planes, dict(self.named_parameters()))
+            return run_in_groups(planes, dict(self.named_parameters()), self.quantises)
         return cast(Tensor, super().forward(planes))  # type: ignore[no-untyped-call]
 
 

@@ -14,6 +14,7 @@ from keima.networks.hardware import Hardware
 from keima.networks.inference import NetworkEvaluator
 from keima.networks.networks import Network
 from keima.networks.torch_backend import network_evaluator
+from keima.networks.trunks import train_in_16_bits
 from keima.training.optimizers import make_optimizer
 from keima.training.ranks import Ranks
 from keima.training.settings import LossSettings, Optimisation
@@ -61,6 +62,10 @@ class TrainingModule(pl.LightningModule, ABC):
         """Save the trained model in `folder`, with `description` as fields of its metadata."""
         self.network.annotate(**description)
         self.network.save(folder)
+
+    def on_fit_start(self) -> None:
+        if self.resources.chosen_precision() == "auto":
+            train_in_16_bits(self)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return make_optimizer(self, self.settings)

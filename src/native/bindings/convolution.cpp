@@ -31,7 +31,7 @@ bool has_shape(const Boards& array, const Layer& layer, int channels) {
 }
 
 template <typename Boards>
-Layer describe(const Features& features, const Boards& result, int lanes) {
+Layer describe(const Features& features, const Boards& result) {
     const Layer layer{int(features.shape(0)), int(features.shape(1)), int(features.shape(3)),
                       int(result.shape(3))};
     require(has_shape(features, layer, layer.inputs) && has_shape(result, layer, layer.outputs),
@@ -40,8 +40,6 @@ Layer describe(const Features& features, const Boards& result, int lanes) {
         require(channels > 0 && channels <= 4096 && channels % kChannelStep == 0,
                 "channels must come in sixteens, up to 4096");
     require(layer.side <= 1024, "a board is too large");
-    require((lanes == 4 || lanes == 8 || lanes == 16) && lanes <= widest_lanes(),
-            "this processor has no such lanes");
     return layer;
 }
 
@@ -67,12 +65,12 @@ void share_out(const Layer& layer, int team, Work work) {
     for (auto& other : others) other.get();
 }
 
-void convolve_into(const Features& features, const Array<const float, 3>& filters,
-                   const Array<float, 4>& result, const std::optional<Input<float>>& bias,
-                   const std::optional<Features>& skip, bool relu,
-                   const std::optional<Features>& gate, int threads, int lanes) {
-    const Layer layer = describe(features, result, lanes);
-    require(filters.size() == layer.filter_size(), "the filters do not fit the channels");
+void convolve_into(const Features& features, const Filters& filters, const Array<float, 4>& result,
+                   const std::optional<Input<float>>& bias, const std::optional<Features>& skip,
+                   bool relu, const std::optional<Features>& gate, int threads) {
+    const Layer layer = describe(features, result);
+    require(filters.inputs() == layer.inputs && filters.outputs() == layer.outputs,
+            "the filters do not fit the channels");
     require(!bias || int(bias->size()) == layer.outputs, "each output needs a bias");
     require(!skip || has_shape(*skip, layer, layer.outputs), "a skip must have the result's shape");
     require(!gate || has_shape(*gate, layer, layer.outputs), "a gate must have the result's shape");
@@ -81,22 +79,29 @@ void convolve_into(const Features& features, const Array<const float, 3>& filter
         const Finish finish{bias ? bias->data() : nullptr,
                             skip ? skip->data() + point * layer.outputs : nullptr, relu,
                             gate ? gate->data() + point * layer.outputs : nullptr};
-        convolve(part, features.data() + point * layer.inputs, filters.data(), finish,
-                 result.data() + point * layer.outputs, lanes);
+        filters.convolve(part.boards, part.side, features.data() + point * layer.inputs, finish,
+                         result.data() + point * layer.outputs);
     });
 }
 
-void add_filter_gradients(const Features& features, const Features& gradient,
-                          const Array<float, 4>& sums, int lanes) {
-    const Layer layer = describe(features, gradient, lanes);
-    const size_t threads = sums.shape(0);
-    require(threads && sums.size() == threads * layer.filter_size(), "the sums do not fit");
+void add_weight_gradients(const Features& features, const Features& gradient,
+                          const Array<float, 4>& filters, const Array<float, 2>& biases, int lanes,
+                          bool in_bf16) {
+    const Layer layer = describe(features, gradient);
+    const size_t threads = filters.shape(0);
+    require(threads && filters.size() == threads * layer.filter_size() &&
+                biases.size() == threads * layer.outputs,
+            "the sums do not fit");
+    require((lanes == 4 || lanes == 8 || lanes == 16) && lanes <= widest_lanes(),
+            "this processor has no such lanes");
+    require(!in_bf16 || has_fast_bf16(), "this processor has no fast bf16");
     const int team = team_size(layer, int(std::min<size_t>(threads, 1024)));
     nb::gil_scoped_release unlocked;
     share_out(layer, team, [&](int member, const Layer& part, size_t point) {
-        add_filter_gradient(part, features.data() + point * layer.inputs,
-                            gradient.data() + point * layer.outputs,
-                            sums.data() + member * layer.filter_size(), lanes);
+        const Gradients sums{filters.data() + member * layer.filter_size(),
+                             biases.data() + member * layer.outputs};
+        add_gradients(part, features.data() + point * layer.inputs,
+                      gradient.data() + point * layer.outputs, sums, lanes, in_bf16);
     });
 }
 
@@ -124,25 +129,35 @@ auto run_trunk(const Trunk& trunk, const Array<const uint8_t, 4>& planes, int th
 NB_MODULE(convolution, m) {
     m.attr("CHANNEL_STEP") = kChannelStep;
     m.attr("LANES") = widest_lanes();
+    m.attr("QUANTISED_LANES") = widest_quantised_lanes();
+    m.attr("HAS_FAST_BF16") = has_fast_bf16();
+    nb::class_<Filters>(m, "Filters")
+        .def(
+            "__init__",
+            [](Filters* filters, const Array<const float, 3>& terms, bool quantises, int lanes) {
+                new (filters) Filters({terms.data(), terms.size()}, int(terms.shape(1)),
+                                      int(terms.shape(2)), quantises, lanes);
+            },
+            "terms"_a, "quantises"_a, "lanes"_a)
+        .def_prop_ro("outputs", &Filters::outputs);
     m.def("convolve", convolve_into, "features"_a, "filters"_a, "result"_a.noconvert(),
           "bias"_a = nb::none(), "skip"_a = nb::none(), "relu"_a = false, "gate"_a = nb::none(),
-          "threads"_a = 1, "lanes"_a = widest_lanes());
-    m.def("add_filter_gradients", add_filter_gradients, "features"_a, "gradient"_a,
-          "sums"_a.noconvert(), "lanes"_a = widest_lanes());
+          "threads"_a = 1);
+    m.def("add_weight_gradients", add_weight_gradients, "features"_a, "gradient"_a,
+          "filters"_a.noconvert(), "biases"_a.noconvert(), "lanes"_a, "in_bf16"_a);
 
-    m.attr("QUANTISED_LANES") = widest_quantised_lanes();
     m.attr("POINT_OUTPUTS") = kPointOutputs;
     nb::class_<Trunk>(m, "Trunk")
         .def(
             "__init__",
-            [](Trunk* trunk, int planes, int width, const Input<float>& head, int quantised_lanes) {
-                new (trunk) Trunk(planes, width, view(head), quantised_lanes);
+            [](Trunk* trunk, int planes, int width, const Input<float>& head) {
+                new (trunk) Trunk(planes, width, view(head));
             },
-            "planes"_a, "width"_a, "head"_a, "quantised_lanes"_a)
+            "planes"_a, "width"_a, "head"_a)
         .def(
             "add",
-            [](Trunk& trunk, const Input<float>& filters, const Input<float>& bias,
-               const Input<float>& shift) { trunk.add(view(filters), view(bias), view(shift)); },
+            [](Trunk& trunk, const Filters& filters, const Input<float>& bias,
+               const Input<float>& shift) { trunk.add(filters, view(bias), view(shift)); },
             "filters"_a, "bias"_a, "shift"_a)
         .def("run", run_trunk, "planes"_a, "threads"_a = 1);
 }

@@ -16,20 +16,33 @@ namespace keima {
 // Each column is scaled so that no sum of its products with 16-bit numbers overflows 32 bits.
 QuantisedFilters::QuantisedFilters(const float* filters, int inputs, int outputs)
     : filters_(size_t(kTileTerms) * inputs * outputs), scales_(size_t(kTileTerms) * outputs) {
+    constexpr float kRounder = 3 << 22;  // a float of this size has no digits after its point
     for (size_t term = 0; term < kTileTerms; ++term)
-        for (int output = 0; output < outputs; ++output) {
-            const float* column = filters + term * inputs * outputs + output;
-            float sum = 0, most = 1e-20f;
-            for (int i = 0; i < inputs; ++i) {
-                sum += std::abs(column[i * outputs]);
-                most = std::max(most, std::abs(column[i * outputs]));
-            }
-            const float scale = std::max(sum / float(65535 - inputs), most / 32767);
-            scales_[term * outputs + output] = scale;
-            int16_t* block = &filters_[(term * outputs + output / 16 * 16) * inputs];
+        for (int first = 0; first < outputs; first += 16) {
+            const float* columns = filters + term * inputs * outputs + first;
+            float sums[16] = {}, most[16] = {}, scales[16];
             for (int i = 0; i < inputs; ++i)
-                block[i / 2 * 32 + output % 16 * 2 + i % 2] =
-                    int16_t(std::lrint(column[i * outputs] / scale));
+#pragma GCC unroll 1
+                for (int n = 0; n < 16; ++n) {
+                    const float size = std::abs(columns[i * outputs + n]);
+                    sums[n] += size;
+                    most[n] = most[n] > size ? most[n] : size;
+                }
+            for (int n = 0; n < 16; ++n)
+                scales[n] =
+                    std::max(sums[n] / float(65535 - inputs), std::max(most[n], 1e-20f) / 32767);
+            std::copy_n(scales, 16, &scales_[term * outputs + first]);
+
+            int16_t* block = &filters_[(term * outputs + first) * inputs];
+            const auto rounded = [&](int i, int n) {
+                return int16_t(int(columns[i * outputs + n] / scales[n] + kRounder - kRounder));
+            };
+            for (int i = 0; i < inputs; i += 2, block += 32)
+#pragma GCC unroll 1
+                for (int n = 0; n < 16; ++n) {
+                    block[2 * n] = rounded(i, n);
+                    block[2 * n + 1] = rounded(i + 1, n);
+                }
         }
 }
 
@@ -195,10 +208,15 @@ KEIMA_INLINE void run(const Layer layer, const float* features, const int16_t* f
             Transform::template spread<6>({layer, first + n}, features, inputs, one, inputs);
             tile_scales[n] = Kernels::quantise(one, inputs, terms + n * inputs, stride);
         }
-        for (size_t term = 0; term < kTileTerms; ++term)
+        Prefetch next_input(layer, first + tiles, kTilesAtOnce, features, inputs);
+        Prefetch output(layer, first, kTilesAtOnce, result, outputs);
+        for (size_t term = 0; term < kTileTerms; ++term) {
+            next_input.next_part();
+            output.next_part();
             Kernels::multiply({terms + term * stride, filters + term * outputs * inputs,
                                scales + term * outputs, products + term * products_stride, tiles,
                                inputs, outputs});
+        }
         for (int n = 0; n < tiles; ++n)
             Transform::collect({layer, first + n}, products + n * outputs, products_stride, outputs,
                                finish, result, tile_scales[n]);

@@ -1,4 +1,4 @@
-// Winograd's convolution with its products in 16-bit integers, for inference.
+// Winograd's convolution with its products in 16-bit integers.
 //
 // AVX2 and AVX-512 VNNI multiply twice as many of those as floats. The transforms stay in floats,
 // and each tile has a scale of its own, so a board's result does not depend on the rest of its

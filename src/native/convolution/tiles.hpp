@@ -10,6 +10,7 @@
 // The kernels are written once, for vectors of any width. Inlining them into a function that is
 // compiled for AVX2 or AVX-512 is what makes them use those instructions.
 #define KEIMA_INLINE inline __attribute__((always_inline))
+#define KEIMA_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace keima {
 
@@ -42,6 +43,29 @@ struct Tile {
 
     int side, top, left;
     size_t first_point;
+};
+
+// Asks for some tiles' boards, a part at a time, so that memory is read while products are made.
+class Prefetch {
+public:
+    Prefetch(const Layer& layer, size_t first_tile, int tiles, const float* features,
+             int channels) {
+        const size_t all = Tile::count(layer);
+        if (!features || first_tile >= all) return;
+        const size_t first = Tile(layer, first_tile).first_point;
+        const size_t last = Tile(layer, std::min(first_tile + tiles, all) - 1).first_point;
+        next_ = features + first * channels;
+        lines_ = (last + layer.area() - first) * channels / kLine / kTileTerms;
+    }
+
+    KEIMA_INLINE void next_part() {
+        for (size_t i = 0; i < lines_; ++i, next_ += kLine) __builtin_prefetch(next_, 0, 1);
+    }
+
+private:
+    static constexpr size_t kLine = 16;
+    const float* next_ = nullptr;
+    size_t lines_ = 0;
 };
 
 template <int kLanes>
@@ -92,10 +116,21 @@ struct Transforms {
             spread_outputs(line, out);
     }
 
-    // A tile's terms, from its 6x6 inputs or from its 4x4 outputs.
+    // Writes a tile's terms to matrices that are `stride` floats apart.
     template <int kSpan>
     static KEIMA_INLINE void spread(const Tile& tile, const float* features, int channels,
                                     float* terms, size_t stride) {
+        spread<kSpan>(tile, features, channels,
+                      [=](int term, int channel, const Vector& value) KEIMA_INLINE_LAMBDA {
+                          at(terms + term * stride + channel).lanes = value;
+                      });
+    }
+
+    // Calls store(term, first channel, vector) with a tile's terms, from its 6x6 inputs or from its
+    // 4x4 outputs.
+    template <int kSpan, typename Store>
+    static KEIMA_INLINE void spread(const Tile& tile, const float* features, int channels,
+                                    Store store) {
         constexpr int kRim = (kSpan - 4) / 2;
         for (int channel = 0; channel < channels; channel += kLanes) {
             Vector rows[kSpan][6], line[kSpan], out[6];
@@ -116,8 +151,7 @@ struct Transforms {
                 for (int i = 0; i < kSpan; ++i) line[i] = rows[i][column];
                 spread_line(line, out);
 #pragma GCC unroll 6
-                for (int i = 0; i < 6; ++i)
-                    at(terms + (i * 6 + column) * stride + channel).lanes = out[i];
+                for (int i = 0; i < 6; ++i) store(i * 6 + column, channel, out[i]);
             }
         }
     }

@@ -28,31 +28,21 @@ void pool(const float* __restrict features, size_t area, size_t width, float* __
 
 }  // namespace
 
-Trunk::Trunk(int planes, int width, std::span<const float> head, int quantised_lanes)
-    : planes_(planes),
-      width_(width),
-      quantised_lanes_(quantised_lanes),
-      head_(head.begin(), head.end()) {
+Trunk::Trunk(int planes, int width, std::span<const float> head)
+    : planes_(planes), width_(width), head_(head.begin(), head.end()) {
     if (planes < 1 || planes > 4096 || width < 1 || width > 4096 || width % kChannelStep)
         throw std::invalid_argument("channels must come in sixteens, up to 4096");
     if (head.size() != size_t(width) * kPointOutputs)
         throw std::invalid_argument("the head does not fit the width");
-    if (quantised_lanes < 0 || quantised_lanes % 8 || quantised_lanes > widest_quantised_lanes())
-        throw std::invalid_argument("this processor has no such lanes");
 }
 
-void Trunk::add(std::span<const float> filters, std::span<const float> bias,
-                std::span<const float> shift) {
+void Trunk::add(Filters filters, std::span<const float> bias, std::span<const float> shift) {
     const int inputs = convolutions_.empty() ? padded(planes_) : width_;
-    if (filters.size() != Layer{0, 0, inputs, width_}.filter_size() || int(bias.size()) != width_ ||
+    if (filters.inputs() != inputs || filters.outputs() != width_ || int(bias.size()) != width_ ||
         !(shift.empty() || int(shift.size()) == 2 * width_ * width_))
         throw std::invalid_argument("the weights do not fit the channels");
-    Convolution added{inputs, {}, {bias.begin(), bias.end()}, {shift.begin(), shift.end()}, {}};
-    if (quantised_lanes_)
-        added.quantised.emplace(filters.data(), inputs, width_);
-    else
-        added.filters.assign(filters.begin(), filters.end());
-    convolutions_.push_back(std::move(added));
+    convolutions_.push_back(
+        {std::move(filters), {bias.begin(), bias.end()}, {shift.begin(), shift.end()}});
 }
 
 void Trunk::run(const uint8_t* planes, int boards, int side, float* points, float* means) const {
@@ -83,12 +73,8 @@ void Trunk::run(const uint8_t* planes, int boards, int side, float* points, floa
 
 void Trunk::apply(const Convolution& convolution, int boards, int side, const float* features,
                   const float* skip, float* result) const {
-    const Layer layer{boards, side, convolution.inputs, width_};
-    const Finish finish{convolution.bias.data(), skip, true};
-    if (convolution.quantised)
-        convolution.quantised->convolve(layer, features, finish, result, quantised_lanes_);
-    else
-        convolve(layer, features, convolution.filters.data(), finish, result, widest_lanes());
+    convolution.filters.convolve(boards, side, features, {convolution.bias.data(), skip, true},
+                                 result);
 }
 
 void Trunk::add_shift(const Convolution& convolution, size_t area, const float* inner,

@@ -6,10 +6,15 @@
 
 #include "convolution/tiles.hpp"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 namespace keima {
 namespace {
 
 constexpr int kTilesAtOnce = 50;  // so that their terms stay in the second-level cache
+constexpr int kSumTerm = 7;       // the term of a tile's outputs that is their plain sum
 
 // The terms of some tiles, as matrices of [tile][channel], in memory that the thread keeps.
 class Terms {
@@ -27,29 +32,23 @@ private:
     float* data_;
 };
 
-// Asks for some tiles' boards, a part at a time, so that memory is read while products are made.
-class Prefetch {
-public:
-    Prefetch(const Layer& layer, size_t first_tile, const float* features, int channels) {
-        const size_t all = Tile::count(layer);
-        if (first_tile >= all) return;
-        const size_t first = Tile(layer, first_tile).first_point;
-        const size_t last = Tile(layer, std::min(first_tile + kTilesAtOnce, all) - 1).first_point;
-        next_ = features + first * channels;
-        lines_ = (last + layer.area() - first) * channels / kLine / kTileTerms;
-    }
+// Terms as floats, with a row of each matrix for each tile.
+template <int kLanes>
+struct Floats {
+    using T = Transforms<kLanes>;
+    using Vector = typename T::Vector;
+    static constexpr int kTilesPerRow = 1, kRows = 4, kVectors = kLanes == 16 ? 4 : 3;
 
-    KEIMA_INLINE void next_part() {
-        for (size_t i = 0; i < lines_; ++i, next_ += kLine) __builtin_prefetch(next_, 0, 1);
-    }
+    explicit Floats(int) {}
 
-private:
-    static constexpr size_t kLine = 16;
-    const float* next_ = nullptr;
-    size_t lines_ = 0;
+    KEIMA_INLINE void store(const Vector& value, float* place) const { T::at(place).lanes = value; }
+
+    static KEIMA_INLINE void add_product(const float& left, const Vector& right, Vector& sum) {
+        sum += left * right;
+    }
 };
 
-template <int kLanes>
+template <int kLanes, typename Numbers = Floats<kLanes>>
 struct Kernels {
     using T = Transforms<kLanes>;
     using Vector = typename T::Vector;
@@ -80,11 +79,12 @@ struct Kernels {
         Vector sums[kRows * kVectors] = {};
 #pragma GCC unroll 2
         for (int i = 0; i < p.depth; ++i, left += p.step, right += p.columns)
-#pragma GCC unroll 20
-            for (int n = 0; n < kRows * kVectors; ++n)
-                sums[n] +=
-                    left[n / kVectors * p.row_step] * T::at(right + n % kVectors * kLanes).lanes;
-#pragma GCC unroll 20
+#pragma GCC unroll 24
+            for (int n = 0; n < kRows * kVectors; ++n) {
+                const Vector factor = T::at(right + n % kVectors * kLanes).lanes;
+                Numbers::add_product(left[n / kVectors * p.row_step], factor, sums[n]);
+            }
+#pragma GCC unroll 24
         for (int n = 0; n < kRows * kVectors; ++n) {
             auto& place = T::at(out + n / kVectors * p.columns + n % kVectors * kLanes);
             if (p.adds) sums[n] += place.lanes;
@@ -105,8 +105,8 @@ struct Kernels {
             for (int term = 1; term <= kTileTerms; ++term)  // stale rows might decay to denormals
                 std::fill_n(terms.matrix(term) + tiles * inputs, (5 - tiles % 5) % 5 * inputs,
                             0.0f);
-            Prefetch next_input(layer, first + tiles, features, inputs);
-            Prefetch output(layer, first, result, outputs);
+            Prefetch next_input(layer, first + tiles, kTilesAtOnce, features, inputs);
+            Prefetch output(layer, first, kTilesAtOnce, result, outputs);
             for (int term = 0; term < kTileTerms; ++term) {
                 next_input.next_part();
                 output.next_part();
@@ -122,32 +122,73 @@ struct Kernels {
     }
 
     static KEIMA_INLINE void run(const Layer layer, const float* features, const float* gradient,
-                                 float* sums) {
+                                 const Gradients sums) {
+        constexpr int kAtOnce = kTilesAtOnce * Numbers::kTilesPerRow;
         const int inputs = layer.inputs, outputs = layer.outputs;
         const Terms terms(2 * kTileTerms, std::max(inputs, outputs));
-        for (size_t first = 0, all = Tile::count(layer); first < all; first += kTilesAtOnce) {
-            const int tiles = int(std::min<size_t>(kTilesAtOnce, all - first));
+        for (size_t first = 0, all = Tile::count(layer); first < all; first += kAtOnce) {
+            const int tiles = int(std::min<size_t>(kAtOnce, all - first));
             for (int n = 0; n < tiles; ++n) {
                 const Tile tile(layer, first + n);
-                T::template spread<6>(tile, features, inputs, terms.matrix(0) + n * inputs,
-                                      terms.stride());
-                T::template spread<4>(tile, gradient, outputs,
-                                      terms.matrix(kTileTerms) + n * outputs, terms.stride());
+                const int row = n / Numbers::kTilesPerRow;
+                const Numbers numbers(n);
+                float* of_inputs = terms.matrix(0) + row * inputs;
+                float* of_outputs = terms.matrix(kTileTerms) + row * outputs;
+                T::template spread<6>(
+                    tile, features, inputs,
+                    [&](int term, int channel, const Vector& value) KEIMA_INLINE_LAMBDA {
+                        numbers.store(value, of_inputs + term * terms.stride() + channel);
+                    });
+                T::template spread<4>(
+                    tile, gradient, outputs,
+                    [&](int term, int channel, const Vector& value) KEIMA_INLINE_LAMBDA {
+                        numbers.store(value, of_outputs + term * terms.stride() + channel);
+                        if (term == kSumTerm) T::at(sums.biases + channel).lanes += value;
+                    });
             }
-            Prefetch next_input(layer, first + tiles, features, inputs);
-            Prefetch next_gradient(layer, first + tiles, gradient, outputs);
+            const int rows = (tiles + Numbers::kTilesPerRow - 1) / Numbers::kTilesPerRow;
+            Prefetch next_input(layer, first + tiles, kAtOnce, features, inputs);
+            Prefetch next_gradient(layer, first + tiles, kAtOnce, gradient, outputs);
             for (int term = 0; term < kTileTerms; ++term) {
                 next_input.next_part();
                 next_gradient.next_part();
-                multiply<4, kLanes == 16 ? 4 : 3>(
+                multiply<Numbers::kRows, Numbers::kVectors>(
                     {terms.matrix(term), 1, size_t(inputs), terms.matrix(kTileTerms + term),
-                     sums + size_t(term) * inputs * outputs, inputs, tiles, outputs, true});
+                     sums.filters + size_t(term) * inputs * outputs, inputs, rows, outputs, true});
             }
         }
     }
 };
 
 #ifdef __x86_64__
+#define KEIMA_BF16 __attribute__((target("avx512f,avx512bf16")))
+
+// Terms in bf16. The place of one float holds two tiles' terms, whose products are added at once.
+struct Bf16Pairs {
+    using T = Transforms<16>;
+    typedef uint32_t Bits __attribute__((vector_size(64)));
+    static constexpr int kTilesPerRow = 2, kRows = 8, kVectors = 3;
+
+    explicit Bf16Pairs(int tile) : is_second(tile % 2) {}
+
+    KEIMA_INLINE void store(const T::Vector& value, float* place) const {
+        const Bits rounded = Bits(value) + 0x8000;
+        auto& pair = T::at(place);
+        pair.lanes = T::Vector(is_second ? Bits(pair.lanes) | rounded >> 16 : rounded & 0xffff0000);
+    }
+
+    static KEIMA_BF16 void add_product(const float& left, const T::Vector& right, T::Vector& sum) {
+        sum = _mm512_dpbf16_ps(sum, __m512bh(_mm512_set1_ps(left)), __m512bh(right));
+    }
+
+    bool is_second;
+};
+
+KEIMA_BF16 void run_in_bf16(const Layer& layer, const float* features, const float* gradient,
+                            const Gradients& sums) {
+    Kernels<16, Bf16Pairs>::run(layer, features, gradient, sums);
+}
+
 template <typename... Arguments>
 __attribute__((target("avx2,fma"))) void run_on_avx2(Arguments... arguments) {
     Kernels<8>::run(arguments...);
@@ -183,8 +224,19 @@ void convolve(const Layer& layer, const float* features, const float* filters, c
     run(lanes, layer, features, filters, finish, result);
 }
 
-void add_filter_gradient(const Layer& layer, const float* features, const float* gradient,
-                         float* sums, int lanes) {
+// Intel's processors have the instruction too, but run it no faster than that of floats.
+bool has_fast_bf16() {
+#ifdef __x86_64__
+    if (__builtin_cpu_is("amd")) return __builtin_cpu_supports("avx512bf16");
+#endif
+    return false;
+}
+
+void add_gradients(const Layer& layer, const float* features, const float* gradient,
+                   const Gradients& sums, int lanes, [[maybe_unused]] bool in_bf16) {
+#ifdef __x86_64__
+    if (in_bf16) return run_in_bf16(layer, features, gradient, sums);
+#endif
     run(lanes, layer, features, gradient, sums);
 }
 

@@ -36,8 +36,18 @@ int widest_lanes();
 void convolve(const Layer& layer, const float* features, const float* filters, const Finish& finish,
               float* result, int lanes);
 
-// Adds the gradient of the transformed filters to `sums`, given that of the result.
-void add_filter_gradient(const Layer& layer, const float* features, const float* gradient,
-                         float* sums, int lanes);
+// The gradients of a convolution's weights, summed over boards.
+struct Gradients {
+    float* filters;  // [36][input][output]
+    float* biases;   // [output]
+};
+
+// Whether this processor multiplies bf16 numbers twice as fast as floats.
+bool has_fast_bf16();
+
+// Adds to `sums` the gradients of the weights, given that of the result. `in_bf16` rounds the
+// factors of each product, and needs has_fast_bf16().
+void add_gradients(const Layer& layer, const float* features, const float* gradient,
+                   const Gradients& sums, int lanes, bool in_bf16);
 
 }  // namespace keima
