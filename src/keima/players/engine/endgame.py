@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from keima._native.engine import rollout_ownership
 from keima.go import BLACK, EMPTY, WHITE
 from keima.go.match_state import MatchState, opponent
-from keima.go.scoring import FinalBoard, Mask, around, regions
+from keima.go.scoring import FinalBoard, Mask, around, regions, spread
 from keima.networks.rollout import RolloutPolicy
 
 _SETTLED = 0.6
@@ -28,6 +28,8 @@ class ScoreEstimate:
     """The mean ownership of each point, as [row, column], from -1 for White to 1 for Black."""
     shared: Mask
     """A mask of the liberties that both sides share in a seki, and that neither can fill."""
+    may_have_seki: bool
+    """Whether enough rollouts left a point to neither side that more of them might find a seki."""
 
     @property
     def black_score(self) -> float:
@@ -100,7 +102,9 @@ def estimate_score(
     lead, neutral = (a.mean(0, np.float32).reshape(stones.shape) for a in (owners, owners == 0))
     dead = np.zeros(stones.shape, bool)
     for colour, sign in ((BLACK, 1), (WHITE, -1)):
-        for chain in regions(stones == colour):
+        own = stones == colour
+        for chain in regions(spread(own & (lead * sign < 0), own)):
             dead |= chain & (lead[chain].mean() * sign < 0)
     shared = (neutral > 0.5) & (stones == EMPTY)
-    return ScoreEstimate(state, FinalBoard.of(stones, dead, shared), lead, shared)
+    may_have_seki = bool((neutral[stones == EMPTY] > 0.1).any())
+    return ScoreEstimate(state, FinalBoard.of(stones, dead, shared), lead, shared, may_have_seki)

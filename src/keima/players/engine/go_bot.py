@@ -22,6 +22,7 @@ from keima.search.restrictions import Avoid
 _LEAST_VISITS_TO_RESIGN = 50
 _HARMLESS_LOSS = 0.1
 _THREAT = 0.3
+_FEW_ROLLOUTS, _MANY_ROLLOUTS = 16, 200
 _PLAUSIBLE_PASS = 0.01  # a prior. Below it, rollouts change about one move in 500
 
 
@@ -57,10 +58,9 @@ class GoBot(Bot[MatchState]):
         is_late = np.count_nonzero(game.stones()) > 0.3 * state.size**2
         # A rollout from a late position takes about 0.5 µs for each point of the board.
         affordable = aim / 4 / (0.5e-6 * state.size**2) if clock else math.inf
-        rollouts = int(max(min(affordable, 200), 16))
+        rollouts = int(max(min(affordable, _MANY_ROLLOUTS), _FEW_ROLLOUTS))
         if answers_pass or (is_late and self._may_be_finished(state, colour)):
-            estimate = estimate_score(state, self.rollout, rollouts)
-            work = estimate.work_left(colour, capture_dead).ravel() & sensible_moves([game])[0]
+            estimate, work = self._find_work(state, colour, capture_dead, rollouts)
             shared = estimate.shared.ravel()
             if answers_pass and (not work.any() or _can_stop(estimate, colour, capture_dead)):
                 return state.pass_action
@@ -72,7 +72,7 @@ class GoBot(Bot[MatchState]):
         if self._should_resign(state, candidates):
             return RESIGN
         if shared is None and is_late and is_self_atari(game, candidates[0].action):
-            shared = estimate_score(state, self.rollout, rollouts).shared.ravel()
+            shared = self._find_work(state, colour, capture_dead, rollouts)[0].shared.ravel()
         if shared is not None:
             candidates = _sparing_seki(candidates, shared)
         return _choose(self._shuffled(candidates), state.pass_action, work)
@@ -98,6 +98,24 @@ class GoBot(Bot[MatchState]):
         self.session.set_state(state, colour)
         actions, priors, _, _ = self.session.tree.root_moves()
         return bool(priors[actions == state.pass_action].sum() > _PLAUSIBLE_PASS)
+
+    def _find_work(
+        self, state: MatchState, colour: int, capture_dead: bool, rollouts: int
+    ) -> tuple[ScoreEstimate, Mask]:
+        """Return the estimated score, and a mask of the moves that might still change it.
+
+        A few rollouts are trusted if they find such a move and no sign of a seki, since at worst
+        the bot then plays one needless stone. All of `rollouts` are played if that stone would cost
+        a point, or if the opponent has passed and the game may end.
+        """
+        is_costly = state.rules == "japanese" or state.has_just_passed(opponent(colour))
+        sensible = sensible_moves([state.game(colour)])[0]
+        for count in [rollouts] if is_costly else [_FEW_ROLLOUTS, rollouts]:
+            estimate = estimate_score(state, self.rollout, count)
+            work = estimate.work_left(colour, capture_dead).ravel() & sensible
+            if work.any() and not estimate.may_have_seki:
+                break
+        return estimate, work
 
     def _pass_or_defend(self, state: MatchState, colour: int, started: float, aim: float) -> int:
         """Return the pass action, or the best move if passing would lower the bot's value too much.
