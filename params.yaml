@@ -409,7 +409,7 @@ resources:
   device: "auto"
   # How many GPUs or CPU processes train a network. `auto` is 1 GPU, or 1 to 4 CPU processes.
   devices: "auto"
-  # The number format. `auto` is bf16 if the GPU or CPU has it, and int16 in play if faster.
+  # The number format. `auto` is bf16 if the GPU or CPU has it, or else the core's 16 bits.
   precision: "auto"
   # How many CPU cores to use for training, and for reading and playing games. null uses all.
   cores: null
