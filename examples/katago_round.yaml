@@ -10,6 +10,7 @@ labels:
   other_sizes: [9, 13, 9]
   other_sizes_share: 0.25
   validation_share: 0.0125
+  fair_komi_share: 0.9  # in a lopsided game, the teacher's lead depends on the komi by several points
 policy_value:
   start: shipped
   steps: 9000
