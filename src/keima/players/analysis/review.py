@@ -8,12 +8,12 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from statistics import fmean
 from typing import TypeVar
 
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import COLOUR_NAMES, to_vertex
 from keima.go.match_state import MatchState
+from keima.players.analysis.confidence import Evidence, later_lead, swing
 from keima.players.analysis.positions import Analyser, Analysis, PositionResult
 from keima.players.engine.session import MOST_VISITS
 from keima.search.interface import ROOT
@@ -25,11 +25,12 @@ LEAST_LOSS = 3.0
 _VISITS = 100
 _AT_ONCE = 8  # positions
 _SUSPECTS = 10  # of each colour
-_PLAUSIBLE = 0.005  # of the best move's prior. Above it, a small network is often the one at fault
+_DEEPER = 4  # times the visits, in each search that examines a suspected mistake
+_LEAST_CHANCE = 0.85  # that a mistake which is named would be confirmed by a stronger engine
 _LONGEST_LINE = 9
 _CAVEAT = (
-    "These are one small engine's estimates. It names few mistakes, and not all of them are real, "
-    "so take each as a move to look at."
+    "These are one small engine's estimates. It names only the mistakes that it is fairly sure of, "
+    "so it misses many, and a few of those that it names are not real."
 )
 
 Progress = TypeVar("Progress")
@@ -111,15 +112,14 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
         for turn, found in zip(turns, (yield from _finish(analyser, begun, review)), strict=True):
             review.points[turn] = _point(turn, found)
             best_moves.append(found.moves[0].action)
-        review.progress = 0.75 * len(best_moves) / len(colours)
+        review.progress = 0.6 * len(best_moves) / len(colours)
 
     suspects = _suspects(state, review.points, best_moves)
-    if _needs_caution(analyser):
-        suspects = [t for t in suspects if _lasting_loss(state, review.points, t) >= LEAST_LOSS]
+    leads = [point.black_lead for point in review.points]
     for done, turn in enumerate(suspects, 1):
-        if mistake := (yield from _examine(analyser, state, turn, visits, review)):
+        if mistake := (yield from _examine(analyser, state, turn, leads, visits, review)):
             _add(mistake, review)
-        review.progress = 0.75 + 0.24 * done / len(suspects)
+        review.progress = 0.6 + 0.39 * done / len(suspects)
     review.progress = 1
     yield review
 
@@ -132,14 +132,12 @@ def compare_moves(
     visits: int,
     progress: Progress,
 ) -> Generator[Progress, None, list[Choice]]:
-    """Search each of some moves of one position with twice `visits`, and return their results.
+    """Search each of some moves of one position more deeply than `visits`, and return the results.
 
     This generator yields `progress` after each batch of evaluations.
     """
-    begun = [
-        analyser.begin(state, colour, 2 * visits, [Avoid.all_but(colour, [action], state.size)])
-        for action in actions
-    ]
+    only_one = [[Avoid.all_but(colour, [action], state.size)] for action in actions]
+    begun = [analyser.begin(state, colour, _DEEPER * visits, avoid) for avoid in only_one]
     moves = [found.moves[0] for found in (yield from _finish(analyser, begun, progress))]
     return [
         Choice(move.pv[:_LONGEST_LINE], move.prior, (1 + move.value) / 2, round(move.score, 1))
@@ -173,11 +171,10 @@ def _add(mistake: Mistake, review: Review) -> None:
 
 
 def _needs_caution(analyser: Analyser) -> bool:
-    """Return whether a suspected mistake must pass two extra checks before it is reported.
+    """Return whether a mistake needs more evidence than the loss that the search finds.
 
-    The checks are that the loss lasts for the next few moves, and that the policy finds the played
-    move very unlikely. They apply unless an external engine does the analysis, because Keima's own
-    networks misjudge many fights.
+    It does unless an external engine does the analysis, because Keima's own networks misjudge many
+    fights.
     """
     return not analyser.settings.engine
 
@@ -218,39 +215,39 @@ def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[i
     return sorted(suspects)
 
 
-def _lasting_loss(state: MatchState, points: Sequence[Point], turn: int) -> float:
-    """Return how many points the move at `turn` cost its player, judged over several moves.
-
-    The loss is the player's mean lead in the four positions before the move, minus its mean lead in
-    the six positions after it. If the next moves of the game undo a fall in the lead, the engine
-    has more likely misjudged the position than found a mistake.
-    """
-    before, after = points[max(turn - 3, 0) : turn + 1], points[turn + 1 : turn + 7]
-    fall = fmean(each.black_lead for each in before) - fmean(each.black_lead for each in after)
-    return fall if state.moves[turn][0] == BLACK else -fall
-
-
 def _examine(
-    analyser: Analyser, state: MatchState, turn: int, visits: int, review: Review
+    analyser: Analyser,
+    state: MatchState,
+    turn: int,
+    black_leads: Sequence[float],
+    visits: int,
+    review: Review,
 ) -> Generator[Review, None, Mistake | None]:
-    """Return the mistake made at `turn`, or None if a deeper search does not confirm it.
+    """Return the mistake made at `turn`, or None if deeper searches do not confirm it.
 
-    The deeper search, of twice `visits`, finds the best move. That move and the played move are
-    then searched separately, with equal budgets, and compared. This generator yields `review` after
-    each batch of evaluations, so that the caller stays responsive.
+    One search finds the best move. That move and the played move are then searched separately, with
+    equal budgets, and compared. `black_leads` has the first search's lead in each position. This
+    generator yields `review` after each batch of evaluations, so that the caller stays responsive.
     """
-    before, (colour, played) = state.until(turn), state.moves[turn]
-    (deeper,) = yield from _finish(analyser, [analyser.begin(before, colour, 2 * visits)], review)
-    if (best := deeper.moves[0].action) == played:
+    before, (colour, action) = state.until(turn), state.moves[turn]
+    leads = [lead if colour == BLACK else -lead for lead in black_leads]
+    is_cautious, later = _needs_caution(analyser), later_lead(leads, turn)
+    if is_cautious and leads[turn] - later < LEAST_LOSS / 2:
         return None
-    priors = {move.action: move.prior for move in deeper.moves}
-    is_plausible = analyser.has_policy and priors.get(played, 0) >= priors[best] * _PLAUSIBLE
-    if is_plausible and _needs_caution(analyser):
+    begun = analyser.begin(before, colour, _DEEPER * visits)
+    (deeper,) = yield from _finish(analyser, [begun], review)
+    if (better := deeper.moves[0].action) == action:
         return None
-    choices = yield from compare_moves(analyser, before, colour, (played, best), visits, review)
-    mistake = Mistake(turn, colour, *choices)
-    holds = mistake.loss >= LEAST_LOSS and mistake.best.win_rate >= mistake.played.win_rate
-    return mistake if holds and mistake.played.line[0] == played else None
+    actions = (action, better)
+    played, best = yield from compare_moves(analyser, before, colour, actions, visits, review)
+    mistake = Mistake(turn, colour, played, best)
+    if mistake.loss < LEAST_LOSS or best.win_rate < played.win_rate or played.line[0] != action:
+        return None
+    evidence = Evidence(
+        best.lead, played.lead, best.prior, played.prior, later, swing(leads, turn), state.size
+    )
+    is_likely = evidence.lasting_loss >= LEAST_LOSS and evidence.chance_to_hold() >= _LEAST_CHANCE
+    return mistake if is_likely or not is_cautious else None
 
 
 def _finish(
