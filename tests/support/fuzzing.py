@@ -273,13 +273,17 @@ def _convolve(draw, *_):
     lanes = draw.pick(4, convolution.LANES, 5)
     features = np.ones((boards, side, side, inputs), np.float32)
     result = np.full((boards, side, side + draw.pick(0, 0, 0, 1), outputs), np.nan, np.float32)
-    filters = np.zeros((36, inputs, outputs), np.float32)
+    terms = np.zeros((36, inputs, outputs), np.float32)
+    filters = convolution.Filters(terms, draw.pick(False, True), lanes)
     bias, skip = np.ones(outputs, np.float32), np.ones_like(result)
-    convolution.convolve(features, filters, result, bias, skip, True, skip, draw.whole(), lanes)
+    convolution.convolve(features, filters, result, bias, skip, True, skip, draw.whole())
     assert (result == 2).all()
-    sums = np.zeros((draw.below(4), 36, inputs, outputs), np.float32)
-    convolution.add_filter_gradients(features, result, sums, lanes)
+    threads, in_bf16 = draw.below(4), draw.pick(False, True)
+    sums = np.zeros((threads, *terms.shape), np.float32)
+    biases = np.zeros((threads, outputs), np.float32)
+    convolution.add_weight_gradients(features, result, sums, biases, lanes, in_bf16)
     assert np.isfinite(sums).all()
+    assert (biases.sum(0) == 2 * boards * side**2).all()
 
 
 def _shuffle(draw, *_):
