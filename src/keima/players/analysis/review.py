@@ -106,11 +106,12 @@ def review_game(analyser: Analyser, state: MatchState) -> Iterator[Review]:
             review.points.append(_point(turn, PositionResult(game, [], float(value), float(score))))
         yield review
 
-    best_moves = []
+    best_moves, closing = [], _closing_passes(state)
     for turns in _groups(range(len(colours))):
         begun = [analyser.begin(state.until(turn), colours[turn], visits + 1) for turn in turns]
         for turn, found in zip(turns, (yield from _finish(analyser, begun, review)), strict=True):
-            review.points[turn] = _point(turn, found)
+            unsearched = replace(review.points[turn], visits=found.visits)
+            review.points[turn] = unsearched if turn - 1 in closing else _point(turn, found)
             best_moves.append(found.moves[0].action)
         review.progress = 0.6 * len(best_moves) / len(colours)
 
@@ -197,12 +198,27 @@ def review_visits(analyser: Analyser, state: MatchState) -> int:
     return analysis.search.tree.visits(ROOT) + 1
 
 
+def _closing_passes(state: MatchState) -> set[int]:
+    """Return the turns of the passes after each player's last stone, if two passes end the game.
+
+    The players then remove the dead stones, but a search that passes in reply counts every stone as
+    alive. It would misjudge both such a pass and the position after it.
+    """
+    if [action for _, action in state.moves[-2:]] != [state.pass_action] * 2:
+        return set()
+    turns = list(enumerate(state.moves))
+    last_stones = {colour: turn for turn, (colour, action) in turns if action != state.pass_action}
+    return {turn for turn, (colour, _) in turns if turn > last_stones.get(colour, -1)}
+
+
 def _suspects(state: MatchState, points: Sequence[Point], best_moves: Sequence[int]) -> list[int]:
     """Return the turns of the suspected mistakes: the moves that cost each colour the most points.
 
-    A handicap stone is not judged, nor is a move that is followed by an edit of the board.
+    A handicap stone is not judged, nor is a closing pass, nor is a move that is followed by an edit
+    of the board.
     """
     unjudged = {*range(len(state.played_handicap)), *(e.after_moves - 1 for e in state.edits)}
+    unjudged |= _closing_passes(state)
     suspects = []
     for side, sign in ((BLACK, 1), (WHITE, -1)):
         losses = {

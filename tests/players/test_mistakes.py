@@ -5,7 +5,7 @@ import pytest
 from keima.go.game_file import parse_game
 from keima.players.analysis.confidence import Evidence, later_lead, swing
 from keima.players.analysis.positions import Analyser
-from keima.players.analysis.review import review_game
+from keima.players.analysis.review import Point, _suspects, review_game
 from keima.players.parsing import parse_player
 
 BLUNDER = Evidence(
@@ -55,3 +55,26 @@ def test_a_review_names_a_move_in_the_corner_and_no_move_of_a_normal_opening(siz
     state, _ = parse_game(f"(;SZ[{size}]KM[7.5]{moves})".encode(), "chinese", "")
     *_, review = review_game(Analyser.of(parse_player("alphago,from=shipped"), size), state)
     assert [mistake.turn for mistake in review.mistakes] == [4]
+
+
+def test_a_counted_game_with_dead_stones_ends_with_its_true_lead_and_no_mistaken_pass():
+    """Black has five columns, with a dead white stone in them, and leads by 1.5 points."""
+    walls = "AB[ea:ei][ba:bi]AW[fa:fi][ha:hi][ce]"
+    state, _ = parse_game(f"(;SZ[9]KM[7.5]{walls};W[];B[])".encode(), "chinese", "")
+    *_, review = review_game(Analyser.of(parse_player("alphago,from=shipped"), 9), state)
+    assert review.mistakes == []
+    assert [point.black_lead for point in review.points] == pytest.approx([1.5] * 3, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("moves", "judged"),
+    [
+        (";B[ee];W[];B[cc];W[gg];B[];W[aa];B[];W[]", [0, 1, 2, 3, 5]),
+        (";B[ee];W[];B[cc];W[]", [0, 1, 2, 3]),
+    ],
+    ids=["counted", "unfinished"],
+)
+def test_only_the_passes_that_close_a_counted_game_are_not_judged(moves, judged):
+    state, _ = parse_game(f"(;SZ[9]{moves})".encode(), "chinese", "")
+    every_move_loses = [Point(turn, 0.5, 10 * (-1) ** turn, 1) for turn in range(9)]
+    assert _suspects(state, every_move_loses, best_moves=[80] * 9) == judged
