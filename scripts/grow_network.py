@@ -28,6 +28,7 @@ from keima.go.record import Record
 from keima.go.sgf import read_sgf
 from keima.networks.model_files import describe
 from keima.networks.networks import Network, PolicyNetwork
+from keima.networks.search_file import read_search, write_search
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import PoolingBlock, dead_units, first_convolutions, start_as_identity
 from keima.networks.zero import ZeroNetwork
@@ -122,6 +123,8 @@ def main() -> None:
     large = grown(small, options.depth, options.width, positions)
     large.annotate(start=path_digest(options.small))
     large.save(options.large)
+    if kind is ZeroNetwork:
+        write_search(options.large, read_search(options.small))
 
 
 if __name__ == "__main__":

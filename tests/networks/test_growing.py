@@ -1,17 +1,20 @@
 """scripts/grow_network.py"""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
 from support.games import starter_records
 from support.networks import evaluator_of
 
-from keima.models.resolve import shipped_models
+from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.networks import PolicyNetwork
+from keima.networks.search_file import read_search
 from keima.networks.settings import ZeroArchitecture
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
-from scripts.grow_network import grown
+from scripts.grow_network import grown, main
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +64,10 @@ def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions)
     assert not any(
         dead.any() for dead in dead_units(large.trunk, planes_of(large, positions)).values()
     )
+
+
+def test_a_grown_network_keeps_its_search_settings(tmp_path, kgs_january, monkeypatch):
+    options = [SHIPPED_POLICY_VALUE, tmp_path, "--depth=10", "--width=48", "--games", kgs_january]
+    monkeypatch.setattr(sys, "argv", ["grow_network.py", *map(str, options)])
+    main()
+    assert read_search(tmp_path) == read_search(SHIPPED_POLICY_VALUE)
