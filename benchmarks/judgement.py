@@ -2,7 +2,7 @@
 
     python benchmarks/judgement.py winner KGS-2019_01.tar.gz --peer "$B6C96"
     python benchmarks/judgement.py lead KGS-2019_01.tar.gz --peer "$B6C96" --referee "$B10C128"
-    python benchmarks/judgement.py review KGS-2019_01.tar.gz --referee "$B10C128"
+    python benchmarks/judgement.py review KGS-2019_01.tar.gz --skip 20 --referee "$B10C128"
 
 The peer and the referee are commands of analysis engines, such as
 `katago analysis -config examples/katago_analysis.cfg -model b6c96.bin.gz`.
@@ -149,10 +149,11 @@ def main() -> None:
     parser.add_argument("--visits", type=int, default=100, help="of the referee's search")
     parser.add_argument("--player", default="alphago,from=shipped,sims=100")
     parser.add_argument("--games", type=int, help="default: all, 60 or 20, by the figure")
+    parser.add_argument("--skip", type=int, default=0, help="games at the start of the archive")
     parser.add_argument("--cache", help="a file that keeps the engines' leads between calls")
     options = parser.parse_args()
     found = long_games(options.archive, only_even=options.figure != "review")
-    games = list(islice(found, options.games or _GAMES[options.figure]))
+    games = list(islice(islice(found, options.skip, None), options.games or _GAMES[options.figure]))
     analyser = Analyser.of(parse_player(options.player, size=19))
 
     def ours(positions: Sequence[Game], seeds: object = None) -> NetOutput:

@@ -20,7 +20,7 @@ BLUNDER = Evidence(
 
 
 def test_a_plain_blunder_in_an_even_game_is_likely_to_hold():
-    assert BLUNDER.chance_to_hold() > 0.85
+    assert BLUNDER.chance_to_hold() > 0.9
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_plain_blunder_in_an_even_game_is_likely_to_hold():
     ids=str,
 )
 def test_each_reason_for_doubt_keeps_a_mistake_from_being_named(doubt):
-    assert replace(BLUNDER, **doubt).chance_to_hold() < 0.85
+    assert replace(BLUNDER, **doubt).chance_to_hold() < 0.9
 
 
 def test_a_prior_of_zero_is_finite_evidence():

@@ -26,7 +26,7 @@ _VISITS = 100
 _AT_ONCE = 8  # positions
 _SUSPECTS = 10  # of each colour
 _DEEPER = 4  # times the visits, in each search that examines a suspected mistake
-_LEAST_CHANCE = 0.85  # that a mistake which is named would be confirmed by a stronger engine
+_LEAST_CHANCE = 0.9  # that a mistake which is named would be confirmed by a stronger engine
 _LONGEST_LINE = 9
 _CAVEAT = (
     "These are one small engine's estimates. It names only the mistakes that it is fairly sure of, "
