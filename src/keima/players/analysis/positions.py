@@ -74,7 +74,6 @@ class Analyser:
         self.predicts_score = bot.session.models.predicts_score
         self.only_komi = bot.session.models.value_komi
         """The komi that the value network was trained for, or None if any komi will do."""
-        self.has_policy = bool(bot.session.models.devices[0].policy)
 
     @classmethod
     def of(cls, spec: PlayerSpec, size: int | None = None) -> "Analyser":
