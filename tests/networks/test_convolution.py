@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -25,8 +26,11 @@ def relative_error(ours, exact):
 def kernels(request, monkeypatch):
     """Each width of vectors that this processor has, and several threads."""
     lanes, threads = request.param
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     monkeypatch.setattr(native, "LANES", lanes)
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    yield threads
+    torch.set_num_threads(before)
 
 
 @pytest.mark.usefixtures("kernels")
@@ -50,9 +54,8 @@ def test_results_and_gradients_are_torchs(boards, side, inputs, outputs):
     assert_close(layer(features, skip, relu=True), exact.relu())
 
 
-@pytest.mark.usefixtures("kernels")
-@pytest.mark.parametrize(("boards", "side", "planes"), [(37, 19, 48), (3, 7, 17)])
-def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, planes):
+@pytest.mark.parametrize(("boards", "side", "planes"), [(70, 19, 48), (10, 19, 48), (3, 7, 17)])
+def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, planes, kernels):
     torch.manual_seed(0)
     shape = {"depth": 3, "width": 16, "batch_norm": False, "global_pooling": True}
     trunk = make_trunk(Architecture(trunk="residual", planes=planes, **shape))
@@ -68,6 +71,8 @@ def test_a_trunk_that_trains_in_groups_has_autograds_gradients(boards, side, pla
     for own, expected in zip(trunk.parameters(), in_doubles.parameters(), strict=True):
         # A feature within rounding of zero may pass a ReLU on one side alone.
         assert relative_error(own.grad, expected.grad) < 0.01
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == kernels
 
 
 @pytest.mark.usefixtures("quantised_lanes")
