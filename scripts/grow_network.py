@@ -5,7 +5,8 @@
 SMALL is a policy-value network, or a residual policy network without batch norm. As in Net2Net
 (Chen et al., 2016), new units start with random inputs and no effect. So do dead units: those that
 are active in no position of the games. A block whose units are all dead is replaced, which drops
-the constant that it added.
+the constant that it added. `--activity 0.02` also replaces the units that are active at 2% of the
+points or fewer. That changes the network's play until it is trained again.
 
 Without batch norm, new units die easily. The last block makes the features several times larger,
 and blocks after it lose all their units under Muon, so new blocks go before it. Their filters start
@@ -39,15 +40,16 @@ _GAIN = 3.0  # of a new filter: its Euclidean norm
 
 
 @torch.no_grad()
-def grown(small: Network, depth: int, width: int, positions: Sequence[Game]) -> ZeroNetwork:
+def grown(
+    small: Network, depth: int, width: int, positions: Sequence[Game], activity: float = 0
+) -> ZeroNetwork:
     """Return the larger network. A policy network's bias for each point is left behind."""
     shape, old = ZeroArchitecture.for_any_board(depth, width), small.architecture.width
     large = ZeroNetwork.new(shape, small.description.size, _KOMI, seed=0)
     start_as_identity(large.trunk)
     planes = torch.from_numpy(small.encoder(positions, np.zeros(len(positions), np.uint8))).float()
-    dead = {
-        block: units.nonzero()[:, 0] for block, units in dead_units(small.trunk, planes).items()
-    }
+    masks = dead_units(small.trunk, planes, activity)
+    dead = {block: units.nonzero()[:, 0] for block, units in masks.items()}
     places = _places([block for block in dead if len(dead[block]) < old], small, depth)
     weights = large.state_dict()
     for name, source in _renamed(small).items():
@@ -111,6 +113,7 @@ def main() -> None:
     parser.add_argument("--depth", type=int, required=True)
     parser.add_argument("--width", type=int, required=True)
     parser.add_argument("--games", type=Path, required=True)
+    parser.add_argument("--activity", type=float, default=0)
     options = parser.parse_args()
     kind = PolicyNetwork if describe(options.small).kind == "policy" else ZeroNetwork
     small = kind.load(options.small)
@@ -120,7 +123,7 @@ def main() -> None:
     if options.depth < shape.depth or options.width < shape.width:
         parser.error(f"the network already has depth {shape.depth} and width {shape.width}")
     positions = list(islice(_positions(options.games, small.description.size), _POSITIONS))
-    large = grown(small, options.depth, options.width, positions)
+    large = grown(small, options.depth, options.width, positions, options.activity)
     large.annotate(start=path_digest(options.small))
     large.save(options.large)
     if kind is ZeroNetwork:

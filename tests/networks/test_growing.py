@@ -12,7 +12,7 @@ from keima.models.resolve import SHIPPED_POLICY_VALUE, shipped_models
 from keima.networks.networks import PolicyNetwork
 from keima.networks.search_file import read_search
 from keima.networks.settings import ZeroArchitecture
-from keima.networks.trunks import dead_units
+from keima.networks.trunks import dead_units, first_convolutions
 from keima.networks.zero import ZeroNetwork
 from scripts.grow_network import grown, main
 
@@ -54,6 +54,16 @@ def test_a_policy_network_keeps_its_moves_and_its_dead_units_start_afresh(positi
     )
 
 
+def test_rarely_active_units_start_afresh_on_request(positions):
+    small = ZeroNetwork.new(ZeroArchitecture.for_any_board(1, 16), 9, 7.5, seed=1)
+    planes = planes_of(small, positions)
+    with torch.no_grad():
+        ((_, first, features),) = first_convolutions(small.trunk, planes)
+        first.bias[3] -= first(features)[:, 3].quantile(0.99)
+    assert dead_units(grown(small, 1, 16, positions).trunk, planes, 0.02)[2][3]
+    assert not dead_units(grown(small, 1, 16, positions, 0.02).trunk, planes, 0.02)[2].any()
+
+
 def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions):
     small = ZeroNetwork.new(ZeroArchitecture.for_any_board(4, 16), 9, 7.5, seed=1)
     with torch.no_grad():
@@ -67,7 +77,7 @@ def test_a_dead_block_is_replaced_by_one_before_the_last_living_block(positions)
 
 
 def test_a_grown_network_keeps_its_search_settings(tmp_path, kgs_january, monkeypatch):
-    options = [SHIPPED_POLICY_VALUE, tmp_path, "--depth=10", "--width=48", "--games", kgs_january]
+    options = [SHIPPED_POLICY_VALUE, tmp_path, "--depth=10", "--width=64", "--games", kgs_january]
     monkeypatch.setattr(sys, "argv", ["grow_network.py", *map(str, options)])
     main()
     assert read_search(tmp_path) == read_search(SHIPPED_POLICY_VALUE)

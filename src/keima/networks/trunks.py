@@ -83,15 +83,16 @@ def first_convolutions(trunk: nn.Module, planes: Tensor) -> Iterator[tuple[int, 
 
 
 @torch.no_grad()
-def dead_units(trunk: nn.Module, planes: Tensor) -> dict[int, Tensor]:
+def dead_units(trunk: nn.Module, planes: Tensor, activity: float = 0) -> dict[int, Tensor]:
     """Find the channels inside each residual block whose ReLU is zero everywhere on these `planes`.
 
     The result maps a block's index in the trunk to a mask over the channels of its first
     convolution. The trunk must have no batch norm. A dead channel gets no gradient, so it costs
-    time and never learns again.
+    time and never learns again. Channels that are active at no more than the share `activity` of
+    the points count as dead too.
     """
     return {
-        place: first(features).amax((0, 2, 3)) <= 0
+        place: (first(features) > 0).float().mean((0, 2, 3)) <= activity
         for place, first, features in first_convolutions(trunk, planes)
     }
 
