@@ -280,13 +280,13 @@ policy_value:
   steps: 40000
   # The number of positions in a step, over all processes. A batch has only one board size.
   batch_size: 1024
-  # The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest.
+  # The optimiser. `shampoo` needs fewer steps than `muon`, but is untested on a GPU.
   optimizer: "muon"
   # The peak learning rate.
   learning_rate: 0.0015
   # The momentum of the `sgd` optimiser. Paper: 0.9.
   momentum: 0.9
-  # The weight decay. `muon` and `adamw` scale the weights by 1 - this * rate in each step.
+  # The weight decay. Except with `sgd`, each step scales the weights by 1 - this * rate.
   weight_decay: 0.1
   # The number of steps over which the learning rate rises from zero.
   warmup_steps: 200

@@ -118,9 +118,10 @@ def test_the_rate_warms_up_and_halves(unbroken):
     assert rates[:7] == pytest.approx([0.0025, 0.005, 0.0075, 0.01, 0.01, 0.01, 0.005])
 
 
-def test_divergence_and_a_damaged_checkpoint_get_clear_errors(positions, tmp_path):
+@pytest.mark.parametrize("optimizer", ["sgd", "shampoo"])
+def test_divergence_and_a_damaged_checkpoint_get_clear_errors(positions, tmp_path, optimizer):
     with pytest.raises(KeimaError, match="not finite"):
-        fit(Watched(positions, optimizer="sgd", learning_rate=1e30), tmp_path)
+        fit(Watched(positions, optimizer=optimizer, learning_rate=1e30), tmp_path)
     (tmp_path / CHECKPOINT).write_bytes(b"junk")
     with pytest.raises(KeimaError, match="damaged"):
         fit(Watched(positions), tmp_path)

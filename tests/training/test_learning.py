@@ -29,7 +29,9 @@ def splits(tmp_path_factory):
     return [make_positions(tmp_path_factory.mktemp("games"), records) for records in parts]
 
 
-@pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 0.1), ("adamw", 0.01), ("muon", 0.02)])
+@pytest.mark.parametrize(
+    ("optimizer", "rate"), [("sgd", 0.1), ("adamw", 0.01), ("muon", 0.02), ("shampoo", 0.02)]
+)
 def test_the_policy_network_learns_with_each_optimiser(splits, tmp_path, optimizer, rate):
     settings = SlSettings(
         steps=200, batch_size=32, optimizer=optimizer, learning_rate=rate, **BRIEF

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from keima.training.settings import Optimisation
+from keima.training.shampoo import Shampoo
 
 
 def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Optimizer:
@@ -14,6 +15,8 @@ def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Opt
         return torch.optim.SGD(weights, rate, settings.momentum, weight_decay=decay)
     if settings.optimizer == "adamw":
         return torch.optim.AdamW(weights, rate, weight_decay=decay)
+    if settings.optimizer == "shampoo":
+        return Shampoo(module, rate, decay)
     return Muon(weights, rate, decay)
 
 

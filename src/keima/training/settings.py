@@ -23,7 +23,7 @@ class Optimisation(Settings):
     """The number of optimiser steps."""
     batch_size: Count
     """The number of examples in a step, summed over all training processes."""
-    optimizer: Literal["sgd", "adamw", "muon"] = "sgd"
+    optimizer: Literal["sgd", "adamw", "muon", "shampoo"] = "sgd"
     """The optimiser. `muon` uses Muon for convolutions, and AdamW for the rest. Paper: sgd."""
     learning_rate: LearningRate
     """The peak learning rate."""
@@ -291,12 +291,12 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     """The number of optimiser steps."""
     batch_size: Count = 1_024
     """The number of positions in a step, over all processes. A batch has only one board size."""
-    optimizer: Literal["sgd", "adamw", "muon"] = "muon"
-    """The optimiser. `muon` orthogonalises convolutions' updates, and uses AdamW for the rest."""
+    optimizer: Literal["sgd", "adamw", "muon", "shampoo"] = "muon"
+    """The optimiser. `shampoo` needs fewer steps than `muon`, but is untested on a GPU."""
     learning_rate: LearningRate = 0.0015
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.1
-    """The weight decay. `muon` and `adamw` scale the weights by 1 - this * rate in each step."""
+    """The weight decay. Except with `sgd`, each step scales the weights by 1 - this * rate."""
     warmup_steps: NonNegativeInt = 200
     """The number of steps over which the learning rate rises from zero."""
     schedule: Literal["constant", "halving", "linear"] = "linear"  # type: ignore[assignment]
