@@ -2,8 +2,8 @@
 
 Shampoo (Gupta et al., 2018) keeps two covariance matrices for a layer's gradient: one over the
 layer's outputs and one over its inputs. As in KL-Shampoo (Lin et al., 2025), each is estimated from
-gradients that the other has already whitened. A step costs more than Muon's, and far fewer steps
-reach the same loss: docs/distillation.md has the comparison.
+gradients that the other has already whitened. A step costs a little more than Muon's, and gains
+a little more: docs/distillation.md has the comparison.
 """
 
 from typing import Any
