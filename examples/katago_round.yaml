@@ -14,8 +14,11 @@ labels:
 policy_value:
   start: shipped
   steps: 9000
-  learning_rate: 0.0009
-  score_weight: 0.2
+  batch_size: 256
+  optimizer: shampoo
+  learning_rate: 0.0012
+  weight_decay: 0.1
+  warmup_steps: 200
   other_sizes_share: 0.25
   evaluate_every: 1500
 tournament:

@@ -8,7 +8,7 @@ policy_value:
   enabled: true
   start: shipped
   depth: 10
-  width: 48
+  width: 64
   steps: 2000
   batch_size: 128
   learning_rate: 0.0002
