@@ -21,8 +21,10 @@ from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
 from keima.models.resolve import find_part, shipped_models
+from keima.networks.accuracy import outcome_scores
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
+from keima.networks.settings import ZeroArchitecture
 from keima.networks.zero import ZeroNetwork
 from keima.pipeline.workspace.torchrun import check_batch
 from keima.players.parsing import parse_player
@@ -99,6 +101,20 @@ def test_samples_are_for_the_side_to_move(tmp_path):
     assert sample.owners[:2, [0, 24]].tolist() == [[-1, 0.5], [1, -0.5]]
     assert np.isnan(sample.owners[2:]).all()
     assert (sample.komis.tolist(), sample.rank_gaps.tolist()) == ([-2.5, 2.5] * 2, [3, -3, 2, -2])
+
+
+def test_the_score_error_is_against_the_results_of_counted_games(tmp_path):
+    record = Record(5, 0.5, (12, 6))
+    writer = StoreWriter(tmp_path / "games", 5)
+    for result in ("B+3.5", "W+10.5", "B+R", "W+T"):
+        game = replace(record, result=result)
+        writer.add(StoredGame(game, "", "test", black_ownership=(100,) * 25))
+    writer.close()
+    games = OwnershipDataset(GameStore(writer.folder), tmp_path / "cache", "test")
+    untrained = ZeroNetwork.new(ZeroArchitecture.for_any_board(1, 16), 5, 0.5, seed=0)
+    errors = outcome_scores(evaluator_of(untrained), games.samples(np.arange(8)))["score_error"]
+    assert errors[:4].tolist() == [4, 4, 10, 10]  # it expects White to win by the komi
+    assert np.isnan(errors[4:]).all()
 
 
 def test_the_score_loss_is_a_logistic_likelihood():

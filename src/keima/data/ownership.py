@@ -12,6 +12,7 @@ from keima.data.positions import PositionDataset
 from keima.data.samples import Sample
 from keima.data.store import GameStore, Split
 from keima.go import BLACK
+from keima.go.scoring import counted_score
 from keima.go.sgf_values import rank_strength
 
 _WIDEST_GAP = 9
@@ -21,7 +22,7 @@ class OwnershipDataset(PositionDataset):
     """A dataset of positions from games that are labelled with who owns each point at the end.
 
     Its batches have those labels as `Sample.owners`. They also fill in the fields `rank_gaps`,
-    `move_weights` and `next_signs`, which `Sample` describes.
+    `move_weights`, `next_signs` and `counted_scores`, which `Sample` describes.
     """
 
     def __init__(
@@ -32,6 +33,8 @@ class OwnershipDataset(PositionDataset):
         row = np.dtype([("rank_gap", "i1"), ("is_known", "?"), ("percent", "i1", store.size**2)])
         chunks = _chunks(store, split)
         (self._labels,) = cached_arrays(cache / f"{split}-labels", {"labels": row}, chunks)
+        scores = _counted_scores(store, split)
+        (self._scores,) = cached_arrays(cache / f"{split}-scores", {"scores": "<f4"}, scores)
 
     def take(self, indices: NDArray[np.int64]) -> Sample:
         numbers = self.game_numbers(indices)
@@ -45,6 +48,7 @@ class OwnershipDataset(PositionDataset):
             rank_gaps=labels["rank_gap"] * signs,
             move_weights=np.full_like(signs, self._move_weight),
             next_signs=is_continued * signs * np.roll(signs, -1),
+            counted_scores=self._scores[numbers] * signs,
         )
 
 
@@ -54,6 +58,12 @@ def _chunks(store: GameStore, split: Split | None) -> Chunks:
         for game in table.to_pylist():
             owners = game["black_ownership"]
             yield {"labels": [(_rank_gap(game), bool(owners), owners or 0)]}
+
+
+def _counted_scores(store: GameStore, split: Split | None) -> Chunks:
+    for table in store.tables(["result"], split):
+        scores = [counted_score(result) for result in table["result"].to_pylist()]
+        yield {"scores": np.array(scores, np.float32)}  # None becomes NaN
 
 
 def _rank_gap(game: dict[str, Any]) -> int:

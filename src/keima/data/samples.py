@@ -50,6 +50,8 @@ class Sample(Generic[Seen]):
     """
     scores: NDArray[np.float32] | None = None
     """The final lead in points, after komi, that a teacher model expects for the side to move."""
+    counted_scores: NDArray[np.float32] | None = None
+    """The side to move's lead in the game's recorded result, or NaN if it was not counted."""
 
     @classmethod
     def join(cls, samples: Sequence[Self]) -> Self:

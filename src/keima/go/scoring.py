@@ -51,6 +51,12 @@ def result_text(black_score: float) -> str:
     return "0" if black_score == 0 else f"{'B' if black_score > 0 else 'W'}+{abs(black_score):g}"
 
 
+def counted_score(result: str) -> float | None:
+    """Return Black's lead in a result such as W+3.5, or None if the game was not counted."""
+    found = re.fullmatch(r"([BW])\+(\d+(?:\.\d+)?)", result)
+    return float(found[2]) * (1 if found[1] == "B" else -1) if found else None
+
+
 def around(mask: Mask) -> Mask:
     """Return a mask of the given points and their neighbours."""
     grown = mask.copy()

@@ -96,19 +96,21 @@ def outcome_scores(network: Evaluator[Game], samples: Iterable[Sample]) -> Score
     """Score a network's prediction of the end of the game in each position.
 
     `winner` is 1 if it names the winner, and `score_error` is its error in points. Both are NaN if
-    the game has a handicap, or if its result is unknown. Of the `owned_points` that end with a
-    clear owner, it predicts that owner for `owners_named`.
+    the game has a handicap, or if its result is unknown. `score_error` is NaN for a resigned game
+    too, since rollouts from its last position miss the score by tens of points. Of the
+    `owned_points` that end with a clear owner, it predicts that owner for `owners_named`.
     """
     rows = [np.empty((4, 0))]
     for sample in samples:
         assert sample.owners is not None
         assert sample.komis is not None
+        assert sample.counted_scores is not None
         output = network(sample.games)
         is_even = abs(sample.komis) == np.abs([game.komi for game in sample.games], dtype="f4")
         is_decided = is_even & (abs(sample.outcomes) > 0)
         winner = np.where(is_decided, output.value * sample.outcomes > 0, np.nan)
         owners = np.where(is_even[:, None], sample.owners, np.nan)
-        error = abs((output.ownership - owners).sum(axis=1))
+        error = np.where(is_even, abs(output.score - sample.counted_scores), np.nan)
         is_owned = abs(owners) > 0.5
         is_named = is_owned & (output.ownership * owners > 0)
         rows.append(np.array([winner, error, is_owned.sum(axis=1), is_named.sum(axis=1)], float))
@@ -140,8 +142,8 @@ def summarise_outcomes(scores: Scores) -> dict[str, float]:
     """Summarise how well a network predicts the results of games, given its `outcome_scores`.
 
     In the result, `winner` is the share of positions in which the network predicts the winner.
-    `score_error` is the mean error of its predicted score, in points. `ownership` is the share of
-    points whose final owner it predicts, among those that have a clear owner.
+    `score_error` is the mean error of its predicted score in counted games, in points. `ownership`
+    is the share of points whose final owner it predicts, among those that have a clear owner.
     """
     known = {name: scores[name][~np.isnan(scores[name])] for name in ("winner", "score_error")}
     summary = {name: float(each.mean()) for name, each in known.items() if len(each)}

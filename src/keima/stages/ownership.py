@@ -10,6 +10,7 @@ from keima.base.progress import progress
 from keima.base.workers import map_in_order
 from keima.data.ingest import ingest
 from keima.data.store import GameStore, gather, read_part, write_part
+from keima.go.scoring import counted_score
 from keima.networks.rollout import RolloutPolicy
 from keima.stages.job import Job, Metrics
 from keima.training.selfplay.ownership import (
@@ -17,7 +18,6 @@ from keima.training.selfplay.ownership import (
     consistent_with_result,
     final_ownership,
     labelled,
-    recorded_score,
 )
 
 
@@ -79,7 +79,7 @@ def _label_part(job: Job, board: str, part: Path) -> Counter[str]:
         if record.black_outcome:
             owners = final_ownership(record, policy, job.recipe.ownership.rollouts)
             game = labelled(game, consistent_with_result(owners, record))
-            score, recorded = black_score(owners, record), recorded_score(record)
+            score, recorded = black_score(owners, record), counted_score(record.result)
             kind = "resigned" if recorded is None else "scored"
             counts[kind] += 1
             counts[f"{kind}_same_winner"] += int(score * record.black_outcome > 0)

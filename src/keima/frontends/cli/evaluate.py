@@ -119,11 +119,11 @@ def evaluate(
 
 
 def _with_owners(dataset: "PositionDataset", indices: "NDArray[np.int64]") -> Iterator["Sample"]:
-    """Yield some positions of a dataset in batches, with the side that owns each point at the end.
+    """Yield some positions of a dataset in batches, with the final score and ownership.
 
-    Game records do not say who that is, so it is estimated with the pretrained rollout policy, as
-    the pipeline's `ownership` stage does. It is NaN in handicap games, and in games that were not
-    won on the board or by resignation.
+    Game records do not say who owns each point, so that is estimated with the pretrained rollout
+    policy, as the pipeline's `ownership` stage does. It is NaN in handicap games, and in games that
+    were not won on the board or by resignation.
     """
     import numpy as np
 
@@ -131,6 +131,7 @@ def _with_owners(dataset: "PositionDataset", indices: "NDArray[np.int64]") -> It
     from keima.base.workers import map_on_threads
     from keima.data.settings import OwnershipSettings
     from keima.go import BLACK
+    from keima.go.scoring import counted_score
     from keima.models.loading import load_rollout
     from keima.models.resolve import shipped_models
     from keima.training.selfplay.ownership import consistent_with_result, final_ownership, label
@@ -146,12 +147,15 @@ def _with_owners(dataset: "PositionDataset", indices: "NDArray[np.int64]") -> It
         return np.full(record.size**2, np.nan, np.float32)
 
     numbers, rows = np.unique(dataset.game_numbers(indices), return_inverse=True)
-    records = dataset.records(numbers)
+    records = list(dataset.records(numbers))
+    scores = np.array([counted_score(record.result) for record in records], np.float32)
     labels = np.stack(list(map_on_threads(black_owners, records, Resources().core_count())))
     for sample in dataset.samples(indices, label="measuring"):
         own, rows = np.split(rows, [len(sample.games)])
         signs = np.array([1 if game.to_move == BLACK else -1 for game in sample.games], np.float32)
-        yield replace(sample, owners=labels[own] * signs[:, None])
+        yield replace(
+            sample, owners=labels[own] * signs[:, None], counted_scores=scores[own] * signs
+        )
 
 
 def _count_training_games(model: "StoredModel", games: Iterable["Record"]) -> int | None:

@@ -1,6 +1,5 @@
 """Labels for who owns each point at a game's end, estimated by rollouts from its last position."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from keima._native.engine import rollout_ownership
 from keima.data.store import StoredGame
 from keima.go.record import Record
+from keima.go.scoring import counted_score
 from keima.networks.rollout import RolloutPolicy
 
 _SCORE_TOLERANCE = 4.0
@@ -25,12 +25,6 @@ def _lead_to_beat(record: Record) -> float:
     Handicap stones are added because they do not count for Black.
     """
     return record.komi + len(record.black_setup) - len(record.white_setup)
-
-
-def recorded_score(record: Record) -> float | None:
-    """Return Black's lead according to the record, or None if the game was not scored."""
-    found = re.fullmatch(r"([BW])\+(\d+(?:\.\d+)?)", record.result)
-    return float(found[2]) * (1 if found[1] == "B" else -1) if found else None
 
 
 def final_ownership(record: Record, policy: RolloutPolicy, rollouts: int) -> NDArray[np.int8]:
@@ -51,7 +45,7 @@ def consistent_with_result(owners: NDArray[np.int8], record: Record) -> NDArray[
     which rollouts judged that fight correctly.
     """
     scores = owners.sum(axis=1) - _lead_to_beat(record)
-    if (score := recorded_score(record)) is not None:
+    if (score := counted_score(record.result)) is not None:
         return owners.compress(abs(scores - score) <= _SCORE_TOLERANCE, axis=0)
     return owners.compress(scores * (record.black_outcome or 0) > 0, axis=0)
 
