@@ -1,6 +1,8 @@
 """An external engine as an Evaluator, and as a player's network."""
 
 import re
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -78,6 +80,17 @@ def test_an_engine_that_never_reads_cannot_block_the_caller():
     with pytest.raises(KeimaError, match="hung"):
         AnalysisEngine(engines.bad_engine("deaf"), patience=0.5)(games)
     assert time.monotonic() - started < 300  # the engine sleeps for twice as long
+
+
+def test_the_time_in_which_the_caller_is_suspended_does_not_count_against_the_engine():
+    engine = "read line; kill -STOP $PPID; sleep 4; kill -CONT $PPID; echo $line"
+    caller = f"""
+from keima.players.engine.process import EngineProcess
+process = EngineProcess(["sh", "-c", {engine!r}], patience=3)
+process.send("awake")
+print(process.read(b"\\n"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", caller], text=True) == "awake\n"
 
 
 def test_a_command_may_hold_commas_and_be_followed_by_keys():

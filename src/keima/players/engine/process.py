@@ -15,6 +15,7 @@ from keima.base.errors import KeimaError
 _LONGEST_ANSWER = 1 << 20
 _MOST_UNREAD = 1 << 23
 _LONGEST_MESSAGE = 300
+_LONGEST_WAIT = 0.25  # seconds between two looks at the clock
 
 
 class EngineError(KeimaError):
@@ -24,7 +25,8 @@ class EngineError(KeimaError):
 class EngineProcess:
     def __init__(self, command: Sequence[str], patience: float = 300) -> None:
         """Start the engine. `patience` is the timeout for each answer, in seconds."""
-        self._patience, self._unread, self._command, self._deadline = patience, b"", "", 0.0
+        self._patience, self._unread, self._command = patience, b"", ""
+        self.restart_timeout()
         self.last_words = ""
         """The last line of the engine's standard error, once the engine has been closed."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -59,7 +61,7 @@ class EngineProcess:
                 self._wait(is_sending=True)
 
     def restart_timeout(self) -> None:
-        self._deadline = time.monotonic() + self._patience
+        self._time_left, self._counted_until = self._patience, time.monotonic()
 
     def read(self, end: bytes) -> str:
         """Read the engine's output up to the delimiter `end`."""
@@ -84,7 +86,7 @@ class EngineProcess:
                 self.last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
 
     def _wait(self, is_sending: bool) -> None:
-        """Wait until the engine has output or, if `is_sending`, can take more input.
+        """Wait a moment for the engine to have output or, if `is_sending`, to take more input.
 
         Any output is buffered, even while sending, because an engine stops reading when its output
         pipe is full.
@@ -93,17 +95,23 @@ class EngineProcess:
             selector.register(self._output, selectors.EVENT_READ)
             if is_sending:
                 selector.register(self._input, selectors.EVENT_WRITE)
-            left = self._deadline - time.monotonic()
-            if (
-                left <= 0
-                or len(self._unread) > _MOST_UNREAD
-                or not (ready := selector.select(left))
-            ):
-                raise self._hung()
+            ready = selector.select(min(self._time_left, _LONGEST_WAIT))
+        self._count_time()
+        if self._time_left <= 0 or len(self._unread) > _MOST_UNREAD:
+            raise self._hung()
         if any(key.fileobj is self._output for key, _ in ready):
             if not (more := self._output.read(65536)):
                 raise EngineError(f"crashed at `{self._command}`")
             self._unread += more.replace(b"\r", b"")
+
+    def _count_time(self) -> None:
+        """Subtract the time since the last call from the timeout, apart from any long gap.
+
+        A gap means that this process was suspended, as by Ctrl-Z, which is not the engine's fault.
+        """
+        now = time.monotonic()
+        self._time_left -= min(now - self._counted_until, 2 * _LONGEST_WAIT)
+        self._counted_until = now
 
     def _hung(self) -> EngineError:
         return EngineError(f"hung: no answer to `{self._command}` in {self._patience:g} s")
