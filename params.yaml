@@ -280,7 +280,7 @@ policy_value:
   steps: 40000
   # The number of positions in a step, over all processes. A batch has only one board size.
   batch_size: 1024
-  # The optimiser. `shampoo` learns a little more in a step, but is untested on a GPU.
+  # The optimiser. `shampoo` learns a little more in a step than `muon`, and is slower.
   optimizer: "muon"
   # The peak learning rate.
   learning_rate: 0.0015

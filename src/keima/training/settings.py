@@ -292,7 +292,7 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     batch_size: Count = 1_024
     """The number of positions in a step, over all processes. A batch has only one board size."""
     optimizer: Literal["sgd", "adamw", "muon", "shampoo"] = "muon"
-    """The optimiser. `shampoo` learns a little more in a step, but is untested on a GPU."""
+    """The optimiser. `shampoo` learns a little more in a step than `muon`, and is slower."""
     learning_rate: LearningRate = 0.0015
     """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.1

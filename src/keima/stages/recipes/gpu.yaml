@@ -1,4 +1,4 @@
-# 19x19 on the KGS archives, for one H100 with 16 cores. It has never run.
+# 19x19 on the KGS archives, for one H100 with 16 cores. Only `keima bench --check` has run it.
 extends: cpu
 sl_policy:
   network: {depth: 15, width: 192, batch_norm: true}
