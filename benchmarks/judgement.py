@@ -10,7 +10,8 @@ The peer and the referee are commands of analysis engines, such as
 `winner` is how often each network names the winner of an even game after 150 moves. `lead` is each
 network's mean distance from the referee's lead, at every seventh move of even games. Neither
 searches. `review` is how many of a review's mistakes the referee's search confirms, and how many of
-each game's three worst moves the review names. All intervals are 95%.
+each game's three worst moves the review names. Finding those takes the referee a search of every
+position. All intervals are 95%.
 """
 
 import argparse
@@ -40,7 +41,7 @@ _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows
 _LEAST_GAIN = 2
 _WORST = 3
-_SUSPECTS = 8  # a game's worst moves by the referee's network, among which its search chooses
+_CLEAR_LOSS = 5  # in points
 _GAMES = {"winner": None, "lead": 60, "review": 20}
 
 FinishedGame = tuple[MatchState, int]
@@ -101,36 +102,31 @@ def lead(games: list[FinishedGame], ours: Evaluator[Game], peer: Referee, refere
     print(f"Ratio: {sum(own) / sum(theirs):.2f} ({low:.2f} to {high:.2f}), in {count} positions.")
 
 
-def review(
-    games: list[FinishedGame], analyser: Analyser, network: Referee, search: Referee
-) -> None:
-    gains, are_named = [], []
+def review(games: list[FinishedGame], analyser: Analyser, referee: Referee) -> None:
+    gains, worst = [], []
     for state, _ in games:
         *_, finished = review_game(analyser, state)
         mistakes = finished.mistakes[:_MISTAKES]
         for mistake in mistakes:
             moves = [choice.line[0] for choice in (mistake.played, mistake.best)]
             before = state.until(mistake.turn).game(mistake.colour)
-            played, best = search.leads([before.after([move], lenient=True) for move in moves])
+            played, best = referee.leads([before.after([move], lenient=True) for move in moves])
             gains.append(played - best)  # both leads are the opponent's
             print(f"{mistake.describe(state.size)} The referee: {gains[-1]:.1f}.", flush=True)
-        turns = {mistake.turn for mistake in mistakes}
-        are_named += [turn in turns for turn in worst_moves(state, network, search)]
+        named, losses = {mistake.turn for mistake in mistakes}, move_losses(state, referee)
+        worst += [(losses[turn], turn in named) for turn in np.argsort(-losses)[:_WORST]]
     print("Mistakes that hold:", share([gain >= _LEAST_GAIN for gain in gains]))
-    print("Worst moves that are named:", share(are_named))
+    print("Worst moves that are named:", share([is_named for _, is_named in worst]))
+    clear = [is_named for loss, is_named in worst if loss >= _CLEAR_LOSS]
+    print(f"Of those that lose {_CLEAR_LOSS} points or more:", share(clear))
 
 
-def worst_moves(state: MatchState, network: Referee, search: Referee) -> list[int]:
-    """Return the turns at which the mover's lead falls most."""
-
-    def losses(referee: Referee, turns: Sequence[int]) -> NDArray[np.float64]:
-        before = [state.until(turn).game(state.moves[turn][0]) for turn in turns]
-        played = [state.moves[turn][1] for turn in turns]
-        after = [g.after([move], lenient=True) for g, move in zip(before, played, strict=True)]
-        return referee.leads(before) + referee.leads(after)
-
-    suspects = np.argsort(-losses(network, range(len(state.moves))))[:_SUSPECTS].tolist()
-    return [suspects[place] for place in np.argsort(-losses(search, suspects))[:_WORST]]
+def move_losses(state: MatchState, referee: Referee) -> NDArray[np.float64]:
+    """Return how far the mover's lead falls at each move of a game."""
+    before = [state.until(turn).game(colour) for turn, (colour, _) in enumerate(state.moves)]
+    played = [action for _, action in state.moves]
+    after = [game.after([move], lenient=True) for game, move in zip(before, played, strict=True)]
+    return referee.leads(before) + referee.leads(after)
 
 
 def share(hits: Sequence[bool]) -> str:
@@ -165,8 +161,7 @@ def main() -> None:
         elif options.figure == "lead":
             lead(games, ours, Referee(options.peer, 1, known), Referee(options.referee, 1, known))
         else:
-            network, search = (Referee(options.referee, n, known) for n in (1, options.visits))
-            review(games, analyser, network, search)
+            review(games, analyser, Referee(options.referee, options.visits, known))
 
 
 if __name__ == "__main__":
