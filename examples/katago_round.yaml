@@ -16,7 +16,7 @@ policy_value:
   steps: 9000
   batch_size: 256
   optimizer: shampoo
-  learning_rate: 0.0012  # untested: the last round, which also trained new channels, had 0.0015
+  learning_rate: 0.0003  # untested. It is low because the pretrained network is already well trained
   weight_decay: 0.1
   warmup_steps: 200
   other_sizes_share: 0.25
