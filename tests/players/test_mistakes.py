@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from keima.go.game_file import parse_game
-from keima.players.analysis.confidence import Evidence, later_lead, swing
+from keima.players.analysis.confidence import Evidence, later_lead
 from keima.players.analysis.positions import Analyser
-from keima.players.analysis.review import Point, _suspects, review_game
+from keima.players.analysis.review import _LEAST_CHANCE, Point, _suspects, review_game
 from keima.players.parsing import parse_player
 
 BLUNDER = Evidence(
@@ -14,38 +14,36 @@ BLUNDER = Evidence(
     best_prior=0.5,
     played_prior=0.001,
     later_lead=-12,
-    swing=1,
-    size=19,
+    first_loss=12,
 )
 
 
 def test_a_plain_blunder_in_an_even_game_is_likely_to_hold():
-    assert BLUNDER.chance_to_hold() > 0.9
+    assert BLUNDER.chance_to_hold() > _LEAST_CHANCE
 
 
 @pytest.mark.parametrize(
     "doubt",
     [
-        {"later_lead": -4},
+        {"later_lead": -1},
         {"later_lead": 5},
-        {"played_prior": 0.3},
-        {"swing": 8},
-        {"played_lead": -4},
+        {"best_prior": 0.01, "played_prior": 0.5},
+        {"first_loss": 40},
+        {"played_lead": -3, "first_loss": 4},
     ],
     ids=str,
 )
 def test_each_reason_for_doubt_keeps_a_mistake_from_being_named(doubt):
-    assert replace(BLUNDER, **doubt).chance_to_hold() < 0.9
+    assert replace(BLUNDER, **doubt).chance_to_hold() < _LEAST_CHANCE
 
 
 def test_a_prior_of_zero_is_finite_evidence():
     assert BLUNDER.chance_to_hold() < replace(BLUNDER, played_prior=0).chance_to_hold() < 1
 
 
-def test_the_move_itself_is_no_part_of_the_swing_or_of_the_later_lead():
-    leads = [1, 2, 0, -20, -23]
-    assert (swing(leads, 2), later_lead(leads, 2)) == (2, -21.5)
-    assert (swing([3, -9], 0), later_lead([3, -9], 0)) == (0, -9)
+def test_the_later_lead_is_the_mean_of_the_positions_after_the_move():
+    assert later_lead([1, 2, 0, -20, -23], 2) == -21.5
+    assert later_lead([3, -9], 0) == -9
 
 
 @pytest.mark.parametrize("size", [13, 19])

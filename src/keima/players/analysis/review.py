@@ -13,7 +13,7 @@ from typing import TypeVar
 from keima.go import BLACK, WHITE
 from keima.go.coordinates import COLOUR_NAMES, to_vertex
 from keima.go.match_state import MatchState
-from keima.players.analysis.confidence import Evidence, later_lead, swing
+from keima.players.analysis.confidence import Evidence, later_lead
 from keima.players.analysis.positions import Analyser, Analysis, PositionResult
 from keima.players.engine.session import MOST_VISITS
 from keima.search.interface import ROOT
@@ -24,9 +24,9 @@ LEAST_LOSS = 3.0
 
 _VISITS = 100
 _AT_ONCE = 8  # positions
-_SUSPECTS = 10  # of each colour
+_SUSPECTS = 8  # of each colour
 _DEEPER = 4  # times the visits, in each search that examines a suspected mistake
-_LEAST_CHANCE = 0.9  # that a mistake which is named would be confirmed by a stronger engine
+_LEAST_CHANCE = 0.8  # that a mistake which is named would be confirmed by a stronger engine
 _LONGEST_LINE = 9
 _CAVEAT = (
     "These are one small engine's estimates. It names only the mistakes that it is fairly sure of, "
@@ -259,11 +259,9 @@ def _examine(
     mistake = Mistake(turn, colour, played, best)
     if mistake.loss < LEAST_LOSS or best.win_rate < played.win_rate or played.line[0] != action:
         return None
-    evidence = Evidence(
-        best.lead, played.lead, best.prior, played.prior, later, swing(leads, turn), state.size
-    )
-    is_likely = evidence.lasting_loss >= LEAST_LOSS and evidence.chance_to_hold() >= _LEAST_CHANCE
-    return mistake if is_likely or not is_cautious else None
+    first_loss = leads[turn] - leads[turn + 1]
+    evidence = Evidence(best.lead, played.lead, best.prior, played.prior, later, first_loss)
+    return None if is_cautious and evidence.chance_to_hold() < _LEAST_CHANCE else mistake
 
 
 def _finish(
