@@ -25,7 +25,7 @@ def test_a_plain_blunder_in_an_even_game_is_likely_to_hold():
 @pytest.mark.parametrize(
     "doubt",
     [
-        {"later_lead": -1},
+        {"later_lead": 0},
         {"later_lead": 5},
         {"best_prior": 0.01, "played_prior": 0.5},
         {"first_loss": 40},
