@@ -73,7 +73,10 @@ def test_positions_come_from_every_source_in_their_shares(labelled):
     assert counts["9x9"] == pytest.approx(expected | {"siblings": 201}, rel=0.1)
     assert counts["7x7"] == pytest.approx({"own_games": 350, "leaves": 75, "siblings": 75}, rel=0.1)
     records = [game.record for game in GameStore(out / "9x9")]
-    assert any(record.black_setup for record in records)
+    assert any(record.black_setup and not record.white_setup for record in records)
+    assert np.mean([bool(record.white_setup) for record in records]) == pytest.approx(
+        0.08, abs=0.03
+    )
     assert len({record.komi for record in records}) > 10
 
 
@@ -85,7 +88,10 @@ def test_held_out_positions_are_from_games_that_are_not_trained_on(games, labell
     splits = {"archives": "train", "validation": "validation"}
     for game in GameStore(labelled[0] / "9x9"):
         assert game.split == splits.get(game.source, "train")
-        assert game.source not in splits or game.record.actions[:-1] in archive[game.split]
+        is_archived = game.source in splits and not (
+            game.record.black_setup or game.record.white_setup
+        )
+        assert not is_archived or game.record.actions[:-1] in archive[game.split]
 
 
 @pytest.mark.parametrize("board", ["9x9", "7x7"])
@@ -108,6 +114,21 @@ def test_a_fair_komi_makes_a_position_nearly_even(games, tmp_path):
         return np.median(abs(sample_of(job.out).scores))
 
     assert mean_lead(1) < 0.6 * mean_lead(0)
+
+
+def test_a_share_of_the_positions_is_set_up_a_few_moves_earlier(games, tmp_path):
+    def positions(share):
+        job = make_job(tmp_path / str(share), f"labels.setup_share={share}", ingest=games)
+        labels.run(job)
+        return sample_of(job.out).games
+
+    played, set_up = positions(0), positions(1)
+    for before, after in zip(played, set_up, strict=True):
+        assert (before.stones() == after.stones()).all()
+        assert (before.to_move, before.komi) == (after.to_move, after.komi)
+        assert before.actions[before.turn - after.turn :] == after.actions
+    assert {game.turn for game in set_up} == set(range(7))
+    assert max(game.turn for game in played) > 30
 
 
 def test_a_student_learns_the_teachers_moves_and_leads(games, labelled, tmp_path):

@@ -129,12 +129,15 @@ def _choose_positions(
     archive = sampler.with_fair_komi(_from_archives(job, "train", numbers.start, archived))
     own = sampler.with_fair_komi(sampler.own_positions(from_games - archived, size, recipe.komi))
     roots = [game for game in (*archive, *own) if not game.is_over]
-    return {
-        "validation": _from_archives(job, "validation", numbers.start, held_out),
+    training = {
         "archives": archive,
         "own_games": own,
         "leaves": sampler.leaves(leaves, roots),
         "siblings": sampler.siblings(siblings, roots),
+    }
+    validation = _from_archives(job, "validation", numbers.start, held_out)
+    return {"validation": validation} | {
+        source: sampler.with_setups(games) for source, games in training.items()
     }
 
 

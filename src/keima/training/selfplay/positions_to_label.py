@@ -3,7 +3,8 @@
 They should be like the positions that the student will meet in play and in game reviews, so
 archived games alone are not enough. A search mostly visits positions that no strong player would
 reach, and a review compares several moves from one position. The student generates both of those
-kinds of position itself.
+kinds of position itself. Users also set positions up, as for a problem, and the input planes then
+show no last move.
 """
 
 import math
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keima.go import BLACK, Game
+from keima.go import BLACK, WHITE, Game
 from keima.go.record import Record
 from keima.networks.evaluator import Evaluator, NetOutput, Seeds
 from keima.networks.search_file import POLICY_VALUE_DEFAULTS
@@ -27,10 +28,20 @@ _SIBLINGS = 3
 _SIBLING_TEMPERATURE = 1.5  # high enough to draw the mistakes that a review has to judge
 _KOMI_NOISE = 0.15  # its standard deviation, in points for each line of the board
 _LARGEST_KOMI = 0.3  # as a share of the board's points
+_MOVES_SINCE_SETUP = (0, 0, 0, 1, 1, 2, 3, 4, 5, 6)  # the planes show only the last seven moves
 
 
 def with_komi(game: Game, komi: float) -> Game:
     return replace(Record.of(game), komi=komi, allows_suicide=True).replay()
+
+
+def as_set_up(game: Game, moves: int = 0) -> Game:
+    """Return a game's position as one that was set up, and then had only the last `moves` moves."""
+    record, turn = Record.of(game), max(game.turn - moves, 0)
+    start = replace(record, allows_suicide=True).replay(turn)
+    black, white = (np.flatnonzero(start.stones() == colour).tolist() for colour in (BLACK, WHITE))
+    setup = Game(game.size, game.komi, black=black, white=white, first=start.to_move)
+    return setup.after(record.actions[turn:], lenient=True, suicide=True)
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,17 @@ class PositionSampler:
             limit = _LARGEST_KOMI * game.size**2
             changed[number] = with_komi(game, round(2 * max(min(komi, limit), -limit)) / 2)
         return changed
+
+    def with_setups(self, positions: Sequence[Game]) -> list[Game]:
+        """Return the positions, with some changed to have been set up at most six moves earlier.
+
+        The setting `setup_share` says how many. The stones and the side to move stay the same.
+        """
+        is_chosen = self.rng.random(len(positions)) < self.settings.setup_share
+        return [
+            as_set_up(game, int(self.rng.choice(_MOVES_SINCE_SETUP))) if chosen else game
+            for game, chosen in zip(positions, is_chosen, strict=True)
+        ]
 
     def siblings(self, count: int, parents: Sequence[Game]) -> list[Game]:
         """Return up to `count` positions that are each one move on from one of `parents`.

@@ -116,6 +116,8 @@ class LabelsSettings(PolicyGamesSettings):
     """The number of simulations in each search by the student whose leaves are to be labelled."""
     fair_komi_share: Share = 0.5
     """The share of the training positions whose komi is changed to make the game nearly even."""
+    setup_share: Share = 0.1
+    """The share of the training positions that are given as set up, without their earlier moves."""
 
     @model_validator(mode="after")
     def _check_engine(self) -> Self:
