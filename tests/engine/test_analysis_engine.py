@@ -22,9 +22,8 @@ from keima.players.parsing import parse_player
 
 # Five White stones are in atari, and Black passes instead of taking them at G5.
 BLUNDER = (
-    "(;SZ[9]KM[7.5]RU[Chinese];B[cb];W[hb];B[ch];W[hh];B[ae];W[hc];B[bd];W[hg];B[bf];W[hd]"
-    ";B[cd];W[hf];B[cf];W[ie];B[dd];W[hi];B[df];W[be];B[ed];W[ce];B[ef];W[de];B[fd];W[ee]"
-    ";B[ff];W[fe];B[];W[ge])"
+    "(;SZ[9]KM[7.5]RU[Chinese]AB[ae][bd:fd][bf:ff][cb][ch]"
+    "AW[be:fe][hb:hd][hf:hh][ie]PL[B];B[];W[ge])"
 )
 
 
@@ -134,8 +133,8 @@ def test_a_review_by_an_engine_finds_the_blunder(program, tmp_path, name):
     (tmp_path / "game.sgf").write_text(BLUNDER)
     call("review", tmp_path / "game.sgf", "--player", f"alphago,engine={command},sims=20")
     page = (tmp_path / "game.html").read_text()
-    blunder = re.search(r"<h2>Move 27: Black played pass</h2>.*?prefers\s+(\w+)", page, re.DOTALL)
-    assert blunder[1] == "G5"
+    assert re.search(r"<h2>(Move .*?)</h2>", page)[1] == "Move 1: Black played pass"
+    assert re.search(r"prefers\s+(\w+)", page)[1] == "G5"
     assert "examples" not in page  # the engine's command names the user's own folders
     assert "small" not in re.sub(r"<style>.*?</style>|<[^>]*>", "", page, flags=re.DOTALL)
 

@@ -1,6 +1,7 @@
 import os
 import re
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,9 @@ from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
 from keima.players.parsing import parse_player
 from keima.players.variants import Models
+from keima.training.selfplay.positions_to_label import as_set_up
+
+HISTORY_ZERO = Path(__file__).parents[1] / "formats/stored/release-8f7ff7f/zero-9x9"
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +57,18 @@ def test_they_predict_the_moves_of_games_that_they_never_saw(
     ):
         scores = move_scores(policy, positions.samples(positions.spread(1000)))
         assert summarise_moves(scores)["top1"] > least
+
+
+@pytest.mark.parametrize(
+    ("folder", "least"),
+    [(SHIPPED_POLICY_VALUE, 0.65), (shipped_models(9) / "sl-policy", 0.4), (HISTORY_ZERO, 0.6)],
+)
+def test_a_position_that_was_set_up_gets_much_the_same_moves_as_a_played_one(folder, least):
+    """If the stones are all shown as just played, none of these networks agrees in a third."""
+    played = [record.replay(24) for record in starter_records()]
+    network = load_evaluator(folder, Placement("cpu"))
+    before, after = network(played), network([as_set_up(game) for game in played])
+    assert (before.policy.argmax(1) == after.policy.argmax(1)).mean() > least
 
 
 def test_a_workspaces_own_models_come_first_on_their_board(smoke, monkeypatch):

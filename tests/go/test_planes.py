@@ -4,9 +4,11 @@ from support import oracle
 from support.games import archive_records, random_record, starter_records
 
 from keima.games.go import GO
-from keima.go import Game
-from keima.go.planes import encode
+from keima.go import BLACK, WHITE, Game
+from keima.go.planes import encode, encode_history
+from keima.go.record import Record
 from keima.go.symmetry import action_images
+from keima.models.standalone.encoder import history_planes
 
 
 def check(records, every):
@@ -37,6 +39,34 @@ def test_kgs_games_agree_with_the_oracle(kgs_january):
     records = archive_records(kgs_january, 16)
     assert any(record.black_setup for record in records)
     assert check(records, every=13)[44:46].min() > 10
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "first", "is_handicap"),
+    [
+        (range(2), (), WHITE, True),
+        (range(9), (), WHITE, True),
+        (range(10), (), WHITE, False),
+        (range(2), (), BLACK, False),
+        (range(2), (80,), WHITE, False),
+        ((), (80,), BLACK, False),
+    ],
+)
+def test_setup_stones_are_old_unless_they_are_a_handicap(black, white, first, is_handicap):
+    record = Record(9, 0.5, tuple(range(36, 45)), tuple(black), white, first)
+    for turn in range(10):
+        game, boards = record.replay(turn), oracle.history(record, turn)
+        features, history = encode([game], 49)[0], encode_history([game])[0]
+        ages = features[4:12, game.setup() > 0].argmax(0) + 1
+        boards_with_each = history[:16, game.setup() > 0].sum(0)
+        assert {*ages, *boards_with_each} == {min(turn + 1, 8) if is_handicap else 8}
+        np.testing.assert_array_equal(features, oracle.planes(boards))
+        np.testing.assert_array_equal(history, history_planes(boards))
+
+
+def test_a_captured_setup_stone_is_on_all_the_earlier_boards():
+    game = Game(5, black=[1], white=[0]).after([5])
+    assert encode_history([game])[0, :16:2, 0, 0].tolist() == [0, *[1] * 7]
 
 
 @pytest.mark.parametrize("planes", [1, 4, 12, 20, 21, 44, 45, 48])

@@ -8,7 +8,8 @@ namespace keima {
 // Every turn starts as a copy of today's board, and the few points that have changed are mended.
 void encode_history(const Game& game, int symmetry, uint8_t* out) {
     const Position& position = game.position();
-    const int size = game.size(), turns = std::min(position.turn + 1, kHistoryTurns);
+    const int size = game.size(), played_turns = std::min(position.turn + 1, kHistoryTurns);
+    const int turns = position.has_handicap ? played_turns : kHistoryTurns;
     auto cell = [&](Point point) {
         auto [row, column] = transform(row_of(point), column_of(point), symmetry, size - 1);
         return out + (row * size + column) * kHistoryPlanes;
@@ -24,7 +25,7 @@ void encode_history(const Game& game, int symmetry, uint8_t* out) {
     });
 
     auto capture = game.captures().rbegin();
-    for (int age = 1; age < turns; ++age) {
+    for (int age = 1; age < played_turns; ++age) {
         const int turn = position.turn - age, mover = age % 2;  // 1 is the opponent
         auto set = [&](Point point, int side, uint8_t value) {
             for (int older = age; older < turns; ++older) cell(point)[2 * older + side] = value;

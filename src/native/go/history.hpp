@@ -1,5 +1,6 @@
 // The 17 planes of AlphaGo Zero: the mover's and the opponent's stones, now and at each of the
-// seven turns before, and then 1 if Black is to move. Turns before the start are zero.
+// seven turns before, and then 1 if Black is to move. Turns before the start repeat the setup,
+// or are zero if it is a handicap.
 #pragma once
 
 #include "go/game.hpp"

@@ -3,6 +3,9 @@
 namespace keima {
 namespace {
 
+constexpr size_t kLargestHandicap = 9;
+constexpr int kLongAgo = -7;  // the latest turn that the planes show as eight turns ago or more
+
 int checked_size(int size) {
     if (size < kMinSize || size > kMaxSize)
         throw BoardSizeError("the board size must be from 5 to 19");
@@ -28,6 +31,8 @@ Position::Position(int size, std::span<const uint16_t> black, std::span<const ui
     : board(checked_size(size)), to_move(first) {
     set_up(board, black, kBlack);
     set_up(board, white, kWhite);
+    has_handicap = white.empty() && black.size() <= kLargestHandicap && first == kWhite;
+    if (!has_handicap) played_at.fill(kLongAgo);
 }
 
 Captures Position::play_suicide(Point point) {

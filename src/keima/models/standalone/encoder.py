@@ -220,6 +220,17 @@ def legal(boards: Sequence[Board], action: int, ko: str = "positional") -> bool:
     )
 
 
+def recent_boards(boards: Sequence[Board]) -> list[Board]:
+    """Return the last eight boards of a game, or fewer after a handicap, with the latest first.
+
+    A handicap is up to nine of Black's stones with White to move, and counts as the first move.
+    Any other first board counts as having stood for long, and so it is repeated.
+    """
+    stones, to_move = boards[0].stones, boards[0].to_move
+    is_handicap = to_move == WHITE and WHITE not in stones and stones.count(BLACK) <= 9
+    return [*reversed(boards[-8:]), *([] if is_handicap else [boards[0]] * 7)][:8]
+
+
 def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     """Return the 49 planes of AlphaGo (2016) for a game's last board, as [plane, row, column].
 
@@ -241,6 +252,7 @@ def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     board = boards[-1]
     own, out = board.to_move, np.zeros((49, board.size**2), np.uint8)
     out[3], out[48] = 1, own == BLACK
+    recent = recent_boards(boards)
 
     def count(first_plane: int, point: int, number: int) -> None:
         out[first_plane + min(number, 8) - 1, point] = 1
@@ -248,7 +260,7 @@ def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     for point, stone in enumerate(board.stones):
         out[{own: 0, 3 - own: 1, EMPTY: 2}[stone], point] = 1
         if stone != EMPTY:
-            there = [earlier.stones[point] == stone for earlier in reversed(boards)]
+            there = [earlier.stones[point] == stone for earlier in recent]
             count(4, point, [*there, False].index(False))
             free = board.liberties(point)
             count(12, point, len(free))
@@ -270,13 +282,13 @@ def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
 def history_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
     """Return the 17 planes of AlphaGo Zero for a game's last board, as [plane, row, column].
 
-    The first 16 are eight pairs, for the current board and the seven before it. A pair has the
-    stones of the side now to move, and then its opponent's. Boards before the start of the game are
-    zeros. The last plane is all ones if Black is to move.
+    The first 16 are eight pairs, one for each of `recent_boards`, or zeros where it has too few. A
+    pair has the stones of the side now to move, and then its opponent's. The last plane is all ones
+    if Black is to move.
     """
     size, own = boards[-1].size, boards[-1].to_move
     out = np.zeros((17, size**2), np.uint8)
-    for age, board in enumerate(reversed(boards[-8:])):
+    for age, board in enumerate(recent_boards(boards)):
         stones = np.array(board.stones)
         out[2 * age], out[2 * age + 1] = stones == own, stones == 3 - own
     out[16] = own == BLACK
