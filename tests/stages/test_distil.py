@@ -88,10 +88,9 @@ def test_held_out_positions_are_from_games_that_are_not_trained_on(games, labell
     splits = {"archives": "train", "validation": "validation"}
     for game in GameStore(labelled[0] / "9x9"):
         assert game.split == splits.get(game.source, "train")
-        is_archived = game.source in splits and not (
-            game.record.black_setup or game.record.white_setup
-        )
-        assert not is_archived or game.record.actions[:-1] in archive[game.split]
+        has_setup = game.record.black_setup or game.record.white_setup
+        if game.source == "validation" or (game.source == "archives" and not has_setup):
+            assert game.record.actions[:-1] in archive[game.split]
 
 
 @pytest.mark.parametrize("board", ["9x9", "7x7"])

@@ -9,7 +9,7 @@ namespace keima {
 void encode_history(const Game& game, int symmetry, uint8_t* out) {
     const Position& position = game.position();
     const int size = game.size(), played_turns = std::min(position.turn + 1, kHistoryTurns);
-    const int turns = position.has_handicap ? played_turns : kHistoryTurns;
+    const int turns = position.setup_is_move ? played_turns : kHistoryTurns;
     auto cell = [&](Point point) {
         auto [row, column] = transform(row_of(point), column_of(point), symmetry, size - 1);
         return out + (row * size + column) * kHistoryPlanes;

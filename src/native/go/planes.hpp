@@ -13,7 +13,7 @@ enum Plane {
     kOpponent = 1,
     kVacant = 2,
     kOnes = 3,
-    kTurnsSince = 4,       // 1 to 8; passes count, and setup stones are 8 unless they are a handicap
+    kTurnsSince = 4,       // 1 to 8; passes count, and setup stones other than a handicap are 8
     kLiberties = 12,       // 1 to 8
     kCaptureSize = 20,     // 0 to 7
     kSelfAtariSize = 28,   // 1 to 8, where the move leaves its chain one liberty

@@ -31,8 +31,8 @@ Position::Position(int size, std::span<const uint16_t> black, std::span<const ui
     : board(checked_size(size)), to_move(first) {
     set_up(board, black, kBlack);
     set_up(board, white, kWhite);
-    has_handicap = white.empty() && black.size() <= kLargestHandicap && first == kWhite;
-    if (!has_handicap) played_at.fill(kLongAgo);
+    setup_is_move = white.empty() && black.size() <= kLargestHandicap && first == kWhite;
+    if (!setup_is_move) played_at.fill(kLongAgo);
 }
 
 Captures Position::play_suicide(Point point) {

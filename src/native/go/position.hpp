@@ -47,10 +47,10 @@ struct Position {
     Point before_last = kPass;
     Captures captures;      // by the last move
     Grid<int> played_at{};  // the turn that placed each stone; 0 or less for setup stones
-    // Whether the setup is up to nine of Black's stones, with White to move. The planes show these
-    // as one move, and any other setup as having stood for long: networks learn from games, and
-    // badly misread a position in which many stones seem to have just appeared.
-    bool has_handicap;
+    // Whether the planes show the setup as the last move, as they do a handicap: up to nine of
+    // Black's stones, with White to move. They show any other setup as old, since networks learn
+    // from games, and badly misread a position in which many stones seem to have just appeared.
+    bool setup_is_move;
 };
 
 // +1, 0 or -1 for `color`, by area.

@@ -221,10 +221,10 @@ def legal(boards: Sequence[Board], action: int, ko: str = "positional") -> bool:
 
 
 def recent_boards(boards: Sequence[Board]) -> list[Board]:
-    """Return the last eight boards of a game, or fewer after a handicap, with the latest first.
+    """Return up to eight of a game's last boards, with the latest first.
 
-    A handicap is up to nine of Black's stones with White to move, and counts as the first move.
-    Any other first board counts as having stood for long, and so it is repeated.
+    A handicap, which is up to nine of Black's stones with White to move, counts as a move. Any
+    other first board is repeated to make up the eight, so that its stones do not seem new.
     """
     stones, to_move = boards[0].stones, boards[0].to_move
     is_handicap = to_move == WHITE and WHITE not in stones and stones.count(BLACK) <= 9
@@ -239,7 +239,7 @@ def feature_planes(boards: Sequence[Board]) -> NDArray[np.uint8]:
 
     0-2    the stones of the side to move, those of its opponent, and the empty points
     3      all ones
-    4-11   the number of turns since the stone was played, from 1
+    4-11   the number of turns since the stone was played, from 1, as `recent_boards` shows it
     12-19  the number of liberties of the stone's chain, from 1
     20-27  the number of stones that a move here would capture, from 0
     28-35  the size of the move's own chain, if the move would leave it in atari, from 1
