@@ -8,10 +8,11 @@ The peer and the referee are commands of analysis engines, such as
 `katago analysis -config examples/katago_analysis.cfg -model b6c96.bin.gz`.
 
 `winner` is how often each network names the winner of an even game after 150 moves. `lead` is each
-network's mean distance from the referee's lead, at every seventh move of even games. Neither
-searches. `review` is how many of a review's mistakes the referee's search confirms, and how many of
-each game's three worst moves the review names. Finding those takes the referee a search of every
-position. All intervals are 95%.
+network's mean distance from the referee's lead, at every seventh move of even games. With
+`--set-up`, those positions are given without their moves. Neither figure searches. `review` is how
+many of a review's mistakes the referee's search confirms, and how many of each game's three worst
+moves the review names. Finding those takes the referee a search of every position. All intervals
+are 95%.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from keima.players.analysis.positions import Analyser
 from keima.players.analysis.review import review_game
 from keima.players.engine.analysis_engine import AnalysisEngine
 from keima.players.parsing import parse_player
+from keima.training.selfplay.positions_to_label import as_set_up
 
 _MOVE = 150
 _MISTAKES = 6  # of a game, as `keima review` shows
@@ -88,11 +90,14 @@ def winner(games: list[FinishedGame], ours: Evaluator[Game], peer: Evaluator[Gam
     print(f"Keima minus the peer: {gaps.mean():.1%} ± {margin:.1%}.")
 
 
-def lead(games: list[FinishedGame], ours: Evaluator[Game], peer: Referee, referee: Referee) -> None:
+def lead(
+    games: list[FinishedGame], ours: Evaluator[Game], peer: Referee, referee: Referee, set_up: bool
+) -> None:
     """The interval comes from resampling whole games."""
     own, theirs, count = [], [], 0
     for state, _ in games:
         positions = [state.until(turn).game() for turn in range(7, len(state.moves), 7)]
+        positions = [as_set_up(game) if set_up else game for game in positions]
         truth, count = referee.leads(positions), count + len(positions)
         own.append(abs(ours(positions).score - truth).sum())
         theirs.append(abs(peer.leads(positions) - truth).sum())
@@ -146,6 +151,7 @@ def main() -> None:
     parser.add_argument("--player", default="alphago,from=shipped,sims=100")
     parser.add_argument("--games", type=int, help="default: all, 60 or 20, by the figure")
     parser.add_argument("--skip", type=int, default=0, help="games at the start of the archive")
+    parser.add_argument("--set-up", action="store_true", help="for `lead`: hide the moves")
     parser.add_argument("--cache", help="a file that keeps the engines' leads between calls")
     options = parser.parse_args()
     found = long_games(options.archive, only_even=options.figure != "review")
@@ -159,7 +165,13 @@ def main() -> None:
         if options.figure == "winner":
             winner(games, ours, AnalysisEngine(options.peer))
         elif options.figure == "lead":
-            lead(games, ours, Referee(options.peer, 1, known), Referee(options.referee, 1, known))
+            lead(
+                games,
+                ours,
+                Referee(options.peer, 1, known),
+                Referee(options.referee, 1, known),
+                options.set_up,
+            )
         else:
             review(games, analyser, Referee(options.referee, options.visits, known))
 

@@ -16,7 +16,7 @@ policy_value:
   steps: 9000
   batch_size: 256
   optimizer: shampoo
-  learning_rate: 0.0003  # untested. It is low because the pretrained network is already well trained
+  learning_rate: 0.00005  # the pretrained network is well trained, and 0.0003 makes its leads worse
   weight_decay: 0.1
   warmup_steps: 200
   other_sizes_share: 0.25
