@@ -316,6 +316,8 @@ policy_value:
   enabled: false
   # The initial network: `scratch` (uses `depth` and `width`), `shipped`, a folder or MLflow.
   start: "scratch"
+  # Whether a distilled `start` learns only the moves of games, and not their results.
+  keeps_judgement: true
   # The number of residual blocks, each of two convolutions.
   depth: 12
   # The number of filters in each convolution.

@@ -124,7 +124,7 @@ def main() -> None:
         parser.error(f"the network already has depth {shape.depth} and width {shape.width}")
     positions = list(islice(_positions(options.games, small.description.size), _POSITIONS))
     large = grown(small, options.depth, options.width, positions, options.activity)
-    large.annotate(start=path_digest(options.small))
+    large.annotate(start=path_digest(options.small), is_distilled=small.description.is_distilled)
     large.save(options.large)
     if kind is ZeroNetwork:
         write_search(options.large, read_search(options.small))

@@ -135,6 +135,7 @@ def test_a_student_learns_the_teachers_moves_and_leads(games, labelled, tmp_path
     metrics, sample = policy_value.run(job), sample_of(labelled[0], most=None)
     assert metrics["teacher"]["agreement"] > 0.15
     assert metrics["test"]["top1"] > 0.15
+    assert describe(job.out).is_distilled
     errors = load_evaluator(job.out, Placement("cpu"))(sample.games).score - sample.scores
     untrained = sample.scores + sample.komis  # an untrained network's lead is 0
     assert abs(errors).mean() < 0.8 * abs(untrained).mean()

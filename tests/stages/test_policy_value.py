@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from support import commands
@@ -20,7 +21,7 @@ from keima.go import BLACK, WHITE, Game
 from keima.go.match_state import MatchState
 from keima.go.record import Record
 from keima.go.sgf import write_sgf
-from keima.models.resolve import find_part, shipped_models
+from keima.models.resolve import SHIPPED_POLICY_VALUE, find_part, shipped_models
 from keima.networks.accuracy import outcome_scores
 from keima.networks.heads import score_loss
 from keima.networks.model_files import describe
@@ -195,6 +196,22 @@ def test_it_goes_on_from_a_model_with_games_of_its_own(trained):
     assert again["test"]["top1"] == pytest.approx(trained[2]["test"]["top1"], abs=0.03)
     found = describe(root / "again")
     assert (found.architecture.depth, found.start) == (2, "digest of start")
+
+
+def test_a_distilled_network_keeps_its_judgement_while_it_learns_moves(trained):
+    root, start = trained[0], "policy_value={start: shipped, steps: 50, learning_rate: 0.0002}"
+    games = [record.replay(30) for record in starter_records()[:100] if len(record.actions) > 30]
+    before = evaluator_of(ZeroNetwork.load(SHIPPED_POLICY_VALUE))(games).score
+
+    def tuned(name, *changes):
+        run(root, policy_value, name, start, *changes, start=SHIPPED_POLICY_VALUE)
+        curves = pd.read_csv(root / name / "curves.csv")
+        assert curves["train_policy_loss"].iloc[-1] < curves["train_policy_loss"].iloc[0] - 0.1
+        assert describe(root / name).is_distilled
+        return abs(evaluator_of(ZeroNetwork.load(root / name))(games).score - before).mean()
+
+    assert tuned("kept") < 0.7 * tuned("relearnt", "policy_value.keeps_judgement=false")
+    assert not describe(root / "model").is_distilled
 
 
 def test_its_stages_are_in_the_graph_only_when_asked_for():

@@ -48,6 +48,8 @@ class Description(Settings):
     """A digest of the data that the model was trained on."""
     start: str | None = None
     """A hash of the earlier model whose weights this model's training started from, if any."""
+    is_distilled: bool = False
+    """Whether this model learnt from a teacher model, or was trained from a model that did."""
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

@@ -53,8 +53,11 @@ def run(job: Job) -> Metrics | None:
     if data[_SELF_PLAY, "validation"]:
         held_out["self_play"] = data[_SELF_PLAY, "validation"][0]
     network = _first_network(job, archives[0].size)
+    keeps = source == _ARCHIVES and settings.keeps_judgement and network.description.is_distilled
+    if source == _LABELS:
+        network.annotate(is_distilled=True)
     module = PolicyValueModule(
-        network, archives, self_play, held_out, settings, recipe.resources, recipe.seed
+        network, archives, self_play, held_out, settings, recipe.resources, recipe.seed, keeps
     )
     if not (curves := train_and_save(job, module, size=archives[0].size, **job.origin(source))):
         return None

@@ -57,7 +57,7 @@ def fit(
         state = Checkpoint.load(start)
     if state.step:
         module.load_state_dict(state.module)
-    torch.set_num_threads(max(module.resources.core_count() // module.ranks.on_this_node, 1))
+    torch.set_num_threads(module.threads)
 
     if state.step < steps:
         loader = _loader(module, range(state.step, steps))

@@ -75,6 +75,11 @@ class TrainingModule(pl.LightningModule, ABC):
         return Hardware(self.device, self.precision)
 
     @property
+    def threads(self) -> int:
+        """This process's share of the machine's cores."""
+        return max(self.resources.core_count() // self.ranks.on_this_node, 1)
+
+    @property
     def steps_between_reads(self) -> int:
         """How many steps run before their metrics are copied from the device to the CPU.
 

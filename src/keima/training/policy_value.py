@@ -1,6 +1,7 @@
 """Training of the policy-value network on labelled games of several board sizes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 from keima.base.settings import Resources
 from keima.data.positions import PositionDataset
 from keima.games.go import GO
+from keima.networks.hardware import Hardware
+from keima.networks.torch_backend import network_evaluator
 from keima.networks.trunks import dead_units
 from keima.networks.zero import ZeroNetwork
 from keima.training.batches import Batches, InterleavedBatches
@@ -34,12 +37,16 @@ class PolicyValueModule(ZeroModule):
         settings: PolicyValueSettings,
         resources: Resources,
         seed: int,
+        keeps_judgement: bool = False,
     ) -> None:
         """Set up training. `archives` and `self_play` each hold one dataset for each board size.
 
         The first dataset in `archives` must have the main board size, `ingest.size`. `held_out`
         holds the datasets to measure for the learning curves. Each one's key is the prefix of its
         metrics, such as `validation`.
+
+        With `keeps_judgement`, the ownership, the score and the winner are trained on the starting
+        network's own predictions. Game results are so noisy that they would undo a distillation.
         """
         super().__init__(network, archives[0], True, settings, resources, seed)
         self._archives, self._self_play, self._held_out = archives, self_play, held_out
@@ -48,6 +55,8 @@ class PolicyValueModule(ZeroModule):
         mixed = {each.size for each in archives} & {each.size for each in self_play}
         share = 1 - self._played / settings.batch_size
         self._archive_shares = {GO.action_count(size): share for size in mixed}
+        hardware = replace(Hardware.for_play(resources), threads=self.threads)
+        self._start = network_evaluator(network, hardware).backend if keeps_judgement else None
 
     def batches(self) -> InterleavedBatches:
         """Return the training batches, which alternate between the board sizes.
@@ -78,7 +87,25 @@ class PolicyValueModule(ZeroModule):
         """
         planes = self.hardware.planes(batch["planes"])
         is_main = planes.shape[2] == self._archives[0].size
-        return (self._run if is_main else self._losses)(planes, batch)
+        return (self._run if is_main else self._losses)(planes, self._relabelled(batch))
+
+    def _relabelled(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Return the batch with the starting network as its teacher, if its judgement is kept.
+
+        That network's predictions are for equal players, so the gaps in rank become zero.
+        """
+        if not self._start:
+            return batch
+        outputs = self._start(batch["planes"].cpu().numpy())
+        owners = self.hardware.send(torch.from_numpy(outputs["ownership"]))
+        scale = self.hardware.send(torch.from_numpy(outputs["scale"]))
+        scores = owners.sum(1) - batch["komis"]
+        return batch | {
+            "owners": owners,
+            "scores": scores,
+            "outcomes": (scores / scale / 2).tanh(),
+            "rank_gaps": torch.zeros_like(scores),
+        }
 
     def _returns(
         self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
@@ -136,6 +163,7 @@ class PolicyValueModule(ZeroModule):
             arrays = self._encoder(sample, np.zeros(len(sample.games), np.uint8))
             batch = {name: self.hardware.send(torch.from_numpy(a)) for name, a in arrays.items()}
             with torch.no_grad():
-                for name, loss in self._losses(batch["planes"].float(), batch).items():
-                    found.setdefault(name, []).append(float(loss))
+                losses = self._losses(batch["planes"].float(), self._relabelled(batch))
+            for name, loss in losses.items():
+                found.setdefault(name, []).append(float(loss))
         return {name: float(np.mean(losses)) for name, losses in found.items()}

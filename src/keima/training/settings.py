@@ -283,6 +283,8 @@ class PolicyValueSettings(ZeroTrainingSettings, SupervisedSettings):
     """Whether to also train one network for every board size, komi and handicap. Paper: false."""
     start: str = "scratch"
     """The initial network: `scratch` (uses `depth` and `width`), `shipped`, a folder or MLflow."""
+    keeps_judgement: bool = True
+    """Whether a distilled `start` learns only the moves of games, and not their results."""
     depth: Count = 12
     """The number of residual blocks, each of two convolutions."""
     width: Count = 96
