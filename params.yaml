@@ -310,7 +310,7 @@ policy_value:
   value_weight: 0.08
   # The weight of the ownership loss, if the value head is `territory` or `score`.
   ownership_weight: 4.0
-  # The weight of the final score's negative log-likelihood, if the value head is `score`.
+  # The weight of the score's loss, if the value head is `score`.
   score_weight: 0.08
   # Whether to also train one network for every board size, komi and handicap. Paper: false.
   enabled: false

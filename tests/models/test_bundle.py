@@ -206,6 +206,14 @@ def test_a_network_that_started_from_the_pretrained_one_credits_katago(tmp_path)
     assert "KataGo project" in card
 
 
+@pytest.mark.parametrize("is_distilled", [True, False])
+def test_a_later_descendant_of_a_distilled_network_says_so(tmp_path, is_distilled):
+    (network := tiny_zero()).annotate(start="an earlier champion", is_distilled=is_distilled)
+    network.save(tmp_path)
+    card = model_card(tmp_path, graph_metadata(tmp_path, {}))
+    assert ("learnt from a teacher" in card) == is_distilled
+
+
 def test_chess_exports_as_a_graph_but_not_as_a_bundle(tmp_path):
     tiny_zero("chess", policy_head="convolutional").save(model := tmp_path / "model")
     refused = call("export", model, "--bundle", tmp_path / "bundle", status=2)

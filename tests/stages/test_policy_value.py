@@ -214,6 +214,18 @@ def test_a_distilled_network_keeps_its_judgement_while_it_learns_moves(trained):
     assert not describe(root / "model").is_distilled
 
 
+def test_lambda_returns_leave_a_kept_judgement_as_its_target(trained, tmp_path):
+    archives = [OwnershipDataset(GameStore(trained[0] / "ownership/9x9"), tmp_path, "train")]
+    settings = PolicyValueSettings(batch_size=32, td={"length": 4})
+    network = ZeroNetwork.load(SHIPPED_POLICY_VALUE)
+    module = PolicyValueModule(network, archives, [], {}, settings, Resources(), 0, True)
+    batch = {name: torch.from_numpy(a) for name, a in module.batches()[0].items()}
+    with torch.no_grad():
+        training, held_out = (module.train(mode).training_step(batch) for mode in (True, False))
+    assert training["score_error"] < 0.1
+    assert training["ownership_loss"] == held_out["ownership_loss"]
+
+
 def test_its_stages_are_in_the_graph_only_when_asked_for():
     def names(*changes):
         return [stage.name for stage in stage_table(load_recipe("quick", changes))][6:-2]

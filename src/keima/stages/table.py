@@ -273,7 +273,7 @@ def _distil(recipe: Recipe) -> list[Stage]:
 def _finetune(recipe: Recipe) -> list[Stage]:
     """Return the stages of fine-tuning, in which one network learns from archived games.
 
-    It learns both their moves and their results.
+    It learns their moves, and also their results unless it keeps a distilled start's judgement.
     """
     rollouts = _model_folder(SHIPPED, ["rollout-policy"], recipe.ingest.size)
     folders = {DATA: DATA, "rollout-policy": rollouts}

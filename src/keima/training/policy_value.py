@@ -110,7 +110,7 @@ class PolicyValueModule(ZeroModule):
     def _returns(
         self, owners: Tensor, log_odds: Tensor, batch: dict[str, Tensor]
     ) -> dict[str, Tensor]:
-        if not self.network.training or (td := self.settings.td).length == 1:
+        if self._start or not self.network.training or (td := self.settings.td).length == 1:
             return {}
         predictions = torch.column_stack([owners, (log_odds / 2).tanh()])
         finals = torch.column_stack([batch["owners"], batch["outcomes"]])

@@ -251,7 +251,7 @@ class ZeroTrainingSettings(LossSettings):
     ownership_weight: NonNegativeFloat = 4.0
     """The weight of the ownership loss, if the value head is `territory` or `score`."""
     score_weight: NonNegativeFloat = 0.08
-    """The weight of the final score's negative log-likelihood, if the value head is `score`."""
+    """The weight of the score's loss, if the value head is `score`."""
 
 
 class ZeroStartSettings(ZeroTrainingSettings, TrainingSettings):

@@ -57,7 +57,7 @@ STAGE_CURVES = {
         "Policy loss": _both("cross-entropy", "policy_loss"),
         "Value loss": _both("cross-entropy", "value_loss"),
         "Ownership loss": _both("cross-entropy", "ownership_loss"),
-        "Distance from the teacher's lead": _both("points", "score_error"),
+        "Distance from the lead of the teacher or the start": _both("points", "score_error"),
         "Dead units": Curve("of the blocks' inner units, %", {"dead_units": ""}),
     },
 }
