@@ -3,6 +3,7 @@
     python benchmarks/judgement.py winner KGS-2019_01.tar.gz --peer "$B6C96"
     python benchmarks/judgement.py lead KGS-2019_01.tar.gz --peer "$B6C96" --referee "$B10C128"
     python benchmarks/judgement.py review KGS-2019_01.tar.gz --skip 20 --referee "$B10C128"
+    python benchmarks/judgement.py mistakes KGS-2019_01.tar.gz --skip 300 --referee "$B10C128"
 
 The peer and the referee are commands of analysis engines, such as
 `katago analysis -config examples/katago_analysis.cfg -model b6c96.bin.gz`.
@@ -11,8 +12,8 @@ The peer and the referee are commands of analysis engines, such as
 network's mean distance from the referee's lead, at every seventh move of even games. With
 `--set-up`, those positions are given without their moves. Neither figure searches. `review` is how
 many of a review's mistakes the referee's search confirms, and how many of each game's three worst
-moves the review names. Finding those takes the referee a search of every position. All intervals
-are 95%.
+moves the review names. Finding those takes the referee a search of every position, so `mistakes`
+leaves them out and can cover many more games. All intervals are 95%.
 """
 
 import argparse
@@ -44,7 +45,7 @@ _MISTAKES = 6  # of a game, as `keima review` shows
 _LEAST_GAIN = 2
 _WORST = 3
 _CLEAR_LOSS = 5  # in points
-_GAMES = {"winner": None, "lead": 60, "review": 20}
+_GAMES = {"winner": None, "lead": 60, "review": 20, "mistakes": 140}
 
 FinishedGame = tuple[MatchState, int]
 """A game, and its outcome for Black."""
@@ -107,7 +108,9 @@ def lead(
     print(f"Ratio: {sum(own) / sum(theirs):.2f} ({low:.2f} to {high:.2f}), in {count} positions.")
 
 
-def review(games: list[FinishedGame], analyser: Analyser, referee: Referee) -> None:
+def review(
+    games: list[FinishedGame], analyser: Analyser, referee: Referee, finds_worst: bool
+) -> None:
     gains, worst = [], []
     for state, _ in games:
         *_, finished = review_game(analyser, state)
@@ -118,12 +121,14 @@ def review(games: list[FinishedGame], analyser: Analyser, referee: Referee) -> N
             played, best = referee.leads([before.after([move], lenient=True) for move in moves])
             gains.append(played - best)  # both leads are the opponent's
             print(f"{mistake.describe(state.size)} The referee: {gains[-1]:.1f}.", flush=True)
-        named, losses = {mistake.turn for mistake in mistakes}, move_losses(state, referee)
-        worst += [(losses[turn], turn in named) for turn in np.argsort(-losses)[:_WORST]]
+        if finds_worst:
+            named, losses = {mistake.turn for mistake in mistakes}, move_losses(state, referee)
+            worst += [(losses[turn], turn in named) for turn in np.argsort(-losses)[:_WORST]]
     print("Mistakes that hold:", share([gain >= _LEAST_GAIN for gain in gains]))
-    print("Worst moves that are named:", share([is_named for _, is_named in worst]))
-    clear = [is_named for loss, is_named in worst if loss >= _CLEAR_LOSS]
-    print(f"Of those that lose {_CLEAR_LOSS} points or more:", share(clear))
+    if finds_worst:
+        print("Worst moves that are named:", share([is_named for _, is_named in worst]))
+        clear = [is_named for loss, is_named in worst if loss >= _CLEAR_LOSS]
+        print(f"Of those that lose {_CLEAR_LOSS} points or more:", share(clear))
 
 
 def move_losses(state: MatchState, referee: Referee) -> NDArray[np.float64]:
@@ -149,12 +154,12 @@ def main() -> None:
     parser.add_argument("--referee", default="")
     parser.add_argument("--visits", type=int, default=100, help="of the referee's search")
     parser.add_argument("--player", default="alphago,from=shipped,sims=100")
-    parser.add_argument("--games", type=int, help="default: all, 60 or 20, by the figure")
+    parser.add_argument("--games", type=int, help="default: all, 60, 20 or 140, by the figure")
     parser.add_argument("--skip", type=int, default=0, help="games at the start of the archive")
     parser.add_argument("--set-up", action="store_true", help="for `lead`: hide the moves")
     parser.add_argument("--cache", help="a file that keeps the engines' leads between calls")
     options = parser.parse_args()
-    found = long_games(options.archive, only_even=options.figure != "review")
+    found = long_games(options.archive, only_even=options.figure in ("winner", "lead"))
     games = list(islice(islice(found, options.skip, None), options.games or _GAMES[options.figure]))
     analyser = Analyser.of(parse_player(options.player, size=19))
 
@@ -173,7 +178,8 @@ def main() -> None:
                 options.set_up,
             )
         else:
-            review(games, analyser, Referee(options.referee, options.visits, known))
+            referee = Referee(options.referee, options.visits, known)
+            review(games, analyser, referee, finds_worst=options.figure == "review")
 
 
 if __name__ == "__main__":
